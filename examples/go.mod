@@ -1,0 +1,7 @@
+module github.com/reliable-message/rmq/examples
+
+go 1.26.0
+
+require github.com/reliable-message/rmq/rmq-api v0.0.0
+
+replace github.com/reliable-message/rmq/rmq-api => ../rmq-api

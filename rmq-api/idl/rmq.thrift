@@ -1,0 +1,248 @@
+// The calls that producers and consumers make. Use the binary protocol with strict writes,
+// framed or over TTHeader. A call that names a message id is safe to repeat.
+namespace go rmqpb
+namespace java rmq.api
+namespace py rmq_api
+
+/** A length of time in milliseconds. */
+typedef i64 Millis
+/** An instant in milliseconds since the Unix epoch. 0 means "not set". */
+typedef i64 UnixMillis
+
+exception RmqError {
+  /** INVALID, UNAUTHENTICATED, FORBIDDEN, NOT_FOUND, CONFLICT, TOO_LARGE, UNAVAILABLE (retry) or INTERNAL. */
+  1: string code
+  2: string message
+  /** The field at fault, as the HTTP API spells it, such as "check.url". */
+  3: optional string field = ""
+}
+
+struct SendRequest {
+  1: string token
+  /** The destination. Leave it empty when topic is set. */
+  2: string consumerQueue
+  /** 1 byte to 4 MiB, delivered unchanged. */
+  3: binary messageBody
+  /** Generated when empty. Only a call that names its id is safe to repeat. */
+  4: optional string messageId = ""
+  /** A business key to search and order by. */
+  5: optional string key = ""
+  /** The declared producer that answers this pre-message's check-backs. */
+  6: optional string producer = ""
+  7: optional string topic = ""
+  /** Read by topics and by queues whose target is an exchange. */
+  8: optional string routingKey = ""
+  9: optional string contentType = ""
+  10: optional map<string, string> headers
+  /** Counted from the confirm. */
+  11: optional Millis delay = 0
+  /** The absolute form of delay. */
+  12: optional UnixMillis deliverAt = 0
+}
+
+struct MessageRequest {
+  1: string token
+  2: string messageId
+}
+
+struct FailRequest {
+  1: string token
+  2: string messageId
+  /** The number that came with the copy. 0 means the delivery that is out now. */
+  3: optional i64 delivery = 0
+  4: optional string reason = ""
+  /** The message is dead at once. */
+  5: optional bool permanent = false
+  /** Replaces the queue's wait before the next attempt. */
+  6: optional Millis retryAfter = 0
+}
+
+struct Receipt {
+  /** Empty for a direct message. */
+  1: string messageId
+  /** prepared, in_doubt, cancelled, ready, routed, sent, done, dead or discarded. */
+  2: string state
+}
+
+/** One call in a batch. Set exactly one field; its token is ignored. */
+struct BatchItem {
+  1: optional SendRequest createPreMessage
+  2: optional SendRequest saveAndSendMessage
+  3: optional SendRequest directSendMessage
+  4: optional MessageRequest confirmAndSendMessage
+  5: optional MessageRequest cancelMessage
+  6: optional MessageRequest deleteMessageById
+  7: optional FailRequest failMessage
+}
+
+struct BatchRequest {
+  1: string token
+  /** At most 1,000 items and 16 MiB. Items for one id, or one key of an ordered queue, apply in list order. */
+  2: list<BatchItem> items
+}
+
+/** Exactly one field is set. */
+struct ItemOutcome {
+  1: optional Receipt receipt
+  2: optional RmqError error
+}
+
+struct BatchReply {
+  1: list<ItemOutcome> results
+}
+
+struct ReceiveRequest {
+  1: string token
+  2: string consumerQueue
+  /** At most 1,000. 0 means 1. */
+  3: optional i32 limit = 0
+  /** How long to wait for a first message. The service waits 2 s at most. */
+  4: optional Millis wait = 0
+}
+
+/** One copy of a message. Answer it with deleteMessageById or failMessage. */
+struct Delivery {
+  1: string messageId
+  2: string consumerQueue
+  3: binary messageBody
+  4: i32 attempt
+  5: i64 delivery
+  6: optional string key = ""
+  7: optional string topic = ""
+  8: optional string routingKey = ""
+  9: optional string contentType = ""
+  10: optional map<string, string> headers
+  /** The previous copy was never answered, so it may have crashed its consumer. It is the reply's only message. */
+  11: optional bool redelivered = false
+}
+
+struct ReceiveReply {
+  1: list<Delivery> messages
+}
+
+struct StatesRequest {
+  1: string token
+  /** At most 1,000. */
+  2: list<string> messageIds
+}
+
+struct StatesReply {
+  /** State by id. An id that is absent is unknown or purged. */
+  1: map<string, string> states
+}
+
+// In settings, a field that is left out takes its default, unless its comment says otherwise.
+
+struct Check {
+  1: optional string url = ""
+  /** Write-only. Left out, the stored secret stays. */
+  2: optional string secret = ""
+  3: optional bool removeSecret = false
+  /** Read-only. */
+  4: optional bool hasSecret = false
+  5: optional Millis after = 0
+  6: optional Millis timeout = 0
+  7: optional i32 maxAttempts = 0
+}
+
+struct Target {
+  /** rabbitmq, pull, exchange or webhook. */
+  1: optional string kind = ""
+  2: optional string exchange = ""
+  3: optional string url = ""
+  /** Write-only. Left out, the stored secret stays. */
+  4: optional string secret = ""
+  5: optional bool removeSecret = false
+  /** Read-only. */
+  6: optional bool hasSecret = false
+}
+
+struct Queue {
+  1: string name
+  2: optional string description = ""
+  3: optional Check check
+  /** Waits between attempts. An empty list allows one attempt. */
+  4: optional list<Millis> resend
+  5: optional Millis ackTimeout = 0
+  6: optional Target target
+  /** consumer or broker. */
+  7: optional string doneOn = ""
+  8: optional bool ordered = false
+  /** Left out, the queue stays as it is, so that a restarting program does not undo an operator's pause. */
+  9: optional bool paused
+  /** Deliveries per second, over all replicas. 0 means no limit. */
+  10: optional double rate = 0
+  11: optional Millis retention = 0
+}
+
+struct Producer {
+  1: string name
+  2: optional Check check
+}
+
+struct Binding {
+  1: string queue
+  2: optional string key = ""
+  3: optional map<string, string> headers
+  /** all or any. */
+  4: optional string match = ""
+}
+
+struct Topic {
+  1: string name
+  /** direct, fanout, topic or headers. */
+  2: string type
+  3: list<Binding> bindings
+  /** For pre-messages that name no producer. */
+  4: optional Check check
+}
+
+struct DeclareQueueRequest {
+  1: string token
+  2: Queue queue
+}
+
+struct DeclareProducerRequest {
+  1: string token
+  2: Producer producer
+}
+
+struct DeclareTopicRequest {
+  1: string token
+  2: Topic topic
+}
+
+struct NameRequest {
+  1: string token
+  2: string name
+}
+
+service RmqService {
+  /** Stores a message that is delivered only once it is confirmed. */
+  Receipt createPreMessage(1: SendRequest request) throws (1: RmqError error)
+  /** Stores a message and delivers it. */
+  Receipt saveAndSendMessage(1: SendRequest request) throws (1: RmqError error)
+  /** Publishes to the broker and stores nothing. Success is the broker's confirm. */
+  Receipt directSendMessage(1: SendRequest request) throws (1: RmqError error)
+  /** The producer's transaction committed. */
+  Receipt confirmAndSendMessage(1: MessageRequest request) throws (1: RmqError error)
+  /** The producer's transaction rolled back, or it calls off a delayed message before its time. */
+  Receipt cancelMessage(1: MessageRequest request) throws (1: RmqError error)
+  /** The consumer's acknowledgement. The message becomes done. */
+  Receipt deleteMessageById(1: MessageRequest request) throws (1: RmqError error)
+  /** The consumer could not handle this delivery. */
+  Receipt failMessage(1: FailRequest request) throws (1: RmqError error)
+  /** Any mix of the calls above, with a result or an error per item. */
+  BatchReply batch(1: BatchRequest request) throws (1: RmqError error)
+
+  /** Takes due messages from a queue whose target is pull. */
+  ReceiveReply receiveMessages(1: ReceiveRequest request) throws (1: RmqError error)
+  StatesReply getMessageStates(1: StatesRequest request) throws (1: RmqError error)
+
+  /** The declare calls create or replace settings, and return them with defaults filled in. */
+  Queue declareQueue(1: DeclareQueueRequest request) throws (1: RmqError error)
+  Producer declareProducer(1: DeclareProducerRequest request) throws (1: RmqError error)
+  Topic declareTopic(1: DeclareTopicRequest request) throws (1: RmqError error)
+  /** Tells a consumer, among others, where a queue's messages go. */
+  Queue getQueue(1: NameRequest request) throws (1: RmqError error)
+}

@@ -1,0 +1,21 @@
+package spec
+
+// Permission is one thing that a role allows.
+type Permission string
+
+// The permissions.
+const (
+	Produce     Permission = "produce"      // send, confirm and cancel; declare producers
+	Consume     Permission = "consume"      // receive, acknowledge and fail
+	Read        Permission = "read"         // see settings, counts and messages, without bodies
+	ReadBodies  Permission = "read_bodies"  // see bodies and headers
+	Operate     Permission = "operate"      // resend, discard, decide, pause
+	WriteQueues Permission = "write_queues" // declare and delete queues, topics and producers
+	Administer  Permission = "administer"   // users, roles, tokens and the audit log
+	Schedule    Permission = "schedule"     // the calls of rmq-schedule
+)
+
+// Permissions lists every permission.
+func Permissions() []Permission {
+	return []Permission{Produce, Consume, Read, ReadBodies, Operate, WriteQueues, Administer, Schedule}
+}
