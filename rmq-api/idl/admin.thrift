@@ -1,0 +1,513 @@
+// The calls behind the console, the management API and the CLI. Every call but login needs a
+// token: an API token or a session's. Lists hold only what the caller's name patterns cover.
+namespace go adminpb
+
+include "rmq.thrift"
+
+struct CallerRequest {
+  1: string token
+}
+
+struct Empty {}
+
+// ---- Signing in
+
+/** Set name and password, or token. */
+struct LoginRequest {
+  /** An API token. The session has its rights and ends with it. */
+  1: string token
+  2: string name
+  3: string password
+  /** The IP address of the person, for throttling and the audit log. */
+  4: string clientAddress
+}
+
+struct Grant {
+  1: string permission
+  /** Empty means every name. */
+  2: list<string> patterns
+}
+
+struct Identity {
+  /** user or token. */
+  1: string kind
+  2: string name
+  3: list<string> roles
+  4: list<Grant> grants
+}
+
+struct Session {
+  /** Stands in for an API token in later calls. */
+  1: string token
+  2: rmq.UnixMillis expiresAt
+  3: Identity identity
+}
+
+struct ChangePasswordRequest {
+  1: string token
+  2: string currentPassword
+  3: string password
+}
+
+// ---- Overview
+
+struct Count {
+  1: i64 value
+  /** Counting stopped early: there are at least value. */
+  2: bool capped
+}
+
+/** What happened in one minute. */
+struct Activity {
+  1: rmq.UnixMillis at
+  2: i64 accepted
+  3: i64 done
+  /** Failed attempts. */
+  4: i64 failed
+  5: i64 dead
+}
+
+struct Warning {
+  /** broker_down, no_scheduler or consumers_silent. */
+  1: string code
+  /** The queue that it is about, if any. */
+  2: string queue
+  /** In English. */
+  3: string text
+}
+
+struct BrokerQueue {
+  /** Messages that wait in the broker. */
+  1: i64 depth
+  2: i64 consumers
+}
+
+/** The messages of a queue, or those that topics hold themselves. */
+struct QueueStatus {
+  1: string name
+  2: string description
+  3: string targetKind
+  4: bool paused
+  5: bool ordered
+  /** By state. A state with no message is absent. */
+  6: map<string, Count> counts
+  /** The oldest message that is ready or sent. */
+  7: string oldestWaitingId
+  8: rmq.UnixMillis oldestWaitingAt
+  /** Absent when the queue is not in the broker, or the broker has not told. */
+  9: optional BrokerQueue broker
+  /** One entry for each of the last 60 minutes, oldest first. */
+  10: list<Activity> activity
+}
+
+struct OverviewRequest {
+  1: string token
+  /** Only this queue. */
+  2: string queue
+  /** Only queues whose name holds this text. */
+  3: string search
+  4: string cursor
+  /** 0 means 50. At most 200. */
+  5: i32 limit
+}
+
+struct Overview {
+  1: rmq.UnixMillis now
+  2: list<Warning> warnings
+  /** One page. Queues with dead or in-doubt messages come first, then by name. */
+  3: list<QueueStatus> queues
+  4: string nextCursor
+  /** The queues on all pages. */
+  5: i32 queueCount
+  /** Counts by state over all pages, with the topics' own messages. */
+  6: map<string, Count> totals
+  /** Over all pages: one entry for each of the last 60 minutes, oldest first. */
+  7: list<Activity> activity
+  /** Counts by state of messages that were sent to a topic. Their deliveries count under their queues. */
+  8: map<string, Count> topicCounts
+  /** up, down, or none when the service has no broker. */
+  9: string broker
+  10: rmq.UnixMillis schedulerSeenAt
+}
+
+// ---- Messages
+
+/** A message must match every field that is set. */
+struct Filter {
+  1: string id
+  2: string key
+  3: string queue
+  /** The messages that were sent to this topic, without their deliveries. "*" means every topic. */
+  4: string topic
+  5: string state
+  /** Created at or after. */
+  6: rmq.UnixMillis createdFrom
+  /** Created before. */
+  7: rmq.UnixMillis createdTo
+  /** The reason of a DeadGroup. */
+  8: string reasonGroup
+}
+
+struct MessageSummary {
+  1: string id
+  2: string state
+  /** Empty for a topic's own message. */
+  3: string queue
+  4: string topic
+  5: string routingKey
+  6: string key
+  7: string producer
+  8: i32 attempts
+  9: i32 checks
+  10: string reason
+  11: rmq.UnixMillis createdAt
+  12: rmq.UnixMillis confirmedAt
+  13: rmq.UnixMillis finishedAt
+  /** For a delivery, the topic's message that it came from. */
+  14: string parentId
+}
+
+struct Content {
+  1: binary body
+  2: string contentType
+  3: map<string, string> headers
+}
+
+struct Event {
+  1: rmq.UnixMillis at
+  /** One of the Event constants of the Go package admin. */
+  2: string kind
+  /** The user or token that caused it, if any. */
+  3: string actor
+  /** A check's answer, a consumer's error or an operator's reason. */
+  4: string detail
+}
+
+/** What happens to a message next. */
+struct NextStep {
+  /** One of the Next constants of the Go package admin. */
+  1: string code
+  /** When, if the step has a time. */
+  2: rmq.UnixMillis at
+  /** In English. */
+  3: string text
+}
+
+struct MessageDetail {
+  1: MessageSummary summary
+  /** Absent unless the caller may read bodies. */
+  2: optional Content content
+  /** Oldest first. */
+  3: list<Event> timeline
+  4: NextStep next
+  /** The operator actions that apply now and that the caller may take. */
+  5: list<string> actions
+  /** For a topic's message: one per queue. */
+  6: list<MessageSummary> deliveries
+  /** On an ordered queue: the message that holds this one's key. */
+  7: optional MessageSummary waitsBehind
+  /** The attempts that its queue allows. 0 when it has no queue. */
+  8: i32 maxAttempts
+}
+
+struct SearchRequest {
+  1: string token
+  2: Filter filter
+  3: string cursor
+  /** 0 means 50. At most 1,000. */
+  4: i32 limit
+}
+
+/** Newest first. A call reads a bounded number of rows, so a page can be short or empty and still have a next one. */
+struct MessagePage {
+  1: list<MessageSummary> items
+  2: string nextCursor
+}
+
+struct ExportedMessage {
+  1: MessageSummary summary
+  /** Absent unless the caller may read bodies. */
+  2: optional Content content
+}
+
+/** As MessagePage, and under 8 MiB. */
+struct ExportPage {
+  1: list<ExportedMessage> items
+  2: string nextCursor
+}
+
+struct ActionRequest {
+  1: string token
+  2: string messageId
+  /** resend (replays a dead or discarded message, hastens a waiting one), discard, confirm, cancel or recheck. */
+  3: string action
+  /** Goes into the timeline and the audit log. Required to confirm or cancel. */
+  4: string reason
+}
+
+struct FilterRequest {
+  1: string token
+  2: Filter filter
+}
+
+/** The dead messages of one queue or topic whose reasons differ only in ids and numbers. */
+struct DeadGroup {
+  1: string queue
+  2: string topic
+  /** With ids and numbers masked. Use it as Filter.reasonGroup. */
+  3: string reason
+  4: i64 count
+  /** The newest message of the group, and its reason in full. */
+  5: string exampleId
+  6: string exampleReason
+  7: rmq.UnixMillis firstAt
+  8: rmq.UnixMillis lastAt
+}
+
+struct DeadGroups {
+  /** Largest first. */
+  1: list<DeadGroup> items
+  /** Only the newest dead messages were grouped, so counts are lower bounds. */
+  2: bool capped
+}
+
+// ---- Bulk work
+
+struct BulkRequest {
+  1: string token
+  /** replay (dead, or discarded if the filter says so), retry (ready, sent), recheck (in_doubt) or discard (ready, sent, dead). */
+  2: string action
+  3: Filter filter
+  /** Stop after this many messages. 0 means all. */
+  4: i64 limit
+  /** Messages a second. 0 means no limit. */
+  5: double rate
+  6: string reason
+}
+
+struct Job {
+  1: string id
+  2: string action
+  3: Filter filter
+  4: i64 limit
+  5: double rate
+  6: string reason
+  /** running, done, stopped or failed. */
+  7: string state
+  /** The messages to change, as counted at the start. */
+  8: Count total
+  9: i64 changed
+  /** Messages that had moved on by the time their turn came. */
+  10: i64 skipped
+  11: string createdBy
+  12: rmq.UnixMillis createdAt
+  13: rmq.UnixMillis finishedAt
+  /** Why it failed. */
+  14: string error
+}
+
+struct JobRequest {
+  1: string token
+  2: string jobId
+}
+
+struct PageRequest {
+  1: string token
+  2: string cursor
+  /** 0 means 50. At most 1,000. */
+  3: i32 limit
+}
+
+/** Newest first. */
+struct JobPage {
+  1: list<Job> items
+  2: string nextCursor
+}
+
+// ---- Queues, topics and producers. RmqService declares them, and has getQueue. Lists go by name.
+
+struct QueuePage {
+  1: list<rmq.Queue> items
+  2: string nextCursor
+}
+
+struct TopicPage {
+  1: list<rmq.Topic> items
+  2: string nextCursor
+}
+
+struct ProducerPage {
+  1: list<rmq.Producer> items
+  2: string nextCursor
+}
+
+struct PauseRequest {
+  1: string token
+  2: string name
+  /** False resumes. */
+  3: bool paused
+}
+
+// ---- Users, roles, tokens and the audit log. Nobody can grant, or change someone who holds, more than they hold.
+
+struct Role {
+  1: string name
+  2: string description
+  /** produce, consume, read, read_bodies, operate, write_queues, administer or schedule. */
+  3: list<string> permissions
+  /** Names of queues, topics and producers, in which * stands for any text. Empty means every name. */
+  4: list<string> patterns
+  /** Read-only. A built-in role cannot be changed. */
+  5: bool builtIn
+}
+
+struct RoleRequest {
+  1: string token
+  2: Role role
+}
+
+struct RoleList {
+  1: list<Role> items
+}
+
+struct User {
+  1: string name
+  2: list<string> roles
+  3: bool disabled
+  4: rmq.UnixMillis createdAt
+  5: rmq.UnixMillis lastLoginAt
+}
+
+/** In an update, a field that is left out stays as it is. */
+struct UserRequest {
+  1: string token
+  2: string name
+  /** 10 to 256 bytes. Setting it ends the user's sessions. */
+  3: optional string password
+  4: optional list<string> roles
+  5: optional bool disabled
+}
+
+struct UserPage {
+  1: list<User> items
+  2: string nextCursor
+}
+
+struct ApiToken {
+  1: string name
+  2: list<string> roles
+  3: string createdBy
+  4: rmq.UnixMillis createdAt
+  /** 0 means never. */
+  5: rmq.UnixMillis expiresAt
+  /** Up to a minute behind. */
+  6: rmq.UnixMillis lastUsedAt
+}
+
+/** In an update, a field that is left out stays as it is. */
+struct ApiTokenRequest {
+  1: string token
+  2: string name
+  3: optional list<string> roles
+  /** 0 means never. */
+  4: optional rmq.UnixMillis expiresAt
+  /** 16 to 256 printable ASCII characters. A new token that is given none gets a random one. */
+  5: optional string secret
+}
+
+struct CreatedToken {
+  1: ApiToken info
+  /** The generated secret. It is stored hashed, so this is the only time that it is shown. */
+  2: string secret
+}
+
+struct ApiTokenPage {
+  1: list<ApiToken> items
+  2: string nextCursor
+}
+
+struct AuditRequest {
+  1: string token
+  2: string cursor
+  /** 0 means 50. At most 1,000. */
+  3: i32 limit
+  /** An entry must equal each of these that is set. */
+  4: string actor
+  5: string action
+  6: string target
+}
+
+struct AuditEntry {
+  1: rmq.UnixMillis at
+  /** "user:NAME", "token:NAME" or "system". */
+  2: string actor
+  /** Such as queue.pause, message.discard or user.create. */
+  3: string action
+  /** The name or id of what was acted on. */
+  4: string target
+  5: string detail
+}
+
+/** Newest first. */
+struct AuditPage {
+  1: list<AuditEntry> items
+  2: string nextCursor
+}
+
+service AdminService {
+  /** A wrong name or password is UNAUTHENTICATED. Too many of them are UNAVAILABLE for a while, with field "password". */
+  Session login(1: LoginRequest request) throws (1: rmq.RmqError error)
+  /** Ends the session whose token is given. */
+  Empty logout(1: CallerRequest request) throws (1: rmq.RmqError error)
+  Identity whoAmI(1: CallerRequest request) throws (1: rmq.RmqError error)
+  /** Changes the caller's own password, and ends the caller's other sessions. */
+  Empty changePassword(1: ChangePasswordRequest request) throws (1: rmq.RmqError error)
+
+  Overview getOverview(1: OverviewRequest request) throws (1: rmq.RmqError error)
+
+  MessagePage searchMessages(1: SearchRequest request) throws (1: rmq.RmqError error)
+  ExportPage exportMessages(1: SearchRequest request) throws (1: rmq.RmqError error)
+  MessageDetail getMessage(1: rmq.MessageRequest request) throws (1: rmq.RmqError error)
+  rmq.Receipt actOnMessage(1: ActionRequest request) throws (1: rmq.RmqError error)
+  /** The filter's state is ignored. */
+  DeadGroups groupDeadMessages(1: FilterRequest request) throws (1: rmq.RmqError error)
+
+  /** Counts what startBulk would change, and changes nothing. */
+  Count countBulk(1: BulkRequest request) throws (1: rmq.RmqError error)
+  /** Stores a job that takes the messages that match now, oldest first. It outlives the caller and restarts. */
+  Job startBulk(1: BulkRequest request) throws (1: rmq.RmqError error)
+  JobPage listJobs(1: PageRequest request) throws (1: rmq.RmqError error)
+  Job getJob(1: JobRequest request) throws (1: rmq.RmqError error)
+  Job stopJob(1: JobRequest request) throws (1: rmq.RmqError error)
+
+  QueuePage listQueues(1: PageRequest request) throws (1: rmq.RmqError error)
+  rmq.Queue pauseQueue(1: PauseRequest request) throws (1: rmq.RmqError error)
+  /** The delete calls are a CONFLICT while messages are unfinished, or a topic binds the queue. */
+  Empty deleteQueue(1: rmq.NameRequest request) throws (1: rmq.RmqError error)
+  TopicPage listTopics(1: PageRequest request) throws (1: rmq.RmqError error)
+  rmq.Topic getTopic(1: rmq.NameRequest request) throws (1: rmq.RmqError error)
+  Empty deleteTopic(1: rmq.NameRequest request) throws (1: rmq.RmqError error)
+  ProducerPage listProducers(1: PageRequest request) throws (1: rmq.RmqError error)
+  rmq.Producer getProducer(1: rmq.NameRequest request) throws (1: rmq.RmqError error)
+  Empty deleteProducer(1: rmq.NameRequest request) throws (1: rmq.RmqError error)
+
+  UserPage listUsers(1: PageRequest request) throws (1: rmq.RmqError error)
+  User getUser(1: rmq.NameRequest request) throws (1: rmq.RmqError error)
+  User createUser(1: UserRequest request) throws (1: rmq.RmqError error)
+  User updateUser(1: UserRequest request) throws (1: rmq.RmqError error)
+  Empty deleteUser(1: rmq.NameRequest request) throws (1: rmq.RmqError error)
+
+  /** Built-in roles first. */
+  RoleList listRoles(1: CallerRequest request) throws (1: rmq.RmqError error)
+  /** Creates or replaces a role. */
+  Role declareRole(1: RoleRequest request) throws (1: rmq.RmqError error)
+  /** A CONFLICT while a user or token has the role. */
+  Empty deleteRole(1: rmq.NameRequest request) throws (1: rmq.RmqError error)
+
+  ApiTokenPage listTokens(1: PageRequest request) throws (1: rmq.RmqError error)
+  CreatedToken createToken(1: ApiTokenRequest request) throws (1: rmq.RmqError error)
+  ApiToken updateToken(1: ApiTokenRequest request) throws (1: rmq.RmqError error)
+  Empty deleteToken(1: rmq.NameRequest request) throws (1: rmq.RmqError error)
+
+  AuditPage listAudit(1: AuditRequest request) throws (1: rmq.RmqError error)
+}
