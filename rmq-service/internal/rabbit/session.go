@@ -1,0 +1,239 @@
+package rabbit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+const (
+	watchEvery = 250 * time.Millisecond
+	probeEvery = 2 * time.Second
+	// idleLimit ends a lane that has had no message.
+	idleLimit = time.Minute
+)
+
+// destination is a queue or an exchange.
+type destination struct{ queue, exchange string }
+
+// session is the life of one publishing connection.
+type session struct {
+	conn   *connection
+	queues *declarer
+
+	// ctx ends with the session.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// progress is set by whatever shows that the broker reads our writes.
+	progress atomic.Bool
+	// channels holds a token for each channel that lanes have open. When it is full, a lane asks
+	// through evict for an idle lane's token, and waits for what it sent to be closed.
+	channels chan struct{}
+	evict    chan chan struct{}
+
+	workers     sync.WaitGroup
+	outstanding sync.WaitGroup
+
+	// mu also guards each lane's backlog. Done is never called under it.
+	mu      sync.Mutex
+	lanes   map[destination]*lane
+	blocked bool
+	// ending is why no more messages are taken.
+	ending error
+}
+
+func newSession(conn *connection, queues *declarer) *session {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &session{
+		conn:     conn,
+		queues:   queues,
+		ctx:      ctx,
+		cancel:   cancel,
+		channels: make(chan struct{}, max(1, int(conn.Config.ChannelMax)-1)), // the probe has one too
+		evict:    make(chan chan struct{}),
+		lanes:    map[destination]*lane{},
+	}
+}
+
+func (s *session) publish(message *Publishing) {
+	if err := message.validate(s.conn.Config.FrameSize); err != nil {
+		message.Done(Outcome{Refused, err.Error()})
+		return
+	}
+	e := &entry{Publishing: *message, outstanding: &s.outstanding, accepted: time.Now()}
+	if e.Queue != "" {
+		e.RoutingKey = e.Queue
+	}
+	to := destination{e.Queue, e.Exchange}
+
+	s.mu.Lock()
+	if err := s.ending; err != nil {
+		s.mu.Unlock()
+		message.Done(unreachable(err))
+		return
+	}
+	l := s.lanes[to]
+	if l == nil {
+		l = newLane(s, to)
+		s.lanes[to] = l
+		s.workers.Go(l.run)
+	}
+	s.outstanding.Add(1)
+	l.backlog.add(e)
+	s.mu.Unlock()
+	l.nudge()
+}
+
+// run reports each change of readiness, and returns why the session ended. By then every message
+// has its outcome.
+func (s *session) run(ctx context.Context, report func(notReady error)) error {
+	s.workers.Go(s.probeLoop)
+	err := s.watch(ctx, report)
+	if ctx.Err() != nil {
+		s.conn.hangUp()
+	} else {
+		err = fmt.Errorf("lost the broker at %s: %s", s.conn.address, describe(err))
+		report(err)
+	}
+	s.conn.cut()
+	s.cancel()
+
+	s.mu.Lock()
+	s.ending = err
+	s.mu.Unlock()
+	s.workers.Wait()
+	for _, l := range s.lanes {
+		finishAll(l.backlog.waiting, unreachable(err))
+		finishAll(l.backlog.flight, unreachable(err))
+	}
+	return err
+}
+
+// watch is the watchdog. A missing confirm alone never ends the connection: it may be one queue's
+// fault. A broker that reads nothing does, unless it has said why.
+func (s *session) watch(ctx context.Context, report func(notReady error)) error {
+	closed := s.conn.NotifyClose(make(chan *amqp.Error, 1))
+	blocks := s.conn.NotifyBlocked(make(chan amqp.Blocking, 16))
+	ticker := time.NewTicker(watchEvery)
+	defer ticker.Stop()
+	report(nil)
+
+	blocked, lastProgress := false, time.Now()
+	for {
+		select {
+		case <-ctx.Done():
+			return errClosed
+		case err := <-closed:
+			if err == nil {
+				return amqp.ErrClosed
+			}
+			return err
+		case block, open := <-blocks:
+			if !open {
+				blocks = nil
+				continue
+			}
+			blocked = block.Active
+			s.setBlocked(blocked)
+			if blocked {
+				report(fmt.Errorf("the broker at %s blocks publishers: %s", s.conn.address, block.Reason))
+			} else {
+				report(nil)
+			}
+		case <-ticker.C:
+			now := time.Now()
+			if s.progress.Swap(false) || blocked {
+				lastProgress = now
+			}
+			if now.Sub(lastProgress) > silenceLimit {
+				return fmt.Errorf("no answer for %s", silenceLimit)
+			}
+			s.sweep(now)
+		}
+	}
+}
+
+// probeLoop makes a call that involves no queue. Heartbeats prove less: they go on arriving from
+// a broker that has stopped reading.
+func (s *session) probeLoop() {
+	channel, err := s.conn.Channel()
+	for err == nil {
+		s.progress.Store(true)
+		select {
+		case <-time.After(probeEvery):
+			err = channel.Qos(0, 0, false)
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *session) setBlocked(blocked bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.blocked = blocked
+}
+
+// sweep times messages out on behalf of their lanes, which may be stuck in a write, and ends idle lanes.
+func (s *session) sweep(now time.Time) {
+	var unwritten, unconfirmed []*entry
+	s.mu.Lock()
+	for to, l := range s.lanes {
+		switch {
+		case !l.backlog.empty():
+			unwritten = append(unwritten, l.backlog.expireWaiting(now)...)
+			unconfirmed = append(unconfirmed, l.backlog.expireFlight(now)...)
+			l.nudge()
+		case now.Sub(l.backlog.lastAdded) > idleLimit:
+			delete(s.lanes, to)
+			close(l.retired)
+		}
+	}
+	s.mu.Unlock()
+	finishAll(unwritten, unreachable(errNotWritten))
+	finishAll(unconfirmed, unreachable(errNotConfirmed))
+}
+
+// drain takes no more messages and waits for the outcome of those it has.
+func (s *session) drain(ctx context.Context) error {
+	s.mu.Lock()
+	s.ending = errClosed
+	s.mu.Unlock()
+
+	drained := make(chan struct{})
+	go func() {
+		s.outstanding.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+		return nil
+	case <-ctx.Done():
+		return errors.Join(errNotConfirmed, ctx.Err())
+	}
+}
+
+// reserveChannel waits until the connection has room for one more channel.
+func (s *session) reserveChannel() error {
+	select {
+	case s.channels <- struct{}{}:
+		return nil
+	default:
+	}
+	vacated := make(chan struct{})
+	select {
+	case s.channels <- struct{}{}:
+	case s.evict <- vacated:
+		<-vacated
+	case <-s.ctx.Done():
+		return amqp.ErrClosed
+	}
+	return nil
+}
+
+func (s *session) releaseChannel() { <-s.channels }
