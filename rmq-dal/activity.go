@@ -1,0 +1,83 @@
+package dal
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
+// Replicas count in memory and store their counts every second or so. The hot commit holds no counter.
+
+// ActivityRetention is how long the counts are kept.
+const ActivityRetention = 25 * time.Hour
+
+// Activity counts what happened on one queue in one minute.
+type Activity struct {
+	bun.BaseModel `bun:"table:rmq_activity,alias:rmq_activity"`
+
+	// Minute is the start of the minute.
+	Minute int64
+	// Queue is empty for topics' own messages.
+	Queue string
+	// Delivered counts copies that went out, and Failed those that were refused, failed or never answered.
+	Confirmed, Delivered, Done, Failed, Dead int64
+}
+
+// AddActivity adds to the stored counts. Each minute and queue may appear once.
+func (s *Store) AddActivity(ctx context.Context, counts []*Activity) error {
+	slices.SortFunc(counts, func(a, b *Activity) int { return strings.Compare(a.Queue, b.Queue) })
+	for chunk := range slices.Chunk(counts, statementRows) {
+		q := s.updateOnConflict(s.db.NewInsert().Model(&chunk), "minute, queue")
+		for _, column := range []string{"confirmed", "delivered", "done", "failed", "dead"} {
+			q = q.Set(column + " = rmq_activity." + column + " + " + s.dialect.incoming(column))
+		}
+		if _, err := q.Exec(ctx); err != nil {
+			return s.safe(err)
+		}
+	}
+	return nil
+}
+
+// PurgeActivity deletes the counts that are past their retention.
+func (s *Store) PurgeActivity(ctx context.Context) error {
+	_, err := s.db.ExecContext(ctx, "DELETE FROM rmq_activity WHERE minute < ?", s.Now()-ActivityRetention.Milliseconds())
+	return s.safe(err)
+}
+
+// NoteAnswered raises, for each queue, the time at which the latest answered copy went out.
+func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error {
+	for queues := range slices.Chunk(slices.Sorted(maps.Keys(leases)), statementRows) {
+		marks := make([]queueMarks, len(queues))
+		for i, queue := range queues {
+			marks[i] = queueMarks{Queue: queue, AnsweredLease: leases[queue]}
+		}
+		stored, incoming := "rmq_queue_marks.answered_lease", s.dialect.incoming("answered_lease")
+		_, err := s.updateOnConflict(s.db.NewInsert().Model(&marks), "queue").
+			Set("answered_lease = CASE WHEN " + incoming + " > " + stored + " THEN " + incoming + " ELSE " + stored + " END").Exec(ctx)
+		if err != nil {
+			return s.safe(err)
+		}
+	}
+	return nil
+}
+
+// AnsweredLease returns the time at which a queue's latest answered copy went out, or 0.
+func (s *Store) AnsweredLease(ctx context.Context, queue string) (at int64, err error) {
+	err = s.reads.NewRaw("SELECT COALESCE(MAX(answered_lease), 0) FROM rmq_queue_marks WHERE queue = ?", queue).Scan(ctx, &at)
+	return at, s.safe(err)
+}
+
+// NoteScheduler records that a scheduler called just now.
+func (s *Store) NoteScheduler(ctx context.Context) error {
+	_, err := s.db.ExecContext(ctx, "UPDATE rmq_meta SET value = ? WHERE name = ?", s.Now(), metaSchedulerSeen)
+	return s.safe(err)
+}
+
+// SchedulerSeen returns when a scheduler last called any replica, give or take ten seconds, or 0.
+func (s *Store) SchedulerSeen(ctx context.Context) (int64, error) {
+	return s.meta(ctx, s.reads, metaSchedulerSeen)
+}

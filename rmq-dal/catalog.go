@@ -1,0 +1,147 @@
+package dal
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// Kind is a kind of thing that can be declared.
+type Kind string
+
+// The kinds in the catalog.
+const (
+	KindQueue    Kind = "queue"
+	KindTopic    Kind = "topic"
+	KindProducer Kind = "producer"
+)
+
+// The rows of rmq_meta.
+const (
+	metaRevision      = "catalog_revision"
+	metaSchedulerSeen = "scheduler_seen"
+)
+
+// Catalog is the settings, secrets included, as of one revision. It is shared, and must not be changed.
+// Every commit checks the revision, so a change holds for all replicas at once.
+type Catalog struct {
+	Revision  int64
+	Queues    map[string]*spec.Queue
+	Topics    map[string]*spec.Topic
+	Producers map[string]*spec.Producer
+}
+
+type catalogRow struct {
+	bun.BaseModel `bun:"table:rmq_catalog"`
+
+	Kind     Kind
+	Name     string
+	Revision int64
+	// Settings is JSON. It is nil once the thing is deleted, so that other replicas learn of that.
+	Settings []byte
+}
+
+func emptyCatalog() *Catalog {
+	return &Catalog{Queues: map[string]*spec.Queue{}, Topics: map[string]*spec.Topic{}, Producers: map[string]*spec.Producer{}}
+}
+
+// Catalog returns the settings as this replica last saw them.
+func (s *Store) Catalog() *Catalog { return s.catalog.Load() }
+
+// Reload returns the settings as they are now.
+func (s *Store) Reload(ctx context.Context) (*Catalog, error) { return s.reload(ctx, s.reads) }
+
+func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
+	old := s.Catalog()
+	revision, err := s.meta(ctx, db, metaRevision)
+	if err != nil || revision == old.Revision {
+		return old, err
+	}
+	since, next := old.Revision, &Catalog{Queues: maps.Clone(old.Queues), Topics: maps.Clone(old.Topics), Producers: maps.Clone(old.Producers)}
+	if revision < old.Revision { // the database was restored from a backup
+		since, next = 0, emptyCatalog()
+	}
+	next.Revision = revision
+	var rows []catalogRow
+	if err := db.NewSelect().Model(&rows).Where("revision > ?", since).Scan(ctx); err != nil {
+		return nil, s.safe(err)
+	}
+	for _, row := range rows {
+		switch row.Kind {
+		case KindQueue:
+			err = load(next.Queues, row)
+		case KindTopic:
+			err = load(next.Topics, row)
+		case KindProducer:
+			err = load(next.Producers, row)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the stored settings of %s %q are damaged: %w", row.Kind, row.Name, err)
+		}
+	}
+	// If another reload finished meanwhile, the later revision stays.
+	for current := old; !s.catalog.CompareAndSwap(current, next); {
+		if current = s.Catalog(); current.Revision >= next.Revision {
+			return current, nil
+		}
+	}
+	return next, nil
+}
+
+func load[Settings any](into map[string]*Settings, row catalogRow) error {
+	if len(row.Settings) == 0 {
+		delete(into, row.Name)
+		return nil
+	}
+	into[row.Name] = new(Settings)
+	return json.Unmarshal(row.Settings, into[row.Name])
+}
+
+func (s *Store) meta(ctx context.Context, db bun.IDB, name string) (value int64, err error) {
+	err = db.NewRaw("SELECT value FROM rmq_meta WHERE name = ?", name).Scan(ctx, &value)
+	return value, s.safe(err)
+}
+
+// Undeclared is the error for a name that the catalog lacks.
+func Undeclared(kind Kind, name string) error {
+	return spec.NotFound.Errorf("%s %q is not declared; declare it with declare%s, PUT /api/v1/%ss/%s or rmq apply",
+		kind, name, strings.ToUpper(string(kind[:1]))+string(kind[1:]), kind, name)
+}
+
+// queue returns a queue's settings. The finished messages of a deleted queue get the defaults.
+func (c *Catalog) queue(name string) *spec.Queue {
+	if q := c.Queues[name]; q != nil {
+		return q
+	}
+	q, _ := spec.Queue{Name: name}.Resolve(nil, false) // the name was valid when it was declared
+	return &q
+}
+
+// check returns the check settings of a lane.
+func (c *Catalog) check(lane string) spec.Check {
+	switch kind, name, _ := strings.Cut(lane, "/"); {
+	case Kind(kind) == KindQueue && c.Queues[name] != nil:
+		return c.Queues[name].Check
+	case Kind(kind) == KindTopic && c.Topics[name] != nil:
+		return c.Topics[name].Check
+	case Kind(kind) == KindProducer && c.Producers[name] != nil:
+		return c.Producers[name].Check
+	}
+	return spec.DefaultCheck()
+}
+
+// CheckOf returns the settings with which a message is checked.
+func (c *Catalog) CheckOf(m *Message) spec.Check { return c.check(m.checkLane()) }
+
+func laneOf(kind Kind, name string) string { return string(kind) + "/" + name }
+
+func laneText(lane string) string {
+	kind, name, _ := strings.Cut(lane, "/")
+	return fmt.Sprintf("%s %q", kind, name)
+}

@@ -1,0 +1,152 @@
+package dal
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// DeclareQueue creates or replaces a queue. It returns the stored settings, and whether they changed.
+func (s *Store) DeclareQueue(ctx context.Context, q spec.Queue, hasBroker bool) (spec.Queue, bool, error) {
+	return declare(ctx, s, KindQueue, q.Name, func(c *Catalog) (*spec.Queue, spec.Queue, error) {
+		next, err := q.Resolve(c.Queues[q.Name], hasBroker)
+		return c.Queues[q.Name], next, err
+	}, func(ctx context.Context, tx bun.Tx, stored, next *spec.Queue) error {
+		if stored == nil {
+			_, err := tx.NewInsert().Model(&queueMarks{Queue: q.Name}).On(s.dialect.keepOnConflict("queue")).Exec(ctx)
+			return err
+		}
+		if stored.Ordered == next.Ordered {
+			return nil
+		}
+		busy, err := unfinished(ctx, tx, "queue = ?", q.Name)
+		if err == nil && busy {
+			err = spec.Conflict.Fieldf("ordered", "cannot change while queue %q has unfinished messages", q.Name)
+		}
+		return err
+	})
+}
+
+// PauseQueue stops or resumes a queue's deliveries, and leaves its other settings as they are.
+func (s *Store) PauseQueue(ctx context.Context, name string, paused bool) (spec.Queue, bool, error) {
+	return declare(ctx, s, KindQueue, name, func(c *Catalog) (*spec.Queue, spec.Queue, error) {
+		stored := c.Queues[name]
+		if stored == nil {
+			return nil, spec.Queue{}, Undeclared(KindQueue, name)
+		}
+		next := *stored
+		next.Paused = &paused
+		return stored, next, nil
+	}, nil)
+}
+
+// DeclareTopic creates or replaces a topic. It returns the stored settings, and whether they changed.
+func (s *Store) DeclareTopic(ctx context.Context, t spec.Topic) (spec.Topic, bool, error) {
+	return declare(ctx, s, KindTopic, t.Name, func(c *Catalog) (*spec.Topic, spec.Topic, error) {
+		next, err := t.Resolve(c.Topics[t.Name])
+		for i, b := range next.Bindings {
+			if err == nil && c.Queues[b.Queue] == nil {
+				err = spec.NotFound.Fieldf(fmt.Sprintf("bindings[%d].queue", i), "%q is not declared; declare the queue first", b.Queue)
+			}
+		}
+		return c.Topics[t.Name], next, err
+	}, nil)
+}
+
+// DeclareProducer creates or replaces a producer. It returns the stored settings, and whether they changed.
+func (s *Store) DeclareProducer(ctx context.Context, p spec.Producer) (spec.Producer, bool, error) {
+	return declare(ctx, s, KindProducer, p.Name, func(c *Catalog) (*spec.Producer, spec.Producer, error) {
+		next, err := p.Resolve(c.Producers[p.Name])
+		return c.Producers[p.Name], next, err
+	}, nil)
+}
+
+// Delete removes a queue, topic or producer, unless a binding or an unfinished message needs it.
+func (s *Store) Delete(ctx context.Context, kind Kind, name string) error {
+	return s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) ([]byte, error) {
+		var busy bool
+		var err error
+		switch {
+		case kind == KindQueue && c.Queues[name] != nil:
+			for _, topic := range c.Topics {
+				if slices.ContainsFunc(topic.Bindings, func(b spec.Binding) bool { return b.Queue == name }) {
+					return nil, spec.Conflict.Errorf("queue %q is bound to topic %q; remove that binding first", name, topic.Name)
+				}
+			}
+			busy, err = unfinished(ctx, tx, "queue = ?", name)
+		case kind == KindTopic && c.Topics[name] != nil:
+			busy, err = unfinished(ctx, tx, "queue = '' AND topic = ?", name)
+		case kind == KindProducer && c.Producers[name] != nil:
+			busy, err = unfinished(ctx, tx, "step IN (?, ?) AND lane = ?", StepNone, StepCheck, laneOf(kind, name))
+		default:
+			return nil, Undeclared(kind, name)
+		}
+		if err == nil && busy {
+			err = spec.Conflict.Errorf("%s %q has unfinished messages; finish or discard them first", kind, name)
+		}
+		return nil, err
+	})
+}
+
+// declare stores what resolve makes of the current settings. If set, also runs in the same transaction.
+func declare[Settings any](
+	ctx context.Context, s *Store, kind Kind, name string,
+	resolve func(*Catalog) (stored *Settings, next Settings, err error),
+	also func(ctx context.Context, tx bun.Tx, stored, next *Settings) error,
+) (next Settings, changed bool, err error) {
+	c, err := s.Reload(ctx)
+	if err != nil {
+		return next, false, err
+	}
+	// Programs declare at every start. When nothing changes, they take no lock.
+	stored, next, err := resolve(c)
+	if err != nil || bytes.Equal(encode(stored), encode(&next)) {
+		return next, false, err
+	}
+	err = s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) (settings []byte, err error) {
+		if stored, next, err = resolve(c); err == nil && also != nil {
+			err = also(ctx, tx, stored, &next)
+		}
+		return encode(&next), err
+	})
+	return next, err == nil, err
+}
+
+func encode[Settings any](settings *Settings) []byte {
+	encoded, _ := json.Marshal(settings) // validated settings always encode
+	return encoded
+}
+
+// changeCatalog stores the settings that change returns, while no commit relies on the old ones. Nil deletes them.
+func (s *Store) changeCatalog(ctx context.Context, kind Kind, name string, change func(context.Context, bun.Tx, *Catalog) ([]byte, error)) error {
+	err := s.inTx(ctx, func(ctx context.Context, tx bun.Tx) error {
+		if err := s.dialect.lockCatalog(ctx, tx); err != nil {
+			return err
+		}
+		c, err := s.reload(ctx, tx)
+		if err != nil {
+			return err
+		}
+		row := &catalogRow{Kind: kind, Name: name, Revision: c.Revision + 1}
+		if row.Settings, err = change(ctx, tx, c); err != nil {
+			return err
+		}
+		_, err = s.updateOnConflict(tx.NewInsert().Model(row), "kind, name").
+			Set("revision = " + s.dialect.incoming("revision")).Set("settings = " + s.dialect.incoming("settings")).Exec(ctx)
+		if err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, "UPDATE rmq_meta SET value = ? WHERE name = ?", row.Revision, metaRevision)
+		return err
+	})
+	if err == nil {
+		_, err = s.Reload(ctx)
+	}
+	return err
+}

@@ -1,0 +1,57 @@
+package dal
+
+import (
+	"context"
+
+	"github.com/uptrace/bun"
+)
+
+// EventKind names something unusual that happened to a message. The happy path writes no event.
+type EventKind string
+
+// The kinds of event.
+const (
+	EventCheckYes     EventKind = "check_yes"
+	EventCheckNo      EventKind = "check_no"
+	EventCheckUnknown EventKind = "check_unknown"
+	EventInDoubt      EventKind = "in_doubt"
+	EventLateConfirm  EventKind = "late_confirm" // the producer confirmed what somebody else had cancelled
+	EventCalledOff    EventKind = "called_off"   // the producer cancelled a delayed message
+	EventFailed       EventKind = "failed"       // the consumer reported a failure
+	EventRefused      EventKind = "refused"      // the broker or the webhook said no
+	EventSilence      EventKind = "silence"
+	EventHeld         EventKind = "held"
+	EventRecovered    EventKind = "recovered" // a lease ran out
+	EventDead         EventKind = "dead"
+
+	// What operators do.
+	EventConfirmed EventKind = "confirmed"
+	EventCancelled EventKind = "cancelled"
+	EventRechecked EventKind = "rechecked"
+	EventResent    EventKind = "resent"
+	EventReplayed  EventKind = "replayed"
+	EventDiscarded EventKind = "discarded"
+)
+
+// Event is an entry in a message's timeline.
+type Event struct {
+	bun.BaseModel `bun:"table:rmq_events"`
+
+	MessageID string
+	// Version orders the events of one message.
+	Version   int64
+	CreatedAt int64
+	Kind      EventKind
+	// Actor is the operator, if there was one.
+	Actor  string
+	Detail string
+}
+
+// Events returns the latest events of a message, oldest first.
+func (s *Store) Events(ctx context.Context, id string) ([]Event, error) {
+	const most = 2000
+	latest := s.reads.NewSelect().Model((*Event)(nil)).Where("message_id = ?", id).Order("version DESC").Limit(most)
+	var events []Event
+	err := s.reads.NewRaw("SELECT * FROM (?) latest ORDER BY version", latest).Scan(ctx, &events)
+	return events, s.safe(err)
+}

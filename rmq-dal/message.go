@@ -1,0 +1,191 @@
+package dal
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// Step is the work that a message waits for. With Lane and DueAt it is the row's place on the agenda.
+type Step int32
+
+// The steps. Their numbers are stored.
+const (
+	StepNone    Step = 0 // waits for a person, or for the message ahead of it
+	StepCheck   Step = 1 // a check-back; the lane is the queue, topic or producer to ask
+	StepDeliver Step = 2 // its next attempt, or the end of its lease; the lane is its queue from here on
+	StepResend  Step = 3 // an answer, with attempts left
+	StepGiveUp  Step = 4 // an answer to its last attempt
+	StepPurge   Step = 5 // the end of its queue's retention; DueAt is when it was done
+	StepExpire  Step = 6 // a fixed time at which to purge it; there is one lane
+)
+
+// Flags are facts about a message that its state does not tell.
+type Flags int32
+
+// The flags. Their bits are stored.
+const (
+	Leased    Flags = 1 << iota // a replica is delivering it, until DueAt
+	Checking                    // a check-back is under way
+	Withdrawn                   // its producer cancelled it
+	Held                        // its resend is put off, because it may still be in the broker
+	Silent                      // its last copy was never answered
+	InLine                      // it is in its key's line, on an ordered queue
+	HasEvents                   // rmq_events has rows about it
+)
+
+// Message is a row of rmq_messages. One that the store hands out is shared, and must not be changed.
+type Message struct {
+	bun.BaseModel `bun:"table:rmq_messages,alias:m"`
+
+	ID string `bun:"id,pk"`
+	// Queue is empty on a topic's own message. Its deliveries have both Queue and Topic, and ParentID.
+	Queue, Topic, ParentID string
+	RoutingKey             string
+	Key                    string `bun:"msg_key"`
+	Producer               string
+	ContentType            string
+	// Digest tells a repeated send from another message with the same id.
+	Digest []byte
+	// Size is the length of the body.
+	Size int32
+	// Headers (JSON) and Body are nil on a delivery, which shares its parent's. Reads leave out a large Body.
+	// WithContent fills both in.
+	Headers, Body []byte
+	DelayMs       int64
+	DeliverAt     int64
+	CreatedAt     int64
+
+	// Version rises with every change. It starts at CreatedAt, so a purged id that comes back is not taken for the old row.
+	Version int64
+	State   spec.State
+	Reason  string
+	Step    Step
+	Lane    string
+	DueAt   int64
+	Flags   Flags
+	// Attempts restarts at a replay. Delivery never does: it tells which copy a report is about.
+	Attempts int32
+	Delivery int64
+	Checks   int32
+
+	ConfirmedAt int64
+	// LeasedAt is when its latest copy went out.
+	LeasedAt int64
+	// ChangedAt is when it entered its state, or when an operator last acted on it.
+	ChangedAt int64
+	// AheadID and BehindID are its neighbours in its key's line.
+	AheadID, BehindID string
+	// Routes holds the queues of a topic message's deliveries, one per line.
+	Routes string
+}
+
+// Is reports whether a flag is set.
+func (m *Message) Is(flag Flags) bool { return m.Flags&flag != 0 }
+
+// Destination is the name that decides who may touch m.
+func (m *Message) Destination() string { return cmp.Or(m.Queue, m.Topic) }
+
+// NotBefore is the time before which a confirmed message must not go out.
+func (m *Message) NotBefore() int64 {
+	if m.DelayMs > 0 {
+		return m.ConfirmedAt + m.DelayMs + 1 // ConfirmedAt is rounded down
+	}
+	return m.DeliverAt
+}
+
+// RoutedQueues lists the queues of a topic message's deliveries.
+func (m *Message) RoutedQueues() []string { return strings.Fields(m.Routes) }
+
+// DeliveryIDs lists the ids of a topic message's deliveries, in the order of RoutedQueues.
+func (m *Message) DeliveryIDs() []string {
+	ids := m.RoutedQueues()
+	for i, queue := range ids {
+		ids[i] = DeliveryID(m.ID, queue)
+	}
+	return ids
+}
+
+// DeliveryID returns the id of a topic message's delivery to a queue.
+func DeliveryID(parentID, queue string) string { return hashID(parentID, queue) }
+
+// HeaderMap returns the producer's headers.
+func (m *Message) HeaderMap() map[string]string {
+	var headers map[string]string
+	if len(m.Headers) > 0 {
+		_ = json.Unmarshal(m.Headers, &headers) // newMessage wrote them
+	}
+	return headers
+}
+
+// Weight is the memory that m's content takes.
+func (m *Message) Weight() int { return int(m.Size) + len(m.Headers) }
+
+// checkLane names whose check settings apply.
+func (m *Message) checkLane() string {
+	switch {
+	case m.Producer != "":
+		return laneOf(KindProducer, m.Producer)
+	case m.Queue == "":
+		return laneOf(KindTopic, m.Topic)
+	}
+	return laneOf(KindQueue, m.Queue)
+}
+
+func (m *Message) await(step Step, lane string, dueAt int64) {
+	m.Step, m.Lane, m.DueAt = step, lane, dueAt
+}
+
+// newMessage makes the row of a valid message, without its state.
+func newMessage(in *spec.Message, prepared bool) *Message {
+	m := &Message{
+		ID: in.ID, Queue: in.Queue, Topic: in.Topic, RoutingKey: in.RoutingKey, Key: in.Key, Producer: in.Producer,
+		ContentType: in.ContentType, Body: in.Body, Size: int32(len(in.Body)), DelayMs: spec.CeilMillis(in.Delay), //nolint:gosec // at most spec.MaxBody
+	}
+	if !in.DeliverAt.IsZero() {
+		m.DeliverAt = max(1, in.DeliverAt.UnixMilli())
+	}
+	var scratch [256]byte
+	content := appendFields(scratch[:0], m.Queue, m.Topic, m.RoutingKey, m.Key, m.ContentType)
+	content = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(content, m.DelayMs), m.DeliverAt), int64(m.Size))
+	if prepared {
+		content = append(content, 'p')
+	} else {
+		content = append(content, 's')
+	}
+	if len(in.Headers) > 0 {
+		m.Headers, _ = json.Marshal(in.Headers) // strings always encode
+		for _, name := range slices.Sorted(maps.Keys(in.Headers)) {
+			if !spec.IsTraceHeader(name) {
+				content = appendFields(content, name, in.Headers[name])
+			}
+		}
+	}
+	hash := sha256.New()
+	hash.Write(content)
+	hash.Write(in.Body)
+	m.Digest = hash.Sum(nil)[:16]
+	return m
+}
+
+// hashID derives 32 hex digits from two strings.
+func hashID(a, b string) string {
+	sum := sha256.Sum256(appendFields(nil, a, b))
+	return hex.EncodeToString(sum[:16])
+}
+
+func appendFields(to []byte, fields ...string) []byte {
+	for _, field := range fields {
+		to = append(binary.AppendUvarint(to, uint64(len(field))), field...)
+	}
+	return to
+}

@@ -1,0 +1,108 @@
+package dal
+
+import (
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// Verb is what an Op does to a message.
+type Verb int
+
+// The verbs. Each is a method of plan, of the same name.
+const (
+	// A producer's.
+	Prepare Verb = iota + 1
+	Send
+	Confirm
+	Cancel
+
+	// A consumer's.
+	Ack
+	Fail
+
+	// A deliverer's, about the copy whose number is Op.Number.
+	Published // the broker confirmed it
+	Refused   // the broker or the webhook said no, which costs an attempt
+	Released  // it could not go out, which costs none
+
+	// A scheduler's, about the check whose number is Op.Number.
+	Checked
+
+	// An operator's.
+	DecideYes // confirm an undecided message
+	DecideNo  // cancel an undecided message
+	Recheck
+	Resend // replay a dead or discarded message; retry a ready or sent one now
+	Discard
+)
+
+// Op asks for one transition. Its verb decides which fields count.
+type Op struct {
+	Verb Verb
+	ID   string
+	// Allow, if set, is asked about the message's destination first. Its error is the op's.
+	Allow func(destination string) error
+	// UnchangedSince, if set, makes the op a CONFLICT when the message's ChangedAt is later.
+	UnchangedSince int64
+
+	// Number is the delivery or the check that a report is about. With Fail, 0 means the delivery that is out.
+	Number    int64
+	Answer    spec.Answer
+	Reason    string
+	Permanent bool
+	// RetryAfter replaces the queue's wait with Fail, and can only lengthen it with Refused.
+	RetryAfter time.Duration
+	// Actor is the operator's name.
+	Actor string
+
+	message *Message
+}
+
+// StoreOp returns the op that stores m, which must be valid and have an id. The verb is Prepare or Send.
+func StoreOp(verb Verb, m *spec.Message) Op {
+	return Op{Verb: verb, ID: m.ID, message: newMessage(m, verb == Prepare)}
+}
+
+// Weight is the bytes of content that the op adds to a commit.
+func (op *Op) Weight() int {
+	if op.message == nil {
+		return len(op.Reason)
+	}
+	return op.message.Weight()
+}
+
+// Result is the outcome of an Op.
+type Result struct {
+	// State is the message's state after the op.
+	State spec.State
+	// Err is a *spec.Error, or wraps ErrContended if another transaction held a row and the op can be repeated.
+	Err error
+}
+
+// Change is what one commit did to one message.
+type Change struct {
+	// Before is nil for a new message.
+	Before, After *Message
+	Events        []EventKind
+	// AnsweredLease is when the copy that a consumer just answered went out, or 0.
+	AnsweredLease int64
+}
+
+// NewCopy reports whether the commit raised the delivery number.
+func (c *Change) NewCopy() bool {
+	if c.Before == nil {
+		return c.After.Delivery > 0
+	}
+	return c.After.Delivery > c.Before.Delivery
+}
+
+// Confirmed reports whether the commit confirmed the message.
+func (c *Change) Confirmed() bool {
+	return c.After.ConfirmedAt != 0 && (c.Before == nil || c.Before.ConfirmedAt == 0)
+}
+
+// Entered reports whether the commit moved the message into a state.
+func (c *Change) Entered(state spec.State) bool {
+	return c.After.State == state && (c.Before == nil || c.Before.State != state)
+}

@@ -1,0 +1,169 @@
+package dal
+
+import (
+	"errors"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+var (
+	// errUnread stops a transition that needs a row. The plan is thrown away, and made again once the row is read.
+	errUnread = errors.New("a row has not been read")
+	// errBusy stops a transition that needs a row which another transaction holds. The plan is made again without it.
+	errBusy = &Failure{kind: ErrContended, detail: "a row is locked"}
+)
+
+// plan applies transitions to copies of rows. It does no I/O, so it can be made again at any time.
+// A transition returns its own errors before it changes anything.
+type plan struct {
+	tx      *transaction
+	catalog *Catalog
+	now     int64
+
+	rows   map[string]*row
+	order  []*row
+	lines  map[string]*line
+	events []Event
+
+	// What the plan needed and did not have.
+	unreadRows, unreadLines []string
+	// halted is set once an earlier op of the current call was put off. Later ones must not pass it in a line.
+	halted bool
+
+	room        map[string]Room
+	leasedBytes int
+}
+
+// row is a message in a plan. Before and After are nil while it does not exist.
+type row struct {
+	Change
+	id string
+	// assumed is set when Before is a guess. Only a guarded write proves it right.
+	assumed bool
+}
+
+func (r *row) changed() bool {
+	return r.After != nil && (r.Before == nil || r.After.Version != r.Before.Version)
+}
+
+func newPlan(tx *transaction, size int) *plan {
+	return &plan{
+		tx: tx, catalog: tx.store.Catalog(), now: tx.store.Now(),
+		rows: make(map[string]*row, size), order: make([]*row, 0, size), room: map[string]Room{},
+	}
+}
+
+// guess says what a plan may assume about a row that it has not read.
+type guess int
+
+const (
+	guessNothing guess = iota
+	guessRecent        // it is as this replica last wrote it
+	guessAbsent        // as guessRecent, and else it does not exist
+)
+
+// get returns the plan's copy of a message, or nil if there is none.
+func (p *plan) get(id string, g guess) (*Message, error) {
+	if r := p.rows[id]; r != nil {
+		return r.After, nil
+	}
+	before, read := p.tx.rows[id]
+	if !read {
+		if p.tx.busy[id] {
+			return nil, errBusy
+		}
+		if p.tx.careful {
+			g = guessNothing
+		}
+		if g != guessNothing {
+			before = p.tx.store.recent.get(id)
+		}
+		if before == nil && g != guessAbsent {
+			p.unreadRows = append(p.unreadRows, id)
+			return nil, errUnread
+		}
+	}
+	r := &row{Change: Change{Before: before}, id: id, assumed: !read}
+	if before != nil {
+		r.After = new(*before)
+	}
+	p.rows[id] = r
+	p.order = append(p.order, r)
+	return r.After, nil
+}
+
+// create adds a message that get found absent.
+func (p *plan) create(m *Message) {
+	m.CreatedAt, m.Version = p.now, p.now
+	p.rows[m.ID].After = m
+}
+
+// enter changes a message's state. The caller says what it waits for next.
+func (p *plan) enter(m *Message, state spec.State, reason string) {
+	if m.State != state {
+		m.ChangedAt = p.now
+	}
+	m.Version++
+	m.State, m.Reason = state, spec.CleanReason(reason)
+	m.Flags &^= Leased | Held
+}
+
+// record adds an event to a message's timeline.
+func (p *plan) record(m *Message, kind EventKind, actor, detail string) {
+	m.Version++
+	m.Flags |= HasEvents
+	if actor != "" {
+		m.ChangedAt = p.now
+	}
+	p.rows[m.ID].Events = append(p.rows[m.ID].Events, kind)
+	p.events = append(p.events, Event{
+		MessageID: m.ID, Version: m.Version, CreatedAt: p.now, Kind: kind, Actor: actor, Detail: spec.CleanReason(detail),
+	})
+}
+
+// apply runs one op.
+func (p *plan) apply(op *Op) (spec.State, error) {
+	if op.Verb == Prepare || op.Verb == Send {
+		return p.store(op)
+	}
+	g := guessRecent
+	if op.Verb == Published {
+		g = guessNothing // it comes late, often after an acknowledgement that another replica took
+	}
+	m, err := p.get(op.ID, g)
+	if err != nil {
+		return "", err
+	}
+	if m == nil {
+		return "", UnknownMessage(op.ID)
+	}
+	if op.Allow != nil {
+		if err := op.Allow(m.Destination()); err != nil {
+			return "", err
+		}
+	}
+	if op.UnchangedSince != 0 && m.ChangedAt > op.UnchangedSince {
+		return "", spec.Conflict.Errorf("message %q has changed meanwhile, and is now %s", m.ID, m.State)
+	}
+	if err := transitions[op.Verb](p, m, op); err != nil {
+		return "", err
+	}
+	return m.State, nil
+}
+
+var transitions = [...]func(*plan, *Message, *Op) error{
+	Confirm: (*plan).confirm, Cancel: (*plan).cancel, Checked: (*plan).checked,
+	Ack: (*plan).ack, Fail: (*plan).fail,
+	Published: (*plan).published, Refused: (*plan).refused, Released: (*plan).released,
+	DecideYes: (*plan).decideYes, DecideNo: (*plan).decideNo, Recheck: (*plan).recheck,
+	Resend: (*plan).resend, Discard: (*plan).discard,
+}
+
+// UnknownMessage is the error for an id that the store does not hold.
+func UnknownMessage(id string) error {
+	return spec.NotFound.Errorf("message %q is unknown, or has been purged", id)
+}
+
+func conflict(m *Message, action string) error {
+	return spec.Conflict.Errorf("message %q is %s, so it cannot be %s", m.ID, m.State, action)
+}

@@ -1,0 +1,164 @@
+package dal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
+)
+
+type postgres struct{}
+
+func (d postgres) open(ctx context.Context, url string) (db, reads *bun.DB, err error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		// The parser's own text can quote the URL, and so the password.
+		return nil, nil, errors.New("the postgres:// URL is malformed, or names a certificate file that cannot be read")
+	}
+	// bun sends finished SQL text, which is not worth preparing.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	maps.Copy(config.RuntimeParams, map[string]string{
+		"standard_conforming_strings":         "on", // bun's quoting relies on it
+		"client_encoding":                     "UTF8",
+		"default_transaction_isolation":       "read committed",
+		"synchronous_commit":                  "on",
+		"lock_timeout":                        "250ms",
+		"idle_in_transaction_session_timeout": strconv.FormatInt(idleTimeout.Milliseconds(), 10),
+		// The table swings between empty and millions of rows faster than its statistics follow.
+		"enable_seqscan":    "off",
+		"enable_bitmapscan": "off",
+		"plan_cache_mode":   "force_generic_plan",
+		"jit":               "off",
+	})
+	db = bun.NewDB(limitPool(stdlib.OpenDB(*config), writeConnections), pgdialect.New())
+	if err := db.PingContext(ctx); err != nil {
+		return nil, nil, errors.Join(sanitize(d, err), db.Close())
+	}
+	return db, bun.NewDB(limitPool(stdlib.OpenDB(*config), readConnections), pgdialect.New()), nil
+}
+
+func (postgres) classify(err error) *Failure {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return nil
+	}
+	code := "PostgreSQL error " + e.Code
+	switch class := e.Code[:min(2, len(e.Code))]; {
+	case e.Code == "55P03":
+		return &Failure{kind: ErrContended, detail: "lock timeout", waited: true}
+	case e.Code == "23505" || class == "40":
+		return &Failure{kind: ErrContended, detail: code}
+	case slices.Contains([]string{"08", "25", "28", "3D", "3F", "53", "57", "58"}, class) || e.Code == "42501":
+		// These are about the server or the login, and quote no data.
+		return &Failure{kind: ErrUnreachable, detail: code + ": " + e.Message}
+	}
+	return &Failure{kind: ErrRejected, detail: code}
+}
+
+func (postgres) create(t table) []string {
+	options := ""
+	if t.churns {
+		options = ` WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 1, autovacuum_vacuum_cost_limit = 2000)`
+	}
+	text := `TEXT COLLATE "C"`
+	return t.withSeparateIndexes(columnTypes{key: text, text: text, blob: "BYTEA"}, options)
+}
+
+// rmq_guard is volatile, so it reads the revision as it is once the lock is held.
+func (postgres) routines() []string {
+	return []string{`
+CREATE OR REPLACE FUNCTION rmq_guard(revision BIGINT, rows_match BOOLEAN) RETURNS VOID LANGUAGE plpgsql VOLATILE AS $$
+BEGIN
+	PERFORM pg_advisory_xact_lock_shared(` + postgresCatalogLock + `);
+	IF NOT rows_match OR revision <> (SELECT value FROM rmq_meta WHERE name = '` + metaRevision + `') THEN
+		RAISE serialization_failure USING MESSAGE = 'rmq: a row or a setting changed meanwhile; the service retries';
+	END IF;
+END $$`}
+}
+
+// An advisory lock queues fairly. Shared row locks would starve the writer.
+const postgresCatalogLock = `'rmq_catalog'::regclass::oid::bigint`
+
+func (postgres) migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error {
+	return db.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+		_, err := tx.ExecContext(ctx, `SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('rmq'), hashtext(current_schema()))`)
+		if err != nil {
+			return err
+		}
+		return fn(tx)
+	})
+}
+
+func (postgres) forUpdate() string             { return " FOR UPDATE" }
+func (postgres) skipLocked() string            { return " FOR UPDATE SKIP LOCKED" }
+func (postgres) useIndex(string) string        { return "" }
+func (postgres) onConflict(key string) string  { return "CONFLICT (" + key + ") DO UPDATE" }
+func (postgres) incoming(column string) string { return "EXCLUDED." + column }
+func (postgres) keepOnConflict(string) string  { return "CONFLICT DO NOTHING" }
+func (postgres) agenda() string                { return recursiveAgenda }
+
+func (postgres) lockCatalog(ctx context.Context, tx bun.Tx) error {
+	_, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(`+postgresCatalogLock+`)`)
+	return err
+}
+
+// storeMessages is one prepared statement with a binary array per column. It needs no transaction
+// around it, so most commits are a single round trip.
+func (postgres) storeMessages(ctx context.Context, t *transaction, w *messageWrites) error {
+	inserting, updating := len(w.inserts) > 0, len(w.updates) > 0
+	args := []any{pgx.QueryExecModeCacheStatement, w.revision, len(w.updates)}
+	if inserting {
+		for _, c := range allColumns {
+			args = append(args, c.array(w.inserts))
+		}
+	}
+	if updating {
+		args = append(args, w.oldVersions)
+		for _, c := range updateColumns {
+			args = append(args, c.array(w.updates))
+		}
+	}
+	_, err := t.driver().ExecContext(ctx, postgresStatements()[[2]bool{inserting, updating}], args...)
+	return err
+}
+
+var postgresStatements = sync.OnceValue(func() map[[2]bool]string {
+	statements := map[[2]bool]string{}
+	for _, shape := range [][2]bool{{false, false}, {true, false}, {false, true}, {true, true}} {
+		statements[shape] = postgresStatement(shape[0], shape[1])
+	}
+	return statements
+})
+
+func postgresStatement(inserting, updating bool) string {
+	parameter := 2
+	unnest := func(c column) string {
+		parameter++
+		return fmt.Sprintf("unnest($%d::%s[]) AS %s", parameter, c.postgresType, c.name)
+	}
+	inserted, updated := "SELECT WHERE false", "SELECT WHERE false"
+	if inserting {
+		inserted = "INSERT INTO rmq_messages (" + join(allColumns, columnName) + ") SELECT " + join(allColumns, unnest) + " RETURNING 1"
+	}
+	if updating {
+		// "= ANY" rules out hash and merge joins, so the plan is one index probe per row whatever the statistics say.
+		updated = "UPDATE rmq_messages m SET " + assignments("") +
+			" FROM (SELECT " + unnest(column{name: "old_version", postgresType: "bigint"}) + ", " + join(updateColumns, unnest) +
+			") v WHERE m.id = ANY (ARRAY[v.id]) AND m.version - v.old_version = 0 RETURNING 1"
+	}
+	// Counting both makes the writes run before the guard, which then holds its lock only for the commit.
+	return strings.Join([]string{
+		"WITH inserted AS (", inserted, "), updated AS (", updated, ")",
+		"SELECT rmq_guard($1, (SELECT count(*) FROM inserted) >= 0 AND (SELECT count(*) FROM updated) = $2)",
+	}, " ")
+}

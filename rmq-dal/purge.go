@@ -1,0 +1,116 @@
+package dal
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
+// purgeBytes bounds the content that one transaction deletes, since large bodies make that slow.
+const purgeBytes = 64 << 20
+
+// Purge deletes about limit messages that are past their retention, and reports whether more are left.
+func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, err error) {
+	catalog, err := s.Reload(ctx)
+	if err != nil {
+		return 0, false, err
+	}
+	now, handled := s.Now(), 0
+	for _, step := range []Step{StepPurge, StepExpire} {
+		lanes, err := s.Agenda(ctx, step)
+		if err != nil {
+			return deleted, false, err
+		}
+		cutoff := func(l Lane) int64 {
+			if step == StepExpire {
+				return now
+			}
+			return now - catalog.queue(l.Name).Retention.Milliseconds()
+		}
+		// The most overdue lane goes first, so that a busy queue cannot keep the others waiting.
+		slices.SortFunc(lanes, func(a, b Lane) int { return int(a.DueAt - cutoff(a) - b.DueAt + cutoff(b)) })
+		handled = 0
+		for _, lane := range lanes {
+			if lane.DueAt > cutoff(lane) {
+				break
+			}
+			gone, kept, full, err := s.purgeLane(ctx, step, lane.Name, cutoff(lane), limit)
+			if err != nil {
+				return deleted, false, err
+			}
+			// A transaction costs as much as some rows do, which bounds a call over many small lanes too.
+			deleted, handled = deleted+gone, handled+gone+kept+limit/50
+			if full || handled >= limit {
+				more = true
+				break
+			}
+		}
+	}
+	return deleted, more, nil
+}
+
+func (s *Store) purgeLane(ctx context.Context, step Step, lane string, cutoff int64, limit int) (gone, kept int, full bool, err error) {
+	err = s.inTx(ctx, func(ctx context.Context, tx bun.Tx) error {
+		var due []*Message
+		err := tx.NewRaw("SELECT id, flags, size, routes FROM rmq_messages"+s.dialect.useIndex(agendaIndex)+
+			" WHERE step = ? AND lane = ? AND due_at <= ? ORDER BY due_at LIMIT ?"+s.dialect.skipLocked(), step, lane, cutoff, limit).Scan(ctx, &due)
+		if err != nil {
+			return err
+		}
+		full = len(due) == limit
+		for i, size, routes := 0, 0, 0; i < len(due); i++ {
+			size, routes = size+due[i].Weight(), routes+len(due[i].RoutedQueues())
+			if i > 0 && (size > purgeBytes || routes > 10*limit) {
+				due, full = due[:i], true
+			}
+		}
+		needed, err := neededParents(ctx, tx, due)
+		if err != nil {
+			return err
+		}
+		var ids, withEvents []string
+		for _, m := range due {
+			if slices.Contains(needed, m.ID) {
+				continue
+			}
+			if ids = append(ids, m.ID); m.Is(HasEvents) {
+				withEvents = append(withEvents, m.ID)
+			}
+		}
+		gone, kept = len(ids), len(needed)
+		if err := s.deleteIn(ctx, &tx, "rmq_events", "message_id", withEvents); err != nil {
+			return err
+		}
+		if err := s.deleteIn(ctx, &tx, "rmq_messages", "id", ids); err != nil {
+			return err
+		}
+		return s.postponePurge(ctx, tx, needed)
+	})
+	return gone, kept, full, err
+}
+
+// neededParents returns the topic messages that still have a delivery, which needs their content.
+func neededParents(ctx context.Context, tx bun.Tx, messages []*Message) ([]string, error) {
+	var deliveries, parents []string
+	for _, m := range messages {
+		deliveries = append(deliveries, m.DeliveryIDs()...)
+	}
+	if len(deliveries) == 0 {
+		return nil, nil
+	}
+	err := tx.NewRaw("SELECT DISTINCT parent_id FROM rmq_messages WHERE id IN (?)", bun.List(deliveries)).Scan(ctx, &parents)
+	return parents, err
+}
+
+// postponePurge looks at messages again after a tenth of their age, and at least a second.
+func (s *Store) postponePurge(ctx context.Context, tx bun.Tx, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	now := s.Now()
+	_, err := tx.ExecContext(ctx, "UPDATE rmq_messages"+s.dialect.useIndex("PRIMARY")+
+		" SET version = version + 1, due_at = ? + (? - changed_at) / 10 WHERE id IN (?)", now+time.Second.Milliseconds(), now, bun.List(ids))
+	return err
+}

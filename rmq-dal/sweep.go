@@ -1,0 +1,140 @@
+package dal
+
+import (
+	"context"
+	"math"
+
+	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// A sweep locks the rows of one lane that are due, passes over those that others hold, and changes
+// them in the same transaction. So any number of callers do each piece of work once.
+
+// sweep commits what each does to the messages that pick returns. Its transitions need no other rows.
+func (s *Store) sweep(ctx context.Context, pick func(*transaction, *plan) ([]*Message, error), each func(*plan, *Message)) ([]Change, error) {
+	return s.commit(ctx, func(tx *transaction) (*plan, error) {
+		p := newPlan(tx, 0)
+		due, err := pick(tx, p)
+		if err != nil || len(due) == 0 {
+			return nil, err
+		}
+		for _, locked := range due {
+			m, err := p.get(locked.ID, guessNothing)
+			if err != nil {
+				return nil, err
+			}
+			each(p, m)
+		}
+		return p, nil
+	})
+}
+
+// lockDue locks a lane's earliest due messages that fit into room. The first always fits.
+func (t *transaction) lockDue(ctx context.Context, step Step, lane string, now int64, room Room) ([]*Message, error) {
+	due, err := t.lockMessages(ctx, agendaIndex, "step = ? AND lane = ? AND due_at <= ? ORDER BY due_at LIMIT ?", step, lane, now, room.Count)
+	for i, m := range due {
+		if room.Bytes -= m.Weight(); room.Bytes < 0 && i > 0 {
+			return due[:i], err
+		}
+	}
+	return due, err
+}
+
+// Claim leases a queue's due messages, those whose lease ran out among them, as far as its pause and rate allow.
+// On a pull queue they become sent, and one whose last copy was never answered comes alone.
+func (s *Store) Claim(ctx context.Context, queue string, pull bool, room Room) ([]Change, error) {
+	return s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
+		q := p.catalog.Queues[queue]
+		if q == nil || q.IsPaused() || (q.Target.Kind == spec.Pull) != pull {
+			return nil, nil
+		}
+		return tx.withinRate(ctx, q, room.Count, func(count int) ([]*Message, error) {
+			due, err := tx.lockDue(ctx, StepDeliver, queue, p.now, Room{Count: count, Bytes: room.Bytes})
+			for i, m := range due {
+				if pull && m.Is(Silent) {
+					return due[:max(i, 1)], err
+				}
+			}
+			return due, err
+		})
+	}, func(p *plan, m *Message) { p.lease(m, p.catalog.Queues[queue]) })
+}
+
+// queueMarks is what replicas share about a queue, apart from its settings.
+type queueMarks struct {
+	bun.BaseModel `bun:"table:rmq_queue_marks,alias:rmq_queue_marks"`
+
+	Queue string
+	// AnsweredLease is when the latest copy that a consumer has answered went out.
+	AnsweredLease int64
+	// RateUsedUntil is the time, in microseconds, up to which deliveries have used the queue's rate.
+	RateUsedUntil int64
+}
+
+// RateBurstMs is how much unused rate a queue saves up. Claims must come more often than this to reach the rate.
+const RateBurstMs = 250
+
+// withinRate calls take with the count that the queue's rate allows now, and charges for what it took.
+func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, take func(count int) ([]*Message, error)) ([]*Message, error) {
+	if q.Rate == 0 {
+		return take(count)
+	}
+	tx, err := t.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var usedUntil int64
+	err = tx.NewRaw("SELECT rate_used_until FROM rmq_queue_marks WHERE queue = ?"+t.store.dialect.forUpdate(), q.Name).Scan(ctx, &usedUntil)
+	if err != nil {
+		return nil, err
+	}
+	now, gap := t.store.config.Now().UnixMicro(), 1e6/q.Rate
+	if usedUntil > now+int64(gap)+RateBurstMs*1000 {
+		usedUntil = now // a lower rate, since raised, left this
+	}
+	usedUntil = max(usedUntil, now-RateBurstMs*1000)
+	if usedUntil > now {
+		return nil, nil
+	}
+	taken, err := take(min(count, 1+int(float64(now-usedUntil)/gap)))
+	if err != nil || len(taken) == 0 {
+		return nil, err
+	}
+	usedUntil += int64(math.Ceil(float64(len(taken)) * gap))
+	_, err = tx.ExecContext(ctx, "UPDATE rmq_queue_marks SET rate_used_until = ? WHERE queue = ?", usedUntil, q.Name)
+	return taken, err
+}
+
+// ClaimChecks starts a lane's due check-backs, and returns the messages to ask about. Those that cannot be
+// asked about become in_doubt. The count includes both.
+func (s *Store) ClaimChecks(ctx context.Context, lane string, room Room) (checks []*Message, count int, err error) {
+	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
+		if p.catalog.check(lane).URL == "" {
+			room = Room{Count: spec.MaxItems, Bytes: math.MaxInt} // no request, so no limit on requests
+		}
+		return tx.lockDue(ctx, StepCheck, lane, p.now, room)
+	}, (*plan).startCheck)
+	for _, c := range changes {
+		if c.After.State == spec.Prepared {
+			checks = append(checks, c.After)
+		}
+	}
+	return checks, len(changes), err
+}
+
+// Backlog says why a queue's unanswered messages may still be waiting in the broker. The zero value says that they are not.
+type Backlog struct {
+	Reason string
+	// A message that went out before AnsweredLease has been overtaken, so it is not waiting.
+	AnsweredLease int64
+}
+
+// SweepSilence resends, holds or gives up on a queue's sent messages that are overdue. The step is StepResend or StepGiveUp.
+func (s *Store) SweepSilence(ctx context.Context, step Step, queue string, backlog Backlog, limit int) (int, error) {
+	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
+		return tx.lockDue(ctx, step, queue, p.now, Room{Count: limit, Bytes: math.MaxInt})
+	}, func(p *plan, m *Message) { p.silence(m, backlog) })
+	return len(changes), err
+}

@@ -1,0 +1,170 @@
+package dal
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// The transitions that store a message and decide whether its transaction committed.
+
+func (p *plan) store(op *Op) (spec.State, error) {
+	m, err := p.get(op.ID, guessAbsent)
+	switch {
+	case err != nil:
+		return "", err
+	case m != nil && !bytes.Equal(m.Digest, op.message.Digest):
+		return "", spec.Conflict.Errorf("message %q already exists with another mode, destination, body, key, headers or delay", m.ID)
+	case m != nil && m.State == spec.Cancelled:
+		return "", conflict(m, "stored again; use a new id")
+	case m != nil:
+		return m.State, nil
+	}
+	m = new(*op.message)
+	if err := p.admit(m, op.Verb); err != nil {
+		return "", err
+	}
+	p.create(m)
+	if op.Verb == Send {
+		err = p.accept(m)
+	} else {
+		p.awaitCheck(m, p.catalog.check(m.checkLane()).After.Milliseconds())
+	}
+	return m.State, err
+}
+
+// admit checks a new message against the catalog.
+func (p *plan) admit(m *Message, verb Verb) error {
+	if verb == Prepare && m.Producer != "" && p.catalog.Producers[m.Producer] == nil {
+		return Undeclared(KindProducer, m.Producer)
+	}
+	var queues []string
+	switch delayed := m.DelayMs > 0 || m.DeliverAt > 0; {
+	case m.Queue != "" && p.catalog.Queues[m.Queue] == nil:
+		return Undeclared(KindQueue, m.Queue)
+	case m.Queue == "" && p.catalog.Topics[m.Topic] == nil:
+		return Undeclared(KindTopic, m.Topic)
+	case delayed && m.Queue != "":
+		queues = []string{m.Queue}
+	case delayed:
+		queues = p.match(m)
+	}
+	for _, name := range queues {
+		if p.catalog.queue(name).Ordered {
+			return spec.Invalid.Fieldf("delay", "cannot be used with queue %q, which is ordered", name)
+		}
+	}
+	return nil
+}
+
+func (p *plan) confirm(m *Message, _ *Op) error {
+	switch {
+	case m.Is(Withdrawn):
+		return spec.Conflict.Errorf("message %q was cancelled by its producer, so it cannot be confirmed", m.ID)
+	case m.State == spec.Cancelled:
+		// Only the producer knows for sure, and it says that the transaction committed.
+		p.record(m, EventLateConfirm, "", "")
+		return p.accept(m)
+	case m.State.Undecided():
+		return p.accept(m)
+	}
+	return nil
+}
+
+func (p *plan) cancel(m *Message, _ *Op) error {
+	switch {
+	case m.Is(Withdrawn):
+		return nil
+	case m.State.Undecided() || m.State == spec.Cancelled:
+		m.Flags |= Withdrawn
+		p.abandon(m, spec.Cancelled, "cancelled by its producer")
+		return nil
+	}
+	return p.callOff(m)
+}
+
+// callOff discards a delayed message, with its deliveries, before its time.
+func (p *plan) callOff(m *Message) error {
+	family, err := p.withDeliveries(m)
+	if err != nil {
+		return err
+	}
+	for _, member := range family {
+		if p.now >= member.NotBefore() || member.Delivery > 0 || member.State == spec.Done {
+			return conflict(m, "cancelled; that needs an undecided message, or a delayed one before its time")
+		}
+	}
+	for _, member := range family {
+		member.Flags |= Withdrawn
+		p.record(member, EventCalledOff, "", "")
+		p.abandon(member, spec.Discarded, "called off by its producer")
+		err = cmp.Or(p.leaveLine(member), err)
+	}
+	return err
+}
+
+// startCheck takes a due check-back. The message stays prepared if there is a request to make.
+func (p *plan) startCheck(m *Message) {
+	check := p.catalog.check(m.Lane)
+	switch {
+	case check.URL == "":
+		p.doubt(m, "not confirmed, and "+laneText(m.Lane)+" has no check.url to ask")
+		return
+	case int(m.Checks) >= check.MaxAttempts:
+		p.doubt(m, fmt.Sprintf("no answer after %d checks", m.Checks))
+		return
+	}
+	m.Checks++
+	m.Flags |= Checking
+	// If the scheduler dies with this check, the row comes due again.
+	p.awaitCheck(m, check.Timeout.Milliseconds()+leaseMs)
+}
+
+func (p *plan) checked(m *Message, op *Op) error {
+	current := m.Is(Checking) && op.Number == int64(m.Checks)
+	decides := m.State.Undecided() && op.Answer != spec.Unknown
+	if !current && !decides {
+		return nil
+	}
+	m.Flags &^= Checking
+	p.record(m, EventKind("check_"+op.Answer), "", op.Reason)
+	switch check := p.catalog.check(m.checkLane()); {
+	case decides && op.Answer == spec.Yes:
+		return p.accept(m)
+	case decides:
+		p.abandon(m, spec.Cancelled, "the check-back said that the transaction rolled back")
+	case m.State != spec.Prepared:
+	case int(m.Checks) >= check.MaxAttempts:
+		p.doubt(m, fmt.Sprintf("no answer after %d checks: %s", m.Checks, op.Reason))
+	default:
+		p.awaitCheck(m, check.Gap(int(m.Checks)).Milliseconds())
+		m.Reason = spec.CleanReason("the last check gave no answer: " + op.Reason)
+	}
+	return nil
+}
+
+func (p *plan) awaitCheck(m *Message, waitMs int64) {
+	p.enter(m, spec.Prepared, m.Reason)
+	m.await(StepCheck, m.checkLane(), p.now+waitMs)
+}
+
+func (p *plan) doubt(m *Message, reason string) {
+	m.Flags &^= Checking
+	p.enter(m, spec.InDoubt, reason)
+	m.await(StepNone, m.checkLane(), 0)
+	p.record(m, EventInDoubt, "", reason)
+}
+
+// accept confirms a message.
+func (p *plan) accept(m *Message) error {
+	m.ConfirmedAt = p.now
+	return p.start(m)
+}
+
+// abandon ends a message as cancelled or discarded.
+func (p *plan) abandon(m *Message, state spec.State, reason string) {
+	p.enter(m, state, reason)
+	m.await(StepExpire, "", p.now+spec.AbandonedRetention.Milliseconds())
+}

@@ -1,0 +1,211 @@
+package dal
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// The transitions that take a confirmed message to its consumer.
+
+const (
+	// leaseMs is how long a replica or a scheduler has for a piece of work before another takes over.
+	leaseMs = 10_000
+	// WebhookTimeout bounds a webhook request. Its lease is that much longer.
+	WebhookTimeout = 10 * time.Second
+	// releaseMs keeps a released message from spinning between a claim and a broker that will not take it.
+	releaseMs = 250
+)
+
+// start sends a confirmed or replayed message on its way, with fresh attempts.
+func (p *plan) start(m *Message) error {
+	m.Attempts = 0
+	if m.Queue == "" {
+		return p.route(m)
+	}
+	q := p.catalog.Queues[m.Queue]
+	if q == nil {
+		p.kill(m, "its queue has been deleted")
+		return nil
+	}
+	p.enter(m, spec.Ready, "")
+	if q.Ordered && m.Key != "" && !m.Is(InLine) {
+		if err := p.joinLine(m); err != nil {
+			return err
+		}
+	}
+	if m.AheadID != "" {
+		m.Reason = "waiting for an earlier message with the same key"
+		m.await(StepNone, m.Queue, 0)
+		return nil
+	}
+	p.schedule(m, p.now, "")
+	return nil
+}
+
+// schedule makes a message ready for an attempt. If that is due and this replica has room, it is leased at once.
+func (p *plan) schedule(m *Message, at int64, reason string) {
+	p.enter(m, spec.Ready, reason)
+	m.await(StepDeliver, m.Queue, max(at, m.NotBefore()))
+
+	q := p.catalog.queue(m.Queue)
+	if m.DueAt > p.now || q.IsPaused() || q.Rate > 0 || q.Target.Kind == spec.Pull {
+		return
+	}
+	room, asked := p.room[m.Queue]
+	if !asked {
+		room = p.tx.store.config.Room(q)
+	}
+	if room.Count > 0 && room.Bytes > p.leasedBytes {
+		room.Count--
+		p.leasedBytes += m.Weight()
+		p.lease(m, q)
+	}
+	p.room[m.Queue] = room
+}
+
+// lease starts an attempt. A pulled message is sent at once, because the reply follows the commit.
+func (p *plan) lease(m *Message, q *spec.Queue) {
+	if m.Is(Leased) {
+		p.record(m, EventRecovered, "", "")
+	} else {
+		m.Attempts++
+	}
+	m.Version++
+	m.Delivery++
+	m.LeasedAt = p.now
+	m.Flags = m.Flags&^Silent | Leased
+	m.DueAt = p.now + leaseMs
+	if q.Target.Kind == spec.Webhook {
+		m.DueAt += WebhookTimeout.Milliseconds()
+	}
+	if q.Target.Kind == spec.Pull {
+		p.awaitAnswer(m, q)
+	}
+}
+
+func (p *plan) published(m *Message, op *Op) error {
+	if !m.Is(Leased) || op.Number != m.Delivery {
+		return nil
+	}
+	q := p.catalog.queue(m.Queue)
+	if q.DoneOn == spec.DoneOnBroker {
+		return p.finish(m)
+	}
+	p.awaitAnswer(m, q)
+	return nil
+}
+
+func (p *plan) awaitAnswer(m *Message, q *spec.Queue) {
+	p.enter(m, spec.Sent, m.Reason)
+	wait, left := nextWait(m, q)
+	step := StepGiveUp
+	if left {
+		step = StepResend
+	}
+	m.await(step, m.Queue, p.now+max(wait, q.AckTimeout).Milliseconds())
+}
+
+func (p *plan) released(m *Message, op *Op) error {
+	if m.Is(Leased) && op.Number == m.Delivery {
+		m.Attempts--
+		p.schedule(m, p.now+releaseMs, op.Reason)
+	}
+	return nil
+}
+
+func (p *plan) refused(m *Message, op *Op) error {
+	if m.Is(Leased) && op.Number == m.Delivery {
+		wait, _ := nextWait(m, p.catalog.queue(m.Queue))
+		p.retry(m, EventRefused, op.Reason, max(wait, spec.Duration(op.RetryAfter)))
+	}
+	return nil
+}
+
+func (p *plan) ack(m *Message, _ *Op) error {
+	switch {
+	case m.State == spec.Done:
+		return nil
+	case m.Queue == "" || (m.State != spec.Ready && m.State != spec.Sent && m.State != spec.Dead):
+		return conflict(m, "acknowledged")
+	}
+	// An acknowledgement does not say which copy it answers, so only a sole copy shows how far consumers have got.
+	if m.Delivery == 1 {
+		p.rows[m.ID].AnsweredLease = m.LeasedAt
+	}
+	return p.finish(m)
+}
+
+func (p *plan) fail(m *Message, op *Op) error {
+	if m.ConfirmedAt == 0 || m.Queue == "" {
+		return conflict(m, "reported as failed")
+	}
+	if out := m.Is(Leased) || m.State == spec.Sent; !out || cmp.Or(op.Number, m.Delivery) != m.Delivery {
+		return nil
+	}
+	if op.Number != 0 || m.Delivery == 1 {
+		p.rows[m.ID].AnsweredLease = m.LeasedAt
+	}
+	reason := cmp.Or(op.Reason, "the consumer reported a failure")
+	if op.Permanent {
+		p.record(m, EventFailed, "", reason)
+		p.kill(m, reason)
+		return nil
+	}
+	wait, _ := nextWait(m, p.catalog.queue(m.Queue))
+	p.retry(m, EventFailed, reason, cmp.Or(spec.Duration(op.RetryAfter), wait))
+	return nil
+}
+
+// silence handles a sent message whose time for an answer has passed.
+func (p *plan) silence(m *Message, backlog Backlog) {
+	q := p.catalog.queue(m.Queue)
+	switch hold := backlog.Reason != "" && m.LeasedAt >= backlog.AnsweredLease; {
+	case hold:
+		if !m.Is(Held) {
+			p.record(m, EventHeld, "", backlog.Reason)
+		}
+		p.enter(m, spec.Sent, "held: "+backlog.Reason)
+		m.Flags |= Held
+		m.DueAt = p.now + max(q.AckTimeout.Milliseconds(), 1000)
+	case m.Is(Held):
+		// A consumer may have taken it only just now, so it gets a whole timeout.
+		p.enter(m, spec.Sent, "")
+		m.DueAt = p.now + q.AckTimeout.Milliseconds()
+	default:
+		m.Flags |= Silent
+		p.retry(m, EventSilence, "no acknowledgement from the consumer", 0)
+	}
+}
+
+// retry ends a failed attempt.
+func (p *plan) retry(m *Message, kind EventKind, reason string, wait spec.Duration) {
+	p.record(m, kind, "", reason)
+	if _, left := nextWait(m, p.catalog.queue(m.Queue)); !left {
+		p.kill(m, reason)
+		return
+	}
+	p.schedule(m, p.now+wait.Milliseconds(), reason)
+}
+
+// nextWait returns the wait after the current attempt, and whether another attempt is left.
+func nextWait(m *Message, q *spec.Queue) (wait spec.Duration, left bool) {
+	if int(m.Attempts) > len(q.Resend) {
+		return 0, false
+	}
+	return q.Resend[m.Attempts-1], true
+}
+
+// kill marks a message dead. It keeps its place in its line.
+func (p *plan) kill(m *Message, reason string) {
+	p.enter(m, spec.Dead, reason)
+	m.await(StepNone, m.Queue, 0)
+	p.record(m, EventDead, "", reason)
+}
+
+func (p *plan) finish(m *Message) error {
+	p.enter(m, spec.Done, "")
+	m.await(StepPurge, m.Queue, p.now)
+	return p.leaveLine(m)
+}

@@ -1,0 +1,92 @@
+package dal
+
+import (
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// The transitions that operators ask for. Asking for what already holds changes nothing.
+
+func (p *plan) decideYes(m *Message, op *Op) error {
+	switch {
+	case m.State == spec.Cancelled:
+		return conflict(m, "confirmed by anyone but its producer")
+	case !m.State.Undecided():
+		return nil
+	}
+	p.record(m, EventConfirmed, op.Actor, op.Reason)
+	return p.accept(m)
+}
+
+func (p *plan) decideNo(m *Message, op *Op) error {
+	switch {
+	case m.State == spec.Cancelled:
+		return nil
+	case !m.State.Undecided():
+		return conflict(m, "cancelled")
+	}
+	p.record(m, EventCancelled, op.Actor, op.Reason)
+	p.abandon(m, spec.Cancelled, byOperator("cancelled", op))
+	return nil
+}
+
+func (p *plan) recheck(m *Message, op *Op) error {
+	if !m.State.Undecided() {
+		return conflict(m, "checked again")
+	}
+	if lane := m.checkLane(); p.catalog.check(lane).URL == "" {
+		return spec.Conflict.Errorf("message %q cannot be checked: %s has no check.url", m.ID, laneText(lane))
+	}
+	p.record(m, EventRechecked, op.Actor, op.Reason)
+	m.Checks, m.Reason = 0, ""
+	m.Flags &^= Checking
+	p.awaitCheck(m, 0)
+	return nil
+}
+
+func (p *plan) resend(m *Message, op *Op) error {
+	switch {
+	case m.State == spec.Dead || m.State == spec.Discarded:
+		if m.Queue != "" && p.catalog.Queues[m.Queue] == nil {
+			return Undeclared(KindQueue, m.Queue)
+		}
+		return p.replay(m, op.Actor, op.Reason)
+	case m.State != spec.Ready && m.State != spec.Sent:
+		return conflict(m, "resent")
+	case m.AheadID != "":
+		return spec.Conflict.Errorf("message %q waits for message %q, which has the same key", m.ID, m.AheadID)
+	case p.now < m.NotBefore():
+		return spec.Conflict.Errorf("message %q is delayed, and never goes out early", m.ID)
+	case m.Is(Leased):
+		return nil
+	}
+	p.record(m, EventResent, op.Actor, op.Reason)
+	p.schedule(m, p.now, "")
+	return nil
+}
+
+func (p *plan) replay(m *Message, actor, reason string) error {
+	m.Flags &^= Withdrawn
+	p.record(m, EventReplayed, actor, reason)
+	return p.start(m)
+}
+
+func (p *plan) discard(m *Message, op *Op) error {
+	switch m.State {
+	case spec.Discarded:
+		return nil
+	case spec.Ready, spec.Sent, spec.Dead:
+		p.record(m, EventDiscarded, op.Actor, op.Reason)
+		p.abandon(m, spec.Discarded, byOperator("discarded", op))
+		return p.leaveLine(m)
+	default:
+		return conflict(m, "discarded")
+	}
+}
+
+func byOperator(action string, op *Op) string {
+	reason := action + " by " + op.Actor
+	if op.Reason != "" {
+		reason += ": " + op.Reason
+	}
+	return reason
+}

@@ -1,0 +1,51 @@
+// Package fault is where errors leave the service: callers get a code and a safe message, and the log gets the cause.
+package fault
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+)
+
+// Log reports the service's own faults. An outage fails every call, so it writes about one line a second.
+type Log struct {
+	logger *slog.Logger
+	limit  *rate.Limiter
+}
+
+// NewLog returns a Log that writes to logger.
+func NewLog(logger *slog.Logger) *Log {
+	return &Log{logger: logger, limit: rate.NewLimiter(rate.Every(time.Second), 10)}
+}
+
+// Note logs err, unless it is nil or the caller's own mistake.
+func (l *Log) Note(doing string, err error) {
+	if err == nil {
+		return
+	}
+	_, inDatabase := errors.AsType[*dal.Failure](err)
+	if (inDatabase || spec.CodeOf(err) == spec.Internal) && l.limit.Allow() {
+		l.logger.Error("could not "+doing, "error", err.Error())
+	}
+}
+
+// Encode notes err, and returns what the caller is told.
+func (l *Log) Encode(err error) *rmqpb.RmqError {
+	l.Note("serve a call", err)
+	return wire.EncodeError(err)
+}
+
+// Reply ends a handler. Kitex takes only a bare *rmqpb.RmqError for the declared exception.
+func Reply[T any](l *Log, reply *T, err error) (*T, error) {
+	if err != nil {
+		return nil, l.Encode(err)
+	}
+	return reply, nil
+}
