@@ -1,0 +1,219 @@
+package rpcserver
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"runtime/debug"
+	"time"
+
+	"github.com/cloudwego/gopkg/bufiox"
+	"github.com/cloudwego/kitex/pkg/remote"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/internal/listen"
+)
+
+const (
+	// smallFrame is the size of a connection's read buffer. A frame that fits is decoded in place.
+	smallFrame = 8 << 10
+	// growth is how many times what has arrived of a larger frame may be allocated for it.
+	growth = 4
+	// byteTime is the time that a sender earns with each byte: it must keep up 128 KiB/s.
+	byteTime = time.Second / (128 << 10)
+)
+
+// conn serves one connection, one request at a time.
+type conn struct {
+	net.Conn // the socket, or TLS over it
+
+	server *Server
+	socket *listen.Conn
+	in     *bufio.Reader
+	out    *bufiox.DefaultWriter
+
+	deadline time.Time // by which more of the current request must arrive; zero between requests
+	held     int       // of the budget
+	frame    []byte    // on its way from the guard to the decoder
+}
+
+func newConn(server *Server, socket *listen.Conn) *conn {
+	c := &conn{Conn: socket, server: server, socket: socket}
+	if server.config.TLS != nil {
+		c.Conn = tls.Server(socket, server.config.TLS)
+	}
+	c.in = bufio.NewReaderSize(c, smallFrame)
+	c.out = bufiox.NewDefaultWriter(c)
+	return c
+}
+
+// Writer is where gonet writes replies.
+func (c *conn) Writer() *bufiox.DefaultWriter { return c.out }
+
+// Reader completes the interface that gonet asks of a connection. checkedReads never calls it.
+func (*conn) Reader() *bufiox.DefaultReader { return nil }
+
+// Read gives up on an idle or slow sender. Time earned is capped, so a burst buys no long stall.
+func (c *conn) Read(p []byte) (int, error) {
+	if c.deadline.IsZero() {
+		_ = c.SetReadDeadline(time.Now().Add(c.server.config.IdleTimeout))
+		return c.Conn.Read(p)
+	}
+	_ = c.SetReadDeadline(c.deadline)
+	n, err := c.Conn.Read(p)
+	left := time.Until(c.deadline) + time.Duration(n)*byteTime
+	c.deadline = time.Now().Add(min(left, c.server.config.StallTimeout))
+	return n, err
+}
+
+// Write counts a reply against the budget until the caller has taken it. It is too late to refuse.
+func (c *conn) Write(p []byte) (int, error) {
+	c.server.budget.add(len(p))
+	defer c.server.budget.add(-len(p))
+	return c.Conn.Write(p)
+}
+
+func (c *conn) serve(ctx context.Context, handler remote.ServerTransHandler) {
+	log := c.server.config.Logger
+	defer func() {
+		if cause := recover(); cause != nil {
+			log.Error("RPC connection panicked", "panic", cause, "stack", string(debug.Stack()))
+		}
+		_ = c.Close()
+	}()
+	ctx, err := handler.OnActive(ctx, c)
+	if err == nil {
+		defer handler.OnInactive(ctx, c)
+		err = c.serveRequests(ctx, handler)
+	}
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
+		log.Debug("RPC connection closed", "peer", c.RemoteAddr().String(), "error", err)
+	}
+}
+
+func (c *conn) serveRequests(ctx context.Context, handler remote.ServerTransHandler) error {
+	if secure, ok := c.Conn.(*tls.Conn); ok {
+		_ = c.SetReadDeadline(time.Now().Add(c.server.config.StallTimeout))
+		if err := secure.HandshakeContext(ctx); err != nil {
+			return err
+		}
+	}
+	for {
+		c.deadline = time.Time{}
+		if _, err := c.in.Peek(1); err != nil || !c.socket.Busy() {
+			return err
+		}
+		c.deadline = time.Now().Add(c.server.config.StallTimeout)
+		if err := c.serveRequest(ctx, handler); err != nil || !c.socket.Idle() {
+			return err
+		}
+	}
+}
+
+// serveRequest answers one request. An error ends the connection.
+func (c *conn) serveRequest(ctx context.Context, handler remote.ServerTransHandler) error {
+	defer c.release()
+	request, err := readEnvelope(c.in)
+	if err != nil {
+		return err
+	}
+	method := c.server.methods[string(request.name)]
+	if method == nil {
+		return c.refuse(&request, "UNKNOWN_METHOD", request.unknownMethodReply())
+	}
+	if err = request.validate(); err == nil {
+		err = c.admit(&request, method)
+	}
+	if err == nil {
+		if err := handler.OnRead(ctx, c); err != nil {
+			return errCallFailed
+		}
+		return c.skip(&request)
+	}
+	if refusal, ok := errors.AsType[*spec.Error](err); ok {
+		return c.refuse(&request, string(refusal.Code), request.errorReply(method, refusal))
+	}
+	return err
+}
+
+// errCallFailed stands in for Kitex's error, whose text may quote the request.
+var errCallFailed = errors.New("the request's header is malformed, or the reply could not be sent")
+
+// admit reads and checks a frame, and leaves it in c.frame. A *spec.Error is a refusal.
+func (c *conn) admit(request *envelope, method *method) error {
+	frame, err := c.readFrame(request)
+	if err != nil {
+		return err
+	}
+	cost, err := inspect(frame[request.argsAt:], method.args)
+	if err != nil {
+		return err
+	}
+	if err := c.hold(max(cost, len(frame))); err != nil {
+		return err
+	}
+	c.frame = frame
+	return nil
+}
+
+// readFrame allocates, and takes from the budget, in step with the bytes that really arrive.
+func (c *conn) readFrame(request *envelope) ([]byte, error) {
+	size := request.unread
+	if size <= smallFrame {
+		return c.in.Peek(size)
+	}
+	if !c.server.budget.hasRoom(size) {
+		return nil, errOverBudget
+	}
+	if _, err := c.in.Peek(smallFrame); err != nil {
+		return nil, err
+	}
+	var frame []byte
+	for len(frame) < size {
+		next := min(size, growth*max(len(frame), smallFrame))
+		if err := c.hold(next); err != nil {
+			return nil, err
+		}
+		grown := make([]byte, next)
+		n, err := io.ReadFull(c.in, grown[copy(grown, frame):])
+		if err != nil {
+			return nil, err
+		}
+		frame = grown
+		request.unread -= n
+	}
+	return frame, nil
+}
+
+// hold raises this request's share of the budget to total.
+func (c *conn) hold(total int) error {
+	if !c.server.budget.take(total-c.held, total > smallFrame) {
+		return errOverBudget
+	}
+	c.held = total
+	return nil
+}
+
+func (c *conn) release() {
+	c.server.budget.add(-c.held)
+	c.held = 0
+}
+
+// refuse replies, and then reads the rest of the request: most clients look for a reply only when
+// they have sent everything. The connection stays usable.
+func (c *conn) refuse(request *envelope, code string, reply []byte) error {
+	c.release()
+	c.server.metrics.refused.WithLabelValues(code).Inc()
+	if _, err := c.Write(reply); err != nil {
+		return err
+	}
+	return c.skip(request)
+}
+
+func (c *conn) skip(request *envelope) error {
+	_, err := c.in.Discard(request.unread)
+	return err
+}
