@@ -1,0 +1,66 @@
+package rmq
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// Handler handles one delivery. Nil acknowledges the message. An error or a panic is a failure, and the
+// message comes again after the queue's next wait; see [Permanent] and [RetryAfter].
+// A message can arrive more than once: an [Inbox] makes that harmless.
+type Handler func(ctx context.Context, d *Delivery) error
+
+// Delivery is one copy of a message.
+type Delivery struct {
+	// ID is the same in every copy. It is empty for a direct message.
+	ID          string
+	Queue       string
+	Body        []byte
+	ContentType string
+	Key         string
+	// Topic is set if the message came through one.
+	Topic      string
+	RoutingKey string
+	Headers    map[string]string
+	// Attempt counts from 1, and starts again when an operator replays the message.
+	Attempt int
+	// Number is the delivery number. It counts from 1 and never starts again.
+	Number int64
+	// Redelivered says that an earlier consumer took this message and never answered.
+	Redelivered bool
+}
+
+func pulledDelivery(m *rmqpb.Delivery) *Delivery {
+	return &Delivery{
+		ID: m.MessageId, Queue: m.ConsumerQueue, Body: m.MessageBody, ContentType: m.ContentType,
+		Key: m.Key, Topic: m.Topic, RoutingKey: m.RoutingKey, Headers: m.Headers,
+		Attempt: int(m.Attempt), Number: m.Delivery, Redelivered: m.Redelivered,
+	}
+}
+
+// brokerDelivery converts a copy from RabbitMQ. It also reports whether RMQ waits for an answer, and resends without one.
+func brokerDelivery(queue string, m *amqp.Delivery) (d *Delivery, tracked bool) {
+	text := func(name string) string { value, _ := m.Headers[name].(string); return value }
+	number := func(name string) int64 { value, _ := m.Headers[name].(int64); return value }
+	d = &Delivery{
+		ID: m.MessageId, Queue: queue, Body: m.Body, ContentType: m.ContentType,
+		Key: text(spec.HeaderKey), Topic: text(spec.HeaderTopic), RoutingKey: text(spec.HeaderRoutingKey),
+		Attempt: int(max(1, number(spec.HeaderAttempt))), Number: number(spec.HeaderDelivery), Redelivered: m.Redelivered,
+	}
+	for name, value := range m.Headers {
+		if strings.HasPrefix(name, spec.HeaderPrefix) || name == "x-delivery-count" || name == "x-acquired-count" {
+			continue
+		}
+		if d.Headers == nil {
+			d.Headers = map[string]string{}
+		}
+		d.Headers[name] = fmt.Sprint(value)
+	}
+	return d, d.ID != "" && d.Number > 0 && text(spec.HeaderDoneOn) == ""
+}

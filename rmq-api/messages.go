@@ -1,0 +1,117 @@
+package rmq
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/cloudwego/kitex/client/callopt"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+)
+
+// Send stores m and delivers it at least once. To tie a message to a transaction, use a [Barrier] or an [Outbox].
+func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) { return c.do(ctx, SendOp(m)) }
+
+// Prepare stores m as a pre-message, which is delivered only once [Client.Confirm] or a check-back says so.
+func (c *Client) Prepare(ctx context.Context, m Message) (Receipt, error) {
+	return c.do(ctx, PrepareOp(m))
+}
+
+// Confirm says that a pre-message's transaction committed.
+func (c *Client) Confirm(ctx context.Context, id string) (Receipt, error) {
+	return c.do(ctx, ConfirmOp(id))
+}
+
+// Cancel says that a pre-message's transaction rolled back, or calls off a delayed message before its time.
+func (c *Client) Cancel(ctx context.Context, id string) (Receipt, error) {
+	return c.do(ctx, CancelOp(id))
+}
+
+// SendDirect publishes m to the broker and stores nothing: success is the broker's confirm. A second
+// attempt could publish a second copy, so it makes one only if the first never left this process.
+func (c *Client) SendDirect(ctx context.Context, m Message) error {
+	_, err := c.do(ctx, SendDirectOp(m))
+	return err
+}
+
+// Ack says that a message has been handled. [Client.Consume] does this for its handler.
+func (c *Client) Ack(ctx context.Context, id string) (Receipt, error) { return c.do(ctx, AckOp(id)) }
+
+// Fail says that d could not be handled. The text of cause becomes the message's reason;
+// [Permanent] and [RetryAfter] steer the next attempt. [Client.Consume] does this for its handler.
+func (c *Client) Fail(ctx context.Context, d *Delivery, cause error) (Receipt, error) {
+	return c.do(ctx, FailOp(d, cause))
+}
+
+// Receive takes up to limit messages from a pull queue, waiting up to wait (2 seconds at most) for the
+// first. Answer each with [Client.Ack] or [Client.Fail]. Most programs want [Client.Consume].
+func (c *Client) Receive(ctx context.Context, queue string, limit int, wait time.Duration) ([]*Delivery, error) {
+	if err := spec.ValidateName("queue", queue); err != nil {
+		return nil, err
+	}
+	if limit < 1 || limit > spec.MaxItems {
+		return nil, spec.Invalid.Fieldf("limit", "must be between 1 and %d", spec.MaxItems)
+	}
+	reply, err := invoke(ctx, c, func() (*rmqpb.ReceiveReply, error) { return c.receive(ctx, queue, limit, wait) })
+	if err != nil {
+		return nil, err
+	}
+	deliveries := make([]*Delivery, len(reply.Messages))
+	for i, m := range reply.Messages {
+		deliveries[i] = pulledDelivery(m)
+	}
+	return deliveries, nil
+}
+
+func (c *Client) receive(ctx context.Context, queue string, limit int, wait time.Duration) (*rmqpb.ReceiveReply, error) {
+	wait = max(0, min(wait, spec.MaxWait))
+	request := &rmqpb.ReceiveRequest{Token: c.cfg.Token, ConsumerQueue: queue, Limit: wire.Int32(limit), Wait: spec.CeilMillis(wait)}
+	return c.stub.ReceiveMessages(ctx, request, callopt.WithRPCTimeout(c.cfg.Timeout+wait))
+}
+
+// States returns the state of each message. An id that is absent from the map is unknown or purged.
+func (c *Client) States(ctx context.Context, ids ...string) (map[string]State, error) {
+	for _, id := range ids {
+		if err := spec.ValidateID(id); err != nil {
+			return nil, err
+		}
+	}
+	states := make(map[string]State, len(ids))
+	for chunk := range slices.Chunk(slices.Clone(ids), spec.MaxItems) {
+		request := &rmqpb.StatesRequest{Token: c.cfg.Token, MessageIds: chunk}
+		reply, err := invoke(ctx, c, func() (*rmqpb.StatesReply, error) { return c.stub.GetMessageStates(ctx, request) })
+		if err != nil {
+			return nil, err
+		}
+		for id, state := range reply.States {
+			states[id] = State(state)
+		}
+	}
+	return states, nil
+}
+
+// do carries out one op, together with whatever other callers are asking for.
+func (c *Client) do(ctx context.Context, op Op) (Receipt, error) {
+	unknown := Receipt{ID: op.ID()}
+	var it item
+	if err := op.encode(ctx, &it); err != nil {
+		return unknown, err
+	}
+	lane := c.stored
+	if op.kind == opDirect {
+		lane = c.direct
+	}
+	retry := c.newRetrier()
+	for {
+		out := lane.do(ctx, it)
+		if !out.again {
+			return Receipt{ID: op.ID(), State: out.state}, out.err
+		}
+		if err := retry.pause(ctx, out.err); err != nil {
+			return unknown, err
+		}
+	}
+}
