@@ -1,0 +1,69 @@
+version: "2"
+
+run:
+  tests: true
+  allow-serial-runners: true
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - durationcheck
+    - errname
+    - errorlint
+    - forbidigo
+    - gochecknoinits
+    - gocritic
+    - godox
+    - gosec
+    - intrange
+    - makezero
+    - nilnesserr
+    - nolintlint
+    - nosprintfhostport
+    - reassign
+    - revive
+    - rowserrcheck
+    - testifylint
+    - unconvert
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    forbidigo:
+      forbid:
+        - pattern: ^[tbf]\.Skip(f|Now)?$
+          msg: a test that lacks something fails and says what
+    gosec:
+      excludes:
+        - G104 # errcheck does this
+        - G115 # flags every narrowing conversion, and Thrift counts are int32
+        - G304 # operators name the files that we read
+    testifylint:
+      disable:
+        - float-compare # counters are whole numbers
+        - require-error
+  exclusions:
+    generated: lax
+    presets:
+      - std-error-handling
+    rules:
+      - path: _test\.go
+        linters: [gosec]
+
+formatters:
+  enable:
+    - gofmt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes:
+        - github.com/reliable-message/rmq
+  exclusions:
+    generated: lax
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,58 @@
+# `make help` lists the targets. MODULES="rmq-api rmq-dal" narrows lint, test, generate and tidy.
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+MODULES ?= $(shell sed -n 's|^[[:space:]]*\./||p' go.work)
+PACKAGES = $(MODULES:%=./%/...)
+COMMANDS := ./rmq-cli/cmd/rmq ./rmq-service/cmd/rmq-service ./rmq-schedule/cmd/rmq-schedule ./rmq-cms/cmd/rmq-cms
+
+# With no VERSION, a binary reports what Go recorded of the checkout.
+VERSION ?=
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/reliable-message/rmq/rmq-runtime/version.release=$(VERSION)'
+
+LINTER_VERSION := v2.15.0
+LINTER := .tools/golangci-lint-$(LINTER_VERSION)/golangci-lint
+
+TESTFLAGS ?=
+FUZZTIME ?= 30s
+
+.PHONY: help build generate check-generated lint fmt test fuzz tidy clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the four binaries into bin/, with no cgo
+	$(GO_BUILD) -o bin/ $(COMMANDS)
+
+generate: ## Regenerate the Kitex code and the console's templates
+	go generate $(PACKAGES)
+
+check-generated: ## Fail if the generated code differs from what `make generate` writes
+	scripts/check-generated.sh $(MODULES)
+
+lint: $(LINTER) check-generated ## Run go vet and golangci-lint on all code and tests
+	go vet $(PACKAGES)
+	$(LINTER) run $(PACKAGES)
+
+fmt: $(LINTER) ## Format the code as lint wants it
+	$(LINTER) fmt $(MODULES)
+
+test: ## Run all tests with the race detector, on private database and broker servers
+	scripts/need.sh gcc thrift-compiler python3-thrift chromium
+	scripts/servers.sh run -- go test -race -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+
+fuzz: ## Run each fuzz test for FUZZTIME (30s)
+	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z0-9_]*' $(MODULES) | while IFS=': ' read -r file _ name; do \
+		echo "$$name"; go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME); \
+	done
+
+tidy: ## Tidy each module's go.mod
+	for module in $(MODULES); do (cd $$module && GOWORK=off go mod tidy); done
+
+clean: ## Delete binaries and tools, and end the servers that scripts/servers.sh started here
+	for dir in .run/servers*; do [[ ! -d $$dir ]] || scripts/servers.sh --dir "$$dir" clean; done
+	rm -rf bin dist .tools
+
+$(LINTER):
+	GOWORK=off GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
