@@ -138,5 +138,5 @@ func (e *envelope) wrap(message []byte) []byte {
 func withLength(message []byte) []byte { return thrift.Binary.AppendBinary(nil, message) }
 
 func int32At(data []byte, at int) int32 {
-	return int32(binary.BigEndian.Uint32(data[at:])) //nolint:gosec // Thrift's integers are signed.
+	return int32(binary.BigEndian.Uint32(data[at:]))
 }

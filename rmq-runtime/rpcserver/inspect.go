@@ -226,7 +226,7 @@ func (w *walker) skip(n int) error {
 }
 
 func wireType(b byte) thrift.TType {
-	return thrift.TType(b) //nolint:gosec // Thrift's type codes are signed bytes.
+	return thrift.TType(b)
 }
 
 func wrongType(name string) error {

@@ -86,7 +86,7 @@ func describeMethod(name string, info serviceinfo.MethodInfo) (*method, error) {
 func (m *method) failure(err *rmqpb.RmqError) thrift.FastCodec {
 	result := m.info.NewResult()
 	m.setError(result, err)
-	return result.(thrift.FastCodec) //nolint:forcetypeassert // Every generated struct is one.
+	return result.(thrift.FastCodec)
 }
 
 func (m *method) setError(result any, err *rmqpb.RmqError) {
@@ -102,7 +102,7 @@ func describe(t reflect.Type, depth int) (*shape, error) {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	s := &shape{size: int(t.Size())} //nolint:gosec // A struct's size is small.
+	s := &shape{size: int(t.Size())}
 	var err error
 	switch t.Kind() {
 	case reflect.Bool:
@@ -121,11 +121,11 @@ func describe(t reflect.Type, depth int) (*shape, error) {
 	case reflect.Slice:
 		s.wire = thrift.STRING
 		if t.Elem().Kind() != reflect.Uint8 {
-			s.wire, s.size = thrift.LIST, int(t.Elem().Size()) //nolint:gosec // As above.
+			s.wire, s.size = thrift.LIST, int(t.Elem().Size())
 			s.elem, err = describe(t.Elem(), depth+1)
 		}
 	case reflect.Map:
-		s.wire, s.size = thrift.MAP, int(t.Key().Size()+t.Elem().Size()) //nolint:gosec // As above.
+		s.wire, s.size = thrift.MAP, int(t.Key().Size()+t.Elem().Size())
 		if s.key, err = describe(t.Key(), depth+1); err == nil {
 			s.elem, err = describe(t.Elem(), depth+1)
 		}

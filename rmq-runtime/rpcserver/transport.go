@@ -19,7 +19,7 @@ import (
 // Only the plain Thrift handler is installed, so the port speaks neither gRPC nor streams.
 type transport struct {
 	server  *Server
-	calls   context.Context //nolint:containedctx // Kitex's interface has no parameter for it.
+	calls   context.Context
 	handler remote.ServerTransHandler
 	done    chan struct{} // closed when every connection's goroutine has ended
 }
@@ -36,7 +36,7 @@ func (t *transport) NewTransServer(_ *remote.ServerOption, handler remote.Server
 func (t *transport) CreateListener(net.Addr) (net.Listener, error) { return t.server.listener, nil }
 
 func (t *transport) ConnCount() utils.AtomicInt {
-	return utils.AtomicInt(t.server.listener.Len()) //nolint:gosec // At most MaxConns.
+	return utils.AtomicInt(t.server.listener.Len())
 }
 
 func (t *transport) BootstrapServer(net.Listener) error {
@@ -66,7 +66,7 @@ func (t *transport) Shutdown() error {
 type checkedReads struct{ trans.Extension }
 
 func (checkedReads) NewReadByteBuffer(_ context.Context, socket net.Conn, _ remote.Message) remote.ByteBuffer {
-	c := socket.(*conn) //nolint:forcetypeassert // Kitex hands back what serve gave it.
+	c := socket.(*conn)
 	frame := c.frame
 	c.frame = nil // garbage once it is decoded, however long the handler runs
 	return remote.NewReaderBuffer(frame)

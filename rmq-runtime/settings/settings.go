@@ -1,0 +1,45 @@
+// Package settings reads a program's settings into a kong-tagged struct. A flag wins over its
+// variable (--rpc-addr is RMQ_RPC_ADDR), which wins over the YAML file, which wins over the default.
+package settings
+
+import (
+	"errors"
+	"regexp"
+
+	"github.com/alecthomas/kong"
+)
+
+// File adds --config to the struct that embeds it.
+type File struct {
+	Config string `help:"A YAML file of settings, with the flags' names as keys." placeholder:"FILE"`
+}
+
+// Parse fills grammar from args, the environment and the file that --config names.
+// An error names the setting at fault, and never repeats a Secret.
+func Parse(grammar any, args []string, options ...kong.Option) (*kong.Context, error) {
+	parser, err := kong.New(grammar, append([]kong.Option{
+		kong.DefaultEnvars("RMQ"),
+		kong.WithBeforeResolve(addSources),
+	}, options...)...)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		return nil, withoutStrayArgument(err)
+	}
+	return parsed, nil
+}
+
+var (
+	strayArgument = regexp.MustCompile(`^unexpected argument ([^,]*)`)
+	plainWord     = regexp.MustCompile(`^[a-z][a-z_-]{0,23}$`)
+)
+
+// withoutStrayArgument keeps a mistyped command in the message, but not a URL or token whose flag was left out.
+func withoutStrayArgument(err error) error {
+	if stray := strayArgument.FindStringSubmatch(err.Error()); stray != nil && !plainWord.MatchString(stray[1]) {
+		return errors.New("unexpected argument (not shown, as it may be a secret); is its flag missing?")
+	}
+	return err
+}

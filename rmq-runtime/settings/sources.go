@@ -1,0 +1,83 @@
+package settings
+
+import (
+	"fmt"
+	"os"
+	"reflect"
+
+	"github.com/alecthomas/kong"
+)
+
+const (
+	configFlag = "config"
+	fileSuffix = "-file"
+)
+
+// sources holds what kong does not read by itself: the YAML file, and secrets in files.
+type sources struct {
+	flags  map[string]*kong.Flag // of the chosen command, by name
+	values map[string]string     // by flag
+}
+
+// addSources runs once kong knows the command and the variables, and so the file's name.
+func addSources(ctx *kong.Context, path *kong.Path) error {
+	if path != ctx.Path[0] { // kong calls a hook for every part of the command line
+		return nil
+	}
+	s := sources{flags: map[string]*kong.Flag{}, values: map[string]string{}}
+	for _, flag := range ctx.Flags() {
+		s.flags[flag.Name] = flag
+	}
+	if flag := s.flags[configFlag]; flag != nil {
+		if name, _ := ctx.FlagValue(flag).(string); name != "" {
+			if err := s.readYAML(name); err != nil {
+				return err
+			}
+		}
+	}
+	for _, flag := range ctx.Flags() {
+		if err := s.applyVariables(flag); err != nil {
+			return err
+		}
+	}
+	ctx.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+		if value, ok := s.values[flag.Name]; ok {
+			return value, nil
+		}
+		return nil, nil
+	}))
+	return nil
+}
+
+// applyVariables lets a variable win over the YAML file. Kong would have it the other way round.
+func (s *sources) applyVariables(flag *kong.Flag) error {
+	for _, variable := range flag.Envs {
+		direct := os.Getenv(variable) != ""
+		if direct {
+			delete(s.values, flag.Name)
+		}
+		path := os.Getenv(variable + "_FILE")
+		if path == "" || !s.takesFile(flag.Name) {
+			continue
+		}
+		if direct {
+			return fmt.Errorf("set only one of %s and %[1]s_FILE", variable)
+		}
+		secret, err := ReadSecret(path)
+		if err != nil {
+			return fmt.Errorf("%s_FILE: %w", variable, err)
+		}
+		s.values[flag.Name] = string(secret)
+	}
+	return nil
+}
+
+// takesFile tells whether a flag is a Secret whose program has no flag of its own for the file.
+func (s *sources) takesFile(name string) bool {
+	flag := s.flags[name]
+	if flag == nil || s.flags[name+fileSuffix] != nil {
+		return false
+	}
+	t := flag.Target.Type()
+	return t == reflect.TypeFor[Secret]() || t == reflect.TypeFor[[]Secret]()
+}
