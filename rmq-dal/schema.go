@@ -13,10 +13,10 @@ func migrations() []migration {
 
 func firstSchema(d dialect) []string {
 	var statements []string
-	for _, t := range messageTables() {
+	for _, t := range append(messageTables(), adminTables()...) {
 		statements = append(statements, d.create(t)...)
 	}
-	for _, name := range []string{metaRevision, metaSchedulerSeen} {
+	for _, name := range []string{metaRevision, metaSchedulerSeen, metaDirectory} {
 		statements = append(statements, "INSERT INTO rmq_meta (name, value) VALUES ('"+name+"', 0) ON "+
 			d.keepOnConflict("name"))
 	}

@@ -72,6 +72,16 @@ type Role struct {
 	BuiltIn     bool              `json:"built_in,omitempty" yaml:"-" readOnly:"true"`
 }
 
+// Normalized returns r as it is stored: its lists in order and without repeats.
+func (r Role) Normalized() Role {
+	r.BuiltIn = false
+	r.Patterns = slices.Compact(slices.Sorted(slices.Values(r.Patterns)))
+	r.Permissions = slices.Compact(slices.SortedFunc(slices.Values(r.Permissions), func(a, b spec.Permission) int {
+		return slices.Index(spec.Permissions(), a) - slices.Index(spec.Permissions(), b)
+	}))
+	return r
+}
+
 // Encode returns r for a request or a reply.
 func (r Role) Encode() *adminpb.Role {
 	return &adminpb.Role{

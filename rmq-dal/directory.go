@@ -1,0 +1,215 @@
+package dal
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/uptrace/bun"
+)
+
+// metaDirectory counts the changes to the directory. Its row is also their lock.
+const metaDirectory = "directory_version"
+
+// Account is a user or an API token.
+type Account struct {
+	bun.BaseModel `bun:"table:rmq_accounts"`
+
+	// ID is "user:NAME" or "token:NAME".
+	ID string `bun:"id,pk"`
+	// Roles are separated by commas.
+	Roles      string
+	SecretHash string
+	Disabled   bool
+	CreatedBy  string
+
+	CreatedAt, ExpiresAt, LastUsedAt int64
+}
+
+// Role is a role that an admin made. Its lists are separated by commas.
+type Role struct {
+	bun.BaseModel `bun:"table:rmq_roles"`
+
+	Name                               string `bun:"name,pk"`
+	Description, Permissions, Patterns string
+}
+
+// Session is a login.
+type Session struct {
+	bun.BaseModel `bun:"table:rmq_sessions"`
+
+	Hash      string `bun:"hash,pk"`
+	AccountID string
+	ExpiresAt int64
+}
+
+// Directory is all that decides who may do what, each map by primary key. It is small, so it is read whole.
+type Directory struct {
+	Version  int64
+	Accounts map[string]Account
+	Roles    map[string]Role
+	Sessions map[string]Session
+
+	audit []AuditEntry
+}
+
+// Record adds an entry that ChangeDirectory stores with the change, or not at all.
+func (d *Directory) Record(entry AuditEntry) { d.audit = append(d.audit, entry) }
+
+// DirectoryVersion returns a number that differs after each change to the directory.
+func (s *Store) DirectoryVersion(ctx context.Context) (int64, error) {
+	return s.meta(ctx, s.db, metaDirectory) // not on the pool for reads, which slow pages can fill
+}
+
+// ReadDirectory returns the directory as of one version.
+func (s *Store) ReadDirectory(ctx context.Context) (*Directory, error) {
+	for {
+		d, err := s.readDirectory(ctx, s.reads)
+		if err != nil {
+			return nil, s.safe(err)
+		}
+		if version, err := s.meta(ctx, s.reads, metaDirectory); err != nil || version == d.Version {
+			return d, err
+		}
+	}
+}
+
+// ChangeDirectory stores what edit does to the maps. Changes run one at a time over all replicas.
+// edit may be called again, and its error is returned as it is.
+func (s *Store) ChangeDirectory(ctx context.Context, edit func(*Directory) error) error {
+	var refusal error
+	err := s.inTx(ctx, func(ctx context.Context, tx bun.Tx) error {
+		if _, err := tx.ExecContext(ctx, "SELECT value FROM rmq_meta WHERE name = ?"+s.dialect.forUpdate(), metaDirectory); err != nil {
+			return err
+		}
+		old, err := s.readDirectory(ctx, tx)
+		if err != nil {
+			return err
+		}
+		d := &Directory{Version: old.Version, Accounts: maps.Clone(old.Accounts), Roles: maps.Clone(old.Roles), Sessions: maps.Clone(old.Sessions)}
+		if refusal = edit(d); refusal != nil {
+			return nil
+		}
+		return storeDirectory(ctx, tx, old, d)
+	})
+	if err != nil {
+		return err
+	}
+	return refusal
+}
+
+func storeDirectory(ctx context.Context, tx bun.Tx, old, d *Directory) error {
+	if maps.Equal(old.Accounts, d.Accounts) && maps.Equal(old.Roles, d.Roles) && maps.Equal(old.Sessions, d.Sessions) {
+		return nil
+	}
+	if err := storeChanges(ctx, tx, old.Accounts, d.Accounts); err != nil {
+		return err
+	}
+	if err := storeChanges(ctx, tx, old.Roles, d.Roles); err != nil {
+		return err
+	}
+	if err := storeChanges(ctx, tx, old.Sessions, d.Sessions); err != nil {
+		return err
+	}
+	if len(d.audit) > 0 {
+		if _, err := tx.NewInsert().Model(&d.audit).Exec(ctx); err != nil {
+			return err
+		}
+	}
+	_, err := tx.ExecContext(ctx, "UPDATE rmq_meta SET value = value + 1 WHERE name = ?", metaDirectory)
+	return err
+}
+
+// storeChanges replaces the rows that differ.
+func storeChanges[Row comparable](ctx context.Context, tx bun.Tx, old, next map[string]Row) error {
+	gone, added := notIn(next, old), notIn(old, next)
+	if len(gone) > 0 {
+		if _, err := tx.NewDelete().Model(&gone).WherePK().Exec(ctx); err != nil {
+			return err
+		}
+	}
+	if len(added) == 0 {
+		return nil
+	}
+	_, err := tx.NewInsert().Model(&added).Exec(ctx)
+	return err
+}
+
+func notIn[Row comparable](others, rows map[string]Row) (differing []Row) {
+	for key, row := range rows {
+		if others[key] != row {
+			differing = append(differing, row)
+		}
+	}
+	return differing
+}
+
+func (s *Store) readDirectory(ctx context.Context, db bun.IDB) (*Directory, error) {
+	var d Directory
+	var err error
+	if d.Version, err = s.meta(ctx, db, metaDirectory); err != nil {
+		return nil, err
+	}
+	if d.Accounts, err = readAll(ctx, db, func(a Account) string { return a.ID }); err != nil {
+		return nil, err
+	}
+	if d.Roles, err = readAll(ctx, db, func(r Role) string { return r.Name }); err != nil {
+		return nil, err
+	}
+	d.Sessions, err = readAll(ctx, db, func(s Session) string { return s.Hash })
+	return &d, err
+}
+
+func readAll[Row any](ctx context.Context, db bun.IDB, key func(Row) string) (map[string]Row, error) {
+	var rows []Row
+	err := db.NewSelect().Model(&rows).Scan(ctx)
+	byKey := make(map[string]Row, len(rows))
+	for _, row := range rows {
+		byKey[key(row)] = row
+	}
+	return byKey, err
+}
+
+// Account returns one account, and whether it exists.
+func (s *Store) Account(ctx context.Context, id string) (Account, bool, error) {
+	var found []Account
+	if err := s.reads.NewSelect().Model(&found).Where("id = ?", id).Scan(ctx); err != nil || len(found) == 0 {
+		return Account{}, false, s.safe(err)
+	}
+	return found[0], true, nil
+}
+
+// TouchAccounts notes that accounts were used. That changes nobody's rights, so the version stays.
+func (s *Store) TouchAccounts(ctx context.Context, ids []string, at int64) error {
+	for chunk := range slices.Chunk(ids, statementRows) {
+		if _, err := s.exec(ctx, "UPDATE rmq_accounts SET last_used_at = ? WHERE id IN (?)", at, bun.List(chunk)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PurgeAccess deletes the sessions and login counts that have expired, and the audit entries before a time.
+func (s *Store) PurgeAccess(ctx context.Context, now, auditBefore int64) error {
+	for _, table := range []string{"rmq_sessions", "rmq_login_tries"} {
+		if _, err := s.exec(ctx, "DELETE FROM "+table+" WHERE expires_at <= ?", now); err != nil {
+			return err
+		}
+	}
+	_, err := s.exec(ctx, "DELETE FROM rmq_audit WHERE created_at < ?", auditBefore)
+	return err
+}
+
+// exec runs one write, again for as long as it loses to others, and reports whether it changed a row.
+func (s *Store) exec(ctx context.Context, query string, args ...any) (changed bool, err error) {
+	err = s.retryContended(ctx, func() error {
+		result, err := s.db.ExecContext(ctx, query, args...)
+		if err != nil {
+			return err
+		}
+		rows, err := result.RowsAffected()
+		changed = rows > 0
+		return err
+	})
+	return changed, err
+}

@@ -1,0 +1,105 @@
+package dal
+
+import (
+	"context"
+
+	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// JobRunning is the state of a job that has work left.
+const JobRunning = "running"
+
+// Job is a piece of bulk work. It advances in steps, and any replica may take the next one.
+type Job struct {
+	bun.BaseModel `bun:"table:rmq_jobs"`
+
+	// ID rises with time.
+	ID string `bun:"id,pk"`
+	// Version rises with each SaveJob, which it guards.
+	Version int64
+	State   string
+	// DueAt is the time of the next step. While a step is under way it is the end of that step's lease.
+	DueAt                 int64
+	CreatedBy             string
+	CreatedAt, FinishedAt int64
+	Changed, Skipped      int64
+	Remark                string
+	// Request never changes. Both are the runner's to read.
+	Request, Progress []byte
+}
+
+// AddJob stores a new job together with its audit entry.
+func (s *Store) AddJob(ctx context.Context, job *Job, entry AuditEntry) error {
+	return s.inTx(ctx, func(ctx context.Context, tx bun.Tx) error {
+		if _, err := tx.NewInsert().Model(job).Exec(ctx); err != nil {
+			return err
+		}
+		_, err := tx.NewInsert().Model(&entry).Exec(ctx)
+		return err
+	})
+}
+
+// Job returns one job.
+func (s *Store) Job(ctx context.Context, id string) (*Job, error) {
+	var jobs []*Job
+	if err := s.reads.NewSelect().Model(&jobs).Where("id = ?", id).Scan(ctx); err != nil {
+		return nil, s.safe(err)
+	}
+	if len(jobs) == 0 {
+		return nil, spec.NotFound.Errorf("job %q is unknown, or has been purged", id)
+	}
+	return jobs[0], nil
+}
+
+// Jobs returns jobs without their progress, newest first. An empty beforeID starts at the newest.
+func (s *Store) Jobs(ctx context.Context, beforeID string, limit int) ([]*Job, error) {
+	var jobs []*Job
+	q := s.reads.NewSelect().Model(&jobs).ExcludeColumn("progress").Order("id DESC").Limit(int64(limit))
+	if beforeID != "" {
+		q = q.Where("id < ?", beforeID)
+	}
+	err := q.Scan(ctx)
+	return jobs, s.safe(err)
+}
+
+// NextJob returns the running job whose step is due first, and whether there is one.
+func (s *Store) NextJob(ctx context.Context) (*Job, bool, error) {
+	var jobs []*Job
+	err := s.reads.NewSelect().Model(&jobs).Where("state = ?", JobRunning).Order("due_at").Limit(1).Scan(ctx)
+	if err != nil || len(jobs) == 0 {
+		return nil, false, s.safe(err)
+	}
+	return jobs[0], true, nil
+}
+
+// SaveJob stores a job's progress and due time, unless someone else has saved it since it was read.
+// A claim also needs the job to be running; the end of a step does not, so that a stopped job's counts are right.
+func (s *Store) SaveJob(ctx context.Context, job *Job, claim bool) (saved bool, err error) {
+	saved, err = s.exec(ctx, `UPDATE rmq_jobs SET version = version + 1, due_at = ?, changed = ?, skipped = ?, remark = ?, progress = ?
+		WHERE id = ? AND version = ? AND (state = ? OR NOT ?)`,
+		job.DueAt, job.Changed, job.Skipped, job.Remark, job.Progress, job.ID, job.Version, JobRunning, claim)
+	if saved {
+		job.Version++
+	}
+	return saved, err
+}
+
+// EndJob moves a running job to a final state, and reports whether it was running.
+func (s *Store) EndJob(ctx context.Context, id, state string) (bool, error) {
+	return s.exec(ctx, "UPDATE rmq_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, s.Now(), id, JobRunning)
+}
+
+// PurgeJobs deletes the jobs that ended before a time.
+func (s *Store) PurgeJobs(ctx context.Context, before int64) error {
+	_, err := s.exec(ctx, "DELETE FROM rmq_jobs WHERE state <> ? AND finished_at < ?", JobRunning, before)
+	return err
+}
+
+// CountWithEvent counts those of the messages whose timeline has an entry with this detail.
+func (s *Store) CountWithEvent(ctx context.Context, ids []string, detail string) (count int64, err error) {
+	err = s.reads.NewRaw("SELECT COUNT(DISTINCT message_id) FROM rmq_events WHERE message_id IN (?) AND actor <> '' AND detail = ?",
+		bun.List(ids), detail).Scan(ctx, &count)
+	return count, s.safe(err)
+}

@@ -1,0 +1,234 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+)
+
+const maxRolesEach = 32
+
+// Account is a user or an API token, without its secret.
+type Account struct {
+	Name      string
+	Roles     []string
+	Disabled  bool
+	CreatedBy string
+	// The times are Unix milliseconds, or 0. For a user, LastUsedAt is the last login.
+	CreatedAt, ExpiresAt, LastUsedAt int64
+}
+
+// Edit creates or changes an account. A nil field stays as it is.
+type Edit struct {
+	// Kind is admin.KindUser or admin.KindToken.
+	Kind, Name string
+	// Create says that the account must not exist yet. Otherwise it must.
+	Create bool
+	// Secret is a user's password or a token's secret.
+	Secret    *string
+	Roles     []string
+	Disabled  *bool
+	ExpiresAt *int64
+}
+
+func describe(account dal.Account) Account {
+	return Account{
+		Name: nameOf(account), Roles: split(account.Roles), Disabled: account.Disabled, CreatedBy: account.CreatedBy,
+		CreatedAt: account.CreatedAt, ExpiresAt: account.ExpiresAt, LastUsedAt: account.LastUsedAt,
+	}
+}
+
+// Accounts lists the users or the tokens by name.
+func (a *Authenticator) Accounts(ctx context.Context, caller *Principal, kind string) ([]Account, error) {
+	d, err := a.read(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	return admin.DecodeList(d.accounts(kind), describe), nil
+}
+
+// Account returns one user or token.
+func (a *Authenticator) Account(ctx context.Context, caller *Principal, kind, name string) (Account, error) {
+	d, err := a.read(ctx, caller)
+	if err != nil {
+		return Account{}, err
+	}
+	account, err := d.account(kind, name)
+	return describe(account), err
+}
+
+// EditAccount applies an edit and returns the account as stored.
+func (a *Authenticator) EditAccount(ctx context.Context, caller *Principal, edit Edit) (Account, error) {
+	if err := cmp.Or(caller.Has(spec.Administer), edit.validate()); err != nil {
+		return Account{}, err
+	}
+	hash, err := a.hashSecret(ctx, edit)
+	if err != nil {
+		return Account{}, err
+	}
+	var account dal.Account
+	err = a.administer(ctx, caller, func(d directory, caller *Principal) error {
+		old, err := d.accountToEdit(caller, edit)
+		if err != nil {
+			return err
+		}
+		account = edit.applyTo(old, hash)
+		verb := ".update"
+		if edit.Create {
+			verb, account.CreatedBy, account.CreatedAt = ".create", caller.Name, a.now().UnixMilli()
+		}
+		if account.ExpiresAt != old.ExpiresAt && account.ExpiresAt != 0 && account.ExpiresAt <= a.now().UnixMilli() {
+			return spec.Invalid.Fieldf("expires_at", "must be in the future")
+		}
+		if err := d.mayStore(caller, account); err != nil || account == old {
+			return err
+		}
+		d.Accounts[account.ID] = account
+		if account.Disabled || account.SecretHash != old.SecretHash {
+			d.endSessions(account.ID, "")
+		}
+		d.Record(a.entry(caller.Name, edit.Kind+verb, edit.Name, changes(old, account)))
+		return nil
+	})
+	return describe(account), err
+}
+
+// DeleteAccount deletes a user or a token, and ends its sessions.
+func (a *Authenticator) DeleteAccount(ctx context.Context, caller *Principal, kind, name string) error {
+	if err := caller.Has(spec.Administer); err != nil {
+		return err
+	}
+	return a.administer(ctx, caller, func(d directory, caller *Principal) error {
+		account, err := d.accountToEdit(caller, Edit{Kind: kind, Name: name})
+		if err != nil {
+			return err
+		}
+		delete(d.Accounts, account.ID)
+		d.endSessions(account.ID, "")
+		d.Record(a.entry(caller.Name, kind+".delete", name, ""))
+		return nil
+	})
+}
+
+func (d directory) account(kind, name string) (dal.Account, error) {
+	account, exists := d.Accounts[accountID(kind, name)]
+	if !exists {
+		return account, spec.NotFound.Errorf("%s %.120q does not exist", kind, name)
+	}
+	return account, nil
+}
+
+func (d directory) accountToEdit(caller *Principal, edit Edit) (dal.Account, error) {
+	account, err := d.account(edit.Kind, edit.Name)
+	switch {
+	case edit.Create && err == nil:
+		return account, spec.Conflict.Fieldf("name", "is taken: %s %q exists", edit.Kind, edit.Name)
+	case edit.Create:
+		return dal.Account{ID: accountID(edit.Kind, edit.Name)}, nil
+	case err != nil:
+		return account, err
+	}
+	return account, caller.holdsAll(d.principal(account).grants, account.ID)
+}
+
+func (d directory) mayStore(caller *Principal, account dal.Account) error {
+	for _, name := range split(account.Roles) {
+		role, exists := d.role(name)
+		if !exists {
+			return spec.Invalid.Fieldf("roles", "holds %q, which is not a role", name)
+		}
+		if err := caller.holdsAll(grantsOf(role), fmt.Sprintf("role %q", name)); err != nil {
+			return err
+		}
+	}
+	_, taken := d.Sessions[account.SecretHash]
+	if holder := d.holderOf(account.SecretHash); taken || (holder != "" && holder != account.ID) {
+		return spec.Conflict.Fieldf("secret", "is in use; give each token its own")
+	}
+	return nil
+}
+
+// holderOf returns the id of the account with this hash, if any.
+func (d directory) holderOf(hash string) string {
+	for id, account := range d.Accounts {
+		if account.SecretHash == hash {
+			return id
+		}
+	}
+	return ""
+}
+
+func (a *Authenticator) hashSecret(ctx context.Context, edit Edit) (string, error) {
+	switch {
+	case edit.Secret == nil:
+		return "", nil
+	case edit.Kind == admin.KindToken:
+		return hashOf(*edit.Secret), nil
+	}
+	return a.hashPassword(ctx, *edit.Secret)
+}
+
+func (e Edit) validate() error {
+	if err := spec.ValidateName("name", e.Name); err != nil {
+		return err
+	}
+	if (e.Create || e.Roles != nil) && (len(e.Roles) == 0 || len(e.Roles) > maxRolesEach) {
+		return spec.Invalid.Fieldf("roles", "must name 1 to %d roles", maxRolesEach)
+	}
+	for _, role := range e.Roles {
+		if err := spec.ValidateName("roles", role); err != nil {
+			return err
+		}
+	}
+	switch {
+	case e.Secret == nil && e.Create:
+		return spec.Invalid.Fieldf("password", "is required")
+	case e.Secret == nil:
+		return nil
+	case e.Kind == admin.KindToken:
+		return validateSecret("secret", *e.Secret, admin.MinSecret)
+	}
+	return validatePassword("password", *e.Secret)
+}
+
+func (e Edit) applyTo(account dal.Account, hash string) dal.Account {
+	account.SecretHash = cmp.Or(hash, account.SecretHash)
+	account.Disabled = *cmp.Or(e.Disabled, &account.Disabled)
+	account.ExpiresAt = *cmp.Or(e.ExpiresAt, &account.ExpiresAt)
+	if e.Roles != nil {
+		account.Roles = join(slices.Compact(slices.Sorted(slices.Values(e.Roles))))
+	}
+	return account
+}
+
+// changes words an edit for the audit log.
+func changes(old, account dal.Account) string {
+	var parts []string
+	note := func(changed bool, text string) {
+		if changed {
+			parts = append(parts, text)
+		}
+	}
+	note(account.Roles != old.Roles, "roles: "+account.Roles)
+	note(account.Disabled && !old.Disabled, "disabled")
+	note(!account.Disabled && old.Disabled, "enabled")
+	note(account.SecretHash != old.SecretHash && old.SecretHash != "", "new secret")
+	note(account.ExpiresAt != old.ExpiresAt && account.ExpiresAt == 0, "never expires")
+	note(account.ExpiresAt != old.ExpiresAt && account.ExpiresAt != 0, "expires "+time.UnixMilli(account.ExpiresAt).UTC().Format(time.RFC3339))
+	return strings.Join(parts, "; ")
+}
+
+// validateSecret checks a token that a person chose. It must fit in an Authorization header.
+func validateSecret(field, secret string, least int) error {
+	if len(secret) < least || len(secret) > admin.MaxSecret || strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return spec.Invalid.Fieldf(field, "must be %d to %d printable ASCII characters, with no spaces", least, admin.MaxSecret)
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package access
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+)
+
+const (
+	maxAccounts = 10_000 // users and tokens together
+	maxRoles    = 1000
+	// systemActor stands in the audit log for whoever holds the service's settings or its database.
+	systemActor = "system"
+)
+
+// directory adds the rules to the stored users, tokens, roles and sessions.
+type directory struct{ *dal.Directory }
+
+func accountID(kind, name string) string { return kind + ":" + name }
+
+func kindOf(account dal.Account) string {
+	kind, _, _ := strings.Cut(account.ID, ":")
+	return kind
+}
+
+func nameOf(account dal.Account) string {
+	_, name, _ := strings.Cut(account.ID, ":")
+	return name
+}
+
+// Lists are stored with commas, which no name, pattern or permission holds.
+func join(list []string) string { return strings.Join(list, ",") }
+
+func split(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+}
+
+func (d directory) principal(account dal.Account) *Principal {
+	names := split(account.Roles)
+	roles := make([]admin.Role, len(names))
+	for i, name := range names {
+		roles[i], _ = d.role(name)
+	}
+	return &Principal{Name: account.ID, roles: names, grants: grantsOf(roles...)}
+}
+
+// admins reports whether a user, and whether any account, holds every permission for every name for good.
+func (d directory) admins() (user, account bool) {
+	everything := grantsOf(admin.Role{Permissions: spec.Permissions()})
+	for _, a := range d.Accounts {
+		if a.Disabled || a.ExpiresAt != 0 {
+			continue
+		}
+		if missing, _ := d.principal(a).grants.lacks(everything); missing == "" {
+			user, account = user || kindOf(a) == admin.KindUser, true
+		}
+	}
+	return user, account
+}
+
+// endSessions ends an account's sessions, but for the one whose hash is keep.
+func (d directory) endSessions(id, keep string) {
+	maps.DeleteFunc(d.Sessions, func(hash string, s dal.Session) bool { return s.AccountID == id && hash != keep })
+}
+
+// change edits the directory under the lock that all replicas share, and stores the edit with its audit entries.
+func (a *Authenticator) change(ctx context.Context, edit func(directory) error) error {
+	err := a.store.ChangeDirectory(ctx, func(stored *dal.Directory) error {
+		d := directory{stored}
+		hadUser, hadAccount := d.admins()
+		if err := edit(d); err != nil {
+			return err
+		}
+		switch hasUser, hasAccount := d.admins(); {
+		case (hadUser && !hasUser) || (hadAccount && !hasAccount):
+			return spec.Conflict.Errorf("this would remove the last admin; give the admin role to another user first")
+		case len(d.Accounts) > maxAccounts || len(d.Roles) > maxRoles:
+			return spec.TooLarge.Errorf("the limit is %d users and tokens together, and %d roles", maxAccounts, maxRoles)
+		}
+		return nil
+	})
+	if err == nil {
+		_ = a.checkSince(ctx, time.Now()) //nolint:errcheck // it only hastens, on this replica, what holds soon anyway
+	}
+	return err
+}
+
+// administer is change on behalf of a caller. The caller's rights are read again under the
+// lock, so that two admins cannot take each other's away at the same moment.
+func (a *Authenticator) administer(ctx context.Context, caller *Principal, edit func(directory, *Principal) error) error {
+	return a.change(ctx, func(d directory) error {
+		account, exists := d.Accounts[caller.Name]
+		if !exists || account.Disabled {
+			return errUnknownToken()
+		}
+		current := d.principal(account)
+		if err := current.Has(spec.Administer); err != nil {
+			return err
+		}
+		return edit(d, current)
+	})
+}
+
+// read returns the directory to a caller who may administer.
+func (a *Authenticator) read(ctx context.Context, caller *Principal) (directory, error) {
+	if err := caller.Has(spec.Administer); err != nil {
+		return directory{}, err
+	}
+	stored, err := a.store.ReadDirectory(ctx)
+	return directory{stored}, err
+}
+
+// accounts lists the users or the tokens by name.
+func (d directory) accounts(kind string) []dal.Account {
+	var list []dal.Account
+	for _, id := range slices.Sorted(maps.Keys(d.Accounts)) {
+		if account := d.Accounts[id]; kindOf(account) == kind {
+			list = append(list, account)
+		}
+	}
+	return list
+}

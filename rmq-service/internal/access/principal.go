@@ -1,0 +1,104 @@
+// Package access says who a caller is and what it may do. It owns users, roles, tokens, sessions and the audit log.
+package access
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// Principal is an authenticated caller. It is shared between calls and never changes.
+type Principal struct {
+	// Name is "user:NAME" or "token:NAME", as timelines and the audit log show it.
+	Name string
+
+	roles  []string
+	grants grants
+}
+
+// Can returns nil if the caller holds a permission for a queue, topic or producer, and else a FORBIDDEN error.
+func (p *Principal) Can(permission spec.Permission, name string) error {
+	if p.Covers(permission, name) {
+		return nil
+	}
+	return spec.Forbidden.Errorf("%s lacks the %s permission for %.120q", p.Name, permission, name)
+}
+
+// Covers is Can without the cost of an error, for filtering lists.
+func (p *Principal) Covers(permission spec.Permission, name string) bool {
+	grant, held := p.grants[permission]
+	return held && grant.Covers(name)
+}
+
+// Has returns nil if the caller holds a permission for some name, and else a FORBIDDEN error.
+func (p *Principal) Has(permission spec.Permission) error {
+	if _, held := p.grants[permission]; held {
+		return nil
+	}
+	return spec.Forbidden.Errorf("%s lacks the %s permission", p.Name, permission)
+}
+
+// Scope returns the names for which the caller holds a permission. It fails as Has does.
+func (p *Principal) Scope(permission spec.Permission) (admin.Grant, error) {
+	return p.grants[permission], p.Has(permission)
+}
+
+// Identity describes the caller.
+func (p *Principal) Identity() admin.Identity {
+	identity := admin.Identity{Roles: p.roles}
+	identity.Kind, identity.Name, _ = strings.Cut(p.Name, ":")
+	for _, permission := range spec.Permissions() {
+		if grant, held := p.grants[permission]; held {
+			identity.Grants = append(identity.Grants, grant)
+		}
+	}
+	return identity
+}
+
+// grants is the union of some roles.
+type grants map[spec.Permission]admin.Grant
+
+func grantsOf(roles ...admin.Role) grants {
+	all := grants{}
+	for _, role := range roles {
+		for _, permission := range role.Permissions {
+			earlier, held := all[permission]
+			grant := admin.Grant{Permission: permission}
+			if len(role.Patterns) > 0 && (!held || len(earlier.Patterns) > 0) {
+				grant.Patterns = slices.Concat(earlier.Patterns, role.Patterns)
+			}
+			all[permission] = grant
+		}
+	}
+	return all
+}
+
+// lacks returns a part of other that g does not hold. The permission is empty if there is none.
+func (g grants) lacks(other grants) (permission spec.Permission, pattern string) {
+	for _, permission := range spec.Permissions() {
+		wanted, isWanted := other[permission]
+		if !isWanted {
+			continue
+		}
+		if len(wanted.Patterns) == 0 {
+			wanted.Patterns = []string{"*"}
+		}
+		own, held := g[permission]
+		for _, pattern := range wanted.Patterns {
+			if !held || !own.Covers(pattern) {
+				return permission, pattern
+			}
+		}
+	}
+	return "", ""
+}
+
+// holdsAll is the rule that nobody grants more than they hold, or changes someone who holds more.
+func (p *Principal) holdsAll(other grants, holder string) error {
+	if permission, pattern := p.grants.lacks(other); permission != "" {
+		return spec.Forbidden.Errorf("%s has the %s permission for %q, which %s does not hold", holder, permission, pattern, p.Name)
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+)
+
+const (
+	adminRole     = "admin"
+	schedulerRole = "scheduler"
+	maxPatterns   = 100
+)
+
+func builtInRoles() []admin.Role {
+	role := func(name, description string, permissions ...spec.Permission) admin.Role {
+		return admin.Role{Name: name, Description: description, Permissions: permissions, BuiltIn: true}
+	}
+	return []admin.Role{
+		role(adminRole, "Everything", spec.Permissions()...),
+		role("operator", "Reads messages and mends them", spec.Read, spec.ReadBodies, spec.Operate),
+		role("viewer", "Reads settings and messages, without bodies", spec.Read),
+		role("application", "Sends, consumes, and declares its own queues and topics", spec.Produce, spec.Consume, spec.WriteQueues),
+		role("producer", "Sends messages", spec.Produce),
+		role("consumer", "Receives and acknowledges messages", spec.Consume),
+		role(schedulerRole, "For rmq-schedule", spec.Schedule),
+	}
+}
+
+func (d directory) role(name string) (admin.Role, bool) {
+	if stored, exists := d.Roles[name]; exists {
+		return admin.Role{
+			Name: name, Description: stored.Description, Patterns: split(stored.Patterns),
+			Permissions: admin.DecodeList(split(stored.Permissions), func(p string) spec.Permission { return spec.Permission(p) }),
+		}, true
+	}
+	for _, role := range builtInRoles() {
+		if role.Name == name {
+			return role, true
+		}
+	}
+	return admin.Role{}, false
+}
+
+// Roles lists the built-in roles, then the others by name.
+func (a *Authenticator) Roles(ctx context.Context, caller *Principal) ([]admin.Role, error) {
+	d, err := a.read(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	roles := builtInRoles()
+	for _, name := range slices.Sorted(maps.Keys(d.Roles)) {
+		role, _ := d.role(name)
+		roles = append(roles, role)
+	}
+	return roles, nil
+}
+
+// DeclareRole creates or replaces a role, and returns it as stored.
+func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, role admin.Role) (admin.Role, error) {
+	if err := cmp.Or(caller.Has(spec.Administer), validateRole(role)); err != nil {
+		return admin.Role{}, err
+	}
+	role = role.Normalized()
+	stored := dal.Role{Name: role.Name, Description: role.Description, Permissions: join(role.Encode().Permissions), Patterns: join(role.Patterns)}
+	return role, a.administer(ctx, caller, func(d directory, caller *Principal) error {
+		old, _ := d.role(role.Name)
+		if err := cmp.Or(mayChangeRole(caller, old), mayChangeRole(caller, role)); err != nil {
+			return err
+		}
+		if d.Roles[role.Name] != stored {
+			d.Roles[role.Name] = stored
+			d.Record(a.entry(caller.Name, "role.declare", role.Name, stored.Permissions+" for "+cmp.Or(stored.Patterns, "*")))
+		}
+		return nil
+	})
+}
+
+// DeleteRole deletes a role that nobody has.
+func (a *Authenticator) DeleteRole(ctx context.Context, caller *Principal, name string) error {
+	if err := cmp.Or(caller.Has(spec.Administer), spec.ValidateName("name", name)); err != nil {
+		return err
+	}
+	return a.administer(ctx, caller, func(d directory, caller *Principal) error {
+		role, exists := d.role(name)
+		if !exists {
+			return spec.NotFound.Errorf("role %q does not exist", name)
+		}
+		if err := mayChangeRole(caller, role); err != nil {
+			return err
+		}
+		for _, account := range d.Accounts {
+			if slices.Contains(split(account.Roles), name) {
+				return spec.Conflict.Errorf("%s has role %q; take it away first", account.ID, name)
+			}
+		}
+		delete(d.Roles, name)
+		d.Record(a.entry(caller.Name, "role.delete", name, ""))
+		return nil
+	})
+}
+
+func mayChangeRole(caller *Principal, role admin.Role) error {
+	if role.BuiltIn {
+		return spec.Conflict.Fieldf("name", "%q is a built-in role, which cannot be changed; choose another name", role.Name)
+	}
+	return caller.holdsAll(grantsOf(role), fmt.Sprintf("role %q", role.Name))
+}
+
+func validateRole(role admin.Role) error {
+	if err := cmp.Or(spec.ValidateName("name", role.Name), spec.ValidateLine("description", role.Description, spec.MaxReason)); err != nil {
+		return err
+	}
+	if len(role.Permissions) == 0 {
+		return spec.Invalid.Fieldf("permissions", "must hold at least one of %v", spec.Permissions())
+	}
+	for _, permission := range role.Permissions {
+		switch {
+		case !slices.Contains(spec.Permissions(), permission):
+			return spec.Invalid.Fieldf("permissions", "holds %.40q, which is none of %v", permission, spec.Permissions())
+		case permission == spec.Schedule && len(role.Patterns) > 0:
+			return spec.Invalid.Fieldf("patterns", "cannot limit the schedule permission: a scheduler serves every queue")
+		}
+	}
+	if len(role.Patterns) > maxPatterns {
+		return spec.TooLarge.Fieldf("patterns", "has %d entries; the limit is %d", len(role.Patterns), maxPatterns)
+	}
+	for _, pattern := range role.Patterns {
+		if spec.ValidateName("patterns", strings.ReplaceAll(pattern, "*", "x")) != nil {
+			return spec.Invalid.Fieldf("patterns", `holds %.40q; a pattern is 1 to %d bytes with no white space, "/" or ","`, pattern, spec.MaxName)
+		}
+	}
+	return nil
+}
