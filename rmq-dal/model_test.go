@@ -1,0 +1,247 @@
+package dal_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+)
+
+// TestMain makes the model test seeded and quick. The flags -rapid.seed and -rapid.checks go further.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "12", "rapid.steps": "70", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+// The model is the design's transition table, written again without the store's rows, flags or agenda.
+
+const (
+	modelWait       = 2 * time.Second
+	modelAckTimeout = 5 * time.Second
+	modelAttempts   = 2
+	modelLease      = 10 * time.Second
+)
+
+type modelMessage struct {
+	id, key    string
+	prepared   bool
+	state      spec.State
+	byProducer bool
+	attempts   int32
+	delivery   int64
+	out        bool // a replica holds its lease
+	dueAt      int64
+}
+
+type model struct {
+	now      func() int64
+	messages map[string]*modelMessage
+	// lines holds, by key, the unfinished messages in the order of their confirms.
+	lines map[string][]*modelMessage
+}
+
+func (w *model) blocked(m *modelMessage) bool { return slices.Index(w.lines[m.key], m) > 0 }
+
+func (w *model) ready(m *modelMessage, wait time.Duration) {
+	m.state, m.out, m.dueAt = spec.Ready, false, w.now()+wait.Milliseconds()
+}
+
+func (w *model) start(m *modelMessage) {
+	m.attempts = 0
+	if m.key != "" && !slices.Contains(w.lines[m.key], m) {
+		w.lines[m.key] = append(w.lines[m.key], m)
+	}
+	w.ready(m, 0)
+}
+
+func (w *model) end(m *modelMessage, state spec.State) {
+	m.state, m.out = state, false
+	w.lines[m.key] = slices.DeleteFunc(w.lines[m.key], func(other *modelMessage) bool { return other == m })
+}
+
+func (w *model) fail(m *modelMessage, permanent bool, wait time.Duration) {
+	if permanent || m.attempts >= modelAttempts {
+		m.state, m.out = spec.Dead, false
+		return
+	}
+	w.ready(m, wait)
+}
+
+// apply returns the error code that an op must get, or "" for success.
+func (w *model) apply(op dal.Op, key string) spec.Code {
+	m := w.messages[op.ID]
+	if op.Verb == dal.Prepare || op.Verb == dal.Send {
+		if m == nil {
+			m = &modelMessage{id: op.ID, key: key, prepared: op.Verb == dal.Prepare, state: spec.Prepared}
+			if w.messages[op.ID] = m; !m.prepared {
+				w.start(m)
+			}
+		}
+		return conflictIf(m.prepared != (op.Verb == dal.Prepare) || m.key != key || m.state == spec.Cancelled)
+	}
+	if m == nil {
+		return spec.NotFound
+	}
+	if op.Verb == dal.Confirm || op.Verb == dal.Cancel || op.Verb == dal.Checked || op.Verb == dal.DecideYes || op.Verb == dal.DecideNo {
+		return w.decide(m, op)
+	}
+	return w.deliver(m, op)
+}
+
+func (w *model) decide(m *modelMessage, op dal.Op) spec.Code {
+	yes := op.Verb == dal.Confirm || op.Verb == dal.DecideYes || (op.Verb == dal.Checked && op.Answer == spec.Yes)
+	switch {
+	case m.state == spec.Prepared && yes, m.state == spec.Cancelled && op.Verb == dal.Confirm && !m.byProducer:
+		w.start(m)
+	case m.state == spec.Prepared, m.state == spec.Cancelled && !yes:
+		m.state, m.byProducer = spec.Cancelled, m.byProducer || op.Verb == dal.Cancel
+	default:
+		return conflictIf(op.Verb != dal.Checked && yes == (m.state == spec.Cancelled))
+	}
+	return ""
+}
+
+func (w *model) deliver(m *modelMessage, op dal.Op) spec.Code {
+	live := m.state == spec.Ready || m.state == spec.Sent || m.state == spec.Dead
+	current := op.Number == m.delivery
+	switch verb := op.Verb; {
+	case verb == dal.Ack && live:
+		w.end(m, spec.Done)
+	case verb == dal.Ack:
+		return conflictIf(m.state != spec.Done)
+	case verb == dal.Discard && live:
+		w.end(m, spec.Discarded)
+	case verb == dal.Discard:
+		return conflictIf(m.state != spec.Discarded)
+	case verb == dal.Resend && (m.state == spec.Dead || m.state == spec.Discarded):
+		w.start(m)
+	case verb == dal.Resend && (!live || w.blocked(m)):
+		return spec.Conflict
+	case verb == dal.Resend && !m.out:
+		w.ready(m, 0)
+	case verb == dal.Fail && (m.state == spec.Prepared || m.state == spec.Cancelled):
+		return spec.Conflict
+	case verb == dal.Fail && current && (m.out || m.state == spec.Sent), verb == dal.Refused && current && m.out:
+		w.fail(m, op.Permanent && verb == dal.Fail, modelWait)
+	case verb == dal.Published && current && m.out:
+		m.state, m.out, m.dueAt = spec.Sent, false, w.now()+modelAckTimeout.Milliseconds()
+	case verb == dal.Released && current && m.out:
+		m.attempts--
+		w.ready(m, 250*time.Millisecond)
+	}
+	return ""
+}
+
+func conflictIf(contradiction bool) spec.Code {
+	if contradiction {
+		return spec.Conflict
+	}
+	return ""
+}
+
+func (w *model) claim() (ids []string) {
+	for _, m := range w.messages {
+		if m.state == spec.Ready && m.dueAt <= w.now() && !w.blocked(m) {
+			if !m.out {
+				m.attempts++
+			}
+			m.out, m.delivery, m.dueAt = true, m.delivery+1, w.now()+modelLease.Milliseconds()
+			ids = append(ids, m.id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func (w *model) silence() {
+	for _, m := range w.messages {
+		if m.state == spec.Sent && m.dueAt <= w.now() {
+			w.fail(m, false, 0)
+		}
+	}
+}
+
+func TestRandomCallsAndClockStepsFollowTheTransitionTable(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, first *replica) {
+		// Calls alternate between two replicas, so each one's guesses about rows are often wrong.
+		replicas := []*replica{first, first.another()}
+		for _, r := range replicas {
+			r.hasRoom.Store(false)
+		}
+		runs := 0
+		rapid.Check(t, func(rt *rapid.T) {
+			runs++
+			queue := fmt.Sprint("q", runs)
+			first.declare(spec.Queue{Name: queue, Ordered: true, Resend: waits(modelWait), AckTimeout: spec.Duration(modelAckTimeout)})
+			w := &model{now: first.Now, messages: map[string]*modelMessage{}, lines: map[string][]*modelMessage{}}
+			ids := []string{queue + "a", queue + "b", queue + "c", queue + "d", queue + "e"}
+			some := rapid.SampledFrom(replicas)
+			call := func(rt *rapid.T) { randomCall(rt, w, some.Draw(rt, "replica"), queue, ids) }
+
+			rt.Repeat(map[string]func(*rapid.T){
+				"call": call, "call again": call,
+				"claim": func(rt *rapid.T) { require.Equal(rt, w.claim(), some.Draw(rt, "replica").claim(queue)) },
+				"wait": func(rt *rapid.T) {
+					first.advance(rapid.SampledFrom([]time.Duration{time.Second, modelWait, modelAckTimeout, modelLease}).Draw(rt, "step"))
+					w.silence()
+					some.Draw(rt, "replica").sweepSilence(queue, dal.Backlog{})
+				},
+				"": func(rt *rapid.T) {
+					rows, err := first.Messages(t.Context(), ids)
+					require.NoError(rt, err)
+					require.Len(rt, rows, len(w.messages))
+					for _, row := range rows {
+						m := w.messages[row.ID]
+						require.Equal(rt, fmt.Sprint(m.id, m.state, m.attempts, m.delivery), fmt.Sprint(row.ID, row.State, row.Attempts, row.Delivery))
+						require.True(rt, row.State != spec.Dead || row.Reason != "", "nothing ends in silence")
+					}
+				},
+			})
+		})
+	})
+}
+
+func randomCall(rt *rapid.T, w *model, r *replica, queue string, ids []string) {
+	verbs := []dal.Verb{
+		dal.Prepare, dal.Send, dal.Published, dal.Fail, dal.Confirm, dal.Resend, dal.Refused, dal.Released, dal.Discard,
+		dal.Checked, dal.Ack, dal.Cancel, dal.DecideYes, dal.DecideNo,
+	}
+	var ops []dal.Op
+	var want []dal.Result
+	for range rapid.IntRange(1, 4).Draw(rt, "ops") {
+		id, key := rapid.SampledFrom(ids).Draw(rt, "id"), rapid.SampledFrom([]string{"k", "", "other"}).Draw(rt, "key")
+		op := dal.Op{
+			Verb: rapid.SampledFrom(verbs).Draw(rt, "verb"), ID: id, Reason: "because", Number: 1,
+			Answer: rapid.SampledFrom([]spec.Answer{spec.Yes, spec.No}).Draw(rt, "answer"), Permanent: rapid.IntRange(0, 4).Draw(rt, "luck") == 4,
+		}
+		if m := w.messages[id]; m != nil {
+			op.Number = max(1, m.delivery-rapid.SampledFrom([]int64{0, 0, 0, 1}).Draw(rt, "staleness"))
+		}
+		if op.Verb == dal.Prepare || op.Verb == dal.Send {
+			op = dal.StoreOp(op.Verb, &spec.Message{ID: id, Queue: queue, Key: key, Body: []byte("x")})
+		}
+		result := dal.Result{}
+		if code := w.apply(op, key); code != "" {
+			result.Err = code
+		} else {
+			result.State = w.messages[id].state
+		}
+		ops, want = append(ops, op), append(want, result)
+	}
+	for i, got := range r.try(ops...) {
+		require.ErrorIs(rt, got.Err, want[i].Err, "op %d", i)
+		require.Equal(rt, want[i].State, got.State, "op %d", i)
+	}
+}

@@ -1,0 +1,79 @@
+package dal_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+)
+
+func topicOp(verb dal.Verb, id, key string, delay time.Duration) dal.Op {
+	return dal.StoreOp(verb, &spec.Message{
+		ID: id, Topic: "t", RoutingKey: key, Delay: delay, Body: []byte("shared"), Headers: map[string]string{"h": "v"},
+	})
+}
+
+func TestTopicMessageBecomesDeliveriesAndOutlivesThem(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "a"})
+		r.declare(spec.Queue{Name: "b", Resend: waits()})
+		r.bind("t", spec.Binding{Queue: "a", Key: "k"})
+		r.must(topicOp(dal.Prepare, "m", "k", 0))
+		r.another().bind("t", spec.Binding{Queue: "a", Key: "k"}, spec.Binding{Queue: "b", Key: "k"})
+		require.Equal(t, spec.Routed, r.must(op(dal.Confirm, "m"), op(dal.Confirm, "m")))
+
+		toA, toB := dal.DeliveryID("m", "a"), dal.DeliveryID("m", "b")
+		require.Equal(t, []string{toA, toB}, r.row("m").DeliveryIDs(), "another replica's new binding holds at once")
+		r.refuses(spec.Conflict, op(dal.Ack, "m"))
+		require.Equal(t, spec.Dead, r.must(op(dal.Ack, toA), about(dal.Fail, toB, 1)))
+
+		r.advance(100 * 24 * time.Hour)
+		require.Equal(t, 1, r.purge())
+		whole, err := r.WithContent(t.Context(), []*dal.Message{r.row(toB)})
+		require.NoError(t, err)
+		require.Equal(t, []byte("shared"), whole[0].Body)
+		require.Equal(t, map[string]string{"h": "v"}, whole[0].HeaderMap())
+
+		r.must(op(dal.Ack, toB))
+		r.advance(11 * 24 * time.Hour)
+		require.Equal(t, 2, r.purge())
+	})
+}
+
+func TestTopicMessageWithNoMatchIsDeadUntilAReplayRoutesIt(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "a"})
+		r.bind("t")
+		require.Equal(t, spec.Dead, r.must(topicOp(dal.Send, "m", "k", 0)))
+		require.Contains(t, r.row("m").Reason, "no binding")
+		require.ErrorIs(t, r.Delete(t.Context(), dal.KindTopic, "t"), spec.Conflict)
+		r.bind("t", spec.Binding{Queue: "a", Key: "k"})
+		require.ErrorIs(t, r.Delete(t.Context(), dal.KindQueue, "a"), spec.Conflict)
+		require.Equal(t, spec.Routed, r.must(op(dal.Resend, "m")))
+		require.True(t, r.row(dal.DeliveryID("m", "a")).Is(dal.Leased))
+	})
+}
+
+func TestCallingOffATopicMessageCallsOffItsDeliveries(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "a"})
+		r.bind("t", spec.Binding{Queue: "a"})
+		require.Equal(t, spec.Discarded, r.must(topicOp(dal.Send, "m", "", time.Minute), op(dal.Cancel, "m")))
+		r.advance(time.Hour)
+		require.Empty(t, r.claim("a"))
+		require.Equal(t, spec.Routed, r.must(op(dal.Resend, "m")))
+		require.True(t, r.row(dal.DeliveryID("m", "a")).Is(dal.Leased))
+	})
+}
+
+func TestCallersIDCannotSwallowADelivery(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "a"})
+		r.bind("t", spec.Binding{Queue: "a"})
+		r.must(sendOp(dal.DeliveryID("m", "a"), "a"))
+		require.Equal(t, spec.Dead, r.another().must(topicOp(dal.Send, "m", "", 0)))
+	})
+}
