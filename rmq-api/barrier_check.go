@@ -1,0 +1,61 @@
+package rmq
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/reliable-message/rmq/rmq-api/signing"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// ServeHTTP answers the service's check-backs. It says yes or no only when the database has decided,
+// and only about this producer's messages; every other answer counts as unknown, and is asked again.
+func (b *Barrier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		answerUnknown(w, http.StatusMethodNotAllowed, "a check-back is a POST")
+		return
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, spec.MaxBody))
+	if err != nil {
+		answerUnknown(w, http.StatusBadRequest, "the body is cut short or too large")
+		return
+	}
+	if signing.Verify(b.secret, r.Header, body) != nil {
+		answerUnknown(w, http.StatusUnauthorized, "the signature is missing, wrong or more than five minutes old")
+		return
+	}
+	id, err := signing.MessageID(r.Header)
+	if err != nil || spec.ValidateID(id) != nil {
+		answerUnknown(w, http.StatusBadRequest, "the message id is not valid")
+		return
+	}
+	if r.Header.Get(spec.HeaderProducer) != b.markers.owner {
+		answerUnknown(w, http.StatusMisdirectedRequest, "the message belongs to another producer")
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), b.checkTimeout)
+	defer cancel()
+	committed, err := b.decide(ctx, id)
+	switch {
+	case err != nil:
+		b.markers.client.log.Warn("rmq: a check-back found no outcome yet", "id", id, "error", err)
+		answerUnknown(w, http.StatusServiceUnavailable, "the transaction is still open, or the database is unavailable")
+	case committed:
+		answer(w, http.StatusOK, `{"code":0,"data":1}`)
+	default:
+		answer(w, http.StatusOK, `{"code":0,"data":0}`)
+	}
+}
+
+func answerUnknown(w http.ResponseWriter, status int, why string) {
+	answer(w, status, fmt.Sprintf(`{"code":1,"msg":%q}`, why))
+}
+
+func answer(w http.ResponseWriter, status int, body string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, body) // the service asks again if it does not hear
+}

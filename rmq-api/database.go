@@ -1,0 +1,108 @@
+package rmq
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// database is the caller's database.
+type database struct {
+	*sql.DB
+	Dialect
+}
+
+// openDatabase checks a helper's settings and creates those of its tables that are missing.
+func openDatabase(ctx context.Context, db *sql.DB, dialect Dialect, tables ...table) (database, error) {
+	d := database{db, dialect}
+	switch {
+	case db == nil:
+		return d, spec.Invalid.Fieldf("db", "is required")
+	case dialect != Postgres && dialect != MySQL && dialect != SQLite:
+		return d, spec.Invalid.Fieldf("dialect", "must be rmq.Postgres, rmq.MySQL or rmq.SQLite")
+	}
+	for _, t := range tables {
+		// Replicas that start together can trip over each other's CREATE.
+		if err := persist(ctx, 6, func() error { return d.ensure(ctx, t) }); err != nil {
+			return d, fmt.Errorf("rmq: create table %s: %w", t.name, err)
+		}
+	}
+	return d, nil
+}
+
+// ensure looks first, because even IF NOT EXISTS needs rights, and on PostgreSQL waits for open transactions.
+func (d database) ensure(ctx context.Context, t table) error {
+	if d.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+t.name+" WHERE 1 = 0").Scan(new(int)) == nil {
+		return nil
+	}
+	return d.inTx(ctx, nil, func(tx *sql.Tx) error {
+		for _, statement := range t.ddl {
+			if _, err := tx.ExecContext(ctx, statement); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// inTx commits if body returns nil, and rolls back otherwise.
+func (d database) inTx(ctx context.Context, opts *sql.TxOptions, body func(*sql.Tx) error) error {
+	tx, err := d.BeginTx(ctx, opts)
+	if err != nil {
+		return err
+	}
+	defer rollBack(tx)
+	if err := body(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// rollBack is for defer. It does nothing after a commit, and a transaction that cannot hear it ends with its connection.
+func rollBack(tx *sql.Tx) { _ = tx.Rollback() }
+
+// changed runs a statement and returns how many rows it changed.
+func changed(ctx context.Context, on Execer, query string, args ...any) (int, error) {
+	result, err := on.ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	n, err := result.RowsAffected()
+	return int(n), err
+}
+
+// collect runs a query and scans each of its rows.
+func collect[Row any](ctx context.Context, d database, scan func(*sql.Rows, *Row) error, query string, args ...any) ([]Row, error) {
+	rows, err := d.QueryContext(ctx, d.bind(query), args...)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	var list []Row
+	for rows.Next() {
+		list = append(list, *new(Row))
+		if err := scan(rows, &list[len(list)-1]); err != nil {
+			return nil, err
+		}
+	}
+	return list, rows.Err()
+}
+
+// persist repeats a step that is safe to repeat, at most tries times, or until ctx ends if tries is 0.
+// Drivers share no way to name a deadlock or a busy database, so any error earns another try.
+func persist(ctx context.Context, tries uint, step func() error) error {
+	err := step()
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
+		err = step()
+		return struct{}{}, err
+	}, backoff.WithBackOff(newBackOff(time.Second/2)), backoff.WithMaxTries(max(tries, 1)-1))
+	return err
+}

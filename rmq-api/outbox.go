@@ -1,0 +1,143 @@
+package rmq
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+)
+
+// DefaultPollEvery is how often an idle relay looks for rows, unless [OutboxConfig] says otherwise.
+const DefaultPollEvery = 100 * time.Millisecond
+
+// OutboxConfig describes a producer's database.
+type OutboxConfig struct {
+	DB      *sql.DB
+	Dialect Dialect
+	// PollEvery is how often an idle relay looks for rows. [Outbox.Transact] wakes its own relay at once.
+	PollEvery time.Duration
+}
+
+// Outbox stores messages in the caller's own transaction, with no network call. [Outbox.Relay] forwards them.
+type Outbox struct {
+	client    *Client
+	db        database
+	pollEvery time.Duration
+	insert    string
+	committed chan struct{}
+}
+
+// NewOutbox creates the tables rmq_outbox and rmq_outbox_lease if they are missing. It does not call the service.
+func NewOutbox(ctx context.Context, client *Client, cfg OutboxConfig) (*Outbox, error) {
+	if cfg.PollEvery < 0 {
+		return nil, spec.Invalid.Fieldf("poll_every", "must not be negative")
+	}
+	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, cfg.Dialect.outboxTable(), cfg.Dialect.leaseTable())
+	if err != nil {
+		return nil, err
+	}
+	return &Outbox{
+		client: client, db: db, pollEvery: cmp.Or(cfg.PollEvery, DefaultPollEvery), committed: make(chan struct{}, 1),
+		insert: db.bind(`INSERT INTO rmq_outbox (id, queue, topic, msg_key, body, routing_key, content_type, headers, delay_ms, deliver_at)
+			VALUES ` + placeholders(10)),
+	}, nil
+}
+
+// Transact runs body in a transaction, and commits it if body returns nil. Messages that body sends
+// with [Tx.Send] are delivered if and only if it commits.
+func (o *Outbox) Transact(ctx context.Context, body func(*Tx) error) error {
+	return o.TransactWith(ctx, nil, body)
+}
+
+// TransactWith is [Outbox.Transact] with transaction options, such as an isolation level.
+func (o *Outbox) TransactWith(ctx context.Context, opts *sql.TxOptions, body func(*Tx) error) error {
+	send := func(ctx context.Context, tx *Tx, m Message) (string, error) { return o.Add(ctx, tx.Tx, m) }
+	err := o.db.inTx(ctx, opts, func(tx *sql.Tx) error { return (&Tx{Tx: tx, send: send}).run(body) })
+	if err == nil {
+		o.wake()
+	}
+	return err
+}
+
+// Add stores m in a transaction that the caller began and will end, and returns the message's id.
+// Its Delay counts from when the relay forwards it.
+func (o *Outbox) Add(ctx context.Context, tx Execer, m Message) (id string, err error) {
+	if err := m.Validate(time.Now()); err != nil {
+		return "", err
+	}
+	m = withTrace(ctx, withID(m))
+	var headers []byte
+	if len(m.Headers) > 0 {
+		if headers, err = json.Marshal(m.Headers); err != nil {
+			return "", err
+		}
+	}
+	_, err = tx.ExecContext(ctx, o.insert, m.ID, m.Queue, m.Topic, m.Key, m.Body,
+		orNull(m.RoutingKey), orNull(m.ContentType), orNull(string(headers)), orNull(spec.CeilMillis(m.Delay)), orNull(wire.EncodeTime(m.DeliverAt)))
+	if err != nil {
+		return "", fmt.Errorf("rmq: insert into the outbox: %w", err)
+	}
+	return m.ID, nil
+}
+
+// Parked is a row that the service refused. Later rows with its key and destination wait behind it.
+type Parked struct {
+	ID, Queue, Topic, Key string
+	Reason                string
+	At                    time.Time
+}
+
+// Parked returns the oldest parked rows, up to limit.
+func (o *Outbox) Parked(ctx context.Context, limit int) ([]Parked, error) {
+	return collect(ctx, o.db, func(rows *sql.Rows, p *Parked) error {
+		var at int64
+		err := rows.Scan(&p.ID, &p.Queue, &p.Topic, &p.Key, &p.Reason, &at)
+		p.At = wire.DecodeTime(at)
+		return err
+	}, "SELECT id, queue, topic, msg_key, COALESCE(reason, ''), parked_at FROM rmq_outbox WHERE parked_at IS NOT NULL ORDER BY seq LIMIT ?", max(limit, 0))
+}
+
+// Unpark makes the relay try a parked row again, as after its queue has been declared.
+func (o *Outbox) Unpark(ctx context.Context, id string) error {
+	return o.changeParked(ctx, "UPDATE rmq_outbox SET parked_at = NULL, reason = NULL WHERE seq = ? AND parked_at IS NOT NULL", id)
+}
+
+// Discard deletes a parked row, which lets those behind it go.
+func (o *Outbox) Discard(ctx context.Context, id string) error {
+	return o.changeParked(ctx, "DELETE FROM rmq_outbox WHERE seq = ? AND parked_at IS NOT NULL", id)
+}
+
+// changeParked finds the row with a plain read, so that the write locks that row alone.
+func (o *Outbox) changeParked(ctx context.Context, statement, id string) error {
+	seqs, err := collect(ctx, o.db, func(rows *sql.Rows, seq *int64) error { return rows.Scan(seq) },
+		"SELECT seq FROM rmq_outbox WHERE parked_at IS NOT NULL AND id = ?", id)
+	if err != nil {
+		return err
+	}
+	if len(seqs) == 0 {
+		return ErrNotFound.Errorf("the outbox has no parked row with id %.128q", id)
+	}
+	defer o.wake()
+	for _, seq := range seqs {
+		if _, err := o.db.ExecContext(ctx, o.db.bind(statement), seq); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Outbox) wake() {
+	select {
+	case o.committed <- struct{}{}:
+	default:
+	}
+}
+
+func orNull[T comparable](value T) sql.Null[T] {
+	return sql.Null[T]{V: value, Valid: value != *new(T)}
+}

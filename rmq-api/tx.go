@@ -1,0 +1,42 @@
+package rmq
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"sync"
+)
+
+// Execer runs a statement. *sql.Tx is one, and so is the ConnPool of a GORM transaction.
+type Execer interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+}
+
+// Tx is a transaction that can also send messages. [Barrier.Transact] or [Outbox.Transact] ends it.
+type Tx struct {
+	*sql.Tx
+	send func(ctx context.Context, tx *Tx, m Message) (id string, err error)
+
+	mu      sync.Mutex
+	ids     []string // of the barrier's pre-messages
+	sendErr error
+}
+
+// Send sends m if and only if the transaction commits, and returns its id. If Send fails, the
+// transaction rolls back even when the error is ignored.
+func (tx *Tx) Send(ctx context.Context, m Message) (id string, err error) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.sendErr == nil {
+		id, tx.sendErr = tx.send(ctx, tx, m)
+	}
+	return id, tx.sendErr
+}
+
+// run calls body, and returns nil if the transaction should commit.
+func (tx *Tx) run(body func(*Tx) error) error {
+	err := body(tx)
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	return cmp.Or(err, tx.sendErr)
+}
