@@ -115,7 +115,7 @@ func (d *declarer) call(slots chan struct{}, method func(*amqp.Channel) (amqp.Qu
 }
 
 func (d *declarer) connect() (*connection, error) {
-	return share(d.ctx, &d.dials, "", func() (*connection, error) {
+	return share(context.Background(), &d.dials, "", func() (*connection, error) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if d.ctx.Err() != nil {

@@ -1,0 +1,102 @@
+package webhook_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/reliable-message/rmq/rmq-api/signing"
+	"github.com/reliable-message/rmq/rmq-runtime/outbound"
+	"github.com/reliable-message/rmq/rmq-service/internal/webhook"
+)
+
+const secret = "whsec_c2VjcmV0LXNlY3JldC1zZWNyZXQtc2VjcmV0"
+
+func post(t *testing.T, request webhook.Request, handler http.HandlerFunc) webhook.Result {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	defer server.Close()
+	client := outbound.New()
+	defer client.Close()
+	request.URL = server.URL + "/hook?key=url-secret"
+	return webhook.Post(t.Context(), client, request)
+}
+
+func TestRequestIsSignedAndCarriesOnlyHarmlessHeaders(t *testing.T) {
+	request := webhook.Request{
+		Secret: secret, MessageID: "订单 1 ", ContentType: "text/csv", Body: []byte("a,\x00\xff"),
+		Headers: map[string]string{
+			"x-rmq-attempt": "2", "tenant": "北京",
+			"two lines": "x", "note": "a\r\nInjected: yes", "名": "x",
+			"Webhook-Id": "forged", "WEBHOOK-SIGNATURE": "forged", "content-type": "text/html",
+			"Transfer-Encoding": "gzip", "Authorization": "Bearer x", "X-Forwarded-For": "x",
+		},
+	}
+	result := post(t, request, func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		assert.NoError(t, err)
+		assert.Equal(t, request.Body, body)
+		assert.NoError(t, signing.Verify(secret, r.Header, body))
+		id, err := signing.MessageID(r.Header)
+		assert.NoError(t, err)
+		assert.Equal(t, request.MessageID, id)
+		for name, want := range map[string]string{
+			"Content-Type": "text/csv", "X-Rmq-Attempt": "2", "Tenant": "北京",
+			"Note": "", "Injected": "", "Authorization": "", "X-Forwarded-For": "",
+		} {
+			assert.Equal(t, want, r.Header.Get(name), name)
+		}
+		w.WriteHeader(http.StatusAccepted)
+	})
+	assert.Equal(t, webhook.Result{OK: true}, result)
+}
+
+func TestFailureGivesTheStatusAndNothingOfTheReply(t *testing.T) {
+	for status, reason := range map[int]string{
+		http.StatusTemporaryRedirect:  "webhook: HTTP 307 Temporary Redirect",
+		http.StatusServiceUnavailable: "webhook: HTTP 503 Service Unavailable",
+		599:                           "webhook: HTTP 599",
+	} {
+		result := post(t, webhook.Request{MessageID: "id", Body: []byte("body")}, func(w http.ResponseWriter, r *http.Request) {
+			assert.Equal(t, "/hook", r.URL.Path)
+			w.Header().Set("Location", "/elsewhere")
+			w.WriteHeader(status)
+			_, _ = io.WriteString(w, "private reply")
+		})
+		assert.Equal(t, webhook.Result{Reason: reason}, result)
+	}
+}
+
+func TestSilentReceiverTimesOutWithoutShowingTheURL(t *testing.T) {
+	result := post(t, webhook.Request{MessageID: "id", Timeout: 50 * time.Millisecond}, func(_ http.ResponseWriter, r *http.Request) {
+		<-r.Context().Done()
+	})
+	assert.Equal(t, webhook.Result{Reason: "webhook: no reply within 50ms"}, result)
+}
+
+func TestRetryAfterIsSecondsOrADateAndIsCapped(t *testing.T) {
+	for value, want := range map[string]time.Duration{
+		"120":                           2 * time.Minute,
+		"0":                             0,
+		"-5":                            0,
+		"soon":                          0,
+		"86401":                         24 * time.Hour,
+		"99999999999999999999999":       24 * time.Hour,
+		"Mon, 01 Jan 2001 00:01:30 GMT": 90 * time.Second,
+		"Sun, 31 Dec 2000 00:00:00 GMT": 0,
+		"Fri, 31 Dec 9999 00:00:00 GMT": 24 * time.Hour,
+	} {
+		result := post(t, webhook.Request{MessageID: "id"}, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Date", "Mon, 01 Jan 2001 00:00:00 GMT")
+			w.Header().Set("Retry-After", value)
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
+		require.False(t, result.OK)
+		assert.Equal(t, want, result.RetryAfter, value)
+	}
+}

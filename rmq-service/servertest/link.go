@@ -1,0 +1,60 @@
+package servertest
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/Shopify/toxiproxy/v2"
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/require"
+)
+
+// Direction is one half of a link.
+type Direction string
+
+// The directions of a link.
+const (
+	ToServer Direction = "upstream"
+	ToClient Direction = "downstream"
+)
+
+// Link is a way to a server that a test can break.
+type Link struct {
+	// URL is the server's URL, through the link.
+	URL string
+
+	t     testing.TB
+	proxy *toxiproxy.Proxy
+}
+
+// NewLink puts a proxy on loopback in front of the server at serverURL.
+func NewLink(t testing.TB, serverURL string) *Link {
+	t.Helper()
+	target, err := url.Parse(serverURL)
+	require.NoError(t, err)
+	api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
+	proxy := toxiproxy.NewProxy(api, "link", FreeAddr(t), target.Host)
+	require.NoError(t, proxy.Start())
+	t.Cleanup(proxy.Stop)
+	target.Host = proxy.Listen
+	return &Link{URL: target.String(), t: t, proxy: proxy}
+}
+
+// Cut closes every connection and refuses new ones.
+func (l *Link) Cut() { l.proxy.Stop() }
+
+// Silence swallows all that is sent in one direction, and keeps the connections open.
+func (l *Link) Silence(direction Direction) {
+	l.t.Helper()
+	_, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(`{"type": "timeout", "stream": "` + string(direction) + `"}`))
+	require.NoError(l.t, err)
+}
+
+// Mend lets new connections through. Silenced ones are closed.
+func (l *Link) Mend() {
+	l.t.Helper()
+	l.Cut()
+	l.proxy.Toxics.ResetToxics(l.t.Context())
+	require.NoError(l.t, l.proxy.Start())
+}

@@ -1,0 +1,88 @@
+// Package servertest gives RMQ's own tests the shared RabbitMQ, private servers to stop and start,
+// and links to cut. It works inside a checkout only, because it runs scripts/servers.sh.
+package servertest
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Root returns the folder of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(file, "..", "..", "..")
+}
+
+// Private is a server that belongs to one test, and ends with it even if the test's process is killed.
+// It keeps its URL through restarts.
+type Private struct {
+	// Config holds more lines for the server's configuration file. It is read at each start.
+	Config string
+	URL    string
+
+	t         testing.TB
+	name, dir string
+}
+
+// NewPrivate reserves a port for a server of the kind rabbitmq, postgres or mysql, without starting it.
+func NewPrivate(t testing.TB, kind string) *Private {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "rmq-"+kind) //nolint:usetesting // the script deletes it, and PostgreSQL's user must reach it
+	require.NoError(t, err)
+	p := &Private{t: t, name: kind, dir: dir}
+
+	// The pipe closes however this process ends.
+	cleaner := exec.Command("sh", "-c", `cat; exec "$0" --dir "$1" clean`, script(), dir) //nolint:gosec,noctx // it outlives the test's context
+	cleaner.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := cleaner.StdinPipe()
+	require.NoError(t, err)
+	require.NoError(t, cleaner.Start())
+	t.Cleanup(func() {
+		require.NoError(t, lifeline.Close())
+		require.NoError(t, cleaner.Wait())
+	})
+	p.URL = p.run("url")
+	return p
+}
+
+// Start returns once the server is ready.
+func (p *Private) Start() { p.run("start") }
+
+// Stop shuts the server down cleanly.
+func (p *Private) Stop() { p.run("stop") }
+
+// Kill sends SIGKILL.
+func (p *Private) Kill() { p.run("kill") }
+
+// Restart stops the server cleanly and starts it with its data.
+func (p *Private) Restart() { p.run("restart") }
+
+// Wipe replaces the server with an empty one.
+func (p *Private) Wipe() { p.run("wipe") }
+
+// Port reserves one more port for the server.
+func (p *Private) Port(label string) string { return p.run("port", label) }
+
+// Control runs rabbitmqctl and returns its output.
+func (p *Private) Control(args ...string) string { return p.run("ctl", args...) }
+
+func (p *Private) run(command string, args ...string) string {
+	p.t.Helper()
+	cmd := exec.CommandContext(p.t.Context(), script(), append([]string{"--dir", p.dir, command, p.name}, args...)...) //nolint:gosec // our own script
+	cmd.Env = append(os.Environ(), "RMQ_TEST_"+strings.ToUpper(p.name)+"_CONF="+p.Config)
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	require.NoError(p.t, err, "servers.sh %s %s: %s%s", command, p.name, out, &stderr)
+	return strings.TrimSpace(string(out))
+}
+
+func script() string { return filepath.Join(Root(), "scripts", "servers.sh") }
