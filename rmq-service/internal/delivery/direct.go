@@ -1,0 +1,100 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/routing"
+)
+
+// Direct starts to publish a valid message without storing it. Calling confirmed waits for the broker.
+func (d *Deliverer) Direct(ctx context.Context, m *spec.Message) (confirmed func() error, err error) {
+	queues, err := d.directQueues(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.Broker.Status(); err != nil {
+		return nil, spec.Unavailable.Errorf("a direct message needs the broker: %v", err)
+	}
+	size := m.Size()
+	if !d.reserve(queues, size) {
+		return nil, spec.Unavailable.Errorf("too many messages are waiting for the broker; try again")
+	}
+	outcomes := make(chan rabbit.Outcome, len(queues))
+	for _, q := range queues {
+		p := publishing(q, m)
+		p.Done = func(o rabbit.Outcome) {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			d.charge(q, -1, -size)
+			outcomes <- o
+		}
+		d.Broker.Publish(&p)
+	}
+	return func() error {
+		var err error
+		for range queues {
+			switch o := <-outcomes; o.Kind {
+			case rabbit.Confirmed:
+			case rabbit.Refused:
+				err = cmp.Or(err, spec.Unavailable.Errorf("the broker refused the message: %s", o.Reason))
+			case rabbit.Unreachable:
+				err = cmp.Or(err, spec.Unavailable.Errorf("the broker did not confirm, and the message may still arrive: %s", o.Reason))
+			}
+		}
+		return err
+	}, nil
+}
+
+func (d *Deliverer) reserve(queues []*spec.Queue, size int) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, q := range queues {
+		if d.room(q).Count == 0 {
+			return false
+		}
+	}
+	for _, q := range queues {
+		d.charge(q, 1, size)
+	}
+	return true
+}
+
+// directQueues returns where m goes. Nothing can hold a direct message back, so settings that would are refused.
+func (d *Deliverer) directQueues(ctx context.Context, m *spec.Message) (queues []*spec.Queue, err error) {
+	if m.Delayed() {
+		return nil, spec.Invalid.Fieldf("delay", "cannot be used with a direct message, which is not stored")
+	}
+	catalog, names := d.Store.Catalog(), []string{m.Queue}
+	if catalog.Queues[m.Queue] == nil { // a new queue, or a topic, whose new bindings hold at once
+		if catalog, err = d.Store.Reload(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if m.Topic != "" {
+		if catalog.Topics[m.Topic] == nil {
+			return nil, dal.Undeclared(dal.KindTopic, m.Topic)
+		}
+		if names = routing.Match(catalog.Topics[m.Topic], m.RoutingKey, m.Headers); len(names) == 0 {
+			return nil, spec.NotFound.Errorf("no binding of topic %q matches the message", m.Topic)
+		}
+	}
+	for _, name := range names {
+		switch q := catalog.Queues[name]; {
+		case q == nil:
+			return nil, dal.Undeclared(dal.KindQueue, name)
+		case !q.Target.Kind.UsesBroker() || d.Broker == nil:
+			return nil, spec.Invalid.Fieldf("queue", "%q does not publish to a broker, so it takes no direct messages; use saveAndSendMessage", name)
+		case q.Rate > 0 || (q.Ordered && m.Key != ""):
+			return nil, spec.Invalid.Fieldf("queue", "%q has a rate or an order, which a direct message would break; use saveAndSendMessage", name)
+		case q.IsPaused():
+			return nil, spec.Conflict.Errorf("queue %q is paused, and a direct message cannot wait; use saveAndSendMessage", name)
+		default:
+			queues = append(queues, q)
+		}
+	}
+	return queues, nil
+}

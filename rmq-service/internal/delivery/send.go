@@ -1,0 +1,145 @@
+package delivery
+
+import (
+	"context"
+	"strconv"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/commit"
+	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/webhook"
+)
+
+// outgoing is a leased copy of a message.
+type outgoing struct {
+	queue    *spec.Queue
+	id       string
+	delivery int64
+	weight   int
+	// message is dropped once the copy has been sent, so that an outcome which waits holds no body.
+	message *dal.Message
+	// overtaken is set when a commit has ended the lease, so that the outcome need not be written.
+	overtaken bool
+}
+
+// track takes room for a leased message. The caller holds mu.
+func (d *Deliverer) track(q *spec.Queue, m *dal.Message) *outgoing {
+	out := &outgoing{queue: q, id: m.ID, delivery: m.Delivery, weight: m.Weight(), message: m}
+	d.copies[m.ID] = out
+	d.charge(q, 1, out.weight)
+	return out
+}
+
+// completeAndSend reads the content that the commit did not have, and sends.
+func (d *Deliverer) completeAndSend(copies []*outgoing) {
+	messages := make([]*dal.Message, len(copies))
+	for i, out := range copies {
+		messages[i] = out.message
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), commit.CallTimeout)
+	messages, err := d.Store.WithContent(ctx, messages)
+	cancel()
+	d.Faults.Note("read the bodies of leased messages", err)
+
+	for _, out := range copies {
+		if len(messages) == 0 || messages[0].ID != out.id {
+			d.conclude(out, dal.Op{Verb: dal.Released, Reason: "its body could not be read"})
+			continue
+		}
+		out.message, messages = messages[0], messages[1:]
+		if out.queue.Target.Kind == spec.Webhook {
+			d.tasks.Go(func() { d.post(out) })
+		} else {
+			d.publish(out)
+		}
+	}
+}
+
+func (d *Deliverer) publish(out *outgoing) {
+	m := out.message
+	p := publishing(out.queue, &spec.Message{
+		Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, ContentType: m.ContentType, Headers: m.HeaderMap(), Body: m.Body,
+	})
+	p.MessageID = m.ID
+	p.Headers[spec.HeaderAttempt], p.Headers[spec.HeaderDelivery] = int64(m.Attempts), m.Delivery
+	p.Done = func(o rabbit.Outcome) {
+		switch o.Kind {
+		case rabbit.Confirmed:
+			d.conclude(out, dal.Op{Verb: dal.Published})
+		case rabbit.Refused:
+			d.conclude(out, dal.Op{Verb: dal.Refused, Reason: o.Reason})
+		case rabbit.Unreachable:
+			d.conclude(out, dal.Op{Verb: dal.Released, Reason: o.Reason})
+		}
+	}
+	d.Broker.Publish(&p)
+}
+
+// publishing lays out a message for AMQP, without what only a stored one has.
+func publishing(q *spec.Queue, m *spec.Message) rabbit.Publishing {
+	p := rabbit.Publishing{
+		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Body: m.Body, Headers: make(amqp.Table, len(m.Headers)+2),
+	}
+	for name, value := range m.Headers {
+		p.Headers[name] = value
+	}
+	describe(m.Key, m.Topic, m.RoutingKey, func(name, value string) { p.Headers[name] = value })
+	if q.DoneOn == spec.DoneOnBroker {
+		p.Headers[spec.HeaderDoneOn] = string(spec.DoneOnBroker)
+	}
+	if q.Target.Kind == spec.Exchange {
+		p.Exchange, p.RoutingKey, p.Headers[spec.HeaderQueue] = q.Target.Exchange, m.RoutingKey, q.Name
+	} else {
+		p.Queue = q.Name
+	}
+	return p
+}
+
+// describe sets the headers for those fields that a message has.
+func describe(key, topic, routingKey string, set func(name, value string)) {
+	for _, h := range [...][2]string{{spec.HeaderKey, key}, {spec.HeaderTopic, topic}, {spec.HeaderRoutingKey, routingKey}} {
+		if h[1] != "" {
+			set(h[0], h[1])
+		}
+	}
+}
+
+// HTTPHeaders returns what a check-back or a webhook request says about a message. Of the producer's
+// headers only the trace context goes along, so that they can never change the meaning of the request.
+func HTTPHeaders(m *dal.Message) map[string]string {
+	headers := map[string]string{}
+	for name, value := range m.HeaderMap() {
+		if spec.IsTraceHeader(name) && spec.ValidateLine(name, value, spec.MaxReason) == nil {
+			headers[name] = value
+		}
+	}
+	describe(m.Key, m.Topic, m.RoutingKey, func(name, value string) { headers[name] = value })
+	if m.Queue != "" {
+		headers[spec.HeaderQueue] = m.Queue
+	}
+	if m.Producer != "" {
+		headers[spec.HeaderProducer] = m.Producer
+	}
+	return headers
+}
+
+func (d *Deliverer) post(out *outgoing) {
+	m, target := out.message, out.queue.Target
+	headers := HTTPHeaders(m)
+	headers[spec.HeaderAttempt], headers[spec.HeaderDelivery] = strconv.Itoa(int(m.Attempts)), strconv.FormatInt(m.Delivery, 10)
+
+	ctx, cancel := context.WithTimeout(context.Background(), dal.WebhookTimeout)
+	defer cancel()
+	result := webhook.Post(ctx, d.http, webhook.Request{
+		URL: target.URL, Secret: target.Secret, MessageID: m.ID,
+		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: headers, Body: m.Body,
+	})
+	if result.OK {
+		d.conclude(out, dal.Op{Verb: dal.Ack})
+	} else {
+		d.conclude(out, dal.Op{Verb: dal.Refused, Reason: result.Reason, RetryAfter: result.RetryAfter})
+	}
+}

@@ -1,0 +1,89 @@
+// Package messages serves RmqService, the calls of producers and consumers.
+package messages
+
+import (
+	"context"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/access"
+	"github.com/reliable-message/rmq/rmq-service/internal/commit"
+	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
+	"github.com/reliable-message/rmq/rmq-service/internal/fault"
+	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+)
+
+// Handler implements rmqpb.RmqService.
+type Handler struct {
+	Access    *access.Authenticator
+	Store     *dal.Store
+	Committer *commit.Committer
+	Deliverer *delivery.Deliverer
+	// Broker is nil when the service has none.
+	Broker *rabbit.Publisher
+	Faults *fault.Log
+	// Stopping is closed when the service starts to shut down, which ends the waits of pulls.
+	Stopping <-chan struct{}
+}
+
+var _ rmqpb.RmqService = (*Handler)(nil)
+
+// Every message call is a batch of one.
+
+// CreatePreMessage stores a pre-message.
+func (h *Handler) CreatePreMessage(ctx context.Context, r *rmqpb.SendRequest) (*rmqpb.Receipt, error) {
+	return h.single(ctx, r.Token, &rmqpb.BatchItem{CreatePreMessage: r})
+}
+
+// SaveAndSendMessage stores a message that needs no confirm.
+func (h *Handler) SaveAndSendMessage(ctx context.Context, r *rmqpb.SendRequest) (*rmqpb.Receipt, error) {
+	return h.single(ctx, r.Token, &rmqpb.BatchItem{SaveAndSendMessage: r})
+}
+
+// DirectSendMessage publishes a message without storing it.
+func (h *Handler) DirectSendMessage(ctx context.Context, r *rmqpb.SendRequest) (*rmqpb.Receipt, error) {
+	return h.single(ctx, r.Token, &rmqpb.BatchItem{DirectSendMessage: r})
+}
+
+// ConfirmAndSendMessage confirms a pre-message.
+func (h *Handler) ConfirmAndSendMessage(ctx context.Context, r *rmqpb.MessageRequest) (*rmqpb.Receipt, error) {
+	return h.single(ctx, r.Token, &rmqpb.BatchItem{ConfirmAndSendMessage: r})
+}
+
+// CancelMessage cancels a pre-message, or calls off a delayed message.
+func (h *Handler) CancelMessage(ctx context.Context, r *rmqpb.MessageRequest) (*rmqpb.Receipt, error) {
+	return h.single(ctx, r.Token, &rmqpb.BatchItem{CancelMessage: r})
+}
+
+// DeleteMessageById is the consumer's acknowledgement.
+func (h *Handler) DeleteMessageById(ctx context.Context, r *rmqpb.MessageRequest) (*rmqpb.Receipt, error) { //nolint:revive,staticcheck // the IDL's name
+	return h.single(ctx, r.Token, &rmqpb.BatchItem{DeleteMessageById: r})
+}
+
+// FailMessage is the consumer's report of a failure.
+func (h *Handler) FailMessage(ctx context.Context, r *rmqpb.FailRequest) (*rmqpb.Receipt, error) {
+	return h.single(ctx, r.Token, &rmqpb.BatchItem{FailMessage: r})
+}
+
+func (h *Handler) single(ctx context.Context, token string, item *rmqpb.BatchItem) (*rmqpb.Receipt, error) {
+	reply, err := h.Batch(ctx, &rmqpb.BatchRequest{Token: token, Items: []*rmqpb.BatchItem{item}})
+	if err != nil {
+		return nil, err
+	}
+	if result := reply.Results[0]; result.Error != nil {
+		return nil, result.Error
+	}
+	return reply.Results[0].Receipt, nil
+}
+
+// serve runs a call for the holder of a token, within the time that any call has.
+func serve[Reply any](ctx context.Context, h *Handler, token string, call func(context.Context, *access.Principal) (*Reply, error)) (*Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
+	defer cancel()
+	caller, err := h.Access.Authenticate(ctx, token)
+	if err != nil {
+		return nil, h.Faults.Encode(err)
+	}
+	reply, err := call(ctx, caller)
+	return fault.Reply(h.Faults, reply, err)
+}

@@ -1,0 +1,105 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
+	"github.com/reliable-message/rmq/rmq-api/signing"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
+)
+
+// checkBytes bounds the bodies in one reply.
+const checkBytes = 4 << 20
+
+// ClaimChecks starts due check-backs, and returns their requests, signed.
+func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequest) (*schedulepb.ClaimChecksReply, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.ClaimChecksReply, error) {
+		if r.Limit < 1 || r.LaneLimit < 1 {
+			return nil, spec.Invalid.Fieldf("limit", "and laneLimit must be at least 1")
+		}
+		lanes, err := h.dueLanes(ctx, dal.StepCheck)
+		if err != nil {
+			return nil, err
+		}
+		// Lanes whose checks hang have many running, so they come last.
+		slices.SortStableFunc(lanes, func(a, b dal.Lane) int { return cmp.Compare(r.Running[a.Name], r.Running[b.Name]) })
+
+		reply := &schedulepb.ClaimChecksReply{More: len(lanes) > sweepLanes}
+		left := dal.Room{Count: min(int(r.Limit), spec.MaxItems), Bytes: checkBytes}
+		lanes = lanes[:min(len(lanes), sweepLanes)]
+		for i, lane := range lanes {
+			share := max(1, left.Count/(len(lanes)-i))
+			room := dal.Room{Count: min(left.Count, share, int(r.LaneLimit)-int(r.Running[lane.Name])), Bytes: left.Bytes}
+			if room.Count <= 0 || room.Bytes <= 0 {
+				reply.More = true
+				continue
+			}
+			checks, count, err := h.claimLane(ctx, lane.Name, room)
+			if err != nil && len(reply.Checks) == 0 {
+				return nil, err
+			}
+			h.Faults.Note("claim check-backs", err) // those that were claimed must still be made
+			for _, check := range checks {
+				left.Count, left.Bytes = left.Count-1, left.Bytes-len(check.Body)
+			}
+			reply.Checks, reply.More = append(reply.Checks, checks...), reply.More || count > 0
+		}
+		return reply, nil
+	})
+}
+
+func (h *Handler) claimLane(ctx context.Context, lane string, room dal.Room) (checks []*schedulepb.CheckCall, count int, err error) {
+	messages, count, err := h.Store.ClaimChecks(ctx, lane, room)
+	if err == nil {
+		messages, err = h.Store.WithContent(ctx, messages)
+	}
+	for _, m := range messages {
+		settings := h.Store.Catalog().CheckOf(m)
+		signature, err := signing.Headers(settings.Secret, m.ID, time.Now(), m.Body)
+		if err != nil {
+			return checks, count, err
+		}
+		headers := delivery.HTTPHeaders(m)
+		headers["content-type"] = spec.ContentTypeOf(m.ContentType, m.Body)
+		maps.Copy(headers, signature)
+		checks = append(checks, &schedulepb.CheckCall{
+			MessageId: m.ID, Number: m.Checks, Lane: lane, Url: settings.URL, Headers: headers, Body: m.Body,
+			Timeout: settings.Timeout.Milliseconds(),
+		})
+	}
+	return checks, count, err
+}
+
+// ReportChecks applies the answers of check-backs. It is safe to repeat.
+func (h *Handler) ReportChecks(ctx context.Context, r *schedulepb.ReportChecksRequest) (*schedulepb.SweepReply, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.SweepReply, error) {
+		if err := spec.ValidateCount("answers", len(r.Answers)); err != nil {
+			return nil, err
+		}
+		ops := make([]dal.Op, len(r.Answers))
+		for i, a := range r.Answers {
+			answer := spec.Answer(a.Answer)
+			if answer != spec.Yes && answer != spec.No && answer != spec.Unknown {
+				return nil, spec.Invalid.Fieldf("answer", "must be yes, no or unknown")
+			}
+			if err := spec.ValidateID(a.MessageId); err != nil {
+				return nil, err
+			}
+			ops[i] = dal.Op{Verb: dal.Checked, ID: a.MessageId, Number: int64(a.Number), Answer: answer, Reason: spec.CleanReason(a.Detail)}
+		}
+		for _, result := range h.Committer.Do(ctx, ops...) {
+			if result.Err != nil && !errors.Is(result.Err, spec.NotFound) {
+				return nil, result.Err
+			}
+		}
+		return &schedulepb.SweepReply{Count: wire.Int32(len(ops))}, nil
+	})
+}

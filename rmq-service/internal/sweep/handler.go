@@ -1,0 +1,91 @@
+// Package sweep serves ScheduleService: the bounded pieces of work that rmq-schedule asks for.
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/access"
+	"github.com/reliable-message/rmq/rmq-service/internal/commit"
+	"github.com/reliable-message/rmq/rmq-service/internal/fault"
+	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+)
+
+const (
+	// sweepRows bounds one transaction, and sweepLanes the lanes that one call visits.
+	sweepRows  = 1000
+	sweepLanes = 64
+)
+
+// Config holds what a Handler works with.
+type Config struct {
+	Access    *access.Authenticator
+	Store     *dal.Store
+	Committer *commit.Committer
+	// Broker is nil when the service has none.
+	Broker *rabbit.Publisher
+	Faults *fault.Log
+}
+
+// Handler implements schedulepb.ScheduleService.
+type Handler struct {
+	Config
+	heartbeat, housekeeping *rate.Limiter
+}
+
+var _ schedulepb.ScheduleService = (*Handler)(nil)
+
+// New returns a Handler.
+func New(config Config) *Handler {
+	return &Handler{
+		Config:    config,
+		heartbeat: rate.NewLimiter(rate.Every(5*time.Second), 1), housekeeping: rate.NewLimiter(rate.Every(time.Minute), 1),
+	}
+}
+
+// Purge deletes finished messages that are past their retention.
+func (h *Handler) Purge(ctx context.Context, r *schedulepb.SweepRequest) (*schedulepb.SweepReply, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.SweepReply, error) {
+		if h.housekeeping.Allow() {
+			h.Faults.Note("purge old activity counts", h.Store.PurgeActivity(ctx))
+		}
+		deleted, more, err := h.Store.Purge(ctx, sweepRows)
+		return &schedulepb.SweepReply{Count: wire.Int32(deleted), More: more}, err
+	})
+}
+
+// serve runs a call for a scheduler, within the time that any call has.
+func serve[Reply any](ctx context.Context, h *Handler, token string, call func(context.Context) (*Reply, error)) (*Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
+	defer cancel()
+	caller, err := h.Access.Authenticate(ctx, token)
+	if err == nil {
+		// Sweeps span all queues, so the permission must too. No name is "*", so only an unlimited grant matches it.
+		err = caller.Can(spec.Schedule, "*")
+	}
+	if err != nil {
+		return nil, h.Faults.Encode(err)
+	}
+	if h.heartbeat.Allow() {
+		h.Faults.Note("record the scheduler's call", h.Store.NoteScheduler(ctx))
+	}
+	reply, err := call(ctx)
+	return fault.Reply(h.Faults, reply, err)
+}
+
+// dueLanes returns the lanes that have due work for a step, the most overdue first.
+func (h *Handler) dueLanes(ctx context.Context, step dal.Step) ([]dal.Lane, error) {
+	lanes, err := h.Store.Agenda(ctx, step)
+	now := h.Store.Now()
+	lanes = slices.DeleteFunc(lanes, func(l dal.Lane) bool { return l.DueAt > now })
+	slices.SortFunc(lanes, func(a, b dal.Lane) int { return cmp.Compare(a.DueAt, b.DueAt) })
+	return lanes, err
+}

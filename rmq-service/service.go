@@ -1,0 +1,201 @@
+// Package service is the rmq-service daemon: the only one that touches the database or the broker.
+//
+// A call enters at internal/messages, is committed by internal/commit through the store, and what it
+// makes ready leaves through internal/delivery.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/cloudwego/kitex/server"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/rpcserver"
+	"github.com/reliable-message/rmq/rmq-service/internal/access"
+	"github.com/reliable-message/rmq/rmq-service/internal/activity"
+	"github.com/reliable-message/rmq/rmq-service/internal/commit"
+	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
+	"github.com/reliable-message/rmq/rmq-service/internal/fault"
+	"github.com/reliable-message/rmq/rmq-service/internal/messages"
+	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/routing"
+	"github.com/reliable-message/rmq/rmq-service/internal/sweep"
+)
+
+// Service is one replica.
+type Service struct {
+	logger *slog.Logger
+	faults *fault.Log
+
+	store     *dal.Store
+	access    *access.Authenticator
+	committer *commit.Committer
+	broker    *rabbit.Publisher
+	deliverer *delivery.Deliverer
+	activity  *activity.Recorder
+
+	handlers []rpcserver.Service
+	// servers holds the public port, and then the one that Local may add.
+	servers  []*rpcserver.Server
+	usesTLS  bool
+	stopping chan struct{}
+}
+
+// New opens and migrates the database, and binds the port. It does not wait for the broker.
+// The logger and the registerer may be nil. Call Run, or Close.
+func New(ctx context.Context, settings Settings, logger *slog.Logger, metrics prometheus.Registerer, options ...server.Option) (*Service, error) {
+	if settings.DB == "" {
+		return nil, errors.New("--db is required: replicas must share one database")
+	}
+	rpcTLS, err := settings.RPCTLS.Config("rpc-tls-")
+	if err != nil {
+		return nil, err
+	}
+	logger = cmp.Or(logger, slog.New(slog.DiscardHandler))
+	s := &Service{logger: logger, faults: fault.NewLog(logger), usesTLS: rpcTLS != nil, stopping: make(chan struct{})}
+	if err := s.assemble(ctx, settings, metrics); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	if err := s.listen(rpcserver.Config{Addr: settings.RPCAddr, TLS: rpcTLS, Registerer: metrics, Options: options}); err != nil {
+		return nil, errors.Join(fmt.Errorf("--rpc-addr: %w", err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Service) assemble(ctx context.Context, settings Settings, metrics prometheus.Registerer) (err error) {
+	if s.broker, err = connectBroker(settings, s.logger); err != nil {
+		return err
+	}
+	s.store, err = dal.Open(ctx, dal.Config{
+		URL:   string(settings.DB),
+		Route: routing.Match,
+		Room:  func(q *spec.Queue) dal.Room { return s.deliverer.Room(q) },
+		Observe: func(changes []dal.Change) {
+			s.deliverer.Observe(changes)
+			s.activity.Observe(changes)
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("--db: %w", err)
+	}
+	s.access = access.New(s.store, s.logger)
+	s.committer = commit.New(s.store)
+	s.deliverer = delivery.New(delivery.Config{Store: s.store, Committer: s.committer, Broker: s.broker, Faults: s.faults})
+	s.activity = activity.New(s.store, s.logger, s.faults, metrics)
+	s.handlers = []rpcserver.Service{{
+		Info: rmqservice.NewServiceInfo(),
+		Handler: &messages.Handler{
+			Access: s.access, Store: s.store, Committer: s.committer, Deliverer: s.deliverer, Broker: s.broker,
+			Faults: s.faults, Stopping: s.stopping,
+		},
+	}, {
+		Info:    scheduleservice.NewServiceInfo(),
+		Handler: sweep.New(sweep.Config{Access: s.access, Store: s.store, Committer: s.committer, Broker: s.broker, Faults: s.faults}),
+	}}
+
+	if settings.SchedulerToken != "" {
+		if err := s.access.AddSchedulerToken(string(settings.SchedulerToken)); err != nil {
+			return fmt.Errorf("--scheduler-token: %w", err)
+		}
+	}
+	return s.access.Bootstrap(ctx, access.Bootstrap{
+		Token: string(settings.BootstrapToken), Password: string(settings.BootstrapPassword), DataDir: settings.Data,
+	})
+}
+
+func connectBroker(settings Settings, logger *slog.Logger) (broker *rabbit.Publisher, err error) {
+	config := rabbit.Config{Logger: logger}
+	for _, url := range settings.AMQP {
+		config.URLs = append(config.URLs, string(url))
+	}
+	if config.TLS, err = settings.AMQPTLS.Config("amqp-tls-"); err != nil || len(config.URLs) == 0 {
+		return nil, err
+	}
+	if broker, err = rabbit.New(config); err != nil {
+		return nil, fmt.Errorf("--amqp: %w", err)
+	}
+	return broker, nil
+}
+
+func (s *Service) listen(config rpcserver.Config) error {
+	config.Logger = s.logger
+	rpc, err := rpcserver.New(config, s.handlers...)
+	if err == nil {
+		s.servers = append(s.servers, rpc)
+	}
+	return err
+}
+
+// Addr returns the RPC port's address.
+func (s *Service) Addr() string { return s.servers[0].Addr() }
+
+// Local returns what other daemons in this process need: an address without TLS, and a token for a scheduler.
+// If the RPC port uses TLS, it binds another on loopback. Call it once, before Run.
+func (s *Service) Local() (addr, schedulerToken string, err error) {
+	if s.usesTLS {
+		if err := s.listen(rpcserver.Config{Addr: "127.0.0.1:0"}); err != nil {
+			return "", "", err
+		}
+	}
+	schedulerToken = access.NewSecret()
+	return s.servers[len(s.servers)-1].Addr(), schedulerToken, s.access.AddSchedulerToken(schedulerToken)
+}
+
+// Ready reports whether the service can take messages. That needs the database, and not the broker.
+func (s *Service) Ready(ctx context.Context) error { return s.store.Ping(ctx) }
+
+// Run serves until ctx ends. It then finishes the accepted calls, then the deliveries under way, and closes.
+func (s *Service) Run(ctx context.Context) error {
+	// Each stops after those that can still give it work.
+	stopActivity := start(ctx, s.activity.Run)
+	stopAccess := start(ctx, s.access.Run)
+	stopDelivery := start(ctx, s.deliverer.Run)
+
+	serving, ctx := errgroup.WithContext(ctx)
+	context.AfterFunc(ctx, func() { close(s.stopping) })
+	for _, rpc := range s.servers {
+		serving.Go(func() error { return rpc.Run(ctx) })
+	}
+	err := serving.Wait()
+
+	stopDelivery()
+	s.committer.Wait()
+	stopAccess()
+	stopActivity()
+	return errors.Join(err, s.store.Close())
+}
+
+// Close releases a service that will not be run.
+func (s *Service) Close() (err error) {
+	for _, rpc := range s.servers {
+		err = errors.Join(err, rpc.Close())
+	}
+	if s.broker != nil {
+		err = errors.Join(err, s.broker.Close(context.Background()))
+	}
+	if s.store != nil {
+		err = errors.Join(err, s.store.Close())
+	}
+	return err
+}
+
+// start runs a loop that outlasts ctx, until stop is called. Stop waits for it.
+func start(ctx context.Context, loop func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { loop(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}

@@ -1,0 +1,21 @@
+package service
+
+import (
+	"github.com/reliable-message/rmq/rmq-runtime/settings"
+)
+
+// Settings are the service's flags.
+type Settings struct {
+	Data string          `default:"rmq-data" help:"The folder for generated credentials, and for the SQLite database of rmq serve (default ${default})." placeholder:"DIR"`
+	DB   settings.Secret `help:"The database: postgres://…, mysql://… or sqlite:PATH." placeholder:"URL"`
+
+	AMQP    []settings.Secret  `help:"RabbitMQ: amqp://… or amqps://…, one for each node to try. Without it, queues are pulled." placeholder:"URL"`
+	AMQPTLS settings.ClientTLS `embed:"" prefix:"amqp-tls-"`
+
+	RPCAddr string             `default:"127.0.0.1:20881" help:"Where to serve RPC (default ${default})." placeholder:"HOST:PORT"`
+	RPCTLS  settings.ServerTLS `embed:"" prefix:"rpc-tls-"`
+
+	BootstrapToken    settings.Secret `help:"The first admin token. Without it, the first start generates credentials in the data folder." placeholder:"TOKEN"`
+	BootstrapPassword settings.Secret `help:"The first password of the user admin." placeholder:"PASSWORD"`
+	SchedulerToken    settings.Secret `help:"A token that may make the scheduler's calls, and no others." placeholder:"TOKEN"`
+}
