@@ -1,0 +1,17 @@
+// Command rmq runs RMQ in one process, and manages a running one.
+package main
+
+import (
+	"github.com/reliable-message/rmq/rmq-cli/internal/serve"
+	"github.com/reliable-message/rmq/rmq-runtime/daemon"
+)
+
+type commands struct {
+	daemon.Version `embed:""`
+
+	Serve serve.Command `cmd:"" help:"Run the service, the scheduler and the console in one process."`
+}
+
+func main() {
+	daemon.Main("rmq", "Reliable messages: delivered if and only if your transaction committed.", &commands{})
+}
