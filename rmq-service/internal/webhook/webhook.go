@@ -2,7 +2,6 @@
 package webhook
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,18 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/reliable-message/rmq/rmq-api/signing"
 	"github.com/reliable-message/rmq/rmq-runtime/outbound"
 )
 
-const (
-	// DefaultTimeout ends a request before its message's lease does.
-	DefaultTimeout = 8 * time.Second
-	// MaxRetryAfter caps the wait that a receiver can ask for.
-	MaxRetryAfter = 24 * time.Hour
-)
+// MaxRetryAfter caps the wait that a receiver can ask for.
+const MaxRetryAfter = 24 * time.Hour
 
 // Request is one attempt to deliver a message.
 type Request struct {
@@ -31,7 +24,7 @@ type Request struct {
 	Secret      string
 	MessageID   string
 	ContentType string
-	// Headers are sent as they are, except those that HTTP cannot carry or would act on.
+	// Headers are sent as they are, so they must not be a producer's own.
 	Headers map[string]string
 	Body    []byte
 	Timeout time.Duration
@@ -53,19 +46,12 @@ func Post(ctx context.Context, client *outbound.Client, request Request) Result 
 	if err != nil {
 		return Result{Reason: "webhook: cannot sign with target.secret"}
 	}
-	passed := maps.Clone(request.Headers)
-	maps.DeleteFunc(passed, withheld)
-	maps.Copy(headers, passed)
+	maps.Copy(headers, request.Headers)
 	if request.ContentType != "" {
 		headers["Content-Type"] = request.ContentType
 	}
 
-	reply, err := client.Post(ctx, outbound.Request{
-		URL:     request.URL,
-		Header:  headers,
-		Body:    request.Body,
-		Timeout: cmp.Or(request.Timeout, DefaultTimeout),
-	})
+	reply, err := client.Post(ctx, outbound.Request{URL: request.URL, Header: headers, Body: request.Body, Timeout: request.Timeout})
 	switch {
 	case err != nil:
 		return Result{Reason: "webhook: " + err.Error()}
@@ -76,21 +62,6 @@ func Post(ctx context.Context, client *outbound.Client, request Request) Result 
 		Reason:     strings.TrimSpace(fmt.Sprintf("webhook: HTTP %d %s", reply.Status, http.StatusText(reply.Status))),
 		RetryAfter: retryAfter(reply.Header, time.Now()),
 	}
-}
-
-// withheld reports whether a message's header must stay out of the request. A producer may not
-// spoil the request, steer a proxy, forge a signature or replace the credentials in the queue's URL.
-func withheld(name, value string) bool {
-	if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-		return true
-	}
-	name = strings.ToLower(name)
-	switch name {
-	case "host", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect",
-		"content-length", "content-type", "authorization", "cookie", "forwarded", "x-real-ip", "x-http-method-override":
-		return true
-	}
-	return strings.HasPrefix(name, "webhook-") || strings.HasPrefix(name, "proxy-") || strings.HasPrefix(name, "x-forwarded-")
 }
 
 // retryAfter reads seconds or a date. A date counts from the reply's own Date, so clocks need not agree.
