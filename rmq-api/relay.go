@@ -129,7 +129,16 @@ func (r *relay) pass(ctx context.Context) (moved int, err error) {
 
 // read returns the oldest rows that are neither parked nor behind a parked one.
 func (r *relay) read(ctx context.Context) ([]*outboxRow, error) {
-	rows, err := r.db.QueryContext(ctx, r.db.bind(`SELECT seq, id, queue, topic, msg_key, body, routing_key, content_type, headers, delay_ms, deliver_at
+	query := r.db.QueryContext
+	if r.db.Dialect == MySQL { // its connections can be set to see uncommitted rows
+		tx, err := r.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+		if err != nil {
+			return nil, err
+		}
+		defer rollBack(tx)
+		query = tx.QueryContext
+	}
+	rows, err := query(ctx, r.db.bind(`SELECT seq, id, queue, topic, msg_key, body, routing_key, content_type, headers, delay_ms, deliver_at
 		FROM rmq_outbox o`+r.db.byKey()+` WHERE parked_at IS NULL AND (msg_key = '' OR NOT EXISTS (
 			SELECT 1 FROM rmq_outbox p`+r.db.choose("", " FORCE INDEX (rmq_outbox_parked)", "")+` WHERE p.parked_at IS NOT NULL
 			AND p.msg_key = o.msg_key AND p.queue = o.queue AND p.topic = o.topic AND p.seq < o.seq))
