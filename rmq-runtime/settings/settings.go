@@ -19,6 +19,7 @@ type File struct {
 func Parse(grammar any, args []string, options ...kong.Option) (*kong.Context, error) {
 	parser, err := kong.New(grammar, append([]kong.Option{
 		kong.DefaultEnvars("RMQ"),
+		kong.WithBeforeReset(ignoreEmptyVariables),
 		kong.WithBeforeResolve(addSources),
 	}, options...)...)
 	if err != nil {

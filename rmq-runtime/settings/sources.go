@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 
 	"github.com/alecthomas/kong"
 )
@@ -17,6 +18,17 @@ const (
 type sources struct {
 	flags  map[string]*kong.Flag // of the chosen command, by name
 	values map[string]string     // by flag
+}
+
+// ignoreEmptyVariables keeps the default where a variable is empty, as Compose and Helm leave unused ones.
+func ignoreEmptyVariables(ctx *kong.Context) error {
+	for _, flag := range ctx.Flags() {
+		flag.Tag.Envs = slices.DeleteFunc(slices.Clone(flag.Envs), func(variable string) bool {
+			value, set := os.LookupEnv(variable)
+			return set && value == ""
+		})
+	}
+	return nil
 }
 
 // addSources runs once kong knows the command and the variables, and so the file's name.
