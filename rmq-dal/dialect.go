@@ -19,6 +19,8 @@ const (
 
 // dialect is all that differs between the databases.
 type dialect interface {
+	browsing
+
 	// open returns the pools for writes and for reads.
 	open(ctx context.Context, url string) (db, reads *bun.DB, err error)
 	// classify recognises the server's own errors. It returns nil for any other.

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb/adminservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -23,6 +24,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/rpcserver"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/activity"
+	"github.com/reliable-message/rmq/rmq-service/internal/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
@@ -43,6 +45,7 @@ type Service struct {
 	broker    *rabbit.Publisher
 	deliverer *delivery.Deliverer
 	activity  *activity.Recorder
+	admin     *admin.Handler
 
 	handlers []rpcserver.Service
 	// servers holds the public port, and then the one that Local may add.
@@ -92,6 +95,7 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	s.committer = commit.New(s.store)
 	s.deliverer = delivery.New(delivery.Config{Store: s.store, Committer: s.committer, Broker: s.broker, Faults: s.faults})
 	s.activity = activity.New(s.store, s.logger, s.faults, metrics)
+	s.admin = admin.New(admin.Config{Store: s.store, Committer: s.committer, Auth: s.access, Faults: s.faults, Broker: s.broker})
 	s.handlers = []rpcserver.Service{{
 		Info: rmqservice.NewServiceInfo(),
 		Handler: &messages.Handler{
@@ -101,6 +105,8 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	}, {
 		Info:    scheduleservice.NewServiceInfo(),
 		Handler: sweep.New(sweep.Config{Access: s.access, Store: s.store, Committer: s.committer, Broker: s.broker, Faults: s.faults}),
+	}, {
+		Info: adminservice.NewServiceInfo(), Handler: s.admin,
 	}}
 
 	if settings.SchedulerToken != "" {
@@ -160,6 +166,7 @@ func (s *Service) Run(ctx context.Context) error {
 	stopActivity := start(ctx, s.activity.Run)
 	stopAccess := start(ctx, s.access.Run)
 	stopDelivery := start(ctx, s.deliverer.Run)
+	stopJobs := start(ctx, s.admin.Run)
 
 	serving, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() { close(s.stopping) })
@@ -168,6 +175,7 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	err := serving.Wait()
 
+	stopJobs()
 	stopDelivery()
 	s.committer.Wait()
 	stopAccess()

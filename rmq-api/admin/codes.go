@@ -2,7 +2,11 @@
 // HTTP API, the CLI and exports share: snake_case names, and times in RFC 3339.
 package admin
 
-import "github.com/reliable-message/rmq/rmq-api/spec"
+import (
+	"crypto/rand"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
 
 // What an operator can do to one message.
 const (
@@ -102,3 +106,6 @@ const (
 	MinSecret   = 16
 	MaxSecret   = 256
 )
+
+// NewSecret returns a random secret for an API token.
+func NewSecret() string { return "rmq_" + rand.Text() }

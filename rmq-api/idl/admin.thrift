@@ -302,7 +302,7 @@ struct Job {
   11: string createdBy
   12: rmq.UnixMillis createdAt
   13: rmq.UnixMillis finishedAt
-  /** Why it failed. */
+  /** Why it failed, or why the latest skipped message was skipped. */
   14: string error
 }
 

@@ -45,13 +45,13 @@ func describe(account dal.Account) Account {
 	}
 }
 
-// Accounts lists the users or the tokens by name.
-func (a *Authenticator) Accounts(ctx context.Context, caller *Principal, kind string) ([]Account, error) {
+// Accounts returns the users or the tokens, by name.
+func (a *Authenticator) Accounts(ctx context.Context, caller *Principal, kind string) (map[string]Account, error) {
 	d, err := a.read(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
-	return admin.DecodeList(d.accounts(kind), describe), nil
+	return d.accounts(kind), nil
 }
 
 // Account returns one user or token.

@@ -2,7 +2,6 @@ package access
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
@@ -73,7 +72,7 @@ func New(store *dal.Store, logger *slog.Logger) *Authenticator {
 }
 
 // NewSecret returns a random token.
-func NewSecret() string { return "rmq_" + rand.Text() }
+func NewSecret() string { return admin.NewSecret() }
 
 // AddSchedulerToken makes this replica accept a secret for the scheduler's calls. Nothing is
 // stored, so the secret is withdrawn by taking it out of the settings.
@@ -102,7 +101,7 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (*Princi
 	found, known := snap.credentials[key]
 	if !known {
 		if scheduler, ok := a.schedulers.Load(key); ok {
-			return scheduler.(*Principal), nil //nolint:errcheck,forcetypeassert // AddSchedulerToken stores nothing else
+			return scheduler.(*Principal), nil
 		}
 	}
 	switch age := arrived.Sub(snap.checkedAt); {
@@ -239,7 +238,7 @@ func hashOf(secret string) string {
 // parseDigest reads what hashOf wrote. A damaged hash matches no secret.
 func parseDigest(hash string) digest {
 	var key digest
-	raw, _ := hex.DecodeString(hash) //nolint:errcheck // see above
+	raw, _ := hex.DecodeString(hash)
 	copy(key[:], raw)
 	return key
 }

@@ -110,6 +110,9 @@ func (a *Authenticator) ResetAdmin(ctx context.Context, name, password string) e
 		return err
 	}
 	return a.change(ctx, func(d directory) error {
+		if len(d.Accounts) == 0 {
+			return spec.NotFound.Errorf("this database has no user or token, so no service has run on it; check its URL")
+		}
 		old, exists := d.Accounts[accountID(admin.KindUser, name)]
 		if !exists {
 			a.addAdmin(d, admin.KindUser, name, hash)

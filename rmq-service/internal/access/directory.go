@@ -3,7 +3,6 @@ package access
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -86,7 +85,7 @@ func (a *Authenticator) change(ctx context.Context, edit func(directory) error) 
 		return nil
 	})
 	if err == nil {
-		_ = a.checkSince(ctx, time.Now()) //nolint:errcheck // it only hastens, on this replica, what holds soon anyway
+		_ = a.checkSince(ctx, time.Now()) // it only hastens, on this replica, what holds soon anyway
 	}
 	return err
 }
@@ -116,13 +115,12 @@ func (a *Authenticator) read(ctx context.Context, caller *Principal) (directory,
 	return directory{stored}, err
 }
 
-// accounts lists the users or the tokens by name.
-func (d directory) accounts(kind string) []dal.Account {
-	var list []dal.Account
-	for _, id := range slices.Sorted(maps.Keys(d.Accounts)) {
-		if account := d.Accounts[id]; kindOf(account) == kind {
-			list = append(list, account)
+func (d directory) accounts(kind string) map[string]Account {
+	byName := map[string]Account{}
+	for _, account := range d.Accounts {
+		if kindOf(account) == kind {
+			byName[nameOf(account)] = describe(account)
 		}
 	}
-	return list
+	return byName
 }

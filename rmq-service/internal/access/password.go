@@ -66,7 +66,7 @@ type attempt struct{ name, network string }
 
 // newAttempt groups IPv6 addresses by /64, which one host may own. All that is no address counts as one.
 func newAttempt(name, address string) attempt {
-	ip, _ := netip.ParseAddr(address) //nolint:errcheck // the zero address serves
+	ip, _ := netip.ParseAddr(address) // the zero address serves
 	if withPort, err := netip.ParseAddrPort(address); err == nil {
 		ip = withPort.Addr()
 	}

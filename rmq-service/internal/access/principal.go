@@ -40,6 +40,22 @@ func (p *Principal) Has(permission spec.Permission) error {
 	return spec.Forbidden.Errorf("%s lacks the %s permission", p.Name, permission)
 }
 
+// CanAny is Can for a call that any of several permissions allows. Its error names the first.
+func (p *Principal) CanAny(name string, anyOf ...spec.Permission) error {
+	if slices.ContainsFunc(anyOf, func(permission spec.Permission) bool { return p.Covers(permission, name) }) {
+		return nil
+	}
+	return p.Can(anyOf[0], name)
+}
+
+// HasAny is Has for a call that any of several permissions allows. Its error names the first.
+func (p *Principal) HasAny(anyOf ...spec.Permission) error {
+	if slices.ContainsFunc(anyOf, func(permission spec.Permission) bool { return p.Has(permission) == nil }) {
+		return nil
+	}
+	return p.Has(anyOf[0])
+}
+
 // Scope returns the names for which the caller holds a permission. It fails as Has does.
 func (p *Principal) Scope(permission spec.Permission) (admin.Grant, error) {
 	return p.grants[permission], p.Has(permission)

@@ -1,0 +1,241 @@
+package dal
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/schema"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// Operators' lists have no index of their own. They merge the runs of browseIndex, in which
+// each group's messages lie in order of creation.
+
+// unionParts is how many groups one statement reads. SQLite allows 500.
+const unionParts = 200
+
+// Group is the messages of one queue in one state. The empty queue holds topics' own messages.
+type Group struct {
+	Queue string
+	State spec.State
+}
+
+// Position is a message's place in a list. It never changes, so a walk meets no message twice.
+type Position struct {
+	CreatedAt int64
+	ID        string
+}
+
+// Span is a stretch of a list.
+type Span struct {
+	// From and To bound the time of creation, and both are included.
+	From, To    int64
+	OldestFirst bool
+	// After, if it has an id, is where the previous stretch ended.
+	After Position
+}
+
+// Head is a group with the time of its first message in a span, or an estimate that is no later in the span's order.
+type Head struct {
+	Group
+	CreatedAt int64
+}
+
+// Entry is what a list knows of a message. Topic, Reason and ChangedAt are read only on request, for they are not in the index.
+type Entry struct {
+	Position
+	Group
+	Topic, Reason string
+	ChangedAt     int64
+}
+
+// Compare orders positions as the span does.
+func (s Span) Compare(a, b Position) int {
+	order := cmp.Or(cmp.Compare(a.CreatedAt, b.CreatedAt), strings.Compare(a.ID, b.ID))
+	if s.OldestFirst {
+		return order
+	}
+	return -order
+}
+
+// Holds reports whether a position lies in the span.
+func (s Span) Holds(p Position) bool {
+	return p.CreatedAt >= s.From && p.CreatedAt <= s.To && (s.After.ID == "" || s.Compare(p, s.After) > 0)
+}
+
+// narrowed moves the span's near end up to After.
+func (s Span) narrowed() Span {
+	switch {
+	case s.After.ID == "":
+	case s.OldestFirst:
+		s.From = max(s.From, s.After.CreatedAt)
+	default:
+		s.To = min(s.To, s.After.CreatedAt)
+	}
+	return s
+}
+
+// until moves the span's far end to a time.
+func (s Span) until(at int64) Span {
+	if s.OldestFirst {
+		s.To = at
+	} else {
+		s.From = at
+	}
+	return s
+}
+
+func (s Span) direction() string {
+	if s.OldestFirst {
+		return ""
+	}
+	return " DESC"
+}
+
+// order ends a query for the span's first rows.
+func (s Span) order(limit int) fragment {
+	return sqlf(" ORDER BY created_at"+s.direction()+", id"+s.direction()+" LIMIT ?", limit)
+}
+
+// where is the condition on created_at and id.
+func (s Span) where() fragment {
+	s = s.narrowed()
+	times := sqlf("created_at BETWEEN ? AND ?", s.From, s.To)
+	switch {
+	case s.After.ID == "":
+		return times
+	case s.OldestFirst:
+		return sqlf("? AND (created_at > ? OR id > ?)", times, s.After.CreatedAt, s.After.ID)
+	}
+	return sqlf("? AND (created_at < ? OR id < ?)", times, s.After.CreatedAt, s.After.ID)
+}
+
+// Heads returns the groups in these states that have a message in the span, in the span's order.
+// Its cost follows the number of queues, not of messages.
+func (s *Store) Heads(ctx context.Context, states []spec.State, span Span) ([]Head, error) {
+	var heads []Head
+	if err := s.reads.NewRaw("?", s.dialect.heads(states, span.narrowed())).Scan(ctx, &heads); err != nil {
+		return nil, s.safe(err)
+	}
+	slices.SortFunc(heads, func(a, b Head) int {
+		return span.Compare(Position{CreatedAt: a.CreatedAt}, Position{CreatedAt: b.CreatedAt})
+	})
+	return heads, nil
+}
+
+// probedHeads asks the index once for each queue and state. The catalog remembers deleted queues too.
+func probedHeads(states []spec.State, span Span) fragment {
+	return sqlf(`WITH heads AS MATERIALIZED (
+	SELECT g.queue, g.state, (SELECT created_at FROM rmq_messages m WHERE m.queue = g.queue AND m.state = g.state
+		AND created_at BETWEEN ? AND ? ORDER BY created_at`+span.direction()+` LIMIT 1) AS created_at FROM (?) g
+) SELECT queue, state, created_at FROM heads WHERE created_at IS NOT NULL`, span.From, span.To, everyGroup(states))
+}
+
+// everyGroup selects queue and state for each queue that was ever declared.
+func everyGroup(states []spec.State) fragment {
+	rows := make([]fragment, len(states))
+	for i, state := range states {
+		rows[i] = sqlf("SELECT ? AS state", state)
+	}
+	return sqlf("SELECT q.queue, s.state FROM (SELECT name AS queue FROM rmq_catalog WHERE kind = ? UNION ALL SELECT '') q CROSS JOIN (?) s",
+		KindQueue, unionAll(rows))
+}
+
+// Entries returns the span's first messages among some groups, whose heads must be in the span's order.
+// It reads the most promising groups first, and skips those that can no longer make the list.
+func (s *Store) Entries(ctx context.Context, heads []Head, span Span, limit int, withDetails bool) ([]Entry, error) {
+	var best []Entry
+	for size := 1; len(heads) > 0; size = min(8*size, unionParts) {
+		parts := make([]fragment, min(size, len(heads)))
+		for i := range parts {
+			parts[i] = s.groupEntries(heads[i].Group, span, limit, withDetails)
+		}
+		var found []Entry
+		if err := s.reads.NewRaw("SELECT * FROM (?) merged?", unionAll(parts), span.order(limit)).Scan(ctx, &found); err != nil {
+			return nil, s.safe(err)
+		}
+		best, heads = append(best, found...), heads[len(parts):]
+		slices.SortFunc(best, func(a, b Entry) int { return span.Compare(a.Position, b.Position) })
+		// A message that changed state between two statements was read twice.
+		if best = slices.CompactFunc(best, func(a, b Entry) bool { return a.ID == b.ID }); len(best) < limit {
+			continue
+		}
+		best = best[:limit]
+		last := Position{CreatedAt: best[limit-1].CreatedAt}
+		span = span.until(last.CreatedAt)
+		if end := slices.IndexFunc(heads, func(h Head) bool { return span.Compare(Position{CreatedAt: h.CreatedAt}, last) > 0 }); end >= 0 {
+			heads = heads[:end]
+		}
+	}
+	return best, nil
+}
+
+// EntriesOfEach returns the span's first messages of each group, in no order.
+func (s *Store) EntriesOfEach(ctx context.Context, groups []Group, span Span, limit int, withDetails bool) ([]Entry, error) {
+	return readEach[Entry](ctx, s, groups, func(g Group) fragment { return s.groupEntries(g, span, limit, withDetails) })
+}
+
+// EntriesWithKey returns the span's first messages that have a key, with their details.
+func (s *Store) EntriesWithKey(ctx context.Context, key string, span Span, limit int) ([]Entry, error) {
+	var entries []Entry
+	err := s.reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages"+s.dialect.useIndex(keyIndex)+
+		" WHERE msg_key = ? AND msg_key <> '' AND ??", key, span.where(), span.order(limit)).Scan(ctx, &entries)
+	return entries, s.safe(err)
+}
+
+// Entry returns what a list knows of m.
+func (m *Message) Entry() Entry {
+	return Entry{
+		Position: Position{CreatedAt: m.CreatedAt, ID: m.ID}, Group: Group{Queue: m.Queue, State: m.State},
+		Topic: m.Topic, Reason: m.Reason, ChangedAt: m.ChangedAt,
+	}
+}
+
+func (s *Store) groupEntries(g Group, span Span, limit int, withDetails bool) fragment {
+	return sqlf("SELECT * FROM (SELECT "+entryColumns(withDetails)+" ??) part", s.fromGroup(g, span), span.order(limit))
+}
+
+func (s *Store) fromGroup(g Group, span Span) fragment {
+	return sqlf("FROM rmq_messages"+s.dialect.useIndex(browseIndex)+" WHERE queue = ? AND state = ? AND ?", g.Queue, g.State, span.where())
+}
+
+func entryColumns(withDetails bool) string {
+	if withDetails {
+		return "created_at, id, queue, state, topic, reason, changed_at"
+	}
+	return "created_at, id, queue, state"
+}
+
+// readEach runs a query for each group, many to a statement.
+func readEach[Row any](ctx context.Context, s *Store, groups []Group, query func(Group) fragment) ([]Row, error) {
+	var all []Row
+	for chunk := range slices.Chunk(groups, unionParts) {
+		parts := make([]fragment, len(chunk))
+		for i, g := range chunk {
+			parts[i] = query(g)
+		}
+		var rows []Row
+		if err := s.reads.NewRaw("?", unionAll(parts)).Scan(ctx, &rows); err != nil {
+			return nil, s.safe(err)
+		}
+		all = append(all, rows...)
+	}
+	return all, nil
+}
+
+func unionAll(parts []fragment) fragment {
+	args := make([]any, len(parts))
+	for i, part := range parts {
+		args[i] = part
+	}
+	return sqlf("?"+strings.Repeat(" UNION ALL ?", len(parts)-1), args...)
+}
+
+// fragment is a piece of a statement with its arguments. It can be an argument itself.
+type fragment = schema.QueryWithArgs
+
+func sqlf(query string, args ...any) fragment { return bun.SafeQuery(query, args...) }

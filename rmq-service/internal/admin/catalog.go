@@ -1,0 +1,137 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/access"
+)
+
+// Whoever may write settings may read them too.
+
+// ListQueues implements AdminService.
+func (h *Handler) ListQueues(ctx context.Context, r *adminpb.PageRequest) (*adminpb.QueuePage, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.QueuePage, error) {
+		c, visible, err := h.settings(ctx, caller)
+		if err != nil {
+			return nil, err
+		}
+		items, next, err := pageByName(r, c.Queues, visible, encodeQueue)
+		return &adminpb.QueuePage{Items: items, NextCursor: next}, err
+	})
+}
+
+// ListTopics implements AdminService.
+func (h *Handler) ListTopics(ctx context.Context, r *adminpb.PageRequest) (*adminpb.TopicPage, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.TopicPage, error) {
+		c, visible, err := h.settings(ctx, caller)
+		if err != nil {
+			return nil, err
+		}
+		items, next, err := pageByName(r, c.Topics, visible, encodeTopic)
+		return &adminpb.TopicPage{Items: items, NextCursor: next}, err
+	})
+}
+
+// ListProducers implements AdminService.
+func (h *Handler) ListProducers(ctx context.Context, r *adminpb.PageRequest) (*adminpb.ProducerPage, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.ProducerPage, error) {
+		c, visible, err := h.settings(ctx, caller)
+		if err != nil {
+			return nil, err
+		}
+		items, next, err := pageByName(r, c.Producers, visible, encodeProducer)
+		return &adminpb.ProducerPage{Items: items, NextCursor: next}, err
+	})
+}
+
+// GetTopic implements AdminService.
+func (h *Handler) GetTopic(ctx context.Context, r *rmqpb.NameRequest) (*rmqpb.Topic, error) {
+	return get(ctx, h, r, dal.KindTopic, func(c *dal.Catalog) *spec.Topic { return c.Topics[r.Name] }, encodeTopic)
+}
+
+// GetProducer implements AdminService.
+func (h *Handler) GetProducer(ctx context.Context, r *rmqpb.NameRequest) (*rmqpb.Producer, error) {
+	return get(ctx, h, r, dal.KindProducer, func(c *dal.Catalog) *spec.Producer { return c.Producers[r.Name] }, encodeProducer)
+}
+
+// PauseQueue implements AdminService.
+func (h *Handler) PauseQueue(ctx context.Context, r *adminpb.PauseRequest) (*rmqpb.Queue, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.Queue, error) {
+		if err := cmp.Or(caller.CanAny(r.Name, spec.Operate, spec.WriteQueues), spec.ValidateName("name", r.Name)); err != nil {
+			return nil, err
+		}
+		q, changed, err := h.store.PauseQueue(ctx, r.Name, r.Paused)
+		switch {
+		case changed && r.Paused:
+			h.auth.Audit(ctx, caller, "queue.pause", r.Name, "")
+		case changed:
+			h.auth.Audit(ctx, caller, "queue.resume", r.Name, "")
+		}
+		return encodeQueue(&q), err
+	})
+}
+
+// DeleteQueue implements AdminService.
+func (h *Handler) DeleteQueue(ctx context.Context, r *rmqpb.NameRequest) (*adminpb.Empty, error) {
+	return h.undeclare(ctx, r, dal.KindQueue)
+}
+
+// DeleteTopic implements AdminService.
+func (h *Handler) DeleteTopic(ctx context.Context, r *rmqpb.NameRequest) (*adminpb.Empty, error) {
+	return h.undeclare(ctx, r, dal.KindTopic)
+}
+
+// DeleteProducer implements AdminService.
+func (h *Handler) DeleteProducer(ctx context.Context, r *rmqpb.NameRequest) (*adminpb.Empty, error) {
+	return h.undeclare(ctx, r, dal.KindProducer)
+}
+
+func (h *Handler) undeclare(ctx context.Context, r *rmqpb.NameRequest, kind dal.Kind) (*adminpb.Empty, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.Empty, error) {
+		if err := cmp.Or(caller.Can(spec.WriteQueues, r.Name), spec.ValidateName("name", r.Name)); err != nil {
+			return nil, err
+		}
+		if err := h.store.Delete(ctx, kind, r.Name); err != nil {
+			return nil, err
+		}
+		h.auth.Audit(ctx, caller, string(kind)+".delete", r.Name, "")
+		return &adminpb.Empty{}, nil
+	})
+}
+
+// settings returns the catalog, and which of its names the caller may see.
+func (h *Handler) settings(ctx context.Context, caller *access.Principal) (*dal.Catalog, func(string) bool, error) {
+	if err := caller.HasAny(spec.Read, spec.WriteQueues); err != nil {
+		return nil, nil, err
+	}
+	c, err := h.store.Reload(ctx)
+	return c, func(name string) bool { return caller.Covers(spec.Read, name) || caller.Covers(spec.WriteQueues, name) }, err
+}
+
+func get[Settings, Reply any](
+	ctx context.Context, h *Handler, r *rmqpb.NameRequest, kind dal.Kind, find func(*dal.Catalog) *Settings, encode func(*Settings) *Reply,
+) (*Reply, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*Reply, error) {
+		if err := cmp.Or(caller.CanAny(r.Name, spec.Read, spec.WriteQueues), spec.ValidateName("name", r.Name)); err != nil {
+			return nil, err
+		}
+		c, err := h.store.Reload(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if settings := find(c); settings != nil {
+			return encode(settings), nil
+		}
+		return nil, dal.Undeclared(kind, r.Name)
+	})
+}
+
+func encodeQueue(q *spec.Queue) *rmqpb.Queue          { return wire.EncodeQueue(q.Redacted()) }
+func encodeTopic(t *spec.Topic) *rmqpb.Topic          { return wire.EncodeTopic(t.Redacted()) }
+func encodeProducer(p *spec.Producer) *rmqpb.Producer { return wire.EncodeProducer(p.Redacted()) }

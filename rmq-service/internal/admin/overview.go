@@ -1,0 +1,217 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/access"
+	"github.com/reliable-message/rmq/rmq-service/internal/browse"
+)
+
+const (
+	maxOverviewPage = 200
+	chartMinutes    = 60
+	minuteMs        = int64(time.Minute / time.Millisecond)
+)
+
+// overview is one call's work.
+type overview struct {
+	*Handler
+	scope   admin.Grant
+	catalog *dal.Catalog
+	now     int64
+	// names is the queues on all pages. filtered is set when the request asked for only some.
+	names    []string
+	filtered bool
+	counts   browse.Counts
+}
+
+// GetOverview implements AdminService.
+func (h *Handler) GetOverview(ctx context.Context, r *adminpb.OverviewRequest) (*adminpb.Overview, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.Overview, error) {
+		limit, err := pageSize(r.Cursor, r.Limit, maxOverviewPage)
+		if err != nil {
+			return nil, err
+		}
+		o, err := h.newOverview(ctx, caller, r)
+		if err != nil {
+			return nil, err
+		}
+		reply := &adminpb.Overview{Now: o.now, QueueCount: int32(len(o.names)), Broker: h.broker.state()}
+		var queries errgroup.Group
+		queries.Go(func() (err error) {
+			reply.Activity, err = o.totalActivity(ctx)
+			return err
+		})
+		queries.Go(func() error { return o.fill(ctx, reply, r.Cursor, limit) })
+		return reply, queries.Wait()
+	})
+}
+
+func (h *Handler) newOverview(ctx context.Context, caller *access.Principal, r *adminpb.OverviewRequest) (*overview, error) {
+	scope, err := caller.Scope(spec.Read)
+	if err == nil && r.Queue != "" {
+		err = cmp.Or(caller.Can(spec.Read, r.Queue), spec.ValidateName("queue", r.Queue))
+	}
+	if err != nil {
+		return nil, err
+	}
+	o := &overview{Handler: h, scope: scope, now: h.store.Now(), filtered: r.Queue != "" || r.Search != ""}
+	if o.catalog, err = h.store.Reload(ctx); err != nil {
+		return nil, err
+	}
+	if r.Queue != "" && o.catalog.Queues[r.Queue] == nil {
+		return nil, dal.Undeclared(dal.KindQueue, r.Queue)
+	}
+	search := strings.ToLower(r.Search)
+	for name := range o.catalog.Queues {
+		if scope.Covers(name) && cmp.Or(r.Queue, name) == name && strings.Contains(strings.ToLower(name), search) {
+			o.names = append(o.names, name)
+		}
+	}
+	return o, nil
+}
+
+// fill adds all that depends on the counts.
+func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor string, limit int) (err error) {
+	if o.counts, err = browse.CountAll(ctx, o.store, o.scope, len(o.catalog.Queues)); err != nil {
+		return err
+	}
+	var page []string
+	page, reply.NextCursor = o.page(cursor, limit)
+	depths := o.broker.ask(o.inBroker(page))
+	if reply.Warnings, reply.SchedulerSeenAt, err = o.warnings(ctx); err != nil {
+		return err
+	}
+	err = o.counts.Refine(ctx, o.store, func(g dal.Group) bool { return slices.Contains(page, g.Queue) || (g.Queue == "" && o.whole()) })
+	if err != nil {
+		return err
+	}
+	if reply.Queues, err = o.statuses(ctx, page); err != nil {
+		return err
+	}
+	told := depths()
+	for _, status := range reply.Queues {
+		if depth, known := told[status.Name]; known {
+			status.Broker = &adminpb.BrokerQueue{Depth: int64(depth.Ready), Consumers: int64(depth.Consumers)}
+		}
+	}
+	reply.TopicCounts, reply.Totals = o.sum([]string{""}), o.sum(o.names)
+	if !o.filtered {
+		reply.Totals = o.sum(slices.Concat(o.names, []string{""}))
+	}
+	return nil
+}
+
+// whole reports whether the overview is of everything that is stored.
+func (o *overview) whole() bool { return !o.filtered && o.scope.Covers("*") }
+
+// page returns the queues after a cursor, which is the rank of the previous page's last queue.
+func (o *overview) page(cursor string, limit int) (page []string, next string) {
+	var ranks []string
+	for _, name := range o.names {
+		rank := "1" + name
+		if o.count(name, spec.Dead)+o.count(name, spec.InDoubt) > 0 {
+			rank = "0" + name
+		}
+		if rank > cursor {
+			ranks = append(ranks, rank)
+		}
+	}
+	if slices.Sort(ranks); len(ranks) > limit {
+		ranks, next = ranks[:limit], ranks[limit-1]
+	}
+	return admin.DecodeList(ranks, func(rank string) string { return rank[1:] }), next
+}
+
+func (o *overview) statuses(ctx context.Context, page []string) ([]*adminpb.QueueStatus, error) {
+	oldest, err := o.store.EntriesOfEach(ctx, o.groups(page, spec.Ready, spec.Sent), dal.Span{To: math.MaxInt64, OldestFirst: true}, 1, false)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := o.store.QueueActivity(ctx, page, o.chartStart())
+	if err != nil {
+		return nil, err
+	}
+	activity := map[string][]dal.Activity{}
+	for _, row := range rows {
+		activity[row.Queue] = append(activity[row.Queue], row)
+	}
+	return admin.DecodeList(page, func(name string) *adminpb.QueueStatus {
+		q := o.catalog.Queues[name]
+		status := &adminpb.QueueStatus{
+			Name: name, Description: q.Description, TargetKind: string(q.Target.Kind), Paused: q.IsPaused(), Ordered: q.Ordered,
+			Counts: o.sum([]string{name}), Activity: o.chart(activity[name]),
+		}
+		for _, e := range oldest {
+			if e.Queue == name && (status.OldestWaitingId == "" || e.CreatedAt < status.OldestWaitingAt) {
+				status.OldestWaitingId, status.OldestWaitingAt = e.ID, e.CreatedAt
+			}
+		}
+		return status
+	}), nil
+}
+
+func (o *overview) count(queue string, state spec.State) int64 {
+	return o.counts[dal.Group{Queue: queue, State: state}].Value
+}
+
+// groups returns those groups of some queues that have a message.
+func (o *overview) groups(queues []string, states ...spec.State) []dal.Group {
+	var groups []dal.Group
+	for _, queue := range queues {
+		for _, state := range states {
+			if o.count(queue, state) > 0 {
+				groups = append(groups, dal.Group{Queue: queue, State: state})
+			}
+		}
+	}
+	return groups
+}
+
+func (o *overview) sum(queues []string) map[string]*adminpb.Count {
+	sums := map[string]*adminpb.Count{}
+	for _, g := range o.groups(queues, spec.States()...) {
+		sums[string(g.State)] = encodeCount(browse.Add(admin.DecodeCount(sums[string(g.State)]), o.counts[g]))
+	}
+	return sums
+}
+
+// inBroker returns those of the queues that have a RabbitMQ queue of their name.
+func (o *overview) inBroker(queues []string) []string {
+	return slices.DeleteFunc(slices.Clone(queues), func(name string) bool { return o.catalog.Queues[name].Target.Kind != spec.RabbitMQ })
+}
+
+func (o *overview) totalActivity(ctx context.Context) ([]*adminpb.Activity, error) {
+	var queues []string
+	if !o.whole() {
+		queues = append([]string{}, o.names...)
+	}
+	rows, err := o.store.ActivityByMinute(ctx, queues, o.chartStart())
+	return o.chart(rows), err
+}
+
+func (o *overview) chartStart() int64 { return o.now - o.now%minuteMs - (chartMinutes-1)*minuteMs }
+
+// chart returns one entry per minute, with zeros where nothing happened.
+func (o *overview) chart(rows []dal.Activity) []*adminpb.Activity {
+	start, chart := o.chartStart(), make([]*adminpb.Activity, chartMinutes)
+	for i := range chart {
+		chart[i] = &adminpb.Activity{At: start + int64(i)*minuteMs}
+	}
+	for _, row := range rows {
+		a := chart[min((row.Minute-start)/minuteMs, chartMinutes-1)] // another replica's clock may be ahead
+		a.Accepted, a.Done, a.Failed, a.Dead = a.Accepted+row.Confirmed, a.Done+row.Done, a.Failed+row.Failed, a.Dead+row.Dead
+	}
+	return chart
+}

@@ -1,0 +1,182 @@
+package admin
+
+import (
+	"context"
+	"encoding/base64"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/access"
+	"github.com/reliable-message/rmq/rmq-service/internal/browse"
+)
+
+// readAtOnce bounds the rows, with their headers and small bodies, that a call holds at one time.
+const readAtOnce = 200
+
+// SearchMessages implements AdminService.
+func (h *Handler) SearchMessages(ctx context.Context, r *adminpb.SearchRequest) (*adminpb.MessagePage, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.MessagePage, error) {
+		q, page, err := h.find(ctx, caller, r)
+		if err != nil {
+			return nil, err
+		}
+		reply := &adminpb.MessagePage{NextCursor: nextCursor(page)}
+		for entries := range slices.Chunk(page.Entries, readAtOnce) {
+			messages, err := h.load(ctx, q, entries)
+			if err != nil {
+				return nil, err
+			}
+			reply.Items = append(reply.Items, admin.DecodeList(messages, encodeSummary)...)
+		}
+		return reply, nil
+	})
+}
+
+// ExportMessages implements AdminService.
+func (h *Handler) ExportMessages(ctx context.Context, r *adminpb.SearchRequest) (*adminpb.ExportPage, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.ExportPage, error) {
+		q, page, err := h.find(ctx, caller, r)
+		if err != nil {
+			return nil, err
+		}
+		reply, room := &adminpb.ExportPage{}, pageBytes
+		for entries := range slices.Chunk(page.Entries, readAtOnce) {
+			messages, err := h.load(ctx, q, entries)
+			if err != nil {
+				return nil, err
+			}
+			items, end, err := h.export(ctx, caller, messages, &room)
+			if err != nil {
+				return nil, err
+			}
+			if reply.Items = append(reply.Items, items...); room <= 0 {
+				page.Next, page.More = end, page.More || end != page.Entries[len(page.Entries)-1].Position
+				break
+			}
+		}
+		reply.NextCursor = nextCursor(page)
+		return reply, nil
+	})
+}
+
+// export encodes messages until they have used up room, and returns the position of the last one that it took.
+func (h *Handler) export(ctx context.Context, caller *access.Principal, messages []*dal.Message, room *int) (
+	items []*adminpb.ExportedMessage, end dal.Position, err error,
+) {
+	var readable []*dal.Message
+	for bodies, i := 0, 0; i < len(messages) && bodies < *room; i++ {
+		if m := messages[i]; caller.Covers(spec.ReadBodies, m.Destination()) {
+			readable, bodies = append(readable, m), bodies+int(m.Size)
+		}
+	}
+	whole, err := h.store.WithContent(ctx, readable)
+	if err != nil {
+		return nil, end, err
+	}
+	for _, m := range messages {
+		item := &adminpb.ExportedMessage{Summary: encodeSummary(m)}
+		if len(whole) > 0 && whole[0].ID == m.ID {
+			item.Content, whole = encodeContent(whole[0]), whole[1:]
+		}
+		end = m.Entry().Position
+		if item.Content == nil && caller.Covers(spec.ReadBodies, m.Destination()) {
+			*room -= int(m.Size) // it was purged just now, and was counted above
+		} else {
+			items, *room = append(items, item), *room-item.BLength()
+		}
+		if *room <= 0 {
+			break
+		}
+	}
+	return items, end, nil
+}
+
+// GroupDeadMessages implements AdminService.
+func (h *Handler) GroupDeadMessages(ctx context.Context, r *adminpb.FilterRequest) (*adminpb.DeadGroups, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.DeadGroups, error) {
+		q, err := readQuery(caller, r.Filter)
+		if err != nil {
+			return nil, err
+		}
+		groups, err := browse.DeadGroups(ctx, h.store, q)
+		return &adminpb.DeadGroups{Capped: groups.Capped, Items: admin.DecodeList(groups.Items, func(g admin.DeadGroup) *adminpb.DeadGroup {
+			return &adminpb.DeadGroup{
+				Queue: g.Queue, Topic: g.Topic, Reason: g.Reason, Count: g.Count, ExampleId: g.ExampleID, ExampleReason: g.ExampleReason,
+				FirstAt: wire.EncodeTime(g.FirstAt), LastAt: wire.EncodeTime(g.LastAt),
+			}
+		})}, err
+	})
+}
+
+func readQuery(caller *access.Principal, filter *adminpb.Filter) (browse.Query, error) {
+	scope, err := caller.Scope(spec.Read)
+	if err != nil {
+		return browse.Query{}, err
+	}
+	return browse.NewQuery(admin.DecodeFilter(filter), scope)
+}
+
+func (h *Handler) find(ctx context.Context, caller *access.Principal, r *adminpb.SearchRequest) (q browse.Query, page browse.Page, err error) {
+	if q, err = readQuery(caller, r.Filter); err != nil {
+		return q, page, err
+	}
+	limit, err := pageSize(r.Cursor, r.Limit, spec.MaxItems)
+	if err != nil {
+		return q, page, err
+	}
+	after, err := parseCursor(r.Cursor)
+	if err != nil {
+		return q, page, err
+	}
+	page, err = browse.Newest(ctx, h.store, q, after, limit)
+	return q, page, err
+}
+
+// load returns the entries' messages in the same order, without those that have left the query meanwhile.
+func (h *Handler) load(ctx context.Context, q browse.Query, entries []dal.Entry) ([]*dal.Message, error) {
+	messages, err := h.store.Messages(ctx, admin.DecodeList(entries, func(e dal.Entry) string { return e.ID }))
+	messages = slices.DeleteFunc(messages, func(m *dal.Message) bool { return !q.Matches(m.Entry()) })
+	slices.SortFunc(messages, func(a, b *dal.Message) int { return dal.Span{}.Compare(a.Entry().Position, b.Entry().Position) })
+	return messages, err
+}
+
+func nextCursor(page browse.Page) string {
+	if !page.More {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString([]byte(strconv.FormatInt(page.Next.CreatedAt, 10) + " " + page.Next.ID))
+}
+
+func parseCursor(cursor string) (dal.Position, error) {
+	if cursor == "" {
+		return dal.Position{}, nil
+	}
+	text, decodeErr := base64.RawURLEncoding.DecodeString(cursor)
+	at, id, _ := strings.Cut(string(text), " ")
+	createdAt, parseErr := strconv.ParseInt(at, 10, 64)
+	if decodeErr != nil || parseErr != nil || spec.ValidateID(id) != nil {
+		return dal.Position{}, errBadCursor()
+	}
+	return dal.Position{CreatedAt: createdAt, ID: id}, nil
+}
+
+func encodeSummary(m *dal.Message) *adminpb.MessageSummary {
+	summary := &adminpb.MessageSummary{
+		Id: m.ID, State: string(m.State), Queue: m.Queue, Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, Producer: m.Producer,
+		Attempts: m.Attempts, Checks: m.Checks, Reason: m.Reason, CreatedAt: m.CreatedAt, ConfirmedAt: m.ConfirmedAt, ParentId: m.ParentID,
+	}
+	if m.State.Finished() {
+		summary.FinishedAt = m.ChangedAt
+	}
+	return summary
+}
+
+func encodeContent(m *dal.Message) *adminpb.Content {
+	return &adminpb.Content{Body: m.Body, ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: m.HeaderMap()}
+}

@@ -1,0 +1,121 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+)
+
+const (
+	schedulerPatience = time.Minute
+	// A queue is suspected of silent consumers when none of its messages was done in quietMinutes.
+	quietMinutes = 5
+	// answerPatience is how long a copy may be out before that counts as silence, unless ack_timeout is shorter.
+	answerPatience = time.Minute
+	maxSuspects    = 50
+)
+
+func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, schedulerSeen int64, err error) {
+	if o.broker.publisher != nil {
+		if cause := o.broker.publisher.Status(); cause != nil {
+			warnings = append(warnings, &adminpb.Warning{
+				Code: admin.WarnBrokerDown,
+				Text: fmt.Sprintf("The broker takes no messages (%v). They are kept, and go out when it is back.", cause),
+			})
+		}
+	}
+	if schedulerSeen, err = o.store.SchedulerSeen(ctx); err != nil {
+		return nil, 0, err
+	}
+	if o.now-schedulerSeen > schedulerPatience.Milliseconds() {
+		warnings = append(warnings, &adminpb.Warning{
+			Code: admin.WarnNoScheduler,
+			Text: "No scheduler has been seen in the last minute, so nothing is checked back, resent or purged. Start rmq-schedule.",
+		})
+	}
+	silent, err := o.silentQueues(ctx)
+	for _, name := range silent {
+		text := fmt.Sprintf("Queue %q drains, but its consumers never report. They must acknowledge each message", name)
+		if o.catalog.Queues[name].Target.Kind.UsesBroker() {
+			text += ", or the queue needs done_on: broker"
+		}
+		warnings = append(warnings, &adminpb.Warning{Code: admin.WarnConsumersSilent, Queue: name, Text: text + "."})
+	}
+	return warnings, schedulerSeen, err
+}
+
+// silentQueues returns the queues whose messages are taken and then never answered.
+func (o *overview) silentQueues(ctx context.Context) ([]string, error) {
+	suspects, err := o.quietQueues(ctx)
+	if err != nil {
+		return nil, err
+	}
+	unanswered, err := o.unansweredSince(ctx, suspects)
+	if err != nil {
+		return nil, err
+	}
+	suspects = slices.DeleteFunc(suspects, func(name string) bool { return unanswered[name] == 0 })
+	depths := o.broker.ask(o.inBroker(suspects))()
+	var silent []string
+	for _, name := range suspects {
+		if depth, told := depths[name]; o.catalog.Queues[name].Target.Kind == spec.RabbitMQ && (!told || depth.Ready > 0) {
+			continue // the messages may never have been taken
+		}
+		answered, err := o.store.AnsweredLease(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if answered < unanswered[name] {
+			silent = append(silent, name)
+		}
+	}
+	return silent, nil
+}
+
+// quietQueues returns queues that wait for consumers' answers, or have had failures, and have finished nothing lately.
+func (o *overview) quietQueues(ctx context.Context) ([]string, error) {
+	rows, err := o.store.ActivityByQueue(ctx, o.now-quietMinutes*minuteMs)
+	lately := map[string]dal.Activity{}
+	for _, row := range rows {
+		lately[row.Queue] = row
+	}
+	var quiet []string
+	for _, name := range slices.Sorted(slices.Values(o.names)) {
+		q := o.catalog.Queues[name]
+		reports := q.DoneOn == spec.DoneOnConsumer && q.Target.Kind != spec.Webhook
+		if reports && lately[name].Done == 0 && (o.count(name, spec.Sent) > 0 || lately[name].Failed > 0) && len(quiet) < maxSuspects {
+			quiet = append(quiet, name)
+		}
+	}
+	return quiet, err
+}
+
+// unansweredSince looks at each queue's oldest waiting and newest dead message. For those that met
+// silence, it returns when the latest of them went out.
+func (o *overview) unansweredSince(ctx context.Context, queues []string) (map[string]int64, error) {
+	waiting, err := o.store.EntriesOfEach(ctx, o.groups(queues, spec.Sent, spec.Ready), dal.Span{To: math.MaxInt64, OldestFirst: true}, 1, false)
+	if err != nil {
+		return nil, err
+	}
+	dead, err := o.store.EntriesOfEach(ctx, o.groups(queues, spec.Dead), dal.Span{To: math.MaxInt64}, 1, false)
+	if err != nil || len(waiting)+len(dead) == 0 {
+		return nil, err
+	}
+	messages, err := o.store.Messages(ctx, admin.DecodeList(append(waiting, dead...), func(e dal.Entry) string { return e.ID }))
+	since := map[string]int64{}
+	for _, m := range messages {
+		patience := min(answerPatience.Milliseconds(), o.catalog.Queues[m.Queue].AckTimeout.Milliseconds())
+		overdue := m.State == spec.Sent && !m.Is(dal.Held) && o.now-m.LeasedAt >= patience
+		if overdue || m.Is(dal.Silent) {
+			since[m.Queue] = max(since[m.Queue], m.LeasedAt)
+		}
+	}
+	return since, err
+}

@@ -1,0 +1,177 @@
+package bulk
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/browse"
+	"github.com/reliable-message/rmq/rmq-service/internal/commit"
+)
+
+const (
+	stepSize = 500
+	// A job with a rate takes about this many steps a second.
+	stepsPerSecond = 4
+	stepLease      = commit.CallTimeout + 2*time.Second
+	// idlePoll is how soon a replica notices a job that another one started and then left.
+	idlePoll     = 2 * time.Second
+	purgeEvery   = time.Hour
+	jobRetention = 30 * 24 * time.Hour
+)
+
+// progress is how far a job has come.
+type progress struct {
+	After dal.Position `json:"after"`
+	// Pending is the messages of a step that was claimed and has not ended.
+	Pending []string `json:"pending,omitempty"`
+	// Last is set when no step follows the pending one.
+	Last bool `json:"last,omitempty"`
+}
+
+// Run advances jobs, and purges old ones, until ctx ends. A step that is under way then is finished first.
+func (j *Jobs) Run(ctx context.Context) {
+	for purgeAt := time.Now(); ctx.Err() == nil; {
+		stepCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepLease)
+		if time.Now().After(purgeAt) {
+			purgeAt = time.Now().Add(purgeEvery)
+			j.faults.Note("purge old jobs", j.store.PurgeJobs(stepCtx, j.store.Now()-jobRetention.Milliseconds()))
+		}
+		wait, err := j.Advance(stepCtx)
+		cancel()
+		j.faults.Note("advance a job", err)
+		select {
+		case <-ctx.Done():
+		case <-j.wake:
+		case <-time.After(wait):
+		}
+	}
+}
+
+// Advance takes the step that is due first, if one is, and returns how long to wait before the next call.
+func (j *Jobs) Advance(ctx context.Context) (time.Duration, error) {
+	job, found, err := j.store.NextJob(ctx)
+	if err != nil || !found {
+		return idlePoll, err
+	}
+	if wait := spec.Millis(job.DueAt - j.store.Now()); wait > 0 {
+		return min(wait, idlePoll), nil
+	}
+	switch err = j.step(ctx, job); {
+	case err == nil:
+		return 0, nil
+	case errors.Is(err, spec.Unavailable):
+		return idlePoll, err
+	}
+	// Repeating it would not help, and would hold up the other jobs.
+	job.Remark = wire.EncodeError(err).Message
+	return idlePoll, errors.Join(err, j.save(ctx, job, admin.JobFailed))
+}
+
+func (j *Jobs) step(ctx context.Context, job *dal.Job) error {
+	var o order
+	var p progress
+	if err := cmp.Or(json.Unmarshal(job.Request, &o), json.Unmarshal(job.Progress, &p)); err != nil {
+		return err
+	}
+	began := j.store.Now()
+	if len(p.Pending) == 0 && !p.Last {
+		var err error
+		if p, err = j.pick(ctx, o, p.After, job.Changed+job.Skipped); err != nil {
+			return err
+		}
+	}
+	job.DueAt, job.Progress = j.store.Now()+stepLease.Milliseconds(), encode(p)
+	if claimed, err := j.store.SaveJob(ctx, job, true); err != nil || !claimed {
+		return err
+	}
+	if err := j.apply(ctx, job, o, p.Pending); err != nil {
+		return err
+	}
+	job.DueAt = began
+	if o.Rate > 0 && !p.Last {
+		job.DueAt += int64(float64(len(p.Pending)) / o.Rate * 1000)
+	}
+	p.Pending = nil
+	job.Progress = encode(p)
+	if !p.Last {
+		return j.save(ctx, job, "")
+	}
+	if !o.Total.Capped { // what was counted and never met had moved on
+		job.Skipped = max(job.Skipped, o.Total.Value-job.Changed)
+	}
+	return j.save(ctx, job, admin.JobDone)
+}
+
+// pick chooses the messages of the next step.
+func (j *Jobs) pick(ctx context.Context, o order, after dal.Position, tried int64) (progress, error) {
+	size := int64(stepSize)
+	if o.Rate > 0 {
+		size = max(1, min(size, int64(o.Rate/stepsPerSecond)))
+	}
+	if o.Limit > 0 {
+		size = min(size, o.Limit-tried)
+	}
+	page, err := browse.Oldest(ctx, j.store, o.Query, after, int(size))
+	p := progress{After: page.Next, Last: !page.More || (o.Limit > 0 && tried+int64(len(page.Entries)) >= o.Limit)}
+	for _, e := range page.Entries {
+		p.Pending = append(p.Pending, e.ID)
+	}
+	return p, err
+}
+
+// apply changes messages, and adds the outcomes to the job's counts. After an error the whole step is repeated.
+func (j *Jobs) apply(ctx context.Context, job *dal.Job, o order, ids []string) error {
+	verb := map[string]dal.Verb{
+		admin.BulkReplay: dal.Resend, admin.BulkRetry: dal.Resend, admin.BulkRecheck: dal.Recheck, admin.BulkDiscard: dal.Discard,
+	}[o.Action]
+	if verb == 0 {
+		return spec.Invalid.Errorf("this release does not know the action %q", o.Action)
+	}
+	reason := strings.TrimSpace(o.Reason + " (job " + job.ID + ")")
+	ops := make([]dal.Op, len(ids))
+	for i, id := range ids {
+		ops[i] = dal.Op{Verb: verb, ID: id, Actor: job.CreatedBy, Reason: reason, UnchangedSince: o.Query.AsOf}
+	}
+	var refused []string
+	var remark string
+	for i, result := range j.committer.Do(ctx, ops...) {
+		switch err := result.Err; {
+		case err == nil:
+		case errors.Is(err, spec.Unavailable):
+			return err
+		default:
+			j.faults.Note("change a message of a job", err)
+			refused, remark = append(refused, ids[i]), wire.EncodeError(err).Message
+		}
+	}
+	skipped := int64(len(refused))
+	if skipped > 0 {
+		// An earlier try of this step may have changed them. Their timelines tell.
+		own, err := j.store.CountWithEvent(ctx, refused, reason)
+		if err != nil {
+			return err
+		}
+		if skipped -= own; skipped > 0 {
+			job.Remark = remark
+		}
+	}
+	job.Changed, job.Skipped = job.Changed+int64(len(ids))-skipped, job.Skipped+skipped
+	return nil
+}
+
+// save ends a step, and with a final state the job too. It does nothing if another replica has taken over.
+func (j *Jobs) save(ctx context.Context, job *dal.Job, finalState string) error {
+	saved, err := j.store.SaveJob(ctx, job, false)
+	if saved && finalState != "" {
+		_, err = j.store.EndJob(ctx, job.ID, finalState)
+	}
+	return err
+}

@@ -1,0 +1,25 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/access"
+)
+
+// ResetAdmin is the way back in for someone who can reach the database. It leaves an enabled user
+// with this name, the admin role and no session, and returns its password, which is generated if
+// none is given. Replicas may be running.
+func ResetAdmin(ctx context.Context, databaseURL, name, password string) (string, error) {
+	store, err := dal.Open(ctx, dal.Config{URL: databaseURL})
+	if err != nil {
+		return "", err
+	}
+	if password == "" {
+		password = access.NewPassword()
+	}
+	err = access.New(store, slog.New(slog.DiscardHandler)).ResetAdmin(ctx, name, password)
+	return password, errors.Join(err, store.Close())
+}
