@@ -9,6 +9,7 @@ COMMANDS := ./rmq-cli/cmd/rmq ./rmq-service/cmd/rmq-service ./rmq-schedule/cmd/r
 
 # With no VERSION, a binary reports what Go recorded of the checkout.
 VERSION ?=
+BIN ?= bin
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/reliable-message/rmq/rmq-runtime/version.release=$(VERSION)'
 
 LINTER_VERSION := v2.15.0
@@ -23,7 +24,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the four binaries into bin/, with no cgo
-	$(GO_BUILD) -o bin/ $(COMMANDS)
+	$(GO_BUILD) -o '$(BIN)/' $(COMMANDS)
 
 generate: ## Regenerate the Kitex code and the console's templates
 	go generate $(PACKAGES)
@@ -42,6 +43,12 @@ test: ## Run all tests with the race detector, on private database and broker se
 	scripts/need.sh gcc thrift-compiler python3-thrift chromium
 	scripts/servers.sh run -- go test -race -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
 
+.PHONY: bench
+bench: build ## Measure speed on private servers; ONLY=headline,features picks groups, and ONLY=soak adds a 10-minute run
+	RMQ_TEST_BIN="$(CURDIR)/bin" scripts/servers.sh run -- go test ./rmq-e2e/bench -benchtime 1x -timeout 2h \
+		-bench "(?i)^Benchmark($$(tr , '|' <<<'$(or $(ONLY),.*)'))$$" $(if $(ONLY),,-skip Soak) $(BENCHFLAGS) | \
+		grep --line-buffered -Ev '^(goos|goarch|pkg|Benchmark.*ns/op)'
+
 fuzz: ## Run each fuzz test for FUZZTIME (30s)
 	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z0-9_]*' $(MODULES) | while IFS=': ' read -r file _ name; do \
 		echo "$$name"; go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME); \
@@ -56,3 +63,19 @@ clean: ## Delete binaries and tools, and end the servers that scripts/servers.sh
 
 $(LINTER):
 	GOWORK=off GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: install dist release check-install
+install: BIN = $(or $(shell go env GOBIN),$(shell go env GOPATH | cut -d: -f1)/bin)
+install: ## Build the four binaries into Go's bin folder, or into BIN=DIR
+	$(GO_BUILD) -o '$(BIN)/' $(COMMANDS)
+
+dist: ## Write an archive for each of PLATFORMS, and their checksums, to dist/
+	VERSION='$(VERSION)' scripts/dist.sh $(PLATFORMS)
+
+release: ## Commit and tag every module as VERSION=v1.2.3; nothing is pushed
+	scripts/release.sh '$(VERSION)'
+
+check-install: ## Try make install, make release, go install, go get and make dist on a temporary clone
+	scripts/check-install.sh
