@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	cms "github.com/reliable-message/rmq/rmq-cms"
 	"github.com/reliable-message/rmq/rmq-runtime/daemon"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 	schedule "github.com/reliable-message/rmq/rmq-schedule"
@@ -20,6 +21,7 @@ import (
 // Command is rmq serve.
 type Command struct {
 	Service service.Settings `embed:""`
+	HTTP    cms.HTTP         `embed:""`
 	Tuning  schedule.Tuning  `embed:""`
 	Daemon  daemon.Settings  `embed:""`
 }
@@ -52,8 +54,13 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 	if err != nil {
 		return nil, err
 	}
+	console, err := cms.New(cms.Settings{Service: local, HTTP: c.HTTP}, log, metrics)
+	if err != nil {
+		return nil, err
+	}
 	return []daemon.Part{
 		{Name: "rpc", Addr: s.Addr(), Run: s.Run, Ready: s.Ready},
 		{Name: "schedule", Run: scheduler.Run},
+		{Name: "http", Addr: console.Addr(), Run: console.Run},
 	}, nil
 }

@@ -1,0 +1,118 @@
+package api
+
+import (
+	"context"
+
+	"github.com/cloudwego/kitex/client/callopt"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+)
+
+func (a *api) mountCatalog() {
+	a.mountQueues()
+	a.mountTopics()
+	a.mountProducers()
+}
+
+func (a *api) mountQueues() {
+	route(a, a.operation("GET /queues", "listQueues", "List queues by name"),
+		func(p *adminpb.QueuePage) admin.Page[spec.Queue] {
+			return admin.DecodePage(p.Items, p.NextCursor, wire.DecodeQueue)
+		}, paged(a.service.Admin.ListQueues))
+	route(a, a.operation("GET /queues/{name}", "getQueue", "See a queue's settings"), wire.DecodeQueue, named(a.service.RMQ.GetQueue))
+	route(a, a.operation("PUT /queues/{name}", "declareQueue", "Create a queue or replace its settings"), wire.DecodeQueue,
+		func(ctx context.Context, c call, in *struct {
+			ByName
+			Body *spec.Queue
+		}) (*rmqpb.Queue, error) {
+			queue := orZero(in.Body)
+			if err := in.fill(&queue.Name); err != nil {
+				return nil, err
+			}
+			return a.service.RMQ.DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: c.token, Queue: wire.EncodeQueue(*queue)})
+		})
+	pause := func(paused bool) func(context.Context, call, *ByName) (*rmqpb.Queue, error) {
+		return func(ctx context.Context, c call, in *ByName) (*rmqpb.Queue, error) {
+			return a.service.Admin.PauseQueue(ctx, &adminpb.PauseRequest{Token: c.token, Name: in.Name, Paused: paused})
+		}
+	}
+	route(a, a.operation("POST /queues/{name}/pause", "pauseQueue", "Stop a queue's deliveries"), wire.DecodeQueue, pause(true))
+	route(a, a.operation("POST /queues/{name}/resume", "resumeQueue", "Let a paused queue deliver again"), wire.DecodeQueue, pause(false))
+	command(a, a.operation("DELETE /queues/{name}", "deleteQueue", "Delete a queue that has no unfinished message"), named(a.service.Admin.DeleteQueue))
+}
+
+func (a *api) mountTopics() {
+	route(a, a.operation("GET /topics", "listTopics", "List topics by name"),
+		func(p *adminpb.TopicPage) admin.Page[spec.Topic] {
+			return admin.DecodePage(p.Items, p.NextCursor, wire.DecodeTopic)
+		}, paged(a.service.Admin.ListTopics))
+	route(a, a.operation("GET /topics/{name}", "getTopic", "See a topic's settings"), wire.DecodeTopic, named(a.service.Admin.GetTopic))
+	route(a, a.operation("PUT /topics/{name}", "declareTopic", "Create a topic or replace its settings"), wire.DecodeTopic,
+		func(ctx context.Context, c call, in *struct {
+			ByName
+			Body spec.Topic
+		}) (*rmqpb.Topic, error) {
+			if err := in.fill(&in.Body.Name); err != nil {
+				return nil, err
+			}
+			return a.service.RMQ.DeclareTopic(ctx, &rmqpb.DeclareTopicRequest{Token: c.token, Topic: wire.EncodeTopic(in.Body)})
+		})
+	command(a, a.operation("DELETE /topics/{name}", "deleteTopic", "Delete a topic that has no unfinished message"), named(a.service.Admin.DeleteTopic))
+}
+
+func (a *api) mountProducers() {
+	route(a, a.operation("GET /producers", "listProducers", "List producers by name"),
+		func(p *adminpb.ProducerPage) admin.Page[spec.Producer] {
+			return admin.DecodePage(p.Items, p.NextCursor, wire.DecodeProducer)
+		}, paged(a.service.Admin.ListProducers))
+	route(a, a.operation("GET /producers/{name}", "getProducer", "See a producer's settings"), wire.DecodeProducer, named(a.service.Admin.GetProducer))
+	route(a, a.operation("PUT /producers/{name}", "declareProducer", "Create a producer or replace its settings"), wire.DecodeProducer,
+		func(ctx context.Context, c call, in *struct {
+			ByName
+			Body *spec.Producer
+		}) (*rmqpb.Producer, error) {
+			producer := orZero(in.Body)
+			if err := in.fill(&producer.Name); err != nil {
+				return nil, err
+			}
+			return a.service.RMQ.DeclareProducer(ctx, &rmqpb.DeclareProducerRequest{Token: c.token, Producer: wire.EncodeProducer(*producer)})
+		})
+	command(a, a.operation("DELETE /producers/{name}", "deleteProducer", "Delete a producer that has no undecided message"), named(a.service.Admin.DeleteProducer))
+}
+
+// fill sets the name in a body to the path's. The body may repeat it, so that what GET gave can be PUT back.
+func (in *ByName) fill(name *string) error {
+	if *name != "" && *name != in.Name {
+		return spec.Invalid.Fieldf("name", "differs from the name in the path")
+	}
+	*name = in.Name
+	return nil
+}
+
+// rpc is a method of a stub.
+type rpc[Request, Answer any] = func(context.Context, *Request, ...callopt.Option) (Answer, error)
+
+// named passes the path's name to a method.
+func named[Answer any](method rpc[rmqpb.NameRequest, Answer]) func(context.Context, call, *ByName) (Answer, error) {
+	return func(ctx context.Context, c call, in *ByName) (Answer, error) {
+		return method(ctx, &rmqpb.NameRequest{Token: c.token, Name: in.Name})
+	}
+}
+
+// paged passes the cursor and the limit to a method.
+func paged[Answer any](method rpc[adminpb.PageRequest, Answer]) func(context.Context, call, *Paging) (Answer, error) {
+	return func(ctx context.Context, c call, in *Paging) (Answer, error) {
+		return method(ctx, &adminpb.PageRequest{Token: c.token, Cursor: in.Cursor, Limit: in.Limit})
+	}
+}
+
+// bare passes only the token to a method.
+func bare[Answer any](method rpc[adminpb.CallerRequest, Answer]) func(context.Context, call, *struct{}) (Answer, error) {
+	return func(ctx context.Context, c call, _ *struct{}) (Answer, error) {
+		return method(ctx, &adminpb.CallerRequest{Token: c.token})
+	}
+}

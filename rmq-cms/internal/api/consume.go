@@ -1,0 +1,101 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+type poll struct {
+	Limit int32         `json:"limit,omitempty" minimum:"0" maximum:"1000" doc:"The default is 1."`
+	Wait  spec.Duration `json:"wait,omitempty" doc:"How long to wait for a first message. The service waits 2 s at most."`
+}
+
+type delivery struct {
+	ID         string `json:"id"`
+	Queue      string `json:"queue"`
+	Topic      string `json:"topic,omitempty"`
+	RoutingKey string `json:"routing_key,omitempty"`
+	Key        string `json:"key,omitempty"`
+	admin.Content
+	Attempt     int32 `json:"attempt"`
+	Delivery    int64 `json:"delivery" doc:"Name it when you report a failure."`
+	Redelivered bool  `json:"redelivered,omitempty" doc:"The previous copy was never answered, so it may have crashed its consumer."`
+}
+
+type deliveries struct {
+	Items []delivery `json:"items"`
+}
+
+// Failure is a consumer's report that it could not handle a delivery.
+type Failure struct {
+	Delivery   int64  `json:"delivery,omitempty" doc:"The number that came with the copy. The default is the delivery that is out now."`
+	Reason     string `json:"reason,omitempty"`
+	Permanent  bool   `json:"permanent,omitempty" doc:"The message is dead at once."`
+	RetryAfter string `json:"retry_after,omitempty" example:"90s" doc:"Replaces the queue's wait before the next attempt."`
+}
+
+type messageIDs struct {
+	IDs []string `json:"ids"`
+}
+
+type states struct {
+	States map[string]string `json:"states" doc:"State by id. An id that is absent is unknown or purged."`
+}
+
+func (a *api) mountConsuming() {
+	route(a, a.operation("POST /queues/{name}/receive", "receiveMessages", "Take due messages from a pull queue"), decodeDeliveries,
+		func(ctx context.Context, c call, in *struct {
+			ByName
+			Body *poll
+		}) (*rmqpb.ReceiveReply, error) {
+			p := orZero(in.Body)
+			return a.service.RMQ.ReceiveMessages(ctx, &rmqpb.ReceiveRequest{Token: c.token, ConsumerQueue: in.Name, Limit: p.Limit, Wait: p.Wait.Milliseconds()})
+		})
+	route(a, a.operation("POST /messages/{id}/ack", "ackMessage", "Acknowledge a message, which makes it done"), decodeReceipt,
+		func(ctx context.Context, c call, in *ByID) (*rmqpb.Receipt, error) {
+			return a.service.RMQ.DeleteMessageById(ctx, in.message(c))
+		})
+	route(a, a.operation("POST /messages/{id}/fail", "failMessage", "Report that a delivery could not be handled"), decodeReceipt,
+		func(ctx context.Context, c call, in *struct {
+			ByID
+			Body *Failure
+		}) (*rmqpb.Receipt, error) {
+			request, err := orZero(in.Body).encode(c, in.ID)
+			if err != nil {
+				return nil, err
+			}
+			return a.service.RMQ.FailMessage(ctx, request)
+		})
+	route(a, a.operation("POST /states", "getMessageStates", "Look up the states of up to 1,000 messages"), decodeStates,
+		func(ctx context.Context, c call, in *struct{ Body messageIDs }) (*rmqpb.StatesReply, error) {
+			if err := spec.ValidateCount("ids", len(in.Body.IDs)); err != nil {
+				return nil, err
+			}
+			return a.service.RMQ.GetMessageStates(ctx, &rmqpb.StatesRequest{Token: c.token, MessageIds: in.Body.IDs})
+		})
+}
+
+func (f *Failure) encode(c call, id string) (*rmqpb.FailRequest, error) {
+	retryAfter, err := parseDuration("retry_after", f.RetryAfter)
+	return &rmqpb.FailRequest{
+		Token: c.token, MessageId: id, Delivery: f.Delivery, Reason: spec.CleanReason(f.Reason),
+		Permanent: f.Permanent, RetryAfter: retryAfter.Milliseconds(),
+	}, cmp.Or(spec.ValidateID(id), err)
+}
+
+func decodeDeliveries(r *rmqpb.ReceiveReply) deliveries {
+	return deliveries{admin.DecodeList(r.Messages, func(d *rmqpb.Delivery) delivery {
+		return delivery{
+			ID: d.MessageId, Queue: d.ConsumerQueue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
+			Content: admin.DecodeContent(&adminpb.Content{Body: d.MessageBody, ContentType: d.ContentType, Headers: d.Headers}),
+			Attempt: d.Attempt, Delivery: d.Delivery, Redelivered: d.Redelivered,
+		}
+	})}
+}
+
+func decodeStates(r *rmqpb.StatesReply) states { return states{r.States} }

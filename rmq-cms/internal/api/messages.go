@@ -1,0 +1,102 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
+)
+
+// Filtering is admin.Filter as query parameters.
+type Filtering struct {
+	ID          string     `query:"id"`
+	Key         string     `query:"key"`
+	Queue       string     `query:"queue"`
+	Topic       string     `query:"topic" doc:"The messages sent to this topic, without their deliveries. * means every topic."`
+	State       spec.State `query:"state"`
+	From        time.Time  `query:"from" doc:"Created at or after."`
+	To          time.Time  `query:"to" doc:"Created before."`
+	ReasonGroup string     `query:"reason_group" doc:"The reason of a group of dead messages."`
+}
+
+type note struct {
+	Reason string `json:"reason,omitempty" doc:"Goes into the timeline and the audit log."`
+}
+
+type decision struct {
+	Action string `json:"action" enum:"confirm,cancel"`
+	Reason string `json:"reason" doc:"Goes into the timeline and the audit log."`
+}
+
+func (a *api) mountMessages() {
+	route(a, a.operation("GET /overview", "getOverview", "See warnings, counts and activity, with a page of queues"), admin.DecodeOverview,
+		func(ctx context.Context, c call, in *struct {
+			Paging
+			Queue  string `query:"queue" doc:"Only this queue."`
+			Search string `query:"search" doc:"Only queues whose name holds this text."`
+		}) (*adminpb.Overview, error) {
+			return a.service.Admin.GetOverview(ctx, &adminpb.OverviewRequest{Token: c.token, Queue: in.Queue, Search: in.Search, Cursor: in.Cursor, Limit: in.Limit})
+		})
+	route(a, a.operation("GET /messages", "searchMessages", "Search messages, newest first"),
+		func(p *adminpb.MessagePage) admin.Page[admin.Summary] {
+			return admin.DecodePage(p.Items, p.NextCursor, admin.DecodeSummary)
+		},
+		func(ctx context.Context, c call, in *struct {
+			Filtering
+			Paging
+		}) (*adminpb.MessagePage, error) {
+			return a.service.Admin.SearchMessages(ctx, &adminpb.SearchRequest{Token: c.token, Filter: admin.Filter(in.Filtering).Encode(), Cursor: in.Cursor, Limit: in.Limit})
+		})
+	route(a, a.operation("GET /messages/{id}", "getMessage", "See a message, its timeline and what happens to it next"), admin.DecodeMessage,
+		func(ctx context.Context, c call, in *ByID) (*adminpb.MessageDetail, error) {
+			return a.service.Admin.GetMessage(ctx, in.message(c))
+		})
+	route(a, a.operation("GET /dead-groups", "groupDeadMessages", "Group dead messages by reason"), admin.DecodeDeadGroups,
+		func(ctx context.Context, c call, in *Filtering) (*adminpb.DeadGroups, error) {
+			return a.service.Admin.GroupDeadMessages(ctx, &adminpb.FilterRequest{Token: c.token, Filter: admin.Filter(*in).Encode()})
+		})
+	a.mountAction(admin.ActionResend, "Replay a dead or discarded message, or hasten a waiting one")
+	a.mountAction(admin.ActionDiscard, "Give a message up")
+	a.mountAction(admin.ActionRecheck, "Ask the producer again about a message in doubt")
+	route(a, a.operation("POST /messages/{id}/decide", "decideMessage", "Confirm or cancel a pre-message as an operator"), decodeReceipt,
+		func(ctx context.Context, c call, in *struct {
+			ByID
+			Body decision
+		}) (*rmqpb.Receipt, error) {
+			return a.service.Admin.ActOnMessage(ctx, &adminpb.ActionRequest{Token: c.token, MessageId: in.ID, Action: in.Body.Action, Reason: in.Body.Reason})
+		})
+	a.mountExport()
+}
+
+func (a *api) mountAction(action, summary string) {
+	route(a, a.operation("POST /messages/{id}/"+action, action+"Message", summary), decodeReceipt,
+		func(ctx context.Context, c call, in *struct {
+			ByID
+			Body *note
+		}) (*rmqpb.Receipt, error) {
+			return a.service.Admin.ActOnMessage(ctx, &adminpb.ActionRequest{Token: c.token, MessageId: in.ID, Action: action, Reason: orZero(in.Body).Reason})
+		})
+}
+
+func (a *api) mountExport() {
+	op := a.operation("GET /export", "exportMessages", "Stream the messages that match as JSON Lines")
+	op.Responses["200"] = &huma.Response{
+		Description: "One message a line. A failure on the way breaks the connection.",
+		Content:     content[admin.Exported](a, backend.JSONLines),
+	}
+	huma.Register(a.huma, op, func(ctx context.Context, in *Filtering) (*huma.StreamResponse, error) {
+		return &huma.StreamResponse{Body: func(stream huma.Context) {
+			_, w := humago.Unwrap(stream)
+			if err := a.service.Export(ctx, w, callOf(ctx).token, admin.Filter(*in)); err != nil {
+				a.refuse(ctx, w, err)
+			}
+		}}, nil
+	})
+}

@@ -1,0 +1,45 @@
+package console
+
+import (
+	"cmp"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+)
+
+func (v *visit) listProducers() error {
+	reply, err := v.service.Admin.ListProducers(v.ctx(), v.paging())
+	if err != nil {
+		return err
+	}
+	return v.render(v.producersPage(admin.DecodePage(reply.Items, reply.NextCursor, wire.DecodeProducer)))
+}
+
+func (v *visit) editProducer() error {
+	check := spec.DefaultCheck()
+	if v.name != "" {
+		stored, err := v.service.Admin.GetProducer(v.ctx(), v.named(v.name))
+		if err != nil {
+			return err
+		}
+		check = wire.DecodeProducer(stored).Check
+	}
+	v.form.fillCheck(check)
+	return v.showProducerForm()
+}
+
+func (v *visit) showProducerForm() error { return v.render(v.producerForm()) }
+
+func (v *visit) saveProducer() error {
+	p := spec.Producer{Name: v.subject(), Check: v.readCheck()}
+	err := cmp.Or(v.form.unreadable, refuseTaken(v, v.service.Admin.GetProducer))
+	if err == nil {
+		_, err = v.service.RMQ.DeclareProducer(v.ctx(), &rmqpb.DeclareProducerRequest{Token: v.token, Producer: wire.EncodeProducer(p)})
+	}
+	if err != nil {
+		return v.refuse(err, v.showProducerForm)
+	}
+	return v.saved("/producers")
+}

@@ -1,0 +1,129 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+)
+
+// bindingRow is a binding as it is typed.
+type bindingRow struct{ Queue, Key, Headers, Match string }
+
+func (v *visit) listTopics() error {
+	reply, err := v.service.Admin.ListTopics(v.ctx(), v.paging())
+	if err != nil {
+		return err
+	}
+	return v.render(v.topicsPage(admin.DecodePage(reply.Items, reply.NextCursor, wire.DecodeTopic)))
+}
+
+func (v *visit) editTopic() error {
+	t := spec.Topic{Type: spec.TypeTopic, Check: spec.DefaultCheck(), Bindings: []spec.Binding{{}}}
+	if v.name != "" {
+		stored, err := v.service.Admin.GetTopic(v.ctx(), v.named(v.name))
+		if err != nil {
+			return err
+		}
+		t = wire.DecodeTopic(stored)
+	}
+	v.form.fillCheck(t.Check)
+	v.form.Set("type", string(t.Type))
+	return v.render(v.topicForm(admin.DecodeList(t.Bindings, func(b spec.Binding) bindingRow {
+		return bindingRow{Queue: b.Queue, Key: b.Key, Headers: headersText(b.Headers), Match: string(b.Match)}
+	})))
+}
+
+func (v *visit) saveTopic() error {
+	rows := v.form.bindingRows()
+	t := spec.Topic{Name: v.subject(), Type: spec.TopicType(v.form.Get("type")), Check: v.readCheck()}
+	for i, row := range rows {
+		t.Bindings = append(t.Bindings, v.readBinding(t.Type, i, row))
+	}
+	err := cmp.Or(v.form.unreadable, refuseTaken(v, v.service.Admin.GetTopic))
+	if err == nil {
+		_, err = v.service.RMQ.DeclareTopic(v.ctx(), &rmqpb.DeclareTopicRequest{Token: v.token, Topic: wire.EncodeTopic(t)})
+	}
+	if err != nil {
+		return v.refuse(err, func() error { return v.render(v.topicForm(rows)) })
+	}
+	return v.saved("/topics")
+}
+
+// bindingRows returns the rows that are not blank, up to one more than a topic may have.
+func (f *form) bindingRows() []bindingRow {
+	var rows []bindingRow
+	for i, queue := range f.Values["binding.queue"] {
+		cell := func(name string) string {
+			if column := f.Values[name]; i < len(column) {
+				return column[i]
+			}
+			return ""
+		}
+		row := bindingRow{Queue: strings.TrimSpace(queue), Key: cell("binding.key"), Headers: cell("binding.headers"), Match: cell("binding.match")}
+		if row.Queue+row.Key+row.Headers != "" && len(rows) <= spec.MaxBindings {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+// readBinding leaves out the fields that the form hides for the chosen type.
+func (v *visit) readBinding(topicType spec.TopicType, index int, row bindingRow) spec.Binding {
+	if topicType != spec.TypeHeaders {
+		return spec.Binding{Queue: row.Queue, Key: when(topicType != spec.TypeFanout, row.Key)}
+	}
+	headers, ok := parseHeaders(row.Headers)
+	if !ok {
+		v.form.unreadable = cmp.Or(v.form.unreadable, v.invalid(bindingField(index, "headers"), "invalid.headers"))
+	}
+	return spec.Binding{Queue: row.Queue, Headers: headers, Match: spec.Match(row.Match)}
+}
+
+func bindingField(index int, name string) string { return fmt.Sprintf("bindings[%d].%s", index, name) }
+
+// parseHeaders reads one name=value a line, or a JSON object.
+func parseHeaders(text string) (map[string]string, bool) {
+	headers := map[string]string{}
+	if strings.HasPrefix(text, "{") {
+		return headers, json.Unmarshal([]byte(text), &headers) == nil
+	}
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) {
+		if name, value, found := strings.Cut(line, "="); found {
+			headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
+		} else if strings.TrimSpace(line) != "" {
+			return nil, false
+		}
+	}
+	return headers, true
+}
+
+// headersText is the inverse of parseHeaders. It falls back on JSON for headers that lines would alter.
+func headersText(headers map[string]string) string {
+	text := strings.Join(admin.DecodeList(slices.Sorted(maps.Keys(headers)), func(name string) string { return name + "=" + headers[name] }), "\n")
+	if parsed, ok := parseHeaders(text); ok && maps.Equal(parsed, headers) && !strings.Contains(text, "\x00") {
+		return text
+	}
+	quoted, _ := json.Marshal(headers) // A map of strings always encodes.
+	return string(quoted)
+}
+
+// bindingTags words the first bindings of a topic.
+func (v *visit) bindingTags(t spec.Topic) []string {
+	const most = 8
+	list := admin.DecodeList(t.Bindings[:min(len(t.Bindings), most)], func(b spec.Binding) string {
+		rule := cmp.Or(strings.ReplaceAll(headersText(b.Headers), "\n", ", "), b.Key)
+		return when(rule != "", rule+" → ") + b.Queue
+	})
+	if rest := len(t.Bindings) - most; rest > 0 {
+		list = append(list, v.N("topic.more", int64(rest)))
+	}
+	return list
+}

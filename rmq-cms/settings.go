@@ -1,0 +1,15 @@
+package cms
+
+import "github.com/reliable-message/rmq/rmq-runtime/settings"
+
+// Settings configures a Server.
+type Settings struct {
+	Service settings.Service `embed:""`
+	HTTP    HTTP             `embed:""`
+}
+
+// HTTP says where the API and the console are served.
+type HTTP struct {
+	Addr string             `name:"http-addr" default:"127.0.0.1:10081" help:"Where to serve the console and the JSON API (default ${default})." placeholder:"HOST:PORT"`
+	TLS  settings.ServerTLS `embed:"" prefix:"http-tls-"`
+}
