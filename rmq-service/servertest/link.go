@@ -1,9 +1,11 @@
 package servertest
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/Shopify/toxiproxy/v2"
 	"github.com/rs/zerolog"
@@ -47,7 +49,19 @@ func (l *Link) Cut() { l.proxy.Stop() }
 // Silence swallows all that is sent in one direction, and keeps the connections open.
 func (l *Link) Silence(direction Direction) {
 	l.t.Helper()
-	_, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(`{"type": "timeout", "stream": "` + string(direction) + `"}`))
+	l.addToxic("timeout", direction, "{}")
+}
+
+// Delay holds back all that is sent in one direction.
+func (l *Link) Delay(direction Direction, by time.Duration) {
+	l.t.Helper()
+	l.addToxic("latency", direction, fmt.Sprintf(`{"latency": %d}`, by.Milliseconds()))
+}
+
+func (l *Link) addToxic(kind string, direction Direction, attributes string) {
+	l.t.Helper()
+	toxic := fmt.Sprintf(`{"type": %q, "stream": %q, "attributes": %s}`, kind, direction, attributes)
+	_, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(toxic))
 	require.NoError(l.t, err)
 }
 

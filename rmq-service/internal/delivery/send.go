@@ -131,10 +131,8 @@ func (d *Deliverer) post(out *outgoing) {
 	headers := HTTPHeaders(m)
 	headers[spec.HeaderAttempt], headers[spec.HeaderDelivery] = strconv.Itoa(int(m.Attempts)), strconv.FormatInt(m.Delivery, 10)
 
-	ctx, cancel := context.WithTimeout(context.Background(), dal.WebhookTimeout)
-	defer cancel()
-	result := webhook.Post(ctx, d.http, webhook.Request{
-		URL: target.URL, Secret: target.Secret, MessageID: m.ID,
+	result := webhook.Post(context.Background(), d.http, webhook.Request{
+		URL: target.URL, Secret: target.Secret, MessageID: m.ID, Timeout: dal.WebhookTimeout,
 		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: headers, Body: m.Body,
 	})
 	if result.OK {

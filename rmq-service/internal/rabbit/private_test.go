@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"net/http/httptest"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -19,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/tlstest"
 	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
 	"github.com/reliable-message/rmq/rmq-service/servertest"
 )
@@ -75,9 +73,13 @@ func TestBrokerOutages(t *testing.T) {
 func TestBrokerWithTightLimits(t *testing.T) {
 	t.Parallel()
 	server := servertest.NewPrivate(t, "rabbitmq")
-	tlsConfig, tlsLines := certificate(t)
+	files := tlstest.New(t)
 	tlsAddress := "127.0.0.1:" + server.Port("tls")
-	server.Config = "max_message_size = 4096\nchannel_max = 32\nlisteners.ssl.default = " + tlsAddress + "\n" + tlsLines
+	server.Config = fmt.Sprintf(`max_message_size = 4096
+channel_max = 32
+listeners.ssl.default = %s
+ssl_options.certfile = %s
+ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 	server.Start()
 	subtest := func(name string, test func(*testing.T, *servertest.Broker, *publisher)) {
 		t.Run(name, func(t *testing.T) {
@@ -177,7 +179,11 @@ func TestBrokerWithTightLimits(t *testing.T) {
 		require.NoError(t, err)
 		secure.Scheme, secure.Host = "amqps", tlsAddress
 		start(t, rabbit.Config{URLs: []string{secure.String()}}).awaitStatus("certificate")
-		start(t, rabbit.Config{URLs: []string{secure.String()}, TLS: tlsConfig}).confirm(toQueue(broker.Name(), 1)...)
+		authority, err := os.ReadFile(files.CA)
+		require.NoError(t, err)
+		trusting := &tls.Config{RootCAs: x509.NewCertPool()}
+		require.True(t, trusting.RootCAs.AppendCertsFromPEM(authority))
+		start(t, rabbit.Config{URLs: []string{secure.String()}, TLS: trusting}).confirm(toQueue(broker.Name(), 1)...)
 	})
 }
 
@@ -185,21 +191,4 @@ func TestBrokerWithTightLimits(t *testing.T) {
 func signalQueue(server *servertest.Private, signal, queue string) {
 	server.Control("eval", fmt.Sprintf(
 		`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"%s">>)), sys:%s(amqqueue:get_pid(Q)).`, queue, signal))
-}
-
-// certificate borrows the loopback certificate of httptest. It returns the settings of a client and of the broker.
-func certificate(t *testing.T) (*tls.Config, string) {
-	t.Helper()
-	donor := httptest.NewTLSServer(nil)
-	donor.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
-	require.NoError(t, err)
-	file := filepath.Join(t.TempDir(), "broker.pem")
-	require.NoError(t, os.WriteFile(file, slices.Concat(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
-	), 0o600))
-	roots := x509.NewCertPool()
-	roots.AddCert(donor.Certificate())
-	return &tls.Config{RootCAs: roots}, "ssl_options.certfile = " + file + "\nssl_options.keyfile = " + file
 }
