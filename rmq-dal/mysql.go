@@ -27,12 +27,18 @@ func MySQLConfig(rawURL string) (*mysqldriver.Config, error) {
 		return nil, errors.New("the URL must look like mysql://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
 	}
 	address := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
-	config, err := mysqldriver.ParseDSN("tcp(" + address + ")/?" + u.Query().Encode())
+	query := u.Query()
+	verified, err := takeMySQLTLS(query, u.Hostname())
+	if err != nil {
+		return nil, fmt.Errorf("the parameters of the mysql:// URL: %w", err)
+	}
+	config, err := mysqldriver.ParseDSN("tcp(" + address + ")/?" + query.Encode())
 	if err != nil {
 		return nil, fmt.Errorf("the parameters of the mysql:// URL: %w", err)
 	}
 	config.User, config.DBName = u.User.Username(), u.Path[1:]
 	config.Passwd, _ = u.User.Password()
+	config.TLS = cmp.Or(verified, config.TLS)
 	config.Logger = &mysqldriver.NopLogger{}
 	return config, config.Apply(mysqldriver.Charset("utf8mb4", ""))
 }

@@ -20,7 +20,7 @@ import (
 type postgres struct{}
 
 func (d postgres) open(ctx context.Context, url string) (db, reads *bun.DB, err error) {
-	config, err := pgx.ParseConfig(url)
+	config, err := pgx.ParseConfig(verifyingPostgresURL(url))
 	if err != nil {
 		// The parser's own text can quote the URL, and so the password.
 		return nil, nil, errors.New("the postgres:// URL is malformed, or names a certificate file that cannot be read")
