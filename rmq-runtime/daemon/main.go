@@ -29,6 +29,15 @@ type Version struct {
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 }
 
+// VersionCommand prints what --version does.
+type VersionCommand struct{}
+
+// Run prints the version.
+func (VersionCommand) Run(ctx *kong.Context) error {
+	_, err := fmt.Fprintln(ctx.Stdout, ctx.Model.Vars()["version"])
+	return err
+}
+
 // Main parses the settings into grammar, calls the chosen command's Run method, and exits.
 // Run may take a context.Context, which ends at the first SIGINT or SIGTERM. A second signal
 // ends the process at once.

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"github.com/reliable-message/rmq/rmq-cli/internal/completion"
 	"github.com/reliable-message/rmq/rmq-cli/internal/serve"
 	"github.com/reliable-message/rmq/rmq-runtime/daemon"
 )
@@ -10,8 +11,11 @@ type commands struct {
 	daemon.Version `embed:""`
 
 	Serve serve.Command `cmd:"" help:"Run the service, the scheduler and the console in one process."`
+
+	Completion  completion.Command    `cmd:"" help:"Print the script that completes commands and flags in a shell."`
+	ShowVersion daemon.VersionCommand `cmd:"" name:"version" help:"Print the version."`
 }
 
 func main() {
-	daemon.Main("rmq", "Reliable messages: delivered if and only if your transaction committed.", &commands{})
+	daemon.Main("rmq", "Reliable messages: delivered if and only if your transaction committed.", &commands{}, completion.Answer())
 }
