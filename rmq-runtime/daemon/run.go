@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/alecthomas/kong"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/reliable-message/rmq/rmq-runtime/httpserver"
@@ -30,6 +31,14 @@ type Settings struct {
 	LogLevel slog.Level `default:"info" help:"Log from this level up: debug, info, warn or error (default ${default})." placeholder:"LEVEL"`
 	OpsAddr  string     `default:"${ops_addr=127.0.0.1:20882}" help:"Where to serve /metrics, /healthz and /readyz (default ${default})." placeholder:"HOST:PORT"`
 	Pprof    bool       `help:"Also serve Go's profiles there, at /debug/pprof/."`
+
+	unknownVariables []string
+}
+
+// AfterApply is kong's hook.
+func (s *Settings) AfterApply(ctx *kong.Context) error {
+	s.unknownVariables = settings.UnknownVariables(ctx)
+	return nil
 }
 
 // Part is one thing that a process runs.
@@ -52,6 +61,9 @@ type Build func(ctx context.Context, log *slog.Logger, metrics prometheus.Regist
 func (s Settings) Run(ctx context.Context, build Build) error {
 	log := logs.New(os.Stderr, s.LogLevel)
 	logs.Install(log)
+	if len(s.unknownVariables) > 0 {
+		log.Warn("these variables are no settings of this program, and are ignored", "variables", s.unknownVariables)
+	}
 	if err := s.run(ctx, log, build); err != nil {
 		log.Error("stopped", "error", err)
 		return errors.Join(err, errLogged)

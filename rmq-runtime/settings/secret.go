@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -32,24 +33,39 @@ func (s *Secret) Decode(ctx *kong.DecodeContext) error {
 	if ctx.Scan.PopValueInto("secret", &value) != nil {
 		return fmt.Errorf("needs a value; write --%s=VALUE if it starts with a dash", ctx.Value.Name)
 	}
-	*s = Secret(value)
+	*s = Secret(strings.TrimSpace(value)) // as after the comma of a list, or in a variable made with echo
 	return nil
 }
 
-// ReadSecret returns a file's text without the white space around it. An empty file is an error.
+// ReadSecret returns a file's one line, without the white space around it.
 func ReadSecret(path string) (Secret, error) {
+	value, err := readSecretFlag(path, false)
+	return Secret(value), err
+}
+
+// readSecretFlag returns a file's text as a flag's value. Only a list may have several lines.
+func readSecretFlag(path string, isList bool) (string, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return "", err
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	if err != nil {
-		return "", fmt.Errorf("cannot decode the file: %w", err)
+	text, _, err := transform.String(unicode.BOMOverride(encoding.UTF8Validator), string(data))
+	if err != nil || strings.ContainsRune(text, 0) {
+		return "", errors.New("the file is not UTF-8 text")
 	}
-	if text = strings.TrimSpace(text); text == "" {
+	var lines []string
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	switch {
+	case len(lines) == 0:
 		return "", errors.New("the file is empty")
+	case len(lines) > 1 && !isList:
+		return "", fmt.Errorf("the file has %d lines; it must hold the value alone", len(lines))
 	}
-	return Secret(text), nil
+	return strings.Join(lines, ","), nil
 }
 
 // readFile leaves the path out of its error, because people put the secret itself where its path belongs.

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/cloudwego/kitex/client"
@@ -33,7 +34,11 @@ func (s Service) Dial(timeout time.Duration) ([]client.Option, io.Closer, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	options, closer, err := dial.Options(dial.Config{Addrs: s.Addrs, TLS: config, Timeout: timeout})
+	addrs := make([]string, len(s.Addrs))
+	for i, addr := range s.Addrs {
+		addrs[i] = strings.TrimSpace(addr)
+	}
+	options, closer, err := dial.Options(dial.Config{Addrs: addrs, TLS: config, Timeout: timeout})
 	if err != nil {
 		return nil, nil, fmt.Errorf("--service: %w", err)
 	}

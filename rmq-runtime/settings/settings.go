@@ -18,7 +18,7 @@ type File struct {
 // An error names the setting at fault, and never repeats a Secret.
 func Parse(grammar any, args []string, options ...kong.Option) (*kong.Context, error) {
 	parser, err := kong.New(grammar, append([]kong.Option{
-		kong.DefaultEnvars("RMQ"),
+		kong.DefaultEnvars(variablePrefix),
 		kong.WithBeforeReset(ignoreEmptyVariables),
 		kong.WithBeforeResolve(addSources),
 	}, options...)...)

@@ -159,6 +159,39 @@ func TestSecretsComeFromFiles(t *testing.T) {
 	assert.EqualError(t, err, "set only one of RMQ_DB and RMQ_DB_FILE")
 }
 
+func TestListOfSecretsMayHaveOneALine(t *testing.T) {
+	t.Parallel()
+	for _, content := range []string{"amqp://one\namqp://two\n", "amqp://one\r\n\r\n amqp://two", "amqp://one, amqp://two"} {
+		s := mustParse(t, "--config", write(t, "amqp-file: "+write(t, content)))
+		assert.Equal(t, []Secret{"amqp://one", "amqp://two"}, s.AMQP)
+	}
+}
+
+func TestFileThatHoldsMoreThanASecretIsRefused(t *testing.T) {
+	t.Parallel()
+	for content, says := range map[string]string{
+		"# the token\nhunter2\n": "the file has 2 lines; it must hold the value alone",
+		"hunter2-\xe9":           "the file is not UTF-8 text",
+		"h\x00u\x00":             "the file is not UTF-8 text",
+	} {
+		_, err := ReadSecret(write(t, content))
+		assert.EqualError(t, err, says)
+	}
+}
+
+func TestMisspeltVariablesAreListed(t *testing.T) {
+	for variable, value := range map[string]string{"RMQ_AMPQ": "x", "RMQ_TICK_FILE": "x", "RMQ_TICK": "1s", "RMQ_DB_FILE": write(t, "x"), "RMQ_EMPTY": ""} {
+		t.Setenv(variable, value)
+	}
+	ctx, err := Parse(&sample{}, nil)
+	require.NoError(t, err)
+	unknown := UnknownVariables(ctx)
+	assert.Subset(t, unknown, []string{"RMQ_AMPQ", "RMQ_TICK_FILE"})
+	for _, variable := range []string{"RMQ_TICK", "RMQ_DB_FILE", "RMQ_EMPTY"} {
+		assert.NotContains(t, unknown, variable)
+	}
+}
+
 func TestSecretNeverPrints(t *testing.T) {
 	t.Parallel()
 	s := sample{DB: "hunter2", AMQP: []Secret{"hunter2"}}

@@ -5,19 +5,50 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
 
 const (
-	configFlag = "config"
-	fileSuffix = "-file"
+	variablePrefix = "RMQ"
+	configFlag     = "config"
+	fileSuffix     = "-file"
 )
 
 // sources holds what kong does not read by itself: the YAML file, and secrets in files.
 type sources struct {
 	flags  map[string]*kong.Flag // of the chosen command, by name
 	values map[string]string     // by flag
+}
+
+func newSources(ctx *kong.Context) *sources {
+	s := &sources{flags: map[string]*kong.Flag{}, values: map[string]string{}}
+	for _, flag := range ctx.Flags() {
+		s.flags[flag.Name] = flag
+	}
+	return s
+}
+
+// UnknownVariables lists the RMQ_ variables that are set and mean nothing to the chosen command.
+// They are no error, because several programs may share one environment.
+func UnknownVariables(ctx *kong.Context) (unknown []string) {
+	s, known := newSources(ctx), map[string]bool{}
+	for name, flag := range s.flags {
+		for _, variable := range flag.Envs {
+			known[variable] = true
+			if s.takesFile(name) {
+				known[variable+"_FILE"] = true
+			}
+		}
+	}
+	for _, entry := range os.Environ() {
+		variable, value, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(variable, variablePrefix+"_") && value != "" && !known[variable] {
+			unknown = append(unknown, variable)
+		}
+	}
+	return unknown
 }
 
 // ignoreEmptyVariables keeps the default where a variable is empty, as Compose and Helm leave unused ones.
@@ -36,10 +67,7 @@ func addSources(ctx *kong.Context, path *kong.Path) error {
 	if path != ctx.Path[0] { // kong calls a hook for every part of the command line
 		return nil
 	}
-	s := sources{flags: map[string]*kong.Flag{}, values: map[string]string{}}
-	for _, flag := range ctx.Flags() {
-		s.flags[flag.Name] = flag
-	}
+	s := newSources(ctx)
 	if flag := s.flags[configFlag]; flag != nil {
 		if name, _ := ctx.FlagValue(flag).(string); name != "" {
 			if err := s.readYAML(name); err != nil {
@@ -75,11 +103,11 @@ func (s *sources) applyVariables(flag *kong.Flag) error {
 		if direct {
 			return fmt.Errorf("set only one of %s and %[1]s_FILE", variable)
 		}
-		secret, err := ReadSecret(path)
+		value, err := readSecretFlag(path, flag.IsSlice())
 		if err != nil {
 			return fmt.Errorf("%s_FILE: %w", variable, err)
 		}
-		s.values[flag.Name] = string(secret)
+		s.values[flag.Name] = value
 	}
 	return nil
 }

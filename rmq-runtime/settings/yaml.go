@@ -74,11 +74,9 @@ func (s *sources) readSetting(key string, node *yaml.Node) error {
 		return fmt.Errorf("%s %w", key, err)
 	}
 	if inFile {
-		secret, err := ReadSecret(value)
-		if err != nil {
+		if value, err = readSecretFlag(value, flag.IsSlice()); err != nil {
 			return fmt.Errorf("%s: %w", key, err)
 		}
-		value = string(secret)
 	}
 	s.values[name] = value
 
