@@ -60,6 +60,9 @@ func messageTables() []table {
 		columns: `minute BIGINT NOT NULL, queue {key} NOT NULL, confirmed BIGINT NOT NULL, delivered BIGINT NOT NULL,
 			done BIGINT NOT NULL, failed BIGINT NOT NULL, dead BIGINT NOT NULL, PRIMARY KEY (minute, queue)`,
 	}, {
+		name:    "rmq_imports",
+		columns: `id {key} NOT NULL PRIMARY KEY, state {key} NOT NULL`,
+	}, {
 		name:    "rmq_meta",
 		columns: `name {key} NOT NULL PRIMARY KEY, value BIGINT NOT NULL`,
 	}}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb/adminservice"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb/importservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -28,6 +29,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
+	"github.com/reliable-message/rmq/rmq-service/internal/gauges"
+	"github.com/reliable-message/rmq/rmq-service/internal/imports"
 	"github.com/reliable-message/rmq/rmq-service/internal/messages"
 	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
 	"github.com/reliable-message/rmq/rmq-service/internal/routing"
@@ -69,6 +72,7 @@ func New(ctx context.Context, settings Settings, logger *slog.Logger, metrics pr
 	if err := s.assemble(ctx, settings, metrics); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	options = append([]server.Option{activity.TimeCalls(metrics)}, options...)
 	if err := s.listen(rpcserver.Config{Addr: settings.RPCAddr, TLS: rpcTLS, Registerer: metrics, Options: options}); err != nil {
 		return nil, errors.Join(fmt.Errorf("--rpc-addr: %w", err), s.Close())
 	}
@@ -107,7 +111,12 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 		Handler: sweep.New(sweep.Config{Access: s.access, Store: s.store, Committer: s.committer, Broker: s.broker, Faults: s.faults}),
 	}, {
 		Info: adminservice.NewServiceInfo(), Handler: s.admin,
+	}, {
+		Info: importservice.NewServiceInfo(), Handler: &imports.Handler{Access: s.access, Store: s.store, Faults: s.faults},
 	}}
+	if metrics != nil {
+		metrics.MustRegister(s.faults.Errors, gauges.New(s.store, s.broker, s.faults))
+	}
 
 	if settings.SchedulerToken != "" {
 		if err := s.access.AddSchedulerToken(string(settings.SchedulerToken)); err != nil {

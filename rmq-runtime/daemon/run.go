@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 
 	"github.com/alecthomas/kong"
@@ -15,6 +16,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/logs"
 	"github.com/reliable-message/rmq/rmq-runtime/ops"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
+	"github.com/reliable-message/rmq/rmq-runtime/tracing"
 	"github.com/reliable-message/rmq/rmq-runtime/version"
 )
 
@@ -73,6 +75,12 @@ func (s Settings) Run(ctx context.Context, build Build) error {
 }
 
 func (s Settings) run(ctx context.Context, log *slog.Logger, build Build) (err error) {
+	stopTracing, err := tracing.Export(ctx, filepath.Base(os.Args[0]), log)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+
 	registry := ops.NewRegistry()
 	state := &readiness{log: log}
 	server, err := httpserver.New(

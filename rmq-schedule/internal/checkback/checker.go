@@ -8,10 +8,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/outbound"
+	"github.com/reliable-message/rmq/rmq-runtime/tracing"
 	"github.com/reliable-message/rmq/rmq-schedule/internal/job"
 )
 
@@ -103,6 +105,9 @@ func (c *Checker) Claim(ctx context.Context) (job.Progress, error) {
 func (c *Checker) ask(ctx context.Context, call *schedulepb.CheckCall) *schedulepb.CheckAnswer {
 	began := time.Now()
 	answer, detail := spec.Unknown, ""
+	span := tracing.Start(call.Headers, tracing.Step{
+		Operation: "check", Destination: call.Lane, Kind: trace.SpanKindClient, MessageID: call.MessageId, Attempt: call.Number,
+	})
 	err := c.jobs.Contain(func() error {
 		reply, err := c.http.Post(ctx, outbound.Request{URL: call.Url, Header: call.Headers, Body: call.Body, Timeout: spec.Millis(call.Timeout)})
 		if err == nil {
@@ -115,6 +120,12 @@ func (c *Checker) ask(ctx context.Context, call *schedulepb.CheckCall) *schedule
 		if ctx.Err() != nil {
 			detail = "the scheduler shut down before the reply"
 		}
+	}
+	span.Event("check_" + string(answer))
+	if answer == spec.Unknown {
+		span.End(detail)
+	} else {
+		span.End("")
 	}
 	c.seconds.WithLabelValues(string(answer)).Observe(time.Since(began).Seconds())
 	c.jobs.Log().DebugContext(ctx, "checked", "message_id", call.MessageId, "lane", call.Lane, "answer", answer, "detail", detail)

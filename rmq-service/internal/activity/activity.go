@@ -1,4 +1,5 @@
 // Package activity counts what commits do, for the metrics, the console's charts and the decision to resend.
+// It also logs and traces what happens to single messages.
 // It counts in memory and stores once a second, so the hot commit holds no counter.
 package activity
 
@@ -22,11 +23,14 @@ import (
 
 // Recorder is safe for concurrent use.
 type Recorder struct {
-	store  *dal.Store
-	logger *slog.Logger
-	faults *fault.Log
+	store   *dal.Store
+	journal *journal
+	faults  *fault.Log
 
 	messages, events *prometheus.CounterVec
+	doneSeconds      prometheus.Histogram
+	// labelled holds the queues that have series. Only flush uses it.
+	labelled map[string]bool
 
 	mu     sync.Mutex
 	counts map[string]*dal.Activity
@@ -38,13 +42,18 @@ type Recorder struct {
 func New(store *dal.Store, logger *slog.Logger, faults *fault.Log, registerer prometheus.Registerer) *Recorder {
 	metrics := promauto.With(registerer)
 	return &Recorder{
-		store: store, logger: logger, faults: faults, counts: map[string]*dal.Activity{}, answered: map[string]int64{},
+		store: store, journal: newJournal(logger), faults: faults,
+		labelled: map[string]bool{}, counts: map[string]*dal.Activity{}, answered: map[string]int64{},
 		messages: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "rmq_messages_total", Help: "Messages that were confirmed, delivered, done, failed or dead.",
 		}, []string{"queue", "outcome"}),
 		events: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "rmq_events_total", Help: "Timeline events, such as check_unknown, late_confirm and recovered.",
 		}, []string{"kind"}),
+		doneSeconds: metrics.NewHistogram(prometheus.HistogramOpts{
+			Name: "rmq_done_seconds", Help: "Time from a message's confirm, or the end of its delay, until it was done.",
+			Buckets: []float64{.005, .01, .025, .05, .1, .25, 1, 5, 30, 120, 600, 3600},
+		}),
 	}
 }
 
@@ -64,7 +73,7 @@ func (r *Recorder) Observe(changes []dal.Change) {
 		add(&count.Done, c.Entered(spec.Done))
 		for _, kind := range c.Events {
 			add(&count.Dead, kind == dal.EventDead)
-			add(&count.Failed, kind == dal.EventFailed || kind == dal.EventRefused || kind == dal.EventSilence)
+			add(&count.Failed, failed(kind))
 		}
 		if c.AnsweredLease > r.answered[queue] {
 			r.answered[queue] = c.AnsweredLease
@@ -73,21 +82,15 @@ func (r *Recorder) Observe(changes []dal.Change) {
 	r.mu.Unlock()
 
 	for i := range changes {
-		for _, kind := range changes[i].Events {
+		c := &changes[i]
+		for _, kind := range c.Events {
 			r.events.WithLabelValues(string(kind)).Inc()
-			r.log(changes[i].After, kind)
 		}
+		if m := c.After; c.Entered(spec.Done) {
+			r.doneSeconds.Observe(float64(max(0, m.ChangedAt-max(m.ConfirmedAt, m.NotBefore()))) / 1000)
+		}
+		r.journal.note(c)
 	}
-}
-
-// log leaves the reason out, because a consumer's error may quote the body.
-func (r *Recorder) log(m *dal.Message, kind dal.EventKind) {
-	level := slog.LevelDebug
-	if kind == dal.EventDead || kind == dal.EventInDoubt || kind == dal.EventLateConfirm {
-		level = slog.LevelWarn
-	}
-	r.logger.LogAttrs(context.Background(), level, "message event",
-		slog.String("event", string(kind)), slog.String("message_id", m.ID), slog.String("destination", m.Destination()))
 }
 
 func add(count *int64, happened bool) {
@@ -117,8 +120,11 @@ func (r *Recorder) flush(ctx context.Context) error {
 	clear(r.answered)
 	r.mu.Unlock()
 
+	r.journal.flush()
+	r.dropDeletedQueues()
 	now := r.store.Now()
 	for _, c := range counts {
+		r.labelled[c.Queue] = true
 		c.Minute = now - now%time.Minute.Milliseconds()
 		for outcome, n := range map[string]int64{"confirmed": c.Confirmed, "delivered": c.Delivered, "done": c.Done, "failed": c.Failed, "dead": c.Dead} {
 			r.messages.WithLabelValues(c.Queue, outcome).Add(float64(n))
@@ -127,4 +133,15 @@ func (r *Recorder) flush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
 	defer cancel()
 	return errors.Join(r.store.NoteAnswered(ctx, answered), r.store.AddActivity(ctx, counts))
+}
+
+// dropDeletedQueues keeps the series bounded by the queues that exist.
+func (r *Recorder) dropDeletedQueues() {
+	queues := r.store.Catalog().Queues
+	for name := range r.labelled {
+		if name != "" && queues[name] == nil {
+			r.messages.DeletePartialMatch(prometheus.Labels{"queue": name})
+			delete(r.labelled, name)
+		}
+	}
 }

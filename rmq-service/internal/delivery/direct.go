@@ -23,6 +23,7 @@ func (d *Deliverer) Direct(ctx context.Context, m *spec.Message) (confirmed func
 	if !d.reserve(queues, size) {
 		return nil, spec.Unavailable.Errorf("too many messages are waiting for the broker; try again")
 	}
+	span := traceDirect(cmp.Or(m.Queue, m.Topic), m.Headers)
 	outcomes := make(chan rabbit.Outcome, len(queues))
 	for _, q := range queues {
 		p := publishing(q, m)
@@ -36,8 +37,11 @@ func (d *Deliverer) Direct(ctx context.Context, m *spec.Message) (confirmed func
 	}
 	return func() error {
 		var err error
+		var reason string
 		for range queues {
-			switch o := <-outcomes; o.Kind {
+			o := <-outcomes
+			reason = cmp.Or(reason, o.Reason)
+			switch o.Kind {
 			case rabbit.Confirmed:
 			case rabbit.Refused:
 				err = cmp.Or(err, spec.Unavailable.Errorf("the broker refused the message: %s", o.Reason))
@@ -45,6 +49,7 @@ func (d *Deliverer) Direct(ctx context.Context, m *spec.Message) (confirmed func
 				err = cmp.Or(err, spec.Unavailable.Errorf("the broker did not confirm, and the message may still arrive: %s", o.Reason))
 			}
 		}
+		span.End(reason)
 		return err
 	}, nil
 }

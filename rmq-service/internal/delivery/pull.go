@@ -14,6 +14,8 @@ const pullBytes = 4 << 20
 // Pulled is a copy for a consumer that pulls. It is already committed as sent.
 type Pulled struct {
 	*dal.Message
+	// CopyHeaders are the producer's, with this copy's trace context.
+	CopyHeaders map[string]string
 	// Redelivered is set when the previous copy was never answered.
 	Redelivered bool
 }
@@ -64,7 +66,8 @@ func (d *Deliverer) pulled(ctx context.Context, claimed []dal.Change) ([]Pulled,
 	messages, err := d.Store.WithContent(ctx, messages)
 	pulled := make([]Pulled, len(messages))
 	for i, m := range messages {
-		pulled[i] = Pulled{Message: m, Redelivered: claimed[0].Before.Is(dal.Silent)} // such a one comes alone
+		pulled[i] = Pulled{Message: m, CopyHeaders: m.HeaderMap(), Redelivered: claimed[0].Before.Is(dal.Silent)} // such a one comes alone
+		traceCopy(m, pulled[i].CopyHeaders).End("")
 	}
 	return pulled, err
 }

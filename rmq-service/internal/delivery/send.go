@@ -60,12 +60,15 @@ func (d *Deliverer) completeAndSend(copies []*outgoing) {
 
 func (d *Deliverer) publish(out *outgoing) {
 	m := out.message
+	headers := m.HeaderMap()
+	span := traceCopy(m, headers)
 	p := publishing(out.queue, &spec.Message{
-		Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, ContentType: m.ContentType, Headers: m.HeaderMap(), Body: m.Body,
+		Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, ContentType: m.ContentType, Headers: headers, Body: m.Body,
 	})
 	p.MessageID = m.ID
 	p.Headers[spec.HeaderAttempt], p.Headers[spec.HeaderDelivery] = int64(m.Attempts), m.Delivery
 	p.Done = func(o rabbit.Outcome) {
+		span.End(o.Reason)
 		switch o.Kind {
 		case rabbit.Confirmed:
 			d.conclude(out, dal.Op{Verb: dal.Published})
@@ -131,10 +134,12 @@ func (d *Deliverer) post(out *outgoing) {
 	headers := HTTPHeaders(m)
 	headers[spec.HeaderAttempt], headers[spec.HeaderDelivery] = strconv.Itoa(int(m.Attempts)), strconv.FormatInt(m.Delivery, 10)
 
+	span := traceCopy(m, headers)
 	result := webhook.Post(context.Background(), d.http, webhook.Request{
 		URL: target.URL, Secret: target.Secret, MessageID: m.ID, Timeout: dal.WebhookTimeout,
 		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: headers, Body: m.Body,
 	})
+	span.End(result.Reason)
 	if result.OK {
 		d.conclude(out, dal.Op{Verb: dal.Ack})
 	} else {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
@@ -16,13 +17,21 @@ import (
 
 // Log reports the service's own faults. An outage fails every call, so it writes about one line a second.
 type Log struct {
+	// Errors counts what callers were told, by code.
+	Errors *prometheus.CounterVec
+
 	logger *slog.Logger
 	limit  *rate.Limiter
 }
 
 // NewLog returns a Log that writes to logger.
 func NewLog(logger *slog.Logger) *Log {
-	return &Log{logger: logger, limit: rate.NewLimiter(rate.Every(time.Second), 10)}
+	return &Log{
+		logger: logger, limit: rate.NewLimiter(rate.Every(time.Second), 10),
+		Errors: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "rmq_rpc_errors_total", Help: "Calls, and items of batches, that were answered with an error.",
+		}, []string{"code"}),
+	}
 }
 
 // Note logs err, unless it is nil or the caller's own mistake.
@@ -39,7 +48,9 @@ func (l *Log) Note(doing string, err error) {
 // Encode notes err, and returns what the caller is told.
 func (l *Log) Encode(err error) *rmqpb.RmqError {
 	l.Note("serve a call", err)
-	return wire.EncodeError(err)
+	encoded := wire.EncodeError(err)
+	l.Errors.WithLabelValues(encoded.Code).Inc()
+	return encoded
 }
 
 // Reply ends a handler. Kitex takes only a bare *rmqpb.RmqError for the declared exception.

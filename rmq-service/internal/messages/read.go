@@ -32,7 +32,7 @@ func (h *Handler) ReceiveMessages(ctx context.Context, r *rmqpb.ReceiveRequest) 
 			reply.Messages[i] = &rmqpb.Delivery{
 				MessageId: m.ID, ConsumerQueue: m.Queue, MessageBody: m.Body, Attempt: m.Attempts, Delivery: m.Delivery,
 				Key: m.Key, Topic: m.Topic, RoutingKey: m.RoutingKey, ContentType: spec.ContentTypeOf(m.ContentType, m.Body),
-				Headers: m.HeaderMap(), Redelivered: m.Redelivered,
+				Headers: m.CopyHeaders, Redelivered: m.Redelivered,
 			}
 		}
 		return reply, err

@@ -1,0 +1,172 @@
+package dal
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// Imported is an unfinished message of another system.
+type Imported struct {
+	// Message must be valid, with only an id, a queue and a body.
+	Message spec.Message
+	// State is Prepared, InDoubt, Ready or Dead. Reason counts for InDoubt and Dead.
+	State    spec.State
+	Reason   string
+	Attempts int32
+	// A time that is 0, or lies ahead, is taken as now.
+	CreatedAt, ConfirmedAt int64
+}
+
+// ImportResult has an effect or a *spec.Error.
+type ImportResult struct {
+	Effect spec.ImportEffect
+	Err    error
+}
+
+// importMark outlives its message, so that a repeated import never brings back a finished one.
+type importMark struct {
+	bun.BaseModel `bun:"table:rmq_imports,alias:rmq_imports"`
+
+	ID string `bun:"id,pk"`
+	// State is the furthest that the message has been seen to get in its source.
+	State spec.State
+}
+
+// Import stores messages with distinct ids in one commit. A dry run only says what that would do.
+func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (results []ImportResult, err error) {
+	if len(messages) == 0 {
+		return nil, nil
+	}
+	ids := make([]string, len(messages))
+	for i := range messages {
+		ids[i] = messages[i].Message.ID
+	}
+	if _, err := s.Reload(ctx); err != nil {
+		return nil, err
+	}
+	_, err = s.commit(ctx, func(tx *transaction) (*plan, error) {
+		if err := tx.read(ctx, ids, nil); err != nil {
+			return nil, err
+		}
+		var earlier, marks []importMark
+		if err := tx.tx.NewSelect().Model(&earlier).Where("id IN (?)", bun.List(ids)).Scan(ctx); err != nil {
+			return nil, err
+		}
+		seen := make(map[string]spec.State, len(earlier))
+		for _, mark := range earlier {
+			seen[mark.ID] = mark.State
+		}
+		p := newPlan(tx, len(messages))
+		results = make([]ImportResult, len(messages))
+		for i := range messages {
+			in, result := &messages[i], &results[i]
+			if result.Effect, result.Err = p.importOne(in, seen[ids[i]], dryRun); errors.Is(result.Err, errBusy) {
+				return nil, errBusy
+			}
+			if result.Err == nil && progress(in.State) > progress(seen[ids[i]]) {
+				marks = append(marks, importMark{ID: ids[i], State: in.State})
+			}
+		}
+		if dryRun || len(marks) == 0 {
+			return nil, nil
+		}
+		slices.SortFunc(marks, func(a, b importMark) int { return cmp.Compare(a.ID, b.ID) })
+		_, err := s.updateOnConflict(tx.tx.NewInsert().Model(&marks), "id").Set("state = " + s.dialect.incoming("state")).Exec(ctx)
+		return p, err
+	})
+	return results, err
+}
+
+// progress orders the states in which a source can have a message. The empty state comes first.
+func progress(state spec.State) int {
+	switch state {
+	case "":
+		return 0
+	case spec.Ready:
+		return 2
+	case spec.Dead:
+		return 3
+	default:
+		return 1
+	}
+}
+
+// importOne takes over what has happened in the source since the message was seen there, if ever.
+func (p *plan) importOne(in *Imported, seen spec.State, dryRun bool) (spec.ImportEffect, error) {
+	m, err := p.get(in.Message.ID, guessNothing)
+	fresh := newMessage(&in.Message, true)
+	switch {
+	case err != nil:
+		return "", err
+	case m != nil && !bytes.Equal(m.Digest, fresh.Digest):
+		return "", spec.Conflict.Errorf("message %q already exists with another queue or body", m.ID)
+	case progress(in.State) <= progress(seen):
+		return spec.ImportPresent, nil
+	case m != nil:
+		return p.catchUp(m, in)
+	case seen == spec.Ready:
+		return spec.ImportPresent, nil // finished here, and purged
+	case dryRun:
+		return spec.ImportNew, nil
+	}
+	// An undecided message that is purged, and now confirmed, comes here too: it may have been cancelled.
+	if err := p.admit(fresh, Prepare); err != nil {
+		return "", err
+	}
+	p.create(fresh)
+	fresh.CreatedAt = p.past(cmp.Or(in.CreatedAt, in.ConfirmedAt))
+	switch in.State {
+	case spec.Prepared:
+		p.awaitCheck(fresh, p.catalog.check(fresh.checkLane()).After.Milliseconds())
+	case spec.InDoubt:
+		p.doubt(fresh, in.Reason)
+	default:
+		err = p.acceptImported(fresh, in)
+	}
+	return spec.ImportNew, err
+}
+
+func (p *plan) catchUp(m *Message, in *Imported) (spec.ImportEffect, error) {
+	switch {
+	case in.State.Undecided():
+	case m.ConfirmedAt == 0 && m.Is(Withdrawn):
+		return "", spec.Conflict.Errorf("message %q is confirmed in the source, but its producer has cancelled it here", m.ID)
+	case m.ConfirmedAt == 0:
+		if m.State == spec.Cancelled {
+			p.record(m, EventLateConfirm, "", "")
+		}
+		return spec.ImportUpdated, p.acceptImported(m, in)
+	case in.State == spec.Dead && m.State == spec.Ready && m.Delivery == 0:
+		p.kill(m, in.Reason)
+		return spec.ImportUpdated, nil
+	}
+	return spec.ImportPresent, nil
+}
+
+func (p *plan) acceptImported(m *Message, in *Imported) error {
+	m.Flags &^= Checking
+	m.ConfirmedAt = max(m.CreatedAt, p.past(cmp.Or(in.ConfirmedAt, in.CreatedAt)))
+	if in.State == spec.Dead {
+		m.Attempts = in.Attempts
+		p.kill(m, in.Reason)
+		return nil
+	}
+	err := p.start(m)
+	m.Attempts += min(in.Attempts, int32(len(p.catalog.queue(m.Queue).Resend))) // at least one attempt is left
+	return err
+}
+
+// past returns a time from a source, or now if it cannot be right.
+func (p *plan) past(at int64) int64 {
+	if at <= 0 {
+		return p.now
+	}
+	return min(at, p.now)
+}

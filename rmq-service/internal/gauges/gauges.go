@@ -1,0 +1,156 @@
+// Package gauges exports what is waiting in the database, and whether the database, the broker and
+// a scheduler are there. It reads only when it is scraped, and then a bounded number of index entries.
+package gauges
+
+import (
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/fault"
+	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+)
+
+const (
+	// readTimeout leaves room within Prometheus's default scrape timeout.
+	readTimeout = 5 * time.Second
+	// A reading is reused for costFactor times as long as it took, so that however often Prometheus
+	// scrapes, reading takes half a percent of the time. maxAge bounds that on a slow database.
+	costFactor = 200
+	maxAge     = time.Minute
+	// countRows is shared by the groups that have a message. Each gets at least minCount.
+	countRows = 50_000
+	minCount  = 10
+)
+
+// Collector is a prometheus.Collector.
+type Collector struct {
+	store  *dal.Store
+	broker *rabbit.Publisher
+	faults *fault.Log
+
+	unfinished, capped, waiting, paused, schedulerSeen, databaseUp, brokerUp *prometheus.Desc
+
+	mu      sync.Mutex
+	reading []prometheus.Metric
+	expires time.Time
+}
+
+// New returns a Collector. The broker is nil when the service has none.
+func New(store *dal.Store, broker *rabbit.Publisher, faults *fault.Log) *Collector {
+	desc := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(name, help, labels, nil)
+	}
+	return &Collector{
+		store: store, broker: broker, faults: faults,
+		unfinished:    desc("rmq_unfinished_messages", "Messages that are prepared, in_doubt, ready, sent or dead.", "queue", "state"),
+		capped:        desc("rmq_unfinished_capped", "1 where counting stopped early, so that there may be more messages.", "queue", "state"),
+		waiting:       desc("rmq_oldest_waiting_seconds", "How long a ready message has been due, or a sent one unanswered.", "queue", "state"),
+		paused:        desc("rmq_queue_paused", "1 for each queue that is paused.", "queue"),
+		schedulerSeen: desc("rmq_scheduler_last_seen_timestamp_seconds", "When a scheduler last called any replica, or 0."),
+		databaseUp:    desc("rmq_database_up", "1 if this replica can read its database."),
+		brokerUp:      desc("rmq_broker_up", "1 if this replica is connected to the broker, and not blocked."),
+	}
+}
+
+// Describe implements prometheus.Collector.
+func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{c.unfinished, c.capped, c.waiting, c.paused, c.schedulerSeen, c.databaseUp, c.brokerUp} {
+		descs <- desc
+	}
+}
+
+// Collect implements prometheus.Collector. While the database fails, the last reading stands, so that no alert clears.
+func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
+	if c.broker != nil {
+		metrics <- flag(c.brokerUp, c.broker.Ready())
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
+	defer cancel()
+	seen, err := c.store.SchedulerSeen(ctx)
+	if err == nil {
+		metrics <- gauge(c.schedulerSeen, seconds(seen))
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if began := time.Now(); err == nil && began.After(c.expires) {
+		var reading []prometheus.Metric
+		if reading, err = c.read(ctx); err == nil {
+			c.reading, c.expires = reading, began.Add(min(costFactor*time.Since(began), maxAge))
+		}
+	}
+	c.faults.Note("read the gauges", err)
+	metrics <- flag(c.databaseUp, err == nil)
+	for _, metric := range c.reading {
+		metrics <- metric
+	}
+}
+
+func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err error) {
+	catalog, err := c.store.Reload(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for name, q := range catalog.Queues {
+		if q.IsPaused() {
+			metrics = append(metrics, gauge(c.paused, 1, name))
+		}
+	}
+	span := dal.Span{To: math.MaxInt64, OldestFirst: true}
+	heads, err := c.store.Heads(ctx, []spec.State{spec.Prepared, spec.InDoubt, spec.Ready, spec.Sent, spec.Dead}, span)
+	if err != nil || len(heads) == 0 {
+		return metrics, err
+	}
+	var groups, sent []dal.Group
+	for _, head := range heads {
+		if groups = append(groups, head.Group); head.State == spec.Sent {
+			sent = append(sent, head.Group)
+		}
+	}
+
+	limit := max(minCount, countRows/len(groups))
+	tallies, err := c.store.Tally(ctx, groups, span, limit)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range tallies {
+		metrics = append(metrics, gauge(c.unfinished, float64(t.Count), t.Queue, string(t.State)))
+		if t.Count == int64(limit) {
+			metrics = append(metrics, gauge(c.capped, 1, t.Queue, string(t.State)))
+		}
+	}
+
+	// Ages count from when a message was due or went out, so a delay or a resend's wait is no lateness.
+	lanes, err := c.store.Agenda(ctx, dal.StepDeliver)
+	if err != nil {
+		return nil, err
+	}
+	oldest, err := c.store.EntriesOfEach(ctx, sent, span, 1, true)
+	now := c.store.Now()
+	for _, lane := range lanes {
+		metrics = append(metrics, gauge(c.waiting, seconds(max(0, now-lane.DueAt)), lane.Name, string(spec.Ready)))
+	}
+	for _, entry := range oldest {
+		metrics = append(metrics, gauge(c.waiting, seconds(max(0, now-entry.ChangedAt)), entry.Queue, string(spec.Sent)))
+	}
+	return metrics, err
+}
+
+func gauge(desc *prometheus.Desc, value float64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...) // names are valid UTF-8
+}
+
+func flag(desc *prometheus.Desc, on bool) prometheus.Metric {
+	if on {
+		return gauge(desc, 1)
+	}
+	return gauge(desc, 0)
+}
+
+func seconds(ms int64) float64 { return float64(ms) / 1000 }
