@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -70,6 +71,35 @@ type Role struct {
 	Permissions []spec.Permission `json:"permissions" yaml:"permissions"`
 	Patterns    []string          `json:"patterns,omitempty" yaml:"patterns,omitempty" doc:"* stands for any text. Empty means every name."`
 	BuiltIn     bool              `json:"built_in,omitempty" yaml:"-" readOnly:"true"`
+}
+
+const maxPatterns = 100
+
+// Validate checks r against the limits.
+func (r Role) Validate() error {
+	if err := cmp.Or(spec.ValidateName("name", r.Name), spec.ValidateLine("description", r.Description, spec.MaxReason)); err != nil {
+		return err
+	}
+	if len(r.Permissions) == 0 {
+		return spec.Invalid.Fieldf("permissions", "must hold at least one of %v", spec.Permissions())
+	}
+	for _, permission := range r.Permissions {
+		switch {
+		case !slices.Contains(spec.Permissions(), permission):
+			return spec.Invalid.Fieldf("permissions", "holds %.40q, which is none of %v", permission, spec.Permissions())
+		case permission == spec.Schedule && len(r.Patterns) > 0:
+			return spec.Invalid.Fieldf("patterns", "cannot limit the schedule permission: a scheduler serves every queue")
+		}
+	}
+	if len(r.Patterns) > maxPatterns {
+		return spec.TooLarge.Fieldf("patterns", "has %d entries; the limit is %d", len(r.Patterns), maxPatterns)
+	}
+	for _, pattern := range r.Patterns {
+		if spec.ValidateName("patterns", strings.ReplaceAll(pattern, "*", "x")) != nil {
+			return spec.Invalid.Fieldf("patterns", `holds %.40q; a pattern is 1 to %d bytes with no white space, "/" or ","`, pattern, spec.MaxName)
+		}
+	}
+	return nil
 }
 
 // Normalized returns r as it is stored: its lists in order and without repeats.

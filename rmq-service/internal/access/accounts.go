@@ -193,7 +193,7 @@ func (e Edit) validate() error {
 	case e.Secret == nil:
 		return nil
 	case e.Kind == admin.KindToken:
-		return validateSecret("secret", *e.Secret, admin.MinSecret)
+		return admin.ValidateSecret("secret", *e.Secret, admin.MinSecret)
 	}
 	return validatePassword("password", *e.Secret)
 }
@@ -223,12 +223,4 @@ func changes(old, account dal.Account) string {
 	note(account.ExpiresAt != old.ExpiresAt && account.ExpiresAt == 0, "never expires")
 	note(account.ExpiresAt != old.ExpiresAt && account.ExpiresAt != 0, "expires "+time.UnixMilli(account.ExpiresAt).UTC().Format(time.RFC3339))
 	return strings.Join(parts, "; ")
-}
-
-// validateSecret checks a token that a person chose. It must fit in an Authorization header.
-func validateSecret(field, secret string, least int) error {
-	if len(secret) < least || len(secret) > admin.MaxSecret || strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return spec.Invalid.Fieldf(field, "must be %d to %d printable ASCII characters, with no spaces", least, admin.MaxSecret)
-	}
-	return nil
 }

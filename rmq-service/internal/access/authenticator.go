@@ -77,7 +77,7 @@ func NewSecret() string { return admin.NewSecret() }
 // AddSchedulerToken makes this replica accept a secret for the scheduler's calls. Nothing is
 // stored, so the secret is withdrawn by taking it out of the settings.
 func (a *Authenticator) AddSchedulerToken(secret string) error {
-	if err := validateSecret("scheduler-token", secret, admin.MinSecret); err != nil {
+	if err := admin.ValidateSecret("scheduler-token", secret, admin.MinSecret); err != nil {
 		return err
 	}
 	a.schedulers.Store(digestOf(secret), &Principal{

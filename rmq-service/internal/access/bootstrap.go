@@ -70,7 +70,7 @@ func (a *Authenticator) Bootstrap(ctx context.Context, b Bootstrap) error {
 func (b Bootstrap) validate() error {
 	var token, password error
 	if b.Token != "" {
-		token = validateSecret("bootstrap-token", b.Token, 1)
+		token = admin.ValidateSecret("bootstrap-token", b.Token, 1)
 	}
 	if b.Password != "" {
 		password = validatePassword("bootstrap-password", b.Password)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -16,7 +15,6 @@ import (
 const (
 	adminRole     = "admin"
 	schedulerRole = "scheduler"
-	maxPatterns   = 100
 )
 
 func builtInRoles() []admin.Role {
@@ -65,7 +63,7 @@ func (a *Authenticator) Roles(ctx context.Context, caller *Principal) ([]admin.R
 
 // DeclareRole creates or replaces a role, and returns it as stored.
 func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, role admin.Role) (admin.Role, error) {
-	if err := cmp.Or(caller.Has(spec.Administer), validateRole(role)); err != nil {
+	if err := cmp.Or(caller.Has(spec.Administer), role.Validate()); err != nil {
 		return admin.Role{}, err
 	}
 	role = role.Normalized()
@@ -112,30 +110,4 @@ func mayChangeRole(caller *Principal, role admin.Role) error {
 		return spec.Conflict.Fieldf("name", "%q is a built-in role, which cannot be changed; choose another name", role.Name)
 	}
 	return caller.holdsAll(grantsOf(role), fmt.Sprintf("role %q", role.Name))
-}
-
-func validateRole(role admin.Role) error {
-	if err := cmp.Or(spec.ValidateName("name", role.Name), spec.ValidateLine("description", role.Description, spec.MaxReason)); err != nil {
-		return err
-	}
-	if len(role.Permissions) == 0 {
-		return spec.Invalid.Fieldf("permissions", "must hold at least one of %v", spec.Permissions())
-	}
-	for _, permission := range role.Permissions {
-		switch {
-		case !slices.Contains(spec.Permissions(), permission):
-			return spec.Invalid.Fieldf("permissions", "holds %.40q, which is none of %v", permission, spec.Permissions())
-		case permission == spec.Schedule && len(role.Patterns) > 0:
-			return spec.Invalid.Fieldf("patterns", "cannot limit the schedule permission: a scheduler serves every queue")
-		}
-	}
-	if len(role.Patterns) > maxPatterns {
-		return spec.TooLarge.Fieldf("patterns", "has %d entries; the limit is %d", len(role.Patterns), maxPatterns)
-	}
-	for _, pattern := range role.Patterns {
-		if spec.ValidateName("patterns", strings.ReplaceAll(pattern, "*", "x")) != nil {
-			return spec.Invalid.Fieldf("patterns", `holds %.40q; a pattern is 1 to %d bytes with no white space, "/" or ","`, pattern, spec.MaxName)
-		}
-	}
-	return nil
 }
