@@ -67,6 +67,8 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 		return nil, err
 	}
 	switch {
+	case client == nil:
+		return nil, spec.Invalid.Fieldf("client", "is required")
 	case cfg.CheckURL == "":
 		return nil, spec.Invalid.Fieldf("check.url", "is required")
 	case cfg.Secret == "":
@@ -130,19 +132,16 @@ func (b *Barrier) TransactWith(ctx context.Context, opts *sql.TxOptions, body fu
 		return err
 	}
 	commitErr := sqlTx.Commit()
-	if len(tx.ids) == 0 {
-		return commitErr
+	if len(tx.ids) == 0 { // there is no marker to ask
+		return unknownCommit(commitErr)
 	}
 	if commitErr == nil && b.allMarked(ctx, tx.ids) {
 		b.tell(ctx, tx.ids, func(string) bool { return true })
 		return nil
 	}
 	committed, askErr := b.ask(ctx, tx.ids)
-	switch {
-	case askErr != nil && commitErr != nil:
-		return fmt.Errorf("%w: %w", ErrCommitUnknown, commitErr)
-	case askErr != nil:
-		return nil
+	if askErr != nil {
+		return unknownCommit(commitErr)
 	}
 	b.tell(ctx, tx.ids, committed)
 	if slices.ContainsFunc(tx.ids, committed) {
@@ -211,7 +210,7 @@ func (b *Barrier) decide(ctx context.Context, id string) (bool, error) {
 	db, producer := b.markers.db, b.markers.owner
 	var committed int
 	err := persist(ctx, 0, func() error {
-		return db.inTx(ctx, nil, func(tx *sql.Tx) error {
+		return db.inTx(ctx, func(tx *sql.Tx) error {
 			if _, err := tx.ExecContext(ctx, b.insertIfNot, producer, id, time.Now().UnixMilli()); err != nil {
 				return err
 			}

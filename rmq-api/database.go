@@ -40,7 +40,7 @@ func (d database) ensure(ctx context.Context, t table) error {
 	if d.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+t.name+" WHERE 1 = 0").Scan(new(int)) == nil {
 		return nil
 	}
-	return d.inTx(ctx, nil, func(tx *sql.Tx) error {
+	return d.inTx(ctx, func(tx *sql.Tx) error {
 		for _, statement := range t.ddl {
 			if _, err := tx.ExecContext(ctx, statement); err != nil {
 				return err
@@ -51,8 +51,8 @@ func (d database) ensure(ctx context.Context, t table) error {
 }
 
 // inTx commits if body returns nil, and rolls back otherwise.
-func (d database) inTx(ctx context.Context, opts *sql.TxOptions, body func(*sql.Tx) error) error {
-	tx, err := d.BeginTx(ctx, opts)
+func (d database) inTx(ctx context.Context, body func(*sql.Tx) error) error {
+	tx, err := d.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package rmq
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -26,10 +27,18 @@ const (
 var (
 	// ErrClosed is the error of a call that [Client.Close] ended or came before.
 	ErrClosed = errors.New("rmq: the client is closed")
-	// ErrCommitUnknown means that COMMIT got no answer and the database could not be asked afterwards.
-	// The messages are still delivered if and only if the transaction committed.
+	// ErrCommitUnknown wraps the error of a COMMIT whose outcome no marker could tell. The messages
+	// are still delivered if and only if the transaction committed.
 	ErrCommitUnknown = errors.New("rmq: the transaction may or may not have committed")
 )
+
+// unknownCommit wraps the error of a COMMIT, which drivers give alike for a refusal and a lost reply. Nil stays nil.
+func unknownCommit(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrCommitUnknown, err)
+}
 
 // failure is a handler's error with a wish about the next attempt.
 type failure struct {

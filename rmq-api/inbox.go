@@ -47,7 +47,10 @@ func NewInbox(ctx context.Context, client *Client, cfg InboxConfig) (*Inbox, err
 	if err := spec.ValidateName("consumer", cfg.Consumer); err != nil {
 		return nil, err
 	}
-	if cfg.MinAge < 0 {
+	switch {
+	case client == nil:
+		return nil, spec.Invalid.Fieldf("client", "is required")
+	case cfg.MinAge < 0:
 		return nil, spec.Invalid.Fieldf("min_age", "must not be negative")
 	}
 	table := cfg.Dialect.inboxTable()

@@ -32,7 +32,8 @@ type Outbox struct {
 	committed chan struct{}
 }
 
-// NewOutbox creates the tables rmq_outbox and rmq_outbox_lease if they are missing. It does not call the service.
+// NewOutbox creates the tables rmq_outbox and rmq_outbox_lease if they are missing. It does not call the
+// service. A program that leaves the relaying to another, such as rmq relay, may pass a nil client.
 func NewOutbox(ctx context.Context, client *Client, cfg OutboxConfig) (*Outbox, error) {
 	if cfg.PollEvery < 0 {
 		return nil, spec.Invalid.Fieldf("poll_every", "must not be negative")
@@ -50,6 +51,8 @@ func NewOutbox(ctx context.Context, client *Client, cfg OutboxConfig) (*Outbox, 
 
 // Transact runs body in a transaction, and commits it if body returns nil. Messages that body sends
 // with [Tx.Send] are delivered if and only if it commits.
+//
+// An error means that it did not, unless the error is [ErrCommitUnknown].
 func (o *Outbox) Transact(ctx context.Context, body func(*Tx) error) error {
 	return o.TransactWith(ctx, nil, body)
 }
@@ -57,15 +60,20 @@ func (o *Outbox) Transact(ctx context.Context, body func(*Tx) error) error {
 // TransactWith is [Outbox.Transact] with transaction options, such as an isolation level.
 func (o *Outbox) TransactWith(ctx context.Context, opts *sql.TxOptions, body func(*Tx) error) error {
 	send := func(ctx context.Context, tx *Tx, m Message) (string, error) { return o.Add(ctx, tx.Tx, m) }
-	err := o.db.inTx(ctx, opts, func(tx *sql.Tx) error { return (&Tx{Tx: tx, send: send}).run(body) })
-	if err == nil {
-		o.wake()
+	tx, err := o.db.BeginTx(ctx, opts)
+	if err != nil {
+		return err
 	}
-	return err
+	defer rollBack(tx)
+	if err := (&Tx{Tx: tx, send: send}).run(body); err != nil {
+		return err
+	}
+	defer o.wake()
+	return unknownCommit(tx.Commit())
 }
 
 // Add stores m in a transaction that the caller began and will end, and returns the message's id.
-// Its Delay counts from when the relay forwards it.
+// Its Delay counts from when the relay forwards it. With bun, pass the Tx field of the bun.Tx.
 func (o *Outbox) Add(ctx context.Context, tx Execer, m Message) (id string, err error) {
 	if err := m.Validate(time.Now()); err != nil {
 		return "", err
@@ -83,6 +91,12 @@ func (o *Outbox) Add(ctx context.Context, tx Execer, m Message) (id string, err 
 		return "", fmt.Errorf("rmq: insert into the outbox: %w", err)
 	}
 	return m.ID, nil
+}
+
+// Backlog counts the rows that wait to be forwarded, and those that are parked.
+func (o *Outbox) Backlog(ctx context.Context) (waiting, parked int, err error) {
+	err = o.db.QueryRowContext(ctx, "SELECT COUNT(*) - COUNT(parked_at), COUNT(parked_at) FROM rmq_outbox").Scan(&waiting, &parked)
+	return waiting, parked, err
 }
 
 // Parked is a row that the service refused. Later rows with its key and destination wait behind it.

@@ -33,6 +33,9 @@ const (
 //
 // A row is deleted once the service has stored it. One that the service refuses is parked: see [Outbox.Parked].
 func (o *Outbox) Relay(ctx context.Context) error {
+	if o.client == nil {
+		return spec.Invalid.Fieldf("client", "is required to relay")
+	}
 	running, stop := o.client.untilClosed(ctx)
 	defer stop(nil)
 	r := &relay{Outbox: o, lease: lease{db: o.db, self: NewID()}, limit: relayPageRows}
@@ -52,11 +55,11 @@ func (o *Outbox) Relay(ctx context.Context) error {
 			}
 			r.lease.release(running) // another relay may have better luck
 			sleep(running, waits.NextBackOff())
-		case moved == 0:
-			r.idle(running)
 		default:
 			waits.Reset()
-			if lastTrouble = ""; !r.backlog {
+			if lastTrouble = ""; moved == 0 {
+				r.idle(running)
+			} else if !r.backlog {
 				sleep(running, relayGather)
 			}
 		}
