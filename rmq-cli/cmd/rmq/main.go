@@ -3,6 +3,7 @@ package main
 
 import (
 	"github.com/reliable-message/rmq/rmq-cli/internal/completion"
+	"github.com/reliable-message/rmq/rmq-cli/internal/relay"
 	"github.com/reliable-message/rmq/rmq-cli/internal/serve"
 	"github.com/reliable-message/rmq/rmq-runtime/daemon"
 )
@@ -11,6 +12,7 @@ type commands struct {
 	daemon.Version `embed:""`
 
 	Serve serve.Command `cmd:"" help:"Run the service, the scheduler and the console in one process."`
+	Relay relay.Command `cmd:"" help:"Forward the rows of a producer's outbox table to the service."`
 
 	Completion  completion.Command    `cmd:"" help:"Print the script that completes commands and flags in a shell."`
 	ShowVersion daemon.VersionCommand `cmd:"" name:"version" help:"Print the version."`

@@ -1,0 +1,74 @@
+// Package relay is rmq relay: the SDK's outbox relay as a process, for producers in any language.
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-runtime/daemon"
+	"github.com/reliable-message/rmq/rmq-runtime/settings"
+)
+
+// Command is rmq relay. Its database is not called --db, so that the service's RMQ_DB is never taken for it.
+type Command struct {
+	Outbox    settings.Secret  `help:"The producer's database, which holds rmq_outbox: postgres://…, mysql://… or sqlite:PATH." placeholder:"URL"`
+	Token     settings.Secret  `help:"A token that may produce to the rows' queues and topics." placeholder:"TOKEN"`
+	Service   settings.Service `embed:""`
+	PollEvery time.Duration    `default:"100ms" help:"How often to look for rows while there are none (default ${default})." placeholder:"DURATION"`
+	PrintDDL  rmq.Dialect      `name:"print-ddl" env:"-" help:"Print the tables of the outbox, barrier and inbox for postgres, mysql or sqlite, and exit." placeholder:"DIALECT"`
+	Daemon    daemon.Settings  `embed:"" set:"ops_addr=127.0.0.1:20885"`
+}
+
+// Validate makes a missing or wrong setting a usage error.
+func (c *Command) Validate() error {
+	switch {
+	case c.PrintDDL == rmq.Postgres, c.PrintDDL == rmq.MySQL, c.PrintDDL == rmq.SQLite:
+	case c.PrintDDL != "":
+		return errors.New("--print-ddl must be postgres, mysql or sqlite")
+	case c.Outbox == "":
+		return errors.New("--outbox is required: the URL of the producer's database")
+	case c.Token == "":
+		return errors.New("--token is required")
+	case c.PollEvery <= 0:
+		return errors.New("--poll-every must be positive")
+	}
+	return nil
+}
+
+// Run relays until ctx ends.
+func (c *Command) Run(ctx context.Context) error {
+	if c.PrintDDL != "" {
+		_, err := fmt.Print(c.PrintDDL.DDL())
+		return err
+	}
+	return c.Daemon.Run(ctx, c.build)
+}
+
+func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheus.Registerer) (_ []daemon.Part, err error) {
+	tlsConfig, err := c.Service.TLSConfig()
+	if err != nil {
+		return nil, err
+	}
+	db, dialect, err := open(string(c.Outbox))
+	if err != nil {
+		return nil, fmt.Errorf("--outbox: %w", err)
+	}
+	client, err := rmq.New(rmq.Config{Addrs: c.Service.Addrs, Token: string(c.Token), TLS: tlsConfig, Logger: log})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("--service: %w", err), db.Close())
+	}
+	closeWith := func(err error) error { return errors.Join(err, client.Close(), db.Close()) }
+	outbox, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: db, Dialect: dialect, PollEvery: c.PollEvery})
+	if err != nil {
+		return nil, closeWith(fmt.Errorf("--outbox: %w", err))
+	}
+	metrics.MustRegister(newBacklog(outbox, log))
+	run := func(ctx context.Context) error { return closeWith(outbox.Relay(ctx)) }
+	return []daemon.Part{{Name: "relay", Run: run, Ready: db.PingContext}}, nil
+}
