@@ -52,8 +52,9 @@ func describeMethods(services []Service) (map[string]*method, error) {
 	}
 	methods := map[string]*method{}
 	for _, service := range services {
-		if service.Handler == nil || !reflect.TypeOf(service.Handler).Implements(reflect.TypeOf(service.Info.HandlerType).Elem()) {
-			return nil, fmt.Errorf("%T does not implement %s", service.Handler, service.Info.ServiceName)
+		handler := reflect.ValueOf(service.Handler) // Kitex would panic on a wrong one, some time later
+		if handler.Kind() != reflect.Pointer || handler.IsNil() || !handler.Type().Implements(reflect.TypeOf(service.Info.HandlerType).Elem()) {
+			return nil, fmt.Errorf("%T is not a pointer that implements %s", service.Handler, service.Info.ServiceName)
 		}
 		for name, info := range service.Info.Methods {
 			if methods[name] != nil {

@@ -61,7 +61,7 @@ type Config struct {
 type Service struct {
 	// Info comes from the generated package's NewServiceInfo.
 	Info *serviceinfo.ServiceInfo
-	// Handler implements the generated interface.
+	// Handler is a pointer that implements the generated interface.
 	Handler any
 }
 
