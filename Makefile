@@ -79,3 +79,20 @@ release: ## Commit and tag every module as VERSION=v1.2.3; nothing is pushed
 
 check-install: ## Try make install, make release, go install, go get and make dist on a temporary clone
 	scripts/check-install.sh
+
+.PHONY: demo examples
+demo: ## Show a commit, a rollback, a crash and a retry; BROKER=rabbitmq adds a broker, STAY=1 leaves the console up
+	$(GO_BUILD) -o bin/ ./rmq-cli/cmd/rmq
+	$(GO_BUILD) -o bin/examples/ ./examples/demo
+	@$(if $(filter rabbitmq,$(BROKER)),echo 'Starting a private RabbitMQ'; exec scripts/servers.sh run rabbitmq --,exec) \
+		bin/examples/demo -rmq bin/rmq -broker '$(or $(BROKER),pull)' $(if $(filter-out 0,$(STAY)),-stay)
+
+examples: ## Run the payment and mail examples end to end on a private RabbitMQ, and check their outcomes
+	$(if $(RMQ_TEST_AMQP),,scripts/servers.sh run rabbitmq --) go test -count=1 -v -run '^Test(Payment|Mail)' ./rmq-e2e/examples
+
+.PHONY: run
+run: ## Start RMQ with its console, on SQLite in rmq-data/; RMQ_ variables change its settings
+	$(GO_BUILD) -o bin/ ./rmq-cli/cmd/rmq
+	@printf '\n  Console:  %s\n  Sign in:  %s\n  Stop:     Ctrl-C\n\n' 'http$(if $(RMQ_HTTP_TLS_CERT),s)://$(or $(RMQ_HTTP_ADDR),127.0.0.1:10081)' \
+		'$(if $(RMQ_BOOTSTRAP_PASSWORD),as admin with RMQ_BOOTSTRAP_PASSWORD,$(if $(RMQ_BOOTSTRAP_TOKEN),with the API token in RMQ_BOOTSTRAP_TOKEN,as admin with the password in $(or $(RMQ_DATA),rmq-data)/credentials.json))'
+	@exec bin/rmq serve

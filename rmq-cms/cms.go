@@ -39,6 +39,10 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 	if err != nil {
 		return nil, err
 	}
+	proxies, err := parseProxies(settings.HTTP.TrustedProxies)
+	if err != nil {
+		return nil, err
+	}
 	dialing, connections, err := settings.Service.Dial(callTimeout)
 	if err != nil {
 		return nil, err
@@ -56,7 +60,7 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 	if err := errors.Join(api.Mount(router, service, budget), console.Mount(router, service, budget)); err != nil {
 		return nil, err
 	}
-	server, err := httpserver.New(httpserver.Config{Addr: settings.HTTP.Addr, TLS: serverTLS, Logger: log}, router)
+	server, err := httpserver.New(httpserver.Config{Addr: settings.HTTP.Addr, TLS: serverTLS, Logger: log}, proxies.unwrap(router))
 	if err != nil {
 		return nil, fmt.Errorf("--http-addr: %w", err)
 	}

@@ -12,4 +12,6 @@ type Settings struct {
 type HTTP struct {
 	Addr string             `name:"http-addr" default:"127.0.0.1:10081" help:"Where to serve the console and the JSON API (default ${default})." placeholder:"HOST:PORT"`
 	TLS  settings.ServerTLS `embed:"" prefix:"http-tls-"`
+
+	TrustedProxies []string `name:"http-trusted-proxies" help:"The addresses or networks of your proxies. Their X-Forwarded-For says who signs in, for throttling and the audit log." placeholder:"CIDR"`
 }

@@ -143,6 +143,10 @@ func (a *api) mountTokens() {
 			}
 			return a.service.Admin.CreateToken(ctx, request)
 		})
+	route(a, a.operation("GET /tokens/{name}", "getToken", "See a token's roles and expiry"), admin.DecodeToken,
+		func(ctx context.Context, c call, in *ByName) (*adminpb.ApiToken, error) {
+			return a.service.Token(ctx, c.token, in.Name)
+		})
 	route(a, a.operation("PATCH /tokens/{name}", "updateToken", "Change a token's roles, expiry or secret"), admin.DecodeToken,
 		func(ctx context.Context, c call, in *struct {
 			ByName

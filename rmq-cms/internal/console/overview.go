@@ -41,7 +41,7 @@ func (v *visit) overview(request *adminpb.OverviewRequest) (admin.Overview, []tr
 
 func (v *visit) warnings(o admin.Overview) []trouble {
 	return admin.DecodeList(o.Warnings, func(w admin.Warning) trouble {
-		t := trouble{Tone: red, Title: v.Or("warning."+w.Code, w.Text, "Queue", w.Queue), Text: v.Or("warning."+w.Code+".hint", "")}
+		t := trouble{Tone: red, Title: v.Or("warning."+w.Code, w.Text, "Queue", w.Queue), Text: v.Or("warning."+w.Code+".hint", w.Text)}
 		if w.Queue != "" {
 			t.Tone, t.Link, t.LinkText = amber, pathTo("/queues", w.Queue), v.T("trouble.open_queue")
 		}

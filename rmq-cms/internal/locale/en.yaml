@@ -1,1 +1,478 @@
-app.name: RMQ
+# The frame
+nav.skip: Skip to the content
+nav.menu: Menu
+nav.overview: Overview
+nav.messages: Messages
+nav.dead: Dead messages
+nav.jobs: Bulk jobs
+nav.settings: Settings
+nav.queues: Queues
+nav.topics: Topics
+nav.producers: Producers
+nav.access: Access
+nav.users: Users
+nav.roles: Roles
+nav.tokens: API tokens
+nav.audit: Audit log
+nav.logout: Sign out
+nav.language: Language
+nav.theme: Theme
+theme.auto: Follow the system
+theme.light: Light
+theme.dark: Dark
+live.toggle: Turn live refresh on or off
+live.on: Live
+live.off: Refresh is off
+live.held: Held while you work
+live.stale: No connection
+pager.label: Pages
+pager.first: First page
+pager.next: Next page
+
+# Time
+time.zone: Times are in {{.Zone}}.
+time.now: just now
+time.soon: any moment now
+time.ago: "{{.Span}} ago"
+time.ahead: in {{.Span}}
+time.due: "{{.Relative}} ({{.Time}})"
+span.seconds:
+  one: "{{.Count}} second"
+  other: "{{.Count}} seconds"
+span.minutes:
+  one: "{{.Count}} minute"
+  other: "{{.Count}} minutes"
+span.hours:
+  one: "{{.Count}} hour"
+  other: "{{.Count}} hours"
+span.days:
+  one: "{{.Count}} day"
+  other: "{{.Count}} days"
+
+# Buttons
+button.back: Go back
+button.bulk: Bulk action
+button.cancel: Cancel
+button.clear: Clear
+button.copied: Copied
+button.copy: Copy
+button.create: Create
+button.delete: Delete
+button.done: Done
+button.download: Download
+button.edit: Edit
+button.export: Export
+button.pause: Pause
+button.remove: Remove
+button.resume: Resume
+button.retry: Try again
+button.save: Save
+button.search: Search
+button.stop: Stop
+
+# Outcomes and errors
+flash.saved: Saved {{.Name}}.
+flash.deleted: Deleted {{.Name}}.
+flash.paused: Paused {{.Name}}. It still accepts messages.
+flash.resumed: Resumed {{.Name}}.
+flash.job_started: The job has started. It goes on if you close this tab.
+flash.job_stopped: The job is stopped.
+flash.password: Your password is changed, and your other sessions have ended.
+flash.refused: That was not done.
+error.title: Error
+error.forged: This form did not come from a page of this session. Reload the page and try again.
+error.needs: This needs the {{.Permission}} permission.
+error.no_page: There is no page at this address.
+error.unreadable: The form could not be read.
+code.INVALID: The request is not valid
+code.FORBIDDEN: Not allowed
+code.NOT_FOUND: Not found
+code.CONFLICT: That no longer applies
+code.TOO_LARGE: Too large
+code.UNAVAILABLE: The service is unavailable
+code.INTERNAL: Something went wrong
+invalid.duration: Use a number and a unit (ms, s, m or h), such as 90s or 1h30m.
+invalid.headers: Write one name=value a line.
+invalid.integer: Use a whole number, such as 1000.
+invalid.number: Use a number, such as 50 or 0.5.
+invalid.repeat: The two passwords differ.
+invalid.taken: This name is taken.
+invalid.time: Use a date and a time, such as 2030-01-02T15:04.
+
+# Signing in
+login.title: Sign in
+login.name: User name
+login.password: Password
+login.token: API token
+login.use_password: Use a password
+login.use_token: Use an API token
+login.wrong: The user name or the password is wrong.
+login.wrong_token: This token is unknown, expired or revoked.
+login.throttled: Too many wrong tries. Wait a few minutes.
+account.kind.user: Signed in as a user
+account.kind.token: Signed in with an API token
+account.rights: What you may do
+account.change: Change password
+
+# States
+state.prepared: Prepared
+state.prepared.hint: Waiting for a confirm
+state.ready: Ready
+state.ready.hint: Waiting to go out
+state.sent: Sent
+state.sent.hint: Not yet acknowledged
+state.in_doubt: In doubt
+state.in_doubt.hint: Needs your decision
+state.dead: Dead
+state.dead.hint: Replay or discard
+state.done: Done
+state.routed: Routed
+state.cancelled: Cancelled
+state.discarded: Discarded
+
+# The overview
+overview.fine: Nothing is stuck.
+overview.search: Find a queue
+overview.no_match: No queue matches
+overview.no_match.hint: Try a shorter part of its name.
+health.broker_up: Broker up
+health.broker_down: Broker down
+health.broker_none: No broker
+health.scheduler_up: Scheduler running
+health.scheduler_never: No scheduler
+health.scheduler_seen: Scheduler last seen {{.When}}
+warning.broker_down: The broker is down. No message is lost.
+warning.no_scheduler: No scheduler has been seen in the last minute
+warning.no_scheduler.hint: Nothing is checked back, resent or purged until rmq-schedule runs.
+warning.consumers_silent: "{{.Queue}} drains, but its consumers never report"
+warning.consumers_silent.hint: "They must acknowledge each message, or it is sent again. If they read from RabbitMQ and know nothing of RMQ, set done_on: broker."
+trouble.dead:
+  one: "{{.Count}} dead message in {{.Queue}}"
+  other: "{{.Count}} dead messages in {{.Queue}}"
+trouble.dead.topics:
+  one: "{{.Count}} dead message in topics"
+  other: "{{.Count}} dead messages in topics"
+trouble.in_doubt:
+  one: "{{.Count}} message in doubt in {{.Queue}}"
+  other: "{{.Count}} messages in doubt in {{.Queue}}"
+trouble.in_doubt.topics:
+  one: "{{.Count}} message in doubt in topics"
+  other: "{{.Count}} messages in doubt in topics"
+trouble.reason: "Latest: {{.Reason}}"
+trouble.review: Review
+trouble.open_queue: Open the queue
+trouble.paused: "{{.Queue}} is paused"
+trouble.paused.waiting:
+  one: "{{.Count}} message waits until it is resumed."
+  other: "{{.Count}} messages wait until it is resumed."
+trouble.unattended: "{{.Queue}} has no consumer"
+trouble.unattended.waiting:
+  one: "{{.Count}} message waits in the broker."
+  other: "{{.Count}} messages wait in the broker."
+chart.throughput: Throughput
+chart.failures: Failures
+chart.unit: per minute
+chart.totals: Totals of the last hour
+chart.accepted: Accepted
+chart.failed: Failed attempts
+
+# Columns
+column.action: Action
+column.actions: Actions
+column.actor: By
+column.attempts: Attempts
+column.consumers: Consumers
+column.count: Count
+column.created: Created
+column.depth: In broker
+column.destination: Destination
+column.filter: Filter
+column.first: First
+column.id: Message id
+column.key: Key
+column.last: Latest
+column.last_hour: Last hour
+column.last_login: Last sign-in
+column.last_used: Last used
+column.message: Message
+column.oldest: Oldest waiting
+column.producer: Producer
+column.progress: Progress
+column.queue: Queue
+column.reason: Reason
+column.started: Started
+column.state: State
+column.target: Target
+column.time: Time
+column.topic: Topic
+
+# Lists of messages
+filter.from: From
+filter.to: Before
+filter.reason: Only messages with this reason
+filter.clear: Clear the filter
+filter.everything: Every queue and topic
+filter.tag: "{{.Name}}: {{.Value}}"
+messages.all: All
+messages.none: No messages yet
+messages.none.hint: Messages appear here as soon as a producer sends them.
+messages.no_match: No message matches
+messages.no_match.hint: Ids and keys must match exactly. Finished messages are deleted after their retention.
+messages.further: No match among these messages
+messages.further.hint: The search goes on with older ones on the next page.
+dead.about: Grouped by reason, with ids and numbers masked. They stay until someone acts.
+dead.none: No dead messages
+dead.none.hint: A message is dead when its attempts are used up, or when its consumer reports a permanent failure.
+dead.example: "Latest: {{.Reason}}"
+dead.capped: Only the newest dead messages are grouped here. A job takes all that match.
+
+# One message
+message.details: Details
+message.body: Body
+message.headers: Headers
+message.timeline: Timeline
+message.deliveries: Deliveries
+message.parent: Routed from
+message.checks: Check-backs
+message.reason: "Reason: {{.Reason}}"
+message.by: by {{.Actor}}
+message.out_of: "{{.Used}} of {{.Most}}"
+message.bytes:
+  one: "{{.Count}} byte"
+  other: "{{.Count}} bytes"
+message.cut: These are the first {{.Count}} bytes. The download has them all.
+message.withheld: The body and the headers need the read_bodies permission.
+message.open_earlier: Open the earlier message
+next.check: Unless its producer confirms or cancels it, RMQ asks the producer {{.When}}.
+next.doubt: Unless its producer confirms or cancels it, it becomes in doubt {{.When}}.
+next.decide: It stays in doubt until its producer or an operator confirms or cancels it.
+next.deliver: It is due, and goes out in its turn.
+next.delayed: It is delayed, and goes out {{.When}}.
+next.retry: Its next attempt is {{.When}}.
+next.paused: It goes out once its queue is resumed.
+next.waits_behind: It goes out once the earlier messages with its key are done or discarded.
+next.pull: It goes out when a consumer pulls it.
+next.broker_down: It goes out once the broker is back, which costs it no attempt.
+next.resend: Unless a consumer acknowledges it or it is still in the broker, it is sent again {{.When}}.
+next.die: Unless a consumer acknowledges it or it is still in the broker, it becomes dead {{.When}}.
+next.mend: It stays dead until an operator resends or discards it.
+next.deliveries: Each of its deliveries goes its own way, and it is deleted after the last of them.
+next.purge: It is finished, and is deleted {{.When}}.
+event.created: Created
+event.confirmed: Confirmed
+event.sent: Sent
+event.check_yes: "Check-back: committed"
+event.check_no: "Check-back: rolled back"
+event.check_unknown: "Check-back: no clear answer"
+event.in_doubt: In doubt
+event.late_confirm: Confirmed by the producer after a cancel
+event.called_off: Called off by the producer
+event.failed: The consumer failed
+event.refused: The broker or the webhook refused it
+event.silence: No acknowledgement came
+event.held: Resend held back
+event.recovered: Recovered from an interrupted delivery
+event.dead: Dead
+event.cancelled: Cancelled
+event.rechecked: Re-check requested
+event.resent: Resent
+event.replayed: Replayed
+event.discarded: Discarded
+action.resend: Resend
+action.resend.title: Resend this message?
+action.resend.hint: It goes out now. A dead or discarded message gets fresh attempts. Its consumer may see it twice.
+action.resend.done: The message is on its way again.
+action.discard: Discard
+action.discard.title: Discard this message?
+action.discard.hint: RMQ stops delivering it. You can resend it for 7 days; then it is deleted.
+action.discard.done: The message is discarded.
+action.confirm: Confirm
+action.confirm.title: Did the producer's transaction commit?
+action.confirm.hint: Confirm only if you have seen that it did. The message is then delivered, and cannot be called back.
+action.confirm.done: The message is confirmed.
+action.cancel: Cancel message
+action.cancel.title: Did the producer's transaction roll back?
+action.cancel.hint: Cancel only if you have seen that it did. The message is then not delivered, unless the producer itself still confirms it.
+action.cancel.done: The message is cancelled.
+action.recheck: Re-check
+action.recheck.title: Ask the producer again?
+action.recheck.hint: The check-backs start over, at the check URL that is set now.
+action.recheck.done: RMQ will ask the producer again.
+
+# Bulk jobs
+bulk.replay: Replay
+bulk.replay.hint: They are delivered again, with fresh attempts.
+bulk.replay.start: Start the replay
+bulk.retry: Retry now
+bulk.retry.hint: They go out now, without waiting for their next attempt.
+bulk.retry.start: Start the retry
+bulk.recheck: Re-check
+bulk.recheck.hint: RMQ asks their producers again.
+bulk.recheck.start: Start the re-check
+bulk.discard: Discard
+bulk.discard.hint: RMQ stops delivering them. You can replay them for 7 days; then they are deleted.
+bulk.discard.start: Discard them
+jobs.about: A job goes on through a closed tab and a restart.
+jobs.none: No bulk jobs yet
+jobs.none.hint: Start one from a search, or from a group of dead messages.
+job.new: New bulk job
+job.new.hint: Nothing changes until you start it.
+job.matches:
+  one: "{{.Count}} message matches"
+  other: "{{.Count}} messages match"
+job.no_action: No bulk action applies to messages in this state.
+job.see_messages: See the messages
+job.title: "Bulk job: {{.Action}}"
+job.changed: Changed
+job.skipped: Skipped
+job.skipped.why: "{{.Count}}, which had moved on before their turn"
+job.last_skip: Latest skip
+job.ended: Ended
+job.state.running: Running
+job.state.done: Done
+job.state.stopped: Stopped
+job.state.failed: Failed
+
+# Queues, topics and producers
+queues.about: Where messages go, and how they are checked and resent.
+queues.none: No queues yet
+queues.none.hint: A queue must be declared before a producer can send to it.
+queue.new: New queue
+queue.paused: Paused
+queue.no_check: There is no check URL. A pre-message that is never confirmed becomes in doubt, unless it names a producer that has one.
+topics.about: A topic gives a copy of each message to every queue whose binding matches.
+topics.none: No topics yet
+topics.none.hint: Use one when several services need the same message.
+topic.new: New topic
+topic.bindings: Bindings
+topic.add: Add a binding
+topic.unbound: No bindings
+topic.more:
+  one: and {{.Count}} more
+  other: and {{.Count}} more
+topic.type.topic: "Topic: key patterns with * and #"
+topic.type.direct: "Direct: the exact key"
+topic.type.fanout: "Fanout: every bound queue"
+topic.type.headers: "Headers: by header values"
+match.all: All headers
+match.any: Any header
+producers.about: A producer answers the check-backs of the pre-messages that name it.
+producers.none: No producers yet
+producers.none.hint: Declare them when several services send to one queue, and each knows only its own transactions.
+producer.new: New producer
+target.rabbitmq: RabbitMQ queue
+target.pull: Pulled by consumers
+target.exchange: RabbitMQ exchange
+target.webhook: Webhook
+done_on.consumer: The consumer acknowledges
+done_on.broker: The broker confirms
+delete.title: Delete {{.Name}}?
+delete.queue: Producers can then no longer send to it. This is refused while it has unfinished messages, or a topic binds it.
+delete.topic: Producers can then no longer send to it. This is refused while it has unfinished messages.
+delete.producer: Messages can then no longer name it. This is refused while it has undecided messages.
+delete.user: Their sessions end. The audit log keeps their entries.
+delete.role: This is refused while a user or a token has the role.
+delete.token: Every program that uses it is refused within 5 seconds.
+
+# Forms
+form.general: General
+form.delivery: Delivery
+form.check: Check-back
+form.secret_stored: Stored. Leave empty to keep it.
+form.see_below: Correct the marked field.
+field.name: Name
+field.description: Description
+field.target: Target
+field.exchange: Exchange
+field.exchange.hint: It must already exist in RabbitMQ.
+field.webhook_url: Webhook URL
+field.done_on: Done when
+field.resend: Resend after
+field.resend.hint: The waits between attempts. After the last attempt, a message is dead.
+field.ack_timeout: Ack timeout
+field.ack_timeout.hint: The least wait before a message that nobody answered is resent.
+field.rate: Rate limit
+field.rate.hint: Deliveries a second, over all replicas.
+field.retention: Retention
+field.retention.hint: How long done messages are kept.
+field.ordered: Ordered
+field.ordered.hint: Deliver the messages of each key one at a time, in the order of their confirms.
+field.check_url: Check URL
+field.check_url.hint: RMQ posts an unconfirmed message here, to ask whether its transaction committed.
+field.check_after: First check after
+field.check_timeout: Check timeout
+field.check_attempts: Most checks
+field.secret: Signing secret
+field.secret.hint: Optional. Requests are signed with it, and it is never shown again.
+field.remove_secret: Remove the stored secret
+field.type: Type
+field.routing_key: Routing key
+field.match: Match
+field.limit: Limit
+field.limit.hint: "Try a few first: the job stops after this many."
+field.job_rate: Messages a second
+field.job_rate.hint: Spares a consumer that has just recovered.
+field.reason: Reason (optional)
+field.reason.hint: It goes into the timeline and the audit log.
+field.current_password: Current password
+field.new_password: New password
+field.new_password.hint: At least 10 characters.
+field.repeat: Repeat it
+field.disabled: Disabled
+field.disabled.hint: Their sessions end, and they cannot sign in.
+field.permissions: Permissions
+field.patterns: Limited to
+field.patterns.hint: Names of queues, topics and producers, with spaces between. A * stands for any text, as in orders.*
+field.expires: Expires
+field.expires.hint: Leave empty for never.
+value.active: Active
+value.by_key: By key
+value.default: Default
+value.every_name: Every name
+value.expired: Expired
+value.never: Never
+value.no_limit: No limit
+value.one_attempt: One attempt only
+value.signed: Signed
+
+# Access
+users.about: People who sign in to the console.
+users.none: No users yet
+users.none.hint: Give each person a user, so that the audit log names them.
+user.new: New user
+roles.about: A role is a set of permissions, for all names or for some. Nobody can grant more than they hold.
+role.new: New role
+role.built_in: Built in
+role.built_in.hint: A built-in role cannot be changed.
+role.about.admin: Everything
+role.about.operator: Reads messages and mends them
+role.about.viewer: Reads settings and messages, without bodies
+role.about.application: Sends, consumes, and declares its own queues and topics
+role.about.producer: Sends messages
+role.about.consumer: Receives and acknowledges messages
+role.about.scheduler: For rmq-schedule
+permission.produce: Produce
+permission.produce.hint: Send, confirm and cancel messages
+permission.consume: Consume
+permission.consume.hint: Receive, acknowledge and fail messages
+permission.read: Read
+permission.read.hint: See settings, counts and messages
+permission.read_bodies: Read bodies
+permission.read_bodies.hint: See bodies and headers
+permission.operate: Operate
+permission.operate.hint: Resend, discard, decide and pause
+permission.write_queues: Write queues
+permission.write_queues.hint: Change queues, topics and producers
+permission.administer: Administer
+permission.administer.hint: Users, roles, tokens and the audit log
+permission.schedule: Schedule
+permission.schedule.hint: The calls that rmq-schedule makes
+tokens.about: Credentials for programs. Only their hashes are stored.
+tokens.none: No API tokens yet
+tokens.none.hint: Give each program a token of its own, with no more roles than it needs.
+token.new: New token
+token.once: Copy this token now
+token.once.hint: It is shown only this once.
+audit.about: Who did what, newest first.
+audit.none: No entry matches
+audit.none.hint: Each field must match exactly.

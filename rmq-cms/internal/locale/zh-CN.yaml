@@ -1,1 +1,452 @@
-app.name: RMQ
+# The frame
+nav.skip: 跳到正文
+nav.menu: 菜单
+nav.overview: 概览
+nav.messages: 消息
+nav.dead: 死信
+nav.jobs: 批量任务
+nav.settings: 配置
+nav.queues: 队列
+nav.topics: 主题
+nav.producers: 生产者
+nav.access: 权限
+nav.users: 用户
+nav.roles: 角色
+nav.tokens: API 令牌
+nav.audit: 审计日志
+nav.logout: 退出登录
+nav.language: 语言
+nav.theme: 外观
+theme.auto: 跟随系统
+theme.light: 浅色
+theme.dark: 深色
+live.toggle: 开启或关闭自动刷新
+live.on: 自动刷新
+live.off: 刷新已关闭
+live.held: 操作中，暂不刷新
+live.stale: 连接中断
+pager.label: 分页
+pager.first: 第一页
+pager.next: 下一页
+
+# Time
+time.zone: 时间均按 {{.Zone}} 时区显示。
+time.now: 刚刚
+time.soon: 即将
+time.ago: "{{.Span}}前"
+time.ahead: "{{.Span}}后"
+time.due: "{{.Relative}}（{{.Time}}）"
+span.seconds: "{{.Count}} 秒"
+span.minutes: "{{.Count}} 分钟"
+span.hours: "{{.Count}} 小时"
+span.days: "{{.Count}} 天"
+
+# Buttons
+button.back: 返回
+button.bulk: 批量操作
+button.cancel: 取消
+button.clear: 清除
+button.copied: 已复制
+button.copy: 复制
+button.create: 创建
+button.delete: 删除
+button.done: 完成
+button.download: 下载
+button.edit: 编辑
+button.export: 导出
+button.pause: 暂停
+button.remove: 移除
+button.resume: 恢复
+button.retry: 重试
+button.save: 保存
+button.search: 搜索
+button.stop: 停止
+
+# Outcomes and errors
+flash.saved: 已保存 {{.Name}}。
+flash.deleted: 已删除 {{.Name}}。
+flash.paused: 已暂停 {{.Name}}，它仍会接收消息。
+flash.resumed: 已恢复 {{.Name}}。
+flash.job_started: 任务已启动，关闭页面不影响执行。
+flash.job_stopped: 任务已停止。
+flash.password: 密码已修改，你的其他会话已退出。
+flash.refused: 操作未执行。
+error.title: 出错了
+error.forged: 该表单并非来自当前会话的页面，请刷新页面后重试。
+error.needs: 需要 {{.Permission}} 权限。
+error.no_page: 该地址没有对应的页面。
+error.unreadable: 无法读取表单。
+code.INVALID: 请求无效
+code.FORBIDDEN: 没有权限
+code.NOT_FOUND: 未找到
+code.CONFLICT: 状态已变化
+code.TOO_LARGE: 超出大小限制
+code.UNAVAILABLE: 服务暂不可用
+code.INTERNAL: 内部错误
+invalid.duration: 请填写数字加单位（ms、s、m 或 h），例如 90s 或 1h30m。
+invalid.headers: 每行填写一个 name=value。
+invalid.integer: 请填写整数，例如 1000。
+invalid.number: 请填写数字，例如 50 或 0.5。
+invalid.repeat: 两次输入的密码不一致。
+invalid.taken: 该名称已被使用。
+invalid.time: 请填写日期和时间，例如 2030-01-02T15:04。
+
+# Signing in
+login.title: 登录
+login.name: 用户名
+login.password: 密码
+login.token: API 令牌
+login.use_password: 使用密码登录
+login.use_token: 使用 API 令牌登录
+login.wrong: 用户名或密码错误。
+login.wrong_token: 令牌不存在、已过期或已吊销。
+login.throttled: 失败次数过多，请几分钟后再试。
+account.kind.user: 以用户身份登录
+account.kind.token: 以 API 令牌登录
+account.rights: 你的权限
+account.change: 修改密码
+
+# States
+state.prepared: 待确认
+state.prepared.hint: 等待生产者确认
+state.ready: 待投递
+state.ready.hint: 等待发出
+state.sent: 已投递
+state.sent.hint: 等待消费者应答
+state.in_doubt: 存疑
+state.in_doubt.hint: 需要人工裁定
+state.dead: 死信
+state.dead.hint: 需要重放或丢弃
+state.done: 已完成
+state.routed: 已路由
+state.cancelled: 已取消
+state.discarded: 已丢弃
+
+# The overview
+overview.fine: 一切正常，没有卡住的消息。
+overview.search: 查找队列
+overview.no_match: 没有匹配的队列
+overview.no_match.hint: 试试只输入名称的一部分。
+health.broker_up: Broker 正常
+health.broker_down: Broker 不可用
+health.broker_none: 未配置 Broker
+health.scheduler_up: 调度器运行中
+health.scheduler_never: 未发现调度器
+health.scheduler_seen: 调度器最后出现于 {{.When}}
+warning.broker_down: Broker 不可用。消息均已保存，恢复后会自动发出。
+warning.no_scheduler: 最近一分钟内未发现调度器
+warning.no_scheduler.hint: 在 rmq-schedule 启动之前，回查、重发和清理都不会进行。
+warning.consumers_silent: "{{.Queue}} 的消息被取走了，但消费者从未应答"
+warning.consumers_silent.hint: "消费者必须应答每条消息，否则消息会被重发。如果它们直接读取 RabbitMQ 且未接入 RMQ，请设置 done_on: broker。"
+trouble.dead: "{{.Queue}} 中有 {{.Count}} 条死信"
+trouble.dead.topics: 主题中有 {{.Count}} 条死信
+trouble.in_doubt: "{{.Queue}} 中有 {{.Count}} 条存疑消息"
+trouble.in_doubt.topics: 主题中有 {{.Count}} 条存疑消息
+trouble.reason: 最近一条：{{.Reason}}
+trouble.review: 查看
+trouble.open_queue: 打开队列
+trouble.paused: "{{.Queue}} 已暂停"
+trouble.paused.waiting: "{{.Count}} 条消息在等待队列恢复。"
+trouble.unattended: "{{.Queue}} 没有消费者"
+trouble.unattended.waiting: "{{.Count}} 条消息积压在 Broker 中。"
+chart.throughput: 吞吐量
+chart.failures: 失败
+chart.unit: 每分钟
+chart.totals: 最近一小时合计
+chart.accepted: 已接收
+chart.failed: 投递失败
+
+# Columns
+column.action: 操作
+column.actions: 操作
+column.actor: 操作者
+column.attempts: 投递次数
+column.consumers: 消费者
+column.count: 数量
+column.created: 创建时间
+column.depth: Broker 积压
+column.destination: 目的地
+column.filter: 筛选条件
+column.first: 最早
+column.id: 消息 ID
+column.key: 业务键
+column.last: 最近
+column.last_hour: 最近一小时
+column.last_login: 最近登录
+column.last_used: 最近使用
+column.message: 消息
+column.oldest: 最久等待
+column.producer: 生产者
+column.progress: 进度
+column.queue: 队列
+column.reason: 原因
+column.started: 开始时间
+column.state: 状态
+column.target: 对象
+column.time: 时间
+column.topic: 主题
+
+# Lists of messages
+filter.from: 起始时间
+filter.to: 截止时间
+filter.reason: 仅显示此原因的消息
+filter.clear: 清除筛选条件
+filter.everything: 所有队列和主题
+filter.tag: "{{.Name}}：{{.Value}}"
+messages.all: 全部
+messages.none: 还没有消息
+messages.none.hint: 生产者发送消息后，会立即显示在这里。
+messages.no_match: 没有匹配的消息
+messages.no_match.hint: ID 和业务键须完全一致。已结束的消息过了保留期会被删除。
+messages.further: 这一段消息中没有匹配项
+messages.further.hint: 翻到下一页，可继续搜索更早的消息。
+dead.about: 按原因分组，其中的 ID 和数字已隐去。死信会一直保留，直到有人处理。
+dead.none: 没有死信
+dead.none.hint: 投递次数用尽，或消费者报告永久失败时，消息会成为死信。
+dead.example: 最近一条：{{.Reason}}
+dead.capped: 这里只对最新的死信分组，批量任务会处理全部匹配的消息。
+
+# One message
+message.details: 详情
+message.body: 消息体
+message.headers: 消息头
+message.timeline: 时间线
+message.deliveries: 各队列的投递
+message.parent: 来源消息
+message.checks: 回查次数
+message.reason: 原因：{{.Reason}}
+message.by: 操作者：{{.Actor}}
+message.out_of: "{{.Used}} / {{.Most}}"
+message.bytes: "{{.Count}} 字节"
+message.cut: 仅显示前 {{.Count}} 字节，完整内容请下载。
+message.withheld: 查看消息体和消息头需要 read_bodies 权限。
+message.open_earlier: 查看前一条消息
+next.check: 如果生产者仍未确认或取消，RMQ {{.When}}发起回查。
+next.doubt: 如果生产者仍未确认或取消，消息{{.When}}转为存疑。
+next.decide: 消息将保持存疑，直到生产者或运维人员确认或取消。
+next.deliver: 消息已到期，正按顺序发出。
+next.delayed: 这是延时消息，{{.When}}发出。
+next.retry: 消息{{.When}}再次投递。
+next.paused: 队列恢复后，消息即会发出。
+next.waits_behind: 同一业务键的更早消息完成或被丢弃后，它才会发出。
+next.pull: 消息正等待消费者拉取。
+next.broker_down: Broker 恢复后消息即会发出，等待不消耗投递次数。
+next.resend: 如果消费者未应答且消息已不在 Broker 中，消息{{.When}}重发。
+next.die: 如果消费者未应答且消息已不在 Broker 中，消息{{.When}}转为死信。
+next.mend: 消息将保持死信状态，直到运维人员重发或丢弃。
+next.deliveries: 各队列的投递独立进行，全部删除后，本消息随之删除。
+next.purge: 消息已结束，{{.When}}删除。
+event.created: 已创建
+event.confirmed: 已确认
+event.sent: 已投递
+event.check_yes: 回查结果：已提交
+event.check_no: 回查结果：已回滚
+event.check_unknown: 回查结果：未知
+event.in_doubt: 转为存疑
+event.late_confirm: 取消后收到生产者的确认
+event.called_off: 生产者已撤回
+event.failed: 消费者处理失败
+event.refused: 被 Broker 或 Webhook 拒绝
+event.silence: 未收到应答
+event.held: 暂缓重发
+event.recovered: 投递中断，已恢复
+event.dead: 转为死信
+event.cancelled: 已取消
+event.rechecked: 已请求重新回查
+event.resent: 已重发
+event.replayed: 已重放
+event.discarded: 已丢弃
+action.resend: 重发
+action.resend.title: 重发这条消息？
+action.resend.hint: 消息会立即发出。死信和已丢弃的消息将重新计算投递次数。消费者可能收到重复消息。
+action.resend.done: 消息已重新发出。
+action.discard: 丢弃
+action.discard.title: 丢弃这条消息？
+action.discard.hint: RMQ 将不再投递它。7 天内仍可重发，之后会被删除。
+action.discard.done: 消息已丢弃。
+action.confirm: 确认投递
+action.confirm.title: 生产者的事务已提交？
+action.confirm.hint: 请先核实事务确已提交。确认后消息会被投递，无法撤回。
+action.confirm.done: 消息已确认。
+action.cancel: 取消消息
+action.cancel.title: 生产者的事务已回滚？
+action.cancel.hint: 请先核实事务确已回滚。取消后消息不会被投递，除非生产者随后自行确认。
+action.cancel.done: 消息已取消。
+action.recheck: 重新回查
+action.recheck.title: 重新向生产者回查？
+action.recheck.hint: 将按当前配置的回查地址重新开始回查。
+action.recheck.done: RMQ 将重新回查。
+
+# Bulk jobs
+bulk.replay: 重放
+bulk.replay.hint: 这些消息将被再次投递，并重新计算投递次数。
+bulk.replay.start: 开始重放
+bulk.retry: 立即重试
+bulk.retry.hint: 这些消息将立即发出，不再等待下一次投递时间。
+bulk.retry.start: 开始重试
+bulk.recheck: 重新回查
+bulk.recheck.hint: RMQ 将重新向生产者回查这些消息。
+bulk.recheck.start: 开始回查
+bulk.discard: 丢弃
+bulk.discard.hint: RMQ 将不再投递这些消息。7 天内仍可重放，之后会被删除。
+bulk.discard.start: 开始丢弃
+jobs.about: 关闭页面或重启服务都不会中断任务。
+jobs.none: 还没有批量任务
+jobs.none.hint: 可以从消息搜索结果或死信分组发起。
+job.new: 新建批量任务
+job.new.hint: 启动之前不会改动任何消息。
+job.matches: 匹配 {{.Count}} 条消息
+job.no_action: 该状态的消息没有可用的批量操作。
+job.see_messages: 查看消息
+job.title: 批量任务：{{.Action}}
+job.changed: 已处理
+job.skipped: 已跳过
+job.skipped.why: "{{.Count}} 条（轮到时状态已变化）"
+job.last_skip: 最近跳过的原因
+job.ended: 结束时间
+job.state.running: 进行中
+job.state.done: 已完成
+job.state.stopped: 已停止
+job.state.failed: 失败
+
+# Queues, topics and producers
+queues.about: 消息的去向，以及回查和重发的规则。
+queues.none: 还没有队列
+queues.none.hint: 先声明队列，生产者才能向它发送消息。
+queue.new: 新建队列
+queue.paused: 已暂停
+queue.no_check: 未配置回查地址。一直未确认的预消息会转为存疑，除非它指定的生产者配置了回查地址。
+topics.about: 主题会把每条消息分发给绑定规则匹配的所有队列。
+topics.none: 还没有主题
+topics.none.hint: 多个服务需要同一条消息时，可以使用主题。
+topic.new: 新建主题
+topic.bindings: 绑定
+topic.add: 添加绑定
+topic.unbound: 没有绑定
+topic.more: 另有 {{.Count}} 个
+topic.type.topic: "Topic：用 * 和 # 匹配路由键"
+topic.type.direct: Direct：路由键完全一致
+topic.type.fanout: Fanout：所有绑定的队列
+topic.type.headers: Headers：按消息头匹配
+match.all: 全部匹配
+match.any: 任一匹配
+producers.about: 指定了生产者的预消息，由该生产者应答回查。
+producers.none: 还没有生产者
+producers.none.hint: 多个服务向同一队列发送消息、各自只了解自己的事务时，请分别声明生产者。
+producer.new: 新建生产者
+target.rabbitmq: RabbitMQ 队列
+target.pull: 消费者拉取
+target.exchange: RabbitMQ 交换机
+target.webhook: Webhook
+done_on.consumer: 消费者应答
+done_on.broker: Broker 确认
+delete.title: 删除 {{.Name}}？
+delete.queue: 删除后生产者无法再向它发送消息。仍有未结束的消息或被主题绑定时，不能删除。
+delete.topic: 删除后生产者无法再向它发送消息。仍有未结束的消息时，不能删除。
+delete.producer: 删除后消息无法再指定它。仍有未确认的消息时，不能删除。
+delete.user: 该用户的会话将结束，审计记录会保留。
+delete.role: 仍有用户或令牌使用该角色时，不能删除。
+delete.token: 所有使用它的程序将在 5 秒内被拒绝访问。
+
+# Forms
+form.general: 基本信息
+form.delivery: 投递
+form.check: 回查
+form.secret_stored: 已保存，留空则不修改。
+form.see_below: 请修改标出的字段。
+field.name: 名称
+field.description: 描述
+field.target: 投递方式
+field.exchange: 交换机
+field.exchange.hint: 须已存在于 RabbitMQ 中。
+field.webhook_url: Webhook 地址
+field.done_on: 完成条件
+field.resend: 重发间隔
+field.resend.hint: 各次投递之间的等待时间。最后一次仍失败则转为死信。
+field.ack_timeout: 应答超时
+field.ack_timeout.hint: 无人应答的消息至少等待这么久才会重发。
+field.rate: 限速
+field.rate.hint: 每秒投递的条数，所有副本合计。
+field.retention: 保留期
+field.retention.hint: 已完成的消息保留多久。
+field.ordered: 有序
+field.ordered.hint: 同一业务键的消息按确认顺序逐条投递。
+field.check_url: 回查地址
+field.check_url.hint: RMQ 把未确认的消息 POST 到此地址，询问事务是否已提交。
+field.check_after: 首次回查等待
+field.check_timeout: 回查超时
+field.check_attempts: 最多回查次数
+field.secret: 签名密钥
+field.secret.hint: 可选。用于给请求签名，保存后不再显示。
+field.remove_secret: 删除已保存的密钥
+field.type: 类型
+field.routing_key: 路由键
+field.match: 匹配方式
+field.limit: 数量上限
+field.limit.hint: 可先少量试做：处理到这个数量即停止。
+field.job_rate: 每秒条数
+field.job_rate.hint: 避免压垮刚恢复的消费者。
+field.reason: 原因（可选）
+field.reason.hint: 会记入时间线和审计日志。
+field.current_password: 当前密码
+field.new_password: 新密码
+field.new_password.hint: 至少 10 个字符。
+field.repeat: 再次输入
+field.disabled: 已停用
+field.disabled.hint: 该用户的会话将结束，且无法再登录。
+field.permissions: 权限
+field.patterns: 名称范围
+field.patterns.hint: 队列、主题和生产者的名称，用空格分隔。* 代表任意文本，例如 orders.*
+field.expires: 过期时间
+field.expires.hint: 留空表示永不过期。
+value.active: 正常
+value.by_key: 按业务键
+value.default: 默认
+value.every_name: 所有名称
+value.expired: 已过期
+value.never: 永不过期
+value.no_limit: 不限
+value.one_attempt: 只投递一次
+value.signed: 已签名
+
+# Access
+users.about: 可以登录控制台的人员。
+users.none: 还没有用户
+users.none.hint: 为每个人创建用户，审计日志才能记录是谁操作的。
+user.new: 新建用户
+roles.about: 角色是一组权限，可限定名称范围。任何人都不能授予超出自身的权限。
+role.new: 新建角色
+role.built_in: 内置
+role.built_in.hint: 内置角色不可修改。
+role.about.admin: 全部权限
+role.about.operator: 查看并处理消息
+role.about.viewer: 查看配置和消息，不含消息体
+role.about.application: 收发消息，并自行声明队列和主题
+role.about.producer: 发送消息
+role.about.consumer: 接收并应答消息
+role.about.scheduler: 供 rmq-schedule 使用
+permission.produce: 生产
+permission.produce.hint: 发送、确认和取消消息
+permission.consume: 消费
+permission.consume.hint: 接收消息、应答和报告失败
+permission.read: 查看
+permission.read.hint: 查看配置、统计和消息
+permission.read_bodies: 查看消息体
+permission.read_bodies.hint: 查看消息体和消息头
+permission.operate: 运维
+permission.operate.hint: 重发、丢弃、裁定和暂停
+permission.write_queues: 管理队列
+permission.write_queues.hint: 修改队列、主题和生产者
+permission.administer: 管理权限
+permission.administer.hint: 用户、角色、令牌和审计日志
+permission.schedule: 调度
+permission.schedule.hint: rmq-schedule 所需的调用
+tokens.about: 供程序使用的凭据，只保存其哈希值。
+tokens.none: 还没有 API 令牌
+tokens.none.hint: 为每个程序单独创建令牌，只授予必需的角色。
+token.new: 新建令牌
+token.once: 请立即复制令牌
+token.once.hint: 它只显示这一次。
+audit.about: 谁做了什么，最新的排在最前。
+audit.none: 没有匹配的记录
+audit.none.hint: 各字段须完全一致。
