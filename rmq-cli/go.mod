@@ -19,10 +19,12 @@ require (
 	github.com/posener/complete v1.2.3 // indirect
 	github.com/rivo/uniseg v0.4.7 // indirect
 	github.com/riywo/loginshell v0.0.0-20200815045211-7d26008be1ab // indirect
+	github.com/rodaine/table v1.4.1 // indirect
 	github.com/schollz/progressbar/v3 v3.19.1 // indirect
 	github.com/willabides/kongplete v0.4.0 // indirect
-	golang.org/x/sys v0.50.0 // indirect
-	golang.org/x/term v0.44.0 // indirect
+	go.yaml.in/yaml/v3 v3.0.6 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/term v0.49.0 // indirect
 )
 
 replace github.com/reliable-message/rmq/rmq-api => ../rmq-api

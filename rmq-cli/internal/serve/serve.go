@@ -26,6 +26,9 @@ type Command struct {
 	Daemon  daemon.Settings  `embed:""`
 }
 
+// DatabasePath returns the SQLite file that serves in place of --db.
+func DatabasePath(data string) string { return filepath.Join(data, "rmq.db") }
+
 // Run serves until ctx ends.
 func (c *Command) Run(ctx context.Context) error { return c.Daemon.Run(ctx, c.build) }
 
@@ -34,7 +37,7 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 		if err := os.MkdirAll(c.Service.Data, 0o700); err != nil {
 			return nil, fmt.Errorf("--data: %w", err)
 		}
-		c.Service.DB = settings.Secret("sqlite:" + filepath.Join(c.Service.Data, "rmq.db"))
+		c.Service.DB = settings.Secret("sqlite:" + DatabasePath(c.Service.Data))
 	}
 	s, err := service.New(ctx, c.Service, log, metrics)
 	if err != nil {

@@ -1,0 +1,159 @@
+package manage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+	"github.com/reliable-message/rmq/rmq-cli/internal/manifest"
+)
+
+type applyCommand struct {
+	Remote `embed:""`
+	File   string `short:"f" required:"" placeholder:"FILE" help:"The YAML file, or - for standard input."`
+	DryRun bool   `help:"Check the file and show what would change."`
+}
+
+// applied is a step that was taken, or that a dry run would take.
+type applied struct {
+	manifest.Step
+	// Secret is that of a new token, if the service generated it.
+	Secret string `json:"secret,omitempty"`
+}
+
+func (c *applyCommand) Run(ctx context.Context, s *session) error {
+	file, err := c.read()
+	if err != nil {
+		return invalid("%s: %v", c.File, err)
+	}
+	current, err := s.current(ctx, file)
+	if err != nil {
+		return err
+	}
+	steps, err := file.Plan(current)
+	if err != nil {
+		return invalid("%s: %v", c.File, err)
+	}
+	// Steps that were taken are shown even if a later one fails, for they may hold a secret.
+	done, bar := []applied{}, s.progress("declarations")
+	bar.ChangeMax(len(steps))
+	for _, step := range steps {
+		var secret string
+		if !c.DryRun && (step.Action != manifest.Unchanged || step.SetsSecret) {
+			if secret, err = s.take(ctx, step); err != nil {
+				err = about(fmt.Sprintf("stopped at %s %q", step.Kind, step.Name), err)
+				break
+			}
+		}
+		done = append(done, applied{step, secret})
+		_ = bar.Add(1)
+	}
+	_ = bar.Finish()
+	result := struct {
+		DryRun bool      `json:"dry_run"`
+		Items  []applied `json:"items"`
+	}{c.DryRun, done}
+	return cmp.Or(show(s.output, result, func(p *page) { p.steps(done, c.DryRun) }), err)
+}
+
+func (c *applyCommand) read() (*manifest.File, error) {
+	if c.File == "-" {
+		return manifest.Read(os.Stdin, ".")
+	}
+	file, err := os.Open(c.File)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return manifest.Read(file, filepath.Dir(c.File))
+}
+
+// current reads only what the file needs, so that a file of queues needs no right to see tokens.
+func (s *session) current(ctx context.Context, f *manifest.File) (c manifest.Current, err error) {
+	hasQueues, hasAccess := len(f.Queues)+len(f.Topics) > 0, len(f.Roles)+len(f.Tokens) > 0
+	if hasQueues {
+		overview, err := s.admin.GetOverview(ctx, &adminpb.OverviewRequest{Token: s.token, Limit: 1})
+		if err != nil {
+			return c, refusal(err)
+		}
+		c.HasBroker = overview.Broker != admin.BrokerNone
+	}
+	c.Queues = byName(ctx, &err, hasQueues, s.queues, func(q spec.Queue) string { return q.Name })
+	c.Topics = byName(ctx, &err, len(f.Topics) > 0, s.topics, func(t spec.Topic) string { return t.Name })
+	c.Producers = byName(ctx, &err, len(f.Producers) > 0, s.producers, func(p spec.Producer) string { return p.Name })
+	c.Roles = byName(ctx, &err, hasAccess, s.roles, func(r admin.Role) string { return r.Name })
+	c.Tokens = byName(ctx, &err, hasAccess, s.tokens, func(t admin.Token) string { return t.Name })
+	return c, err
+}
+
+// byName reads a list if it is needed and no earlier read has failed.
+func byName[T any](ctx context.Context, failure *error, needed bool, list func(context.Context) ([]T, error), name func(T) string) map[string]T {
+	var items []T
+	if needed && *failure == nil {
+		items, *failure = list(ctx)
+	}
+	named := make(map[string]T, len(items))
+	for _, item := range items {
+		named[name(item)] = item
+	}
+	return named
+}
+
+// take carries out a step, and returns the secret of a new token if the service generated it.
+func (s *session) take(ctx context.Context, step manifest.Step) (secret string, err error) {
+	switch {
+	case step.Queue != nil:
+		_, err = s.rmq.DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: s.token, Queue: wire.EncodeQueue(*step.Queue)})
+	case step.Topic != nil:
+		_, err = s.rmq.DeclareTopic(ctx, &rmqpb.DeclareTopicRequest{Token: s.token, Topic: wire.EncodeTopic(*step.Topic)})
+	case step.Producer != nil:
+		_, err = s.rmq.DeclareProducer(ctx, &rmqpb.DeclareProducerRequest{Token: s.token, Producer: wire.EncodeProducer(*step.Producer)})
+	case step.Role != nil:
+		_, err = s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: step.Role.Encode()})
+	default:
+		return s.declareToken(ctx, step)
+	}
+	return "", err
+}
+
+func (s *session) declareToken(ctx context.Context, step manifest.Step) (secret string, err error) {
+	t := step.Token
+	request := &adminpb.ApiTokenRequest{Token: s.token, Name: t.Name, Roles: t.Roles, ExpiresAt: new(wire.EncodeTime(t.ExpiresAt))}
+	if step.SetsSecret {
+		request.Secret = &t.Secret
+	}
+	if step.Action != manifest.Create {
+		_, err = s.admin.UpdateToken(ctx, request)
+		return "", err
+	}
+	created, err := s.admin.CreateToken(ctx, request)
+	if err != nil {
+		return "", err
+	}
+	return created.Secret, nil
+}
+
+func (p *page) steps(steps []applied, dryRun bool) {
+	for _, step := range steps {
+		p.line("%-9s %s %s", step.Action, step.Kind, step.Name)
+		for _, change := range step.Changes {
+			p.line("            %s: %s -> %s", change.Setting, cmp.Or(string(change.From), "none"), cmp.Or(string(change.To), "none"))
+		}
+		if step.SetsSecret {
+			p.line("            secret: set as the file says")
+		}
+		if step.Secret != "" {
+			p.line("            secret, shown only this once: %s", step.Secret)
+		}
+	}
+	if dryRun {
+		p.line("This was a dry run: nothing has changed.")
+	}
+}

@@ -1,0 +1,178 @@
+// Package manage holds the commands that manage a running RMQ. They are thin over its RPC, which alone
+// decides what a token may do.
+package manage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb/adminservice"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/credentials"
+	"github.com/reliable-message/rmq/rmq-runtime/settings"
+)
+
+// Commands is embedded in the grammar of rmq. Parse it with OnlyConnectionFromVariables.
+type Commands struct {
+	Status   statusCommand    `cmd:"" help:"Show what is waiting, what is stuck, and why."`
+	Queue    queueCommands    `cmd:"" help:"Manage queues."`
+	Topic    topicCommands    `cmd:"" help:"Manage topics."`
+	Producer producerCommands `cmd:"" help:"Manage producers."`
+	Message  messageCommands  `cmd:"" help:"Send, find and mend messages."`
+	Job      jobCommands      `cmd:"" help:"Follow and stop bulk work."`
+	User     userCommands     `cmd:"" help:"Manage the console's users."`
+	Role     roleCommands     `cmd:"" help:"Manage roles."`
+	Token    tokenCommands    `cmd:"" help:"Manage API tokens."`
+	Audit    auditCommand     `cmd:"" help:"Show the audit log, newest first."`
+	Apply    applyCommand     `cmd:"" help:"Declare the queues, topics, producers, roles and tokens of a YAML file."`
+	Import   importCommand    `cmd:"" help:"Copy the queues and unfinished messages of the Java RMQ."`
+}
+
+const connection = "Connection"
+
+// Remote says how to reach the service, and as whom.
+type Remote struct {
+	Service settings.Service `embed:"" group:"Connection"`
+	Token   settings.Secret  `group:"Connection" placeholder:"TOKEN" help:"An API token. The default is the admin's, from the data folder of a local rmq serve."`
+	Data    string           `group:"Connection" default:"rmq-data" placeholder:"DIR" help:"That data folder (default ${default})."`
+	Timeout time.Duration    `group:"Connection" default:"30s" env:"-" help:"How long one call may take."`
+	JSON    bool             `help:"Print JSON, as the HTTP API does."`
+}
+
+// OnlyConnectionFromVariables keeps a stray variable, such as an application's RMQ_QUEUE, from changing
+// which messages a command acts on.
+func OnlyConnectionFromVariables() kong.Option {
+	connects := func(f *kong.Flag) bool { return f.Group != nil && f.Group.Key == connection }
+	var strip func(node *kong.Node, ours bool)
+	strip = func(node *kong.Node, ours bool) {
+		ours = ours || slices.ContainsFunc(node.Flags, connects)
+		for _, flag := range node.Flags {
+			if ours && !connects(flag) {
+				flag.Envs, flag.Tag.Envs = nil, nil
+			}
+		}
+		for _, child := range node.Children {
+			strip(child, ours)
+		}
+	}
+	return kong.PostBuild(func(k *kong.Kong) error {
+		strip(k.Model.Node, false)
+		return nil
+	})
+}
+
+// session is what a command's Run gets. It lasts as long as the process.
+type session struct {
+	output
+	remote *Remote
+	token  string
+	rmq    rmqservice.Client
+	admin  adminservice.Client
+}
+
+// ProvideSession is found by kong.
+func (r *Remote) ProvideSession() (*session, error) { //nolint:revive // only kong calls it
+	s := &session{remote: r, token: string(r.Token), output: r.output()}
+	if s.token == "" {
+		file, err := credentials.Read(r.Data)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, refusal(spec.Unauthenticated.Errorf(
+				"no token: set RMQ_TOKEN, or name the data folder of rmq serve with --data (%s does not exist)", credentials.Path(r.Data)))
+		}
+		if err != nil {
+			return nil, err
+		}
+		s.token = file.Token
+	}
+	options, _, err := r.Service.Dial(r.Timeout)
+	if err != nil {
+		return nil, invalid("%v", err)
+	}
+	var rmqErr, adminErr error
+	s.rmq, rmqErr = rmqservice.NewClient("rmq", options...)
+	s.admin, adminErr = adminservice.NewClient("rmq", options...)
+	return s, cmp.Or(rmqErr, adminErr)
+}
+
+func (r *Remote) output() output { return output{json: r.JSON, w: os.Stdout, notes: os.Stderr} }
+
+// client returns the SDK, for the calls of producers and consumers. It makes one attempt at each.
+func (s *session) client() (*rmq.Client, error) {
+	tls, err := s.remote.Service.TLSConfig()
+	if err != nil {
+		return nil, err
+	}
+	return rmq.New(rmq.Config{Addrs: s.remote.Service.Addrs, TLS: tls, Token: s.token, Timeout: s.remote.Timeout, RetryFor: -1})
+}
+
+func (s *session) named(name string) *rmqpb.NameRequest {
+	return &rmqpb.NameRequest{Token: s.token, Name: name}
+}
+
+func (s *session) page(cursor string) *adminpb.PageRequest {
+	return &adminpb.PageRequest{Token: s.token, Cursor: cursor, Limit: spec.MaxItems}
+}
+
+// deleted reports the outcome of a delete call.
+func (s *session) deleted(kind, name string, err error) error {
+	if err != nil {
+		return refusal(err)
+	}
+	return show(s.output, map[string]string{"deleted": name}, func(p *page) { p.line("Deleted %s %s.", kind, name) })
+}
+
+// pager is a reply that holds one page of a list.
+type pager[Item any] interface {
+	GetItems() []Item
+	GetNextCursor() string
+}
+
+// collect reads pages until the list ends, or until it has at least limit items if limit is above 0.
+func collect[Item, View any, Page pager[Item]](cursor string, limit int, decode func(Item) View, read func(cursor string, room int32) (Page, error)) (items []View, next string, err error) {
+	items = []View{}
+	for {
+		room := spec.MaxItems
+		if limit > 0 {
+			room = min(room, limit-len(items))
+		}
+		reply, err := read(cursor, int32(room))
+		if err != nil {
+			return nil, "", refusal(err)
+		}
+		for _, item := range reply.GetItems() {
+			items = append(items, decode(item))
+		}
+		if cursor = reply.GetNextCursor(); cursor == "" || (limit > 0 && len(items) >= limit) {
+			return items, cursor, nil
+		}
+	}
+}
+
+func readSecret(flag, path string) (*string, error) {
+	if path == "" {
+		return nil, nil
+	}
+	secret, err := settings.ReadSecret(path)
+	if err != nil {
+		return nil, invalid("%v", fmt.Errorf("--%s: %w", flag, err))
+	}
+	return new(string(secret)), nil
+}
+
+// set overwrites a setting if its flag was given.
+func set[T any](setting, flag *T) {
+	if flag != nil {
+		*setting = *flag
+	}
+}

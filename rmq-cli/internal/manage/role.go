@@ -1,0 +1,76 @@
+package manage
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+type roleCommands struct {
+	Remote  `embed:""`
+	List    roleList    `cmd:"" help:"List the roles."`
+	Declare roleDeclare `cmd:"" help:"Create or replace a role."`
+	Delete  roleDelete  `cmd:"" help:"Delete a role that nobody has."`
+}
+
+type (
+	roleList   struct{}
+	roleDelete struct {
+		Name string `arg:""`
+	}
+	roleDeclare struct {
+		Name        string            `arg:""`
+		Permission  []spec.Permission `required:"" help:"produce, consume, read, read_bodies, operate, write_queues, administer or schedule."`
+		Pattern     []string          `required:"" help:"The names of queues, topics and producers that it covers. * stands for any text."`
+		Description string            `help:"What the role is for."`
+	}
+)
+
+func (s *session) roles(ctx context.Context) ([]admin.Role, error) {
+	reply, err := s.admin.ListRoles(ctx, &adminpb.CallerRequest{Token: s.token})
+	if err != nil {
+		return nil, refusal(err)
+	}
+	return admin.DecodeList(reply.Items, admin.DecodeRole), nil
+}
+
+func (roleList) Run(ctx context.Context, s *session) error {
+	roles, err := s.roles(ctx)
+	if err != nil {
+		return err
+	}
+	return showList(s.output, roles, "", roleHeader, roleRow)
+}
+
+const roleHeader = "NAME PERMISSIONS NAMES BUILT_IN DESCRIPTION"
+
+func roleRow(r admin.Role) []string {
+	return []string{r.Name, strings.Join(r.Encode().Permissions, ","), patterns(r.Patterns), yes(r.BuiltIn), brief(r.Description)}
+}
+
+func patterns(list []string) string { return cmp.Or(strings.Join(list, ","), "*") }
+
+func (c *roleDeclare) Run(ctx context.Context, s *session) error {
+	role := admin.Role{Name: c.Name, Description: c.Description, Permissions: c.Permission, Patterns: c.Pattern}
+	switch strings.Join(c.Pattern, ",") {
+	case "":
+		return invalid("--pattern is empty; write '*' for every name")
+	case "*":
+		role.Patterns = nil
+	}
+	reply, err := s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: role.Encode()})
+	if err != nil {
+		return refusal(err)
+	}
+	role = admin.DecodeRole(reply)
+	return show(s.output, role, func(p *page) { p.table(roleHeader, [][]string{roleRow(role)}) })
+}
+
+func (c *roleDelete) Run(ctx context.Context, s *session) error {
+	_, err := s.admin.DeleteRole(ctx, s.named(c.Name))
+	return s.deleted("role", c.Name, err)
+}

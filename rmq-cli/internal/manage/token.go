@@ -1,0 +1,133 @@
+package manage
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+)
+
+type tokenCommands struct {
+	Remote `embed:""`
+	List   tokenList   `cmd:"" help:"List the tokens."`
+	Create tokenCreate `cmd:"" help:"Create a token."`
+	Update tokenUpdate `cmd:"" help:"Change a token's roles or its expiry."`
+	Rotate tokenRotate `cmd:"" help:"Give a token a new secret. The old one stops working."`
+	Delete tokenDelete `cmd:"" help:"Delete a token."`
+	WhoAmI tokenWhoAmI `cmd:"" name:"whoami" help:"Show what the token in use may do."`
+}
+
+type (
+	tokenList   struct{}
+	tokenWhoAmI struct{}
+	tokenDelete struct {
+		Name string `arg:""`
+	}
+	tokenRotate struct {
+		Name       string `arg:""`
+		SecretFile string `placeholder:"FILE" help:"A file with the secret. Without it, one is generated and shown once."`
+	}
+	tokenCreate struct {
+		Secret  tokenRotate `embed:""`
+		Role    []string    `required:"" help:"The token's roles; see rmq role list."`
+		Expires moment      `placeholder:"TIME" help:"A time in RFC 3339, or a lifetime such as 720h. The default is never."`
+	}
+	tokenUpdate struct {
+		Name         string   `arg:""`
+		Role         []string `help:"Replace the token's roles."`
+		Expires      moment   `xor:"expiry" placeholder:"TIME" help:"A time in RFC 3339, or a lifetime such as 720h."`
+		NeverExpires bool     `xor:"expiry" help:"Remove the expiry."`
+	}
+)
+
+func (s *session) tokens(ctx context.Context) ([]admin.Token, error) {
+	tokens, _, err := collect("", 0, admin.DecodeToken, func(cursor string, _ int32) (*adminpb.ApiTokenPage, error) {
+		return s.admin.ListTokens(ctx, s.page(cursor))
+	})
+	return tokens, err
+}
+
+func (tokenList) Run(ctx context.Context, s *session) error {
+	tokens, err := s.tokens(ctx)
+	if err != nil {
+		return err
+	}
+	return showList(s.output, tokens, "", tokenHeader, tokenRow)
+}
+
+const tokenHeader = "NAME ROLES CREATED BY EXPIRES LAST_USED"
+
+func tokenRow(t admin.Token) []string {
+	return []string{t.Name, strings.Join(t.Roles, ","), when(t.CreatedAt), t.CreatedBy, when(t.ExpiresAt), when(t.LastUsedAt)}
+}
+
+func (c *tokenCreate) Run(ctx context.Context, s *session) error {
+	secret, err := readSecret("secret-file", c.Secret.SecretFile)
+	if err != nil {
+		return err
+	}
+	reply, err := s.admin.CreateToken(ctx, &adminpb.ApiTokenRequest{
+		Token: s.token, Name: c.Secret.Name, Roles: c.Role, Secret: secret, ExpiresAt: new(wire.EncodeTime(c.Expires.at(1))),
+	})
+	if err != nil {
+		return refusal(err)
+	}
+	return s.showToken(reply.Info, reply.Secret, nil)
+}
+
+func (c *tokenUpdate) Run(ctx context.Context, s *session) error {
+	request := &adminpb.ApiTokenRequest{Token: s.token, Name: c.Name, Roles: c.Role}
+	if c.NeverExpires || c.Expires != (moment{}) {
+		request.ExpiresAt = new(wire.EncodeTime(c.Expires.at(1)))
+	}
+	reply, err := s.admin.UpdateToken(ctx, request)
+	return s.showToken(reply, "", err)
+}
+
+func (c *tokenRotate) Run(ctx context.Context, s *session) error {
+	given, err := readSecret("secret-file", c.SecretFile)
+	if err != nil {
+		return err
+	}
+	var generated string
+	if given == nil {
+		generated = admin.NewSecret()
+	}
+	reply, err := s.admin.UpdateToken(ctx, &adminpb.ApiTokenRequest{Token: s.token, Name: c.Name, Secret: cmp.Or(given, &generated)})
+	return s.showToken(reply, generated, err)
+}
+
+func (c *tokenDelete) Run(ctx context.Context, s *session) error {
+	_, err := s.admin.DeleteToken(ctx, s.named(c.Name))
+	return s.deleted("token", c.Name, err)
+}
+
+func (tokenWhoAmI) Run(ctx context.Context, s *session) error {
+	reply, err := s.admin.WhoAmI(ctx, &adminpb.CallerRequest{Token: s.token})
+	if err != nil {
+		return refusal(err)
+	}
+	identity := admin.DecodeIdentity(reply)
+	return show(s.output, identity, func(p *page) {
+		p.field("Name", identity.Name)
+		p.field("Roles", strings.Join(identity.Roles, ","))
+		p.line("")
+		p.table("PERMISSION NAMES", admin.DecodeList(identity.Grants, func(g admin.Grant) []string {
+			return []string{string(g.Permission), patterns(g.Patterns)}
+		}))
+	})
+}
+
+func (s *session) showToken(reply *adminpb.ApiToken, generated string, err error) error {
+	if err != nil {
+		return refusal(err)
+	}
+	token := admin.CreatedToken{Token: admin.DecodeToken(reply), Secret: generated}
+	return show(s.output, token, func(p *page) {
+		p.table(tokenHeader, [][]string{tokenRow(token.Token)})
+		p.secret("Secret", generated)
+	})
+}
