@@ -11,6 +11,8 @@ present() {
     rabbitmq-server) command -v rabbitmq-server ;;
     thrift-compiler) command -v thrift ;;
     python3-thrift) /usr/bin/python3 -c 'import thrift' || python3 -c 'import thrift' ;;
+    python3-pika) /usr/bin/python3 -c 'import pika' || python3 -c 'import pika' ;;
+    prometheus) command -v promtool ;;
     procps) command -v ps && command -v pgrep ;;
     *) command -v "$1" ;;
   esac >/dev/null 2>&1

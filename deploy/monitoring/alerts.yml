@@ -1,0 +1,80 @@
+# Every replica of rmq-service reports the same database, so its gauges are merged with max.
+# Give each installation a job of its own.
+groups:
+  - name: rmq
+    rules:
+      - alert: RMQDeadMessages
+        expr: max by (job, queue) (rmq_unfinished_messages{state="dead"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'Dead messages in {{ or $labels.queue "topics" }}: {{ $value }}'
+          description: They stay until they are replayed or discarded. `rmq status` shows why they died.
+
+      - alert: RMQMessagesInDoubt
+        expr: max by (job, queue) (rmq_unfinished_messages{state="in_doubt"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'Messages in doubt in {{ or $labels.queue "topics" }}: {{ $value }}'
+          description: No check-back gave an answer. Mend the check URL and re-check them, or decide each one.
+
+      - alert: RMQHighFailureRate
+        expr: |
+          sum by (job, queue) (rate(rmq_messages_total{outcome="failed"}[5m]))
+            / sum by (job, queue) (rate(rmq_messages_total{outcome=~"failed|done"}[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the attempts in {{ $labels.queue }} fail'
+          description: Consumers report failures or stay silent, or the target refuses the messages.
+
+      - alert: RMQMessageWaitingTooLong
+        expr: |
+          max by (job, queue, state) (rmq_oldest_waiting_seconds) > 900
+            unless on (job, queue) rmq_queue_paused
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: 'A {{ $labels.state }} message in {{ $labels.queue }} has waited {{ $value | humanizeDuration }}'
+          description: Consumers are absent or too slow, or the queue's rate is too low.
+
+      - alert: RMQSchedulerAbsent
+        expr: time() - max by (job) (rmq_scheduler_last_seen_timestamp_seconds) > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No scheduler is calling the service
+          description: Check-backs, resends after silence and the purge have stopped. Start rmq-schedule, or check its token.
+
+      - alert: RMQBrokerDown
+        expr: rmq_broker_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.instance }} cannot publish to RabbitMQ'
+          description: The broker is unreachable or has raised an alarm. Messages are still stored, and wait.
+
+      - alert: RMQDatabaseDown
+        expr: rmq_database_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.instance }} cannot read its database'
+          description: Calls fail with UNAVAILABLE, and the gauges keep their last values.
+
+      - alert: RMQServiceAbsent
+        expr: absent(rmq_database_up)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No rmq-service is being scraped
+          description: The other alerts cannot fire. Check the service and its ops port.
+
+      - alert: RMQOutboxRowsParked
+        expr: max by (job) (rmq_outbox_rows{state="parked"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'Parked rows in an outbox: {{ $value }}'
+          description: Their transactions committed, and the service refused the messages. Each row holds the reason.
