@@ -75,7 +75,7 @@ type moment struct {
 func (m *moment) UnmarshalText(text []byte) error {
 	if distance, err := time.ParseDuration(string(text)); err == nil && distance >= 0 {
 		m.distance = &distance
-	} else if m.time.UnmarshalText(text) != nil {
+	} else if m.time.UnmarshalText([]byte(strings.Replace(string(text), " ", "T", 1))) != nil {
 		return fmt.Errorf("%.40q is neither a time with its zone, such as 2030-01-31T15:04:05+08:00, nor a duration such as 90m or 720h", text)
 	}
 	return nil

@@ -116,6 +116,7 @@ func checkScalar(name string, node *yaml.Node, t reflect.Type) error {
 	value, want := reflect.New(t).Interface(), ""
 	switch text, isText := value.(encoding.TextUnmarshaler); {
 	case t == reflect.TypeFor[time.Time]():
+		node.Value = strings.Replace(node.Value, " ", "T", 1) // RFC 3339 allows either
 		if text.UnmarshalText([]byte(node.Value)) != nil {
 			want = "a time with its zone, such as 2030-01-31T15:04:05+08:00"
 		}

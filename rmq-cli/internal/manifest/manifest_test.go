@@ -27,6 +27,7 @@ queues:
     check: {url: "http://shop/check", secret: 012e3}
   - name: 007
     resend: []
+tokens: [{name: t, roles: [viewer], expires_at: 2999-01-01T08:00:00+08:00}]
 `
 
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
@@ -39,6 +40,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	require.NoError(t, err)
 	for name, text := range map[string]string{
 		"CRLF and a byte-order mark": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"a space in a time":          strings.Replace(clean, "T08", " 08", 1),
 		"UTF-16":                     utf16,
 		"trailing space":             strings.ReplaceAll(clean, "\n", " \n\n"),
 		"two documents":              "---\n" + strings.Replace(clean, "  - name: 007", "---\ntopics:\nqueues:\n  - name: 007", 1) + "---\n",

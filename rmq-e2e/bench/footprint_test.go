@@ -1,0 +1,71 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+)
+
+func BenchmarkFootprint(b *testing.B) {
+	r := newRig(b, harness.Config{})
+	r.contender("two_phase", work{}).round(b)
+	r.contender("batch", work{callers: 8, step: r.batches}).round(b)
+	figure("peak_memory_mb", r.peakMemory(), 150)
+	r.Services[0].Stop()
+
+	// The idle system has default settings and 1,000 queues. Its database's share counts too.
+	idle := harness.Start(b, harness.Config{AMQP: r.AMQP})
+	client := idle.Client(b)
+	for i := range 1000 {
+		_, err := client.DeclareQueue(b.Context(), rmq.Queue{Name: fmt.Sprint("idle-", i), Target: rmq.Target{Kind: rmq.TargetPull}})
+		require.NoError(b, err)
+	}
+	const watch = 20 * time.Second
+	time.Sleep(3 * time.Second)
+	before := cpuSeconds(b)
+	time.Sleep(watch)
+	after := cpuSeconds(b)
+	figure("idle_rmq_percent_of_a_core", 100*(after.RMQ-before.RMQ)/watch.Seconds(), 1)
+	figure("idle_database_percent_of_a_core", 100*(after.Database-before.Database)/watch.Seconds(), 0)
+}
+
+func (r *rig) peakMemory() (megabytes float64) {
+	process, err := procfs.NewProc(r.Services[0].PID())
+	require.NoError(r.b, err)
+	status, err := process.NewStatus()
+	require.NoError(r.b, err)
+	return float64(status.VmHWM) / 1e6
+}
+
+// BenchmarkSoak runs the reference case for ten minutes, with nothing but the purge and autovacuum to tidy up.
+func BenchmarkSoak(b *testing.B) {
+	r := newRig(b, harness.Config{})
+	queues := []string{r.declare(rmq.Queue{Retention: rmq.Duration(5 * time.Second)})}
+	arrivals := newTally(b)
+	defer r.consume(arrivals, work{handle: func(rmq.Handler) rmq.Handler {
+		return func(context.Context, *rmq.Delivery) error {
+			arrivals.sent.Add(1) // only a count: ten minutes of ids would fill the memory
+			return nil
+		}
+	}}, queues)()
+	var rates, sizes []float64
+	for minute := range 10 {
+		newTally(b).call(64, time.Minute, func(ctx context.Context, _, _ int) (int, error) {
+			return r.twoPhase(ctx, rmq.Message{Queue: queues[0], Body: payload(smallBody)})
+		})
+		rates = append(rates, float64(arrivals.sent.Swap(0))/time.Minute.Seconds())
+		sizes = append(sizes, r.number("SELECT pg_total_relation_size('rmq_messages')")/1e6)
+		fmt.Printf("  minute %2d: %6.0f msgs/s, table and indexes %5.0f MB\n", minute+1, rates[minute], sizes[minute])
+	}
+	r.awaitDone(queues)
+	figure("soak_last_3_minutes_vs_first_3", median(rates[7:])/median(rates[:3]), 0)
+	figure("soak_table_at_10_minutes_vs_at_5", sizes[9]/sizes[4], 0)
+	figure("soak_peak_memory_mb", r.peakMemory(), 150)
+}

@@ -1,0 +1,232 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+// shortRetention makes the purge keep pace within each round, so that its cost is in the figures.
+const shortRetention = rmq.Duration(200 * time.Millisecond)
+
+// rig is rmq serve with its own database, and the clients of a producing and a consuming program.
+type rig struct {
+	*harness.System
+	b                  *testing.B
+	broker             *servertest.Broker
+	db                 *sql.DB
+	producer, consumer *rmq.Client
+}
+
+func newRig(b *testing.B, config harness.Config) *rig {
+	r := &rig{b: b, broker: servertest.SharedBroker(b)}
+	if config.AMQP == nil {
+		config.AMQP = []string{r.broker.URL}
+	}
+	config.Env = append(config.Env, "RMQ_PURGE_EVERY=200ms", "RMQ_PPROF=true", "RMQ_LOG_LEVEL=error")
+	r.System = harness.Start(b, config)
+	r.AMQP = []string{r.broker.URL} // consumers go straight to the broker, whatever lies on the service's way
+	r.db, r.producer, r.consumer = daltest.Connect(b, r.DB), r.Client(b), r.Client(b)
+	return r
+}
+
+// declare makes a queue with these settings and a new name.
+func (r *rig) declare(q rmq.Queue) string {
+	q.Name, q.Retention = r.broker.Name(), cmp.Or(q.Retention, shortRetention)
+	_, err := r.producer.DeclareQueue(r.b.Context(), q)
+	require.NoError(r.b, err)
+	return q.Name
+}
+
+// step sends a message, or some like it, and returns how many.
+type step func(ctx context.Context, m rmq.Message) (int, error)
+
+// work describes a case. The zero value is the reference: pre-send and confirm through the SDK, from 64
+// callers, with 256 bytes, to one quorum queue.
+type work struct {
+	callers, size, queues int
+	queue                 rmq.Queue
+	step                  step
+	// keyed gives each caller's messages one of a few keys of its own.
+	keyed bool
+	// fanOut sends through a topic to all the queues.
+	fanOut bool
+	period time.Duration
+	// handle wraps the consumer's handler.
+	handle func(rmq.Handler) rmq.Handler
+	// consume replaces the SDK's consumer, and beside runs during each round.
+	consume func(ctx context.Context, t *tally, queue string) error
+	beside  func(context.Context) error
+}
+
+func (r *rig) contender(name string, w work) contender {
+	if w.step == nil {
+		w.step = r.twoPhase
+	}
+	queues := make([]string, max(w.queues, 1))
+	topic := rmq.Topic{Name: r.broker.Name(), Type: rmq.TypeFanout}
+	for i := range queues {
+		queues[i] = r.declare(w.queue)
+		topic.Bindings = append(topic.Bindings, rmq.Binding{Queue: queues[i]})
+	}
+	if w.fanOut {
+		_, err := r.producer.DeclareTopic(r.b.Context(), topic)
+		require.NoError(r.b, err)
+	}
+	var firstRound sync.Once
+	return contender{name, func(b *testing.B) sample {
+		t := newTally(b)
+		stop := r.consume(t, w, queues)
+		if *profile != "" {
+			firstRound.Do(func() { go r.profile(name) })
+		}
+		t.call(cmp.Or(w.callers, 64), cmp.Or(w.period, *period), func(ctx context.Context, caller, turn int) (int, error) {
+			m := rmq.Message{Queue: queues[(caller*31+turn)%len(queues)], Body: payload(cmp.Or(w.size, smallBody))}
+			if w.keyed {
+				m.Key = fmt.Sprint(caller, "-", turn%16)
+			}
+			if !w.fanOut {
+				return w.step(ctx, m)
+			}
+			m.Queue, m.Topic = "", topic.Name
+			count, err := w.step(ctx, m)
+			return count * len(queues), err
+		})
+		measured := t.finish(func() { r.awaitDone(queues) })
+		stop()
+		r.tidy(queues)
+		return measured
+	}}
+}
+
+// consume starts a consumer for each queue, and gives them time to attach.
+func (r *rig) consume(t *tally, w work, queues []string) (stop func()) {
+	handler := rmq.Handler(func(_ context.Context, d *rmq.Delivery) error {
+		t.arrive(d.ID, madeAt(d.Body))
+		return nil
+	})
+	if w.handle != nil {
+		handler = w.handle(handler)
+	}
+	// As many as the bare broker's consumer holds, and fewer of large bodies.
+	prefetch := max(16, min(4096, 64<<20/cmp.Or(w.size, smallBody))/len(queues))
+	var loops []func(context.Context) error
+	for _, queue := range queues {
+		loops = append(loops, func(ctx context.Context) error {
+			if w.consume != nil {
+				return w.consume(ctx, t, queue)
+			}
+			return r.consumer.Consume(ctx, rmq.ConsumerConfig{Queue: queue, Concurrency: min(64, prefetch), Prefetch: prefetch}, handler)
+		})
+	}
+	if w.beside != nil {
+		loops = append(loops, w.beside)
+	}
+	stop = background(r.b, loops...)
+	time.Sleep(200*time.Millisecond + time.Duration(len(queues))*5*time.Millisecond)
+	return stop
+}
+
+// awaitDone waits until the database holds the acknowledgement of every message.
+func (r *rig) awaitDone(queues []string) { r.awaitNone(queues, "'prepared', 'ready', 'sent', 'dead'") }
+
+func (r *rig) awaitNone(queues []string, states string) {
+	query := "SELECT COUNT(*) FROM (SELECT 1 FROM rmq_messages WHERE queue IN ('" + strings.Join(queues, "', '") + "') AND state IN (" + states + ") LIMIT 1) found"
+	await(r.b, "no message to be "+states, func() bool { return r.number(query) == 0 })
+}
+
+// tidy leaves no work that the next case would pay for.
+func (r *rig) tidy(queues []string) {
+	r.awaitNone(queues, "'done'")
+	if strings.HasPrefix(r.DB, "postgres") {
+		_, err := r.db.ExecContext(r.b.Context(), "VACUUM (ANALYZE, TRUNCATE false) rmq_messages")
+		require.NoError(r.b, err)
+	}
+}
+
+func (r *rig) number(query string) (n float64) {
+	require.NoError(r.b, r.db.QueryRowContext(r.b.Context(), query).Scan(&n))
+	return n
+}
+
+func (r *rig) profile(name string) {
+	_, body := r.Services[0].Get(fmt.Sprint("/debug/pprof/profile?seconds=", min(8, int(period.Seconds()))))
+	if err := os.WriteFile(filepath.Join(*profile, name+".prof"), []byte(body), 0o600); err != nil {
+		r.b.Error(err)
+	}
+}
+
+func (r *rig) twoPhase(ctx context.Context, m rmq.Message) (int, error) {
+	receipt, err := r.producer.Prepare(ctx, m)
+	if err == nil {
+		_, err = r.producer.Confirm(ctx, receipt.ID)
+	}
+	return 1, err
+}
+
+func (r *rig) send(ctx context.Context, m rmq.Message) (int, error) {
+	_, err := r.producer.Send(ctx, m)
+	return 1, err
+}
+
+// batches is pre-send and confirm, a hundred at a time.
+func (r *rig) batches(ctx context.Context, m rmq.Message) (int, error) {
+	ops := make([]rmq.Op, 100)
+	for i := range ops {
+		ops[i] = rmq.PrepareOp(m)
+	}
+	if _, err := r.producer.Batch(ctx, ops...); err != nil {
+		return 0, err
+	}
+	for i := range ops {
+		ops[i] = rmq.ConfirmOp(ops[i].ID())
+	}
+	_, err := r.producer.Batch(ctx, ops...)
+	return len(ops), err
+}
+
+// fill stores count messages, each by the ops that store returns.
+func (r *rig) fill(count int, store func(n int) []rmq.Op) {
+	const callers, chunk = 4, 500
+	var loops []func(context.Context) error
+	for caller := range callers {
+		loops = append(loops, func(context.Context) error {
+			for first := caller * chunk; first < count; first += callers * chunk {
+				var ops []rmq.Op
+				for n := first; n < min(first+chunk, count); n++ {
+					ops = append(ops, store(n)...)
+				}
+				if _, err := r.producer.Batch(r.b.Context(), ops...); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	background(r.b, loops...)()
+}
+
+// finished and delayed store a message that stays as it is for the rest of the run.
+func finished(m rmq.Message) []rmq.Op {
+	send := rmq.SendOp(m)
+	return []rmq.Op{send, rmq.AckOp(send.ID())}
+}
+
+func delayed(m rmq.Message) []rmq.Op {
+	m.Delay = 24 * time.Hour
+	return []rmq.Op{rmq.SendOp(m)}
+}
