@@ -9,6 +9,7 @@ import (
 
 	"github.com/Shopify/toxiproxy/v2"
 	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -70,5 +71,6 @@ func (l *Link) Mend() {
 	l.t.Helper()
 	l.Cut()
 	l.proxy.Toxics.ResetToxics(l.t.Context())
-	require.NoError(l.t, l.proxy.Start())
+	// A child that was forked just now holds the old listener until its exec.
+	require.EventuallyWithT(l.t, func(c *assert.CollectT) { assert.NoError(c, l.proxy.Start()) }, time.Minute, 10*time.Millisecond)
 }

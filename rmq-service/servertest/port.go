@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
+	"syscall"
 	"testing"
 )
 
@@ -22,10 +23,18 @@ func FreeAddr(t testing.TB) string {
 			continue
 		}
 		t.Cleanup(func() { _ = claim.Close() })
-		if listener, err := config.Listen(t.Context(), "tcp", addr); err == nil && listener.Close() == nil {
+		if canListen(t, addr) {
 			return addr
 		}
 	}
 	t.Fatal("found no free port")
 	return ""
+}
+
+// canListen holds off forks, because a child would keep the trial listener open until its exec.
+func canListen(t testing.TB, addr string) bool {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", addr)
+	return err == nil && listener.Close() == nil
 }

@@ -77,7 +77,8 @@ func (p *Private) Control(args ...string) string { return p.run("ctl", args...) 
 func (p *Private) run(command string, args ...string) string {
 	p.t.Helper()
 	cmd := exec.CommandContext(p.t.Context(), script(), append([]string{"--dir", p.dir, command, p.name}, args...)...) //nolint:gosec // our own script
-	cmd.Env = append(os.Environ(), "RMQ_TEST_"+strings.ToUpper(p.name)+"_CONF="+p.Config)
+	kind, _, _ := strings.Cut(p.name, "-")
+	cmd.Env = append(os.Environ(), "RMQ_TEST_"+strings.ToUpper(kind)+"_CONF="+p.Config)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
