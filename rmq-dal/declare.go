@@ -22,6 +22,12 @@ func (s *Store) DeclareQueue(ctx context.Context, q spec.Queue, hasBroker bool) 
 			_, err := tx.NewInsert().Model(&queueMarks{Queue: q.Name}).On(s.dialect.keepOnConflict("queue")).Exec(ctx)
 			return err
 		}
+		if stored.Rate != next.Rate {
+			// A low rate may have put the next delivery far ahead.
+			if _, err := tx.ExecContext(ctx, "UPDATE rmq_queue_marks SET rate_used_until = 0 WHERE queue = ?", q.Name); err != nil {
+				return err
+			}
+		}
 		if stored.Ordered == next.Ordered {
 			return nil
 		}

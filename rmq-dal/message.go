@@ -34,13 +34,15 @@ type Flags int32
 
 // The flags. Their bits are stored.
 const (
-	Leased    Flags = 1 << iota // a replica is delivering it, until DueAt
-	Checking                    // a check-back is under way
-	Withdrawn                   // its producer cancelled it
-	Held                        // its resend is put off, because it may still be in the broker
-	Silent                      // its last copy was never answered
-	InLine                      // it is in its key's line, on an ordered queue
-	HasEvents                   // rmq_events has rows about it
+	Leased       Flags = 1 << iota // a replica is delivering it, until DueAt
+	Checking                       // a check-back is under way
+	Withdrawn                      // its producer cancelled it
+	Held                           // its resend is put off, because it may still be in the broker
+	Silent                         // its last copy was never answered
+	InLine                         // it is in its key's line, on an ordered queue
+	HasEvents                      // rmq_events has rows about it
+	Unsent                         // its last copy was refused, or could not go out
+	LargeHeaders                   // it is a delivery whose parent has more than smallHeaders bytes of headers
 )
 
 // Message is a row of rmq_messages. One that the store hands out is shared, and must not be changed.
@@ -127,8 +129,24 @@ func (m *Message) HeaderMap() map[string]string {
 	return headers
 }
 
-// Weight is the memory that m's content takes.
-func (m *Message) Weight() int { return int(m.Size) + len(m.Headers) }
+// SentAt is when its latest copy went out, or 0 unless that copy is known to have been taken.
+func (m *Message) SentAt() int64 {
+	if m.Is(Leased | Unsent) {
+		return 0
+	}
+	return m.LeasedAt
+}
+
+// smallHeaders is the size up to which a delivery's weight leaves out its parent's headers.
+const smallHeaders = 1 << 10
+
+// Weight is the memory that m's content takes, or will take once WithContent has read it.
+func (m *Message) Weight() int {
+	if m.Is(LargeHeaders) {
+		return int(m.Size) + spec.MaxHeaderBytes
+	}
+	return int(m.Size) + len(m.Headers)
+}
 
 // checkLane names whose check settings apply.
 func (m *Message) checkLane() string {

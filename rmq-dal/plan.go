@@ -9,8 +9,9 @@ import (
 var (
 	// errUnread stops a transition that needs a row. The plan is thrown away, and made again once the row is read.
 	errUnread = errors.New("a row has not been read")
-	// errBusy stops a transition that needs a row which another transaction holds. The plan is made again without it.
-	errBusy = &Failure{kind: ErrContended, detail: "a row is locked"}
+	// errBusy stops a transition that needs a row which another transaction holds, or for which the commit
+	// has no room. The plan is made again without it.
+	errBusy = &Failure{kind: ErrContended, detail: "a row is locked, or the commit is full"}
 )
 
 // plan applies transitions to copies of rows. It does no I/O, so it can be made again at any time.
@@ -32,6 +33,8 @@ type plan struct {
 
 	room        map[string]Room
 	leasedBytes int
+	// routed counts the deliveries that topic messages have become.
+	routed int
 }
 
 // row is a message in a plan. Before and After are nil while it does not exist.

@@ -115,18 +115,20 @@ func TestLockedRowPutsOffOnlyItsOwnOps(t *testing.T) {
 			r := openReplica(t, daltest.URL(t, kind), newClock())
 			r.declare(spec.Queue{Name: "q"})
 			r.declare(spec.Queue{Name: "ordered", Ordered: true})
-			r.must(prepareOp("locked", "q"), prepareOp("free", "q"))
+			r.must(prepareOp("locked", "q"), prepareOp("free", "q"), keyedOp("first", "ordered", "other"))
 			frozen, err := daltest.Connect(t, r.url).BeginTx(t.Context(), nil)
 			require.NoError(t, err)
 			_, err = frozen.ExecContext(t.Context(), "SELECT id FROM rmq_messages WHERE id = 'locked' FOR UPDATE")
 			require.NoError(t, err)
 
-			results := r.try(op(dal.Confirm, "locked"), op(dal.Confirm, "free"), op(dal.Ack, "locked"), keyedOp("behind", "ordered", "k"))
+			results := r.try(op(dal.Confirm, "locked"), op(dal.Confirm, "free"), op(dal.Ack, "locked"), keyedOp("behind", "ordered", "k"),
+				op(dal.Ack, "first"))
 			require.ErrorIs(t, results[0].Err, dal.ErrContended)
 			require.Equal(t, dal.Result{State: spec.Ready}, results[1])
 			require.ErrorIs(t, results[2].Err, dal.ErrContended)
 			require.ErrorIs(t, results[3].Err, dal.ErrContended, "it might share a key with the op that was put off")
 			require.False(t, r.exists("behind"))
+			require.Equal(t, dal.Result{State: spec.Done}, results[4], "leaving a line overtakes nobody")
 
 			require.NoError(t, frozen.Rollback())
 			require.Equal(t, spec.Ready, r.must(op(dal.Confirm, "locked")))

@@ -1,8 +1,10 @@
 package dal
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"time"
 
 	"github.com/uptrace/bun"
 
@@ -76,6 +78,9 @@ type queueMarks struct {
 // RateBurstMs is how much unused rate a queue saves up. Claims must come more often than this to reach the rate.
 const RateBurstMs = 250
 
+// rateSkew is how far replicas' clocks may differ without a queue exceeding its rate.
+const rateSkew = time.Minute
+
 // withinRate calls take with the count that the queue's rate allows now, and charges for what it took.
 func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, take func(count int) ([]*Message, error)) ([]*Message, error) {
 	if q.Rate == 0 {
@@ -91,8 +96,8 @@ func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, 
 		return nil, err
 	}
 	now, gap := t.store.config.Now().UnixMicro(), 1e6/q.Rate
-	if usedUntil > now+int64(gap)+RateBurstMs*1000 {
-		usedUntil = now // a lower rate, since raised, left this
+	if usedUntil > now+int64(gap)+rateSkew.Microseconds() {
+		usedUntil = now // a clock that was far ahead left this
 	}
 	usedUntil = max(usedUntil, now-RateBurstMs*1000)
 	if usedUntil > now {
@@ -112,7 +117,8 @@ func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, 
 func (s *Store) ClaimChecks(ctx context.Context, lane string, room Room) (checks []*Message, count int, err error) {
 	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
 		if p.catalog.check(lane).URL == "" {
-			room = Room{Count: spec.MaxItems, Bytes: math.MaxInt} // no request, so no limit on requests
+			// No request is made, so the limit on requests does not apply.
+			return tx.lockDue(ctx, StepCheck, lane, p.now, Room{Count: spec.MaxItems, Bytes: math.MaxInt})
 		}
 		return tx.lockDue(ctx, StepCheck, lane, p.now, room)
 	}, (*plan).startCheck)
@@ -129,12 +135,14 @@ type Backlog struct {
 	Reason string
 	// A message that went out before AnsweredLease has been overtaken, so it is not waiting.
 	AnsweredLease int64
+	// AsOf, if set, is when the broker was asked. What came due later is left for the next sweep.
+	AsOf int64
 }
 
 // SweepSilence resends, holds or gives up on a queue's sent messages that are overdue. The step is StepResend or StepGiveUp.
 func (s *Store) SweepSilence(ctx context.Context, step Step, queue string, backlog Backlog, limit int) (int, error) {
 	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
-		return tx.lockDue(ctx, step, queue, p.now, Room{Count: limit, Bytes: math.MaxInt})
+		return tx.lockDue(ctx, step, queue, cmp.Or(backlog.AsOf, p.now), Room{Count: limit, Bytes: math.MaxInt})
 	}, func(p *plan, m *Message) { p.silence(m, backlog) })
 	return len(changes), err
 }

@@ -1,6 +1,9 @@
 package dal_test
 
 import (
+	"errors"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -8,6 +11,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
 )
 
 func topicOp(verb dal.Verb, id, key string, delay time.Duration) dal.Op {
@@ -76,4 +80,44 @@ func TestCallersIDCannotSwallowADelivery(t *testing.T) {
 		r.must(sendOp(dal.DeliveryID("m", "a"), "a"))
 		require.Equal(t, spec.Dead, r.another().must(topicOp(dal.Send, "m", "", 0)))
 	})
+}
+
+func TestDeliveriesWeighTheHeadersThatTheyShare(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "a", Target: spec.Target{Kind: spec.Pull}})
+		r.bind("t", spec.Binding{Queue: "a"})
+		headers := map[string]string{"h": strings.Repeat("v", 30<<10)}
+		for range 10 {
+			r.must(dal.StoreOp(dal.Send, &spec.Message{ID: spec.NewID(), Topic: "t", Body: []byte("x"), Headers: headers}))
+		}
+		claimed, err := r.Claim(t.Context(), "a", true, dal.Room{Count: 10, Bytes: 100 << 10})
+		require.NoError(t, err)
+		require.Len(t, claimed, 3)
+	})
+}
+
+func TestWideFanOutIsSpreadOverCommitsAndHoldsUpNoOtherMessage(t *testing.T) {
+	t.Parallel()
+	r := openReplica(t, daltest.URL(t, daltest.Postgres), newClock()) // the limit is the plan's, whatever the database
+	const queues, messages = 50, 102
+	var bindings []spec.Binding
+	for i := range queues {
+		bindings = append(bindings, spec.Binding{Queue: fmt.Sprint(i)})
+		r.declare(spec.Queue{Name: fmt.Sprint(i)})
+	}
+	r.bind("t", bindings...)
+	var ops []dal.Op
+	for i := range messages {
+		ops = append(ops, topicOp(dal.Send, fmt.Sprint("m", i), "", 0))
+	}
+	var putOff []dal.Op
+	for i, result := range r.try(append(ops, sendOp("plain", "0"))...) {
+		if errors.Is(result.Err, dal.ErrContended) {
+			require.False(t, r.exists(ops[i].ID))
+			putOff = append(putOff, ops[i])
+		}
+	}
+	require.Equal(t, ops[100:], putOff)
+	require.True(t, r.exists("plain"))
+	require.Equal(t, spec.Routed, r.must(putOff...))
 }

@@ -75,7 +75,7 @@ func (p *plan) lease(m *Message, q *spec.Queue) {
 	m.Version++
 	m.Delivery++
 	m.LeasedAt = p.now
-	m.Flags = m.Flags&^Silent | Leased
+	m.Flags = m.Flags&^(Silent|Unsent) | Leased
 	m.DueAt = p.now + leaseMs
 	if q.Target.Kind == spec.Webhook {
 		m.DueAt += WebhookTimeout.Milliseconds()
@@ -110,6 +110,7 @@ func (p *plan) awaitAnswer(m *Message, q *spec.Queue) {
 func (p *plan) released(m *Message, op *Op) error {
 	if m.Is(Leased) && op.Number == m.Delivery {
 		m.Attempts--
+		m.Flags |= Unsent
 		p.schedule(m, p.now+releaseMs, op.Reason)
 	}
 	return nil
@@ -117,6 +118,7 @@ func (p *plan) released(m *Message, op *Op) error {
 
 func (p *plan) refused(m *Message, op *Op) error {
 	if m.Is(Leased) && op.Number == m.Delivery {
+		m.Flags |= Unsent
 		wait, _ := nextWait(m, p.catalog.queue(m.Queue))
 		p.retry(m, EventRefused, op.Reason, max(wait, spec.Duration(op.RetryAfter)))
 	}

@@ -18,7 +18,7 @@ type line struct {
 
 func (p *plan) line(m *Message) (*line, error) {
 	id := hashID(m.Queue, m.Key)
-	if p.halted || p.tx.busyLines[id] {
+	if p.tx.busyLines[id] {
 		return nil, errBusy
 	}
 	if l := p.lines[id]; l != nil {
@@ -45,6 +45,9 @@ func (p *plan) neighbour(id string) (*Message, error) {
 }
 
 func (p *plan) joinLine(m *Message) error {
+	if p.halted {
+		return errBusy
+	}
 	l, err := p.line(m)
 	if err != nil {
 		return err

@@ -9,9 +9,17 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
+// routedRows is the size at which a commit takes no more topic messages. One full request could
+// otherwise need 256,000 rows, which would never fit into the time that a commit has.
+const routedRows = 5000
+
 // route turns a topic's message into one delivery per matching queue, in the commit that confirms or replays it.
 func (p *plan) route(parent *Message) error {
+	if p.routed >= routedRows {
+		return errBusy
+	}
 	queues := p.match(parent)
+	p.routed += len(queues)
 	if len(queues) == 0 {
 		p.kill(parent, fmt.Sprintf("no binding of topic %q matches (routing key %q)", parent.Topic, parent.RoutingKey))
 		return nil
@@ -59,6 +67,8 @@ func (p *plan) deliverTo(parent *Message, queue string) error {
 	}
 	if parent.Headers == nil {
 		m.Body = parent.Body // in memory only: it saves reading the content back
+	} else if len(parent.Headers) > smallHeaders {
+		m.Flags = LargeHeaders
 	}
 	p.create(m)
 	return p.start(m)
