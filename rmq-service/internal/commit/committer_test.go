@@ -108,6 +108,35 @@ func TestLockedRowIsRetriedUntilItIsFree(t *testing.T) {
 	})
 }
 
+func TestRowThatStaysLockedDoesNotKeepTheOtherResultsWaiting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := commit.New(&slowStore{behave: takesAMillisecond, locked: func(id string) bool { return id == "locked" }})
+		began := time.Now()
+		results := c.DoWithPatience(t.Context(), 500*time.Millisecond, ops("locked", "other")...)
+		require.Equal(t, []dal.Result{{Err: dal.ErrContended}, {State: spec.Ready}}, results)
+		require.Less(t, time.Since(began), time.Second)
+	})
+}
+
+func TestCallThatNeedsManyCommitsGoesOnWhileItGetsSomewhere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		full := false // each commit takes one op
+		c := commit.New(&slowStore{
+			locked: func(string) (was bool) {
+				was, full = full, true
+				return was
+			},
+			behave: func([]string) (time.Duration, error) {
+				full = false
+				return 10 * time.Millisecond, nil
+			},
+		})
+		for _, result := range c.DoWithPatience(t.Context(), 500*time.Millisecond, ops(slices.Repeat([]string{"wide"}, 200)...)...) {
+			require.NoError(t, result.Err)
+		}
+	})
+}
+
 func TestSlowCommitDoesNotHoldUpTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := commit.New(&slowStore{behave: func(ids []string) (time.Duration, error) {

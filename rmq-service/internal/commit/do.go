@@ -15,16 +15,45 @@ const CallTimeout = 8 * time.Second
 // Do applies ops in order, and returns a result for each. An op that fails or waits on a lock does so alone.
 // After UNAVAILABLE the op may or may not have happened.
 func (c *Committer) Do(ctx context.Context, ops ...dal.Op) []dal.Result {
+	return c.DoWithPatience(ctx, CallTimeout, ops...)
+}
+
+// DoWithPatience is Do for ops that many parties wait on. One whose row stays locked for that long, as
+// under a frozen replica, gets UNAVAILABLE, so that the results of the others do not wait for it.
+func (c *Committer) DoWithPatience(ctx context.Context, patience time.Duration, ops ...dal.Op) []dal.Result {
 	if len(ops) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
-	return c.settle(ctx, ops, true, time.Millisecond)
+	return c.settle(ctx, ops, true, waiting{patience: patience})
 }
 
-// settle applies ops, and repeats those that met a locked row until ctx ends.
-func (c *Committer) settle(ctx context.Context, ops []dal.Op, shared bool, pause time.Duration) []dal.Result {
+// waiting spaces the tries of ops that were put off.
+type waiting struct {
+	patience time.Duration
+	// paused adds up the pauses since an op last got its result.
+	paused time.Duration
+}
+
+// pause reports whether to try again. The pauses double, from 1 ms to 100 ms.
+func (w *waiting) pause(ctx context.Context) bool {
+	if w.paused >= w.patience {
+		return false
+	}
+	pause := min(max(w.paused, time.Millisecond), 100*time.Millisecond)
+	pause += rand.N(pause / 2) //nolint:gosec // jitter
+	w.paused += pause
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}
+
+// settle applies ops, and repeats those that were put off.
+func (c *Committer) settle(ctx context.Context, ops []dal.Op, shared bool, wait waiting) []dal.Result {
 	results, err := c.try(ctx, ops, shared)
 	switch {
 	case err == nil:
@@ -35,10 +64,10 @@ func (c *Committer) settle(ctx context.Context, ops []dal.Op, shared bool, pause
 		}
 	case shared:
 		// Some op spoiled the commit. Each call tries by itself, and then by halves, to find out which.
-		return c.settle(ctx, ops, false, pause)
+		return c.settle(ctx, ops, false, wait)
 	default:
 		half := len(ops) / 2
-		return append(c.settle(ctx, ops[:half], false, pause), c.settle(ctx, ops[half:], false, pause)...)
+		return append(c.settle(ctx, ops[:half], false, wait), c.settle(ctx, ops[half:], false, wait)...)
 	}
 
 	var again []dal.Op
@@ -48,15 +77,13 @@ func (c *Committer) settle(ctx context.Context, ops []dal.Op, shared bool, pause
 			again, places = append(again, ops[i]), append(places, i)
 		}
 	}
-	if len(again) == 0 {
+	if len(again) < len(ops) {
+		wait.paused = 0
+	}
+	if len(again) == 0 || !wait.pause(ctx) {
 		return results
 	}
-	select {
-	case <-ctx.Done():
-		return results
-	case <-time.After(pause + rand.N(pause)): //nolint:gosec // jitter
-	}
-	for i, result := range c.settle(ctx, again, shared, min(2*pause, 100*time.Millisecond)) {
+	for i, result := range c.settle(ctx, again, shared, wait) {
 		results[places[i]] = result
 	}
 	return results

@@ -103,6 +103,9 @@ func (d *Deliverer) Observe(changes []dal.Change) {
 		case !m.Is(dal.Leased):
 			d.expect(q, m.DueAt, now)
 		case !c.NewCopy() || d.budgetOf(q) == nil: // after a change of target, the lease just runs out
+		case q.Target.Kind == spec.Webhook && d.flow(q.Name).out.Count >= d.webhooks.perQueue.Count:
+			// Commits that run together are each offered the same room, and a receiver relies on the bound.
+			d.queueOutcome(&outgoing{id: m.ID, delivery: m.Delivery}, dal.Op{Verb: dal.Released}, 0)
 		case len(m.Body) > 0 && q.Target.Kind.UsesBroker():
 			whole = append(whole, d.track(q, m))
 		default:

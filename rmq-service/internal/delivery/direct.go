@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"cmp"
-	"context"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -11,8 +10,9 @@ import (
 )
 
 // Direct starts to publish a valid message without storing it. Calling confirmed waits for the broker.
-func (d *Deliverer) Direct(ctx context.Context, m *spec.Message) (confirmed func() error, err error) {
-	queues, err := d.directQueues(ctx, m)
+// No commit checks the catalog, so it must be a fresh one.
+func (d *Deliverer) Direct(catalog *dal.Catalog, m *spec.Message) (confirmed func() error, err error) {
+	queues, err := d.directQueues(catalog, m)
 	if err != nil {
 		return nil, err
 	}
@@ -69,16 +69,11 @@ func (d *Deliverer) reserve(queues []*spec.Queue, size int) bool {
 }
 
 // directQueues returns where m goes. Nothing can hold a direct message back, so settings that would are refused.
-func (d *Deliverer) directQueues(ctx context.Context, m *spec.Message) (queues []*spec.Queue, err error) {
+func (d *Deliverer) directQueues(catalog *dal.Catalog, m *spec.Message) (queues []*spec.Queue, err error) {
 	if m.Delayed() {
 		return nil, spec.Invalid.Fieldf("delay", "cannot be used with a direct message, which is not stored")
 	}
-	catalog, names := d.Store.Catalog(), []string{m.Queue}
-	if catalog.Queues[m.Queue] == nil { // a new queue, or a topic, whose new bindings hold at once
-		if catalog, err = d.Store.Reload(ctx); err != nil {
-			return nil, err
-		}
-	}
+	names := []string{m.Queue}
 	if m.Topic != "" {
 		if catalog.Topics[m.Topic] == nil {
 			return nil, dal.Undeclared(dal.KindTopic, m.Topic)

@@ -15,6 +15,8 @@ const (
 	lazySent = time.Second
 	// reportEvery is how often waiting outcomes are looked at.
 	reportEvery = 100 * time.Millisecond
+	// lockPatience is how long an outcome whose row is locked may keep later ones waiting.
+	lockPatience = 50 * time.Millisecond
 	// reportFor is how long a write is retried. After that, the lease has run out and covers the message.
 	reportFor = 30 * time.Second
 )
@@ -40,6 +42,11 @@ func (d *Deliverer) conclude(out *outgoing, op dal.Op) {
 		d.forget(out)
 		return
 	}
+	d.queueOutcome(out, op, wait)
+}
+
+// queueOutcome has op written after wait. The caller holds mu.
+func (d *Deliverer) queueOutcome(out *outgoing, op dal.Op, wait time.Duration) {
 	op.ID, op.Number = out.id, out.delivery
 	d.outcomes = append(d.outcomes, outcome{out: out, op: new(op), dueAt: time.Now().Add(wait)})
 	if wait == 0 || len(d.outcomes) == 1 {
@@ -74,7 +81,7 @@ func (d *Deliverer) reportLoop(ctx context.Context) {
 	d.report(lasting, time.Now().Add(lazySent))
 }
 
-// report writes the outcomes that are due by now, and says whether others wait and whether a write failed.
+// report writes the outcomes that are due by now, and says whether others wait and whether the database failed.
 func (d *Deliverer) report(ctx context.Context, now time.Time) (waiting, failed bool) {
 	var due, retry []outcome
 	d.mu.Lock()
@@ -92,7 +99,7 @@ func (d *Deliverer) report(ctx context.Context, now time.Time) (waiting, failed 
 	d.mu.Unlock()
 
 	for chunk := range slices.Chunk(due, spec.MaxItems) {
-		if len(retry) > 0 {
+		if failed {
 			retry = append(retry, chunk...)
 			continue
 		}
@@ -100,12 +107,13 @@ func (d *Deliverer) report(ctx context.Context, now time.Time) (waiting, failed 
 		for i, o := range chunk {
 			ops[i] = *o.op
 		}
-		results := d.Committer.Do(ctx, ops...)
+		results := d.Committer.DoWithPatience(ctx, lockPatience, ops...)
 		d.mu.Lock()
 		for i, result := range results {
 			d.Faults.Note("record the outcome of a delivery", result.Err)
 			if errors.Is(result.Err, spec.Unavailable) {
 				retry = append(retry, chunk[i])
+				failed = failed || !errors.Is(result.Err, dal.ErrContended)
 			} else {
 				d.forget(chunk[i].out)
 			}
@@ -116,5 +124,5 @@ func (d *Deliverer) report(ctx context.Context, now time.Time) (waiting, failed 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.outcomes = append(d.outcomes, retry...)
-	return len(d.outcomes) > 0, len(retry) > 0
+	return len(d.outcomes) > 0, failed
 }

@@ -8,8 +8,13 @@ import (
 	dal "github.com/reliable-message/rmq/rmq-dal"
 )
 
-// pullBytes bounds the content of one reply.
-const pullBytes = 4 << 20
+const (
+	// pullBytes bounds the content of one reply.
+	pullBytes = 4 << 20
+	// An acknowledgement at another replica releases the next of its key without waking this one. So a
+	// pull on an ordered queue looks again by itself, after pauses that double from firstOrderedPause.
+	firstOrderedPause = 4 * time.Millisecond
+)
 
 // Pulled is a copy for a consumer that pulls. It is already committed as sent.
 type Pulled struct {
@@ -23,7 +28,7 @@ type Pulled struct {
 // Pull claims up to limit due messages. If there are none, it waits for the first, unless stop is closed.
 func (d *Deliverer) Pull(ctx context.Context, q *spec.Queue, limit int, wait time.Duration, stop <-chan struct{}) ([]Pulled, error) {
 	timeout := time.After(wait)
-	for {
+	for pause := firstOrderedPause; ; pause = min(2*pause, spec.MaxWait) {
 		arrival := d.arrival(q.Name)
 		claimed, err := d.Store.Claim(ctx, q.Name, true, dal.Room{Count: limit, Bytes: pullBytes})
 		if err != nil {
@@ -32,13 +37,16 @@ func (d *Deliverer) Pull(ctx context.Context, q *spec.Queue, limit int, wait tim
 		if len(claimed) > 0 {
 			return d.pulled(ctx, claimed)
 		}
-		var rateAllows <-chan time.Time
-		if q.Rate > 0 {
-			arrival, rateAllows = nil, time.After(2*ratePause)
+		var again <-chan time.Time
+		switch {
+		case q.Rate > 0:
+			arrival, again = nil, time.After(2*ratePause)
+		case q.Ordered && pause < spec.Millis(agendaMs):
+			again = time.After(pause)
 		}
 		select {
 		case <-arrival:
-		case <-rateAllows:
+		case <-again:
 		case <-timeout:
 			return nil, nil
 		case <-stop:

@@ -10,7 +10,11 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/wire"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
+	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 )
+
+// batchPatience is how long an item whose row is locked may hold up the reply to the others, which may be other callers'.
+const batchPatience = 500 * time.Millisecond
 
 // Batch runs message calls in one commit, with a result or an error for each.
 func (h *Handler) Batch(ctx context.Context, r *rmqpb.BatchRequest) (*rmqpb.BatchReply, error) {
@@ -29,7 +33,7 @@ func (h *Handler) Batch(ctx context.Context, r *rmqpb.BatchRequest) (*rmqpb.Batc
 		}
 
 		ops, places := make([]dal.Op, 0, len(r.Items)), make([]int, 0, len(r.Items))
-		direct := map[int]func() error{}
+		var directs []directSend
 		for i, item := range r.Items {
 			op, message, err := reader.read(item)
 			switch {
@@ -38,21 +42,47 @@ func (h *Handler) Batch(ctx context.Context, r *rmqpb.BatchRequest) (*rmqpb.Batc
 			case message == nil:
 				ops, places = append(ops, op), append(places, i)
 			default:
-				if confirmed, err := h.Deliverer.Direct(ctx, message); err != nil {
-					answer(i, "", "", err)
-				} else {
-					direct[i] = confirmed
-				}
+				directs = append(directs, directSend{place: i, message: message})
 			}
 		}
-		for i, result := range h.Committer.Do(ctx, ops...) {
+		h.startDirect(ctx, directs)
+		patience := commit.CallTimeout
+		if len(r.Items) > 1 {
+			patience = batchPatience
+		}
+		for i, result := range h.Committer.DoWithPatience(ctx, patience, ops...) {
 			answer(places[i], ops[i].ID, result.State, result.Err)
 		}
-		for i, confirmed := range direct {
-			answer(i, "", spec.Sent, confirmed())
+		for _, direct := range directs {
+			if direct.err == nil {
+				direct.err = direct.confirmed()
+			}
+			answer(direct.place, "", spec.Sent, direct.err)
 		}
 		return reply, nil
 	})
+}
+
+// directSend is a batch's item that is published and not stored.
+type directSend struct {
+	place     int
+	message   *spec.Message
+	confirmed func() error
+	err       error
+}
+
+// startDirect reads the settings once for all, so that a pause, a new binding or a deleted queue holds at once.
+func (h *Handler) startDirect(ctx context.Context, directs []directSend) {
+	if len(directs) == 0 {
+		return
+	}
+	catalog, err := h.Store.Reload(ctx)
+	for i := range directs {
+		direct := &directs[i]
+		if direct.err = err; err == nil {
+			direct.confirmed, direct.err = h.Deliverer.Direct(catalog, direct.message)
+		}
+	}
 }
 
 func validateSize(items []*rmqpb.BatchItem) error {
