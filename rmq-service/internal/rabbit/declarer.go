@@ -22,6 +22,8 @@ const (
 	// Creating a queue is slow, so it has its own bound and never keeps a look-up waiting.
 	maxLookups   = 16
 	maxCreations = 8
+	// statLimit is a little less than the 250 ms for which the broker waits for a quorum queue's counts.
+	statLimit = 200 * time.Millisecond
 )
 
 // Depth is what the broker says about a queue. A quorum queue that is slow to answer reports zeros.
@@ -30,6 +32,8 @@ type Depth struct {
 	Ready     int
 	Consumers int
 	Missing   bool
+	// Doubtful marks zeros that took so long that the broker may have given up on the queue.
+	Doubtful bool
 }
 
 // declarer looks up and creates queues. It connects on demand, and never publishes.
@@ -58,10 +62,8 @@ func (d *declarer) inspect(ctx context.Context, queue string) (Depth, error) {
 	if queue == "" || len(queue) > spec.MaxShortText {
 		return Depth{}, fmt.Errorf("a queue's name must be 1 to %d bytes", spec.MaxShortText)
 	}
-	found, err := share(ctx, &d.lookups, queue, func() (amqp.Queue, error) {
-		return d.call(d.lookupSlots, func(channel *amqp.Channel) (amqp.Queue, error) {
-			return channel.QueueDeclarePassive(queue, true, false, false, false, nil)
-		})
+	depth, err := share(ctx, &d.lookups, queue, func() (Depth, error) {
+		return d.call(d.lookupSlots, func(channel *amqp.Channel) (Depth, error) { return readDepth(channel, queue) })
 	})
 	if failure := failureWith(err, amqp.NotFound); failure != nil {
 		if strings.Contains(failure.Reason, "no queue '") {
@@ -70,7 +72,20 @@ func (d *declarer) inspect(ctx context.Context, queue string) (Depth, error) {
 		// The code is the same for a queue whose node is down, and that is no refusal.
 		return Depth{}, errors.New(failure.Reason)
 	}
-	return Depth{Ready: found.Messages, Consumers: found.Consumers}, err
+	return depth, err
+}
+
+func readDepth(channel *amqp.Channel, queue string) (Depth, error) {
+	began := time.Now()
+	found, err := channel.QueueDeclarePassive(queue, true, false, false, false, nil)
+	depth, took := Depth{Ready: found.Messages, Consumers: found.Consumers}, time.Since(began)
+	if err == nil && depth == (Depth{}) && took > statLimit {
+		// A call that involves no queue tells how much of that time was the network's.
+		began = time.Now()
+		err = channel.Qos(0, 0, false)
+		depth.Doubtful = took-time.Since(began) > statLimit
+	}
+	return depth, err
 }
 
 func (d *declarer) ensure(ctx context.Context, queue string) error {
@@ -79,9 +94,10 @@ func (d *declarer) ensure(ctx context.Context, queue string) error {
 	if depth, err := d.inspect(ctx, queue); err != nil || !depth.Missing {
 		return err
 	}
-	_, err := share(ctx, &d.creations, queue, func() (amqp.Queue, error) {
-		return d.call(d.creationSlots, func(channel *amqp.Channel) (amqp.Queue, error) {
-			return channel.QueueDeclare(queue, true, false, false, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum})
+	_, err := share(ctx, &d.creations, queue, func() (Depth, error) {
+		return d.call(d.creationSlots, func(channel *amqp.Channel) (Depth, error) {
+			_, err := channel.QueueDeclare(queue, true, false, false, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum})
+			return Depth{}, err
 		})
 	})
 	if failure := failureWith(err, amqp.NotFound); failure != nil {
@@ -97,18 +113,18 @@ func (d *declarer) ensure(ctx context.Context, queue string) error {
 }
 
 // call runs one method on a channel of its own, because a refusal closes the channel.
-func (d *declarer) call(slots chan struct{}, method func(*amqp.Channel) (amqp.Queue, error)) (amqp.Queue, error) {
+func (d *declarer) call(slots chan struct{}, method func(*amqp.Channel) (Depth, error)) (Depth, error) {
 	slots <- struct{}{}
 	defer func() { <-slots }()
 	conn, err := d.connect()
 	if err != nil {
-		return amqp.Queue{}, err
+		return Depth{}, err
 	}
 	watchdog := time.AfterFunc(callLimit, conn.cut)
 	defer watchdog.Stop()
 	channel, err := conn.Channel()
 	if err != nil {
-		return amqp.Queue{}, fmt.Errorf("cannot open a channel: %s", describe(err))
+		return Depth{}, fmt.Errorf("cannot open a channel: %s", describe(err))
 	}
 	defer func() { _ = channel.Close() }()
 	return method(channel)

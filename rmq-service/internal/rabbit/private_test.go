@@ -174,6 +174,15 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 		assert.EqualValues(t, 1, p.readies.Load())
 	})
 
+	subtest("the zero of a quorum queue that does not answer is doubtful", func(t *testing.T, broker *servertest.Broker, p *publisher) {
+		queue := broker.Name()
+		p.confirm(toQueue(queue, 3)...)
+		signalQueue(server, "suspend", queue)
+		require.Eventually(t, func() bool { return p.depth(queue) == rabbit.Depth{Doubtful: true} }, time.Minute, poll)
+		signalQueue(server, "resume", queue)
+		require.Eventually(t, func() bool { return p.depth(queue).Ready >= 3 }, time.Minute, poll)
+	})
+
 	subtest("TLS needs a certificate that is trusted", func(t *testing.T, broker *servertest.Broker, _ *publisher) {
 		secure, err := url.Parse(server.URL)
 		require.NoError(t, err)
@@ -187,7 +196,7 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 	})
 }
 
-// signalQueue suspends or resumes the Erlang process of a classic queue.
+// signalQueue suspends or resumes the Erlang process of a queue.
 func signalQueue(server *servertest.Private, signal, queue string) {
 	server.Control("eval", fmt.Sprintf(
 		`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"%s">>)), sys:%s(amqqueue:get_pid(Q)).`, queue, signal))

@@ -87,5 +87,8 @@ func (h *Handler) dueLanes(ctx context.Context, step dal.Step) ([]dal.Lane, erro
 	now := h.Store.Now()
 	lanes = slices.DeleteFunc(lanes, func(l dal.Lane) bool { return l.DueAt > now })
 	slices.SortFunc(lanes, func(a, b dal.Lane) int { return cmp.Compare(a.DueAt, b.DueAt) })
+	if len(lanes) > 0 {
+		_, err = h.Store.Reload(ctx) // another replica may have declared one of them only just now
+	}
 	return lanes, err
 }

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-api/wire"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
 )
 
 const (
@@ -69,33 +71,54 @@ func (h *Handler) sweepSilence(ctx context.Context, token string, step dal.Step)
 // alone would multiply a backlog, and in the end kill messages that were only waiting their turn.
 func (h *Handler) backlog(ctx context.Context, queue string) (dal.Backlog, error) {
 	q := h.Store.Catalog().Queues[queue]
-	if q == nil || q.Target.Kind != spec.RabbitMQ || h.Broker == nil {
+	if q == nil || q.Target.Kind != spec.RabbitMQ {
 		return dal.Backlog{}, nil
 	}
+	const unknown = "the broker cannot say whether it is still in the queue: "
+	if h.Broker == nil {
+		return dal.Backlog{Reason: unknown + "the service was started without --amqp"}, nil
+	}
 	asked := h.Store.Now()
-	empty, err := h.isEmpty(ctx, queue)
+	empty, err := isEmpty(ctx, h.Broker, queue)
 	if err != nil {
-		return dal.Backlog{Reason: "the broker cannot say whether it is still in the queue: " + err.Error()}, nil
+		return dal.Backlog{Reason: unknown + err.Error()}, nil
 	}
 	if empty {
 		// Whatever went out before now is not in the queue. That must stay known once the first resends refill it.
-		return dal.Backlog{}, h.Store.NoteAnswered(ctx, map[string]int64{queue: asked})
+		return dal.Backlog{AsOf: asked}, h.Store.NoteAnswered(ctx, map[string]int64{queue: asked})
 	}
 	answered, err := h.Store.AnsweredLease(ctx, queue)
 	return dal.Backlog{Reason: "it is probably still waiting in the broker, whose queue has a backlog", AnsweredLease: answered}, err
 }
 
-func (h *Handler) isEmpty(ctx context.Context, queue string) (bool, error) {
+// inspector is the part of rabbit.Publisher that knows about queues.
+type inspector interface {
+	Inspect(ctx context.Context, queue string) (rabbit.Depth, error)
+	Ensure(ctx context.Context, queue string) error
+}
+
+// isEmpty reports whether a queue has no ready message in several readings in a row.
+func isEmpty(ctx context.Context, broker inspector, queue string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	for reading := 1; ; reading++ {
-		depth, err := h.Broker.Inspect(ctx, queue)
-		if err != nil || depth.Ready > 0 {
+	for zeros := 1; ; zeros++ {
+		depth, err := broker.Inspect(ctx, queue)
+		switch {
+		case err != nil || depth.Ready > 0:
 			return false, err
-		}
-		if depth.Missing || reading == zeroReadings {
+		case depth.Doubtful:
+			zeros = 0
+		case zeros == zeroReadings:
 			return true, nil
+		case depth.Missing:
+			// Resends may be waiting for the queue to be created, and must get the time to show up in it.
+			// If it cannot be created, they are refused with the broker's reason.
+			_ = broker.Ensure(ctx, queue)
 		}
-		time.Sleep(zeroGap)
+		select {
+		case <-ctx.Done():
+			return false, errors.New("the queue is too slow to give its depth")
+		case <-time.After(zeroGap):
+		}
 	}
 }

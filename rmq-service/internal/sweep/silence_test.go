@@ -1,0 +1,67 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+)
+
+// scriptedBroker gives its readings in turn, and the last one for ever.
+type scriptedBroker struct {
+	readings []rabbit.Depth
+	err      error
+	// created replaces the readings once the queue has been ensured.
+	created []rabbit.Depth
+}
+
+func (b *scriptedBroker) Inspect(context.Context, string) (rabbit.Depth, error) {
+	depth := b.readings[0]
+	if len(b.readings) > 1 {
+		b.readings = b.readings[1:]
+	}
+	return depth, b.err
+}
+
+func (b *scriptedBroker) Ensure(context.Context, string) error {
+	if b.created == nil {
+		return errors.New("ACCESS_REFUSED")
+	}
+	b.readings = b.created
+	return nil
+}
+
+func TestZeroIsBelievedOnlyWhenRepeated(t *testing.T) {
+	type depths = []rabbit.Depth
+	zero, some, doubtful, missing := rabbit.Depth{}, rabbit.Depth{Ready: 5}, rabbit.Depth{Doubtful: true}, rabbit.Depth{Missing: true}
+	for name, test := range map[string]struct {
+		broker scriptedBroker
+		empty  bool
+		err    string
+	}{
+		"a backlog":                     {broker: scriptedBroker{readings: depths{some}}},
+		"zeros":                         {broker: scriptedBroker{readings: depths{zero}}, empty: true},
+		"two zeros before a backlog":    {broker: scriptedBroker{readings: depths{zero, zero, some}}},
+		"zeros around a slow one":       {broker: scriptedBroker{readings: depths{zero, zero, doubtful, zero, zero, some}}},
+		"zeros after a slow one":        {broker: scriptedBroker{readings: depths{doubtful, zero}}, empty: true},
+		"a queue that stays slow":       {broker: scriptedBroker{readings: depths{doubtful}}, err: "too slow"},
+		"a broker that is down":         {broker: scriptedBroker{readings: depths{zero}, err: errors.New("refused")}, err: "refused"},
+		"a deleted queue":               {broker: scriptedBroker{readings: depths{missing}, created: depths{zero}}, empty: true},
+		"one that is being refilled":    {broker: scriptedBroker{readings: depths{missing}, created: depths{some}}},
+		"one that cannot be made again": {broker: scriptedBroker{readings: depths{missing}}, empty: true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			empty, err := isEmpty(t.Context(), &test.broker, "q")
+			assert.Equal(t, test.empty, empty, name)
+			if test.err == "" {
+				assert.NoError(t, err, name)
+			} else {
+				assert.ErrorContains(t, err, test.err, name)
+			}
+		})
+	}
+}
