@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -23,6 +24,10 @@ const (
 	ExitFailure = 1
 	ExitUsage   = 2
 )
+
+// memoryLimit makes Go collect garbage sooner when a flood of large bodies has filled every buffer.
+// The heap would otherwise grow to twice their size.
+const memoryLimit = 350 << 20
 
 // Version adds --version to the struct that embeds it.
 type Version struct {
@@ -42,6 +47,9 @@ func (VersionCommand) Run(ctx *kong.Context) error {
 // Run may take a context.Context, which ends at the first SIGINT or SIGTERM. A second signal
 // ends the process at once.
 func Main(name, description string, grammar any, options ...kong.Option) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	os.Exit(execute(ctx, name, grammar, os.Args[1:], os.Stderr, append(options, kong.Description(description))))
