@@ -96,3 +96,30 @@ run: ## Start RMQ with its console, on SQLite in rmq-data/; RMQ_ variables chang
 	@printf '\n  Console:  %s\n  Sign in:  %s\n  Stop:     Ctrl-C\n\n' 'http$(if $(RMQ_HTTP_TLS_CERT),s)://$(or $(RMQ_HTTP_ADDR),127.0.0.1:10081)' \
 		'$(if $(RMQ_BOOTSTRAP_PASSWORD),as admin with RMQ_BOOTSTRAP_PASSWORD,$(if $(RMQ_BOOTSTRAP_TOKEN),with the API token in RMQ_BOOTSTRAP_TOKEN,as admin with the password in $(or $(RMQ_DATA),rmq-data)/credentials.json))'
 	@exec bin/rmq serve
+
+.PHONY: chaos
+DATABASES ?= postgres,mysql,sqlite
+MESSAGES ?= 100000
+FAULTS ?= 100
+SEED ?= 1
+chaos: ## Send MESSAGES (100000) through FAULTS (100) drawn from SEED, on each of DATABASES (postgres,mysql,sqlite)
+	go test -count=1 -v -timeout 6h ./rmq-e2e/chaos -databases '$(DATABASES)' -messages $(MESSAGES) -faults $(FAULTS) -seed $(SEED)
+
+.PHONY: overload
+overload: ## Flood the service for 20 s, stall its database, and purge 100,000 rows under traffic, on each database
+	scripts/servers.sh run -- go test -count=1 -v -timeout 30m -parallel 1 -run 'Overload|Stalled|Purge' ./rmq-e2e/failure -flood 20s -rows 100000
+
+# SERVERS=conda runs the tests on RabbitMQ 4 and MySQL from conda-forge, in place of the system's RabbitMQ and MariaDB.
+ifeq ($(SERVERS),conda)
+export RMQ_TEST_RABBITMQ_BIN := $(CURDIR)/.tools/conda-rabbitmq-server/bin
+export RMQ_TEST_MYSQL_BIN := $(CURDIR)/.tools/conda-mysql-server/bin
+unexport RMQ_TEST_AMQP RMQ_TEST_MYSQL
+test chaos overload: .tools/conda-rabbitmq-server/installed .tools/conda-mysql-server/installed
+else ifneq ($(SERVERS),)
+$(error SERVERS can only be conda)
+endif
+
+.tools/conda-%/installed:
+	@command -v micromamba >/dev/null || { echo 'SERVERS=conda needs micromamba: https://mamba.readthedocs.io' >&2; exit 1; }
+	micromamba create -q -y -p '$(CURDIR)/$(@D)' -c conda-forge '$*>=4'
+	touch $@

@@ -26,6 +26,7 @@ each kind whose URL is not set yet, and the other commands take every server in 
   RMQ_TEST_POSTGRES, RMQ_TEST_MYSQL, RMQ_TEST_AMQP  URLs of existing servers
   RMQ_TEST_{POSTGRES,MYSQL,RABBITMQ}_BIN            the folder with that server's programs
   RMQ_TEST_{POSTGRES,MYSQL,RABBITMQ}_CONF           more lines for its configuration file
+  RMQ_TEST_FILE_LIMIT                               the most bytes that a server may write to one file
 END
   exit 2
 }
@@ -65,6 +66,7 @@ spawn() {
   (
     set -m
     cd /
+    ((${RMQ_TEST_FILE_LIMIT:-0} == 0)) || ulimit -f $((RMQ_TEST_FILE_LIMIT / 1024))
     "$@" </dev/null >>"$dir/$name/log" 2>&1 &
     echo "$! $(identity $!)" >"$dir/$name/pid"
   )

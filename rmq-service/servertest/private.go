@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,7 +27,9 @@ func Root() string {
 type Private struct {
 	// Config holds more lines for the server's configuration file. It is read at each start.
 	Config string
-	URL    string
+	// FileLimit, if set, stands in for a full disk: from its next start, the server can write no file beyond that many bytes.
+	FileLimit int
+	URL       string
 
 	t         testing.TB
 	name, dir string
@@ -78,7 +81,7 @@ func (p *Private) run(command string, args ...string) string {
 	p.t.Helper()
 	cmd := exec.CommandContext(p.t.Context(), script(), append([]string{"--dir", p.dir, command, p.name}, args...)...) //nolint:gosec // our own script
 	kind, _, _ := strings.Cut(p.name, "-")
-	cmd.Env = append(os.Environ(), "RMQ_TEST_"+strings.ToUpper(kind)+"_CONF="+p.Config)
+	cmd.Env = append(os.Environ(), "RMQ_TEST_"+strings.ToUpper(kind)+"_CONF="+p.Config, "RMQ_TEST_FILE_LIMIT="+strconv.Itoa(p.FileLimit))
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

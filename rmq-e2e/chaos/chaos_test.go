@@ -1,0 +1,89 @@
+package chaos_test
+
+import (
+	"flag"
+	"log"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+)
+
+var (
+	databases = flag.String("databases", "postgres", "the databases to run on, one after another: postgres, mysql, sqlite")
+	messages  = flag.Int("messages", 1000, "the least number of messages to commit")
+	faults    = flag.Int("faults", 0, "the number of faults; 0 is a short run with one of each main kind")
+	seed      = flag.Uint64("seed", 1, "picks the faults, their order and their lengths")
+)
+
+func TestMain(m *testing.M) {
+	if description := os.Getenv(roleVariable); description != "" {
+		log.Panic(act(description))
+	}
+	m.Run()
+}
+
+// scale is the size of a run.
+type scale struct {
+	seed             uint64
+	messages, faults int
+	// only names the faults to draw from, if not all. None lasts more than longest.
+	only    []string
+	longest time.Duration
+}
+
+func TestEveryCommittedTransactionHasExactlyOneEffect(t *testing.T) {
+	s := scale{seed: *seed, messages: *messages, faults: *faults, longest: time.Minute}
+	if s.faults == 0 {
+		s.only = []string{
+			"kill service", "freeze service", "kill scheduler", "kill producer", "kill consumer", "kill database", "replace broker",
+			"silence service-broker", "cut caller-service", "lose-commit service-database", "lose-commit producer-database",
+			"lose-commit consumer-database",
+		}
+		s.faults, s.longest = len(s.only), time.Second/2
+	}
+	for kind := range strings.SplitSeq(*databases, ",") {
+		t.Run(kind, func(t *testing.T) {
+			if assert.Contains(t, daltest.Kinds(), daltest.Kind(kind)) {
+				run(t, daltest.Kind(kind), s)
+			}
+		})
+	}
+}
+
+func run(t *testing.T, kind daltest.Kind, s scale) {
+	c := startCluster(t, kind, s.seed)
+	began, rounds := time.Now(), c.plan(s)
+	var healed []time.Time
+	for i, r := range rounds {
+		c.awaitCommitted(max(s.messages*(i+1)/len(rounds), c.records.count(committed)+100)) // each fault meets traffic
+		t.Logf("%4.0f s, %6d committed: %v for %s", time.Since(began).Seconds(), c.records.count(committed), r.faults, r.hold)
+		r.play()
+		healed = append(healed, time.Now())
+	}
+	stuck := c.settle()
+	settled := time.Since(healed[len(healed)-1])
+
+	h := c.records.history()
+	broken := h.check()
+	assert.Empty(t, stuck[:min(len(stuck), 20)], "%d messages are stuck", len(stuck))
+	assert.Empty(t, broken[:min(len(broken), 20)], "%d promises are broken", len(broken))
+	assert.GreaterOrEqual(t, len(h.transfers), s.messages)
+	assert.True(t, c.commitFaults < 3 || c.lostCommits > 0, "the links no longer recognise a COMMIT")
+
+	recoveries := make([]time.Duration, len(healed))
+	for i, moment := range healed {
+		recoveries[i] = h.recovery(moment)
+	}
+	slices.Sort(recoveries)
+	t.Logf("seed %d: %d faults in %.0f s; %d COMMITs lost their reply", s.seed, s.faults, time.Since(began).Seconds(), c.lostCommits)
+	t.Logf("messages: %d committed, %d rolled back, %d whose producer could not tell", len(h.transfers), c.records.count(rolledBack), c.records.count(unknown))
+	t.Logf("effects: %d; duplicates that an inbox turned away: %d; broken promises: %d; stuck: %d", len(h.effects), c.records.count(duplicate), len(broken), len(stuck))
+	t.Logf("time to recover: median %.1f s, worst %.1f s; nothing was left %.1f s after the last fault",
+		recoveries[len(recoveries)/2].Seconds(), recoveries[len(recoveries)-1].Seconds(), settled.Seconds())
+}

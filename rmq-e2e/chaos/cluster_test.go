@@ -1,0 +1,176 @@
+package chaos_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+// The kinds of process.
+const (
+	service   = "service"
+	scheduler = "scheduler"
+	producer  = "producer"
+	consumer  = "consumer"
+)
+
+// The kinds of link. Every connection between two processes goes through one.
+const (
+	serviceToDatabase  = "service-database"
+	serviceToBroker    = "service-broker"
+	callerToService    = "caller-service"
+	producerToDatabase = "producer-database"
+	consumerToDatabase = "consumer-database"
+	consumerToBroker   = "consumer-broker"
+	checkToProducer    = "check-producer"
+)
+
+// cluster is two of each kind of process, with a database server and a broker of their own.
+// On SQLite it has one rmq serve, and the server holds only the clients' database.
+type cluster struct {
+	t                *testing.T
+	system           *harness.System
+	database, broker *servertest.Private
+	processes        map[string][]*harness.Process
+	links            map[string][]*servertest.Link
+	records          *records
+	// stopURLs end the producers' work.
+	stopURLs []string
+	// lostCommits counts the COMMITs whose reply was cut off, and commitFaults the faults that tried to.
+	lostCommits, commitFaults int64
+}
+
+func startCluster(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
+	c := &cluster{t: t, processes: map[string][]*harness.Process{}, links: map[string][]*servertest.Link{}}
+	config, server := harness.Config{Database: kind}, daltest.Postgres
+	if kind != daltest.SQLite {
+		config.Services, config.Schedulers, server = 2, 2, kind
+	}
+	c.database, c.broker = servertest.NewPrivate(t, string(server)), servertest.NewPrivate(t, "rabbitmq")
+	c.database.Start()
+	c.broker.Start()
+	if kind != daltest.SQLite {
+		config.DB = c.database.URL
+	}
+	clientsDB := daltest.URLOn(t, c.database.URL)
+	c.records = newRecords(t, clientsDB)
+
+	c.system = harness.New(t, config)
+	var addrs []string
+	for _, p := range c.system.Services {
+		p.Env = append(p.Env, "RMQ_AMQP="+c.link(serviceToBroker, c.broker.URL))
+		if kind != daltest.SQLite {
+			p.Env = append(p.Env, "RMQ_DB="+c.link(serviceToDatabase, c.database.URL))
+		}
+		addrs = append(addrs, strings.TrimPrefix(c.link(callerToService, "tcp://"+p.RPCAddr), "tcp://"))
+		c.start(service, p)
+	}
+	for _, p := range c.system.Schedulers[:config.Schedulers] {
+		p.Env = append(p.Env, "RMQ_SERVICE="+strings.Join(addrs, ","))
+		c.start(scheduler, p)
+	}
+	c.declare()
+
+	for i := range uint64(2) {
+		shared := role{Token: c.system.Token, Addrs: addrs, Journal: c.records.journal.Name(), Seed: 2*seed + i}
+		sender, receiver := shared, shared
+		sender.Name, sender.Listen = fmt.Sprint(producer, i), servertest.FreeAddr(t)
+		sender.DB, sender.CheckURL = c.link(producerToDatabase, clientsDB), c.link(checkToProducer, "http://"+sender.Listen)
+		receiver.DB, receiver.AMQP = c.link(consumerToDatabase, clientsDB), []string{c.link(consumerToBroker, c.broker.URL)}
+		c.stopURLs = append(c.stopURLs, "http://"+sender.Listen+"/stop")
+		c.startClient(producer, sender)
+		c.startClient(consumer, receiver)
+	}
+	return c
+}
+
+func (c *cluster) link(kind, url string) string {
+	link := servertest.NewLink(c.t, url)
+	c.links[kind] = append(c.links[kind], link)
+	return link.URL
+}
+
+func (c *cluster) start(kind string, p *harness.Process) {
+	c.processes[kind] = append(c.processes[kind], p)
+	p.Start()
+}
+
+func (c *cluster) startClient(kind string, r role) {
+	self, err := os.Executable()
+	require.NoError(c.t, err)
+	description, err := json.Marshal(r)
+	require.NoError(c.t, err)
+	p := harness.NewProcess(c.t, self)
+	p.Env = []string{roleVariable + "=" + string(description)}
+	c.start(kind, p)
+}
+
+// declare gives the queues short waits, so that resends and the purge take part in the run.
+func (c *cluster) declare() {
+	const second = rmq.Duration(time.Second)
+	client := c.system.Client(c.t)
+	for _, name := range allQueues() {
+		q := rmq.Queue{
+			Name: name, Ordered: name == ordered,
+			Resend: slices.Repeat([]rmq.Duration{second / 2}, 100), AckTimeout: 5 * second, Retention: 30 * second,
+		}
+		if name == pulled {
+			q.Target.Kind = rmq.TargetPull
+		}
+		_, err := client.DeclareQueue(c.t.Context(), q)
+		require.NoError(c.t, err)
+	}
+	_, err := client.DeclareTopic(c.t.Context(), rmq.Topic{
+		Name: fanOut, Type: rmq.TypeFanout, Bindings: []rmq.Binding{{Queue: fanLeft}, {Queue: fanRight}},
+	})
+	require.NoError(c.t, err)
+}
+
+// awaitCommitted waits for the producers, for as long as they make progress.
+func (c *cluster) awaitCommitted(want int) {
+	require.Zero(c.t, awaitZero(func() int { return max(0, want-c.records.count(committed)) }), "the producers are stuck")
+}
+
+// settle stops the producers, and waits until RMQ has nothing left to do, so that no effect can come
+// after the check. It returns the messages that are stuck.
+func (c *cluster) settle() (stuck []string) {
+	for _, url := range c.stopURLs {
+		require.Eventually(c.t, func() bool {
+			response, err := (&http.Client{Timeout: harness.Patience}).Get(url)
+			return err == nil && response.Body.Close() == nil
+		}, harness.Patience, harness.Poll, "a producer does not finish its transactions")
+	}
+	db := daltest.Connect(c.t, c.system.DB)
+	awaitZero(func() int {
+		var id, queue, state, reason string
+		stuck = nil
+		eachRow(c.t, db, "SELECT id, queue, state, reason FROM rmq_messages WHERE state NOT IN ('done', 'cancelled', 'routed')",
+			[]any{&id, &queue, &state, &reason}, func() { stuck = append(stuck, strings.Join([]string{id, queue, state, reason}, " ")) })
+		return len(stuck)
+	})
+	return stuck
+}
+
+// awaitZero returns 0 once left does, or what is left when that has not fallen for a long time.
+func awaitZero(left func() int) int {
+	least, since := left(), time.Now()
+	for least > 0 && time.Since(since) < harness.Patience {
+		time.Sleep(10 * harness.Poll)
+		if now := left(); now < least {
+			least, since = now, time.Now()
+		}
+	}
+	return least
+}

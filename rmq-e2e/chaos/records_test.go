@@ -1,0 +1,105 @@
+package chaos_test
+
+import (
+	"bytes"
+	"database/sql"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+)
+
+// The journal has a line for each transfer whose Transact returned, and for each copy that an inbox turned away.
+const (
+	committed  = "committed"
+	rolledBack = "rolled-back"
+	unknown    = "unknown"
+	duplicate  = "duplicate"
+)
+
+// records is where the clients write: their database, and a journal file that outlasts kill -9.
+type records struct {
+	t       *testing.T
+	db      *sql.DB
+	journal *os.File
+	unread  []byte
+
+	told   map[string]string
+	counts map[string]int
+}
+
+func newRecords(t *testing.T, url string) *records {
+	journal, err := os.Create(filepath.Join(t.TempDir(), "journal"))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, journal.Close()) })
+	r := &records{t: t, db: daltest.Connect(t, url), journal: journal, told: map[string]string{}, counts: map[string]int{}}
+	r.db.SetMaxIdleConns(0) // the server restarts
+	// Nothing keeps an effect from being written twice, except the inbox.
+	for _, table := range []string{
+		"transfers (name VARCHAR(64) PRIMARY KEY, route VARCHAR(16), account VARCHAR(64), number INT, made BIGINT)",
+		"effects (position SERIAL, queue VARCHAR(16), name VARCHAR(64), made BIGINT)",
+	} {
+		_, err := r.db.ExecContext(t.Context(), "CREATE TABLE "+table)
+		require.NoError(t, err)
+	}
+	return r
+}
+
+// count returns how many lines of a kind the journal has by now.
+func (r *records) count(kind string) int {
+	fresh, err := io.ReadAll(r.journal)
+	require.NoError(r.t, err)
+	r.unread = append(r.unread, fresh...)
+	whole := bytes.LastIndexByte(r.unread, '\n') + 1
+	for line := range strings.Lines(string(r.unread[:whole])) {
+		kind, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if r.counts[kind]++; kind != duplicate {
+			r.told[name] = kind
+		}
+	}
+	r.unread = r.unread[whole:]
+	return r.counts[kind]
+}
+
+func (r *records) history() history {
+	r.count(committed)
+	h := history{transfers: map[string]transfer{}, told: r.told}
+	var name string
+	var made int64
+	var sent transfer
+	eachRow(r.t, r.db, "SELECT name, route, account, number, made FROM transfers", []any{&name, &sent.route, &sent.key, &sent.number, &made}, func() {
+		sent.at = time.UnixMilli(made)
+		h.transfers[name] = sent
+	})
+	var queue string
+	eachRow(r.t, r.db, "SELECT queue, name, made FROM effects ORDER BY position", []any{&queue, &name, &made}, func() {
+		h.effects = append(h.effects, effect{queue: queue, name: name, at: time.UnixMilli(made)})
+	})
+	return h
+}
+
+func eachRow(t *testing.T, db *sql.DB, query string, into []any, scanned func()) {
+	t.Helper()
+	rows, err := db.QueryContext(t.Context(), query)
+	require.NoError(t, err)
+	defer rows.Close()
+	for rows.Next() {
+		require.NoError(t, rows.Scan(into...))
+		scanned()
+	}
+	require.NoError(t, rows.Err())
+}
+
+// note appends to the journal in one write, so that lines from several processes do not mix.
+func note(journal *os.File, kind, name string) {
+	if _, err := fmt.Fprintln(journal, kind, name); err != nil {
+		panic(err)
+	}
+}
