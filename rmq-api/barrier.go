@@ -121,12 +121,12 @@ func (b *Barrier) TransactWith(ctx context.Context, opts *sql.TxOptions, body fu
 	}
 	defer rollBack(sqlTx) // after a panic, the check-back cancels the messages
 	tx := &Tx{Tx: sqlTx, send: b.prepare}
+	err = tx.run(ctx, body)
 	ctx = context.WithoutCancel(ctx)
-
-	if err := tx.run(body); err != nil {
+	if err != nil {
 		if sqlTx.Rollback() == nil {
 			b.tell(ctx, tx.ids, nil)
-		} else if committed, askErr := b.ask(ctx, tx.ids); askErr == nil { // body may have committed it
+		} else if committed, askErr := b.ask(ctx, tellTimeout, tx.ids); askErr == nil { // body may have committed it
 			b.tell(ctx, tx.ids, committed)
 		}
 		return err
@@ -139,7 +139,7 @@ func (b *Barrier) TransactWith(ctx context.Context, opts *sql.TxOptions, body fu
 		b.tell(ctx, tx.ids, func(string) bool { return true })
 		return nil
 	}
-	committed, askErr := b.ask(ctx, tx.ids)
+	committed, askErr := b.ask(ctx, askTimeout, tx.ids)
 	if askErr != nil {
 		return unknownCommit(commitErr)
 	}
@@ -192,8 +192,8 @@ func (b *Barrier) allMarked(ctx context.Context, ids []string) bool {
 }
 
 // ask learns from the markers which of these messages committed.
-func (b *Barrier) ask(ctx context.Context, ids []string) (committed func(id string) bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+func (b *Barrier) ask(ctx context.Context, timeout time.Duration, ids []string) (committed func(id string) bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	yes := make(map[string]bool, len(ids))
 	for _, id := range ids {

@@ -65,7 +65,7 @@ func (o *Outbox) TransactWith(ctx context.Context, opts *sql.TxOptions, body fun
 		return err
 	}
 	defer rollBack(tx)
-	if err := (&Tx{Tx: tx, send: send}).run(body); err != nil {
+	if err := (&Tx{Tx: tx, send: send}).run(ctx, body); err != nil {
 		return err
 	}
 	defer o.wake()

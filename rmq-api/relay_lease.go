@@ -21,7 +21,7 @@ type lease struct {
 	self string
 
 	beatAt     time.Time // when this relay last raised the counter; zero if it is not the holder
-	standingBy bool
+	standingBy bool      // another relay is known to be the holder
 	seen       int64
 	seenAt     time.Time
 }
@@ -33,6 +33,7 @@ func (l *lease) hold(ctx context.Context) (bool, error) {
 	}
 	held, err := l.take(ctx)
 	if err != nil {
+		l.standingBy = false // the write may have taken effect
 		return false, fmt.Errorf("take the relay's lease: %w", err)
 	}
 	if l.standingBy, l.beatAt = !held, (time.Time{}); held {
@@ -64,7 +65,7 @@ func (l *lease) take(ctx context.Context) (bool, error) {
 
 // release lets another relay take over without waiting. If it fails, the lease lapses.
 func (l *lease) release(ctx context.Context) {
-	if l.beatAt.IsZero() {
+	if l.standingBy {
 		return
 	}
 	l.beatAt = time.Time{}

@@ -34,9 +34,10 @@ func (tx *Tx) Send(ctx context.Context, m Message) (id string, err error) {
 }
 
 // run calls body, and returns nil if the transaction should commit.
-func (tx *Tx) run(body func(*Tx) error) error {
+// Once ctx has ended it cannot, and COMMIT would only say that the transaction is over.
+func (tx *Tx) run(ctx context.Context, body func(*Tx) error) error {
 	err := body(tx)
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	return cmp.Or(err, tx.sendErr)
+	return cmp.Or(err, tx.sendErr, ctx.Err())
 }
