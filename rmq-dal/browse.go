@@ -35,7 +35,7 @@ type Span struct {
 	// From and To bound the time of creation, and both are included.
 	From, To    int64
 	OldestFirst bool
-	// After, if it has an id, is where the previous stretch ended.
+	// After, if set, is where the previous stretch ended. With no id, it lies just before its millisecond.
 	After Position
 }
 
@@ -62,15 +62,20 @@ func (s Span) Compare(a, b Position) int {
 	return -order
 }
 
+func (s Span) sort(entries []Entry) {
+	slices.SortFunc(entries, func(a, b Entry) int { return s.Compare(a.Position, b.Position) })
+}
+
 // Holds reports whether a position lies in the span.
 func (s Span) Holds(p Position) bool {
+	s = s.narrowed()
 	return p.CreatedAt >= s.From && p.CreatedAt <= s.To && (s.After.ID == "" || s.Compare(p, s.After) > 0)
 }
 
 // narrowed moves the span's near end up to After.
 func (s Span) narrowed() Span {
 	switch {
-	case s.After.ID == "":
+	case s.After == Position{}:
 	case s.OldestFirst:
 		s.From = max(s.From, s.After.CreatedAt)
 	default:
@@ -127,39 +132,42 @@ func (s *Store) Heads(ctx context.Context, states []spec.State, span Span) ([]He
 	return heads, nil
 }
 
-// probedHeads asks the index once for each queue and state. The catalog remembers deleted queues too.
-func probedHeads(states []spec.State, span Span) fragment {
-	return sqlf(`WITH heads AS MATERIALIZED (
-	SELECT g.queue, g.state, (SELECT created_at FROM rmq_messages m WHERE m.queue = g.queue AND m.state = g.state
-		AND created_at BETWEEN ? AND ? ORDER BY created_at`+span.direction()+` LIMIT 1) AS created_at FROM (?) g
-) SELECT queue, state, created_at FROM heads WHERE created_at IS NOT NULL`, span.From, span.To, everyGroup(states))
-}
-
-// everyGroup selects queue and state for each queue that was ever declared.
-func everyGroup(states []spec.State) fragment {
-	rows := make([]fragment, len(states))
-	for i, state := range states {
-		rows[i] = sqlf("SELECT ? AS state", state)
-	}
-	return sqlf("SELECT q.queue, s.state FROM (SELECT name AS queue FROM rmq_catalog WHERE kind = ? UNION ALL SELECT '') q CROSS JOIN (?) s",
-		KindQueue, unionAll(rows))
-}
-
 // Entries returns the span's first messages among some groups, whose heads must be in the span's order.
-// It reads the most promising groups first, and skips those that can no longer make the list.
 func (s *Store) Entries(ctx context.Context, heads []Head, span Span, limit int, withDetails bool) ([]Entry, error) {
+	if len(heads) == 1 {
+		entries, err := s.EntriesOfEach(ctx, []Group{heads[0].Group}, span, limit, withDetails)
+		span.sort(entries)
+		return entries, err
+	}
+	entries, err := s.merge(ctx, heads, span, limit)
+	if err != nil || !withDetails || len(entries) == 0 {
+		return entries, err
+	}
+	var rows []Entry
+	ids := each(entries, func(e Entry) string { return e.ID })
+	err = s.reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows)
+	details := make(map[Position]Entry, len(rows))
+	for _, row := range rows {
+		details[row.Position] = row
+	}
+	// One that was purged just now keeps its place, in no group.
+	return each(entries, func(e Entry) Entry { return cmp.Or(details[e.Position], Entry{Position: e.Position}) }), s.safe(err)
+}
+
+// merge reads the index alone: the most promising groups first, and never those that can no longer make the list.
+func (s *Store) merge(ctx context.Context, heads []Head, span Span, limit int) ([]Entry, error) {
 	var best []Entry
 	for size := 1; len(heads) > 0; size = min(8*size, unionParts) {
 		parts := make([]fragment, min(size, len(heads)))
 		for i := range parts {
-			parts[i] = s.groupEntries(heads[i].Group, span, limit, withDetails)
+			parts[i] = s.groupEntries(heads[i].Group, span, limit, false)
 		}
 		var found []Entry
 		if err := s.reads.NewRaw("SELECT * FROM (?) merged?", unionAll(parts), span.order(limit)).Scan(ctx, &found); err != nil {
 			return nil, s.safe(err)
 		}
 		best, heads = append(best, found...), heads[len(parts):]
-		slices.SortFunc(best, func(a, b Entry) int { return span.Compare(a.Position, b.Position) })
+		span.sort(best)
 		// A message that changed state between two statements was read twice.
 		if best = slices.CompactFunc(best, func(a, b Entry) bool { return a.ID == b.ID }); len(best) < limit {
 			continue
@@ -185,6 +193,31 @@ func (s *Store) EntriesWithKey(ctx context.Context, key string, span Span, limit
 	err := s.reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages"+s.dialect.useIndex(keyIndex)+
 		" WHERE msg_key = ? AND msg_key <> '' AND ??", key, span.where(), span.order(limit)).Scan(ctx, &entries)
 	return entries, s.safe(err)
+}
+
+// FirstInLine returns the id of the message that holds m's key, or "" if it is not among the
+// latest messages with that key that were stored before m joined the line.
+func (s *Store) FirstInLine(ctx context.Context, m *Message, latest int) (id string, err error) {
+	var ids []string
+	err = s.reads.NewRaw("SELECT id FROM (SELECT id, queue, ahead_id, behind_id FROM rmq_messages"+s.dialect.useIndex(keyIndex)+
+		" WHERE msg_key = ? AND msg_key <> '' AND created_at <= ? ORDER BY created_at DESC LIMIT ?) part"+
+		" WHERE queue = ? AND ahead_id = '' AND behind_id <> '' LIMIT 1", m.Key, m.ChangedAt, latest, m.Queue).Scan(ctx, &ids)
+	if len(ids) > 0 {
+		id = ids[0]
+	}
+	return id, s.safe(err)
+}
+
+// LatestEvents returns, for those of the messages that have an event of a kind, the time of the latest.
+func (s *Store) LatestEvents(ctx context.Context, ids []string, kind EventKind) (map[string]int64, error) {
+	var events []Event
+	err := s.reads.NewRaw("SELECT message_id, MAX(created_at) AS created_at FROM rmq_events WHERE message_id IN (?) AND kind = ? GROUP BY message_id",
+		bun.List(ids), kind).Scan(ctx, &events)
+	latest := make(map[string]int64, len(events))
+	for _, e := range events {
+		latest[e.MessageID] = e.CreatedAt
+	}
+	return latest, s.safe(err)
 }
 
 // Entry returns what a list knows of m.
@@ -214,12 +247,8 @@ func entryColumns(withDetails bool) string {
 func readEach[Row any](ctx context.Context, s *Store, groups []Group, query func(Group) fragment) ([]Row, error) {
 	var all []Row
 	for chunk := range slices.Chunk(groups, unionParts) {
-		parts := make([]fragment, len(chunk))
-		for i, g := range chunk {
-			parts[i] = query(g)
-		}
 		var rows []Row
-		if err := s.reads.NewRaw("?", unionAll(parts)).Scan(ctx, &rows); err != nil {
+		if err := s.reads.NewRaw("?", unionAll(each(chunk, query))).Scan(ctx, &rows); err != nil {
 			return nil, s.safe(err)
 		}
 		all = append(all, rows...)
@@ -228,11 +257,15 @@ func readEach[Row any](ctx context.Context, s *Store, groups []Group, query func
 }
 
 func unionAll(parts []fragment) fragment {
-	args := make([]any, len(parts))
-	for i, part := range parts {
-		args[i] = part
+	return sqlf("?"+strings.Repeat(" UNION ALL ?", len(parts)-1), each(parts, func(part fragment) any { return part })...)
+}
+
+func each[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
 	}
-	return sqlf("?"+strings.Repeat(" UNION ALL ?", len(parts)-1), args...)
+	return converted
 }
 
 // fragment is a piece of a statement with its arguments. It can be an argument itself.

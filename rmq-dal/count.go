@@ -2,6 +2,7 @@ package dal
 
 import (
 	"context"
+	"slices"
 
 	"github.com/uptrace/bun"
 
@@ -14,27 +15,51 @@ type Tally struct {
 	Count int64 `bun:"tally"`
 }
 
-// TallyAll counts each group in these states that has a message. It suits many groups and a low limit.
-func (s *Store) TallyAll(ctx context.Context, states []spec.State, limit int) ([]Tally, error) {
+// TallyAll counts each group that has a message. It suits a low limit.
+func (s *Store) TallyAll(ctx context.Context, limit int) ([]Tally, error) {
+	return s.tallies(ctx, s.dialect.storedGroups(), limit)
+}
+
+// Tally counts those of the groups that have a message.
+func (s *Store) Tally(ctx context.Context, groups []Group, limit int) ([]Tally, error) {
+	if len(groups) == 0 {
+		return nil, nil
+	}
+	return s.tallies(ctx, listedGroups(groups), limit)
+}
+
+func (s *Store) tallies(ctx context.Context, groups fragment, limit int) ([]Tally, error) {
 	var tallies []Tally
-	err := s.reads.NewRaw("?", s.dialect.tallies(states, limit)).Scan(ctx, &tallies)
-	return tallies, s.safe(err)
+	err := s.reads.NewRaw("?", s.dialect.tallies(groups, limit)).Scan(ctx, &tallies)
+	return slices.DeleteFunc(tallies, func(t Tally) bool { return t.Count == 0 }), s.safe(err)
 }
 
-// probedTallies is for databases in which a derived table may refer to an outer query.
-func probedTallies(states []spec.State, limit int) fragment {
-	return sqlf(`WITH tallies AS MATERIALIZED (
-	SELECT g.queue, g.state, (SELECT COUNT(*) FROM (SELECT 1 FROM rmq_messages m
-		WHERE m.queue = g.queue AND m.state = g.state ORDER BY created_at LIMIT ?) part) AS tally FROM (?) g
-) SELECT queue, state, tally FROM tallies WHERE tally > 0`, limit, everyGroup(states))
-}
-
-// Tally counts some groups within a span. It suits few groups and a high limit.
-func (s *Store) Tally(ctx context.Context, groups []Group, span Span, limit int) ([]Tally, error) {
+// TallyWithin counts each of a few groups within a span.
+func (s *Store) TallyWithin(ctx context.Context, groups []Group, span Span, limit int) ([]Tally, error) {
 	return readEach[Tally](ctx, s, groups, func(g Group) fragment {
 		return sqlf("SELECT ? AS queue, ? AS state, COUNT(*) AS tally FROM (SELECT 1 AS one ? ORDER BY created_at LIMIT ?) part",
 			g.Queue, g.State, s.fromGroup(g, span), limit)
 	})
+}
+
+// Count counts the messages of some queues in some states within a span, and stops at limit.
+func (s *Store) Count(ctx context.Context, queues []string, states []spec.State, span Span, limit int64) (total int64, err error) {
+	// MariaDB gives up on seeking when a statement has too many ranges.
+	for chunk := range slices.Chunk(queues, unionParts) {
+		var count int64
+		err := s.reads.NewRaw("SELECT COUNT(*) FROM (SELECT 1 AS one FROM rmq_messages"+s.dialect.useIndex(browseIndex)+
+			" WHERE queue IN (?) AND state IN (?) AND ? LIMIT ?) part", bun.List(chunk), bun.List(states), span.where(), limit-total).Scan(ctx, &count)
+		if total += count; err != nil || total == limit {
+			return total, s.safe(err)
+		}
+	}
+	return total, nil
+}
+
+// EverDeclared lists the names of a kind, with those that were deleted, whose finished messages may still be stored.
+func (s *Store) EverDeclared(ctx context.Context, kind Kind) (names []string, err error) {
+	err = s.reads.NewRaw("SELECT name FROM rmq_catalog WHERE kind = ?", kind).Scan(ctx, &names)
+	return names, s.safe(err)
 }
 
 const activitySums = `SUM(confirmed) AS confirmed, SUM(delivered) AS delivered, SUM(done) AS done, SUM(failed) AS failed, SUM(dead) AS dead`

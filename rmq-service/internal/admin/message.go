@@ -18,8 +18,8 @@ import (
 const (
 	// maxTimeline keeps the latest entries, within the length of a list on the wire.
 	maxTimeline = spec.MaxItems
-	// maxLineHops is how far back the holder of a key is looked for. Beyond it, a nearer message stands in.
-	maxLineHops = 50
+	// maxLineSearch is among how many messages with a key its holder is looked for.
+	maxLineSearch = 10_000
 )
 
 // GetMessage implements AdminService.
@@ -82,18 +82,20 @@ func (h *Handler) deliveries(ctx context.Context, caller *access.Principal, m *d
 }
 
 // keyHolder returns the first message in m's line, which is m itself when it waits for none.
+// When the line is too long to search, the message just ahead stands in.
 func (h *Handler) keyHolder(ctx context.Context, m *dal.Message) (*dal.Message, error) {
-	for hops := 0; m.AheadID != "" && hops < maxLineHops; hops++ {
-		ahead, err := h.store.Message(ctx, m.AheadID)
-		if errors.Is(err, spec.NotFound) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		m = ahead
+	if m.AheadID == "" {
+		return m, nil
 	}
-	return m, nil
+	id, err := h.store.FirstInLine(ctx, m, maxLineSearch)
+	if err != nil {
+		return nil, err
+	}
+	holder, err := h.store.Message(ctx, cmp.Or(id, m.AheadID))
+	if errors.Is(err, spec.NotFound) {
+		return m, nil
+	}
+	return holder, err
 }
 
 // timeline merges the stored events with the message's own timestamps.
@@ -107,8 +109,8 @@ func timeline(m *dal.Message, events []dal.Event) []*adminpb.Event {
 		after := 1 + slices.IndexFunc(events, func(e dal.Event) bool { return e.Kind == dal.EventCheckYes || e.Kind == dal.EventLateConfirm })
 		entries = slices.Insert(entries, after+1, &adminpb.Event{At: m.ConfirmedAt, Kind: admin.EventConfirmed})
 	}
-	if m.LeasedAt != 0 {
-		entries = append(entries, &adminpb.Event{At: m.LeasedAt, Kind: admin.EventSent})
+	if at := m.SentAt(); at != 0 {
+		entries = append(entries, &adminpb.Event{At: at, Kind: admin.EventSent})
 	}
 	if m.State.Finished() {
 		entries = append(entries, &adminpb.Event{At: m.ChangedAt, Kind: admin.EventFinished, Detail: string(m.State)})

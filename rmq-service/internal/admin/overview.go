@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -84,32 +85,42 @@ func (h *Handler) newOverview(ctx context.Context, caller *access.Principal, r *
 
 // fill adds all that depends on the counts.
 func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor string, limit int) (err error) {
-	if o.counts, err = browse.CountAll(ctx, o.store, o.scope, len(o.catalog.Queues)); err != nil {
+	counted := o.names
+	if !o.filtered {
+		counted = slices.Concat(o.names, []string{""})
+	}
+	if o.counts, err = browse.CountAll(ctx, o.store, o.scope, counted); err != nil {
 		return err
 	}
 	var page []string
 	page, reply.NextCursor = o.page(cursor, limit)
 	depths := o.broker.ask(o.inBroker(page))
-	if reply.Warnings, reply.SchedulerSeenAt, err = o.warnings(ctx); err != nil {
+	shown, refined := page, maps.Clone(o.counts)
+	if o.whole() {
+		shown = slices.Concat(page, []string{""})
+	}
+	var queries errgroup.Group
+	queries.Go(func() error { return refined.Refine(ctx, o.store, shown) })
+	queries.Go(func() (err error) {
+		reply.Warnings, reply.SchedulerSeenAt, err = o.warnings(ctx)
+		return err
+	})
+	queries.Go(func() (err error) {
+		reply.Queues, err = o.statuses(ctx, page)
+		return err
+	})
+	if err := queries.Wait(); err != nil {
 		return err
 	}
-	err = o.counts.Refine(ctx, o.store, func(g dal.Group) bool { return slices.Contains(page, g.Queue) || (g.Queue == "" && o.whole()) })
-	if err != nil {
-		return err
-	}
-	if reply.Queues, err = o.statuses(ctx, page); err != nil {
-		return err
-	}
+	o.counts = refined
 	told := depths()
 	for _, status := range reply.Queues {
+		status.Counts = o.sum([]string{status.Name})
 		if depth, known := told[status.Name]; known {
 			status.Broker = &adminpb.BrokerQueue{Depth: int64(depth.Ready), Consumers: int64(depth.Consumers)}
 		}
 	}
-	reply.TopicCounts, reply.Totals = o.sum([]string{""}), o.sum(o.names)
-	if !o.filtered {
-		reply.Totals = o.sum(slices.Concat(o.names, []string{""}))
-	}
+	reply.TopicCounts, reply.Totals = o.sum([]string{""}), o.sum(counted)
 	return nil
 }
 
@@ -151,7 +162,7 @@ func (o *overview) statuses(ctx context.Context, page []string) ([]*adminpb.Queu
 		q := o.catalog.Queues[name]
 		status := &adminpb.QueueStatus{
 			Name: name, Description: q.Description, TargetKind: string(q.Target.Kind), Paused: q.IsPaused(), Ordered: q.Ordered,
-			Counts: o.sum([]string{name}), Activity: o.chart(activity[name]),
+			Activity: o.chart(activity[name]),
 		}
 		for _, e := range oldest {
 			if e.Queue == name && (status.OldestWaitingId == "" || e.CreatedAt < status.OldestWaitingAt) {

@@ -45,6 +45,9 @@ func (h *Handler) ExportMessages(ctx context.Context, r *adminpb.SearchRequest) 
 		if err != nil {
 			return nil, err
 		}
+		if r.Cursor == "" {
+			h.auth.Audit(ctx, caller, "message.export", q.Destination(), q.String())
+		}
 		reply, room := &adminpb.ExportPage{}, pageBytes
 		for entries := range slices.Chunk(page.Entries, readAtOnce) {
 			messages, err := h.load(ctx, q, entries)
@@ -158,9 +161,9 @@ func parseCursor(cursor string) (dal.Position, error) {
 		return dal.Position{}, nil
 	}
 	text, decodeErr := base64.RawURLEncoding.DecodeString(cursor)
-	at, id, _ := strings.Cut(string(text), " ")
+	at, id, cut := strings.Cut(string(text), " ")
 	createdAt, parseErr := strconv.ParseInt(at, 10, 64)
-	if decodeErr != nil || parseErr != nil || spec.ValidateID(id) != nil {
+	if decodeErr != nil || parseErr != nil || !cut || spec.ValidateLine("cursor", id, spec.MaxID) != nil {
 		return dal.Position{}, errBadCursor()
 	}
 	return dal.Position{CreatedAt: createdAt, ID: id}, nil

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -57,26 +58,17 @@ func (o *overview) silentQueues(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	unanswered, err := o.unansweredSince(ctx, suspects)
+	unanswered, answered, err := o.latestSigns(ctx, suspects)
 	if err != nil {
 		return nil, err
 	}
-	suspects = slices.DeleteFunc(suspects, func(name string) bool { return unanswered[name] == 0 })
+	suspects = slices.DeleteFunc(suspects, func(name string) bool { return answered[name] >= unanswered[name] })
 	depths := o.broker.ask(o.inBroker(suspects))()
-	var silent []string
-	for _, name := range suspects {
-		if depth, told := depths[name]; o.catalog.Queues[name].Target.Kind == spec.RabbitMQ && (!told || depth.Ready > 0) {
-			continue // the messages may never have been taken
-		}
-		answered, err := o.store.AnsweredLease(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if answered < unanswered[name] {
-			silent = append(silent, name)
-		}
-	}
-	return silent, nil
+	return slices.DeleteFunc(suspects, func(name string) bool {
+		depth, told := depths[name]
+		// What is still in the broker may never have been taken.
+		return o.catalog.Queues[name].Target.Kind == spec.RabbitMQ && (!told || depth.Ready > 0)
+	}), nil
 }
 
 // quietQueues returns queues that wait for consumers' answers, or have had failures, and have finished nothing lately.
@@ -97,25 +89,32 @@ func (o *overview) quietQueues(ctx context.Context) ([]string, error) {
 	return quiet, err
 }
 
-// unansweredSince looks at each queue's oldest waiting and newest dead message. For those that met
-// silence, it returns when the latest of them went out.
-func (o *overview) unansweredSince(ctx context.Context, queues []string) (map[string]int64, error) {
-	waiting, err := o.store.EntriesOfEach(ctx, o.groups(queues, spec.Sent, spec.Ready), dal.Span{To: math.MaxInt64, OldestFirst: true}, 1, false)
+// latestSigns looks at a few messages of each queue. It returns when the latest of them that met
+// silence went out, and when a consumer last answered one.
+func (o *overview) latestSigns(ctx context.Context, queues []string) (unanswered, answered map[string]int64, err error) {
+	oldest, err := o.store.EntriesOfEach(ctx, o.groups(queues, spec.Sent, spec.Ready), dal.Span{To: math.MaxInt64, OldestFirst: true}, 1, false)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	dead, err := o.store.EntriesOfEach(ctx, o.groups(queues, spec.Dead), dal.Span{To: math.MaxInt64}, 1, false)
-	if err != nil || len(waiting)+len(dead) == 0 {
-		return nil, err
+	newest, err := o.store.EntriesOfEach(ctx, o.groups(queues, spec.Ready, spec.Dead, spec.Done), dal.Span{To: math.MaxInt64}, 1, false)
+	if err != nil || len(oldest)+len(newest) == 0 {
+		return nil, nil, err
 	}
-	messages, err := o.store.Messages(ctx, admin.DecodeList(append(waiting, dead...), func(e dal.Entry) string { return e.ID }))
-	since := map[string]int64{}
+	ids := admin.DecodeList(append(oldest, newest...), func(e dal.Entry) string { return e.ID })
+	messages, messagesErr := o.store.Messages(ctx, ids)
+	failedAt, failedErr := o.store.LatestEvents(ctx, ids, dal.EventFailed)
+	silentAt, silentErr := o.store.LatestEvents(ctx, ids, dal.EventSilence)
+	unanswered, answered = map[string]int64{}, map[string]int64{}
 	for _, m := range messages {
 		patience := min(answerPatience.Milliseconds(), o.catalog.Queues[m.Queue].AckTimeout.Milliseconds())
 		overdue := m.State == spec.Sent && !m.Is(dal.Held) && o.now-m.LeasedAt >= patience
-		if overdue || m.Is(dal.Silent) {
-			since[m.Queue] = max(since[m.Queue], m.LeasedAt)
+		switch {
+		case m.State == spec.Done:
+			answered[m.Queue] = max(answered[m.Queue], m.ChangedAt)
+		case overdue || silentAt[m.ID] > o.now-quietMinutes*minuteMs:
+			unanswered[m.Queue] = max(unanswered[m.Queue], m.LeasedAt)
 		}
+		answered[m.Queue] = max(answered[m.Queue], failedAt[m.ID])
 	}
-	return since, err
+	return unanswered, answered, cmp.Or(messagesErr, failedErr, silentErr)
 }

@@ -22,11 +22,7 @@ const (
 // DeadGroups groups a query's newest dead messages by destination and masked reason, largest first.
 func DeadGroups(ctx context.Context, store *dal.Store, q Query) (admin.DeadGroups, error) {
 	q.States = []spec.State{spec.Dead}
-	src, err := open(ctx, store, q, q.span())
-	if err != nil {
-		return admin.DeadGroups{}, err
-	}
-	entries, capped, err := src.sample(ctx)
+	entries, capped, err := sample(ctx, store, q)
 	if err != nil {
 		return admin.DeadGroups{}, err
 	}
@@ -84,14 +80,16 @@ func Mask(reason string) string {
 	return cmp.Or(masked.String(), "#")
 }
 
-// leadingWord returns the ASCII letters and digits at the start of text, with the marks that join them in ids.
+// leadingWord returns the ASCII letters and digits at the start of text, with the marks that join them in ids and amounts.
 // Other scripts end a word, because they may have no spaces.
 func leadingWord(text string) string {
-	plain := func(i int) bool {
-		return i < len(text) && (text[i]-'0' < 10 || (text[i]|0x20)-'a' < 26)
+	digit := func(i int) bool { return i < len(text) && text[i]-'0' < 10 }
+	plain := func(i int) bool { return digit(i) || (i < len(text) && (text[i]|0x20)-'a' < 26) }
+	joins := func(i int) bool {
+		return strings.IndexByte("-_.", text[i]) >= 0 || (text[i] == ',' && digit(i-1) && digit(i+1))
 	}
 	end := 0
-	for plain(end) || (end > 0 && plain(end+1) && strings.IndexByte("-_.", text[end]) >= 0) {
+	for plain(end) || (end > 0 && plain(end+1) && joins(end)) {
 		end++
 	}
 	return text[:end]

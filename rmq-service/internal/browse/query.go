@@ -4,6 +4,7 @@ package browse
 
 import (
 	"cmp"
+	"encoding/json"
 	"math"
 	"slices"
 	"time"
@@ -53,6 +54,12 @@ func NewQuery(f admin.Filter, scope admin.Grant) (Query, error) {
 		spec.ValidateLine("topic", f.Topic, spec.MaxName),
 		spec.ValidateLine("reason_group", f.ReasonGroup, spec.MaxReason),
 	)
+}
+
+// String returns the filter as JSON, for the audit log.
+func (q Query) String() string {
+	encoded, _ := json.Marshal(q.Filter) // a validated filter always encodes
+	return string(encoded)
 }
 
 // inRange reports whether JSON can hold a time.

@@ -9,16 +9,19 @@ import (
 	dal "github.com/reliable-message/rmq/rmq-dal"
 )
 
-// How many rows one call may sift: in one run of an index, and merged from several.
+// How many rows one call may sift: in one run of an index, merged from a few, and merged from many.
 const (
-	siftRows       = 10_000
-	siftMergedRows = 1_000
+	siftRows     = 5_000
+	siftFewRuns  = 2_000
+	siftManyRuns = 300
+	fewRuns      = 20
 )
 
 // Page is a stretch of a query's messages.
 type Page struct {
 	Entries []dal.Entry
 	// Next is where the following page starts, if there is More. A short or empty page can have More.
+	// Where it can, it names a time and not a message that did not match, which the caller may have no right to know.
 	Next dal.Position
 	More bool
 }
@@ -43,6 +46,7 @@ func walk(ctx context.Context, store *dal.Store, q Query, span dal.Span, limit i
 		return Page{}, err
 	}
 	var page Page
+	start := span.After
 	// Most filters fill a page from as many rows. Only those that do not get the whole allowance.
 	for _, rows := range []int{limit + 1, src.allowance()} {
 		entries, err := src.read(ctx, span, rows)
@@ -50,18 +54,23 @@ func walk(ctx context.Context, store *dal.Store, q Query, span dal.Span, limit i
 			return Page{}, err
 		}
 		for _, e := range entries {
-			if !src.sifts || q.Matches(e) {
-				if len(page.Entries) == limit {
-					page.More = true
-					return page, nil
-				}
-				page.Entries = append(page.Entries, e)
+			switch matches := !src.sifts || q.Matches(e); {
+			case matches && len(page.Entries) == limit:
+				page.More = true
+				return page, nil
+			case matches:
+				page.Entries, page.Next = append(page.Entries, e), e.Position
+			case e.CreatedAt != span.After.CreatedAt:
+				page.Next = dal.Position{CreatedAt: e.CreatedAt}
 			}
-			page.Next, span.After = e.Position, e.Position
+			span.After = e.Position
 		}
 		if page.More = len(entries) == rows; !page.More {
 			break
 		}
+	}
+	if page.Next.CreatedAt == 0 || (page.Next.ID == "" && page.Next.CreatedAt == start.CreatedAt) {
+		page.Next = span.After // one millisecond holds more than a call may sift
 	}
 	return page, nil
 }
@@ -95,6 +104,16 @@ func open(ctx context.Context, store *dal.Store, q Query, span dal.Span) (source
 		}
 		src.heads = slices.DeleteFunc(heads, func(h dal.Head) bool { return !q.wants(h.Group) })
 	}
+	if !q.Scope.Covers("*") {
+		// Other people's topics must not use up the allowance of a caller who has none.
+		topics, err := store.EverDeclared(ctx, dal.KindTopic)
+		if err != nil {
+			return src, err
+		}
+		if !slices.ContainsFunc(topics, q.Scope.Covers) {
+			src.heads = slices.DeleteFunc(src.heads, func(h dal.Head) bool { return h.Queue == "" })
+		}
+	}
 	src.sifts = slices.ContainsFunc(src.heads, func(h dal.Head) bool { return q.sifts(h.Group) })
 	return src, nil
 }
@@ -108,8 +127,11 @@ func (s source) groups() []dal.Group {
 }
 
 func (s source) allowance() int {
-	if len(s.heads) > 1 {
-		return siftMergedRows
+	switch {
+	case len(s.heads) > fewRuns:
+		return siftManyRuns
+	case len(s.heads) > 1:
+		return siftFewRuns
 	}
 	return siftRows
 }

@@ -70,7 +70,7 @@ func (j *Jobs) Start(ctx context.Context, caller *access.Principal, r Request) (
 	// No step runs at AsOf itself, or its own changes would pass the guard a second time.
 	job := &dal.Job{ID: spec.NewID(), State: admin.JobRunning, DueAt: now + 1, CreatedBy: caller.Name, CreatedAt: now, Progress: encode(progress{})}
 	job.Request = encode(o)
-	detail := fmt.Sprintf("%s of %s messages matching %s", r.Action, o.Total, encode(r.Filter))
+	detail := fmt.Sprintf("%s of %s messages matching %s", r.Action, o.Total, o.Query)
 	if r.Reason != "" {
 		detail += ": " + r.Reason
 	}
@@ -196,7 +196,7 @@ func describe(job *dal.Job, o order) admin.Job {
 	}
 }
 
-func encode[T order | progress | admin.Filter](value T) []byte {
+func encode[T order | progress](value T) []byte {
 	encoded, _ := json.Marshal(value) // validated values always encode
 	return encoded
 }
