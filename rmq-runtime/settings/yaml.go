@@ -13,7 +13,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-var plainKey = regexp.MustCompile(`^[\pL\pN_. -]{1,40}$`)
+var (
+	plainKey   = regexp.MustCompile(`^[\pL\pN_. -]{1,40}$`)
+	pastedLine = regexp.MustCompile("(?m)^(```|[\\w -]*:?\u00a0)")
+)
 
 // readYAML reads a flat mapping from flag names to values. Underscores may stand for dashes.
 func (s *sources) readYAML(path string) error {
@@ -21,15 +24,21 @@ func (s *sources) readYAML(path string) error {
 	if err != nil {
 		return fmt.Errorf("--config %s: %w", path, err)
 	}
+	if len(bytes.TrimSpace(data)) == 0 { // as a failed export leaves it; the defaults would pick another database
+		return fmt.Errorf("--config %s: the file is empty", path)
+	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); err == nil; {
 		var document yaml.Node
 		if err = decoder.Decode(&document); err == nil {
 			err = s.readMapping(document.Content[0])
 		}
 	}
-	switch {
+	switch pasted := pastedLine.FindIndex(data); {
 	case errors.Is(err, io.EOF):
 		return nil
+	case pasted != nil:
+		return fmt.Errorf("%s: line %d has a no-break space or a Markdown fence, as text from a web page may; retype it",
+			path, 1+bytes.Count(data[:pasted[0]], []byte("\n")))
 	case strings.Contains(err.Error(), "unknown anchor"): // the library would quote the value
 		return fmt.Errorf("%s: a value starts with *; put it in quotes", path)
 	default:
