@@ -40,7 +40,7 @@ fmt: $(LINTER) ## Format the code as lint wants it
 	$(LINTER) fmt $(MODULES)
 
 test: ## Run all tests with the race detector, on private database and broker servers
-	scripts/need.sh gcc thrift-compiler python3-thrift chromium prometheus python3-pika curl
+	scripts/need.sh gcc thrift-compiler python3-thrift chromium prometheus python3-pika curl sqlite3 wget openssl zsh fish
 	scripts/servers.sh run -- go test -race -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
 
 .PHONY: bench

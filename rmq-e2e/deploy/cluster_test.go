@@ -1,0 +1,51 @@
+package deploy
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+func TestServiceAndConsumerOutliveTheirClusterNode(t *testing.T) {
+	t.Parallel()
+	nodes := servertest.StartCluster(t, 3)
+	// Only the first node can be reached at first, so it gets the publisher, the consumer and the queue's leader.
+	spares := []*servertest.Link{servertest.NewLink(t, nodes[1].URL), servertest.NewLink(t, nodes[2].URL)}
+	for _, spare := range spares {
+		spare.Cut()
+	}
+	system := harness.Start(t, harness.Config{AMQP: []string{nodes[0].URL, spares[0].URL, spares[1].URL}})
+	client := system.Client(t)
+	declare(t, client, rmq.Queue{Name: "orders", AckTimeout: rmq.Duration(5 * time.Second)})
+	consume(t, client, "orders")
+	awaitState(t, client, rmq.Done, store(t, client.Send, rmq.Message{Queue: "orders"}))
+	require.Regexp(t, `quorum\s+\[(rabbitmq\S*@localhost,? ?){3}\]`, nodes[1].Control("list_queues", "type", "members"))
+	for _, spare := range spares {
+		spare.Mend()
+	}
+
+	// Messages flow before, during and after the kill.
+	var ids []string
+	killed := make(chan struct{})
+	go func() {
+		defer close(killed)
+		nodes[0].Kill()
+	}()
+	for after := 0; after < 100; {
+		ids = append(ids, store(t, client.Send, rmq.Message{Queue: "orders"}))
+		select {
+		case <-killed:
+			after++
+		default:
+		}
+	}
+	awaitState(t, client, rmq.Done, ids...)
+	assert.Zero(t, strings.Count(system.Logs(), `"event":"refused"`), "the election of a new leader costs no attempt")
+}

@@ -1,0 +1,44 @@
+package deploy
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+func awaitStatus(t *testing.T, p *harness.Process, path string, want int) {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		status, _ := p.Get(path)
+		return status == want
+	}, harness.Patience, harness.Poll, "%s of %s never answered %d", path, p, want)
+}
+
+func TestReadinessFollowsTheDatabaseAndIgnoresTheBroker(t *testing.T) {
+	t.Parallel()
+	shared := servertest.SharedBroker(t)
+	queue := shared.Name()
+	broker, database := servertest.NewLink(t, shared.URL), servertest.NewLink(t, daltest.URL(t, daltest.Postgres))
+	broker.Cut()
+	system := harness.Start(t, harness.Config{Services: 1, DB: database.URL, AMQP: []string{broker.URL}})
+	service, client := system.Services[0], system.Client(t)
+	declare(t, client, rmq.Queue{Name: queue})
+	id := store(t, client.Send, rmq.Message{Queue: queue})
+	awaitLog(t, service, "cannot connect to the broker")
+	awaitStatus(t, service, "/readyz", http.StatusOK)
+
+	database.Cut()
+	awaitStatus(t, service, "/readyz", http.StatusServiceUnavailable)
+	awaitStatus(t, service, "/healthz", http.StatusOK)
+
+	database.Mend()
+	awaitStatus(t, service, "/readyz", http.StatusOK)
+	broker.Mend()
+	awaitState(t, client, rmq.Sent, id)
+}
