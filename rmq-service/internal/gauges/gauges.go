@@ -115,7 +115,7 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 	}
 
 	limit := max(minCount, countRows/len(groups))
-	tallies, err := c.store.Tally(ctx, groups, span, limit)
+	tallies, err := c.store.Tally(ctx, groups, limit)
 	if err != nil {
 		return nil, err
 	}
