@@ -94,20 +94,22 @@ func (s *stage) startWarehouse(ctx context.Context, server *server, queue string
 	if err != nil {
 		return err
 	}
-	var consuming sync.WaitGroup
-	s.closers = append(s.closers, func() error {
-		defer consuming.Wait()
-		return client.Close()
-	})
+	s.closers = append(s.closers, client.Close)
 	inbox, err := rmq.NewInbox(ctx, client, rmq.InboxConfig{DB: s.warehouse, Dialect: rmq.SQLite, Consumer: "warehouse"})
 	if err != nil {
 		return err
 	}
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var consuming sync.WaitGroup
 	consuming.Go(func() {
-		err := client.Consume(context.WithoutCancel(ctx), rmq.ConsumerConfig{Queue: queue}, inbox.Handler(s.ship))
-		if !errors.Is(err, rmq.ErrClosed) {
+		if err := client.Consume(ctx, rmq.ConsumerConfig{Queue: queue}, inbox.Handler(s.ship)); err != nil {
 			say("warehouse", "has stopped: %v", err)
 		}
+	})
+	s.closers = append(s.closers, func() error {
+		stop()
+		consuming.Wait()
+		return nil
 	})
 	return nil
 }

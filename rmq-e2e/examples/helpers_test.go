@@ -1,0 +1,103 @@
+package examples
+
+import (
+	"database/sql"
+	"encoding/json"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	_ "modernc.org/sqlite"
+
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+func TestMain(m *testing.M) {
+	servertest.AllowParallel(16)
+	m.Run()
+}
+
+// startRMQ runs rmq serve on SQLite, so that `make examples` needs no server but the broker.
+func startRMQ(t *testing.T, amqp ...string) *harness.System {
+	t.Helper()
+	return harness.Start(t, harness.Config{Database: daltest.SQLite, AMQP: amqp, Env: []string{"RMQ_TICK=100ms"}})
+}
+
+// program is one of the examples' servers.
+type program struct {
+	*harness.Process
+	addr string
+}
+
+// newProgram prepares the program in a folder of examples/, with the variables that its README sets.
+func newProgram(t *testing.T, system *harness.System, folder string, args ...string) *program {
+	t.Helper()
+	addr := servertest.FreeAddr(t)
+	p := harness.NewProcess(t, harness.Build(t, "examples/"+folder), append(args, "-addr", addr)...)
+	p.Env = variables(system)
+	return &program{p, addr}
+}
+
+func variables(system *harness.System) []string {
+	return []string{"RMQ_SERVICE=" + system.Addrs()[0], "RMQ_TOKEN=" + system.Token, "RMQ_AMQP=" + strings.Join(system.AMQP, ",")}
+}
+
+func (p *program) start(t *testing.T) {
+	t.Helper()
+	before := strings.Count(p.Log(), "listening")
+	p.Launch()
+	await(t, p.String()+" to listen", func() bool {
+		require.True(t, p.Running(), "%s ended", p)
+		return strings.Count(p.Log(), "listening") > before
+	})
+}
+
+// call returns the status, which is 0 if there was no answer, and the decoded reply.
+func call[Reply any](p *program, method, path, body string) (status int, reply Reply) {
+	request, err := http.NewRequest(method, "http://"+p.addr+path, strings.NewReader(body))
+	if err != nil {
+		return 0, reply
+	}
+	client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Do(request)
+	if err != nil {
+		return 0, reply
+	}
+	defer response.Body.Close()
+	if text, err := io.ReadAll(response.Body); err != nil || json.Unmarshal(text, &reply) != nil {
+		return 0, reply
+	}
+	return response.StatusCode, reply
+}
+
+// column reads the one column of a query from a program's database.
+func column(t *testing.T, p *harness.Process, file, query string) (values []string) {
+	t.Helper()
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(p.Dir(), file)+"?mode=rw&_pragma=busy_timeout(60000)")
+	require.NoError(t, err)
+	defer db.Close()
+	rows, err := db.QueryContext(t.Context(), query)
+	require.NoError(t, err)
+	defer rows.Close()
+	for rows.Next() {
+		var value string
+		require.NoError(t, rows.Scan(&value))
+		values = append(values, value)
+	}
+	require.NoError(t, rows.Err())
+	return values
+}
+
+// await polls on the test's own goroutine, so that happened may fail the test.
+func await(t *testing.T, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(harness.Patience); !happened(); time.Sleep(2 * harness.Poll) {
+		require.True(t, time.Now().Before(deadline), "gave up waiting for %s", what)
+	}
+}
