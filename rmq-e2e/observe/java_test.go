@@ -1,0 +1,145 @@
+package observe_test
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"net/url"
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+)
+
+// migration is a Java RMQ's database, and an RMQ to import it into.
+type migration struct {
+	t      *testing.T
+	java   *sql.DB
+	system *harness.System
+	client *rmq.Client
+	// store reads what has arrived.
+	store *dal.Store
+	// from names a user that may only SELECT.
+	from     string
+	password string
+	env      []string
+}
+
+func newMigration(t *testing.T, kind daltest.Kind) *migration {
+	t.Helper()
+	owner := daltest.URL(t, daltest.MySQL)
+	m := &migration{t: t, java: daltest.Connect(t, owner), password: rand.Text() + "@/#"}
+	m.exec(`CREATE TABLE t_queue (id CHAR(32) NOT NULL PRIMARY KEY, business_name VARCHAR(32), consumer_queue VARCHAR(64),
+		check_url VARCHAR(256), check_duration INT UNSIGNED, check_timeout SMALLINT UNSIGNED) CHARSET utf8mb4`)
+	m.exec(`CREATE TABLE t_message (id CHAR(32) NOT NULL PRIMARY KEY, consumer_queue VARCHAR(64), message_body LONGTEXT,
+		resend_times SMALLINT UNSIGNED, already_dead TINYINT UNSIGNED, status TINYINT UNSIGNED,
+		create_time DATETIME, confirm_time DATETIME) CHARSET utf8mb4`)
+
+	from, err := url.Parse(owner)
+	require.NoError(t, err)
+	name := "reader" + rand.Text()[:12]
+	reader := "'" + name + "'@'127.0.0.1'"
+	m.exec("CREATE USER " + reader + " IDENTIFIED BY '" + m.password + "'")
+	t.Cleanup(func() {
+		_, err := m.java.ExecContext(context.Background(), "DROP USER "+reader)
+		require.NoError(t, err)
+	})
+	m.exec("GRANT SELECT ON " + from.Path[1:] + ".* TO " + reader)
+	from.User = url.UserPassword(name, m.password)
+	m.from = from.String()
+
+	m.system = harness.Start(t, harness.Config{Database: kind})
+	m.client = m.system.Client(t)
+	m.store, err = dal.Open(t.Context(), dal.Config{URL: m.system.DB})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, m.store.Close()) })
+	return m
+}
+
+func (m *migration) exec(statement string, args ...any) {
+	m.t.Helper()
+	_, err := m.java.ExecContext(m.t.Context(), statement, args...)
+	require.NoError(m.t, err)
+}
+
+// queues and messages insert rows, given as SQL. A queue's id is made up.
+func (m *migration) queues(rows ...string) {
+	m.t.Helper()
+	for _, row := range rows {
+		m.exec("INSERT INTO t_queue VALUES (?, "+row+")", rmq.NewID())
+	}
+}
+
+func (m *migration) messages(rows ...string) {
+	m.t.Helper()
+	for _, row := range rows {
+		m.exec("INSERT INTO t_message VALUES (" + row + ")")
+	}
+}
+
+type counts struct {
+	New, Updated, Present int
+	LeftBehind            int `json:"left_behind"`
+}
+
+// report is what rmq import printed.
+type report struct {
+	Queues, Messages counts
+	stdout, stderr   string
+}
+
+// run runs rmq import, which must end with the given exit code and never show the password.
+func (m *migration) run(exit int, args ...string) (r report) {
+	m.t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(m.t.Context(), harness.Binary(m.t, "rmq"), append([]string{"import"}, args...)...)
+	cmd.Env = append([]string{
+		"RMQ_FROM=" + m.from, "RMQ_SERVICE=" + m.system.Addrs()[0], "RMQ_TOKEN=" + m.system.Token, "GORACE=atexit_sleep_ms=0",
+	}, m.env...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	r.stdout, r.stderr = stdout.String(), stderr.String()
+	require.Equal(m.t, exit, cmd.ProcessState.ExitCode(), "%v\n%s%s", err, r.stdout, r.stderr)
+	require.NotContains(m.t, r.stdout+r.stderr, m.password[:20])
+	return r
+}
+
+func (m *migration) runJSON(exit int, args ...string) report {
+	m.t.Helper()
+	r := m.run(exit, append(args, "--json")...)
+	require.NoError(m.t, json.Unmarshal([]byte(cmp.Or(r.stdout, r.stderr)), &r), r.stderr)
+	return r
+}
+
+// message returns an imported message with its body.
+func (m *migration) message(id string) *dal.Message {
+	m.t.Helper()
+	message, err := m.store.Message(m.t.Context(), id)
+	require.NoError(m.t, err)
+	whole, err := m.store.WithContent(m.t.Context(), []*dal.Message{message})
+	require.NoError(m.t, err)
+	return whole[0]
+}
+
+func (m *migration) queue(name string) rmq.Queue {
+	m.t.Helper()
+	q, err := m.client.GetQueue(m.t.Context(), name)
+	require.NoError(m.t, err)
+	return q
+}
+
+// states returns the states of those messages that exist.
+func (m *migration) states(ids ...string) map[string]rmq.State {
+	m.t.Helper()
+	states, err := m.client.States(m.t.Context(), ids...)
+	require.NoError(m.t, err)
+	return states
+}

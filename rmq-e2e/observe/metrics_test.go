@@ -1,0 +1,266 @@
+package observe_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+// scrape returns a process's samples by their series, such as `rmq_queue_paused{queue="q"}`.
+func scrape(t require.TestingT, p *harness.Process) map[string]float64 {
+	status, text := p.Get("/metrics")
+	require.Equal(t, http.StatusOK, status)
+	samples := map[string]float64{}
+	for line := range strings.Lines(text) {
+		if at := strings.LastIndexByte(line, ' '); line[0] != '#' {
+			value, err := strconv.ParseFloat(strings.TrimSpace(line[at:]), 64)
+			require.NoError(t, err)
+			samples[line[:at]] = value
+		}
+	}
+	return samples
+}
+
+func awaitSamples(t *testing.T, p *harness.Process, want map[string]float64) (samples map[string]float64) {
+	t.Helper()
+	eventually(t, func(c *assert.CollectT) {
+		samples = scrape(c, p)
+		got := maps.Clone(samples)
+		maps.DeleteFunc(got, func(series string, _ float64) bool { _, wanted := want[series]; return !wanted })
+		assert.Equal(c, want, got)
+	})
+	return samples
+}
+
+// fillQueues leaves a message in each state.
+func fillQueues(t *testing.T, client *rmq.Client) {
+	t.Helper()
+	broken := httptest.NewServer(http.NotFoundHandler())
+	defer broken.Close()
+	pull := rmq.Target{Kind: rmq.TargetPull}
+	declare(t, client, rmq.Queue{Name: "q", Target: pull, Check: rmq.Check{After: rmq.Duration(time.Hour)}})
+	declare(t, client, rmq.Queue{Name: "later", Target: pull})
+	declare(t, client, rmq.Queue{Name: `暂"停\`, Target: pull, Paused: new(true)})
+	declare(t, client, rmq.Queue{Name: "doubt", Target: pull, Check: rmq.Check{
+		After: rmq.Duration(time.Millisecond), MaxAttempts: 1, Endpoint: rmq.Endpoint{URL: broken.URL},
+	}})
+	message := func(id, queue string) rmq.Message {
+		return rmq.Message{ID: id, Queue: queue, Body: []byte("private body"), Headers: map[string]string{"traceparent": traceParent}}
+	}
+	do := func(op rmq.Op) {
+		results, err := client.Batch(t.Context(), op)
+		require.NoError(t, err)
+		require.NoError(t, results[0].Err)
+	}
+	do(rmq.SendOp(message("dead", "q")))
+	do(rmq.FailOp(receive(t, client, "q"), rmq.Permanent(errors.New("cannot parse private body"))))
+	do(rmq.SendOp(message("done", "q")))
+	do(rmq.AckOp(receive(t, client, "q").ID))
+	do(rmq.SendOp(message("sent", "q")))
+	receive(t, client, "q")
+	delayed := message("delayed", "later")
+	delayed.Delay = time.Hour
+	for _, op := range []rmq.Op{
+		rmq.SendOp(delayed), rmq.SendOp(message("ready-1", "q")), rmq.SendOp(message("ready-2", "q")),
+		rmq.PrepareOp(message("prepared", "q")), rmq.PrepareOp(message("in-doubt", "doubt")),
+	} {
+		do(op)
+	}
+	_, err := client.Confirm(t.Context(), "unknown")
+	require.ErrorIs(t, err, rmq.ErrNotFound)
+	awaitState(t, client, "in-doubt", rmq.InDoubt)
+}
+
+func TestMetricsAndLogsTellWhatHappened(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
+		began := time.Now()
+		system := harness.Start(t, harness.Config{Database: kind})
+		fillQueues(t, system.Client(t))
+		samples := awaitSamples(t, system.Services[0], map[string]float64{
+			`rmq_unfinished_messages{queue="q",state="prepared"}`:     1,
+			`rmq_unfinished_messages{queue="q",state="ready"}`:        2,
+			`rmq_unfinished_messages{queue="q",state="sent"}`:         1,
+			`rmq_unfinished_messages{queue="q",state="dead"}`:         1,
+			`rmq_unfinished_messages{queue="doubt",state="in_doubt"}`: 1,
+			`rmq_oldest_waiting_seconds{queue="later",state="ready"}`: 0,
+			`rmq_queue_paused{queue="暂\"停\\"}`:                        1,
+			`rmq_messages_total{outcome="confirmed",queue="q"}`:       5,
+			`rmq_messages_total{outcome="delivered",queue="q"}`:       3,
+			`rmq_messages_total{outcome="done",queue="q"}`:            1,
+			`rmq_messages_total{outcome="failed",queue="q"}`:          1,
+			`rmq_messages_total{outcome="dead",queue="q"}`:            1,
+			`rmq_events_total{kind="check_unknown"}`:                  1,
+			`rmq_rpc_errors_total{code="NOT_FOUND"}`:                  1,
+			`rmq_done_seconds_count`:                                  1,
+			`rmq_database_up`:                                         1,
+		})
+		assert.NotContains(t, samples, "rmq_broker_up")
+		elapsed := time.Since(began).Seconds()
+		assert.InDelta(t, began.Unix(), samples["rmq_scheduler_last_seen_timestamp_seconds"], elapsed+1)
+		for _, state := range []string{"ready", "sent"} {
+			age := samples[`rmq_oldest_waiting_seconds{queue="q",state="`+state+`"}`]
+			assert.True(t, age > 0 && age <= elapsed, "%s: %v s after %v s", state, age, elapsed)
+		}
+
+		var events []string
+		for line := range strings.Lines(system.Logs()) {
+			var entry struct {
+				Level, Event string
+				MessageID    string `json:"message_id"`
+				TraceID      string `json:"trace_id"`
+			}
+			require.NoError(t, json.Unmarshal([]byte(line), &entry), line)
+			if entry.Event != "" {
+				events = append(events, entry.Level+" "+entry.Event+" "+entry.MessageID)
+				assert.Equal(t, traceID, entry.TraceID)
+			}
+		}
+		assert.Equal(t, []string{"INFO failed dead", "WARN dead dead", "INFO check_unknown in-doubt", "WARN in_doubt in-doubt"}, events)
+		assert.NotContains(t, system.Logs(), "private body")
+	})
+}
+
+func TestGaugesShowWhatIsDownAndKeepTheirLastReading(t *testing.T) {
+	t.Parallel()
+	database, broker := servertest.NewLink(t, daltest.URL(t, daltest.Postgres)), servertest.NewLink(t, servertest.SharedBroker(t).URL)
+	system := harness.Start(t, harness.Config{DB: database.URL, AMQP: []string{broker.URL}, Services: 1})
+	service, client := system.Services[0], system.Client(t)
+	declare(t, client, rmq.Queue{Name: "q", Target: rmq.Target{Kind: rmq.TargetPull}})
+	_, err := client.Send(t.Context(), rmq.Message{Queue: "q", Body: []byte("x")})
+	require.NoError(t, err)
+	const ready = `rmq_unfinished_messages{queue="q",state="ready"}`
+	up := map[string]float64{"rmq_broker_up": 1, "rmq_database_up": 1, ready: 1, "rmq_scheduler_last_seen_timestamp_seconds": 0}
+	awaitSamples(t, service, up)
+
+	database.Cut()
+	broker.Cut()
+	awaitSamples(t, service, map[string]float64{"rmq_broker_up": 0, "rmq_database_up": 0, ready: 1})
+	database.Mend()
+	broker.Mend()
+	awaitSamples(t, service, up)
+}
+
+func TestSeriesNeverNameWhatIsNotDeclared(t *testing.T) {
+	t.Parallel()
+	system := harness.Start(t, harness.Config{Database: daltest.SQLite, Services: 1})
+	service, client := system.Services[0], system.Client(t)
+	_, err := client.Send(t.Context(), rmq.Message{Queue: "gone-never-declared", Body: []byte("x")})
+	require.ErrorIs(t, err, rmq.ErrNotFound)
+	declare(t, client, rmq.Queue{Name: "gone-deleted"})
+	receipt, err := client.Send(t.Context(), rmq.Message{Queue: "gone-deleted", Body: []byte("x")})
+	require.NoError(t, err)
+	_, err = client.Ack(t.Context(), receipt.ID)
+	require.NoError(t, err)
+	awaitSamples(t, service, map[string]float64{`rmq_messages_total{outcome="done",queue="gone-deleted"}`: 1})
+
+	_, err = system.AdminStub(t).DeleteQueue(t.Context(), &rmqpb.NameRequest{Token: system.Token, Name: "gone-deleted"})
+	require.NoError(t, err)
+	eventually(t, func(c *assert.CollectT) { assert.NotContains(c, fmt.Sprint(scrape(c, service)), "gone-") })
+}
+
+func TestEveryMetricThatIsNamedIsExportedAndDocumented(t *testing.T) {
+	t.Parallel()
+	system := harness.Start(t, harness.Config{AMQP: []string{servertest.SharedBroker(t).URL}})
+	serve := system.Services[0]
+	fillQueues(t, system.Client(t))
+	// Enough copies of a row for its count to be capped.
+	db := daltest.Connect(t, system.DB)
+	_, err := db.ExecContext(t.Context(), `INSERT INTO rmq_messages SELECT (jsonb_populate_record(m, jsonb_build_object('id', n::text))).*
+		FROM rmq_messages m, generate_series(1, 10000) n WHERE m.id = 'dead'`)
+	require.NoError(t, err)
+	page, err := http.Get(system.URL() + "/openapi.json")
+	require.NoError(t, err)
+	require.NoError(t, page.Body.Close())
+	conn, err := net.Dial("tcp", serve.RPCAddr)
+	require.NoError(t, err)
+	defer conn.Close()
+	_, err = conn.Write([]byte("GET / HTTP/1.1\r\n\r\n")) // the wrong port
+	require.NoError(t, err)
+	relay := harness.NewProcess(t, harness.Binary(t, "rmq"), "relay", "--outbox", daltest.URL(t, daltest.Postgres), "--token", system.Token, "--service", serve.RPCAddr)
+	relay.OpsAddr = servertest.FreeAddr(t)
+	relay.Env = []string{"RMQ_OPS_ADDR=" + relay.OpsAddr}
+	relay.Start()
+
+	documented := metricNames(projectFile(t, "docs/monitoring.md"))
+	named := metricNames(projectFile(t, "deploy/monitoring/alerts.yml") + projectFile(t, "deploy/monitoring/dashboard.json"))
+	require.NotEmpty(t, named)
+	eventually(t, func(c *assert.CollectT) {
+		series := slices.Concat(slices.Collect(maps.Keys(scrape(c, serve))), slices.Collect(maps.Keys(scrape(c, relay))))
+		exported := metricNames(strings.Join(series, "\n"))
+		assert.Subset(c, exported, slices.Concat(named, documented))
+		assert.Subset(c, documented, slices.DeleteFunc(exported, func(name string) bool { return !strings.HasPrefix(name, "rmq_") }))
+	})
+	_, text := serve.Get("/metrics")
+	promtool(t, text, "check", "metrics")
+}
+
+var metricName = regexp.MustCompile(`\b((?:rmq|process)_[a-z_]+?)(?:_bucket|_count|_sum)?\b`)
+
+func metricNames(text string) (names []string) {
+	for _, match := range metricName.FindAllStringSubmatch(text, -1) {
+		names = append(names, match[1])
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func promtool(t *testing.T, stdin string, args ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "promtool", args...)
+	cmd.Dir, cmd.Stdin = filepath.Join(servertest.Root(), "deploy", "monitoring"), strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
+func TestAlertRulesPassTheirTests(t *testing.T) {
+	t.Parallel()
+	promtool(t, "", "check", "config", "prometheus.yml")
+	promtool(t, "", "test", "rules", "alerts_test.yml")
+	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(projectFile(t, "deploy/monitoring/alerts.yml"), -1) {
+		assert.Contains(t, projectFile(t, "deploy/monitoring/alerts_test.yml"), "alertname: "+alert[1]+"\n")
+		assert.Contains(t, projectFile(t, "docs/monitoring.md"), "`"+alert[1]+"`")
+	}
+}
+
+func TestDashboardQueriesAreValid(t *testing.T) {
+	t.Parallel()
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	require.NoError(t, json.Unmarshal([]byte(projectFile(t, "deploy/monitoring/dashboard.json")), &dashboard))
+	require.NotEmpty(t, dashboard.Panels)
+	rules := "groups:\n- name: dashboard\n  rules:\n"
+	variables := strings.NewReplacer("$__rate_interval", "1m", "$job", ".*", "$queue", ".*")
+	for i, panel := range dashboard.Panels {
+		require.NotEmpty(t, panel.Targets)
+		for j, target := range panel.Targets {
+			rules += fmt.Sprintf("  - {record: panel_%d_%d, expr: %q}\n", i, j, variables.Replace(target.Expr))
+		}
+	}
+	path := filepath.Join(t.TempDir(), "rules.yml")
+	require.NoError(t, os.WriteFile(path, []byte(rules), 0o600))
+	promtool(t, "", "check", "rules", path)
+}

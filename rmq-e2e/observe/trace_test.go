@@ -1,0 +1,243 @@
+package observe_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel/propagation"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+// app is a traced program that produces and consumes.
+type app struct {
+	*rmq.Client
+	tracer    trace.Tracer
+	collector *collector
+}
+
+// begin starts a trace. Its paths are those of all spans from the root, such as "deliver q #1 > process q #1".
+func (a *app) begin(t *testing.T) (ctx context.Context, awaitPaths func(want ...string)) {
+	ctx, span := a.tracer.Start(t.Context(), "checkout")
+	span.End()
+	return ctx, func(want ...string) {
+		t.Helper()
+		eventually(t, func(c *assert.CollectT) {
+			assert.ElementsMatch(c, want, a.collector.paths(span.SpanContext().TraceID()))
+		})
+	}
+}
+
+func (a *app) consume(t *testing.T, queue string, handler rmq.Handler) {
+	stopped := make(chan error)
+	go func() { stopped <- a.Consume(t.Context(), rmq.ConsumerConfig{Queue: queue}, handler) }()
+	t.Cleanup(func() { assert.NoError(t, <-stopped) })
+}
+
+// serve is an HTTP server that continues the trace of each request.
+func (a *app) serve(t *testing.T, handler http.HandlerFunc) (url string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, span := a.tracer.Start(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)), "handle")
+		defer span.End()
+		handler(w, r)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func succeed(context.Context, *rmq.Delivery) error { return nil }
+
+func TestOneTraceFollowsAMessageThroughEveryProcess(t *testing.T) {
+	t.Parallel()
+	spans, broker := newCollector(t), servertest.SharedBroker(t)
+	system := harness.Start(t, harness.Config{
+		Services: 1, Schedulers: 1, AMQP: []string{broker.URL},
+		Env: []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + spans.httpURL, "OTEL_BSP_SCHEDULE_DELAY=50"},
+	})
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSyncer(spans))
+	config := system.ClientConfig()
+	config.TracerProvider = provider
+	client, err := rmq.New(config)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, client.Close()) })
+	a := &app{Client: client, tracer: provider.Tracer("app"), collector: spans}
+	body, atOnce := []byte("private body"), []rmq.Duration{0, 0}
+	pull := rmq.Target{Kind: rmq.TargetPull}
+
+	t.Run("barrier, broker and a resend", func(t *testing.T) {
+		t.Parallel()
+		q := broker.Name()
+		declare(t, client, rmq.Queue{Name: q, Resend: atOnce})
+		a.consume(t, q, func(_ context.Context, d *rmq.Delivery) error {
+			if d.Attempt == 1 {
+				return errors.New("not yet")
+			}
+			return nil
+		})
+		barrier, err := rmq.NewBarrier(t.Context(), client, rmq.BarrierConfig{
+			DB: daltest.Connect(t, daltest.URL(t, daltest.SQLite)), Dialect: rmq.SQLite, PurgeEvery: -1,
+			Producer: "shop", CheckURL: "http://127.0.0.1:1/", Secret: "a secret of the shop's own", CheckAfter: time.Hour,
+		})
+		require.NoError(t, err)
+		ctx, awaitPaths := a.begin(t)
+		require.NoError(t, barrier.Transact(ctx, func(tx *rmq.Tx) error {
+			_, err := tx.Send(ctx, rmq.Message{Queue: q, Body: body})
+			return err
+		}))
+		awaitPaths(
+			"prepared "+q, "ready "+q, "deliver "+q+" #1", "deliver "+q+" #1 > process "+q+" #1 (error)",
+			"ready "+q+" [failed] (error)", "deliver "+q+" #2", "deliver "+q+" #2 > process "+q+" #2", "done "+q,
+		)
+	})
+
+	t.Run("outbox and pull", func(t *testing.T) {
+		t.Parallel()
+		declare(t, client, rmq.Queue{Name: "pulled", Target: pull})
+		a.consume(t, "pulled", succeed)
+		url := daltest.URL(t, daltest.SQLite)
+		outbox, err := rmq.NewOutbox(t.Context(), client, rmq.OutboxConfig{DB: daltest.Connect(t, url), Dialect: rmq.SQLite})
+		require.NoError(t, err)
+		ctx, awaitPaths := a.begin(t)
+		require.NoError(t, outbox.Transact(ctx, func(tx *rmq.Tx) error {
+			_, err := tx.Send(ctx, rmq.Message{Queue: "pulled", Body: body})
+			return err
+		}))
+		relay := harness.NewProcess(t, harness.Binary(t, "rmq"), "relay",
+			"--outbox", url, "--token", system.Token, "--service", system.Addrs()[0], "--ops-addr", servertest.FreeAddr(t))
+		relay.Launch()
+		awaitPaths("ready pulled", "deliver pulled #1", "deliver pulled #1 > process pulled #1", "done pulled")
+	})
+
+	t.Run("silence", func(t *testing.T) {
+		t.Parallel()
+		declare(t, client, rmq.Queue{Name: "silent", Target: pull, Resend: []rmq.Duration{0}, AckTimeout: rmq.Duration(time.Millisecond)})
+		ctx, awaitPaths := a.begin(t)
+		_, err := client.Send(ctx, rmq.Message{Queue: "silent", Body: body})
+		require.NoError(t, err)
+		receive(t, client, "silent")
+		receive(t, client, "silent")
+		awaitPaths("ready silent", "deliver silent #1", "ready silent [silence] (error)", "deliver silent #2", "dead silent [silence dead] (error)")
+	})
+
+	t.Run("check-back and webhook", func(t *testing.T) {
+		t.Parallel()
+		var posts atomic.Int32
+		declare(t, client, rmq.Queue{
+			Name: "hook", Resend: atOnce,
+			Check: rmq.Check{After: rmq.Duration(time.Millisecond), Timeout: rmq.Duration(time.Minute), Endpoint: rmq.Endpoint{
+				URL: a.serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"code":0,"data":1}`) }),
+			}},
+			Target: rmq.Target{Endpoint: rmq.Endpoint{URL: a.serve(t, func(w http.ResponseWriter, _ *http.Request) {
+				if posts.Add(1) == 1 {
+					w.WriteHeader(http.StatusInternalServerError)
+				}
+			})}},
+		})
+		ctx, awaitPaths := a.begin(t)
+		_, err := client.Prepare(ctx, rmq.Message{Queue: "hook", Body: body})
+		require.NoError(t, err)
+		awaitPaths(
+			"prepared hook", "check queue/hook #1 [check_yes]", "check queue/hook #1 [check_yes] > handle", "ready hook [check_yes]",
+			"deliver hook #1 (error)", "deliver hook #1 (error) > handle", "ready hook [refused] (error)",
+			"deliver hook #2", "deliver hook #2 > handle", "done hook",
+		)
+		assert.Equal(t, []string{"rmq-schedule", "rmq-service"}, spans.services())
+	})
+
+	t.Run("topic and direct", func(t *testing.T) {
+		t.Parallel()
+		q := broker.Name()
+		declare(t, client, rmq.Queue{Name: q})
+		_, err := client.DeclareTopic(t.Context(), rmq.Topic{Name: "news", Type: rmq.TypeFanout, Bindings: []rmq.Binding{{Queue: q}}})
+		require.NoError(t, err)
+		a.consume(t, q, succeed)
+		ctx, awaitPaths := a.begin(t)
+		_, err = client.Send(ctx, rmq.Message{Topic: "news", Body: body})
+		require.NoError(t, err)
+		awaitPaths("routed news", "deliver "+q+" #1", "deliver "+q+" #1 > process "+q+" #1")
+
+		ctx, awaitPaths = a.begin(t)
+		require.NoError(t, client.SendDirect(ctx, rmq.Message{Queue: q, Body: body}))
+		awaitPaths("deliver "+q, "deliver "+q+" > process "+q+" #1")
+	})
+}
+
+const (
+	traceID     = "0af7651916cd43dd8448eb211c80319c"
+	traceParent = "00-" + traceID + "-00f067aa0ba902b7-01"
+)
+
+// passThrough takes a message with the given context through a service, which it then stops. It returns the copy's context.
+func passThrough(t *testing.T, parent string, env ...string) string {
+	t.Helper()
+	system := harness.Start(t, harness.Config{Database: daltest.SQLite, Services: 1, Env: env})
+	client := system.Client(t)
+	declare(t, client, rmq.Queue{Name: "q"})
+	_, err := client.Send(t.Context(), rmq.Message{Queue: "q", Body: []byte("x"), Headers: map[string]string{"traceparent": parent}})
+	require.NoError(t, err)
+	d := receive(t, client, "q")
+	system.Services[0].Stop()
+	for line := range strings.Lines(system.Logs()) {
+		assert.Regexp(t, `^\{.*\}\n$`, line)
+	}
+	return d.Headers["traceparent"]
+}
+
+func TestStandardVariablesDecideWhatIsExported(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ parent, env string }{
+		"no endpoint":        {traceParent, "OTEL_EXPORTER_OTLP_ENDPOINT="},
+		"disabled":           {traceParent, "OTEL_SDK_DISABLED=true"},
+		"no exporter":        {traceParent, "OTEL_TRACES_EXPORTER=none"},
+		"sampler":            {traceParent, "OTEL_TRACES_SAMPLER=always_off"},
+		"unsampled producer": {strings.TrimSuffix(traceParent, "1") + "0", "OTEL_SERVICE_NAME=any"},
+		"malformed context":  {"00-nonsense", "OTEL_SERVICE_NAME=any"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			spans := newCollector(t)
+			assert.Equal(t, c.parent, passThrough(t, c.parent, "OTEL_EXPORTER_OTLP_ENDPOINT="+spans.httpURL, c.env))
+			assert.Zero(t, spans.connections.Load())
+		})
+	}
+	t.Run("grpc, sent at shutdown", func(t *testing.T) {
+		t.Parallel()
+		spans := newCollector(t)
+		got := passThrough(t, traceParent, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="+spans.grpcURL, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc",
+			"OTEL_SERVICE_NAME=payments-rmq", "OTEL_BSP_SCHEDULE_DELAY=3600000")
+		assert.Contains(t, got, traceID)
+		assert.NotEqual(t, traceParent, got)
+		assert.Equal(t, []string{"payments-rmq"}, spans.services())
+	})
+	t.Run("a collector that is down stops nothing", func(t *testing.T) {
+		t.Parallel()
+		assert.Contains(t, passThrough(t, traceParent, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+servertest.FreeAddr(t)), traceID)
+	})
+}
+
+func TestWrongTracingVariableStopsTheStart(t *testing.T) {
+	t.Parallel()
+	good := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + newCollector(t).httpURL}
+	for _, wrong := range []string{"OTEL_EXPORTER_OTLP_ENDPOINT=127.0.0.1:1", "OTEL_EXPORTER_OTLP_PROTOCOL=udp", "OTEL_TRACES_EXPORTER=zipkin"} {
+		p := harness.New(t, harness.Config{Database: daltest.SQLite, Services: 1, Env: append(slices.Clone(good), wrong)}).Services[0]
+		p.Launch()
+		require.Error(t, p.Wait())
+		variable, _, _ := strings.Cut(wrong, "=")
+		assert.Contains(t, p.Log(), variable+" must be")
+	}
+}
