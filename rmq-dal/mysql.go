@@ -28,6 +28,7 @@ func MySQLConfig(rawURL string) (*mysqldriver.Config, error) {
 	}
 	address := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
 	query := u.Query()
+	query.Del("strict") // older drivers took it, and this one panics on it
 	verified, err := takeMySQLTLS(query, u.Hostname())
 	if err != nil {
 		return nil, fmt.Errorf("the parameters of the mysql:// URL: %w", err)
