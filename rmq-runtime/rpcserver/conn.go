@@ -35,9 +35,9 @@ type conn struct {
 	in     *bufio.Reader
 	out    *bufiox.DefaultWriter
 
-	deadline time.Time // by which more of the current request must arrive; zero between requests
-	held     int       // of the budget
-	frame    []byte    // on its way from the guard to the decoder
+	patience time.Duration // how long more of the current request may take to arrive; zero between requests
+	held     int           // of the budget
+	frame    []byte        // on its way from the guard to the decoder
 }
 
 func newConn(server *Server, socket *listen.Conn) *conn {
@@ -57,15 +57,17 @@ func (c *conn) Writer() *bufiox.DefaultWriter { return c.out }
 func (*conn) Reader() *bufiox.DefaultReader { return nil }
 
 // Read gives up on an idle or slow sender. Time earned is capped, so a burst buys no long stall.
+// Only time spent waiting here counts, so that a busy server does not blame its callers.
 func (c *conn) Read(p []byte) (int, error) {
-	if c.deadline.IsZero() {
-		_ = c.SetReadDeadline(time.Now().Add(c.server.config.IdleTimeout))
+	began := time.Now()
+	if c.patience == 0 {
+		_ = c.SetReadDeadline(began.Add(c.server.config.IdleTimeout))
 		return c.Conn.Read(p)
 	}
-	_ = c.SetReadDeadline(c.deadline)
+	_ = c.SetReadDeadline(began.Add(c.patience))
 	n, err := c.Conn.Read(p)
-	left := time.Until(c.deadline) + time.Duration(n)*byteTime
-	c.deadline = time.Now().Add(min(left, c.server.config.StallTimeout))
+	left := max(c.patience-time.Since(began), 1)
+	c.patience = min(left+time.Duration(n)*byteTime, c.server.config.StallTimeout)
 	return n, err
 }
 
@@ -102,11 +104,11 @@ func (c *conn) serveRequests(ctx context.Context, handler remote.ServerTransHand
 		}
 	}
 	for {
-		c.deadline = time.Time{}
+		c.patience = 0
 		if _, err := c.in.Peek(1); err != nil || !c.socket.Busy() {
 			return err
 		}
-		c.deadline = time.Now().Add(c.server.config.StallTimeout)
+		c.patience = c.server.config.StallTimeout
 		if err := c.serveRequest(ctx, handler); err != nil || !c.socket.Idle() {
 			return err
 		}
