@@ -71,6 +71,14 @@ func (p *Private) Restart() { p.run("restart") }
 // Wipe replaces the server with an empty one.
 func (p *Private) Wipe() { p.run("wipe") }
 
+// Freeze sends SIGSTOP, and returns the function that lets the server go on.
+func (p *Private) Freeze() (thaw func()) {
+	pid, err := strconv.Atoi(p.run("pid"))
+	require.NoError(p.t, err)
+	require.NoError(p.t, syscall.Kill(pid, syscall.SIGSTOP))
+	return func() { require.NoError(p.t, syscall.Kill(pid, syscall.SIGCONT)) }
+}
+
 // Port reserves one more port for the server.
 func (p *Private) Port(label string) string { return p.run("port", label) }
 
