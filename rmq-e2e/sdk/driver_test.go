@@ -1,0 +1,94 @@
+package sdk_test
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"strings"
+	"sync/atomic"
+
+	"github.com/stretchr/testify/require"
+
+	dal "github.com/reliable-message/rmq/rmq-dal"
+)
+
+var errLostReply = errors.New("the connection broke during COMMIT")
+
+// source returns what sql.Open takes for a database's URL, with the settings that the manual advises.
+func source(url string) (driverName, dsn string, err error) {
+	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
+		return "sqlite", "file:" + path + "?_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_txlock=immediate", nil
+	}
+	if strings.HasPrefix(url, "postgres") {
+		return "pgx", url, nil
+	}
+	config, err := dal.MySQLConfig(url)
+	if err != nil {
+		return "", "", err
+	}
+	return "mysql", config.FormatDSN(), nil
+}
+
+// faults stands between database/sql and a real driver. It refuses to create tables, as a database
+// does to a user without that right.
+type faults struct {
+	inner driver.Driver
+	dsn   string
+	// nextCommit, if set, takes the place of the next COMMIT, which then fails.
+	nextCommit atomic.Pointer[func(driver.Tx) error]
+	down       atomic.Bool
+}
+
+// faultyDB returns another pool on the world's database.
+func (w *world) faultyDB() (*sql.DB, *faults) {
+	w.Helper()
+	_, dsn, err := source(w.url)
+	require.NoError(w, err)
+	f := &faults{inner: w.db.Driver(), dsn: dsn}
+	db := sql.OpenDB(f)
+	w.Cleanup(func() { require.NoError(w, db.Close()) })
+	return db, f
+}
+
+// loseReply makes the next COMMIT end as told, and report a broken connection.
+func (f *faults) loseReply(end func(driver.Tx) error) { f.nextCommit.Store(&end) }
+
+func (f *faults) Driver() driver.Driver { return f.inner }
+
+func (f *faults) Connect(context.Context) (driver.Conn, error) {
+	conn, err := f.inner.Open(f.dsn)
+	return faultyConn{conn, f}, err
+}
+
+type faultyConn struct {
+	driver.Conn
+	*faults
+}
+
+func (c faultyConn) Prepare(query string) (driver.Stmt, error) {
+	switch {
+	case c.down.Load():
+		return nil, errors.New("the database is down")
+	case strings.HasPrefix(query, "CREATE"):
+		return nil, errors.New("this user may create nothing")
+	}
+	return c.Conn.Prepare(query)
+}
+
+func (c faultyConn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
+	tx, err := c.Conn.(driver.ConnBeginTx).BeginTx(ctx, opts)
+	return faultyTx{tx, c.faults}, err
+}
+
+type faultyTx struct {
+	driver.Tx
+	*faults
+}
+
+func (tx faultyTx) Commit() error {
+	if end := tx.nextCommit.Swap(nil); end != nil {
+		return errors.Join(errLostReply, (*end)(tx.Tx))
+	}
+	return tx.Tx.Commit()
+}

@@ -1,0 +1,1 @@
+../../../rmq-api/example_sql_test.go

@@ -1,0 +1,1 @@
+../../../rmq-api/example_test.go

@@ -1,0 +1,121 @@
+package sdk_test
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/mysqldialect"
+	"github.com/uptrace/bun/dialect/pgdialect"
+	"github.com/uptrace/bun/dialect/sqlitedialect"
+	"github.com/uptrace/bun/schema"
+	gormmysql "gorm.io/driver/mysql"
+	gormpostgres "gorm.io/driver/postgres"
+	"gorm.io/gorm"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+)
+
+// Both ORMs derive the tables' names from these.
+type (
+	Payment struct{ ID, Amount int64 }
+	Credit  struct{ ID, Amount int64 }
+)
+
+// orm holds the two recipes of docs/exactly-once.md.
+type orm struct {
+	// insert writes a row in a helper's transaction.
+	insert func(ctx context.Context, tx *sql.Tx, row any) error
+	// payWithOutbox begins the transaction itself, and ends it as outcome says.
+	payWithOutbox func(ctx context.Context, outbox *rmq.Outbox, payment *Payment, m rmq.Message, outcome error) error
+}
+
+func TestORMsShareTheHelpersTransactions(t *testing.T) {
+	t.Parallel()
+	system := startSystem(t)
+	t.Run("bun", func(t *testing.T) {
+		t.Parallel()
+		harness.Each(t, func(t *testing.T, kind daltest.Kind) {
+			w := newWorld(t, system, kind)
+			useORM(w, withBun(w))
+		})
+	})
+	for _, kind := range []daltest.Kind{daltest.Postgres, daltest.MySQL} { // GORM's SQLite driver compiles SQLite from C
+		t.Run("GORM/"+string(kind), func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, system, kind)
+			useORM(w, withGORM(w))
+		})
+	}
+}
+
+func withBun(w *world) orm {
+	bunDB := bun.NewDB(w.db, map[rmq.Dialect]schema.Dialect{
+		rmq.Postgres: pgdialect.New(), rmq.MySQL: mysqldialect.New(), rmq.SQLite: sqlitedialect.New(),
+	}[w.dialect])
+	return orm{
+		insert: func(ctx context.Context, tx *sql.Tx, row any) error {
+			return failure(bunDB.NewInsert().Model(row).Conn(tx).Exec(ctx))
+		},
+		payWithOutbox: func(ctx context.Context, outbox *rmq.Outbox, payment *Payment, m rmq.Message, outcome error) error {
+			return bunDB.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+				return cmp.Or(failure(tx.NewInsert().Model(payment).Exec(ctx)), failure(outbox.Add(ctx, tx.Tx, m)), outcome)
+			})
+		},
+	}
+}
+
+func on(ctx context.Context, db *gorm.DB, tx *sql.Tx) *gorm.DB {
+	session := db.Session(&gorm.Session{Context: ctx, SkipDefaultTransaction: true})
+	session.Statement.ConnPool = tx
+	return session
+}
+
+func withGORM(w *world) orm {
+	dialector := gormpostgres.New(gormpostgres.Config{Conn: w.db})
+	if w.dialect == rmq.MySQL {
+		dialector = gormmysql.New(gormmysql.Config{Conn: w.db})
+	}
+	gormDB, err := gorm.Open(dialector)
+	require.NoError(w, err)
+	return orm{
+		insert: func(ctx context.Context, tx *sql.Tx, row any) error { return on(ctx, gormDB, tx).Create(row).Error },
+		payWithOutbox: func(ctx context.Context, outbox *rmq.Outbox, payment *Payment, m rmq.Message, outcome error) error {
+			return gormDB.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+				return cmp.Or(tx.Create(payment).Error, failure(outbox.Add(ctx, tx.Statement.ConnPool, m)), outcome)
+			})
+		},
+	}
+}
+
+// useORM rolls each kind of transaction back once, which leaves a row behind if the ORM wrote outside it.
+func useORM(w *world, o orm) {
+	ctx, barrier, outbox := w.Context(), w.barrier(w.client, rmq.BarrierConfig{}), w.outbox(w.client)
+	message := func(payment string) rmq.Message { return rmq.Message{Queue: w.queue, Body: []byte(payment)} }
+	for _, outcome := range []error{errChangedMind, nil} {
+		require.Equal(w, outcome, barrier.Transact(ctx, func(tx *rmq.Tx) error {
+			return cmp.Or(o.insert(ctx, tx.Tx, &Payment{1, 100}), failure(tx.Send(ctx, message("1"))), outcome)
+		}))
+		require.Equal(w, outcome, o.payWithOutbox(ctx, outbox, &Payment{2, 100}, message("2"), outcome))
+	}
+	w.background(outbox.Relay)
+	w.awaitEmptyOutbox()
+
+	inbox := w.inbox(rmq.InboxConfig{})
+	for _, d := range w.pull(w.queue, 2) {
+		for _, outcome := range []error{errChangedMind, nil, nil} {
+			require.Equal(w, outcome, inbox.Handler(func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {
+				id, err := strconv.ParseInt(string(d.Body), 10, 64)
+				return cmp.Or(err, o.insert(ctx, tx, &Credit{id, 100}), outcome)
+			})(ctx, d))
+		}
+	}
+	require.Equal(w, []string{"1", "2"}, w.column("SELECT id FROM payments ORDER BY id"))
+	require.Equal(w, []string{"1", "2"}, w.column("SELECT id FROM credits ORDER BY id"))
+}

@@ -1,0 +1,76 @@
+package sdk_test
+
+import (
+	"cmp"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+// RMQ_TEST_TRANSFERS=10000 gives the full run.
+func TestCreditsEqualCommittedPayments(t *testing.T) {
+	promises(t, map[string]func(*world){
+		"Barrier": func(w *world) { transfer(w, payByBarrier) },
+		"Outbox":  func(w *world) { transfer(w, payByOutbox) },
+	})
+}
+
+func transfer(w *world, by role) {
+	transfers, err := strconv.Atoi(cmp.Or(os.Getenv("RMQ_TEST_TRANSFERS"), "300"))
+	require.NoError(w, err)
+	dieEvery := max(100, transfers/12)
+	queue := w.declare(rmq.Queue{
+		Name: servertest.SharedBroker(w.T).Name(), Target: rmq.Target{Kind: rmq.TargetRabbitMQ},
+		Resend: quickly(), AckTimeout: rmq.Duration(5 * time.Second),
+	})
+	accounts := w.neighbour()
+	producer := w.worker(job{Role: by, Queue: queue, Transfers: transfers, DieEvery: dieEvery})
+	consumer := accounts.worker(job{Role: creditByInbox, Queue: queue, DieEvery: dieEvery})
+	producer.Launch()
+	consumer.Launch()
+
+	// A message that is still undecided could yet become a phantom, so the service must have finished them all.
+	service := daltest.Connect(w.T, w.system.DB)
+	messages := func(condition string) int {
+		return number(w.Context(), service, "SELECT COUNT(*) FROM rmq_messages WHERE queue = '"+queue+"' AND "+condition)
+	}
+	finished := func() bool {
+		return strings.Contains(producer.Log(), logFinished) && (by != payByOutbox || w.count("rmq_outbox") == 0) &&
+			messages("state NOT IN ('done', 'cancelled')") == 0
+	}
+	kills, credited := map[*harness.Process]int{}, 0
+	for deadline := time.Now().Add(harness.Patience); !finished(); time.Sleep(2 * moment) {
+		for _, p := range []*harness.Process{producer, consumer} {
+			if !p.Running() {
+				requireKilled(w, p)
+				kills[p]++
+				p.Launch()
+			}
+		}
+		if time.Now().After(deadline) {
+			now := accounts.count("credits")
+			require.Greater(w, now, credited, "the transfers are stuck")
+			credited, deadline = now, time.Now().Add(harness.Patience)
+		}
+	}
+
+	paid := w.column("SELECT id * 1000 + amount FROM payments ORDER BY id")
+	require.Equal(w, paid, accounts.column("SELECT id * 1000 + amount FROM credits ORDER BY id"))
+	require.Len(w, paid, messages("state = 'done'"))
+	rollbacks, repeats := strings.Count(producer.Log(), logRolledBack), strings.Count(consumer.Log(), logRepeat)
+	w.Logf("%d transfers: %d committed and credited, %d rollbacks, %d producer kills, %d consumer kills, %d repeated copies",
+		transfers, len(paid), rollbacks, kills[producer], kills[consumer], repeats)
+	require.Greater(w, len(paid), transfers*3/4)
+	for _, count := range []int{rollbacks, repeats, kills[producer], kills[consumer]} {
+		require.Positive(w, count, "the run met too few faults to show anything")
+	}
+}
