@@ -61,7 +61,9 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer s.strike()
-	if err := s.play(playing); err != nil {
+	if err := s.play(playing); ctx.Err() != nil {
+		return errors.New("interrupted")
+	} else if err != nil {
 		return fmt.Errorf("%w%s", err, server.trouble())
 	}
 	if *stay {

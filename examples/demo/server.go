@@ -44,8 +44,7 @@ func startServer(ctx context.Context, binary, dir, amqp string) (*server, error)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "RMQ_") })
 	cmd.Env = append(cmd.Env, "RMQ_RPC_ADDR="+freePort, "RMQ_HTTP_ADDR="+freePort, "RMQ_OPS_ADDR="+freePort,
 		"RMQ_AMQP="+amqp, "RMQ_BOOTSTRAP_TOKEN="+s.token, "RMQ_BOOTSTRAP_PASSWORD="+s.password)
-	// In a group of its own it does not hear Ctrl-C, and stays until the consumer has finished.
-	cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stderr = log
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
 	if err := cmd.Start(); err != nil {
 		stop()

@@ -102,7 +102,8 @@ func (s *stage) startWarehouse(ctx context.Context, server *server, queue string
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var consuming sync.WaitGroup
 	consuming.Go(func() {
-		if err := client.Consume(ctx, rmq.ConsumerConfig{Queue: queue}, inbox.Handler(s.ship)); err != nil {
+		err := client.Consume(ctx, rmq.ConsumerConfig{Queue: queue, DrainTimeout: 3 * time.Second}, inbox.Handler(s.ship))
+		if ctx.Err() == nil {
 			say("warehouse", "has stopped: %v", err)
 		}
 	})

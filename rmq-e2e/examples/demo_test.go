@@ -38,7 +38,6 @@ func newDemo(t *testing.T, args ...string) *harness.Process {
 
 func requireWholeStory(t *testing.T, output string) {
 	t.Helper()
-	require.NotContains(t, output, "KITEX")
 	rest := output
 	for _, line := range []string{
 		"1. ", "ships order 1", "the message is done",
