@@ -1,0 +1,73 @@
+package failure_test
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+// awkwardMessages have ids that some collation equates, and text that some SQL dialect alters.
+func awkwardMessages(queue string) (messages []rmq.Message) {
+	everyByte := make([]byte, 256)
+	for i := range everyByte {
+		everyByte[i] = byte(i)
+	}
+	bodies := []string{string(everyByte), "\x00", "a\x00b\x00", "\xff\xfe\xc3(", "支付 💸", `\x00 \\ \' '' ? ?0 $1 %s`, " ", "\r\n", `{"a": 1.0, "a": "\u0000"}`}
+	for i, text := range []string{
+		"order", "Order", "ORDER", "order ", "order  ", " order", "ordér", "orde\u0301r", "ss", "ß", "💸", "💰", "订单", "1", "01", "1.0",
+		`a\`, `a\\`, `a'`, `a''`, `a"`, "a?", "a?0", "a%", "a_", "NULL", "{a,b}",
+	} {
+		messages = append(messages, rmq.Message{
+			ID: queue + text, Queue: queue, Key: text, RoutingKey: text, ContentType: text, Body: []byte(bodies[i%len(bodies)]),
+			Headers: map[string]string{text: text, "nul": "a\x00b", "empty": "", "place": fmt.Sprint(i)},
+		})
+	}
+	return messages
+}
+
+func TestDataComesBackExactly(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
+		f := start(t, harness.Config{Database: kind, AMQP: []string{servertest.SharedBroker(t).URL}})
+		brokered, pulled := f.declare(rmq.Queue{Ordered: true}), f.declare(rmq.Queue{Target: rmq.Target{Kind: rmq.TargetPull}})
+		messages := append(awkwardMessages(brokered), awkwardMessages(pulled)...)
+		// Three are the most that fit into one request with their ids, and more than a MariaDB statement takes.
+		for _, queue := range []string{brokered, pulled, pulled} {
+			messages = append(messages, rmq.Message{ID: rmq.NewID(), Queue: queue, Body: noise(spec.MaxBody)})
+		}
+		var ops []rmq.Op
+		for _, m := range messages {
+			ops = append(ops, rmq.PrepareOp(m))
+		}
+		ids := f.batch(ops...)
+
+		f.Services[0].Crash() // from here on, everything comes from the database
+		assert.Len(t, f.states(ids...), len(messages))
+		f.onEach(rmq.ConfirmOp, ids)
+		received := map[string]func(string) *rmq.Delivery{brokered: f.consume(brokered), pulled: f.consume(pulled)}
+		f.await(rmq.Done, ids...)
+		for _, m := range messages {
+			d := received[m.Queue](m.ID)
+			assert.True(t, bytes.Equal(m.Body, d.Body), "the body of %q", m.ID)
+			assert.Equal(t, []string{m.Key, m.RoutingKey, spec.ContentTypeOf(m.ContentType, m.Body)}, []string{d.Key, d.RoutingKey, d.ContentType})
+			assert.Equal(t, m.Headers, d.Headers)
+		}
+
+		// No database keeps these apart from other ids, so they are refused.
+		for _, id := range []string{"order\x00", "order\xff"} {
+			_, err := f.Stub(t).SaveAndSendMessage(t.Context(), &rmqpb.SendRequest{Token: f.Token, ConsumerQueue: pulled, MessageId: id, MessageBody: []byte("x")})
+			require.ErrorIs(t, wire.DecodeError(err), spec.Invalid)
+		}
+	})
+}

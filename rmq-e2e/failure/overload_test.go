@@ -1,0 +1,218 @@
+package failure_test
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cloudwego/gopkg/protocol/thrift"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-runtime/rpcserver"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+const (
+	// callers is ten times as many requests of 4 MiB as the service admits at once.
+	callers     = 10 * rpcserver.DefaultBudget / spec.MaxBody
+	memoryLimit = 500e6
+	// callTimeout is when the service gives up on a call that it has admitted.
+	callTimeout = 8 * time.Second
+)
+
+// The floods use both cores, so they run one at a time, and before the parallel tests.
+func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
+	for _, kind := range daltest.Kinds() {
+		t.Run(string(kind), func(t *testing.T) {
+			f := start(t, harness.Config{Database: kind, AMQP: []string{servertest.SharedBroker(t).URL}})
+			queue := f.declare(rmq.Queue{})
+			result := f.flood(f.batchFrame(queue, 1, spec.MaxBody), func(r *floodResult) bool { return len(r.stored) > 0 })
+			f.requireRecovery(queue, result)
+		})
+	}
+	t.Run("small messages", func(t *testing.T) {
+		f := start(t, harness.Config{})
+		queue := f.declare(rmq.Queue{})
+		result := f.flood(f.batchFrame(queue, spec.MaxItems, 100), func(r *floodResult) bool { return len(r.stored) > 0 })
+		f.requireRecovery(queue, result)
+	})
+}
+
+func TestStalledDatabaseIsRefusedInBoundedMemory(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
+		url, stall := stallable(t, kind)
+		f := start(t, harness.Config{DB: url})
+		queue := f.declare(rmq.Queue{})
+		before := f.send(queue, 1)
+
+		resume := stall()
+		result := f.flood(f.batchFrame(queue, 1, spec.MaxBody), func(*floodResult) bool { return true })
+		assert.Empty(t, result.stored)
+		resume()
+
+		result.stored = before
+		f.requireRecovery(queue, result)
+	})
+}
+
+// stallable returns a database that can be made to stop answering. SQLite stalls on another process's write lock.
+func stallable(t *testing.T, kind daltest.Kind) (url string, stall func() (resume func())) {
+	url = daltest.URL(t, kind)
+	if kind == daltest.SQLite {
+		return url, func() func() {
+			tx, err := daltest.Connect(t, url).BeginTx(t.Context(), nil)
+			require.NoError(t, err)
+			return func() { require.NoError(t, tx.Rollback()) }
+		}
+	}
+	link := servertest.NewLink(t, url)
+	return link.URL, func() func() {
+		link.Silence(servertest.ToServer)
+		return link.Mend
+	}
+}
+
+func TestTinyFrameThatClaimsAHugeListIsRefused(t *testing.T) {
+	t.Parallel()
+	f := start(t, harness.Config{Database: daltest.SQLite})
+	args := thrift.Binary.AppendFieldBegin(thrift.Binary.AppendFieldBegin(nil, thrift.STRUCT, 1), thrift.LIST, 2)
+	reply, err := exchange(f.Addrs()[0], frameOf(thrift.Binary.AppendListBegin(args, thrift.STRUCT, math.MaxInt32)))
+	require.NoError(t, err)
+	assert.EqualValues(t, spec.TooLarge, reply.Error.Code)
+	assert.Less(t, f.peakMemory(), memoryLimit)
+}
+
+type floodResult struct {
+	stored []string
+	// refusals holds how long each refused call took.
+	refusals []time.Duration
+}
+
+// flood sends one request from all callers, over and over, until some were refused and enough has happened.
+func (f fixture) flood(frame []byte, enough func(*floodResult) bool) *floodResult {
+	var mu sync.Mutex
+	var hungUp atomic.Int64
+	result, began := &floodResult{}, time.Now()
+	stop := repeat(f.t, callers, func() bool {
+		sent := time.Now()
+		reply, err := exchange(f.Addrs()[0], frame)
+		if err != nil { // on a busy machine a caller can be so slow that the service hangs up
+			return assert.Less(f.t, hungUp.Add(1), int64(callers/2), err)
+		}
+		outcomes := []*rmqpb.ItemOutcome{{Error: reply.Error}}
+		if reply.Error == nil {
+			outcomes = reply.Success.Results
+		}
+		defer time.Sleep(500 * time.Millisecond) // as a client does between attempts
+		mu.Lock()
+		defer mu.Unlock()
+		for _, outcome := range outcomes {
+			if outcome.Error != nil {
+				result.refusals = append(result.refusals, time.Since(sent))
+				return assert.EqualValues(f.t, spec.Unavailable, outcome.Error.Code, outcome.Error.Message)
+			}
+			result.stored = append(result.stored, outcome.Receipt.MessageId)
+		}
+		return true
+	})
+	require.Eventually(f.t, func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return time.Since(began) > *floodTime && len(result.refusals) > callers/2 && enough(result)
+	}, *floodTime+harness.Patience, harness.Poll)
+	stop()
+	return result
+}
+
+func (f fixture) requireRecovery(queue string, result *floodResult) {
+	f.send(queue, 1)
+	assert.Len(f.t, f.states(result.stored...), len(result.stored), "a success means that the message is stored")
+
+	slices.Sort(result.refusals)
+	median, peak := result.refusals[len(result.refusals)/2], f.peakMemory()
+	assert.Less(f.t, median, callTimeout, "a refusal must not wait for the timeout")
+	assert.Less(f.t, peak, memoryLimit)
+	f.t.Logf("%d messages stored; %d calls refused, in a median of %s and at most %s; peak memory %.0f MB",
+		len(result.stored), len(result.refusals), median.Round(time.Millisecond), slices.Max(result.refusals).Round(time.Millisecond), peak/1e6)
+}
+
+// peakMemory is the most that the service has had resident. The race detector multiplies that, so
+// with it, this is the most that Go's runtime has taken from the system.
+func (f fixture) peakMemory() float64 {
+	number := func(pattern, text string) float64 {
+		match := regexp.MustCompile(pattern).FindStringSubmatch(text)
+		require.NotNil(f.t, match, pattern)
+		n, err := strconv.ParseFloat(match[1], 64)
+		require.NoError(f.t, err)
+		return n
+	}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		_, metrics := f.Services[0].Get("/metrics")
+		return number(`\ngo_memstats_sys_bytes (\S+)`, metrics)
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.Services[0].PID()))
+	require.NoError(f.t, err)
+	return 1024 * number(`VmHWM:\s*(\d+) kB`, string(status))
+}
+
+// batchFrame encodes a request once, so that the callers cost the test no memory. Its messages get new ids each time.
+func (f fixture) batchFrame(queue string, count, size int) []byte {
+	item := &rmqpb.BatchItem{SaveAndSendMessage: &rmqpb.SendRequest{ConsumerQueue: queue, MessageBody: noise(size)}}
+	request := &rmqpb.BatchRequest{Token: f.Token, Items: slices.Repeat([]*rmqpb.BatchItem{item}, count)}
+	return frameOf(thrift.FastMarshal(&rmqpb.RmqServiceBatchArgs{Request: request}))
+}
+
+func frameOf(args []byte) []byte {
+	return thrift.Binary.AppendBinary(nil, append(thrift.Binary.AppendMessageBegin(nil, "batch", thrift.CALL, 1), args...))
+}
+
+func exchange(addr string, frame []byte) (reply rmqpb.RmqServiceBatchResult, err error) {
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		return reply, err
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(harness.Patience))
+	if _, err := conn.Write(frame); err != nil {
+		return reply, err
+	}
+	var length uint32
+	if err := binary.Read(conn, binary.BigEndian, &length); err != nil {
+		return reply, err
+	}
+	message := make([]byte, length)
+	if _, err := io.ReadFull(conn, message); err != nil {
+		return reply, err
+	}
+	_, _, _, at, err := thrift.Binary.ReadMessageBegin(message)
+	if err == nil {
+		_, err = reply.FastRead(message[at:])
+	}
+	return reply, err
+}
+
+// noise returns bytes that no database can compress.
+func noise(size int) []byte {
+	data := make([]byte, size)
+	rand.Read(data)
+	return data
+}
