@@ -1,0 +1,215 @@
+package admin_test
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+)
+
+func ruleSets() map[string]map[string]rule {
+	return map[string]map[string]rule{
+		"messages": messageRules(), "schedule": scheduleRules(), "operator": operatorRules(), "accounts": accountRules(),
+	}
+}
+
+// methods returns every call that the replica's clients have, by name.
+func (r *replica) methods() map[string]reflect.Value {
+	methods := map[string]reflect.Value{}
+	for _, client := range []reflect.Value{
+		reflect.ValueOf(&r.Client).Elem(), reflect.ValueOf(&r.rmq).Elem(), reflect.ValueOf(&r.schedule).Elem(), reflect.ValueOf(&r.imports).Elem(),
+	} {
+		for i := range client.NumMethod() {
+			methods[client.Type().Method(i).Name] = client.Method(i)
+		}
+	}
+	return methods
+}
+
+func TestEveryCallHasARule(t *testing.T) {
+	r := onSQLite(t)
+	var ruled, described []string
+	for _, rules := range ruleSets() {
+		ruled = slices.AppendSeq(ruled, maps.Keys(rules))
+	}
+	require.ElementsMatch(t, slices.Collect(maps.Keys(r.methods())), ruled)
+
+	// The IDL tells of a whole service that the test has no client for.
+	files, err := filepath.Glob("../../rmq-api/idl/*.thrift")
+	require.NoError(t, err)
+	for _, file := range files {
+		idl, err := os.ReadFile(file)
+		require.NoError(t, err)
+		for _, match := range regexp.MustCompile(`(?m)^\s+[\w.]+ (\w)(\w+)\(1: `).FindAllStringSubmatch(string(idl), -1) {
+			described = append(described, strings.ToUpper(match[1])+match[2])
+		}
+	}
+	require.ElementsMatch(t, described, ruled)
+}
+
+func TestEveryCallKeepsItsRule(t *testing.T) {
+	t.Parallel()
+	for name, rules := range ruleSets() {
+		t.Run(name, func(t *testing.T) {
+			w := newWalker(onSQLite(t))
+			for _, method := range slices.Sorted(maps.Keys(rules)) {
+				w.checkPermissions(method, rules[method])
+				w.checkPatterns(method, rules[method])
+			}
+			w.checkSecrets()
+		})
+	}
+}
+
+// walker calls methods by name, as callers that hold one permission each.
+type walker struct {
+	*replica
+	// tokens holds secrets by the token's name.
+	tokens map[string]string
+	// heard is every reply and error, as JSON.
+	heard []string
+}
+
+func newWalker(r *replica) *walker {
+	w := &walker{replica: r, tokens: map[string]string{"nobody": "", "stranger": "rmq_never-issued-by-anyone"}}
+	add := func(name, role string) { w.tokens[name] = r.token(name, role) }
+	for _, permission := range spec.Permissions() {
+		if permission == spec.Read {
+			add(string(permission), "viewer")
+		} else {
+			add(string(permission), r.role(nil, permission))
+		}
+	}
+	add("application", "application")
+	add("scoped", r.role([]string{"mine.*"}, slices.DeleteFunc(spec.Permissions(), func(p spec.Permission) bool { return p == spec.Schedule })...))
+	return w
+}
+
+// call returns the code of the error, or of the only item's error, and the reply.
+func (w *walker) call(method, caller string, req request) (spec.Code, string) {
+	reflect.ValueOf(req).Elem().FieldByName("Token").SetString(w.tokens[caller])
+	out := w.methods()[method].Call([]reflect.Value{reflect.ValueOf(w.t.Context()), reflect.ValueOf(req)})
+	var refusal *rmqpb.RmqError
+	if err, failed := out[1].Interface().(error); failed {
+		require.True(w.t, errors.As(err, &refusal), "%s: %v", method, err)
+	} else {
+		switch reply := out[0].Interface().(type) {
+		case *rmqpb.BatchReply:
+			refusal = reply.Results[0].Error
+		case *importpb.ImportReply:
+			refusal = reply.Results[0].Error
+		case *adminpb.Session:
+			reply.Token = "" // the one secret that is the reply's purpose
+		}
+	}
+	reply, err := json.Marshal(out[0].Interface())
+	require.NoError(w.t, err)
+	w.heard = append(w.heard, string(reply))
+	if refusal == nil {
+		return "", string(reply)
+	}
+	w.heard = append(w.heard, refusal.Message)
+	return spec.Code(refusal.Code), string(reply)
+}
+
+// expect makes a call, and checks its code and what it adds to the audit log.
+func (w *walker) expect(method, caller string, req request, code spec.Code, audit string) string {
+	w.t.Helper()
+	log := &adminpb.AuditRequest{Actor: "token:" + caller, Limit: spec.MaxItems}
+	before := len(w.audit(log))
+	got, reply := w.call(method, caller, req)
+	require.Equal(w.t, code, got, "%s as %s: %s", method, caller, w.heard[len(w.heard)-1])
+	if after := w.audit(log); audit == "" {
+		require.Len(w.t, after, before, "%s as %s was audited", method, caller)
+	} else {
+		require.Len(w.t, after, before+1, "%s as %s was not audited", method, caller)
+		require.Equal(w.t, audit, after[0].Action)
+	}
+	return reply
+}
+
+func (w *walker) checkPermissions(method string, rule rule) {
+	req := rule.build(w.replica, "mine."+spec.NewID())
+	w.expect(method, "nobody", req, spec.Unauthenticated, "")
+	w.expect(method, "stranger", req, spec.Unauthenticated, "")
+	var permitted []string
+	for _, permission := range spec.Permissions() {
+		if slices.Contains(rule.anyOf, permission) || (rule.anyOf == nil && rule.allOf == nil) {
+			permitted = append(permitted, string(permission))
+		} else {
+			w.expect(method, string(permission), req, spec.Forbidden, "")
+		}
+	}
+	if rule.allOf != nil {
+		permitted = append(permitted, "application")
+	}
+	for i, caller := range permitted {
+		if i > 0 { // the first one gets the request that the others were refused, which must have changed nothing
+			req = rule.build(w.replica, "mine."+spec.NewID())
+		}
+		w.expect(method, caller, req, rule.outcome, rule.audit)
+	}
+}
+
+func (w *walker) checkPatterns(method string, rule rule) {
+	mine := "mine." + spec.NewID()
+	if rule.reach != unrelated {
+		foreign := rule.build(w.replica, "foreign."+spec.NewID())
+		if rule.reach != listed {
+			w.expect(method, "scoped", foreign, spec.Forbidden, "")
+		}
+	}
+	if rule.reach == unlimited {
+		return
+	}
+	reply := w.expect(method, "scoped", rule.build(w.replica, mine), rule.outcome, rule.audit)
+	if rule.reach == listed {
+		require.Contains(w.t, reply, "mine.", method)
+		require.NotContains(w.t, reply, "foreign.", method)
+	}
+}
+
+func (w *walker) checkSecrets() {
+	secrets := []string{root, password, endpointSecret, chosenSecret, "$argon2"}
+	for _, secret := range w.tokens {
+		secrets = append(secrets, secret)
+	}
+	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+	hashes := w.column("SELECT secret_hash FROM rmq_accounts UNION ALL SELECT hash FROM rmq_sessions")
+	require.NotEmpty(w.t, hashes)
+
+	w.call("ListAudit", string(spec.Administer), &adminpb.AuditRequest{Limit: spec.MaxItems})
+	heard := strings.Join(w.heard, "\n")
+	for _, secret := range slices.Concat(secrets, hashes) {
+		require.False(w.t, strings.Contains(heard, secret), "a reply holds %q", secret) //nolint:testifylint // NotContains would print every reply
+	}
+	for _, hash := range hashes {
+		require.Regexp(w.t, `^([0-9a-f]{64}|\$argon2id\$.+)$`, hash, "a secret is stored as it is")
+	}
+}
+
+func (r *replica) column(query string) (values []string) {
+	rows, err := daltest.Connect(r.t, r.url).QueryContext(r.t.Context(), query)
+	require.NoError(r.t, err)
+	defer func() { require.NoError(r.t, errors.Join(rows.Err(), rows.Close())) }()
+	for rows.Next() {
+		var value string
+		require.NoError(r.t, rows.Scan(&value))
+		values = append(values, value)
+	}
+	return values
+}
