@@ -26,6 +26,14 @@ func (p *Principal) Can(permission spec.Permission, name string) error {
 	return spec.Forbidden.Errorf("%s lacks the %s permission for %.120q", p.Name, permission, name)
 }
 
+// CanReach is Can for the destination of a message that the caller named by id. Its error keeps the destination to itself.
+func (p *Principal) CanReach(permission spec.Permission, destination string) error {
+	if p.Covers(permission, destination) {
+		return nil
+	}
+	return spec.Forbidden.Errorf("%s lacks the %s permission for the message's queue or topic", p.Name, permission)
+}
+
 // Covers is Can without the cost of an error, for filtering lists.
 func (p *Principal) Covers(permission spec.Permission, name string) bool {
 	grant, held := p.grants[permission]

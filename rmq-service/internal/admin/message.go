@@ -32,7 +32,7 @@ func (h *Handler) GetMessage(ctx context.Context, r *rmqpb.MessageRequest) (*adm
 		if err != nil {
 			return nil, err
 		}
-		if err := caller.Can(spec.Read, m.Destination()); err != nil {
+		if err := caller.CanReach(spec.Read, m.Destination()); err != nil {
 			return nil, err
 		}
 		return h.detail(ctx, caller, m)
@@ -144,7 +144,7 @@ func (h *Handler) ActOnMessage(ctx context.Context, r *adminpb.ActionRequest) (*
 			return nil, err
 		}
 		op.Actor = caller.Name
-		op.Allow = func(destination string) error { return caller.Can(spec.Operate, destination) }
+		op.Allow = func(destination string) error { return caller.CanReach(spec.Operate, destination) }
 		result := h.committer.Do(ctx, op)[0]
 		switch {
 		case result.Err == nil:

@@ -110,8 +110,8 @@ type itemReader struct {
 func newItemReader(caller *access.Principal, now time.Time) *itemReader {
 	return &itemReader{
 		caller: caller, now: now,
-		mayProduce: func(destination string) error { return caller.Can(spec.Produce, destination) },
-		mayConsume: func(destination string) error { return caller.Can(spec.Consume, destination) },
+		mayProduce: func(destination string) error { return caller.CanReach(spec.Produce, destination) },
+		mayConsume: func(destination string) error { return caller.CanReach(spec.Consume, destination) },
 	}
 }
 
@@ -155,7 +155,7 @@ func (r *itemReader) admit(m *spec.Message) error {
 	if err := cmp.Or(r.caller.Has(spec.Produce), m.Validate(r.now)); err != nil {
 		return err
 	}
-	return r.mayProduce(cmp.Or(m.Queue, m.Topic))
+	return r.caller.Can(spec.Produce, cmp.Or(m.Queue, m.Topic))
 }
 
 func (r *itemReader) store(verb dal.Verb, request *rmqpb.SendRequest) (dal.Op, error) {

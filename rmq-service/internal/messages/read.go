@@ -63,8 +63,8 @@ func (h *Handler) GetMessageStates(ctx context.Context, r *rmqpb.StatesRequest) 
 		reply := &rmqpb.StatesReply{States: make(map[string]string, len(messages))}
 		for _, m := range messages {
 			// Leaving the message out would tell the caller that it is gone, and callers purge on that word.
-			if err := mayKnow(caller, m.Destination()); err != nil {
-				return nil, err
+			if mayKnow(caller, m.Destination()) != nil {
+				return nil, caller.CanReach(spec.Read, m.Destination())
 			}
 			reply.States[m.ID] = string(m.State)
 		}
