@@ -1,0 +1,153 @@
+package service_test
+
+import (
+	"encoding/hex"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/dial"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+// The stubs validate nothing, so every answer here is the service's.
+func TestBadInputGetsItsCodeWithTheFieldAndTheLimit(t *testing.T) {
+	t.Parallel()
+	w := startWorld(t, harness.Config{Services: 1})
+	ctx, stub, token, queue := t.Context(), w.system.Stub(t), w.system.Token, w.queue(rmq.Queue{})
+	type request = rmqpb.SendRequest
+	send := func(change func(*request)) error {
+		r := &request{Token: token, ConsumerQueue: queue, MessageBody: []byte("body")}
+		change(r)
+		return errorOf(stub.SaveAndSendMessage(ctx, r))
+	}
+	declare := func(q *rmqpb.Queue) error {
+		return errorOf(stub.DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: token, Queue: q}))
+	}
+	batch := func(count, size int) error {
+		item := &rmqpb.BatchItem{SaveAndSendMessage: &request{ConsumerQueue: queue, MessageBody: make([]byte, size)}}
+		return errorOf(stub.Batch(ctx, &rmqpb.BatchRequest{Token: token, Items: slices.Repeat([]*rmqpb.BatchItem{item}, count)}))
+	}
+	bind := func(count int, queue string) error {
+		topic := &rmqpb.Topic{Name: "t", Type: "fanout", Bindings: slices.Repeat([]*rmqpb.Binding{{Queue: queue}}, count)}
+		return errorOf(stub.DeclareTopic(ctx, &rmqpb.DeclareTopicRequest{Token: token, Topic: topic}))
+	}
+	manyHeaders := map[string]string{}
+	for i := range 65 {
+		manyHeaders[strconv.Itoa(i)] = ""
+	}
+	x := func(count int) string { return strings.Repeat("x", count) }
+
+	for _, test := range []struct {
+		err         error
+		code        spec.Code
+		field, says string
+	}{
+		{send(func(r *request) { r.Token = "" }), spec.Unauthenticated, "", "token"},
+		{send(func(r *request) { r.Token = w.system.SchedulerToken }), spec.Forbidden, "", "produce"},
+		{send(func(r *request) { r.ConsumerQueue = "undeclared" }), spec.NotFound, "", "declare"},
+		{send(func(r *request) { r.ConsumerQueue = "" }), spec.Invalid, "queue", "required"},
+		{send(func(r *request) { r.ConsumerQueue = x(121) }), spec.TooLarge, "queue", "120"},
+		{send(func(r *request) { r.Topic = "too" }), spec.Invalid, "topic", "queue"},
+		{send(func(r *request) { r.MessageBody = nil }), spec.Invalid, "body", "1 to 4194304"},
+		{send(func(r *request) { r.MessageBody = make([]byte, spec.MaxBody+1) }), spec.TooLarge, "body", "4 MiB"},
+		{send(func(r *request) { r.MessageId = x(129) }), spec.TooLarge, "id", "128"},
+		{send(func(r *request) { r.MessageId = "a\x00" }), spec.Invalid, "id", "control"},
+		{send(func(r *request) { r.Key = "\xff" }), spec.Invalid, "key", "UTF-8"},
+		{send(func(r *request) { r.RoutingKey = x(256) }), spec.TooLarge, "routing_key", "255"},
+		{send(func(r *request) { r.Headers = manyHeaders }), spec.TooLarge, "headers", "64"},
+		{send(func(r *request) { r.Headers = map[string]string{"a": x(32 << 10)} }), spec.TooLarge, "headers", "32 KiB"},
+		{send(func(r *request) { r.Headers = map[string]string{"CC": "other"} }), spec.Invalid, "headers", "CC"},
+		{send(func(r *request) { r.Delay = -1 }), spec.Invalid, "delay", "between"},
+		{send(func(r *request) { r.Delay = 1 << 62 }), spec.Invalid, "delay", "between"},
+		{send(func(r *request) { r.DeliverAt = 1<<63 - 1 }), spec.Invalid, "deliver_at", "one year"},
+		{batch(1001, 1), spec.TooLarge, "items", "1000"},
+		{batch(5, spec.MaxBody), spec.TooLarge, "", "16777216"},
+		{errorOf(stub.ConfirmAndSendMessage(ctx, &rmqpb.MessageRequest{Token: token, MessageId: "unknown"})), spec.NotFound, "", "unknown"},
+		{errorOf(stub.ReceiveMessages(ctx, &rmqpb.ReceiveRequest{Token: token, ConsumerQueue: queue, Limit: 1001})), spec.Invalid, "limit", "1000"},
+		{errorOf(stub.DirectSendMessage(ctx, &request{Token: token, ConsumerQueue: queue, MessageBody: []byte("body")})), spec.Invalid, "queue", "broker"},
+		{declare(&rmqpb.Queue{Name: "q", Target: &rmqpb.Target{Kind: "rabbitmq"}}), spec.Invalid, "target.kind", "--amqp"},
+		{declare(&rmqpb.Queue{Name: "q", Check: &rmqpb.Check{Url: "ftp://127.0.0.1"}}), spec.Invalid, "check.url", "http://"},
+		{declare(&rmqpb.Queue{Name: "q", Rate: -1}), spec.Invalid, "rate", "between"},
+		{bind(257, queue), spec.TooLarge, "bindings", "256"},
+		{bind(1, "undeclared"), spec.NotFound, "bindings[0].queue", "declare"},
+	} {
+		var got *rmq.Error
+		if assert.ErrorAs(t, dial.Error(test.err), &got, test.says) {
+			assert.Equal(t, test.code, got.Code, got.Message)
+			assert.Contains(t, got.Message, test.says)
+			if test.field != "" {
+				assert.Equal(t, test.field, got.Field, got.Message)
+				assert.Contains(t, got.Message, test.field)
+			}
+		}
+	}
+	w.requireNothingToPull(queue)
+
+	// The limits themselves are allowed.
+	require.NoError(t, send(func(r *request) { r.MessageId, r.Key, r.MessageBody = x(128), x(128), make([]byte, spec.MaxBody) }))
+	assert.Len(t, w.pull(queue, 1)[0].Body, spec.MaxBody)
+}
+
+func errorOf[Reply any](_ Reply, err error) error { return err }
+
+func TestErrorsAndLogsHoldNoSQLSecretOrBody(t *testing.T) {
+	t.Parallel()
+	const body, urlSecret = "card-4111111111111111", "key-in-url"
+	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
+		amqpURL := servertest.SharedBroker(t).URL
+		w := startWorld(t, harness.Config{Database: kind, AMQP: []string{amqpURL}, Env: append(quickTicks(), "RMQ_LOG_LEVEL=debug")})
+		var shown []string
+
+		// Nothing listens at the endpoint.
+		down := rmq.Endpoint{URL: "http://" + servertest.FreeAddr(t) + "/?key=" + urlSecret, Secret: signingSecret}
+		queue := w.queue(rmq.Queue{
+			Check: rmq.Check{Endpoint: down, After: moment, MaxAttempts: 1}, Target: rmq.Target{Endpoint: down}, Resend: []rmq.Duration{},
+		})
+		m := rmq.Message{Queue: queue, Body: []byte(body)}
+		for _, id := range []string{w.prepare(m), w.batch(w.client, rmq.SendOp(m))[0]} {
+			w.awaitReason(id, "connection refused")
+			for _, event := range w.message(id).Timeline {
+				shown = append(shown, event.Detail)
+			}
+		}
+
+		// The database now refuses the statements that carry bodies.
+		_, err := daltest.Connect(t, w.system.DB).ExecContext(t.Context(), "ALTER TABLE rmq_messages RENAME TO rmq_gone")
+		require.NoError(t, err)
+		stub := w.system.Stub(t)
+		for _, token := range []string{w.system.Token, "wrong-" + urlSecret} {
+			_, err = stub.SaveAndSendMessage(t.Context(), &rmqpb.SendRequest{Token: token, ConsumerQueue: queue, MessageBody: m.Body})
+			require.Error(t, err)
+			shown = append(shown, err.Error())
+		}
+		w.system.Services[0].Stop()
+		require.Contains(t, w.system.Logs(), `"level":"ERROR"`)
+
+		private := []string{
+			body, hex.EncodeToString(m.Body), urlSecret, signingSecret, w.system.Token, w.system.SchedulerToken,
+			"INSERT ", "SELECT ", "UPDATE ",
+		}
+		for _, server := range []string{amqpURL, w.system.DB} {
+			parsed, err := url.Parse(server)
+			require.NoError(t, err)
+			if password, ok := parsed.User.Password(); ok {
+				private = append(private, password)
+			}
+		}
+		everything := strings.Join(shown, "\n") + w.system.Logs()
+		for _, text := range private {
+			assert.NotContains(t, everything, text)
+		}
+	})
+}
