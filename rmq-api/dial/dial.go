@@ -15,6 +15,7 @@ import (
 
 	"github.com/cloudwego/kitex/client"
 	"github.com/cloudwego/kitex/pkg/discovery"
+	"github.com/cloudwego/kitex/pkg/endpoint"
 	"github.com/cloudwego/kitex/pkg/kerrors"
 	"github.com/cloudwego/kitex/pkg/remote"
 	"github.com/cloudwego/kitex/pkg/remote/trans/gonet"
@@ -66,6 +67,7 @@ func options(cfg Config, lookup lookupFunc) ([]client.Option, io.Closer, error) 
 		client.WithConnPool(conns),
 		client.WithConnectTimeout(connectTimeout),
 		client.WithRPCTimeout(timeout),
+		client.WithMiddleware(quietOnceAbandoned),
 	}
 	if cfg.Resolver != nil {
 		opts = append(opts, client.WithResolver(cfg.Resolver))
@@ -73,6 +75,18 @@ func options(cfg Config, lookup lookupFunc) ([]client.Option, io.Closer, error) 
 		opts = append(opts, client.WithMiddleware(failover(replicas, conns)))
 	}
 	return opts, closer{replicas, conns}, nil
+}
+
+// quietOnceAbandoned turns the failure of a call whose caller has left into a timeout. Kitex would
+// write any other error to the program's stderr, as at every shutdown with a call in flight.
+func quietOnceAbandoned(next endpoint.Endpoint) endpoint.Endpoint {
+	return func(ctx context.Context, request, response any) error {
+		err := next(ctx, request, response)
+		if err != nil && ctx.Err() != nil {
+			return kerrors.ErrRPCTimeout.WithCause(err)
+		}
+		return err
+	}
 }
 
 type closer struct {

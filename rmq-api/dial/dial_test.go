@@ -12,8 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cloudwego/kitex/client"
 	"github.com/cloudwego/kitex/client/callopt"
 	"github.com/cloudwego/kitex/pkg/discovery"
+	"github.com/cloudwego/kitex/pkg/endpoint"
+	"github.com/cloudwego/kitex/pkg/kerrors"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -235,6 +238,32 @@ func TestClosingEndsACallInFlight(t *testing.T) {
 	require.ErrorIs(t, Error(err), spec.Unavailable)
 	_, err = call()
 	assert.ErrorContains(t, Error(err), "the client is closed")
+}
+
+func TestAnAbandonedCallEndsWithAnErrorThatKitexDoesNotLog(t *testing.T) {
+	t.Parallel()
+	ctx, abandon := context.WithCancel(t.Context())
+	server := fake.Serve(t, &fake.Service{OnGetQueue: func() (*rmqpb.Queue, error) {
+		abandon()
+		<-t.Context().Done()
+		return &rmqpb.Queue{}, nil
+	}}, nil)
+	opts, closer, err := Options(Config{Addrs: []string{server.HostPort()}, Timeout: time.Hour})
+	require.NoError(t, err)
+	late := make(chan error, 1)
+	outermost := client.WithMiddleware(func(next endpoint.Endpoint) endpoint.Endpoint {
+		return func(ctx context.Context, request, response any) error {
+			err := next(ctx, request, response)
+			late <- err
+			return err
+		}
+	})
+	stub, err := rmqservice.NewClient("rmq", append([]client.Option{outermost}, opts...)...)
+	require.NoError(t, err)
+	_, err = stub.GetQueue(ctx, &rmqpb.NameRequest{})
+	require.ErrorIs(t, err, context.Canceled)
+	require.NoError(t, closer.Close())
+	assert.True(t, kerrors.IsTimeoutError(<-late))
 }
 
 func TestErrorKeepsTheServicesCodeAndCallsAPanicInternal(t *testing.T) {
