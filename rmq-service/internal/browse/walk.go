@@ -46,7 +46,6 @@ func walk(ctx context.Context, store *dal.Store, q Query, span dal.Span, limit i
 		return Page{}, err
 	}
 	var page Page
-	start := span.After
 	// Most filters fill a page from as many rows. Only those that do not get the whole allowance.
 	for _, rows := range []int{limit + 1, src.allowance()} {
 		entries, err := src.read(ctx, span, rows)
@@ -69,7 +68,7 @@ func walk(ctx context.Context, store *dal.Store, q Query, span dal.Span, limit i
 			break
 		}
 	}
-	if page.Next.CreatedAt == 0 || (page.Next.ID == "" && page.Next.CreatedAt == start.CreatedAt) {
+	if page.Next == (dal.Position{}) {
 		page.Next = span.After // one millisecond holds more than a call may sift
 	}
 	return page, nil
