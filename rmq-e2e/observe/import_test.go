@@ -35,7 +35,7 @@ func TestImportKeepsEachMessageInItsState(t *testing.T) {
 		m.queues(notAsked, `NULL, 'bare', NULL, NULL, NULL`, `NULL, NULL, NULL, NULL, NULL`)
 		m.messages(
 			`'waiting', 'pay', 'w', 0, 0, 0, '2020-03-01 08:00:00', NULL`,
-			`'sending', 'pay', '{"付款":"😀 \\\\ '' \0"}', 2, 0, 1, '2020-03-01 08:00:00', '2020-03-01 08:00:05'`,
+			`'sending', 'pay', '付款 "😀" \\ '' \0', 2, 0, 1, '2020-03-01 08:00:00', '2020-03-01 08:00:05'`,
 			`'dead', 'pay', 'd', 7, 1, 1, '2020-03-01 08:00:00', '2020-03-01 08:00:05'`,
 			`'dead-waiting', 'pay', 'x', 0, 1, 0, NULL, NULL`,
 			`'dead-null', 'pay', 'x', NULL, 1, NULL, NULL, NULL`,
@@ -71,7 +71,7 @@ func TestImportKeepsEachMessageInItsState(t *testing.T) {
 			assert.True(t, *m.queue(name).Paused, name)
 		}
 		sending, midnight := m.message("sending"), time.Date(2020, 3, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
-		assert.Equal(t, `{"付款":"😀 \\ `+"' \x00\"}", string(sending.Body))
+		assert.Equal(t, "付款 \"😀\" \\ ' \x00", string(sending.Body))
 		assert.Equal(t, [2]int64{midnight, midnight + 5000}, [2]int64{sending.CreatedAt, sending.ConfirmedAt})
 		assert.GreaterOrEqual(t, m.message("worn").CreatedAt, began)
 		assert.Contains(t, m.message("null").Reason, "status was NULL")
@@ -252,7 +252,7 @@ func TestImportNamesWhatIsWrongAndChangesNothing(t *testing.T) {
 }
 
 // RMQ_TEST_IMPORT_ROWS=100000 makes this the full-size run.
-func TestImportHoldsLittleOfALargeTable(t *testing.T) {
+func TestLargeImportSurvivesAKillAndHoldsLittle(t *testing.T) {
 	t.Parallel()
 	rows, err := strconv.Atoi(cmp.Or(os.Getenv("RMQ_TEST_IMPORT_ROWS"), "8000"))
 	require.NoError(t, err)
@@ -263,9 +263,16 @@ func TestImportHoldsLittleOfALargeTable(t *testing.T) {
 		SELECT MD5(n), 'pay', REPEAT(MD5(n), 128), 0, 0, n % 2, NOW(), NULL
 		FROM (SELECT a.n * 10000 + b.n * 100 + c.n AS n FROM h a, h b, h c) numbers WHERE n < ?`, rows)
 
+	cut := harness.NewProcess(t, harness.Binary(t, "rmq"), "import")
+	cut.Env = m.variables()
+	cut.Launch()
+	eventually(t, func(c *assert.CollectT) { assert.Contains(c, cut.Log(), " messages") })
+	cut.Kill()
+
 	m.env = []string{"GODEBUG=gctrace=1"}
 	r := m.runJSON(0)
-	assert.Equal(t, counts{New: rows}, r.Messages)
+	assert.Positive(t, r.Messages.Present)
+	assert.Equal(t, rows, r.Messages.New+r.Messages.Present)
 	assert.Contains(t, r.stderr, fmt.Sprintf(" of %d messages", rows))
 	var stored int
 	require.NoError(t, daltest.Connect(t, m.system.DB).QueryRowContext(t.Context(), "SELECT COUNT(*) FROM rmq_messages").Scan(&stored))

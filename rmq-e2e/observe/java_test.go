@@ -96,14 +96,18 @@ type report struct {
 	stdout, stderr   string
 }
 
+func (m *migration) variables() []string {
+	return append([]string{
+		"RMQ_FROM=" + m.from, "RMQ_SERVICE=" + m.system.Addrs()[0], "RMQ_TOKEN=" + m.system.Token, "GORACE=atexit_sleep_ms=0",
+	}, m.env...)
+}
+
 // run runs rmq import, which must end with the given exit code and never show the password.
 func (m *migration) run(exit int, args ...string) (r report) {
 	m.t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(m.t.Context(), harness.Binary(m.t, "rmq"), append([]string{"import"}, args...)...)
-	cmd.Env = append([]string{
-		"RMQ_FROM=" + m.from, "RMQ_SERVICE=" + m.system.Addrs()[0], "RMQ_TOKEN=" + m.system.Token, "GORACE=atexit_sleep_ms=0",
-	}, m.env...)
+	cmd.Env = m.variables()
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
 	r.stdout, r.stderr = stdout.String(), stderr.String()

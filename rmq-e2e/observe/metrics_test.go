@@ -197,7 +197,7 @@ func TestEveryMetricThatIsNamedIsExportedAndDocumented(t *testing.T) {
 	conn, err := net.Dial("tcp", serve.RPCAddr)
 	require.NoError(t, err)
 	defer conn.Close()
-	_, err = conn.Write([]byte("GET / HTTP/1.1\r\n\r\n")) // the wrong port
+	_, err = conn.Write([]byte("\x00\x00\x00\x0e\x80\x01\x00\x01\x00\x00\x00\x01x\x00\x00\x00\x01\x00")) // a call of the unknown method x
 	require.NoError(t, err)
 	relay := harness.NewProcess(t, harness.Binary(t, "rmq"), "relay", "--outbox", daltest.URL(t, daltest.Postgres), "--token", system.Token, "--service", serve.RPCAddr)
 	relay.OpsAddr = servertest.FreeAddr(t)
