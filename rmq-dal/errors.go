@@ -21,7 +21,7 @@ var (
 )
 
 // Failure is a database error. Its text is for the log, and holds no SQL and no data.
-type Failure struct {
+type Failure struct { //nolint:errname // callers tell its kinds by the Err… values
 	kind   error
 	detail string
 	// waited is set when the statement ran into the lock timeout.

@@ -167,7 +167,7 @@ func (m *Message) await(step Step, lane string, dueAt int64) {
 func newMessage(in *spec.Message, prepared bool) *Message {
 	m := &Message{
 		ID: in.ID, Queue: in.Queue, Topic: in.Topic, RoutingKey: in.RoutingKey, Key: in.Key, Producer: in.Producer,
-		ContentType: in.ContentType, Body: in.Body, Size: int32(len(in.Body)), DelayMs: spec.CeilMillis(in.Delay), //nolint:gosec // at most spec.MaxBody
+		ContentType: in.ContentType, Body: in.Body, Size: int32(len(in.Body)), DelayMs: spec.CeilMillis(in.Delay),
 	}
 	if !in.DeliverAt.IsZero() {
 		m.DeliverAt = max(1, in.DeliverAt.UnixMilli())

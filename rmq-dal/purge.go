@@ -17,7 +17,7 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 	if err != nil {
 		return 0, false, err
 	}
-	now, handled := s.Now(), 0
+	now := s.Now()
 	for _, step := range []Step{StepPurge, StepExpire} {
 		lanes, err := s.Agenda(ctx, step)
 		if err != nil {
@@ -31,7 +31,7 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 		}
 		// The most overdue lane goes first, so that a busy queue cannot keep the others waiting.
 		slices.SortFunc(lanes, func(a, b Lane) int { return int(a.DueAt - cutoff(a) - b.DueAt + cutoff(b)) })
-		handled = 0
+		handled := 0
 		for _, lane := range lanes {
 			if lane.DueAt > cutoff(lane) {
 				break

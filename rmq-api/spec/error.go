@@ -7,9 +7,11 @@ import (
 
 // Code says what kind of error a call met. A Code is itself an error, so that
 // errors.Is(err, spec.NotFound) works.
-type Code string
+type Code string //nolint:errname // the wire's word
 
 // The error codes. Only Unavailable is worth a retry.
+//
+//nolint:errname // they are codes first; the SDK has them as Err… values
 const (
 	Invalid         Code = "INVALID"
 	Unauthenticated Code = "UNAUTHENTICATED"

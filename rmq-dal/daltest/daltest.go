@@ -57,7 +57,7 @@ func URL(tb testing.TB, kind Kind) string {
 func URLOn(tb testing.TB, server string) string {
 	tb.Helper()
 	name := "rmq_test_" + strings.ToLower(rand.Text())
-	drop := "DROP DATABASE " + name
+	drop := "DROP DATABASE " + name //nolint:gosec // a generated name
 	if strings.HasPrefix(server, "postgres") {
 		drop += " WITH (FORCE)"
 	}

@@ -28,7 +28,8 @@ func confirmedMessageArrivesAndCancelledOneNever(w *world) {
 		w.await(rmq.Done, confirmed, sent)
 		assert.ElementsMatch(w, []string{confirmed, sent}, received.ids())
 		for _, got := range received.all() {
-			assert.Equal(w, m, rmq.Message{Queue: got.Queue, Key: got.Key, Body: got.Body, ContentType: got.ContentType})
+			arrived := rmq.Message{Queue: got.Queue, Key: got.Key, Body: got.Body, ContentType: got.ContentType}
+			assert.Equal(w, m, arrived)
 			assert.Equal(w, 1, got.Attempt)
 		}
 		assert.True(w, w.states(undecided)[undecided].Undecided())

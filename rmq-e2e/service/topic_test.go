@@ -39,7 +39,8 @@ func topicsRouteByTheirType(w *world) {
 		for queue, deliveryID := range deliveries {
 			got := w.pull(queue, 1)[0]
 			assert.Equal(w, deliveryID, got.ID)
-			assert.Equal(w, m, rmq.Message{Topic: got.Topic, RoutingKey: got.RoutingKey, Headers: got.Headers, Body: got.Body})
+			arrived := rmq.Message{Topic: got.Topic, RoutingKey: got.RoutingKey, Headers: got.Headers, Body: got.Body}
+			assert.Equal(w, m, arrived)
 		}
 	}
 	for _, queue := range []string{a, b, c} {

@@ -56,7 +56,7 @@ func (h *Handler) CancelMessage(ctx context.Context, r *rmqpb.MessageRequest) (*
 }
 
 // DeleteMessageById is the consumer's acknowledgement.
-func (h *Handler) DeleteMessageById(ctx context.Context, r *rmqpb.MessageRequest) (*rmqpb.Receipt, error) { //nolint:revive,staticcheck // the IDL's name
+func (h *Handler) DeleteMessageById(ctx context.Context, r *rmqpb.MessageRequest) (*rmqpb.Receipt, error) { //nolint:revive // the IDL's name
 	return h.single(ctx, r.Token, &rmqpb.BatchItem{DeleteMessageById: r})
 }
 

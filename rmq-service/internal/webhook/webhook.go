@@ -68,7 +68,7 @@ func Post(ctx context.Context, client *outbound.Client, request Request) Result 
 func retryAfter(header http.Header, now time.Time) time.Duration {
 	value := header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, MaxRetryAfter) //nolint:gosec // 32 bits of seconds fit
+		return min(time.Duration(seconds)*time.Second, MaxRetryAfter)
 	}
 	at, err := http.ParseTime(value)
 	if err != nil {
