@@ -42,7 +42,7 @@ type outcomes struct {
 
 func (a *api) mountBatch() {
 	op := a.operation("POST /batch", "batch", "Make up to 1,000 producer and consumer calls at once")
-	route(a, carrying[batch](a, op), func(items []outcome) outcomes { return outcomes{items} }, a.batch)
+	carrying[batch](a, op, func(items []outcome) outcomes { return outcomes{items} }, a.batch)
 }
 
 func (a *api) batch(ctx context.Context, c call, _ *struct{}) ([]outcome, error) {

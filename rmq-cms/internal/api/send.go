@@ -43,7 +43,7 @@ func decodeReceipt(r *rmqpb.Receipt) receipt {
 }
 
 func (a *api) mountSending() {
-	route(a, carrying[newMessage](a, a.operation("POST /messages", "sendMessage", "Send a message or a pre-message")), decodeReceipt, a.send)
+	carrying[newMessage](a, a.operation("POST /messages", "sendMessage", "Send a message or a pre-message"), decodeReceipt, a.send)
 	route(a, a.operation("POST /messages/{id}/confirm", "confirmMessage", "Tell that the producer's transaction committed"), decodeReceipt,
 		func(ctx context.Context, c call, in *ByID) (*rmqpb.Receipt, error) {
 			return a.service.RMQ.ConfirmAndSendMessage(ctx, in.message(c))
@@ -55,11 +55,15 @@ func (a *api) mountSending() {
 	a.mountBatch()
 }
 
-// carrying marks an operation whose body, a T, carries messages. Its handler decodes that body itself.
-func carrying[T any](a *api, op huma.Operation) huma.Operation {
+// carrying is route for a POST whose Body carries messages. Its handler decodes that body itself,
+// so it is described only after the registration: huma decodes and validates any body that it knows of.
+func carrying[Body, Answer, Out any](a *api, op huma.Operation, convert func(Answer) Out, ask func(context.Context, call, *struct{}) (Answer, error)) {
 	op.MaxBodyBytes = intake.Large
-	op.RequestBody = &huma.RequestBody{Required: true, Content: content[T](a, "application/json")}
-	return op
+	route(a, op, convert, ask)
+	path := a.huma.OpenAPI().Paths[op.Path]
+	described := *path.Post
+	described.RequestBody = &huma.RequestBody{Required: true, Content: content[Body](a, "application/json")}
+	path.Post = &described
 }
 
 func (in *ByID) message(c call) *rmqpb.MessageRequest {

@@ -37,14 +37,21 @@ func Grid(count int) string {
 }
 
 // Line returns the path through values, on an axis from 0 to ceiling.
-func Line(values []int64, ceiling int64) string {
+func Line(values []int64, ceiling int64) string { return lineFrom(0, values, ceiling) }
+
+// Last returns the last segment of Line.
+func Last(values []int64, ceiling int64) string {
+	return lineFrom(max(len(values)-2, 0), values, ceiling)
+}
+
+func lineFrom(first int, values []int64, ceiling int64) string {
 	var path strings.Builder
-	for i, value := range values {
+	for i, value := range values[first:] {
 		command := "L"
 		if i == 0 {
 			command = "M"
 		}
-		fmt.Fprintf(&path, "%s%d %.4g", command, i, Height-Height*float64(value)/float64(ceiling))
+		fmt.Fprintf(&path, "%s%d %.4g", command, first+i, Height-Height*float64(value)/float64(ceiling))
 	}
 	return path.String()
 }

@@ -20,3 +20,8 @@ func TestLargerValuesAreDrawnHigher(t *testing.T) {
 	require.Equal(t, "0 0 2 100", chart.ViewBox(3))
 	require.Empty(t, chart.Area(nil, 2))
 }
+
+func TestLastSegmentStaysInPlace(t *testing.T) {
+	require.Equal(t, "M1 50L2 0", chart.Last([]int64{0, 5, 10}, 10))
+	require.Empty(t, chart.Last(nil, 10))
+}

@@ -901,7 +901,7 @@ func (v *visit) nameInput() templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if v.name == "" {
-			templ_7745c5c3_Err = v.input(field{Name: "name", Key: "field.name", Required: true, Focus: true}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.input(field{Name: "name", Key: "field.name", Required: true, Focus: v.form.fault == nil}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

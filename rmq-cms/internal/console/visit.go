@@ -64,7 +64,7 @@ func (v *visit) refreshing() bool { return v.r.Header.Get("X-Refresh") != "" }
 // readForm reads what was posted, unless another site posted it.
 func (v *visit) readForm() (release func(), err error) {
 	if !v.posted() {
-		return func() {}, nil
+		return func() {}, intake.CheckQuery(v.r)
 	}
 	if v.origins.Check(v.r) != nil {
 		return func() {}, spec.Forbidden.Errorf("%s", v.T("error.forged"))

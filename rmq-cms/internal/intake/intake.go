@@ -1,4 +1,4 @@
-// Package intake reads request bodies within a limit of their own and a budget that all requests share.
+// Package intake takes requests in: a query whole, and a body within its own limit and a budget that all requests share.
 package intake
 
 import (

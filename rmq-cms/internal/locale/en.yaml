@@ -108,6 +108,7 @@ login.use_password: Use a password
 login.use_token: Use an API token
 login.wrong: The user name or the password is wrong.
 login.wrong_token: This token is unknown, expired or revoked.
+login.first: First start? The password of admin is in credentials.json, in the data folder.
 login.throttled: Too many wrong tries. Wait a few minutes.
 account.kind.user: Signed in as a user
 account.kind.token: Signed in with an API token
@@ -260,7 +261,7 @@ next.deliveries: Each of its deliveries goes its own way, and it is deleted afte
 next.purge: It is finished, and is deleted {{.When}}.
 event.created: Created
 event.confirmed: Confirmed
-event.sent: Sent
+event.sent: Latest copy sent
 event.check_yes: "Check-back: committed"
 event.check_no: "Check-back: rolled back"
 event.check_unknown: "Check-back: no clear answer"
@@ -301,16 +302,16 @@ action.recheck.done: RMQ will ask the producer again.
 
 # Bulk jobs
 bulk.replay: Replay
-bulk.replay.hint: They are delivered again, with fresh attempts.
+bulk.replay.hint: Dead messages are delivered again, with fresh attempts. So are discarded ones, if the filter names that state.
 bulk.replay.start: Start the replay
 bulk.retry: Retry now
-bulk.retry.hint: They go out now, without waiting for their next attempt.
+bulk.retry.hint: Ready and sent messages go out now, without waiting for their next attempt.
 bulk.retry.start: Start the retry
 bulk.recheck: Re-check
-bulk.recheck.hint: RMQ asks their producers again.
+bulk.recheck.hint: RMQ asks again about the messages that are in doubt.
 bulk.recheck.start: Start the re-check
 bulk.discard: Discard
-bulk.discard.hint: RMQ stops delivering them. You can replay them for 7 days; then they are deleted.
+bulk.discard.hint: RMQ gives up every ready, sent or dead message that matches. You can replay them for 7 days; then they are deleted.
 bulk.discard.start: Discard them
 jobs.about: A job goes on through a closed tab and a restart.
 jobs.none: No bulk jobs yet

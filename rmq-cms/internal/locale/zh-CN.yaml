@@ -100,6 +100,7 @@ login.use_password: 使用密码登录
 login.use_token: 使用 API 令牌登录
 login.wrong: 用户名或密码错误。
 login.wrong_token: 令牌不存在、已过期或已吊销。
+login.first: 首次启动？admin 的密码在数据目录的 credentials.json 中。
 login.throttled: 失败次数过多，请几分钟后再试。
 account.kind.user: 以用户身份登录
 account.kind.token: 以 API 令牌登录
@@ -238,7 +239,7 @@ next.deliveries: 各队列的投递独立进行，全部删除后，本消息随
 next.purge: 消息已结束，{{.When}}删除。
 event.created: 已创建
 event.confirmed: 已确认
-event.sent: 已投递
+event.sent: 最近一次投递
 event.check_yes: 回查结果：已提交
 event.check_no: 回查结果：已回滚
 event.check_unknown: 回查结果：未知
@@ -279,16 +280,16 @@ action.recheck.done: RMQ 将重新回查。
 
 # Bulk jobs
 bulk.replay: 重放
-bulk.replay.hint: 这些消息将被再次投递，并重新计算投递次数。
+bulk.replay.hint: 死信将被再次投递，并重新计算投递次数。按“已丢弃”状态筛选时，则重放已丢弃的消息。
 bulk.replay.start: 开始重放
 bulk.retry: 立即重试
-bulk.retry.hint: 这些消息将立即发出，不再等待下一次投递时间。
+bulk.retry.hint: 待投递和已投递的消息将立即发出，不再等待下一次投递时间。
 bulk.retry.start: 开始重试
 bulk.recheck: 重新回查
-bulk.recheck.hint: RMQ 将重新向生产者回查这些消息。
+bulk.recheck.hint: RMQ 将重新向生产者回查存疑的消息。
 bulk.recheck.start: 开始回查
 bulk.discard: 丢弃
-bulk.discard.hint: RMQ 将不再投递这些消息。7 天内仍可重放，之后会被删除。
+bulk.discard.hint: 匹配的待投递、已投递消息和死信都将被丢弃。7 天内仍可重放，之后会被删除。
 bulk.discard.start: 开始丢弃
 jobs.about: 关闭页面或重启服务都不会中断任务。
 jobs.none: 还没有批量任务

@@ -1,0 +1,188 @@
+package console
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+// look is a way to see a page.
+type look struct {
+	name, language, theme string
+	width, height         int64
+}
+
+var looks = []look{
+	{"phone", "en", "light", 375, 760},
+	{"light", "en", "light", 1440, 900},
+	{"dark", "en", "dark", 1440, 900},
+	{"chinese", "zh-CN", "light", 1440, 900},
+	{"chinese-phone", "zh-CN", "dark", 375, 760},
+}
+
+// flaws is a script that lists what is wrong with any page.
+const flaws = `[
+	document.documentElement.scrollWidth > document.documentElement.clientWidth && "it scrolls sideways",
+	/⟦|<no value>/.test(document.body.innerText) && "a text is missing",
+	...[...document.querySelectorAll("input:not([type=hidden], [hidden]), select, textarea")]
+		.filter((e) => !e.labels.length && !e.ariaLabel).map((e) => e.name + " has no label"),
+	...[...document.querySelectorAll("a, button")].filter((e) => !e.textContent.trim() && !e.ariaLabel).map((e) => e.outerHTML + " has no name"),
+	...[...document.querySelectorAll("[id]")].filter((e) => document.getElementById(e.id) !== e).map((e) => "the id " + e.id + " is used twice"),
+].filter(Boolean)`
+
+// tour opens pages and checks each. It takes the narrowest look, or every look if RMQ_SCREENSHOTS names a folder for pictures.
+func (b *browser) tour(prefix string, pages map[string]string) {
+	folder, chosen := os.Getenv("RMQ_SCREENSHOTS"), looks
+	if folder == "" {
+		chosen = looks[:1]
+	}
+	for _, l := range chosen {
+		b.setCookie("rmq_language", l.language)
+		b.setCookie("rmq_theme", l.theme)
+		b.do(chromedp.EmulateViewport(l.width, l.height))
+		for _, name := range slices.Sorted(maps.Keys(pages)) {
+			assert.Equal(b.t, name == "not-found", b.open(pages[name]) != http.StatusOK, name)
+			assert.Empty(b.t, evaluate[[]string](b, flaws), "%s, %s", name, l.name)
+			if folder != "" {
+				require.NoError(b.t, os.MkdirAll(folder, 0o750))
+				require.NoError(b.t, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%s-%s.png", l.name, prefix, name)), run(b, chromedp.FullScreenshot(100)), 0o600))
+			}
+		}
+	}
+}
+
+func TestEveryPageIsSoundEmptyAndFull(t *testing.T) {
+	t.Parallel()
+	broker := servertest.SharedBroker(t)
+	s := start(t, harness.Config{AMQP: []string{broker.URL}})
+	b := newBrowser(s)
+	b.setCookie("rmq_zone", zone)
+	b.setCookie("rmq_session", s.signInWith(s.Token).cookie)
+
+	pages := map[string]string{"overview": "/"}
+	for _, list := range strings.Fields("messages dead jobs queues topics producers users") {
+		pages[list] = "/" + list
+	}
+	b.tour("empty", pages)
+
+	job := furnish(s, broker)
+	b.setCookie("rmq_session", s.signIn(map[string][]string{"name": {"night-shift"}, "password": {password}}).cookie)
+	for _, form := range strings.Fields("queue topic producer user role token") {
+		pages["new-"+form] = "/new/" + form
+	}
+	maps.Copy(pages, map[string]string{
+		"login": "/login", "account": "/account", "not-found": "/nowhere", "roles": "/roles", "tokens": "/tokens", "audit": "/audit",
+		"message-dead": "/message?id=pay-20417", "message-doubt": "/message?id=refund-3051", "message-binary": "/message?id=scan-7",
+		"message-routed": "/message?id=order-88", "new-job": "/new/job?state=dead&queue=payments.captured", "job": "/jobs/" + job,
+		"queue": "/queues/payments.captured", "queue-edit": "/queues/partner.webhook/edit", "topic": "/topics/orders",
+		"producer": "/producers/checkout", "user": "/users/night-shift", "role": "/roles/payments-team", "token": "/tokens/checkout",
+	})
+	b.tour("full", pages)
+}
+
+// furnish fills a system with a shop's queues, messages and people, and returns a running job.
+func furnish(s *site, broker *servertest.Broker) (job string) {
+	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	s.t.Cleanup(down.Close)
+	pull, check := object{"kind": "pull"}, object{"url": unasked, "secret": signingSecret, "after": "1h"}
+	mail := fmt.Sprint("mail.receipts.", os.Getpid()) // The broker is shared.
+	s.t.Cleanup(func() { broker.Delete(mail) })
+	s.must("PUT /queues/"+mail, object{"description": "Receipts by mail"})
+	s.must("PUT /queues/payments.captured", object{"description": "Book a captured payment", "target": pull, "check": check, "resend": []string{"0s", "0s"}})
+	s.must("PUT /queues/refunds", object{"description": "Pay a refund out", "target": pull, "check": object{"url": down.URL, "after": "10ms", "max_attempts": 3}})
+	s.must("PUT /queues/stock.reserve", object{"description": "Reserve stock for an order", "target": pull, "ordered": true, "check": check})
+	s.must("PUT /queues/partner.webhook", object{"description": "Tell the carrier", "paused": true, "target": object{"url": down.URL, "secret": signingSecret}})
+	s.must("PUT /topics/orders", object{"type": "topic", "bindings": []object{{"queue": "stock.reserve", "key": "order.created"}, {"queue": mail, "key": "order.*"}}})
+	s.must("PUT /producers/checkout", object{"check": check})
+	s.must("PUT /roles/payments-team", object{"description": "Mends payments", "permissions": []string{"read", "operate"}, "patterns": []string{"payments.*", "refunds"}})
+	s.must("POST /users", object{"name": "night-shift", "password": password, "roles": []string{"admin"}})
+	s.newToken("checkout", "producer")
+
+	payment := func(n int) object {
+		return object{"key": fmt.Sprint("order-", n), "headers": object{"tenant": "eu-1"}, "body": object{
+			"order": n, "amount": object{"cents": 12950, "currency": "EUR"}, "note": "加急", "gift": false, "items": []string{"SKU-1042", "SKU-77"},
+		}}
+	}
+	send := func(count int, fields object) {
+		items := make([]object, count)
+		for i := range items {
+			message := payment(20500 + i)
+			maps.Copy(message, fields)
+			items[i] = object{"send": message}
+		}
+		require.NotContains(s.t, s.must("POST /batch", object{"items": items}).body, `"error"`)
+	}
+	answer := func(queue string, count int, with func(i int, id string) object) {
+		var items []object
+		for i, d := range s.receive(queue, count) {
+			items = append(items, with(i, d.ID))
+		}
+		require.NotContains(s.t, s.must("POST /batch", object{"items": items}).body, `"error"`)
+	}
+	send(260, object{"queue": "payments.captured"})
+	answer("payments.captured", 260, func(i int, id string) object {
+		switch {
+		case i%20 == 0:
+			return object{"fail": object{"id": id, "permanent": true, "reason": fmt.Sprintf("ledger: account %d is frozen", 4100+i)}}
+		case i%90 == 1:
+			return object{"fail": object{"id": id, "permanent": true, "reason": fmt.Sprintf("no exchange rate for order %d", 20500+i)}}
+		}
+		return object{"ack": object{"id": id}}
+	})
+	s.kill("payments.captured", "the body is not JSON", object{"id": "scan-7", "body_base64": "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJ"})
+	send(1, object{"queue": "payments.captured", "id": "pay-20417", "producer": "checkout"})
+	for range 3 {
+		answer("payments.captured", 1, func(_ int, id string) object {
+			return object{"fail": object{"id": id, "reason": "ledger: timeout after 3000 ms"}}
+		})
+	}
+	send(9, object{"queue": "payments.captured", "mode": "prepare"})
+	send(48, object{"queue": "stock.reserve"})
+	s.receive("stock.reserve", 6)
+	send(12, object{"queue": mail})
+	send(1, object{"topic": "orders", "routing_key": "order.created", "id": "order-88"})
+	send(1, object{"queue": "refunds", "mode": "prepare", "id": "refund-3051"})
+	s.awaitState("refund-3051", spec.InDoubt)
+	furnishCharts(s, mail, "payments.captured", "refunds", "stock.reserve")
+	return decode[admin.Job](s.must("POST /jobs", object{"action": "retry", "filter": object{"queue": "stock.reserve"}, "rate": 0.1, "reason": "the warehouse is back"})).ID
+}
+
+// furnishCharts makes up the past hour.
+func furnishCharts(s *site, queues ...string) {
+	store, err := dal.Open(s.t.Context(), dal.Config{URL: s.DB})
+	require.NoError(s.t, err)
+	defer store.Close()
+	random := rand.New(rand.NewPCG(1, 2))
+	var counts []*dal.Activity
+	for ago := range int64(60) {
+		for i, queue := range queues {
+			accepted := int64(260+70*math.Sin(float64(ago)/7+float64(i)/2)) + random.Int64N(50)
+			failed := random.Int64N(2)
+			if queue == "payments.captured" {
+				failed += int64(90 * math.Exp(-math.Pow(float64(ago-14)/4, 2)))
+			}
+			minute := time.Now().Truncate(time.Minute).Add(-time.Duration(ago) * time.Minute).UnixMilli()
+			counts = append(counts, &dal.Activity{Minute: minute, Queue: queue, Confirmed: accepted, Done: accepted - 2*failed, Failed: failed, Dead: failed / 40})
+		}
+	}
+	require.NoError(s.t, store.AddActivity(s.t.Context(), counts))
+}

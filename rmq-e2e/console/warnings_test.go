@@ -1,0 +1,42 @@
+package console
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+func TestOverviewSaysPlainlyWhatIsStuck(t *testing.T) {
+	t.Parallel()
+	broker := servertest.SharedBroker(t)
+	link := servertest.NewLink(t, broker.URL)
+	s := start(t, harness.Config{AMQP: []string{link.URL}})
+	me := s.signInWith(s.Token)
+	says := func(text string) {
+		t.Helper()
+		s.await(text, func() bool { return strings.Contains(s.get(me, "/").is(http.StatusOK).text(), text) })
+	}
+
+	queue := broker.Name()
+	s.must("PUT /queues/"+queue, nil)
+	says("Nothing is stuck.")
+	s.must("POST /messages", object{"queue": queue, "body": "x"})
+	says(queue + " has no consumer")
+
+	s.must("PUT /queues/mute", object{"target": object{"kind": "pull"}, "ack_timeout": "50ms"})
+	s.must("POST /messages", object{"queue": "mute", "body": "x"})
+	s.receive("mute", 1)
+	says("mute drains, but its consumers never report")
+
+	link.Cut()
+	s.must("POST /messages", object{"queue": queue, "id": "kept", "body": "x"})
+	says("The broker is down")
+	assert.NotContains(t, s.get(me, "/").text(), "Nothing is stuck.")
+	link.Mend()
+	says("Broker up")
+}
