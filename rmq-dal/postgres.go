@@ -19,11 +19,20 @@ import (
 
 type postgres struct{}
 
-func (d postgres) open(ctx context.Context, url string) (db, reads *bun.DB, err error) {
+// PostgresConfig turns a postgres:// URL into the driver's settings.
+func PostgresConfig(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(verifyingPostgresURL(url))
 	if err != nil {
 		// The parser's own text can quote the URL, and so the password.
-		return nil, nil, errors.New("the postgres:// URL is malformed, or names a certificate file that cannot be read")
+		return nil, errors.New("the postgres:// URL is malformed, or names a certificate file that cannot be read")
+	}
+	return config, nil
+}
+
+func (d postgres) open(ctx context.Context, url string) (db, reads *bun.DB, err error) {
+	config, err := PostgresConfig(url)
+	if err != nil {
+		return nil, nil, err
 	}
 	// bun sends finished SQL text, which is not worth preparing.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec

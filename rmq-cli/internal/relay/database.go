@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite" // the driver
 
@@ -21,9 +20,9 @@ import (
 func open(rawURL string) (*sql.DB, rmq.Dialect, error) {
 	switch scheme, rest, _ := strings.Cut(rawURL, ":"); scheme {
 	case "postgres", "postgresql":
-		config, err := pgx.ParseConfig(rawURL)
-		if err != nil { // its text can quote the password
-			return nil, "", errors.New("the postgres:// URL is malformed, or names a certificate file that cannot be read")
+		config, err := dal.PostgresConfig(rawURL)
+		if err != nil {
+			return nil, "", err
 		}
 		return stdlib.OpenDB(*config), rmq.Postgres, nil
 	case "mysql", "mariadb":
