@@ -3,6 +3,7 @@ package admin_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -171,6 +172,9 @@ func (w *walker) checkPatterns(method string, rule rule) {
 		foreign := rule.build(w.replica, "foreign."+spec.NewID())
 		if rule.reach != listed {
 			w.expect(method, "scoped", foreign, spec.Forbidden, "")
+			if !strings.Contains(fmt.Sprint(foreign), "foreign.") {
+				require.NotContains(w.t, w.heard[len(w.heard)-1], "foreign.", "%s tells a name that the caller did not know", method)
+			}
 		}
 	}
 	if rule.reach == unlimited {
