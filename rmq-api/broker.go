@@ -28,7 +28,7 @@ type brokerConn struct {
 // dialBroker connects to the first node that answers, trying them in random order.
 func dialBroker(ctx context.Context, urls []string, tlsConfig *tls.Config) (*brokerConn, error) {
 	errs := make([]error, len(urls))
-	for _, i := range rand.Perm(len(urls)) {
+	for _, i := range rand.Perm(len(urls)) { //nolint:gosec // no secret
 		conn, err := dialNode(ctx, urls[i], tlsConfig)
 		if err == nil {
 			return conn, nil

@@ -33,7 +33,7 @@ func (l *ledger) purgeEvery(interval time.Duration) {
 	}
 	ctx := l.client.life
 	l.client.start(func() {
-		for sleep(ctx, interval/2+rand.N(interval)) {
+		for sleep(ctx, interval/2+rand.N(interval)) { //nolint:gosec // no secret
 			if _, err := l.purge(ctx); err != nil && ctx.Err() == nil {
 				l.client.log.Warn("rmq: purging failed, and will be tried again", "owner", l.owner, "error", err)
 			}

@@ -95,7 +95,7 @@ func (rs *replicas) choose(now time.Time) bool {
 		return true
 	}
 	rs.current = nil
-	for _, i := range rand.Perm(len(rs.list)) {
+	for _, i := range rand.Perm(len(rs.list)) { //nolint:gosec // no secret
 		if r := rs.list[i]; rs.current == nil || r.avoidUntil.Before(rs.current.avoidUntil) {
 			rs.current = r
 		}

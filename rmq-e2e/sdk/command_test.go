@@ -88,6 +88,7 @@ func forwardsTheManualsSQLAndParksBadRows(w *world) {
 	w.exec(w.documented("Try them again"))
 	w.pull(missing, 1)
 	relay.Stop()
+	require.Equal(w, 1, w.count("rmq_outbox_lease WHERE holder = ''"), "a clean stop must free the lease")
 	require.NotContains(w, relay.Log(), w.system.Token)
 	require.NotContains(w, relay.Log(), w.url)
 }

@@ -76,7 +76,8 @@ func writesWithNoClientAndForwardsEveryField(w *world) {
 	w.await(rmq.Routed, full.ID)
 	w.await(rmq.Ready, ids[1:]...)
 	d := w.pull(w.queue, 1)[0]
-	require.Equal(w, full, rmq.Message{ID: full.ID, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key, Body: d.Body, ContentType: d.ContentType, Headers: d.Headers})
+	got := rmq.Message{ID: full.ID, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key, Body: d.Body, ContentType: d.ContentType, Headers: d.Headers}
+	require.Equal(w, full, got)
 }
 
 func failedCommitIsUnknownAndRowsFollowIt(w *world) {

@@ -44,8 +44,8 @@ func outputOf(t *testing.T, example func()) string {
 	require.NoError(t, err)
 	defer file.Close()
 	stdout := os.Stdout
-	defer func() { os.Stdout = stdout }() //nolint:reassign // examples print
-	os.Stdout = file                      //nolint:reassign // examples print
+	defer func() { os.Stdout = stdout }()
+	os.Stdout = file
 	require.NotPanics(t, example)
 	output, err := os.ReadFile(file.Name())
 	require.NoError(t, err)
