@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -31,21 +32,20 @@ func TestServiceAndConsumerOutliveTheirClusterNode(t *testing.T) {
 		spare.Mend()
 	}
 
-	// Messages flow before, during and after the kill.
+	// With the third node frozen the queue cannot elect a leader, so the service is sure to reach the second before it has one.
 	var ids []string
-	killed := make(chan struct{})
-	go func() {
-		defer close(killed)
-		nodes[0].Kill()
-	}()
-	for after := 0; after < 100; {
-		ids = append(ids, store(t, client.Send, rmq.Message{Queue: "orders"}))
-		select {
-		case <-killed:
-			after++
-		default:
-		}
+	send := func() { ids = append(ids, store(t, client.Send, rmq.Message{Queue: "orders"})) }
+	thaw := nodes[2].Freeze()
+	send()
+	nodes[0].Kill()
+	second, err := url.Parse(spares[0].URL)
+	require.NoError(t, err)
+	awaitLog(t, system.Services[0], `"broker is ready","broker":"`+second.Host)
+	for range 300 {
+		send()
 	}
+	thaw()
+	send()
 	awaitState(t, client, rmq.Done, ids...)
 	assert.Zero(t, strings.Count(system.Logs(), `"event":"refused"`), "the election of a new leader costs no attempt")
 }

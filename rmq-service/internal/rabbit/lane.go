@@ -15,6 +15,12 @@ const (
 	maxBounces = 3
 	// abandonLimit gives up a channel that still owes a confirm.
 	abandonLimit = 30 * time.Second
+	// nackLimit gives up a channel that gets nacks. One that first meets a quorum queue while it has
+	// no leader goes on asking the lost node, and refuses every message for as long as it is open.
+	nackLimit = time.Second
+	// startLimit is how long nacks are not held against messages while their queue has confirmed none.
+	// A quorum queue that is still starting answers just as a full one does.
+	startLimit = 4 * time.Second
 
 	nackReason = "the broker refused the message (basic.nack): a queue is full or has failed"
 )
@@ -38,7 +44,12 @@ type lane struct {
 	suspects int
 	// missing is set from a return until the queue has been declared.
 	missing bool
-	landed  []*entry
+	// running is set once the queue has confirmed a message. Until then, firstNack starts startLimit.
+	running   bool
+	firstNack time.Time
+	// nackedAt is when the channel's run of nacks began, if its last answer was one.
+	nackedAt time.Time
+	landed   []*entry
 }
 
 func newLane(s *session, to destination) *lane {
@@ -158,7 +169,7 @@ func (l *lane) open() bool {
 		l.finishWaiting(unreachable(fmt.Errorf("cannot open a channel: %s", describe(err))), everyEntry)
 		return false
 	}
-	l.channel, l.window = channel, 1
+	l.channel, l.window, l.nackedAt = channel, 1, time.Time{}
 	l.returns = channel.NotifyReturn(make(chan amqp.Return, 8))
 	l.closed = channel.NotifyClose(make(chan *amqp.Error, 1))
 	return true
@@ -168,7 +179,7 @@ func (l *lane) open() bool {
 func (l *lane) closeChannel() {
 	returns := l.returns
 	l.session.workers.Go(func() {
-		for range returns { //nolint:revive // draining is the whole job
+		for range returns {
 		}
 	})
 	_ = l.channel.Close() // after an error the channel is gone as well
@@ -185,6 +196,9 @@ func (l *lane) collect() {
 		l.retry(l.dropChannel())
 	default:
 		l.settle()
+		if !l.nackedAt.IsZero() && time.Since(l.nackedAt) > nackLimit {
+			finishAll(l.dropChannel(), unreachable(errNotConfirmed))
+		}
 	}
 }
 
@@ -215,7 +229,15 @@ func (l *lane) settle() {
 	var bounced []*entry
 	now := time.Now()
 	for _, e := range l.landed {
+		if e.confirm.Acked() {
+			l.nackedAt = time.Time{}
+		} else if l.nackedAt.IsZero() {
+			l.nackedAt = now
+		}
+		l.running = l.running || (e.confirm.Acked() && e.returned == "")
 		switch {
+		case !e.confirm.Acked() && (now.Before(l.session.settledAt) || l.mayBeStarting(now)):
+			e.finish(Outcome{Unreachable, nackReason})
 		case !e.confirm.Acked():
 			e.finish(Outcome{Refused, nackReason})
 		case e.returned == "" && now.Sub(e.written) >= confirmLimit:
@@ -234,6 +256,14 @@ func (l *lane) settle() {
 	}
 	clear(l.landed)
 	l.retry(bounced)
+}
+
+// mayBeStarting is asked about each nack.
+func (l *lane) mayBeStarting(now time.Time) bool {
+	if l.firstNack.IsZero() {
+		l.firstNack = now
+	}
+	return l.to.queue != "" && !l.running && now.Sub(l.firstNack) < startLimit
 }
 
 // recoverChannel deals with a channel that the broker closed. Its error names no message, so it
@@ -285,6 +315,7 @@ func (l *lane) dropChannel() []*entry {
 // declare creates the lane's queue. Waiting messages share the fate of the attempt.
 func (l *lane) declare() {
 	l.missing, l.window = false, 1
+	l.running, l.firstNack = false, time.Time{}
 	if err := l.session.queues.ensure(l.session.ctx, l.to.queue); err != nil && l.session.ctx.Err() == nil {
 		l.finishWaiting(outcomeOf(err), everyEntry)
 	}

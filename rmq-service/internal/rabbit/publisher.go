@@ -22,6 +22,8 @@ import (
 const (
 	firstRedial = 50 * time.Millisecond
 	maxRedial   = time.Second
+	// settleTime is how long a cluster gets to replace a lost node's queue leaders.
+	settleTime = 30 * time.Second
 )
 
 var (
@@ -52,6 +54,8 @@ type Publisher struct {
 	closed  atomic.Bool
 	stop    context.CancelFunc
 	stopped chan struct{}
+	// lostAt is when the last session ended. It belongs to connectLoop.
+	lostAt time.Time
 }
 
 // state is the session, if there is one, and the reason why nothing can be published, if there is one.
@@ -156,7 +160,9 @@ func (p *Publisher) connectOnce(ctx context.Context) error {
 		return err
 	}
 	session := newSession(conn, p.queues)
+	session.settledAt = p.lostAt.Add(settleTime)
 	err = session.run(ctx, func(err error) { p.setState(session, err) })
+	p.lostAt = time.Now()
 	p.dialer.avoid(conn)
 	return err
 }

@@ -25,6 +25,9 @@ type destination struct{ queue, exchange string }
 type session struct {
 	conn   *connection
 	queues *declarer
+	// settledAt is when the cluster should be over the loss of the previous session's node. Until
+	// then a nack is taken for part of that outage, and costs no attempt.
+	settledAt time.Time
 
 	// ctx ends with the session.
 	ctx    context.Context
