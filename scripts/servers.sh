@@ -57,17 +57,17 @@ pid_of() {
 
 running() { pid_of "$1" >/dev/null; }
 
-# spawn NAME CMD... gives CMD its own process group, so that Ctrl-C reaches only this script.
+# spawn NAME CMD... gives CMD its own session, as a daemon has. Ctrl-C then reaches only this script,
+# and Linux schedules the server apart from the tests: among their threads, Erlang takes minutes to start.
 spawn() {
   local name=$1
   shift
   [[ ! -f $dir/$name/log ]] || mv "$dir/$name/log" "$dir/$name/log.previous"
   : >"$dir/$name/log"
   (
-    set -m
     cd /
     ((${RMQ_TEST_FILE_LIMIT:-0} == 0)) || ulimit -f $((RMQ_TEST_FILE_LIMIT / 1024))
-    "$@" </dev/null >>"$dir/$name/log" 2>&1 &
+    perl -MPOSIX -e '$SIG{INT} = $SIG{QUIT} = "DEFAULT"; setsid; exec { $ARGV[0] } @ARGV or die "$ARGV[0]: $!\n"' "$@" </dev/null >>"$dir/$name/log" 2>&1 &
     echo "$! $(identity $!)" >"$dir/$name/pid"
   )
 }
