@@ -41,6 +41,7 @@ linters:
         - G104 # errcheck does this
         - G115 # flags every narrowing conversion, and Thrift counts are int32
         - G304 # operators name the files that we read
+        - G703 # the same, found by following a variable
     testifylint:
       disable:
         - float-compare # counters are whole numbers

@@ -31,6 +31,7 @@ build_snippet() (
   awk '/^```/ && inside { exit } inside; /^```go$/ { inside = 1 }' "$work/origin/README.md" >main.go
   go mod init example.com/shop
   go get "$repository/rmq-api@$1"
+  go mod tidy # for its database driver
   go build -o shop .
   go version -m shop | grep -F "$repository/rmq-api"
 )
