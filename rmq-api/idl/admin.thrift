@@ -107,7 +107,7 @@ struct OverviewRequest {
   /** Only queues whose name holds this text. */
   3: string search
   4: string cursor
-  /** 0 means 50. At most 200. */
+  /** 0 means 50. At most 100. */
   5: i32 limit
 }
 

@@ -13,7 +13,7 @@ import (
 type statusCommand struct {
 	Remote `embed:""`
 	Search string `arg:"" optional:"" help:"Only the queues whose name holds this text."`
-	Limit  int    `default:"50" help:"Show this many queues, at most 200. Those with stuck messages come first."`
+	Limit  int    `default:"50" help:"Show this many queues, at most 100. Those with stuck messages come first."`
 	Cursor string `help:"Go on where an earlier page ended."`
 }
 

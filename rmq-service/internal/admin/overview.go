@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	maxOverviewPage = 200
+	maxOverviewPage = 100
 	chartMinutes    = 60
 	minuteMs        = int64(time.Minute / time.Millisecond)
 )
