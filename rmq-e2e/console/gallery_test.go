@@ -173,7 +173,7 @@ func furnishCharts(s *site, queues ...string) {
 	defer store.Close()
 	random := rand.New(rand.NewPCG(1, 2))
 	var counts []*dal.Activity
-	for ago := range int64(60) {
+	for ago := range 60 {
 		for i, queue := range queues {
 			accepted := int64(260+70*math.Sin(float64(ago)/7+float64(i)/2)) + random.Int64N(50)
 			failed := random.Int64N(2)

@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -32,6 +33,13 @@ func TestOverviewSaysPlainlyWhatIsStuck(t *testing.T) {
 	s.must("POST /messages", object{"queue": "mute", "body": "x"})
 	s.receive("mute", 1)
 	says("mute drains, but its consumers never report")
+
+	webhook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	defer webhook.Close()
+	s.must("PUT /queues/hook", object{"target": object{"url": webhook.URL}})
+	s.must("POST /messages", object{"queue": "hook", "body": "x"})
+	says("hook finishes nothing")
+	says("HTTP 502")
 
 	link.Cut()
 	s.must("POST /messages", object{"queue": queue, "id": "kept", "body": "x"})

@@ -1248,7 +1248,7 @@ func (v *visit) countCell(q admin.QueueStatus, state spec.State, class string) t
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if q.Counts[state].Value == 0 {
+		if q.Counts[state] == (admin.Count{}) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 93, "<span class=\"zero\">0</span>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

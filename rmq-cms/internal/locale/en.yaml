@@ -160,6 +160,8 @@ trouble.in_doubt.topics:
   one: "{{.Count}} message in doubt in topics"
   other: "{{.Count}} messages in doubt in topics"
 trouble.reason: "Latest: {{.Reason}}"
+trouble.stalled: "{{.Queue}} finishes nothing, and a message has waited {{.Span}}"
+trouble.open_oldest: Open the message
 trouble.review: Review
 trouble.open_queue: Open the queue
 trouble.paused: "{{.Queue}} is paused"

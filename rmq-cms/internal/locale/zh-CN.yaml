@@ -144,6 +144,8 @@ trouble.dead.topics: 主题中有 {{.Count}} 条死信
 trouble.in_doubt: "{{.Queue}} 中有 {{.Count}} 条存疑消息"
 trouble.in_doubt.topics: 主题中有 {{.Count}} 条存疑消息
 trouble.reason: 最近一条：{{.Reason}}
+trouble.stalled: "{{.Queue}} 没有消息完成，最早的一条已等待 {{.Span}}"
+trouble.open_oldest: 查看该消息
 trouble.review: 查看
 trouble.open_queue: 打开队列
 trouble.paused: "{{.Queue}} 已暂停"
