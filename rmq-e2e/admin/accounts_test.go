@@ -140,8 +140,8 @@ func TestSessionsWorkOnEveryReplicaAndEndEverywhere(t *testing.T) {
 		must(t, r.UpdateUser, &adminpb.UserRequest{Token: root, Name: "ann", Disabled: new(true)})
 		must(t, r.Logout, as(loggedOut))
 		refused(t, spec.Unauthenticated, r.WhoAmI, as(loggedOut))
-		wrong := refused(t, spec.Invalid, r.ChangePassword, &adminpb.ChangePasswordRequest{Token: kept, CurrentPassword: "a guess", Password: "a new password"})
-		require.Equal(t, "current_password", wrong.Field)
+		field := refused(t, spec.Invalid, r.ChangePassword, &adminpb.ChangePasswordRequest{Token: kept, CurrentPassword: "a guess", Password: "a new password"})
+		require.Equal(t, "current_password", field)
 		must(t, r.ChangePassword, &adminpb.ChangePasswordRequest{Token: kept, CurrentPassword: password, Password: "a new password"})
 		must(t, r.DeleteToken, &rmqpb.NameRequest{Token: root, Name: "ci"})
 		for _, session := range []string{disabled, stolen, token, ofToken} {
@@ -164,13 +164,14 @@ func TestThereIsNoDefaultPassword(t *testing.T) {
 	r := onSQLite(t)
 	require.Empty(t, must(t, r.ListUsers, &adminpb.PageRequest{Token: root}).Items)
 	for _, weak := range []*string{nil, new(""), new("too short"), new(strings.Repeat("x", 257))} {
-		refusal := refused(t, spec.Invalid, r.CreateUser, &adminpb.UserRequest{Token: root, Name: "ann", Password: weak, Roles: []string{"admin"}})
-		require.Equal(t, "password", refusal.Field)
+		field := refused(t, spec.Invalid, r.CreateUser, &adminpb.UserRequest{Token: root, Name: "ann", Password: weak, Roles: []string{"admin"}})
+		require.Equal(t, "password", field)
 	}
 	r.user("ann", "admin")
-	unknown := refused(t, spec.Unauthenticated, r.Login, &adminpb.LoginRequest{Name: "admin", Password: "admin"})
-	wrong := refused(t, spec.Unauthenticated, r.Login, &adminpb.LoginRequest{Name: "ann"})
-	require.Equal(t, unknown.Message, wrong.Message)
+	_, unknown := r.Login(t.Context(), &adminpb.LoginRequest{Name: "admin", Password: "admin"})
+	_, wrong := r.Login(t.Context(), &adminpb.LoginRequest{Name: "ann"})
+	require.ErrorIs(t, dial.Error(unknown), spec.Unauthenticated)
+	require.Equal(t, dial.Error(unknown), dial.Error(wrong), "an error must not tell which names exist")
 }
 
 func TestWhoeverHoldsTheDatabaseCanResetAnAdmin(t *testing.T) {

@@ -113,7 +113,7 @@ func TestABadBulkRequestNamesItsField(t *testing.T) {
 		{"rate", adminpb.BulkRequest{Action: "replay", Rate: math.NaN()}},
 	} {
 		bad.request.Token = root
-		require.Equal(t, bad.field, refused(t, spec.Invalid, r.StartBulk, &bad.request).Field)
+		require.Equal(t, bad.field, refused(t, spec.Invalid, r.StartBulk, &bad.request))
 	}
 	require.Empty(t, must(t, r.ListJobs, &adminpb.PageRequest{Token: root}).Items)
 }

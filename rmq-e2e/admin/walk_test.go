@@ -106,7 +106,7 @@ func (w *walker) call(method, caller string, req request) (spec.Code, string) {
 	out := w.methods()[method].Call([]reflect.Value{reflect.ValueOf(w.t.Context()), reflect.ValueOf(req)})
 	var refusal *rmqpb.RmqError
 	if err, failed := out[1].Interface().(error); failed {
-		require.True(w.t, errors.As(err, &refusal), "%s: %v", method, err)
+		require.ErrorAs(w.t, err, &refusal, method)
 	} else {
 		switch reply := out[0].Interface().(type) {
 		case *rmqpb.BatchReply:
@@ -196,7 +196,7 @@ func (w *walker) checkSecrets() {
 	hashes := w.column("SELECT secret_hash FROM rmq_accounts UNION ALL SELECT hash FROM rmq_sessions")
 	require.NotEmpty(w.t, hashes)
 
-	w.call("ListAudit", string(spec.Administer), &adminpb.AuditRequest{Limit: spec.MaxItems})
+	w.expect("ListAudit", string(spec.Administer), &adminpb.AuditRequest{Limit: spec.MaxItems}, "", "")
 	heard := strings.Join(w.heard, "\n")
 	for _, secret := range slices.Concat(secrets, hashes) {
 		require.False(w.t, strings.Contains(heard, secret), "a reply holds %q", secret) //nolint:testifylint // NotContains would print every reply

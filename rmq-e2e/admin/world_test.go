@@ -97,14 +97,14 @@ func must[Request, Reply any](t *testing.T, call method[Request, Reply], request
 	return reply
 }
 
-// refused makes a call that has to fail with a code.
-func refused[Request, Reply any](t *testing.T, code spec.Code, call method[Request, Reply], request Request) *rmqpb.RmqError {
+// refused makes a call that has to fail with a code, and returns the field at fault.
+func refused[Request, Reply any](t *testing.T, code spec.Code, call method[Request, Reply], request Request) string {
 	t.Helper()
 	_, err := call(t.Context(), request)
 	var refusal *rmqpb.RmqError
 	require.ErrorAs(t, err, &refusal, "%v should be %s", request, code)
 	require.Equal(t, string(code), refusal.Code, refusal.Message)
-	return refusal
+	return refusal.Field
 }
 
 // eventually polls in the test's own goroutine, so that the condition may assert.
