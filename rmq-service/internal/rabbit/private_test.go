@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -183,6 +184,13 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 		require.Eventually(t, func() bool { return p.depth(queue).Ready >= 3 }, time.Minute, poll)
 	})
 
+	subtest("a quorum queue that is not running yet refuses nothing", func(_ *testing.T, broker *servertest.Broker, p *publisher) {
+		queue := broker.Queue(amqp.Table{"x-queue-type": "quorum"})
+		server.Control("eval", findQueue(queue)+`Member = amqqueue:get_pid(Q), ok = ra:stop_server(quorum_queues, Member),
+			spawn(fun() -> timer:sleep(1500), ra:restart_server(quorum_queues, Member) end).`)
+		p.confirm(toQueue(queue, 20)...)
+	})
+
 	subtest("TLS needs a certificate that is trusted", func(t *testing.T, broker *servertest.Broker, _ *publisher) {
 		secure, err := url.Parse(server.URL)
 		require.NoError(t, err)
@@ -198,6 +206,10 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 
 // signalQueue suspends or resumes the Erlang process of a queue.
 func signalQueue(server *servertest.Private, signal, queue string) {
-	server.Control("eval", fmt.Sprintf(
-		`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"%s">>)), sys:%s(amqqueue:get_pid(Q)).`, queue, signal))
+	server.Control("eval", findQueue(queue)+"sys:"+signal+"(amqqueue:get_pid(Q)).")
+}
+
+// findQueue returns Erlang that binds Q to a queue.
+func findQueue(queue string) string {
+	return fmt.Sprintf(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"%s">>)), `, queue)
 }

@@ -197,6 +197,17 @@ func TestFullQueueRefusesOnlyItsOwnMessages(t *testing.T) {
 	}
 }
 
+func TestFullQueueRefusesWhetherOrNotItEverTookAMessage(t *testing.T) {
+	broker, p := shared(t)
+	for _, length := range []int{0, 2} {
+		queue := broker.Queue(amqp.Table{"x-max-length": int32(length), "x-overflow": "reject-publish"})
+		if length > 0 {
+			p.confirm(toQueue(queue, length)...)
+		}
+		requireAll(t, p.answers(toQueue(queue, 20)...), rabbit.Refused, "basic.nack")
+	}
+}
+
 func TestMessageThatAMQPCannotCarryLeavesTheConnectionAlone(t *testing.T) {
 	broker, p := shared(t)
 	queue, long := broker.Queue(nil), strings.Repeat("x", 256)
