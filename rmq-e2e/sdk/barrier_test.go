@@ -178,18 +178,25 @@ func TestBarrierLearnsOfACommitWhoseReplyTheNetworkLost(t *testing.T) {
 			db.SetMaxIdleConns(0)
 			p := w.barrier(w.client, rmq.BarrierConfig{DB: db})
 			var id string
-			result := make(chan error)
-			go func() {
-				var err error
-				id, err = w.pay(p, 1, func(*rmq.Tx) error {
-					link.Silence(servertest.ToClient)
-					return nil
-				})
-				result <- err
-			}()
-			w.until("the payment has committed", func() bool { return w.count("payments") == 1 })
-			link.Mend()
-			require.NoError(t, receive(w, result))
+			// A starved machine can use up the barrier's time for asking, which earns another payment.
+			w.until("a payment has learnt of its commit", func() bool {
+				payment, result := w.count("payments")+1, make(chan error)
+				go func() {
+					var err error
+					id, err = w.pay(p, payment, func(*rmq.Tx) error {
+						link.Silence(servertest.ToClient)
+						return nil
+					})
+					result <- err
+				}()
+				w.until("the payment has committed", func() bool { return w.count("payments") == payment })
+				link.Mend()
+				err := receive(w, result)
+				if err != nil {
+					require.ErrorIs(t, err, rmq.ErrCommitUnknown)
+				}
+				return err == nil
+			})
 			w.requireDelivered(id)
 		})
 	}

@@ -31,7 +31,6 @@ func TestOutbox(t *testing.T) {
 		"SeveralRelaysKeepEachKeysOrder":          severalRelaysKeepEachKeysOrder,
 		"RefusedRowIsParkedAndHoldsUpItsKeyAlone": refusedRowIsParkedAndHoldsUpItsKeyAlone,
 		"RefusedTokenEndsTheRelayAndParksNothing": refusedTokenEndsTheRelayAndParksNothing,
-		"RowsThatOverfillARequestAllArrive":       rowsThatOverfillARequestAllArrive,
 		"RelayWaitsOutItsDatabase":                relayWaitsOutItsDatabase,
 	})
 }
@@ -64,7 +63,8 @@ func writesWithNoClientAndForwardsEveryField(w *world) {
 	topic, err := w.client.DeclareTopic(w.Context(), rmq.Topic{Name: "topic-" + rmq.NewID(), Type: rmq.TypeFanout, Bindings: []rmq.Binding{{Queue: w.queue}}})
 	require.NoError(w, err)
 	full := rmq.Message{
-		ID: "Ünï 'code' " + rmq.NewID(), Topic: topic.Name, RoutingKey: `a\b.订单`, Key: "key 💶 ", Body: []byte("\x00\xff\\'?$1"),
+		ID: "Ünï 'code' " + rmq.NewID(), Topic: topic.Name, RoutingKey: `a\b.订单`, Key: "key 💶 ",
+		Body:        bytes.Repeat([]byte("\x00\xff\\'?$1"), 10_000), // more than a MySQL BLOB holds
 		ContentType: "text/x-test", Headers: map[string]string{"note": "a\x00<b>\"💶"},
 	}
 	ids := w.add(writer, full,
@@ -224,7 +224,9 @@ func refusedTokenEndsTheRelayAndParksNothing(w *world) {
 	require.Equal(w, 1, w.count("rmq_outbox WHERE parked_at IS NULL"))
 }
 
-func rowsThatOverfillARequestAllArrive(w *world) {
+// It runs alone: under the race detector, bodies of this size starve the tests beside them.
+func TestOutboxRowsThatOverfillARequestAllArrive(t *testing.T) {
+	w := newWorld(t, harness.Start(t, harness.Config{}), daltest.Postgres)
 	outbox := w.outbox(w.clientWith(func(cfg *rmq.Config) { cfg.Timeout = harness.Patience }))
 	var ids []string
 	for i := range spec.MaxRequestBytes / spec.MaxBody {
