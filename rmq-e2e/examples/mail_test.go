@@ -65,6 +65,7 @@ func TestMail(t *testing.T) {
 	t.Run("BadInputIsRefusedAndNothingIsStored", o.badInput)
 	t.Run("AMailServerThatRelentsGetsTheMail", o.smtpRelents)
 	t.Run("AMailServersRefusalIsRetriedThreeTimesAndThenFails", o.smtpRefuses)
+	t.Run("AMailThatFailedInAnOutageIsSentByAReplay", o.replay)
 	t.Run("AMailIsAcceptedWhileRMQIsDown", o.rmqIsDown)
 	o.service.Stop()
 	o.smtp.Stop()
@@ -157,6 +158,20 @@ func (o *office) smtpRefuses(t *testing.T) {
 	require.Contains(t, o.await(t, id, "failed").Error, "no such mailbox")
 	require.Equal(t, 4, strings.Count(o.smtp.Log(), "refused to=nobody@"))
 	o.requireFourAttempts(t, id, "failed")
+}
+
+func (o *office) replay(t *testing.T) {
+	o.smtp.Stop()
+	id := o.post(t, letter{"ada@example.com", "Again", "Again"})
+	require.Contains(t, o.await(t, id, "failed").Error, "connection refused")
+	o.smtp.start(t)
+
+	cli := harness.NewProcess(t, harness.Binary(t, "rmq"), "message", "replay", "--queue", o.queue, "--yes")
+	cli.Env = []string{"RMQ_SERVICE=" + o.system.Addrs()[0], "RMQ_TOKEN=" + o.system.Token}
+	cli.Launch()
+	require.NoError(t, cli.Wait())
+	require.Empty(t, o.await(t, id, "sent").Error)
+	o.received(t, id)
 }
 
 func (o *office) rmqIsDown(t *testing.T) {
