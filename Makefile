@@ -54,8 +54,10 @@ fuzz: ## Run each fuzz test for FUZZTIME (30s)
 		echo "$$name"; go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME); \
 	done
 
+# A module's go.mod follows from those of the siblings that it imports, so they go first.
+IMPORT_ORDER := rmq-api rmq-dal rmq-runtime rmq-service rmq-schedule rmq-cms rmq-cli
 tidy: ## Tidy each module's go.mod
-	for module in $(MODULES); do (cd $$module && GOWORK=off go mod tidy); done
+	for module in $(filter $(MODULES),$(IMPORT_ORDER)) $(filter-out $(IMPORT_ORDER),$(MODULES)); do (cd $$module && GOWORK=off go mod tidy); done
 
 clean: ## Delete binaries and tools, and end the servers that scripts/servers.sh started here
 	for dir in .run/servers*; do [[ ! -d $$dir ]] || scripts/servers.sh --dir "$$dir" clean; done
