@@ -97,5 +97,6 @@ func TestNothingOutlastsATestOrAFailedStart(t *testing.T) {
 	left, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	require.Empty(t, left)
-	goleak.VerifyNone(t, before)
+	// Kitex keeps one pool of idle workers for the whole process.
+	goleak.VerifyNone(t, before, goleak.IgnoreAnyFunction("github.com/cloudwego/kitex/client.(*timeoutPool).createWorker.func1"))
 }

@@ -82,11 +82,16 @@ func TestDemoStaysWithItsMessagesInTheConsole(t *testing.T) {
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
 	browser := http.Client{Jar: jar, Timeout: harness.Patience}
-	response, err := browser.PostForm(shown[1]+"/login", url.Values{"name": {shown[2]}, "password": {shown[3]}, "next": {"/messages"}})
-	require.NoError(t, err)
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
+	var page []byte
+	await(t, "a sign-in", func() bool { // on a very busy machine, hashing the password outlasts the console's call
+		response, err := browser.PostForm(shown[1]+"/login", url.Values{"name": {shown[2]}, "password": {shown[3]}, "next": {"/messages"}})
+		require.NoError(t, err)
+		defer response.Body.Close()
+		page, err = io.ReadAll(response.Body)
+		require.NoError(t, err)
+		require.Contains(t, []int{http.StatusOK, http.StatusServiceUnavailable, http.StatusTooManyRequests}, response.StatusCode)
+		return response.StatusCode == http.StatusOK
+	})
 	for _, key := range []string{"tea", "coffee", "cocoa", "sugar", "honey"} {
 		require.Contains(t, string(page), ">"+key+"<")
 	}
