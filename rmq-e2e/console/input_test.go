@@ -164,8 +164,8 @@ func TestRefusedFormKeepsWhatWasTypedAndMarksTheField(t *testing.T) {
 		require.NoError(t, err)
 		r := s.post(me, c.path, form)
 		assert.Equal(t, 4, r.status/100, c.form)
-		assert.True(t, strings.Contains(r.body, `id="field-`+c.field+`-note" class="fault"`), "%s: nothing stands beside %s", c.form, c.field)
-		assert.True(t, strings.Contains(r.body, `value="`+form.Get("name")+`"`), "%s: the name is lost", c.form)
+		assert.Contains(t, r.body, `id="field-`+c.field+`-note" class="fault"`, "%s: nothing stands beside %s", c.form, c.field)
+		assert.Contains(t, r.body, `value="`+form.Get("name")+`"`, "%s: the name is lost", c.form)
 	}
 	queues := decode[admin.Page[spec.Queue]](s.must("GET /queues", nil)).Items
 	require.Len(t, queues, 1)

@@ -107,7 +107,7 @@ func decideMessageInDoubt(s *site, b *browser) {
 	assert.Equal(s.t, "/messages?key=order-7", b.path())
 
 	b.follow("pay-7")
-	assert.Equal(s.t, "{\n  \"cents\": 12950,\n  \"note\": \"<img src=x>\"\n}", b.text("#body"))
+	assert.Equal(s.t, "{\n  \"cents\": 12950,\n  \"note\": \"<img src=x>\"\n}", b.text("#body")) //nolint:testifylint // the layout is under test
 	assert.Contains(s.t, b.text("#next"), "It stays in doubt until")
 	local, err := time.LoadLocation(zone)
 	require.NoError(s.t, err)

@@ -32,8 +32,8 @@ func TestMarkupStaysText(t *testing.T) {
 
 	staysText := func(name string, r reply) {
 		t.Helper()
-		assert.False(t, strings.Contains(r.body, "<mark"), "%s has the element", name)
-		assert.True(t, strings.Contains(r.text(), markup), "%s lacks the text", name)
+		assert.NotContains(t, r.body, "<mark", "%s has the element", name)
+		assert.Contains(t, r.text(), markup, "%s lacks the text", name)
 	}
 	pages := strings.Fields("/ /messages /dead /jobs /queues /topics /producers /users /roles /tokens /audit /account /new/user /message?id=json /jobs/" + job)
 	for _, list := range strings.Fields("/queues/ /topics/ /producers/ /users/ /roles/ /tokens/") {

@@ -91,7 +91,7 @@ func (s *site) do(request *http.Request) reply {
 
 	r := reply{t: s.t, status: response.StatusCode, header: response.Header, cookies: response.Cookies(), body: string(body)}
 	for _, secret := range s.secrets {
-		assert.False(s.t, strings.Contains(r.body+r.header.Get("Location"), secret), "%s holds the secret %s", request.URL, secret)
+		assert.NotContains(s.t, r.body+r.header.Get("Location"), secret, "%s holds a secret", request.URL)
 	}
 	policy := r.header.Get("Content-Security-Policy")
 	assert.Contains(s.t, policy, "default-src 'none'")

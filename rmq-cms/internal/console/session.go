@@ -47,7 +47,7 @@ func (v *visit) login() error {
 	}
 	// The service ends the session. A minute at least keeps the cookie when the clocks disagree.
 	v.setCookie(sessionCookie, session.Token, max(time.Until(wire.DecodeTime(session.ExpiresAt)), time.Minute))
-	return v.redirect(localPath(v.form.Get("next")))
+	return v.redirect(v.form.Get("next"))
 }
 
 // loginFault words the reason for a refused sign-in.

@@ -93,7 +93,7 @@ func (v *visit) render(page templ.Component) error {
 }
 
 func (v *visit) redirect(to string) error {
-	http.Redirect(v.w, v.r, to, http.StatusSeeOther)
+	http.Redirect(v.w, v.r, localPath(to), http.StatusSeeOther) //nolint:gosec // localPath keeps it on this site
 	return nil
 }
 

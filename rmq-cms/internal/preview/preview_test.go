@@ -22,6 +22,7 @@ func shown(body string) (preview.Preview, string) {
 func TestJSONKeepsItsNumbersEscapesAndOrder(t *testing.T) {
 	p, text := shown(`{"z":9007199254740993,"a":[1.10,1e400,{}],"z":"\u00e9 \"{,:}\\"}`)
 	require.Equal(t, preview.JSON, p.Kind)
+	//nolint:testifylint // the layout is under test
 	require.Equal(t, `{
   "z": 9007199254740993,
   "a": [
