@@ -287,9 +287,11 @@ func (w *world) state(id string) rmq.State {
 
 func (w *world) await(want rmq.State, ids ...string) {
 	w.Helper()
-	for _, id := range ids {
-		w.until(fmt.Sprintf("%s is %s", id, want), func() bool { return w.state(id) == want })
-	}
+	w.until(fmt.Sprintf("%v are %s", ids, want), func() bool {
+		states, err := w.client.States(w.Context(), ids...)
+		require.NoError(w, err)
+		return !slices.ContainsFunc(ids, func(id string) bool { return states[id] != want })
+	})
 }
 
 func (w *world) awaitEmptyOutbox() {
