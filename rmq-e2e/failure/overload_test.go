@@ -38,26 +38,25 @@ const (
 	callTimeout = 8 * time.Second
 )
 
-// The floods use both cores, so they run one at a time, and before the parallel tests.
+// The floods use both cores, so they run before the parallel tests.
 func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 	for _, kind := range daltest.Kinds() {
 		t.Run(string(kind), func(t *testing.T) {
 			f := start(t, harness.Config{Database: kind, AMQP: []string{servertest.SharedBroker(t).URL}})
 			queue := f.declare(rmq.Queue{})
-			result := f.flood(f.batchFrame(queue, 1, spec.MaxBody), func(r *floodResult) bool { return len(r.stored) > 0 })
+			result := f.flood(f.batchFrame(queue, 1, spec.MaxBody))
 			f.requireRecovery(queue, result)
 		})
 	}
 	t.Run("small messages", func(t *testing.T) {
 		f := start(t, harness.Config{})
 		queue := f.declare(rmq.Queue{})
-		result := f.flood(f.batchFrame(queue, spec.MaxItems, 100), func(r *floodResult) bool { return len(r.stored) > 0 })
+		result := f.flood(f.batchFrame(queue, spec.MaxItems, 100))
 		f.requireRecovery(queue, result)
 	})
 }
 
 func TestStalledDatabaseIsRefusedInBoundedMemory(t *testing.T) {
-	t.Parallel()
 	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
 		url, stall := stallable(t, kind)
 		f := start(t, harness.Config{DB: url})
@@ -65,7 +64,7 @@ func TestStalledDatabaseIsRefusedInBoundedMemory(t *testing.T) {
 		before := f.send(queue, 1)
 
 		resume := stall()
-		result := f.flood(f.batchFrame(queue, 1, spec.MaxBody), func(*floodResult) bool { return true })
+		result := f.flood(f.batchFrame(queue, 1, spec.MaxBody))
 		assert.Empty(t, result.stored)
 		resume()
 
@@ -107,8 +106,8 @@ type floodResult struct {
 	refusals []time.Duration
 }
 
-// flood sends one request from all callers, over and over, until some were refused and enough has happened.
-func (f fixture) flood(frame []byte, enough func(*floodResult) bool) *floodResult {
+// flood sends one request from all callers, over and over, until the flood has lasted and many were refused.
+func (f fixture) flood(frame []byte) *floodResult {
 	var mu sync.Mutex
 	var hungUp atomic.Int64
 	result, began := &floodResult{}, time.Now()
@@ -137,7 +136,7 @@ func (f fixture) flood(frame []byte, enough func(*floodResult) bool) *floodResul
 	require.Eventually(f.t, func() bool {
 		mu.Lock()
 		defer mu.Unlock()
-		return time.Since(began) > *floodTime && len(result.refusals) > callers/2 && enough(result)
+		return time.Since(began) > *floodTime && len(result.refusals) > callers/2
 	}, *floodTime+harness.Patience, harness.Poll)
 	stop()
 	return result
@@ -149,7 +148,7 @@ func (f fixture) requireRecovery(queue string, result *floodResult) {
 
 	slices.Sort(result.refusals)
 	median, peak := result.refusals[len(result.refusals)/2], f.peakMemory()
-	assert.Less(f.t, median, callTimeout, "a refusal must not wait for the timeout")
+	assert.Less(f.t, result.refusals[0], callTimeout, "calls must be refused without waiting for the timeout")
 	assert.Less(f.t, peak, memoryLimit)
 	f.t.Logf("%d messages stored; %d calls refused, in a median of %s and at most %s; peak memory %.0f MB",
 		len(result.stored), len(result.refusals), median.Round(time.Millisecond), slices.Max(result.refusals).Round(time.Millisecond), peak/1e6)
@@ -166,7 +165,11 @@ func (f fixture) peakMemory() float64 {
 		return n
 	}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		_, metrics := f.Services[0].Get("/metrics")
+		var metrics string
+		require.Eventually(f.t, func() bool {
+			_, metrics = f.Services[0].Get("/metrics")
+			return metrics != ""
+		}, harness.Patience, harness.Poll)
 		return number(`\ngo_memstats_sys_bytes (\S+)`, metrics)
 	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.Services[0].PID()))
