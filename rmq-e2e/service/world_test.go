@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/dial"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb/adminservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
@@ -204,9 +206,21 @@ func (w *world) awaitReason(id, text string) *adminpb.MessageSummary {
 
 func (w *world) message(id string) *adminpb.MessageDetail {
 	w.Helper()
-	m, err := w.admin.GetMessage(w.Context(), &rmqpb.MessageRequest{Token: w.system.Token, MessageId: id})
-	require.NoError(w, err)
-	return m
+	return retried(w, func() (*adminpb.MessageDetail, error) {
+		return w.admin.GetMessage(w.Context(), &rmqpb.MessageRequest{Token: w.system.Token, MessageId: id})
+	})
+}
+
+// retried repeats a stub's call while a busy machine makes it UNAVAILABLE, as the SDK does with its own.
+func retried[Reply any](w *world, call func() (Reply, error)) Reply {
+	w.Helper()
+	for deadline := time.Now().Add(harness.Patience); ; time.Sleep(glance) {
+		reply, err := call()
+		if !errors.Is(dial.Error(err), rmq.ErrUnavailable) || time.Now().After(deadline) {
+			require.NoError(w, err)
+			return reply
+		}
+	}
 }
 
 // events counts the entries of one kind in a message's timeline.
@@ -235,8 +249,9 @@ func (w *world) operate(action, id string) {
 
 func (w *world) setPaused(queue string, paused bool) {
 	w.Helper()
-	_, err := w.admin.PauseQueue(w.Context(), &adminpb.PauseRequest{Token: w.system.Token, Name: queue, Paused: paused})
-	require.NoError(w, err)
+	retried(w, func() (*rmqpb.Queue, error) {
+		return w.admin.PauseQueue(w.Context(), &adminpb.PauseRequest{Token: w.system.Token, Name: queue, Paused: paused})
+	})
 }
 
 func withBody(m rmq.Message) rmq.Message {
