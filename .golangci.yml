@@ -50,6 +50,8 @@ linters:
     generated: lax
     presets:
       - std-error-handling
+    paths:
+      - kitex_gen/.*/k-consts\.go$ # generated, but with no header that says so
     rules:
       - path: _test\.go
         linters: [gosec]

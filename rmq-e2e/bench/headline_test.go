@@ -70,7 +70,9 @@ func (r *rig) drain(name string, link *servertest.Link, count int) contender {
 	queues := []string{r.declare(rmq.Queue{})}
 	return contender{name, func(b *testing.B) sample {
 		link.Cut()
-		r.fill(count, func(int) []rmq.Op { return []rmq.Op{rmq.SendOp(rmq.Message{Queue: queues[0], Body: payload(smallBody)})} })
+		r.fill(count, func(int) []rmq.Op {
+			return []rmq.Op{rmq.SendOp(rmq.Message{Queue: queues[0], Body: payload(smallBody)})}
+		})
 		t := newTally(b)
 		t.sent.Store(int64(count))
 		stop := r.consume(t, work{}, queues)

@@ -55,9 +55,9 @@ func (s shell) kill(queue string, count int) {
 	ctx, client := s.t.Context(), s.system.Client(s.t)
 	_, err := client.DeclareQueue(ctx, rmq.Queue{Name: queue})
 	require.NoError(s.t, err)
-	ops := make([]rmq.Op, count)
-	for i := range ops {
-		ops[i] = rmq.SendOp(rmq.Message{Queue: queue, Body: []byte("x")})
+	var ops []rmq.Op
+	for range count {
+		ops = append(ops, rmq.SendOp(rmq.Message{Queue: queue, Body: []byte("x")}))
 	}
 	_, err = client.Batch(ctx, ops...)
 	require.NoError(s.t, err)

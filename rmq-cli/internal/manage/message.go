@@ -82,9 +82,9 @@ func (m *moment) UnmarshalText(text []byte) error {
 }
 
 // at returns the time. A distance counts forwards if direction is 1, and backwards if it is -1.
-func (m moment) at(direction time.Duration) time.Time {
+func (m moment) at(direction int64) time.Time {
 	if m.distance != nil {
-		return time.Now().Add(direction * *m.distance)
+		return time.Now().Add(time.Duration(direction * int64(*m.distance)))
 	}
 	return m.time
 }

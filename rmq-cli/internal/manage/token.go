@@ -58,7 +58,7 @@ func (tokenList) Run(ctx context.Context, s *session) error {
 	return showList(s.output, tokens, "", tokenHeader, tokenRow)
 }
 
-const tokenHeader = "NAME ROLES CREATED BY EXPIRES LAST_USED"
+const tokenHeader = "NAME ROLES CREATED BY EXPIRES LAST_USED" //nolint:gosec // a table's header
 
 func tokenRow(t admin.Token) []string {
 	return []string{t.Name, strings.Join(t.Roles, ","), when(t.CreatedAt), t.CreatedBy, when(t.ExpiresAt), when(t.LastUsedAt)}

@@ -147,7 +147,8 @@ var (
 // fetchSecret rewrites a secret_file or secret_env pair as the secret that it stands for.
 // Its errors leave out the value, because people put the secret itself there.
 func (c *checker) fetchSecret(key, value *yaml.Node) error {
-	source, secret := target(value).Value, ""
+	var secret string
+	source := target(value).Value
 	switch key.Value {
 	case "secret_env":
 		if secret = strings.TrimSpace(os.Getenv(source)); secret == "" {
