@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	defaultMarkerAge        = 10 * time.Minute
+	defaultMarkerAge        = 7 * 24 * time.Hour
 	defaultMarkerPurgeEvery = time.Minute
 	// tellTimeout bounds the confirm or cancel after a transaction. The check-back makes up for one that is missed.
 	tellTimeout = 2 * time.Second
@@ -41,7 +41,8 @@ type BarrierConfig struct {
 	CheckTimeout time.Duration
 	// CheckAttempts is how many check-backs are made before a message is in doubt. The default is 15.
 	CheckAttempts int
-	// MinAge is the least time that a marker is kept. The default is 10 minutes.
+	// MinAge is the least time that a marker is kept. It must exceed the age of any backup of RMQ's database
+	// that may be restored, whose pre-messages are checked back again. The default is 7 days.
 	MinAge time.Duration
 	// PurgeEvery is the interval of the background purge. The default is a minute; a negative value turns it off.
 	PurgeEvery time.Duration

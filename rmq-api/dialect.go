@@ -64,6 +64,11 @@ func (d Dialect) insertIfNew(into string) string {
 // byKey makes a query walk the primary key. Left to itself, MySQL may scan or sort the whole table.
 func (d Dialect) byKey() string { return d.choose("", " FORCE INDEX (PRIMARY)", "") }
 
+// byAge makes a query walk a ledger's index by age. The primary key also starts with the owner, and would read all its rows.
+func (d Dialect) byAge(name string) string {
+	return name + d.choose("", " FORCE INDEX ("+name+"_age)", " INDEXED BY "+name+"_age")
+}
+
 // deleteByKey starts a delete that locks only the rows that it names, and so never waits for an open transaction's.
 func (d Dialect) deleteByKey(name string) string {
 	return "DELETE " + d.choose("", name+" ", "") + "FROM " + name + d.byKey()

@@ -42,6 +42,7 @@ func (l *ledger) purgeEvery(interval time.Duration) {
 }
 
 // purge deletes the rows that are old enough and that the service says are no longer needed.
+// It reads no younger row.
 func (l *ledger) purge(ctx context.Context) (int, error) {
 	cutoff := time.Now().Add(-l.minAge).UnixMilli()
 	scan := func(rows *sql.Rows, r *ledgerRow) error { return rows.Scan(&r.id, &r.writtenAt) }
@@ -49,7 +50,7 @@ func (l *ledger) purge(ctx context.Context) (int, error) {
 	for last := (ledgerRow{}); ; {
 		page, err := collect(ctx, l.db, scan, fmt.Sprintf(`SELECT id, written_at FROM %s
 			WHERE owner = ? AND written_at < ? AND written_at >= ? AND (written_at > ? OR id > ?)
-			ORDER BY written_at, id LIMIT %d`, l.table, purgePage), l.owner, cutoff, last.writtenAt, last.writtenAt, last.id)
+			ORDER BY written_at, id LIMIT %d`, l.db.byAge(l.table), purgePage), l.owner, cutoff, last.writtenAt, last.writtenAt, last.id)
 		if err == nil && len(page) > 0 {
 			var deleted int
 			deleted, err = l.deleteUnneeded(ctx, page, cutoff)

@@ -31,6 +31,7 @@ func TestBarrier(t *testing.T) {
 		"CheckBackNeedsSignatureAndOwnProducer":   checkBackNeedsSignatureAndOwnProducer,
 		"TwoProducersShareAQueueAndOneDies":       twoProducersShareAQueueAndOneDies,
 		"MarkerStaysWhileItsMessageIsUndecided":   markerStaysWhileItsMessageIsUndecided,
+		"PurgeReadsNoYoungMarker":                 purgeReadsNoYoungMarker,
 	})
 }
 
@@ -250,7 +251,8 @@ func markerStaysWhileItsMessageIsUndecided(w *world) {
 		require.Equal(w, want, purged)
 	}
 	w.await(rmq.Ready, w.mustPay(p, 1))
-	purge(0) // too young
+	w.exec(fmt.Sprintf("UPDATE rmq_barrier SET written_at = %d", time.Now().AddDate(0, 0, -6).UnixMilli()))
+	purge(0) // a restored backup may still ask about it
 
 	// More than a page of markers whose messages are gone, and one of another producer.
 	rows := []string{"('another', 'theirs', 1, 1)"}
@@ -287,4 +289,31 @@ func markerStaysWhileItsMessageIsUndecided(w *world) {
 	eager := w.barrier(w.client, rmq.BarrierConfig{MinAge: time.Millisecond, PurgeEvery: moment})
 	id := w.mustPay(eager, 4)
 	w.until("the background purge has run", func() bool { return w.count("rmq_barrier WHERE id = '"+id+"'") == 0 })
+}
+
+func purgeReadsNoYoungMarker(w *world) {
+	w.migrate(w.dialect.DDL())
+	db, faults := w.faultyDB()
+	p := w.barrier(w.client, rmq.BarrierConfig{DB: db, PurgeEvery: -1})
+	now, rows := time.Now(), make([]string, 1000)
+	for i := range rows {
+		rows[i] = fmt.Sprintf("('%s', 'young-%d', 1, %d)", p.name, i, now.UnixMilli())
+	}
+	w.exec("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES " + strings.Join(rows, ", "))
+	_, err := p.Purge(w.Context())
+	require.NoError(w, err)
+
+	planner := map[rmq.Dialect]struct{ explain, rangeOfAges string }{
+		rmq.Postgres: {"EXPLAIN (FORMAT JSON) ", `"Index Cond": ".*written_at < `},
+		rmq.MySQL:    {"EXPLAIN FORMAT=JSON ", `(?s)"access_type": "range".*"key": "rmq_barrier_age"`},
+		rmq.SQLite:   {"EXPLAIN QUERY PLAN ", `SEARCH .* rmq_barrier_age .*written_at<`},
+	}[w.dialect]
+	var plan string
+	into := []any{&plan}
+	if w.dialect == rmq.SQLite {
+		into = []any{new(int), new(int), new(int), &plan}
+	}
+	query, cutoff := planner.explain+*faults.lastQuery.Load(), now.AddDate(0, 0, -7).UnixMilli()
+	require.NoError(w, w.db.QueryRowContext(w.Context(), query, p.name, cutoff, 0, 0, "").Scan(into...))
+	require.Regexp(w, planner.rangeOfAges, plan)
 }

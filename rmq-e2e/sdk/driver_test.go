@@ -38,6 +38,7 @@ type faults struct {
 	// nextCommit, if set, takes the place of the next COMMIT, which then fails.
 	nextCommit atomic.Pointer[func(driver.Tx) error]
 	down       atomic.Bool
+	lastQuery  atomic.Pointer[string]
 }
 
 // faultyDB returns another pool on the world's database.
@@ -73,6 +74,7 @@ func (c faultyConn) Prepare(query string) (driver.Stmt, error) {
 	case strings.HasPrefix(query, "CREATE"):
 		return nil, errors.New("this user may create nothing")
 	}
+	c.lastQuery.Store(&query)
 	return c.Conn.Prepare(query)
 }
 
