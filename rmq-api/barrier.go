@@ -55,13 +55,14 @@ type BarrierConfig struct {
 // Serve the Barrier, which is an http.Handler, at its CheckURL.
 type Barrier struct {
 	markers ledger
+	tag     string // of the database; it ends each id
 	secret  string
 	// checkTimeout also bounds the handler, whose caller may be gone without a word.
 	checkTimeout           time.Duration
 	insertYes, insertIfNot string
 }
 
-// NewBarrier creates the table rmq_barrier if it is missing, and declares the producer.
+// NewBarrier creates the tables rmq_barrier and rmq_barrier_tag if they are missing, and declares the producer.
 // Markers are purged in the background until the client is closed.
 func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrier, error) {
 	if err := spec.ValidateName("producer", cfg.Producer); err != nil {
@@ -85,9 +86,13 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 		return nil, err
 	}
 	table := cfg.Dialect.markerTable()
-	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, table)
+	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, table, cfg.Dialect.tagTable())
 	if err != nil {
 		return nil, err
+	}
+	tag, err := db.tag(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("rmq: read or make the database's tag: %w", err)
 	}
 	if _, err := client.DeclareProducer(ctx, producer); err != nil {
 		return nil, fmt.Errorf("rmq: declare producer %s: %w", cfg.Producer, err)
@@ -98,7 +103,7 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 			client: client, db: db, table: table.name, owner: cfg.Producer,
 			minAge: cmp.Or(cfg.MinAge, defaultMarkerAge), needed: State.Undecided,
 		},
-		secret: cfg.Secret, checkTimeout: producer.Check.Timeout.Std(),
+		tag: tag, secret: cfg.Secret, checkTimeout: producer.Check.Timeout.Std(),
 		insertYes: db.bind("INSERT INTO " + fmt.Sprintf(into, 1)), insertIfNot: db.insertIfNew(fmt.Sprintf(into, 0)),
 	}
 	b.markers.purgeEvery(cmp.Or(cfg.PurgeEvery, defaultMarkerPurgeEvery))
@@ -163,7 +168,7 @@ func (b *Barrier) prepare(ctx context.Context, tx *Tx, m Message) (string, error
 	case m.Producer != "" && m.Producer != b.markers.owner:
 		return "", spec.Invalid.Fieldf("producer", "must be empty or the barrier's own")
 	}
-	m.ID, m.Producer = NewID(), b.markers.owner
+	m.ID, m.Producer = b.newID(), b.markers.owner
 	if _, err := tx.ExecContext(ctx, b.insertYes, m.Producer, m.ID, time.Now().UnixMilli()); err != nil {
 		return "", fmt.Errorf("rmq: insert the marker: %w", err)
 	}

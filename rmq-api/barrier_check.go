@@ -11,7 +11,8 @@ import (
 )
 
 // ServeHTTP answers the service's check-backs. It says yes or no only when the database has decided,
-// and only about this producer's messages; every other answer counts as unknown, and is asked again.
+// and only about this producer's messages from this database. Every other answer counts as unknown,
+// and is asked again.
 func (b *Barrier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
@@ -34,6 +35,12 @@ func (b *Barrier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if r.Header.Get(spec.HeaderProducer) != b.markers.owner {
 		answerUnknown(w, http.StatusMisdirectedRequest, "the message belongs to another producer")
+		return
+	}
+	if b.isForeign(id) {
+		b.markers.client.log.Error("rmq: a check-back is about another database's message; give each database its own producer name",
+			"producer", b.markers.owner, "id", id)
+		answerUnknown(w, http.StatusMisdirectedRequest, "the message was sent from another database under the same producer name")
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), b.checkTimeout)

@@ -11,6 +11,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
+const setUpTries = 6
+
 // database is the caller's database.
 type database struct {
 	*sql.DB
@@ -28,7 +30,7 @@ func openDatabase(ctx context.Context, db *sql.DB, dialect Dialect, tables ...ta
 	}
 	for _, t := range tables {
 		// Replicas that start together can trip over each other's CREATE.
-		if err := persist(ctx, 6, func() error { return d.ensure(ctx, t) }); err != nil {
+		if err := persist(ctx, setUpTries, func() error { return d.ensure(ctx, t) }); err != nil {
 			return d, fmt.Errorf("rmq: create table %s: %w", t.name, err)
 		}
 	}

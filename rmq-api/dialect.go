@@ -19,7 +19,7 @@ const (
 // migrations. A helper that finds its table needs no right to create one.
 func (d Dialect) DDL() string {
 	var statements []string
-	for _, t := range []table{d.markerTable(), d.outboxTable(), d.leaseTable(), d.inboxTable()} {
+	for _, t := range []table{d.markerTable(), d.tagTable(), d.outboxTable(), d.leaseTable(), d.inboxTable()} {
 		statements = append(statements, t.ddl...)
 	}
 	return strings.Join(statements, ";\n\n") + ";\n"

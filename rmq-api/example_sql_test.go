@@ -98,6 +98,7 @@ func ExampleDialect_DDL() {
 	}
 	// Output:
 	// rmq_barrier
+	// rmq_barrier_tag
 	// rmq_outbox
 	// rmq_outbox_lease
 	// rmq_inbox

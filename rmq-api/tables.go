@@ -52,6 +52,11 @@ func (d Dialect) markerTable() table {
   PRIMARY KEY (owner, id)`, index{name: "age", columns: "owner, written_at, id"})
 }
 
+func (d Dialect) tagTable() table {
+	return d.newTable("rmq_barrier_tag", `  id SMALLINT PRIMARY KEY,
+  tag {id} NOT NULL`)
+}
+
 func (d Dialect) inboxTable() table {
 	return d.newTable("rmq_inbox", `  owner {id} NOT NULL,
   id {id} NOT NULL,

@@ -19,19 +19,21 @@ import (
 
 func TestBarrier(t *testing.T) {
 	promises(t, map[string]func(*world){
-		"CommitSendsAllAndRollbackNone":           commitSendsAllAndRollbackNone,
-		"FailedSendRollsBackEvenIfIgnored":        failedSendRollsBackEvenIfIgnored,
-		"SavepointTakesItsMessageBack":            savepointTakesItsMessageBack,
-		"PanicAndCancelledContextSendNothing":     panicAndCancelledContextSendNothing,
-		"UnknownCommitIsSettledByTheMarker":       unknownCommitIsSettledByTheMarker,
-		"UnknownCommitIsLeftToTheCheckBack":       unknownCommitIsLeftToTheCheckBack,
-		"HeldOpenPastItsFirstCheckThenCommitted":  func(w *world) { heldOpenPastItsFirstCheck(w, nil, rmq.Ready) },
-		"HeldOpenPastItsFirstCheckThenRolledBack": func(w *world) { heldOpenPastItsFirstCheck(w, errChangedMind, rmq.Cancelled) },
-		"CheckBackWaitsForTheOutcome":             checkBackWaitsForTheOutcome,
-		"CheckBackNeedsSignatureAndOwnProducer":   checkBackNeedsSignatureAndOwnProducer,
-		"TwoProducersShareAQueueAndOneDies":       twoProducersShareAQueueAndOneDies,
-		"MarkerStaysWhileItsMessageIsUndecided":   markerStaysWhileItsMessageIsUndecided,
-		"PurgeReadsNoYoungMarker":                 purgeReadsNoYoungMarker,
+		"CommitSendsAllAndRollbackNone":            commitSendsAllAndRollbackNone,
+		"FailedSendRollsBackEvenIfIgnored":         failedSendRollsBackEvenIfIgnored,
+		"SavepointTakesItsMessageBack":             savepointTakesItsMessageBack,
+		"PanicAndCancelledContextSendNothing":      panicAndCancelledContextSendNothing,
+		"UnknownCommitIsSettledByTheMarker":        unknownCommitIsSettledByTheMarker,
+		"UnknownCommitIsLeftToTheCheckBack":        unknownCommitIsLeftToTheCheckBack,
+		"HeldOpenPastItsFirstCheckThenCommitted":   func(w *world) { heldOpenPastItsFirstCheck(w, nil, rmq.Ready) },
+		"HeldOpenPastItsFirstCheckThenRolledBack":  func(w *world) { heldOpenPastItsFirstCheck(w, errChangedMind, rmq.Cancelled) },
+		"CheckBackWaitsForTheOutcome":              checkBackWaitsForTheOutcome,
+		"CheckBackNeedsSignatureAndOwnProducer":    checkBackNeedsSignatureAndOwnProducer,
+		"TwoProducersShareAQueueAndOneDies":        twoProducersShareAQueueAndOneDies,
+		"MarkerStaysWhileItsMessageIsUndecided":    markerStaysWhileItsMessageIsUndecided,
+		"SecondDatabaseUnderOneNameCancelsNothing": secondDatabaseUnderOneNameCancelsNothing,
+		"ReplicasThatStartTogetherShareOneTag":     replicasThatStartTogetherShareOneTag,
+		"PurgeReadsNoYoungMarker":                  purgeReadsNoYoungMarker,
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -91,4 +92,34 @@ func checkBackNeedsSignatureAndOwnProducer(w *world) {
 	require.Equal(w, 1, w.count("rmq_barrier"), "a refused request wrote a marker")
 	require.Equal(w, yes, p.answer(w.checkBack(p.name, id, secret, now)).Body.String())
 	require.Equal(w, no, p.answer(w.checkBack(p.name, strings.ToUpper(id), secret, now)).Body.String())
+}
+
+func secondDatabaseUnderOneNameCancelsNothing(w *world) {
+	client, link := w.linkedClient()
+	cfg := rmq.BarrierConfig{CheckAfter: moment, CheckAttempts: 1}
+	first, shard := w.barrier(client, cfg), w.neighbour()
+	cfg.Producer = first.name
+	second := shard.barrier(w.client, cfg)
+
+	id, err := w.pay(first, 1, func(*rmq.Tx) error { link.Cut(); return nil })
+	require.NoError(w, err)
+	w.await(rmq.InDoubt, id)
+	require.Equal(w, http.StatusMisdirectedRequest, second.answer(w.checkBack(first.name, id, secret, time.Now())).Code)
+	require.Zero(w, shard.count("rmq_barrier"))
+	require.Equal(w, no, second.answer(w.checkBack(first.name, rmq.NewID(), secret, time.Now())).Body.String(), "an id with no tag")
+}
+
+func replicasThatStartTogetherShareOneTag(w *world) {
+	w.migrate(w.dialect.DDL())
+	replicas := make([]*producer, 4)
+	var starting sync.WaitGroup
+	for i := range replicas {
+		starting.Go(func() { replicas[i] = w.barrier(w.client, rmq.BarrierConfig{}) })
+	}
+	starting.Wait()
+	tags := w.column("SELECT tag FROM rmq_barrier_tag")
+	require.Len(w, tags, 1)
+	for payment, p := range replicas {
+		require.Regexp(w, "^[0-9a-f]{32}-"+tags[0]+"$", w.mustPay(p, payment))
+	}
 }

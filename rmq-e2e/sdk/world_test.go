@@ -1,6 +1,7 @@
 package sdk_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -127,7 +128,7 @@ type producer struct {
 // barrier fills in cfg. Unless it says otherwise, no check-back comes within the test.
 func (w *world) barrier(client *rmq.Client, cfg rmq.BarrierConfig) *producer {
 	w.Helper()
-	p := &producer{name: "producer-" + rmq.NewID()}
+	p := &producer{name: cmp.Or(cfg.Producer, "producer-"+rmq.NewID())}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		p.checks.Add(1)
 		p.ServeHTTP(rw, r)
