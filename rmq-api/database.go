@@ -68,8 +68,13 @@ func (d database) inTx(ctx context.Context, body func(*sql.Tx) error) error {
 // rollBack is for defer. It does nothing after a commit, and a transaction that cannot hear it ends with its connection.
 func rollBack(tx *sql.Tx) { _ = tx.Rollback() }
 
+// execer is a pool or a transaction.
+type execer interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+}
+
 // changed runs a statement and returns how many rows it changed.
-func changed(ctx context.Context, on Execer, query string, args ...any) (int, error) {
+func changed(ctx context.Context, on execer, query string, args ...any) (int, error) {
 	result, err := on.ExecContext(ctx, query, args...)
 	if err != nil {
 		return 0, err

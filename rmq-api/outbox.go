@@ -74,7 +74,7 @@ func (o *Outbox) TransactWith(ctx context.Context, opts *sql.TxOptions, body fun
 
 // Add stores m in a transaction that the caller began and will end, and returns the message's id.
 // Its Delay counts from when the relay forwards it. With bun, pass the Tx field of the bun.Tx.
-func (o *Outbox) Add(ctx context.Context, tx Execer, m Message) (id string, err error) {
+func (o *Outbox) Add(ctx context.Context, tx Transaction, m Message) (id string, err error) {
 	if err := m.Validate(time.Now()); err != nil {
 		return "", err
 	}

@@ -7,9 +7,12 @@ import (
 	"sync"
 )
 
-// Execer runs a statement. *sql.Tx is one, and so is the ConnPool of a GORM transaction.
-type Execer interface {
+// Transaction is an open transaction, such as a *sql.Tx or a gorm.Tx. A pool or a connection is not
+// one: what it writes would stay whether or not the caller's work commits.
+type Transaction interface {
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	// Commit is never called here.
+	Commit() error
 }
 
 // Tx is a transaction that can also send messages. [Barrier.Transact] or [Outbox.Transact] ends it.

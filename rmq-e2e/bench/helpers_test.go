@@ -69,7 +69,12 @@ func businessDatabase(b *testing.B, kind daltest.Kind) *sql.DB {
 	return db
 }
 
-func insertOrder(ctx context.Context, tx rmq.Execer) error {
+// execer is a pool or a transaction.
+type execer interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+}
+
+func insertOrder(ctx context.Context, tx execer) error {
 	_, err := tx.ExecContext(ctx, "INSERT INTO orders (amount) VALUES (100)")
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"reflect"
 	"strconv"
 	"testing"
 
@@ -55,6 +56,17 @@ func TestORMsShareTheHelpersTransactions(t *testing.T) {
 	}
 }
 
+func TestOutboxAddCompilesWithNoPool(t *testing.T) {
+	t.Parallel()
+	parameter := reflect.TypeOf(new(rmq.Outbox).Add).In(1)
+	require.True(t, reflect.TypeFor[*sql.Tx]().AssignableTo(parameter))
+	for _, pool := range []reflect.Type{
+		reflect.TypeFor[*sql.DB](), reflect.TypeFor[*sql.Conn](), reflect.TypeFor[*bun.DB](), reflect.TypeFor[bun.IDB](), reflect.TypeFor[gorm.ConnPool](),
+	} {
+		require.False(t, pool.AssignableTo(parameter), pool.String())
+	}
+}
+
 func withBun(w *world) orm {
 	bunDB := bun.NewDB(w.db, map[rmq.Dialect]schema.Dialect{
 		rmq.Postgres: pgdialect.New(), rmq.MySQL: mysqldialect.New(), rmq.SQLite: sqlitedialect.New(),
@@ -88,7 +100,7 @@ func withGORM(w *world) orm {
 		insert: func(ctx context.Context, tx *sql.Tx, row any) error { return on(ctx, gormDB, tx).Create(row).Error },
 		payWithOutbox: func(ctx context.Context, outbox *rmq.Outbox, payment *Payment, m rmq.Message, outcome error) error {
 			return gormDB.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
-				return cmp.Or(tx.Create(payment).Error, failure(outbox.Add(ctx, tx.Statement.ConnPool, m)), outcome)
+				return cmp.Or(tx.Create(payment).Error, failure(outbox.Add(ctx, tx.Statement.ConnPool.(gorm.Tx), m)), outcome)
 			})
 		},
 	}
