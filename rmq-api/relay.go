@@ -28,8 +28,9 @@ const (
 )
 
 // Relay forwards the outbox's rows to the service until ctx ends, and then returns nil. It waits out
-// trouble with the database or the service, and returns an error only if the token is refused or the
-// client is closed. Any number of relays may run, in any processes: one works and the others stand by.
+// trouble with the database or the service, and returns an error only if the client is closed, or the
+// token is refused or lacks the produce permission altogether. Any number of relays may run, in any
+// processes: one works and the others stand by.
 //
 // A row is deleted once the service has stored it. One that the service refuses is parked: see [Outbox.Parked].
 func (o *Outbox) Relay(ctx context.Context) error {
@@ -46,7 +47,7 @@ func (o *Outbox) Relay(ctx context.Context) error {
 		moved, err := r.pass(running)
 		switch {
 		case running.Err() != nil:
-		case errors.Is(err, ErrUnauthenticated):
+		case refusesToken(err):
 			return err
 		case err != nil && moved == 0:
 			if err.Error() != lastTrouble {
@@ -68,6 +69,12 @@ func (o *Outbox) Relay(ctx context.Context) error {
 		return nil
 	}
 	return ErrClosed
+}
+
+// refusesToken reports whether the service would refuse any row with this error.
+func refusesToken(err error) bool {
+	refusal, ok := errors.AsType[*spec.Error](err)
+	return errors.Is(err, ErrUnauthenticated) || ok && refusal.Code == spec.Forbidden && refusal.Field == spec.FieldToken
 }
 
 // relay is one call of Relay. It keeps no position: each pass starts at the oldest row, so a row that
@@ -220,7 +227,7 @@ func (r *relay) forward(ctx context.Context, page []*outboxRow) (stored []any, t
 			case err == nil:
 				stored = append(stored, row.seq)
 				continue
-			case errors.Is(err, ErrUnavailable), errors.Is(err, ErrInternal), errors.Is(err, ErrUnauthenticated):
+			case errors.Is(err, ErrUnavailable), errors.Is(err, ErrInternal), refusesToken(err):
 				trouble = err
 			default:
 				row.refusal = err

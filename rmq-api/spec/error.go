@@ -35,6 +35,9 @@ func (c Code) Fieldf(field, format string, args ...any) error {
 	return &Error{Code: c, Field: field, Message: field + " " + fmt.Sprintf(format, args...)}
 }
 
+// FieldToken is the Field of a send's FORBIDDEN when the caller may send nowhere at all, so that the message is not at fault.
+const FieldToken = "token"
+
 // Error is an error that callers may see: it holds no SQL, secret or body.
 type Error struct {
 	Code    Code

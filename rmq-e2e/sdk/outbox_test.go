@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
@@ -221,7 +222,27 @@ func refusedTokenEndsTheRelayAndParksNothing(w *world) {
 	outbox := w.outbox(w.clientWith(func(cfg *rmq.Config) { cfg.Token = "not a token of this service" }))
 	w.mustPay(outbox, 1)
 	require.ErrorIs(w, outbox.Relay(w.Context()), rmq.ErrUnauthenticated)
+	require.ErrorIs(w, w.outbox(w.clientThatMay(spec.Consume)).Relay(w.Context()), rmq.ErrForbidden)
 	require.Equal(w, 1, w.count("rmq_outbox WHERE parked_at IS NULL"))
+
+	// A refusal for one destination is the row's own.
+	allowed := w.declare(rmq.Queue{})
+	id := w.add(outbox, rmq.Message{Queue: allowed, Body: []byte("x")})[0]
+	w.background(w.outbox(w.clientThatMay(spec.Produce, allowed)).Relay)
+	w.await(rmq.Ready, id)
+	w.until("the other row is parked", func() bool { return w.count("rmq_outbox WHERE reason LIKE 'FORBIDDEN%'") == 1 })
+}
+
+// clientThatMay returns a client whose token holds one permission.
+func (w *world) clientThatMay(permission spec.Permission, patterns ...string) *rmq.Client {
+	w.Helper()
+	name, admin := rmq.NewID(), w.system.AdminStub(w.T)
+	role := &adminpb.Role{Name: name, Permissions: []string{string(permission)}, Patterns: patterns}
+	_, err := admin.DeclareRole(w.Context(), &adminpb.RoleRequest{Token: w.system.Token, Role: role})
+	require.NoError(w, err)
+	token, err := admin.CreateToken(w.Context(), &adminpb.ApiTokenRequest{Token: w.system.Token, Name: name, Roles: []string{name}})
+	require.NoError(w, err)
+	return w.clientWith(func(cfg *rmq.Config) { cfg.Token = token.Secret })
 }
 
 // It runs alone: under the race detector, bodies of this size starve the tests beside them.

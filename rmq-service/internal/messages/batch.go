@@ -3,6 +3,7 @@ package messages
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
@@ -152,7 +153,13 @@ func fieldsSet(item *rmqpb.BatchItem) (count int) {
 }
 
 func (r *itemReader) admit(m *spec.Message) error {
-	if err := cmp.Or(r.caller.Has(spec.Produce), m.Validate(r.now)); err != nil {
+	if err := r.caller.Has(spec.Produce); err != nil {
+		if refusal, ok := errors.AsType[*spec.Error](err); ok {
+			refusal.Field = spec.FieldToken
+		}
+		return err
+	}
+	if err := m.Validate(r.now); err != nil {
 		return err
 	}
 	return r.caller.Can(spec.Produce, cmp.Or(m.Queue, m.Topic))
