@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -116,8 +117,6 @@ func TestPurgeUnderTrafficFailsNoCall(t *testing.T) {
 		}
 		f := start(t, config)
 		queue := f.declare(rmq.Queue{})
-		old := f.send(queue, *purgedRows)
-		f.onEach(rmq.AckOp, old)
 
 		var lives, shed atomic.Int64
 		var stops []func()
@@ -147,14 +146,41 @@ func TestPurgeUnderTrafficFailsNoCall(t *testing.T) {
 		}
 		require.Eventually(t, func() bool { return lives.Load() > 0 }, harness.Patience, harness.Poll)
 
-		began := time.Now()
-		f.declare(rmq.Queue{Name: queue, Retention: second / 1000})
-		f.await("", old[len(old)-1])
-		f.await("", old...)
+		// If a purge is over before a call is seen to pass it, another is tried.
+		var began time.Time
+		db := daltest.Connect(t, f.DB)
+		for passed, deadline := false, time.Now().Add(harness.Patience); !passed; {
+			require.True(t, time.Now().Before(deadline), "no call gets through while a purge runs")
+			f.declare(rmq.Queue{Name: queue})
+			old := f.send(queue, *purgedRows)
+			f.onEach(rmq.AckOp, old)
+			began = time.Now()
+			f.declare(rmq.Queue{Name: queue, Retention: second / 1000})
+			passed = f.sendsDuringPurge(db, queue, old)
+			f.await("", old...)
+		}
 		for _, stop := range stops {
 			stop()
 		}
 		assert.NotRegexp(t, "error (1213|40P01)", f.Logs(), "the database reported a deadlock")
-		t.Logf("%d rows purged in %.1f s, beside %d messages; %d calls were refused as overload", len(old), time.Since(began).Seconds(), lives.Load(), shed.Load())
+		t.Logf("%d rows purged in %.1f s, beside %d messages; %d calls were refused as overload", *purgedRows, time.Since(began).Seconds(), lives.Load(), shed.Load())
 	})
+}
+
+// sendsDuringPurge reports whether a send began after the first of old had gone, and ended before the last had.
+func (f fixture) sendsDuringPurge(db *sql.DB, queue string, old []string) bool {
+	var sample []string
+	for ids := range slices.Chunk(old, max(len(old)/30, 1)) {
+		sample = append(sample, ids[0])
+	}
+	left := func() (n int) {
+		query := "SELECT COUNT(*) FROM rmq_messages WHERE id IN ('" + strings.Join(sample, "', '") + "')"
+		require.NoError(f.t, db.QueryRowContext(f.t.Context(), query).Scan(&n))
+		return n
+	}
+	for deadline := time.Now().Add(harness.Patience); left() == len(sample); time.Sleep(harness.Poll / 5) {
+		require.True(f.t, time.Now().Before(deadline), "the purge never begins")
+	}
+	f.send(queue, 1)
+	return left() > 0
 }
