@@ -44,14 +44,14 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			f := start(t, harness.Config{Database: kind, AMQP: []string{servertest.SharedBroker(t).URL}})
 			queue := f.declare(rmq.Queue{})
-			result := f.flood(f.batchFrame(queue, 1, spec.MaxBody))
+			result := f.flood(f.batchFrame(queue, 1, spec.MaxBody), 1)
 			f.requireRecovery(queue, result)
 		})
 	}
 	t.Run("small messages", func(t *testing.T) {
 		f := start(t, harness.Config{})
 		queue := f.declare(rmq.Queue{})
-		result := f.flood(f.batchFrame(queue, spec.MaxItems, 100))
+		result := f.flood(f.batchFrame(queue, spec.MaxItems, 100), 1)
 		f.requireRecovery(queue, result)
 	})
 }
@@ -64,7 +64,7 @@ func TestStalledDatabaseIsRefusedInBoundedMemory(t *testing.T) {
 		before := f.send(queue, 1)
 
 		resume := stall()
-		result := f.flood(f.batchFrame(queue, 1, spec.MaxBody))
+		result := f.flood(f.batchFrame(queue, 1, spec.MaxBody), 0)
 		assert.Empty(t, result.stored)
 		resume()
 
@@ -104,18 +104,20 @@ type floodResult struct {
 	stored []string
 	// refusals holds how long each refused call took.
 	refusals []time.Duration
+	// hangUps counts the calls that got no reply.
+	hangUps atomic.Int64
 }
 
-// flood sends one request from all callers, over and over, until the flood has lasted and many were refused.
-func (f fixture) flood(frame []byte) *floodResult {
+// flood sends one request from all callers, over and over, until the flood has lasted, many were
+// refused, and at least mustStore messages were stored.
+func (f fixture) flood(frame []byte, mustStore int) *floodResult {
 	var mu sync.Mutex
-	var hungUp atomic.Int64
 	result, began := &floodResult{}, time.Now()
 	stop := repeat(f.t, callers, func() bool {
 		sent := time.Now()
 		reply, err := exchange(f.Addrs()[0], frame)
 		if err != nil { // on a busy machine a caller can be so slow that the service hangs up
-			return assert.Less(f.t, hungUp.Add(1), int64(callers/2), err)
+			return assert.Less(f.t, result.hangUps.Add(1), int64(callers/2), err)
 		}
 		outcomes := []*rmqpb.ItemOutcome{{Error: reply.Error}}
 		if reply.Error == nil {
@@ -136,8 +138,8 @@ func (f fixture) flood(frame []byte) *floodResult {
 	require.Eventually(f.t, func() bool {
 		mu.Lock()
 		defer mu.Unlock()
-		return time.Since(began) > *floodTime && len(result.refusals) > callers/2
-	}, *floodTime+harness.Patience, harness.Poll)
+		return time.Since(began) > *floodTime && len(result.refusals) > callers/2 && len(result.stored) >= mustStore
+	}, *floodTime+harness.Patience, harness.Poll, "the flood must see many refusals and %d messages stored", mustStore)
 	stop()
 	return result
 }
@@ -148,10 +150,11 @@ func (f fixture) requireRecovery(queue string, result *floodResult) {
 
 	slices.Sort(result.refusals)
 	median, peak := result.refusals[len(result.refusals)/2], f.peakMemory()
-	assert.Less(f.t, result.refusals[0], callTimeout, "calls must be refused without waiting for the timeout")
+	assert.Less(f.t, median, callTimeout, "most calls must be refused without waiting for the timeout")
 	assert.Less(f.t, peak, memoryLimit)
-	f.t.Logf("%d messages stored; %d calls refused, in a median of %s and at most %s; peak memory %.0f MB",
-		len(result.stored), len(result.refusals), median.Round(time.Millisecond), slices.Max(result.refusals).Round(time.Millisecond), peak/1e6)
+	f.t.Logf("%d messages stored; %d calls refused, in a median of %s and at most %s; %d hang-ups; peak memory %.0f MB",
+		len(result.stored), len(result.refusals), median.Round(time.Millisecond), slices.Max(result.refusals).Round(time.Millisecond),
+		result.hangUps.Load(), peak/1e6)
 }
 
 // peakMemory is the most that the service has had resident. The race detector multiplies that, so
