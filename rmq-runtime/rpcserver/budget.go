@@ -14,13 +14,23 @@ type budget struct {
 	used atomic.Int64
 }
 
-// take adds n bytes if they fit. Small requests may go on to twice the size, so that a flood of
-// bodies does not shut out the confirms and acknowledgements that end it.
-func (b *budget) take(n int, large bool) bool {
-	limit := b.size
-	if !large {
-		limit *= 2
+// limit is how far a request with a frame of this size may fill the budget. Beyond the size lies a
+// reserve as large again. Half of it is open to ordinary calls, so that a few huge uploads do not shut
+// them out. The rest is for the confirms and acknowledgements that end a flood.
+func (b *budget) limit(frame int) int64 {
+	switch {
+	case frame <= smallFrame:
+		return 2 * b.size
+	case frame <= mergedFrame:
+		return b.size + b.size/2
+	default:
+		return b.size
 	}
+}
+
+// take adds n bytes for a request with a frame of this size, if they fit.
+func (b *budget) take(n, frame int) bool {
+	limit := b.limit(frame)
 	for {
 		used := b.used.Load()
 		if n > 0 && used+int64(n) > limit {
@@ -32,8 +42,8 @@ func (b *budget) take(n int, large bool) bool {
 	}
 }
 
-// hasRoom tells whether a large request of n bytes would fit now.
-func (b *budget) hasRoom(n int) bool { return b.used.Load()+int64(n) <= b.size }
+// hasRoom tells whether a frame of this size would fit now.
+func (b *budget) hasRoom(frame int) bool { return b.used.Load()+int64(frame) <= b.limit(frame) }
 
 // add changes the count whether or not the bytes fit.
 func (b *budget) add(n int) { b.used.Add(int64(n)) }

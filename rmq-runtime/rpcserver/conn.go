@@ -20,6 +20,8 @@ import (
 const (
 	// smallFrame is the size of a connection's read buffer. A frame that fits is decoded in place.
 	smallFrame = 8 << 10
+	// mergedFrame holds the 1 MiB into which the SDK merges concurrent calls, with the token and the framing.
+	mergedFrame = 1<<20 + 64<<10
 	// growth is how many times what has arrived of a larger frame may be allocated for it.
 	growth = 4
 	// byteTime is the time that a sender earns with each byte: it must keep up 128 KiB/s.
@@ -154,7 +156,7 @@ func (c *conn) admit(request *envelope, method *method) error {
 	if err != nil {
 		return err
 	}
-	if err := c.hold(max(cost, len(frame))); err != nil {
+	if err := c.hold(max(cost, len(frame)), len(frame)); err != nil {
 		return err
 	}
 	c.frame = frame
@@ -176,7 +178,7 @@ func (c *conn) readFrame(request *envelope) ([]byte, error) {
 	var frame []byte
 	for len(frame) < size {
 		next := min(size, growth*max(len(frame), smallFrame))
-		if err := c.hold(next); err != nil {
+		if err := c.hold(next, size); err != nil {
 			return nil, err
 		}
 		grown := make([]byte, next)
@@ -190,9 +192,9 @@ func (c *conn) readFrame(request *envelope) ([]byte, error) {
 	return frame, nil
 }
 
-// hold raises this request's share of the budget to total.
-func (c *conn) hold(total int) error {
-	if !c.server.budget.take(total-c.held, total > smallFrame) {
+// hold raises this request's share of the budget to total. The whole frame's size sets its limit.
+func (c *conn) hold(total, frame int) error {
+	if !c.server.budget.take(total-c.held, frame) {
 		return errOverBudget
 	}
 	c.held = total

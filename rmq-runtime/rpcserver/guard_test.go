@@ -209,7 +209,7 @@ func TestFullestAndDensestValidBatchesPass(t *testing.T) {
 
 func TestOverBudgetIsUnavailableWhileSmallCallsGoOn(t *testing.T) {
 	t.Parallel()
-	const size, fit = 300_000, 3
+	const size, fit = 300_000, 4 // with half of the reserve
 	gate := newGate()
 	f := start(t, Config{Budget: 1_000_000}, handler{onSend: gate.hold})
 	var held []peer
@@ -231,6 +231,24 @@ func TestOverBudgetIsUnavailableWhileSmallCallsGoOn(t *testing.T) {
 	f.awaitHeld(t, nothing)
 	p.send(sendOf(size))
 	assert.Nil(t, p.reply())
+}
+
+func TestSlowUploadsDoNotShutOutMergedCalls(t *testing.T) {
+	t.Parallel()
+	const uploads = 2
+	large := sendOf(2 * mergedFrame)
+	f := start(t, Config{Budget: uploads * len(large)}, handler{})
+	for range uploads {
+		f.connect(t).send(large[:len(large)-1])
+	}
+	f.awaitHeld(t, func(held int64) bool { return held == f.budget.size })
+	p := f.connect(t)
+	p.send(sendOf(mergedFrame))
+	require.EqualValues(t, spec.Unavailable, p.reply().Code)
+	for _, size := range []int{2 * smallFrame, 1 << 20} {
+		p.send(sendOf(size))
+		assert.Nil(t, p.reply())
+	}
 }
 
 func TestSmallCallsAreBoundedToo(t *testing.T) {

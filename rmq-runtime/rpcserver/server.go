@@ -47,7 +47,8 @@ type Config struct {
 	// MaxConns bounds the open connections. One more replaces the one that has been idle longest.
 	MaxConns int
 	// Budget is the bytes that requests and replies in progress may hold before large requests are
-	// refused. Small ones, such as confirms and acknowledgements, are refused only at twice that.
+	// refused. Those up to about 1 MiB are refused at one and a half times that, and small ones, such
+	// as confirms and acknowledgements, only at twice that.
 	Budget int
 	// IdleTimeout closes a connection between requests. Keep it above the clients' own.
 	IdleTimeout time.Duration
