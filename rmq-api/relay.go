@@ -173,7 +173,6 @@ func (r *relay) read(ctx context.Context) ([]*outboxRow, error) {
 	return page, rows.Err()
 }
 
-// scanOutboxRow reads a row that any program may have written. What is wrong with it becomes its refusal.
 func scanOutboxRow(rows *sql.Rows) (*outboxRow, error) {
 	row := &outboxRow{}
 	m := &row.message
@@ -182,9 +181,16 @@ func scanOutboxRow(rows *sql.Rows) (*outboxRow, error) {
 	if err := rows.Scan(&row.seq, &m.ID, &m.Queue, &m.Topic, &m.Key, &m.Body, &routingKey, &contentType, &headers, &delay, &deliverAt); err != nil {
 		return nil, err
 	}
+	m.RoutingKey, m.ContentType = routingKey.String, contentType.String
+	row.parse(headers, delay, deliverAt)
+	return row, nil
+}
+
+// parse completes a row that any program may have written. What is wrong with it becomes its refusal.
+func (row *outboxRow) parse(headers []byte, delay, deliverAt sql.NullString) {
+	m := &row.message
 	delayMillis, delayErr := parseMillis("delay_ms", delay)
 	deliverAtMillis, deliverAtErr := parseMillis("deliver_at", deliverAt)
-	m.RoutingKey, m.ContentType = routingKey.String, contentType.String
 	m.Delay, m.DeliverAt = spec.Millis(delayMillis), wire.DecodeTime(deliverAtMillis)
 	row.refusal = cmp.Or(spec.ValidateID(m.ID), delayErr, deliverAtErr)
 	if len(headers) > 0 && json.Unmarshal(headers, &m.Headers) != nil {
@@ -193,7 +199,6 @@ func scanOutboxRow(rows *sql.Rows) (*outboxRow, error) {
 	if row.refusal == nil {
 		row.SaveAndSendMessage, row.size, row.refusal = encodeMessage(context.Background(), *m)
 	}
-	return row, nil
 }
 
 func parseMillis(column string, text sql.NullString) (int64, error) {
