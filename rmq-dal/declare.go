@@ -12,8 +12,12 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
+// Guard may refuse a declaration, given the stored settings (nil if there are none) and those that would
+// replace them. A change is stored in the transaction in which its guards passed.
+type Guard[Settings any] func(stored *Settings, next Settings) error
+
 // DeclareQueue creates or replaces a queue. It returns the stored settings, and whether they changed.
-func (s *Store) DeclareQueue(ctx context.Context, q spec.Queue, hasBroker bool) (spec.Queue, bool, error) {
+func (s *Store) DeclareQueue(ctx context.Context, q spec.Queue, hasBroker bool, guards ...Guard[spec.Queue]) (spec.Queue, bool, error) {
 	return declare(ctx, s, KindQueue, q.Name, func(c *Catalog) (*spec.Queue, spec.Queue, error) {
 		next, err := q.Resolve(c.Queues[q.Name], hasBroker)
 		return c.Queues[q.Name], next, err
@@ -36,7 +40,7 @@ func (s *Store) DeclareQueue(ctx context.Context, q spec.Queue, hasBroker bool) 
 			err = spec.Conflict.Fieldf("ordered", "cannot change while queue %q has unfinished messages", q.Name)
 		}
 		return err
-	})
+	}, guards...)
 }
 
 // PauseQueue stops or resumes a queue's deliveries, and leaves its other settings as they are.
@@ -53,7 +57,7 @@ func (s *Store) PauseQueue(ctx context.Context, name string, paused bool) (spec.
 }
 
 // DeclareTopic creates or replaces a topic. It returns the stored settings, and whether they changed.
-func (s *Store) DeclareTopic(ctx context.Context, t spec.Topic) (spec.Topic, bool, error) {
+func (s *Store) DeclareTopic(ctx context.Context, t spec.Topic, guards ...Guard[spec.Topic]) (spec.Topic, bool, error) {
 	return declare(ctx, s, KindTopic, t.Name, func(c *Catalog) (*spec.Topic, spec.Topic, error) {
 		next, err := t.Resolve(c.Topics[t.Name])
 		for i, b := range next.Bindings {
@@ -62,15 +66,15 @@ func (s *Store) DeclareTopic(ctx context.Context, t spec.Topic) (spec.Topic, boo
 			}
 		}
 		return c.Topics[t.Name], next, err
-	}, nil)
+	}, nil, guards...)
 }
 
 // DeclareProducer creates or replaces a producer. It returns the stored settings, and whether they changed.
-func (s *Store) DeclareProducer(ctx context.Context, p spec.Producer) (spec.Producer, bool, error) {
+func (s *Store) DeclareProducer(ctx context.Context, p spec.Producer, guards ...Guard[spec.Producer]) (spec.Producer, bool, error) {
 	return declare(ctx, s, KindProducer, p.Name, func(c *Catalog) (*spec.Producer, spec.Producer, error) {
 		next, err := p.Resolve(c.Producers[p.Name])
 		return c.Producers[p.Name], next, err
-	}, nil)
+	}, nil, guards...)
 }
 
 // Delete removes a queue, topic or producer, unless a binding or an unfinished message needs it.
@@ -105,18 +109,28 @@ func declare[Settings any](
 	ctx context.Context, s *Store, kind Kind, name string,
 	resolve func(*Catalog) (stored *Settings, next Settings, err error),
 	also func(ctx context.Context, tx bun.Tx, stored, next *Settings) error,
+	guards ...Guard[Settings],
 ) (next Settings, changed bool, err error) {
+	guarded := func(c *Catalog) (*Settings, Settings, error) {
+		stored, next, err := resolve(c)
+		for _, guard := range guards {
+			if err == nil {
+				err = guard(stored, next)
+			}
+		}
+		return stored, next, err
+	}
 	c, err := s.Reload(ctx)
 	if err != nil {
 		return next, false, err
 	}
 	// Programs declare at every start. When nothing changes, they take no lock.
-	stored, next, err := resolve(c)
+	stored, next, err := guarded(c)
 	if err != nil || bytes.Equal(encode(stored), encode(&next)) {
 		return next, false, err
 	}
 	err = s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) (settings []byte, err error) {
-		if stored, next, err = resolve(c); err == nil && also != nil {
+		if stored, next, err = guarded(c); err == nil && also != nil {
 			err = also(ctx, tx, stored, &next)
 		}
 		return encode(&next), err

@@ -169,6 +169,17 @@ func DecodeDeadGroups(groups *adminpb.DeadGroups) DeadGroups {
 	})}
 }
 
+// BulkCount is how many messages a job would try, and when they were counted.
+type BulkCount struct {
+	Count
+	AsOf time.Time `json:"as_of" doc:"Start the job with this, so that it takes no message that arrived or changed later."`
+}
+
+// DecodeBulkCount converts a reply.
+func DecodeBulkCount(c *adminpb.BulkCount) BulkCount {
+	return BulkCount{Count: DecodeCount(c.Count), AsOf: wire.DecodeTime(c.AsOf)}
+}
+
 // Job is a stored piece of bulk work.
 type Job struct {
 	ID         string    `json:"id"`

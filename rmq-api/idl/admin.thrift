@@ -283,6 +283,14 @@ struct BulkRequest {
   /** Messages a second. 0 means no limit. */
   5: double rate
   6: string reason
+  /** The asOf of a count. Messages that arrived or changed after it are left alone. 0 means now. */
+  7: rmq.UnixMillis asOf
+}
+
+struct BulkCount {
+  1: Count count
+  /** When the service counted. */
+  2: rmq.UnixMillis asOf
 }
 
 struct Job {
@@ -473,7 +481,7 @@ service AdminService {
   DeadGroups groupDeadMessages(1: FilterRequest request) throws (1: rmq.RmqError error)
 
   /** Counts what startBulk would change, and changes nothing. */
-  Count countBulk(1: BulkRequest request) throws (1: rmq.RmqError error)
+  BulkCount countBulk(1: BulkRequest request) throws (1: rmq.RmqError error)
   /** Stores a job that takes the messages that match now, oldest first. It outlives the caller and restarts. */
   Job startBulk(1: BulkRequest request) throws (1: rmq.RmqError error)
   JobPage listJobs(1: PageRequest request) throws (1: rmq.RmqError error)

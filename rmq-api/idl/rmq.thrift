@@ -173,11 +173,15 @@ struct Queue {
   /** Deliveries per second, over all replicas. 0 means no limit. */
   10: optional double rate = 0
   11: optional Millis retention = 0
+  /** Read-only. It changes with the settings; see ifVersion. */
+  12: string version
 }
 
 struct Producer {
   1: string name
   2: optional Check check
+  /** Read-only. It changes with the settings; see ifVersion. */
+  3: string version
 }
 
 struct Binding {
@@ -195,21 +199,29 @@ struct Topic {
   3: list<Binding> bindings
   /** For pre-messages that name no producer. */
   4: optional Check check
+  /** Read-only. It changes with the settings; see ifVersion. */
+  5: string version
 }
 
 struct DeclareQueueRequest {
   1: string token
   2: Queue queue
+  /** If set, the call is a CONFLICT unless this is the stored version. Empty means that nothing is stored. */
+  3: optional string ifVersion
 }
 
 struct DeclareProducerRequest {
   1: string token
   2: Producer producer
+  /** If set, the call is a CONFLICT unless this is the stored version. Empty means that nothing is stored. */
+  3: optional string ifVersion
 }
 
 struct DeclareTopicRequest {
   1: string token
   2: Topic topic
+  /** If set, the call is a CONFLICT unless this is the stored version. Empty means that nothing is stored. */
+  3: optional string ifVersion
 }
 
 struct NameRequest {

@@ -19,6 +19,7 @@ func EncodeQueue(q spec.Queue) *rmqpb.Queue {
 			Url: t.URL, Secret: t.Secret, RemoveSecret: t.RemoveSecret, HasSecret: t.HasSecret,
 		},
 		DoneOn: string(q.DoneOn), Ordered: q.Ordered, Paused: q.Paused, Rate: q.Rate, Retention: q.Retention.Milliseconds(),
+		Version: q.Version(),
 	}
 }
 
@@ -39,7 +40,7 @@ func DecodeQueue(q *rmqpb.Queue) spec.Queue {
 
 // EncodeProducer converts a producer's settings, secret included. A reply needs p.Redacted().
 func EncodeProducer(p spec.Producer) *rmqpb.Producer {
-	return &rmqpb.Producer{Name: p.Name, Check: encodeCheck(p.Check)}
+	return &rmqpb.Producer{Name: p.Name, Check: encodeCheck(p.Check), Version: p.Version()}
 }
 
 // DecodeProducer is the inverse of EncodeProducer. Nil gives the zero value.
@@ -51,7 +52,7 @@ func DecodeProducer(p *rmqpb.Producer) spec.Producer {
 // EncodeTopic converts a topic's settings, secret included. A reply needs t.Redacted().
 func EncodeTopic(t spec.Topic) *rmqpb.Topic {
 	return &rmqpb.Topic{
-		Name: t.Name, Type: string(t.Type), Check: encodeCheck(t.Check),
+		Name: t.Name, Type: string(t.Type), Check: encodeCheck(t.Check), Version: t.Version(),
 		Bindings: convert(t.Bindings, func(b spec.Binding) *rmqpb.Binding {
 			return &rmqpb.Binding{Queue: b.Queue, Key: b.Key, Headers: b.Headers, Match: string(b.Match)}
 		}),

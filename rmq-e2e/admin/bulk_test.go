@@ -51,7 +51,7 @@ func TestAGroupIsCountedTriedOnAFewAndThenReplayed(t *testing.T) {
 		}, group)
 
 		request := &adminpb.BulkRequest{Token: root, Action: "replay", Filter: &adminpb.Filter{Queue: "pay", ReasonGroup: group.Reason}, Reason: "reopened"}
-		require.Equal(t, &adminpb.Count{Value: 3}, must(t, r.CountBulk, request))
+		require.Equal(t, &adminpb.Count{Value: 3}, must(t, r.CountBulk, request).Count)
 		require.Empty(t, r.inState("pay", spec.Ready), "a count changes nothing")
 
 		request.Limit = 1
@@ -108,6 +108,7 @@ func TestABadBulkRequestNamesItsField(t *testing.T) {
 		{"to", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{CreatedFrom: 2, CreatedTo: 1}}},
 		{"from", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{CreatedFrom: math.MaxInt64}}},
 		{"key", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{Key: "a\x00"}}},
+		{"as_of", adminpb.BulkRequest{Action: "replay", AsOf: -1}},
 		{"limit", adminpb.BulkRequest{Action: "replay", Limit: -1}},
 		{"rate", adminpb.BulkRequest{Action: "replay", Rate: -1}},
 		{"rate", adminpb.BulkRequest{Action: "replay", Rate: math.NaN()}},

@@ -132,13 +132,13 @@ func TestPatternsHoldForTopicsAndInFilters(t *testing.T) {
 		}
 		require.Equal(t, []string{mine}, r.search(scoped, &adminpb.Filter{Topic: "*"}, 1))
 		require.Empty(t, r.search(scoped, &adminpb.Filter{Id: foreign}, 1))
-		for _, filter := range []*adminpb.Filter{{Queue: "foreign.q"}, {Topic: "foreign.t"}} {
+		for _, filter := range []*adminpb.Filter{{Queue: "foreign.q"}, {Queue: "foreign.undeclared"}, {Topic: "foreign.t"}} {
 			refused(t, spec.Forbidden, r.SearchMessages, &adminpb.SearchRequest{Token: scoped, Filter: filter})
 		}
 		refused(t, spec.Forbidden, r.GetOverview, &adminpb.OverviewRequest{Token: scoped, Queue: "foreign.q"})
 		require.Equal(t, map[string]*adminpb.Count{"ready": {Value: 1}, "routed": {Value: 1}},
 			must(t, r.GetOverview, &adminpb.OverviewRequest{Token: scoped}).Totals)
-		require.Equal(t, &adminpb.Count{Value: 1}, must(t, r.CountBulk, &adminpb.BulkRequest{Token: scoped, Action: "discard"}))
+		require.Equal(t, &adminpb.Count{Value: 1}, must(t, r.CountBulk, &adminpb.BulkRequest{Token: scoped, Action: "discard"}).Count)
 
 		nothing := r.token("nothing", r.role([]string{"none"}, spec.Read))
 		require.Empty(t, must(t, r.GetOverview, &adminpb.OverviewRequest{Token: nothing}).Totals)

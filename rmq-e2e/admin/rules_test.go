@@ -171,7 +171,7 @@ func operatorRules() map[string]rule {
 		"GetTopic":       {anyOf: settings, build: byName((*replica).signedTopic)},
 		"DeleteTopic":    {anyOf: write, audit: "topic.delete", build: byName((*replica).signedTopic)},
 		"ListProducers":  {anyOf: settings, reach: listed, build: listOf[adminpb.PageRequest]((*replica).signedProducer)},
-		"GetProducer":    {anyOf: settings, build: byName((*replica).signedProducer)},
+		"GetProducer":    {anyOf: of(spec.Read, spec.WriteQueues, spec.Produce), build: byName((*replica).signedProducer)},
 		"DeleteProducer": {anyOf: write, audit: "producer.delete", build: byName((*replica).signedProducer)},
 	}
 }

@@ -28,7 +28,14 @@ func TestDeclareChangesOnlyWhatItsFlagsGive(t *testing.T) {
 	require.True(t, !q.Ordered && len(q.Resend) == 0 && q.Target.Kind == spec.Webhook, "%+v", q)
 	require.Equal(t, spec.Target{Kind: spec.Pull}, decode[spec.Queue](s, "queue declare orders --target-kind pull").Target)
 
+	s.run("queue resume orders")
+	require.NotContains(t, s.run("queue get orders"), "paused")
+
 	s.run("topic declare events --type topic")
+	out, err := s.command("bash", "-c", "seq 6 | xargs -P6 -n1 rmq topic bind events orders --key").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	require.Len(t, decode[spec.Topic](s, "topic get events").Bindings, 6)
+	s.run("topic unbind events orders")
 	s.run("topic bind events orders --key a.#")
 	require.Len(t, decode[spec.Topic](s, "topic bind events orders --key a.#").Bindings, 1)
 	s.fails(4, "CONFLICT", "queue delete orders")
@@ -42,6 +49,16 @@ func TestDeclareChangesOnlyWhatItsFlagsGive(t *testing.T) {
 	s.fails(2, "check.max_attempts", "producer declare shop --check-max-attempts 5000")
 	require.Contains(t, s.run("producer list"), "http://127.0.0.1:1/check")
 	s.run("producer delete shop")
+
+	program := s.with("RMQ_TOKEN=" + decode[admin.CreatedToken](s, "token create program --role producer").Secret)
+	s.write("guess", "another-key")
+	program.run("producer declare shop --check-url http://127.0.0.1:1/check --check-secret-file key")
+	program.run("producer declare shop --check-url http://127.0.0.1:1/check")
+	for _, flags := range []string{"--check-url http://127.0.0.1:1/moved", "--check-secret-file guess", "--check-remove-secret"} {
+		program.fails(5, "write_queues", "producer declare shop "+flags)
+	}
+	program.run("producer declare shop --check-url http://127.0.0.1:1/moved --check-secret-file key")
+	s.run("producer declare shop --check-secret-file guess")
 }
 
 func TestApplyDeclaresTheDocumentedFile(t *testing.T) {

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -26,7 +29,7 @@ func TestAMessageGoesThroughItsLifeByCommands(t *testing.T) {
 	require.Contains(t, s.run("message receive q --json"), `"a": "x;y=z"`)
 	require.Equal(t, "m dead\n", s.run("message fail m --delivery 1 --permanent --reason", escape))
 	require.Equal(t, body, s.run("message get m --body"))
-	for _, line := range []string{"message get m", "message list", "message dead"} {
+	for _, line := range []string{"message get m", "message list", "message dead", "status"} {
 		out := s.run(line)
 		require.Contains(t, out, ";title")
 		require.NotContains(t, out, "\x1b")
@@ -44,7 +47,15 @@ func TestAMessageGoesThroughItsLifeByCommands(t *testing.T) {
 	s.stdin = strings.Repeat("x", spec.MaxBody+1)
 	s.fails(2, "TOO_LARGE", "message send --queue q --body-file -")
 	s.with("RMQ_TOKEN=wrong").fails(5, "UNAUTHENTICATED", "status")
-	s.with("RMQ_TOKEN=").fails(5, "set RMQ_TOKEN", "status")
+	s.with("RMQ_TOKEN=").fails(2, "RMQ_TOKEN is empty", "status")
+	s.fails(2, "--token is empty", "status --token", "")
+	s.fails(2, "--id is empty", "message send --queue q --body x --id", "")
+	s.fails(3, "never declared", "message list --queue qq")
+	unset := s
+	unset.env = s.env[:1]
+	unset.fails(5, "set RMQ_TOKEN", "status")
+	s.write("rmq-data/credentials.json", `{"token": "rotated-away"}`)
+	unset.fails(5, "came from rmq-data/credentials.json", "status")
 	s.system.Services[0].Stop()
 	s.fails(6, "UNAVAILABLE", "status")
 }
@@ -97,11 +108,26 @@ func TestBulkWorkCountsAndAsksFirst(t *testing.T) {
 	require.Len(t, decode[admin.Page[admin.Summary]](s, "message list --queue a --cursor="+first.NextCursor).Items, 10)
 
 	// A terminal is asked, and sees a bar.
-	s.stdin = "y\n"
-	out, err := s.command("script", "-qec", "rmq message discard --queue b --rate 20", os.DevNull).CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	require.Regexp(t, `(?s)Go ahead\?.*/10.*10 of 10`, string(out))
+	cmd := s.command("script", "-qec", "rmq message discard --queue b --rate 20", os.DevNull)
+	cmd.Stdin = nil
+	keyboard, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	pipe, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	screen := bufio.NewReader(pipe)
+	for question := ""; !strings.HasSuffix(question, "Go ahead?"); {
+		question, err = screen.ReadString('?')
+		require.NoError(t, err, question)
+	}
+	s.run("message send --queue b --id late --body x")
+	_, err = io.WriteString(keyboard, "y\n")
+	require.NoError(t, err)
+	out, err := io.ReadAll(screen)
+	require.NoError(t, cmp.Or(err, cmd.Wait()), "%s", out)
+	require.Regexp(t, `(?s)/10.*10 of 10`, string(out))
 	require.Zero(t, dead("b"))
+	require.Equal(t, spec.Ready, decode[admin.Message](s, "message get late").State, "it was not counted")
 }
 
 func TestAJobOutlivesTheCommandThatFollowsIt(t *testing.T) {

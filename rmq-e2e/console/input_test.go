@@ -5,9 +5,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -70,6 +72,12 @@ func TestBadInputGetsAProblemThatNamesItsCause(t *testing.T) {
 		{"POST /jobs", `{"action": "discard"}`, spec.Invalid, "filter", "required"},
 		{"POST /jobs", `{"action": "discard", "filter": {"qeue": "q"}}`, spec.Invalid, "filter.qeue", "unexpected"},
 		{"POST /jobs", `{"action": "discard", "filter": null}`, spec.Invalid, "filter", ""},
+		{"POST /jobs", `{"action": "discard", "filter": {"queue": ""}}`, spec.Invalid, "filter.queue", "empty"},
+		{"POST /jobs/count", `{"action": "discard", "filter": {"id": null}}`, spec.Invalid, "filter.id", ""},
+		{"POST /jobs", `{"action": "discard", "filter": {"queue": "qq"}}`, spec.NotFound, "queue", "never declared"},
+		{"POST /messages", `{"queue": "q", "body": "x", "id": ""}`, spec.Invalid, "id", "empty"},
+		{"GET /export?queue=", ``, spec.Invalid, "queue", "empty"},
+		{"GET /dead-groups?topic=q", ``, spec.NotFound, "topic", "never declared"},
 		{"GET /messages?qeue=q", ``, spec.Invalid, "qeue", "unknown"},
 		{"GET /messages?state=asleep", ``, spec.Invalid, "state", ""},
 		{"GET /messages?from=yesterday", ``, spec.Invalid, "from", "time"},
@@ -170,6 +178,30 @@ func TestRefusedFormKeepsWhatWasTypedAndMarksTheField(t *testing.T) {
 	queues := decode[admin.Page[spec.Queue]](s.must("GET /queues", nil)).Items
 	require.Len(t, queues, 1)
 	assert.Equal(t, 3.0, queues[0].Rate)
+
+	hidden := func(page, name string) url.Values {
+		found := regexp.MustCompile(`name="` + name + `" value="([^"]+)"`).FindStringSubmatch(s.get(me, page).text())
+		require.NotNil(t, found, "%s lacks %s", page, name)
+		return url.Values{name: found[1:]}
+	}
+	opened := hidden("/queues/taken/edit", "version")
+	s.must("PUT /queues/taken", object{"rate": 4})
+	assert.Contains(t, s.post(me, "/queues/taken/edit", opened).is(http.StatusConflict).body, "Someone changed these settings")
+	s.post(me, "/queues/taken/edit", hidden("/queues/taken/edit", "version")).is(http.StatusSeeOther)
+
+	// A job takes nothing that arrived after its count.
+	s.must("POST /messages", object{"queue": "taken", "body": "counted"})
+	plan := hidden("/new/job?action=discard", "as_of")
+	plan.Set("action", "discard")
+	count := decode[admin.BulkCount](s.must("POST /jobs/count", object{"action": "discard", "filter": object{}}))
+	s.await("the clock to move", func() bool { return time.Since(count.AsOf) > time.Millisecond })
+	s.must("POST /messages", object{"queue": "taken", "body": "late"})
+	job := decode[admin.Job](s.must("POST /jobs", object{"action": "retry", "filter": object{}, "as_of": count.AsOf}))
+	assert.EqualValues(t, 1, job.Total.Value)
+	job = decode[admin.Job](s.must("GET "+s.post(me, "/new/job", plan).is(http.StatusSeeOther).header.Get("Location"), nil))
+	assert.EqualValues(t, 1, job.Total.Value)
+
+	assert.Contains(t, s.get(me, "/messages?queue=tkaen").body, `id="field-queue-note" class="fault"`)
 
 	// A filter that is cut short must not select every message.
 	s.get(me, "/new/job?action=discard&key=50%").is(http.StatusUnprocessableEntity)

@@ -1378,12 +1378,13 @@ var fieldIDToName_DeadGroups = map[int16]string{
 }
 
 type BulkRequest struct {
-	Token  string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Action string  `thrift:"action,2" frugal:"2,default,string" json:"action"`
-	Filter *Filter `thrift:"filter,3" frugal:"3,default,Filter" json:"filter"`
-	Limit  int64   `thrift:"limit,4" frugal:"4,default,i64" json:"limit"`
-	Rate   float64 `thrift:"rate,5" frugal:"5,default,double" json:"rate"`
-	Reason string  `thrift:"reason,6" frugal:"6,default,string" json:"reason"`
+	Token  string           `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Action string           `thrift:"action,2" frugal:"2,default,string" json:"action"`
+	Filter *Filter          `thrift:"filter,3" frugal:"3,default,Filter" json:"filter"`
+	Limit  int64            `thrift:"limit,4" frugal:"4,default,i64" json:"limit"`
+	Rate   float64          `thrift:"rate,5" frugal:"5,default,double" json:"rate"`
+	Reason string           `thrift:"reason,6" frugal:"6,default,string" json:"reason"`
+	AsOf   rmqpb.UnixMillis `thrift:"asOf,7" frugal:"7,default,i64" json:"asOf"`
 }
 
 func NewBulkRequest() *BulkRequest {
@@ -1422,6 +1423,10 @@ func (p *BulkRequest) GetReason() (v string) {
 	return p.Reason
 }
 
+func (p *BulkRequest) GetAsOf() (v rmqpb.UnixMillis) {
+	return p.AsOf
+}
+
 func (p *BulkRequest) IsSetFilter() bool {
 	return p.Filter != nil
 }
@@ -1440,6 +1445,48 @@ var fieldIDToName_BulkRequest = map[int16]string{
 	4: "limit",
 	5: "rate",
 	6: "reason",
+	7: "asOf",
+}
+
+type BulkCount struct {
+	Count *Count           `thrift:"count,1" frugal:"1,default,Count" json:"count"`
+	AsOf  rmqpb.UnixMillis `thrift:"asOf,2" frugal:"2,default,i64" json:"asOf"`
+}
+
+func NewBulkCount() *BulkCount {
+	return &BulkCount{}
+}
+
+func (p *BulkCount) InitDefault() {
+}
+
+var BulkCount_Count_DEFAULT *Count
+
+func (p *BulkCount) GetCount() (v *Count) {
+	if !p.IsSetCount() {
+		return BulkCount_Count_DEFAULT
+	}
+	return p.Count
+}
+
+func (p *BulkCount) GetAsOf() (v rmqpb.UnixMillis) {
+	return p.AsOf
+}
+
+func (p *BulkCount) IsSetCount() bool {
+	return p.Count != nil
+}
+
+func (p *BulkCount) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("BulkCount(%+v)", *p)
+}
+
+var fieldIDToName_BulkCount = map[int16]string{
+	1: "count",
+	2: "asOf",
 }
 
 type Job struct {
@@ -2441,7 +2488,7 @@ type AdminService interface {
 
 	GroupDeadMessages(ctx context.Context, request *FilterRequest) (r *DeadGroups, err error)
 
-	CountBulk(ctx context.Context, request *BulkRequest) (r *Count, err error)
+	CountBulk(ctx context.Context, request *BulkRequest) (r *BulkCount, err error)
 
 	StartBulk(ctx context.Context, request *BulkRequest) (r *Job, err error)
 
@@ -3382,7 +3429,7 @@ var fieldIDToName_AdminServiceCountBulkArgs = map[int16]string{
 }
 
 type AdminServiceCountBulkResult struct {
-	Success *Count          `thrift:"success,0,optional" frugal:"0,optional,Count" json:"success,omitempty"`
+	Success *BulkCount      `thrift:"success,0,optional" frugal:"0,optional,BulkCount" json:"success,omitempty"`
 	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
 }
 
@@ -3393,9 +3440,9 @@ func NewAdminServiceCountBulkResult() *AdminServiceCountBulkResult {
 func (p *AdminServiceCountBulkResult) InitDefault() {
 }
 
-var AdminServiceCountBulkResult_Success_DEFAULT *Count
+var AdminServiceCountBulkResult_Success_DEFAULT *BulkCount
 
-func (p *AdminServiceCountBulkResult) GetSuccess() (v *Count) {
+func (p *AdminServiceCountBulkResult) GetSuccess() (v *BulkCount) {
 	if !p.IsSetSuccess() {
 		return AdminServiceCountBulkResult_Success_DEFAULT
 	}

@@ -1176,6 +1176,7 @@ type Queue struct {
 	Paused      *bool    `thrift:"paused,9,optional" frugal:"9,optional,bool" json:"paused,omitempty"`
 	Rate        float64  `thrift:"rate,10,optional" frugal:"10,optional,double" json:"rate,omitempty"`
 	Retention   Millis   `thrift:"retention,11,optional" frugal:"11,optional,i64" json:"retention,omitempty"`
+	Version     string   `thrift:"version,12" frugal:"12,default,string" json:"version"`
 }
 
 func NewQueue() *Queue {
@@ -1292,6 +1293,10 @@ func (p *Queue) GetRetention() (v Millis) {
 	return p.Retention
 }
 
+func (p *Queue) GetVersion() (v string) {
+	return p.Version
+}
+
 func (p *Queue) IsSetDescription() bool {
 	return p.Description != Queue_Description_DEFAULT
 }
@@ -1351,11 +1356,13 @@ var fieldIDToName_Queue = map[int16]string{
 	9:  "paused",
 	10: "rate",
 	11: "retention",
+	12: "version",
 }
 
 type Producer struct {
-	Name  string `thrift:"name,1" frugal:"1,default,string" json:"name"`
-	Check *Check `thrift:"check,2,optional" frugal:"2,optional,Check" json:"check,omitempty"`
+	Name    string `thrift:"name,1" frugal:"1,default,string" json:"name"`
+	Check   *Check `thrift:"check,2,optional" frugal:"2,optional,Check" json:"check,omitempty"`
+	Version string `thrift:"version,3" frugal:"3,default,string" json:"version"`
 }
 
 func NewProducer() *Producer {
@@ -1378,6 +1385,10 @@ func (p *Producer) GetCheck() (v *Check) {
 	return p.Check
 }
 
+func (p *Producer) GetVersion() (v string) {
+	return p.Version
+}
+
 func (p *Producer) IsSetCheck() bool {
 	return p.Check != nil
 }
@@ -1392,6 +1403,7 @@ func (p *Producer) String() string {
 var fieldIDToName_Producer = map[int16]string{
 	1: "name",
 	2: "check",
+	3: "version",
 }
 
 type Binding struct {
@@ -1475,6 +1487,7 @@ type Topic struct {
 	Type     string     `thrift:"type,2" frugal:"2,default,string" json:"type"`
 	Bindings []*Binding `thrift:"bindings,3" frugal:"3,default,list<Binding>" json:"bindings"`
 	Check    *Check     `thrift:"check,4,optional" frugal:"4,optional,Check" json:"check,omitempty"`
+	Version  string     `thrift:"version,5" frugal:"5,default,string" json:"version"`
 }
 
 func NewTopic() *Topic {
@@ -1505,6 +1518,10 @@ func (p *Topic) GetCheck() (v *Check) {
 	return p.Check
 }
 
+func (p *Topic) GetVersion() (v string) {
+	return p.Version
+}
+
 func (p *Topic) IsSetCheck() bool {
 	return p.Check != nil
 }
@@ -1521,11 +1538,13 @@ var fieldIDToName_Topic = map[int16]string{
 	2: "type",
 	3: "bindings",
 	4: "check",
+	5: "version",
 }
 
 type DeclareQueueRequest struct {
-	Token string `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Queue *Queue `thrift:"queue,2" frugal:"2,default,Queue" json:"queue"`
+	Token     string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Queue     *Queue  `thrift:"queue,2" frugal:"2,default,Queue" json:"queue"`
+	IfVersion *string `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
 }
 
 func NewDeclareQueueRequest() *DeclareQueueRequest {
@@ -1548,8 +1567,21 @@ func (p *DeclareQueueRequest) GetQueue() (v *Queue) {
 	return p.Queue
 }
 
+var DeclareQueueRequest_IfVersion_DEFAULT string
+
+func (p *DeclareQueueRequest) GetIfVersion() (v string) {
+	if !p.IsSetIfVersion() {
+		return DeclareQueueRequest_IfVersion_DEFAULT
+	}
+	return *p.IfVersion
+}
+
 func (p *DeclareQueueRequest) IsSetQueue() bool {
 	return p.Queue != nil
+}
+
+func (p *DeclareQueueRequest) IsSetIfVersion() bool {
+	return p.IfVersion != nil
 }
 
 func (p *DeclareQueueRequest) String() string {
@@ -1562,11 +1594,13 @@ func (p *DeclareQueueRequest) String() string {
 var fieldIDToName_DeclareQueueRequest = map[int16]string{
 	1: "token",
 	2: "queue",
+	3: "ifVersion",
 }
 
 type DeclareProducerRequest struct {
-	Token    string    `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Producer *Producer `thrift:"producer,2" frugal:"2,default,Producer" json:"producer"`
+	Token     string    `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Producer  *Producer `thrift:"producer,2" frugal:"2,default,Producer" json:"producer"`
+	IfVersion *string   `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
 }
 
 func NewDeclareProducerRequest() *DeclareProducerRequest {
@@ -1589,8 +1623,21 @@ func (p *DeclareProducerRequest) GetProducer() (v *Producer) {
 	return p.Producer
 }
 
+var DeclareProducerRequest_IfVersion_DEFAULT string
+
+func (p *DeclareProducerRequest) GetIfVersion() (v string) {
+	if !p.IsSetIfVersion() {
+		return DeclareProducerRequest_IfVersion_DEFAULT
+	}
+	return *p.IfVersion
+}
+
 func (p *DeclareProducerRequest) IsSetProducer() bool {
 	return p.Producer != nil
+}
+
+func (p *DeclareProducerRequest) IsSetIfVersion() bool {
+	return p.IfVersion != nil
 }
 
 func (p *DeclareProducerRequest) String() string {
@@ -1603,11 +1650,13 @@ func (p *DeclareProducerRequest) String() string {
 var fieldIDToName_DeclareProducerRequest = map[int16]string{
 	1: "token",
 	2: "producer",
+	3: "ifVersion",
 }
 
 type DeclareTopicRequest struct {
-	Token string `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Topic *Topic `thrift:"topic,2" frugal:"2,default,Topic" json:"topic"`
+	Token     string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Topic     *Topic  `thrift:"topic,2" frugal:"2,default,Topic" json:"topic"`
+	IfVersion *string `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
 }
 
 func NewDeclareTopicRequest() *DeclareTopicRequest {
@@ -1630,8 +1679,21 @@ func (p *DeclareTopicRequest) GetTopic() (v *Topic) {
 	return p.Topic
 }
 
+var DeclareTopicRequest_IfVersion_DEFAULT string
+
+func (p *DeclareTopicRequest) GetIfVersion() (v string) {
+	if !p.IsSetIfVersion() {
+		return DeclareTopicRequest_IfVersion_DEFAULT
+	}
+	return *p.IfVersion
+}
+
 func (p *DeclareTopicRequest) IsSetTopic() bool {
 	return p.Topic != nil
+}
+
+func (p *DeclareTopicRequest) IsSetIfVersion() bool {
+	return p.IfVersion != nil
 }
 
 func (p *DeclareTopicRequest) String() string {
@@ -1644,6 +1706,7 @@ func (p *DeclareTopicRequest) String() string {
 var fieldIDToName_DeclareTopicRequest = map[int16]string{
 	1: "token",
 	2: "topic",
+	3: "ifVersion",
 }
 
 type NameRequest struct {

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -59,7 +60,7 @@ func (c *jobStop) Run(ctx context.Context, s *session) error {
 
 func (c *jobWatch) Run(ctx context.Context, s *session) error { return s.watch(ctx, c.ID) }
 
-// watch follows a job to its end, and succeeds only if that is done. It outlasts a restart of the service.
+// watch follows a job to its end, and succeeds only if it did its work. It outlasts a restart of the service.
 func (s *session) watch(ctx context.Context, id string) error {
 	bar := s.progress("messages")
 	for gap, heard := 10*time.Millisecond, time.Now(); ; gap = min(2*gap, watchGap) {
@@ -67,10 +68,7 @@ func (s *session) watch(ctx context.Context, id string) error {
 		switch err = refusal(err); {
 		case err == nil && job.State != admin.JobRunning:
 			_ = bar.Finish()
-			if err := s.showJob(job, nil); err != nil || job.State == admin.JobDone {
-				return err
-			}
-			return fmt.Errorf("the job ended as %s", job.State)
+			return cmp.Or(s.showJob(job, nil), outcome(job))
 		case err == nil:
 			heard = time.Now()
 			bar.ChangeMax64(max(job.Total.Value, job.Changed+job.Skipped+1))
@@ -86,6 +84,17 @@ func (s *session) watch(ctx context.Context, id string) error {
 			return exitError{fmt.Errorf("the job goes on; end it with: rmq job stop %s", id), exitInterrupted}
 		}
 	}
+}
+
+// outcome returns the error of a job that has ended, unless it did its work.
+func outcome(job *adminpb.Job) error {
+	switch {
+	case job.State != admin.JobDone:
+		return fmt.Errorf("the job ended as %s", job.State)
+	case job.Changed == 0 && job.Error != "":
+		return fmt.Errorf("the job changed nothing: %s", printable(job.Error))
+	}
+	return nil
 }
 
 func (s *session) showJob(reply *adminpb.Job, err error) error {

@@ -4,6 +4,7 @@ package manage
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -44,7 +45,7 @@ const connection = "Connection"
 // Remote says how to reach the service, and as whom.
 type Remote struct {
 	Service settings.Service `embed:"" group:"Connection"`
-	Token   settings.Secret  `group:"Connection" placeholder:"TOKEN" help:"An API token. The default is the admin's, from the data folder of a local rmq serve."`
+	Token   settings.Secret  `group:"Connection" nonempty:"" placeholder:"TOKEN" help:"An API token. The default is the admin's, from the data folder of a local rmq serve."`
 	Data    string           `group:"Connection" default:"rmq-data" placeholder:"DIR" help:"That data folder (default ${default})."`
 	Timeout time.Duration    `group:"Connection" default:"30s" env:"-" help:"How long one call may take."`
 	JSON    bool             `help:"Print JSON, as the HTTP API does."`
@@ -82,7 +83,10 @@ type session struct {
 }
 
 // ProvideSession is found by kong.
-func (r *Remote) ProvideSession() (*session, error) { //nolint:revive // only kong calls it
+func (r *Remote) ProvideSession(ctx context.Context, line *kong.Context) (*session, error) { //nolint:revive // only kong calls it
+	if err := r.refuseEmpty(line); err != nil {
+		return nil, err
+	}
 	s := &session{remote: r, token: string(r.Token), output: r.output()}
 	if s.token == "" {
 		file, err := credentials.Read(r.Data)
@@ -102,7 +106,31 @@ func (r *Remote) ProvideSession() (*session, error) { //nolint:revive // only ko
 	var rmqErr, adminErr error
 	s.rmq, rmqErr = rmqservice.NewClient("rmq", options...)
 	s.admin, adminErr = adminservice.NewClient("rmq", options...)
-	return s, cmp.Or(rmqErr, adminErr)
+	if err := cmp.Or(rmqErr, adminErr); err != nil || r.Token != "" {
+		return s, err
+	}
+	// Nobody typed this token, so a refusal has to say where it came from.
+	_, err = s.admin.WhoAmI(ctx, &adminpb.CallerRequest{Token: s.token})
+	if err = refusal(err); errors.Is(err, spec.Unauthenticated) {
+		err = fmt.Errorf("%w (the token came from %s; if it has been rotated, set RMQ_TOKEN)", err, credentials.Path(r.Data))
+	}
+	return s, err
+}
+
+// refuseEmpty keeps a script's unset variable from selecting a default, such as the admin's token or a generated id.
+// It covers the flags that have the tag nonempty.
+func (r *Remote) refuseEmpty(line *kong.Context) error {
+	for _, step := range line.Path {
+		if flag := step.Flag; flag != nil && flag.Tag.Has("nonempty") && flag.Target.IsZero() {
+			return invalid("--%s is empty; give it a value or leave it out", flag.Name)
+		}
+	}
+	for _, variable := range []string{"RMQ_TOKEN", "RMQ_TOKEN_FILE"} {
+		if _, isSet := os.LookupEnv(variable); isSet && r.Token == "" {
+			return invalid("%s is empty; give it a value or unset it", variable)
+		}
+	}
+	return nil
 }
 
 func (r *Remote) output() output { return output{json: r.JSON, w: os.Stdout, notes: os.Stderr} }
@@ -130,6 +158,27 @@ func (s *session) deleted(kind, name string, err error) error {
 		return refusal(err)
 	}
 	return show(s.output, map[string]string{"deleted": name}, func(p *page) { p.line("Deleted %s %s.", kind, name) })
+}
+
+// untilStored repeats an edit, which reads settings and declares them, while others change them in between.
+func (s *session) untilStored(edit func() error) error {
+	for deadline := time.Now().Add(s.remote.Timeout); ; {
+		err := edit()
+		if e, ok := errors.AsType[*spec.Error](err); !ok || e.Field != spec.FieldIfVersion || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// versionOf returns the version to declare with. It is empty if nothing was stored.
+func versionOf[Settings any, Reply interface {
+	*Settings
+	GetVersion() string
+}](stored Reply) *string {
+	if stored == nil {
+		return new("")
+	}
+	return new(stored.GetVersion())
 }
 
 // pager is a reply that holds one page of a list.

@@ -125,8 +125,9 @@ func (f *bulkFlags) run(ctx context.Context, s *session, action string) error {
 	if err != nil {
 		return refusal(err)
 	}
-	count := admin.DecodeCount(reply)
-	if f.DryRun || count == (admin.Count{}) {
+	count := admin.DecodeBulkCount(reply)
+	request.AsOf = reply.AsOf
+	if f.DryRun || count.Count == (admin.Count{}) {
 		return show(s.output, count, func(p *page) { p.line("Messages to %s: %s.", action, count) })
 	}
 	if !f.Yes {

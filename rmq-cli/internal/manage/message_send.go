@@ -21,11 +21,11 @@ type messageSend struct {
 	Body        string            `xor:"body" required:"" placeholder:"TEXT" help:"The body."`
 	BodyFile    string            `xor:"body" required:"" placeholder:"FILE" help:"A file with the body, or - for standard input."`
 	Mode        string            `enum:"send,prepare,direct" default:"send" help:"send, prepare (a pre-message) or direct (to the broker, with nothing stored)."`
-	ID          string            `help:"With an id of your own, the command is safe to repeat."`
-	Key         string            `help:"A business key to search and order by."`
+	ID          string            `nonempty:"" help:"With an id of your own, the command is safe to repeat."`
+	Key         string            `nonempty:"" help:"A business key to search and order by."`
 	RoutingKey  string            `help:"For a topic or an exchange."`
 	ContentType string            `help:"The default is JSON if the body is JSON."`
-	Producer    string            `help:"The producer that answers the check-backs."`
+	Producer    string            `nonempty:"" help:"The producer that answers the check-backs."`
 	Header      map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A header. Repeat it for more."`
 	Delay       time.Duration     `xor:"when" help:"Hold the message back for this long after its confirm."`
 	DeliverAt   time.Time         `xor:"when" placeholder:"TIME" help:"Hold it back until this time, in RFC 3339."`

@@ -51,6 +51,10 @@ func (c *producerGet) Run(ctx context.Context, s *session) error {
 }
 
 func (c *producerDeclare) Run(ctx context.Context, s *session) error {
+	return s.untilStored(func() error { return c.declare(ctx, s) })
+}
+
+func (c *producerDeclare) declare(ctx context.Context, s *session) error {
 	stored, err := s.admin.GetProducer(ctx, s.named(c.Name))
 	if err = unlessMissing(err); err != nil {
 		return err
@@ -60,7 +64,7 @@ func (c *producerDeclare) Run(ctx context.Context, s *session) error {
 	if err := c.Check.applyTo(&p.Check); err != nil {
 		return err
 	}
-	return s.showProducer(s.rmq.DeclareProducer(ctx, &rmqpb.DeclareProducerRequest{Token: s.token, Producer: wire.EncodeProducer(p)}))
+	return s.showProducer(s.rmq.DeclareProducer(ctx, &rmqpb.DeclareProducerRequest{Token: s.token, Producer: wire.EncodeProducer(p), IfVersion: versionOf(stored)}))
 }
 
 func (c *producerDelete) Run(ctx context.Context, s *session) error {
@@ -78,7 +82,7 @@ func (s *session) showProducer(reply *rmqpb.Producer, err error) error {
 
 type endpointFlags struct {
 	URL          *string `placeholder:"URL" help:"Where RMQ posts."`
-	SecretFile   string  `placeholder:"FILE" help:"A file with the key that signs those requests."`
+	SecretFile   string  `nonempty:"" placeholder:"FILE" help:"A file with the key that signs those requests."`
 	RemoveSecret bool    `help:"Stop signing them."`
 }
 

@@ -98,6 +98,10 @@ type queueDeclare struct {
 }
 
 func (c *queueDeclare) Run(ctx context.Context, s *session) error {
+	return s.untilStored(func() error { return c.declare(ctx, s) })
+}
+
+func (c *queueDeclare) declare(ctx context.Context, s *session) error {
 	stored, err := s.rmq.GetQueue(ctx, s.named(c.Name))
 	if err = unlessMissing(err); err != nil {
 		return err
@@ -117,7 +121,7 @@ func (c *queueDeclare) Run(ctx context.Context, s *session) error {
 	if err := cmp.Or(c.Check.applyTo(&q.Check), c.Target.applyTo("target", &q.Target.Endpoint)); err != nil {
 		return err
 	}
-	return s.showQueue(s.rmq.DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: s.token, Queue: wire.EncodeQueue(q)}))
+	return s.showQueue(s.rmq.DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: s.token, Queue: wire.EncodeQueue(q), IfVersion: versionOf(stored)}))
 }
 
 // retarget forgets the old target when the flags name a new one.
@@ -136,6 +140,9 @@ func (s *session) showQueue(reply *rmqpb.Queue, err error) error {
 		return refusal(err)
 	}
 	q := wire.DecodeQueue(reply)
+	if !s.json && !q.IsPaused() {
+		q.Paused = nil // or applying this text would undo a later pause
+	}
 	return showSettings(s.output, q, map[string]bool{"check.secret": q.Check.HasSecret, "target.secret": q.Target.HasSecret})
 }
 

@@ -1,7 +1,9 @@
 package manage
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
@@ -23,9 +25,16 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 		return refusal(err)
 	}
 	o := admin.DecodeOverview(reply)
+	troubles, err := admin.FindTroubles(ctx, s.admin, s.token, o)
+	if err != nil {
+		return refusal(err)
+	}
 	return show(s.output, o, func(p *page) {
 		for _, warning := range o.Warnings {
 			p.line("WARNING: %s", warning.Text)
+		}
+		for _, t := range troubles {
+			p.line("STUCK: %s", troubleText(t, o.Now))
 		}
 		p.field("Broker", o.Broker)
 		p.field("Scheduler", age(o.Now, o.SchedulerSeenAt, "never seen", " since it was seen"))
@@ -45,6 +54,24 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 			p.line("%d of %d queues; go on with --cursor=%s", len(o.Queues), o.QueueCount, o.NextCursor)
 		}
 	})
+}
+
+func troubleText(t admin.Trouble, now time.Time) (text string) {
+	q := t.Queue
+	switch t.Kind {
+	case admin.TroublePerson:
+		text = fmt.Sprintf("%s %s in %s", q.Counts[t.State], t.State, cmp.Or(q.Name, "topics"))
+	case admin.TroublePaused:
+		text = fmt.Sprintf("%s is paused, with %s waiting", q.Name, q.Counts[spec.Ready])
+	case admin.TroubleUnattended:
+		text = fmt.Sprintf("%s has no consumer, with %d waiting in the broker", q.Name, q.Broker.Depth)
+	case admin.TroubleStalled:
+		text = fmt.Sprintf("%s finishes nothing, and message %s has waited %s", q.Name, q.OldestWaitingID, age(now, q.OldestWaitingAt, "", ""))
+	}
+	if why := cmp.Or(t.Reason, t.Next.Text); why != "" {
+		text += ": " + why
+	}
+	return text
 }
 
 func countRow(name string, counts map[spec.State]admin.Count) []string {

@@ -28,7 +28,7 @@ type (
 	}
 	tokenRotate struct {
 		Name       string `arg:""`
-		SecretFile string `placeholder:"FILE" help:"A file with the secret. Without it, one is generated and shown once."`
+		SecretFile string `nonempty:"" placeholder:"FILE" help:"A file with the secret. Without it, one is generated and shown once."`
 	}
 	tokenCreate struct {
 		Secret  tokenRotate `embed:""`

@@ -107,6 +107,10 @@ func (c *topicDelete) Run(ctx context.Context, s *session) error {
 }
 
 func (s *session) editTopic(ctx context.Context, name string, judge func(error) error, edit func(*spec.Topic) error) error {
+	return s.untilStored(func() error { return s.editTopicOnce(ctx, name, judge, edit) })
+}
+
+func (s *session) editTopicOnce(ctx context.Context, name string, judge func(error) error, edit func(*spec.Topic) error) error {
 	stored, err := s.admin.GetTopic(ctx, s.named(name))
 	if err = judge(err); err != nil {
 		return err
@@ -116,7 +120,7 @@ func (s *session) editTopic(ctx context.Context, name string, judge func(error) 
 	if err := edit(&t); err != nil {
 		return err
 	}
-	return s.showTopic(s.rmq.DeclareTopic(ctx, &rmqpb.DeclareTopicRequest{Token: s.token, Topic: wire.EncodeTopic(t)}))
+	return s.showTopic(s.rmq.DeclareTopic(ctx, &rmqpb.DeclareTopicRequest{Token: s.token, Topic: wire.EncodeTopic(t), IfVersion: versionOf(stored)}))
 }
 
 func (s *session) showTopic(reply *rmqpb.Topic, err error) error {

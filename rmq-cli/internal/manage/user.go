@@ -26,7 +26,7 @@ type userCommands struct {
 
 // passwordFlags take no password on the command line, where other users of the machine could read it.
 type passwordFlags struct {
-	PasswordFile string `placeholder:"FILE" help:"A file with the password. Without it, one is generated and shown once."`
+	PasswordFile string `nonempty:"" placeholder:"FILE" help:"A file with the password. Without it, one is generated and shown once."`
 }
 
 // password returns the password to set, and the same again if it is generated and must be shown.

@@ -113,6 +113,9 @@ func checkScalar(name string, node *yaml.Node, t reflect.Type) error {
 	if node.Kind != yaml.ScalarNode {
 		return lineErrorf(node, "%s takes a single value; one that starts with { or [ needs quotes", name)
 	}
+	if name == "description" {
+		node.Value = strings.TrimSpace(node.Value) // a block that starts with > or | ends with a newline
+	}
 	value, want := reflect.New(t).Interface(), ""
 	switch text, isText := value.(encoding.TextUnmarshaler); {
 	case t == reflect.TypeFor[time.Time]():

@@ -22,7 +22,8 @@ func steps(text string) ([]Step, error) {
 const clean = `# 订单
 queues:
   - name: 订单
-    description: 支付后入账
+    description: >
+      支付后入账
     resend: [1s, 2m]
     check: {url: "http://shop/check", secret: 012e3}
   - name: 007

@@ -93,7 +93,7 @@ func (a *api) Handle(op *huma.Operation, next func(huma.Context)) {
 		body, release, err := a.budget.Read(r, int(op.MaxBodyBytes))
 		defer release()
 		body = bytes.TrimPrefix(body, []byte("\uFEFF")) // Editors on Windows save JSON with a byte-order mark.
-		if err = cmp.Or(err, checkText(body), intake.CheckQuery(r)); err != nil {
+		if err = cmp.Or(err, checkText(body), intake.CheckQuery(r), checkParameters(r.URL.Query())); err != nil {
 			a.refuse(r.Context(), w, err)
 			return
 		}

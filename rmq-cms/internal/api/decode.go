@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"net/url"
 	"reflect"
 	"strconv"
 	"strings"
@@ -34,6 +36,20 @@ func checkText(data []byte) error {
 			data = second[5:]
 		}
 	}
+}
+
+// checkParameters refuses an empty parameter, as from a script's unset variable. A filter without it selects more.
+func checkParameters(query url.Values) error {
+	for name := range query {
+		if query.Get(name) == "" && name != "cursor" {
+			return errEmpty(name)
+		}
+	}
+	return nil
+}
+
+func errEmpty(field string) error {
+	return spec.Invalid.Fieldf(fmt.Sprintf("%.200s", field), "is empty; give it a value or leave it out")
 }
 
 // escapedUnit returns the UTF-16 unit of a text that starts with "uXXXX", else 0.

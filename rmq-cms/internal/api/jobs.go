@@ -2,9 +2,13 @@ package api
 
 import (
 	"context"
+	"encoding/json"
+	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 type newJob struct {
@@ -13,21 +17,41 @@ type newJob struct {
 	Limit  int64        `json:"limit,omitempty" doc:"Stop after this many messages."`
 	Rate   float64      `json:"rate,omitempty" doc:"Messages a second."`
 	Reason string       `json:"reason,omitempty"`
+	AsOf   time.Time    `json:"as_of,omitzero" doc:"The as_of of a count. Messages that arrived or changed later are left alone. The default is now."`
 }
 
-func (j *newJob) encode(c call) *adminpb.BulkRequest {
-	return &adminpb.BulkRequest{Token: c.token, Action: j.Action, Filter: j.Filter.Encode(), Limit: j.Limit, Rate: j.Rate, Reason: j.Reason}
+// bulk passes a job's description to a method.
+func bulk[Answer any](method rpc[adminpb.BulkRequest, Answer]) func(context.Context, call, *struct{ Body newJob }) (Answer, error) {
+	return func(ctx context.Context, c call, in *struct{ Body newJob }) (none Answer, err error) {
+		if err := checkFilter(c.body); err != nil {
+			return none, err
+		}
+		j := in.Body
+		return method(ctx, &adminpb.BulkRequest{
+			Token: c.token, Action: j.Action, Filter: j.Filter.Encode(), Limit: j.Limit, Rate: j.Rate, Reason: j.Reason, AsOf: wire.EncodeTime(j.AsOf),
+		})
+	}
+}
+
+// checkFilter refuses a condition that is empty or null, as from a script's unset variable. It would select every message.
+func checkFilter(body []byte) error {
+	var job struct {
+		Filter map[string]string `json:"filter"`
+	}
+	if json.Unmarshal(body, &job) != nil {
+		return spec.Invalid.Fieldf("filter", "must be an object of strings")
+	}
+	for name, value := range job.Filter {
+		if value == "" {
+			return errEmpty("filter." + name)
+		}
+	}
+	return nil
 }
 
 func (a *api) mountJobs() {
-	route(a, a.operation("POST /jobs/count", "countJob", "Count what a job would change, and change nothing"), admin.DecodeCount,
-		func(ctx context.Context, c call, in *struct{ Body newJob }) (*adminpb.Count, error) {
-			return a.service.Admin.CountBulk(ctx, in.Body.encode(c))
-		})
-	route(a, a.operation("POST /jobs", "startJob", "Replay, retry, re-check or discard the messages that match"), admin.DecodeJob,
-		func(ctx context.Context, c call, in *struct{ Body newJob }) (*adminpb.Job, error) {
-			return a.service.Admin.StartBulk(ctx, in.Body.encode(c))
-		})
+	route(a, a.operation("POST /jobs/count", "countJob", "Count what a job would change, and change nothing"), admin.DecodeBulkCount, bulk(a.service.Admin.CountBulk))
+	route(a, a.operation("POST /jobs", "startJob", "Replay, retry, re-check or discard the messages that match"), admin.DecodeJob, bulk(a.service.Admin.StartBulk))
 	route(a, a.operation("GET /jobs", "listJobs", "List jobs, newest first"),
 		func(p *adminpb.JobPage) admin.Page[admin.Job] {
 			return admin.DecodePage(p.Items, p.NextCursor, admin.DecodeJob)

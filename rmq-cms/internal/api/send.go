@@ -25,7 +25,7 @@ type newMessage struct {
 	Body        json.RawMessage `json:"body,omitempty" doc:"A string is delivered as its text, and any other JSON value as it is written. 1 byte to 4 MiB."`
 	BodyBase64  string          `json:"body_base64,omitempty" doc:"Any bytes, in place of body."`
 	ContentType string          `json:"content_type,omitempty"`
-	ID          string          `json:"id,omitempty" doc:"Generated when left out. Only a call that names its id is safe to repeat."`
+	ID          *string         `json:"id,omitempty" minLength:"1" doc:"Generated when left out. Only a call that names its id is safe to repeat."`
 	Key         string          `json:"key,omitempty" doc:"A business key to search and order by."`
 	Producer    string          `json:"producer,omitempty" doc:"The declared producer that answers this pre-message's check-backs."`
 	Headers     headers         `json:"headers,omitempty"`
@@ -89,6 +89,9 @@ func (a *api) send(ctx context.Context, c call, _ *struct{}) (*rmqpb.Receipt, er
 
 // encode returns the call that sends n, and the message's size.
 func (n *newMessage) encode(c call) (*rmqpb.BatchItem, int, error) {
+	if n.ID != nil && *n.ID == "" { // a generated id would make a repeat of the call a second message
+		return nil, 0, errEmpty("id")
+	}
 	m, err := n.message()
 	if err != nil {
 		return nil, 0, err
@@ -116,7 +119,7 @@ func (n *newMessage) message() (spec.Message, error) {
 	delay, delayErr := parseDuration("delay", n.Delay)
 	deliverAt, timeErr := parseTime("deliver_at", n.DeliverAt)
 	return spec.Message{
-		ID: n.ID, Queue: n.Queue, Topic: n.Topic, RoutingKey: n.RoutingKey, Body: body, ContentType: n.ContentType,
+		ID: *orZero(n.ID), Queue: n.Queue, Topic: n.Topic, RoutingKey: n.RoutingKey, Body: body, ContentType: n.ContentType,
 		Key: n.Key, Producer: n.Producer, Headers: n.Headers, Delay: delay.Std(), DeliverAt: deliverAt,
 	}, cmp.Or(bodyErr, delayErr, timeErr)
 }

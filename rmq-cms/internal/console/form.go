@@ -132,6 +132,14 @@ func (v *visit) shownValue(f field) string {
 // subject is the name of what a form saves: the path's, or the typed one of something new.
 func (v *visit) subject() string { return cmp.Or(v.name, v.form.text("name")) }
 
+// version is that of the settings which a form was filled from. Something new has the empty one.
+func (v *visit) version() *string {
+	if v.name != "" && !v.form.Has("version") {
+		return nil
+	}
+	return new(v.form.Get("version"))
+}
+
 // refuseTaken keeps the form for something new from replacing what already has its name.
 func refuseTaken[T any](v *visit, get func(context.Context, *rmqpb.NameRequest, ...callopt.Option) (T, error)) error {
 	if v.name != "" {

@@ -2,10 +2,12 @@ package console
 
 import (
 	"slices"
+	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 // bulkActions lists what can be done to a filter's messages, the gentlest first.
@@ -30,17 +32,19 @@ func (v *visit) planJob() error {
 		v.form.Set("action", actions[0])
 	}
 	action := v.form.Get("action")
-	count, err := v.service.Admin.CountBulk(v.ctx(), &adminpb.BulkRequest{Token: v.token, Action: action, Filter: filter.Encode()})
+	reply, err := v.service.Admin.CountBulk(v.ctx(), &adminpb.BulkRequest{Token: v.token, Action: action, Filter: filter.Encode()})
 	if err != nil {
 		return err
 	}
-	return v.render(v.planPage(action, filter, admin.DecodeCount(count)))
+	count := admin.DecodeBulkCount(reply)
+	v.form.Set("as_of", count.AsOf.Format(time.RFC3339Nano))
+	return v.render(v.planPage(action, filter, count.Count))
 }
 
 func (v *visit) startJob() error {
 	request := &adminpb.BulkRequest{
 		Token: v.token, Action: v.form.Get("action"), Filter: v.readFilter().Encode(),
-		Limit: v.readInt("limit"), Rate: v.readFloat("rate"), Reason: v.form.text("reason"),
+		Limit: v.readInt("limit"), Rate: v.readFloat("rate"), Reason: v.form.text("reason"), AsOf: wire.EncodeTime(v.readTime("as_of")),
 	}
 	if v.form.unreadable != nil {
 		return v.refuse(v.form.unreadable, v.planJob)

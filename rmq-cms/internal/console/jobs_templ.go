@@ -50,7 +50,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.keep("action", "id", "key", "queue", "topic", "state", "from", "to", "reason_group").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.keep("action", "id", "key", "queue", "topic", "state", "from", "to", "reason_group", "as_of").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

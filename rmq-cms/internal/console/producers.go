@@ -25,6 +25,7 @@ func (v *visit) editProducer() error {
 			return err
 		}
 		check = wire.DecodeProducer(stored).Check
+		v.form.Set("version", stored.Version)
 	}
 	v.form.fillCheck(check)
 	return v.showProducerForm()
@@ -36,7 +37,7 @@ func (v *visit) saveProducer() error {
 	p := spec.Producer{Name: v.subject(), Check: v.readCheck()}
 	err := cmp.Or(v.form.unreadable, refuseTaken(v, v.service.Admin.GetProducer))
 	if err == nil {
-		_, err = v.service.RMQ.DeclareProducer(v.ctx(), &rmqpb.DeclareProducerRequest{Token: v.token, Producer: wire.EncodeProducer(p)})
+		_, err = v.service.RMQ.DeclareProducer(v.ctx(), &rmqpb.DeclareProducerRequest{Token: v.token, Producer: wire.EncodeProducer(p), IfVersion: v.version()})
 	}
 	if err != nil {
 		return v.refuse(err, v.showProducerForm)

@@ -38,6 +38,7 @@ func (v *visit) editQueue() error {
 			return err
 		}
 		q = wire.DecodeQueue(stored)
+		v.form.Set("version", stored.Version)
 	}
 	v.form.fillCheck(q.Check)
 	v.form.fillEndpoint("target", q.Target.Endpoint)
@@ -59,7 +60,7 @@ func (v *visit) saveQueue() error {
 	}
 	err := cmp.Or(v.form.unreadable, refuseTaken(v, v.service.RMQ.GetQueue))
 	if err == nil {
-		_, err = v.service.RMQ.DeclareQueue(v.ctx(), &rmqpb.DeclareQueueRequest{Token: v.token, Queue: wire.EncodeQueue(q)})
+		_, err = v.service.RMQ.DeclareQueue(v.ctx(), &rmqpb.DeclareQueueRequest{Token: v.token, Queue: wire.EncodeQueue(q), IfVersion: v.version()})
 	}
 	if err != nil {
 		return v.refuse(err, v.showQueueForm)

@@ -33,6 +33,7 @@ func (v *visit) editTopic() error {
 			return err
 		}
 		t = wire.DecodeTopic(stored)
+		v.form.Set("version", stored.Version)
 	}
 	v.form.fillCheck(t.Check)
 	v.form.Set("type", string(t.Type))
@@ -49,7 +50,7 @@ func (v *visit) saveTopic() error {
 	}
 	err := cmp.Or(v.form.unreadable, refuseTaken(v, v.service.Admin.GetTopic))
 	if err == nil {
-		_, err = v.service.RMQ.DeclareTopic(v.ctx(), &rmqpb.DeclareTopicRequest{Token: v.token, Topic: wire.EncodeTopic(t)})
+		_, err = v.service.RMQ.DeclareTopic(v.ctx(), &rmqpb.DeclareTopicRequest{Token: v.token, Topic: wire.EncodeTopic(t), IfVersion: v.version()})
 	}
 	if err != nil {
 		return v.refuse(err, func() error { return v.render(v.topicForm(rows)) })

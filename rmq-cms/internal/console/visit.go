@@ -112,6 +112,9 @@ func (v *visit) refuse(err error, page func() error) error {
 	if v.form.fault = v.service.Explain(v.ctx(), err); v.form.fault.Code == spec.Unauthenticated {
 		return err
 	}
+	if v.form.fault.Field == spec.FieldIfVersion {
+		v.form.fault = &spec.Error{Code: spec.Conflict, Message: v.T("invalid.stale")}
+	}
 	return page()
 }
 

@@ -96,6 +96,7 @@ invalid.headers: Write one name=value a line.
 invalid.integer: Use a whole number, such as 1000.
 invalid.number: Use a number, such as 50 or 0.5.
 invalid.repeat: The two passwords differ.
+invalid.stale: Someone changed these settings after you opened this form. Open it again, and repeat your change.
 invalid.taken: This name is taken.
 invalid.time: Use a date and a time, such as 2030-01-02T15:04.
 

@@ -88,6 +88,7 @@ invalid.headers: 每行填写一个 name=value。
 invalid.integer: 请填写整数，例如 1000。
 invalid.number: 请填写数字，例如 50 或 0.5。
 invalid.repeat: 两次输入的密码不一致。
+invalid.stale: 打开此表单后，设置已被他人修改。请重新打开表单，再做一次修改。
 invalid.taken: 该名称已被使用。
 invalid.time: 请填写日期和时间，例如 2030-01-02T15:04。
 

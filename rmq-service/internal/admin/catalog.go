@@ -117,8 +117,12 @@ func (h *Handler) settings(ctx context.Context, caller *access.Principal) (*dal.
 func get[Settings, Reply any](
 	ctx context.Context, h *Handler, r *rmqpb.NameRequest, kind dal.Kind, find func(*dal.Catalog) *Settings, encode func(*Settings) *Reply,
 ) (*Reply, error) {
+	anyOf := []spec.Permission{spec.Read, spec.WriteQueues}
+	if kind == dal.KindProducer {
+		anyOf = append(anyOf, spec.Produce) // whoever may declare settings may see them
+	}
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*Reply, error) {
-		if err := cmp.Or(caller.CanAny(r.Name, spec.Read, spec.WriteQueues), spec.ValidateName("name", r.Name)); err != nil {
+		if err := cmp.Or(caller.CanAny(r.Name, anyOf...), spec.ValidateName("name", r.Name)); err != nil {
 			return nil, err
 		}
 		c, err := h.store.Reload(ctx)

@@ -14,14 +14,14 @@ import (
 // Package bulk checks the permissions of these calls.
 
 // CountBulk implements AdminService.
-func (h *Handler) CountBulk(ctx context.Context, r *adminpb.BulkRequest) (*adminpb.Count, error) {
-	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.Count, error) {
+func (h *Handler) CountBulk(ctx context.Context, r *adminpb.BulkRequest) (*adminpb.BulkCount, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.BulkCount, error) {
 		request, err := decodeBulk(r)
 		if err != nil {
 			return nil, err
 		}
 		count, err := h.jobs.Count(ctx, caller, request)
-		return encodeCount(count), err
+		return &adminpb.BulkCount{Count: encodeCount(count.Count), AsOf: wire.EncodeTime(count.AsOf)}, err
 	})
 }
 
@@ -67,7 +67,7 @@ func (h *Handler) StopJob(ctx context.Context, r *adminpb.JobRequest) (*adminpb.
 
 func decodeBulk(r *adminpb.BulkRequest) (bulk.Request, error) {
 	reason, err := operatorReason(r.Reason)
-	return bulk.Request{Action: r.Action, Filter: admin.DecodeFilter(r.Filter), Limit: r.Limit, Rate: r.Rate, Reason: reason}, err
+	return bulk.Request{Action: r.Action, Filter: admin.DecodeFilter(r.Filter), Limit: r.Limit, Rate: r.Rate, Reason: reason, AsOf: r.AsOf}, err
 }
 
 func encodeJob(j admin.Job) *adminpb.Job {

@@ -103,7 +103,7 @@ func (h *Handler) export(ctx context.Context, caller *access.Principal, messages
 // GroupDeadMessages implements AdminService.
 func (h *Handler) GroupDeadMessages(ctx context.Context, r *adminpb.FilterRequest) (*adminpb.DeadGroups, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.DeadGroups, error) {
-		q, err := readQuery(caller, r.Filter)
+		q, err := h.readQuery(ctx, caller, r.Filter)
 		if err != nil {
 			return nil, err
 		}
@@ -117,16 +117,20 @@ func (h *Handler) GroupDeadMessages(ctx context.Context, r *adminpb.FilterReques
 	})
 }
 
-func readQuery(caller *access.Principal, filter *adminpb.Filter) (browse.Query, error) {
+func (h *Handler) readQuery(ctx context.Context, caller *access.Principal, filter *adminpb.Filter) (browse.Query, error) {
 	scope, err := caller.Scope(spec.Read)
 	if err != nil {
 		return browse.Query{}, err
 	}
-	return browse.NewQuery(admin.DecodeFilter(filter), scope)
+	q, err := browse.NewQuery(admin.DecodeFilter(filter), scope)
+	if err != nil {
+		return q, err
+	}
+	return q, q.CheckDeclared(ctx, h.store)
 }
 
 func (h *Handler) find(ctx context.Context, caller *access.Principal, r *adminpb.SearchRequest) (q browse.Query, page browse.Page, err error) {
-	if q, err = readQuery(caller, r.Filter); err != nil {
+	if q, err = h.readQuery(ctx, caller, r.Filter); err != nil {
 		return q, page, err
 	}
 	limit, err := pageSize(r.Cursor, r.Limit, spec.MaxItems)

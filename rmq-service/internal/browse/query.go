@@ -4,6 +4,7 @@ package browse
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"math"
 	"slices"
@@ -54,6 +55,23 @@ func NewQuery(f admin.Filter, scope admin.Grant) (Query, error) {
 		spec.ValidateLine("topic", f.Topic, spec.MaxName),
 		spec.ValidateLine("reason_group", f.ReasonGroup, spec.MaxReason),
 	)
+}
+
+// CheckDeclared refuses a queue or topic that was never declared, since a mistyped name would look like one with
+// no messages. NewQuery has refused the names that the caller may not know of.
+func (q Query) CheckDeclared(ctx context.Context, store *dal.Store) error {
+	name, kind := q.Destination(), dal.KindQueue
+	if name == "" {
+		return nil
+	}
+	if q.Filter.Topic != "" {
+		kind = dal.KindTopic
+	}
+	names, err := store.EverDeclared(ctx, kind)
+	if err == nil && !slices.Contains(names, name) {
+		return spec.NotFound.Fieldf(string(kind), "%q was never declared", name)
+	}
+	return err
 }
 
 // String returns the filter as JSON, for the audit log.

@@ -157,3 +157,18 @@ func TestALimitHoldsOverSeveralSteps(t *testing.T) {
 	require.Equal(t, "done: 7 changed and 0 skipped of 7", r.after(time.Second, id))
 	require.Equal(t, []spec.State{spec.Discarded, spec.Ready}, []spec.State{r.message("m0006").State, r.message("m0007").State})
 }
+
+func TestAJobTakesOnlyWhatWasCounted(t *testing.T) {
+	t.Parallel()
+	daltest.Each(t, func(t *testing.T, url string) {
+		r := newRig(t, url, 3)
+		count, err := r.Count(t.Context(), r.caller, Request{Action: admin.BulkDiscard})
+		require.NoError(t, err)
+		require.EqualValues(t, 3, count.Value)
+		r.clock.Add(1)
+		r.do(send("late"), dal.Op{Verb: dal.Resend, ID: "m0000", Actor: "someone"})
+		id := r.start(Request{Action: admin.BulkDiscard, AsOf: count.AsOf.UnixMilli()})
+		require.Equal(t, "done: 2 changed and 1 skipped of 3", r.after(time.Second, id))
+		require.Equal(t, spec.Ready, r.message("late").State)
+	})
+}

@@ -30,6 +30,8 @@ type Request struct {
 	Limit  int64   `json:"limit,omitempty"`
 	Rate   float64 `json:"rate,omitempty"`
 	Reason string  `json:"reason,omitempty"`
+	// AsOf is when the operator counted. Messages that arrived or changed later are left alone. 0 means now.
+	AsOf int64 `json:"-"`
 }
 
 // order is a request as it is stored, with its creator's scope.
@@ -53,20 +55,19 @@ func New(store *dal.Store, committer *commit.Committer, auth *access.Authenticat
 	return &Jobs{store: store, committer: committer, auth: auth, faults: faults, wake: make(chan struct{}, 1)}
 }
 
-// Count returns how many messages Start would try.
-func (j *Jobs) Count(ctx context.Context, caller *access.Principal, r Request) (admin.Count, error) {
-	o, err := j.prepare(ctx, caller, r)
-	return o.Total, err
+// Count returns how many messages Start would try, and the AsOf that holds it to them.
+func (j *Jobs) Count(ctx context.Context, caller *access.Principal, r Request) (admin.BulkCount, error) {
+	o, err := j.prepare(ctx, caller, r, j.store.Now())
+	return admin.BulkCount{Count: o.Total, AsOf: wire.DecodeTime(o.Query.AsOf)}, err
 }
 
-// Start stores a job for the messages that match now.
+// Start stores a job for the messages that match, and have not changed since r.AsOf.
 func (j *Jobs) Start(ctx context.Context, caller *access.Principal, r Request) (admin.Job, error) {
 	now := j.store.Now()
-	o, err := j.prepare(ctx, caller, r)
+	o, err := j.prepare(ctx, caller, r, now)
 	if err != nil {
 		return admin.Job{}, err
 	}
-	o.Query.AsOf = now
 	// No step runs at AsOf itself, or its own changes would pass the guard a second time.
 	job := &dal.Job{ID: spec.NewID(), State: admin.JobRunning, DueAt: now + 1, CreatedBy: caller.Name, CreatedAt: now, Progress: encode(progress{})}
 	job.Request = encode(o)
@@ -84,7 +85,7 @@ func (j *Jobs) Start(ctx context.Context, caller *access.Principal, r Request) (
 	return describe(job, o), nil
 }
 
-func (j *Jobs) prepare(ctx context.Context, caller *access.Principal, r Request) (order, error) {
+func (j *Jobs) prepare(ctx context.Context, caller *access.Principal, r Request, now int64) (order, error) {
 	o := order{Request: r}
 	scope, err := caller.Scope(spec.Operate)
 	if err = cmp.Or(err, r.validate()); err != nil {
@@ -101,7 +102,12 @@ func (j *Jobs) prepare(ctx context.Context, caller *access.Principal, r Request)
 	if len(o.Query.States) == 0 {
 		return o, spec.Invalid.Fieldf("reason_group", "selects dead messages, which %s does not take", r.Action)
 	}
+	if err := o.Query.CheckDeclared(ctx, j.store); err != nil {
+		return o, err
+	}
+	o.Query.AsOf = min(r.AsOf, now) // the clock of the replica that counted may be ahead
 	o.Total, err = browse.Count(ctx, j.store, o.Query)
+	o.Query.AsOf = cmp.Or(o.Query.AsOf, now)
 	if r.Limit > 0 && o.Total.Value >= r.Limit {
 		o.Total = admin.Count{Value: r.Limit}
 	}
@@ -114,6 +120,8 @@ func (r Request) validate() error {
 		return spec.Invalid.Fieldf("action", "must be replay, retry, recheck or discard")
 	case r.Filter.State != "" && !slices.Contains(states, r.Filter.State):
 		return spec.Invalid.Fieldf("state", "must be one of %v to %s, or be left out", states, r.Action)
+	case r.AsOf < 0:
+		return spec.Invalid.Fieldf("as_of", "must be the time that a count returned")
 	case r.Limit < 0:
 		return spec.Invalid.Fieldf("limit", "must not be negative; 0 means all")
 	case r.Rate != 0 && !(r.Rate >= spec.MinRate && r.Rate <= spec.MaxRate): // written so that NaN fails

@@ -3,6 +3,7 @@ package messages
 import (
 	"cmp"
 	"context"
+	"crypto/subtle"
 	"encoding/json"
 	"time"
 
@@ -20,7 +21,7 @@ func (h *Handler) DeclareQueue(ctx context.Context, r *rmqpb.DeclareQueueRequest
 		if err := mayDeclare(caller, q.Name, spec.WriteQueues); err != nil {
 			return nil, err
 		}
-		q, changed, err := h.Store.DeclareQueue(ctx, q, h.Broker != nil)
+		q, changed, err := h.Store.DeclareQueue(ctx, q, h.Broker != nil, unchanged[spec.Queue](r.IfVersion))
 		if err != nil {
 			return nil, err
 		}
@@ -53,7 +54,7 @@ func (h *Handler) DeclareTopic(ctx context.Context, r *rmqpb.DeclareTopicRequest
 		if err != nil {
 			return nil, err
 		}
-		t, changed, err := h.Store.DeclareTopic(ctx, t)
+		t, changed, err := h.Store.DeclareTopic(ctx, t, unchanged[spec.Topic](r.IfVersion))
 		if changed {
 			audit(ctx, h, caller, dal.KindTopic, t.Name, t.Redacted())
 		}
@@ -68,7 +69,7 @@ func (h *Handler) DeclareProducer(ctx context.Context, r *rmqpb.DeclareProducerR
 		if err := mayDeclare(caller, p.Name, spec.Produce, spec.WriteQueues); err != nil {
 			return nil, err
 		}
-		p, changed, err := h.Store.DeclareProducer(ctx, p)
+		p, changed, err := h.Store.DeclareProducer(ctx, p, unchanged[spec.Producer](r.IfVersion), owned(caller, p.Check.Secret))
 		if changed {
 			audit(ctx, h, caller, dal.KindProducer, p.Name, p.Redacted())
 		}
@@ -88,6 +89,31 @@ func (h *Handler) GetQueue(ctx context.Context, r *rmqpb.NameRequest) (*rmqpb.Qu
 		}
 		return wire.EncodeQueue(q.Redacted()), nil
 	})
+}
+
+// unchanged refuses a declaration that was made from other settings than the stored ones. Nil allows any.
+func unchanged[Settings interface{ Version() string }](version *string) dal.Guard[Settings] {
+	return func(stored *Settings, _ Settings) error {
+		if version == nil || (stored == nil && *version == "") || (stored != nil && *version == (*stored).Version()) {
+			return nil
+		}
+		return &spec.Error{Code: spec.Conflict, Field: spec.FieldIfVersion, Message: "the settings have changed since they were read"}
+	}
+}
+
+// owned keeps one program from redirecting another's check-backs. A caller who may only produce proves with the
+// stored secret that a producer is its own.
+func owned(caller *access.Principal, secret string) dal.Guard[spec.Producer] {
+	return func(stored *spec.Producer, next spec.Producer) error {
+		switch {
+		case stored == nil, caller.Covers(spec.WriteQueues, next.Name):
+		case secret == "" && next == *stored:
+		case secret != "" && subtle.ConstantTimeCompare([]byte(secret), []byte(stored.Check.Secret)) == 1:
+		default:
+			return spec.Forbidden.Errorf("producer %q has other settings; to change them, give its stored secret or use a token with the write_queues permission", next.Name)
+		}
+		return nil
+	}
 }
 
 func mayDeclare(caller *access.Principal, name string, permissions ...spec.Permission) error {

@@ -1377,7 +1377,7 @@ func (p *kClient) GroupDeadMessages(ctx context.Context, request *adminpb.Filter
 	return _result.GetSuccess(), nil
 }
 
-func (p *kClient) CountBulk(ctx context.Context, request *adminpb.BulkRequest) (r *adminpb.Count, err error) {
+func (p *kClient) CountBulk(ctx context.Context, request *adminpb.BulkRequest) (r *adminpb.BulkCount, err error) {
 	var _args adminpb.AdminServiceCountBulkArgs
 	_args.Request = request
 	var _result adminpb.AdminServiceCountBulkResult
