@@ -100,13 +100,13 @@ func (c *Client) do(ctx context.Context, op Op) (Receipt, error) {
 	if err := op.encode(ctx, &it); err != nil {
 		return unknown, err
 	}
-	lane := c.stored
+	merging := c.stored
 	if op.kind == opDirect {
-		lane = c.direct
+		merging = c.direct
 	}
 	retry := c.newRetrier()
 	for {
-		out := lane.do(ctx, it)
+		out := merging.do(ctx, it)
 		if !out.again {
 			return Receipt{ID: op.ID(), State: out.state}, out.err
 		}

@@ -81,3 +81,30 @@ func (s *Store) NoteScheduler(ctx context.Context) error {
 func (s *Store) SchedulerSeen(ctx context.Context) (int64, error) {
 	return s.meta(ctx, s.reads, metaSchedulerSeen)
 }
+
+const activitySums = `SUM(confirmed) AS confirmed, SUM(delivered) AS delivered, SUM(done) AS done, SUM(failed) AS failed, SUM(dead) AS dead`
+
+// QueueActivity returns the counts of some queues from a minute on, in no order.
+func (s *Store) QueueActivity(ctx context.Context, queues []string, since int64) ([]Activity, error) {
+	var rows []Activity
+	err := s.reads.NewSelect().Model(&rows).Where("minute >= ? AND queue IN (?)", since, bun.List(queues)).Scan(ctx)
+	return rows, s.safe(err)
+}
+
+// ActivityByMinute adds up the counts of some queues from a minute on. Nil means all queues, without topics' own messages.
+func (s *Store) ActivityByMinute(ctx context.Context, queues []string, since int64) ([]Activity, error) {
+	among := sqlf("queue <> ''")
+	if queues != nil {
+		among = sqlf("queue IN (?)", bun.List(queues))
+	}
+	var rows []Activity
+	err := s.reads.NewRaw("SELECT minute, "+activitySums+" FROM rmq_activity WHERE minute >= ? AND ? GROUP BY minute", since, among).Scan(ctx, &rows)
+	return rows, s.safe(err)
+}
+
+// ActivityByQueue adds up each queue's counts from a minute on.
+func (s *Store) ActivityByQueue(ctx context.Context, since int64) ([]Activity, error) {
+	var rows []Activity
+	err := s.reads.NewRaw("SELECT queue, "+activitySums+" FROM rmq_activity WHERE minute >= ? GROUP BY queue", since).Scan(ctx, &rows)
+	return rows, s.safe(err)
+}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/uptrace/bun"
-	"github.com/uptrace/bun/schema"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -255,20 +254,3 @@ func readEach[Row any](ctx context.Context, s *Store, groups []Group, query func
 	}
 	return all, nil
 }
-
-func unionAll(parts []fragment) fragment {
-	return sqlf("?"+strings.Repeat(" UNION ALL ?", len(parts)-1), each(parts, func(part fragment) any { return part })...)
-}
-
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
-
-// fragment is a piece of a statement with its arguments. It can be an argument itself.
-type fragment = schema.QueryWithArgs
-
-func sqlf(query string, args ...any) fragment { return bun.SafeQuery(query, args...) }

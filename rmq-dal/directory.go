@@ -199,17 +199,3 @@ func (s *Store) PurgeAccess(ctx context.Context, now, auditBefore int64) error {
 	_, err := s.exec(ctx, "DELETE FROM rmq_audit WHERE created_at < ?", auditBefore)
 	return err
 }
-
-// exec runs one write, again for as long as it loses to others, and reports whether it changed a row.
-func (s *Store) exec(ctx context.Context, query string, args ...any) (changed bool, err error) {
-	err = s.retryContended(ctx, func() error {
-		result, err := s.db.ExecContext(ctx, query, args...)
-		if err != nil {
-			return err
-		}
-		rows, err := result.RowsAffected()
-		changed = rows > 0
-		return err
-	})
-	return changed, err
-}

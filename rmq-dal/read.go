@@ -96,6 +96,5 @@ func (s *Store) Agenda(ctx context.Context, step Step) ([]Lane, error) {
 
 // unfinished reports whether a message that matches is in a state that needs its settings.
 func unfinished(ctx context.Context, tx bun.Tx, where string, args ...any) (bool, error) {
-	states := []spec.State{spec.Prepared, spec.InDoubt, spec.Ready, spec.Sent, spec.Dead}
-	return tx.NewSelect().Table("rmq_messages").ColumnExpr("1").Where(where, args...).Where("state IN (?)", bun.List(states)).Exists(ctx)
+	return tx.NewSelect().Table("rmq_messages").ColumnExpr("1").Where(where, args...).Where("state IN (?)", bun.List(spec.UnfinishedStates())).Exists(ctx)
 }

@@ -7,6 +7,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -162,7 +163,7 @@ func (s *Service) Local() (addr, schedulerToken string, err error) {
 			return "", "", err
 		}
 	}
-	schedulerToken = access.NewSecret()
+	schedulerToken = rand.Text()
 	return s.servers[len(s.servers)-1].Addr(), schedulerToken, s.access.AddSchedulerToken(schedulerToken)
 }
 

@@ -9,7 +9,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'Dead messages in {{ or $labels.queue "topics" }}: {{ $value }}'
-          description: They stay until they are replayed or discarded. `rmq status` shows why they died.
+          description: They stay until they are replayed or discarded. `rmq message dead` shows why they died.
 
       - alert: RMQMessagesInDoubt
         expr: max by (job, queue) (rmq_unfinished_messages{state="in_doubt"}) > 0

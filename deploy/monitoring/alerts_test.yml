@@ -16,7 +16,7 @@ tests:
           - exp_labels: {job: rmq, queue: pay, severity: critical}
             exp_annotations:
               summary: 'Dead messages in pay: 3'
-              description: They stay until they are replayed or discarded. `rmq status` shows why they died.
+              description: They stay until they are replayed or discarded. `rmq message dead` shows why they died.
       - {eval_time: 2m, alertname: RMQMessagesInDoubt, exp_alerts: []}
       - {eval_time: 7m, alertname: RMQDeadMessages, exp_alerts: []}
 

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -19,7 +20,7 @@ func main() {
 	ctx := context.Background()
 	db := must(sql.Open("sqlite", "file:shop.db?_txlock=immediate&_pragma=busy_timeout(30000)"))
 	must(db.Exec("CREATE TABLE IF NOT EXISTS orders (item); CREATE TABLE IF NOT EXISTS shipments (item)"))
-	client := must(rmq.New(rmq.Config{Addrs: strings.Fields(os.Getenv("RMQ_SERVICE")), Token: os.Getenv("RMQ_TOKEN")}))
+	client := must(rmq.New(rmq.Config{Addrs: strings.Split(cmp.Or(os.Getenv("RMQ_SERVICE"), rmq.DefaultAddr), ","), Token: os.Getenv("RMQ_TOKEN")}))
 	must(client.DeclareQueue(ctx, rmq.Queue{Name: "quickstart", Target: rmq.Target{Kind: rmq.TargetPull}}))
 
 	// The producer: the message is delivered if and only if the order commits.

@@ -33,11 +33,11 @@ func DecodeCount(c *adminpb.Count) Count {
 
 // Activity is what happened in one minute.
 type Activity struct {
-	At       time.Time `json:"at"`
-	Accepted int64     `json:"accepted"`
-	Done     int64     `json:"done"`
-	Failed   int64     `json:"failed"`
-	Dead     int64     `json:"dead"`
+	At        time.Time `json:"at"`
+	Confirmed int64     `json:"confirmed"`
+	Done      int64     `json:"done"`
+	Failed    int64     `json:"failed"`
+	Dead      int64     `json:"dead"`
 }
 
 // Warning is something that an operator should mend.
@@ -106,7 +106,7 @@ func decodeQueueStatus(q *adminpb.QueueStatus) QueueStatus {
 }
 
 func decodeActivity(a *adminpb.Activity) Activity {
-	return Activity{At: wire.DecodeTime(a.At), Accepted: a.Accepted, Done: a.Done, Failed: a.Failed, Dead: a.Dead}
+	return Activity{At: wire.DecodeTime(a.At), Confirmed: a.Confirmed, Done: a.Done, Failed: a.Failed, Dead: a.Dead}
 }
 
 func decodeCounts(counts map[string]*adminpb.Count) map[spec.State]Count {

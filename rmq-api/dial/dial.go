@@ -20,8 +20,8 @@ import (
 	"github.com/cloudwego/kitex/pkg/remote"
 	"github.com/cloudwego/kitex/pkg/remote/trans/gonet"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 // DefaultTimeout bounds one call unless Config says otherwise.
@@ -106,10 +106,7 @@ func Error(err error) error {
 	if err == nil {
 		return nil
 	}
-	if e, ok := errors.AsType[*rmqpb.RmqError](err); ok {
-		return &spec.Error{Code: spec.Code(e.Code), Message: e.Message, Field: e.Field}
-	}
-	if e, ok := errors.AsType[*spec.Error](err); ok {
+	if e, ok := errors.AsType[*spec.Error](wire.DecodeError(err)); ok {
 		return e
 	}
 	switch {

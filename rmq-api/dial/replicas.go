@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -54,7 +55,7 @@ type replicas struct {
 func newReplicas(addrs []string, lookup lookupFunc, lookupTimeout time.Duration) (*replicas, error) {
 	rs := &replicas{lookup: lookup, lookupTimeout: lookupTimeout}
 	for _, addr := range addrs {
-		host, port, err := net.SplitHostPort(addr)
+		host, port, err := net.SplitHostPort(strings.TrimSpace(addr))
 		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 {
 			return nil, spec.Invalid.Fieldf("addrs", "must each be host:port, such as 127.0.0.1:20881; %.80q is not", addr)
 		}

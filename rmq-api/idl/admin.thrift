@@ -60,7 +60,7 @@ struct Count {
 /** What happened in one minute. */
 struct Activity {
   1: rmq.UnixMillis at
-  2: i64 accepted
+  2: i64 confirmed
   3: i64 done
   /** Failed attempts. */
   4: i64 failed

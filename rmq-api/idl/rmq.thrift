@@ -135,7 +135,7 @@ struct StatesReply {
 
 struct Check {
   1: optional string url = ""
-  /** Write-only. Left out, the stored secret stays. */
+  /** Write-only. Left out, the stored secret stays for as long as there is a url. */
   2: optional string secret = ""
   3: optional bool removeSecret = false
   /** Read-only. */
@@ -150,7 +150,7 @@ struct Target {
   1: optional string kind = ""
   2: optional string exchange = ""
   3: optional string url = ""
-  /** Write-only. Left out, the stored secret stays. */
+  /** Write-only. Left out, the stored secret stays for as long as there is a url. */
   4: optional string secret = ""
   5: optional bool removeSecret = false
   /** Read-only. */

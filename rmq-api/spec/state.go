@@ -23,6 +23,9 @@ func States() []State {
 	return []State{Prepared, InDoubt, Cancelled, Ready, Routed, Sent, Done, Dead, Discarded}
 }
 
+// UnfinishedStates lists the states in which a message still has a way to go.
+func UnfinishedStates() []State { return []State{Prepared, Ready, Sent, InDoubt, Dead} }
+
 // Undecided reports whether the outcome of the producer's transaction is still unknown.
 func (s State) Undecided() bool { return s == Prepared || s == InDoubt }
 

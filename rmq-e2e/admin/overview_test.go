@@ -40,11 +40,11 @@ func TestTheOverviewCountsAndCharts(t *testing.T) {
 
 		sum := func(chart []*adminpb.Activity) (total adminpb.Activity) {
 			for _, a := range chart {
-				total.Accepted, total.Done, total.Failed, total.Dead = total.Accepted+a.Accepted, total.Done+a.Done, total.Failed+a.Failed, total.Dead+a.Dead
+				total.Confirmed, total.Done, total.Failed, total.Dead = total.Confirmed+a.Confirmed, total.Done+a.Done, total.Failed+a.Failed, total.Dead+a.Dead
 			}
 			return total
 		}
-		happened := adminpb.Activity{Accepted: 5, Done: 1, Failed: 1, Dead: 1}
+		happened := adminpb.Activity{Confirmed: 5, Done: 1, Failed: 1, Dead: 1}
 		eventually(t, "the chart is stored", func() bool { return sum(r.overview().Activity) == happened })
 		o := r.overview()
 		require.EqualValues(t, 2, o.QueueCount)

@@ -28,7 +28,7 @@ func newShell(t *testing.T) shell {
 	t.Helper()
 	t.Parallel()
 	system := harness.Start(t, harness.Config{})
-	return shell{t: t, system: system, dir: t.TempDir(), env: []string{"RMQ_SERVICE=" + system.Addrs()[0], "RMQ_TOKEN=" + system.Token}}
+	return shell{t: t, system: system, dir: t.TempDir(), env: []string{"RMQ_SERVICE= " + system.Addrs()[0] /* as after a comma */, "RMQ_TOKEN=" + system.Token}}
 }
 
 func (s shell) with(variables ...string) shell {

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/cloudwego/kitex/client"
@@ -34,11 +33,7 @@ func (s Service) Dial(timeout time.Duration) ([]client.Option, io.Closer, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	addrs := make([]string, len(s.Addrs))
-	for i, addr := range s.Addrs {
-		addrs[i] = strings.TrimSpace(addr)
-	}
-	options, closer, err := dial.Options(dial.Config{Addrs: addrs, TLS: config, Timeout: timeout})
+	options, closer, err := dial.Options(dial.Config{Addrs: s.Addrs, TLS: config, Timeout: timeout})
 	if err != nil {
 		return nil, nil, fmt.Errorf("--service: %w", err)
 	}

@@ -291,11 +291,11 @@ var fieldIDToName_Count = map[int16]string{
 }
 
 type Activity struct {
-	At       rmqpb.UnixMillis `thrift:"at,1" frugal:"1,default,i64" json:"at"`
-	Accepted int64            `thrift:"accepted,2" frugal:"2,default,i64" json:"accepted"`
-	Done     int64            `thrift:"done,3" frugal:"3,default,i64" json:"done"`
-	Failed   int64            `thrift:"failed,4" frugal:"4,default,i64" json:"failed"`
-	Dead     int64            `thrift:"dead,5" frugal:"5,default,i64" json:"dead"`
+	At        rmqpb.UnixMillis `thrift:"at,1" frugal:"1,default,i64" json:"at"`
+	Confirmed int64            `thrift:"confirmed,2" frugal:"2,default,i64" json:"confirmed"`
+	Done      int64            `thrift:"done,3" frugal:"3,default,i64" json:"done"`
+	Failed    int64            `thrift:"failed,4" frugal:"4,default,i64" json:"failed"`
+	Dead      int64            `thrift:"dead,5" frugal:"5,default,i64" json:"dead"`
 }
 
 func NewActivity() *Activity {
@@ -309,8 +309,8 @@ func (p *Activity) GetAt() (v rmqpb.UnixMillis) {
 	return p.At
 }
 
-func (p *Activity) GetAccepted() (v int64) {
-	return p.Accepted
+func (p *Activity) GetConfirmed() (v int64) {
+	return p.Confirmed
 }
 
 func (p *Activity) GetDone() (v int64) {
@@ -334,7 +334,7 @@ func (p *Activity) String() string {
 
 var fieldIDToName_Activity = map[int16]string{
 	1: "at",
-	2: "accepted",
+	2: "confirmed",
 	3: "done",
 	4: "failed",
 	5: "dead",

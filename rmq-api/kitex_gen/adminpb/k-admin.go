@@ -1488,7 +1488,7 @@ func (p *Activity) FastReadField2(buf []byte) (int, error) {
 		offset += l
 		_field = v
 	}
-	p.Accepted = _field
+	p.Confirmed = _field
 	return offset, nil
 }
 
@@ -1574,7 +1574,7 @@ func (p *Activity) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
 func (p *Activity) fastWriteField2(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.I64, 2)
-	offset += thrift.Binary.WriteI64(buf[offset:], p.Accepted)
+	offset += thrift.Binary.WriteI64(buf[offset:], p.Confirmed)
 	return offset
 }
 

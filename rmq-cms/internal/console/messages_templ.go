@@ -143,7 +143,7 @@ func (v *visit) messagesPage(filter admin.Filter, found admin.Page[admin.Summary
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, state := range append(unfinishedStates(), spec.Done, spec.Routed, spec.Cancelled, spec.Discarded) {
+			for _, state := range append(spec.UnfinishedStates(), spec.Done, spec.Routed, spec.Cancelled, spec.Discarded) {
 				{
 					templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 					templ_7745c5c3_Buffer := templ.GetBuffer()

@@ -46,7 +46,7 @@ func (s series) total() string {
 
 func (v *visit) throughput(activity []admin.Activity) [2]series {
 	return [2]series{
-		{v.T("chart.accepted"), accent, admin.DecodeList(activity, func(a admin.Activity) int64 { return a.Accepted })},
+		{v.T("chart.confirmed"), accent, admin.DecodeList(activity, func(a admin.Activity) int64 { return a.Confirmed })},
 		{v.T("state.done"), green, admin.DecodeList(activity, func(a admin.Activity) int64 { return a.Done })},
 	}
 }
@@ -56,10 +56,6 @@ func (v *visit) failures(activity []admin.Activity) [2]series {
 		{v.T("chart.failed"), amber, admin.DecodeList(activity, func(a admin.Activity) int64 { return a.Failed })},
 		{v.T("state.dead"), red, admin.DecodeList(activity, func(a admin.Activity) int64 { return a.Dead })},
 	}
-}
-
-func unfinishedStates() []spec.State {
-	return []spec.State{spec.Prepared, spec.Ready, spec.Sent, spec.InDoubt, spec.Dead}
 }
 
 // alarmTone colours only the counts that call for a person.

@@ -307,7 +307,7 @@ func (v *visit) status(o admin.Overview, troubles []trouble, queue string) templ
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for _, state := range unfinishedStates() {
+		for _, state := range spec.UnfinishedStates() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<a class=\"card tile\" href=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -897,7 +897,7 @@ func (v *visit) queueStatusTable(queues []admin.QueueStatus) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, state := range unfinishedStates() {
+			for _, state := range spec.UnfinishedStates() {
 				{
 					templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 					templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -1034,7 +1034,7 @@ func (v *visit) queueStatusTable(queues []admin.QueueStatus) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				for _, state := range unfinishedStates() {
+				for _, state := range spec.UnfinishedStates() {
 					templ_7745c5c3_Err = v.countCell(q, state, when(state == spec.Prepared || state == spec.Sent, "roomy")).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

@@ -120,7 +120,7 @@ func composedKeys(t *testing.T) map[string]usage {
 	add(usage{}, names(admin.WarnNoScheduler, admin.WarnConsumersSilent), "warning.*.hint")
 	add(usage{}, append(constants(t, "rmq-dal/event.go", "Event"), admin.EventCreated, admin.EventSent), "event.*")
 	add(usage{}, names(spec.States()...), "state.*")
-	add(usage{}, names(unfinishedStates()...), "state.*.hint")
+	add(usage{}, names(spec.UnfinishedStates()...), "state.*.hint")
 	add(usage{counted: true, given: []string{"Queue"}}, names(spec.Dead, spec.InDoubt), "trouble.*", "trouble.*.topics")
 	add(usage{}, names(spec.Permissions()...), "permission.*", "permission.*.hint")
 	add(usage{}, names(spec.Invalid, spec.Forbidden, spec.NotFound, spec.Conflict, spec.TooLarge, spec.Unavailable, spec.Internal), "code.*")

@@ -177,7 +177,7 @@ chart.throughput: Throughput
 chart.failures: Failures
 chart.unit: per minute
 chart.totals: Totals of the last hour
-chart.accepted: Accepted
+chart.confirmed: Confirmed
 chart.failed: Failed attempts
 
 # Columns

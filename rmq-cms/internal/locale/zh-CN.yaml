@@ -157,7 +157,7 @@ chart.throughput: 吞吐量
 chart.failures: 失败
 chart.unit: 每分钟
 chart.totals: 最近一小时合计
-chart.accepted: 已接收
+chart.confirmed: 已确认
 chart.failed: 投递失败
 
 # Columns

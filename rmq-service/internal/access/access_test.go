@@ -127,7 +127,7 @@ func TestSessionsAndTokensExpireAndAreTidiedAway(t *testing.T) {
 		}
 		root, err := a.Authenticate(ctx, rootToken)
 		require.NoError(t, err)
-		brief := NewSecret()
+		brief := admin.NewSecret()
 		_, err = a.EditAccount(ctx, root, Edit{
 			Kind: admin.KindToken, Name: "brief", Create: true, Secret: &brief, Roles: []string{"viewer"}, ExpiresAt: new(c.now().Add(time.Hour).UnixMilli()),
 		})

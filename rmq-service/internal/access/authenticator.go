@@ -71,9 +71,6 @@ func New(store *dal.Store, logger *slog.Logger) *Authenticator {
 	return a
 }
 
-// NewSecret returns a random token.
-func NewSecret() string { return admin.NewSecret() }
-
 // AddSchedulerToken makes this replica accept a secret for the scheduler's calls. Nothing is
 // stored, so the secret is withdrawn by taking it out of the settings.
 func (a *Authenticator) AddSchedulerToken(secret string) error {

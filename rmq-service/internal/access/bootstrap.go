@@ -83,7 +83,7 @@ func (b Bootstrap) validate() error {
 func (b Bootstrap) generate() (credentials.File, error) {
 	file, err := credentials.Read(b.DataDir)
 	if errors.Is(err, fs.ErrNotExist) {
-		file = credentials.File{Token: NewSecret()}
+		file = credentials.File{Token: admin.NewSecret()}
 		if b.Password == "" {
 			file.User, file.Password = firstUser, NewPassword()
 		}

@@ -62,16 +62,8 @@ func (h *Handler) Run(ctx context.Context) {
 	h.broker.close()
 }
 
-// serve is every call but login: it authenticates, bounds the time and encodes the error.
 func serve[Reply any](ctx context.Context, h *Handler, token string, call func(context.Context, *access.Principal) (*Reply, error)) (*Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
-	defer cancel()
-	var reply *Reply
-	caller, err := h.auth.Authenticate(ctx, token)
-	if err == nil {
-		reply, err = call(ctx, caller)
-	}
-	return fault.Reply(h.faults, reply, err)
+	return fault.Serve(ctx, h.faults, h.auth, token, call)
 }
 
 // pageSize validates the paging fields of a request.

@@ -222,7 +222,7 @@ func (o *overview) chart(rows []dal.Activity) []*adminpb.Activity {
 	}
 	for _, row := range rows {
 		a := chart[min((row.Minute-start)/minuteMs, chartMinutes-1)] // another replica's clock may be ahead
-		a.Accepted, a.Done, a.Failed, a.Dead = a.Accepted+row.Confirmed, a.Done+row.Done, a.Failed+row.Failed, a.Dead+row.Dead
+		a.Confirmed, a.Done, a.Failed, a.Dead = a.Confirmed+row.Confirmed, a.Done+row.Done, a.Failed+row.Failed, a.Dead+row.Dead
 	}
 	return chart
 }

@@ -103,7 +103,7 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 		}
 	}
 	span := dal.Span{To: math.MaxInt64, OldestFirst: true}
-	heads, err := c.store.Heads(ctx, []spec.State{spec.Prepared, spec.InDoubt, spec.Ready, spec.Sent, spec.Dead}, span)
+	heads, err := c.store.Heads(ctx, spec.UnfinishedStates(), span)
 	if err != nil || len(heads) == 0 {
 		return metrics, err
 	}

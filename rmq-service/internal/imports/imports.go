@@ -12,7 +12,6 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
-	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
 )
 
@@ -27,17 +26,12 @@ var _ importpb.ImportService = (*Handler)(nil)
 
 // ImportMessages stores messages in one commit, with an effect or an error for each.
 func (h *Handler) ImportMessages(ctx context.Context, r *importpb.ImportRequest) (*importpb.ImportReply, error) {
-	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
-	defer cancel()
-	reply, err := h.importMessages(ctx, r)
-	return fault.Reply(h.Faults, reply, err)
+	return fault.Serve(ctx, h.Faults, h.Access, r.Token, func(ctx context.Context, caller *access.Principal) (*importpb.ImportReply, error) {
+		return h.importMessages(ctx, caller, r)
+	})
 }
 
-func (h *Handler) importMessages(ctx context.Context, r *importpb.ImportRequest) (*importpb.ImportReply, error) {
-	caller, err := h.Access.Authenticate(ctx, r.Token)
-	if err != nil {
-		return nil, err
-	}
+func (h *Handler) importMessages(ctx context.Context, caller *access.Principal, r *importpb.ImportRequest) (*importpb.ImportReply, error) {
 	if err := cmp.Or(caller.Has(spec.WriteQueues), caller.Has(spec.Produce), validateSize(r.Messages)); err != nil {
 		return nil, err
 	}

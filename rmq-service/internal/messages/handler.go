@@ -76,14 +76,6 @@ func (h *Handler) single(ctx context.Context, token string, item *rmqpb.BatchIte
 	return reply.Results[0].Receipt, nil
 }
 
-// serve runs a call for the holder of a token, within the time that any call has.
 func serve[Reply any](ctx context.Context, h *Handler, token string, call func(context.Context, *access.Principal) (*Reply, error)) (*Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
-	defer cancel()
-	caller, err := h.Access.Authenticate(ctx, token)
-	if err != nil {
-		return nil, h.Faults.Encode(err)
-	}
-	reply, err := call(ctx, caller)
-	return fault.Reply(h.Faults, reply, err)
+	return fault.Serve(ctx, h.Faults, h.Access, token, call)
 }

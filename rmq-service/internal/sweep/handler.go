@@ -62,23 +62,18 @@ func (h *Handler) Purge(ctx context.Context, r *schedulepb.SweepRequest) (*sched
 	})
 }
 
-// serve runs a call for a scheduler, within the time that any call has.
+// serve runs a call for a scheduler.
 func serve[Reply any](ctx context.Context, h *Handler, token string, call func(context.Context) (*Reply, error)) (*Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
-	defer cancel()
-	caller, err := h.Access.Authenticate(ctx, token)
-	if err == nil {
+	return fault.Serve(ctx, h.Faults, h.Access, token, func(ctx context.Context, caller *access.Principal) (*Reply, error) {
 		// Sweeps span all queues, so the permission must too. No name is "*", so only an unlimited grant matches it.
-		err = caller.Can(spec.Schedule, "*")
-	}
-	if err != nil {
-		return nil, h.Faults.Encode(err)
-	}
-	if h.heartbeat.Allow() {
-		h.Faults.Note("record the scheduler's call", h.Store.NoteScheduler(ctx))
-	}
-	reply, err := call(ctx)
-	return fault.Reply(h.Faults, reply, err)
+		if err := caller.Can(spec.Schedule, "*"); err != nil {
+			return nil, err
+		}
+		if h.heartbeat.Allow() {
+			h.Faults.Note("record the scheduler's call", h.Store.NoteScheduler(ctx))
+		}
+		return call(ctx)
+	})
 }
 
 // dueLanes returns the lanes that have due work for a step, the most overdue first.
