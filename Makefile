@@ -39,9 +39,13 @@ lint: $(LINTER) check-generated ## Run go vet and golangci-lint on all code and 
 fmt: $(LINTER) ## Format the code as lint wants it
 	$(LINTER) fmt $(MODULES)
 
+# The race detector watches our code, and not two libraries that it would slow twentyfold: SQLite, which is
+# translated C, and the password hash. As GOFLAGS, this also holds for the binaries that tests build.
+UNWATCHED := modernc.org/... golang.org/x/crypto/...
+test: export GOFLAGS += $(UNWATCHED:%=-gcflags=%=-race=false) -ldflags=-w
 test: ## Run all tests with the race detector, on private database and broker servers
 	scripts/need.sh gcc thrift-compiler python3-thrift chromium prometheus python3-pika curl sqlite3 wget openssl zsh fish
-	scripts/servers.sh run -- go test -race -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	scripts/servers.sh run -- go test -race -vet=off -p 3 -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
 
 .PHONY: bench
 bench: build ## Measure speed on private servers; ONLY=headline,features picks groups, and ONLY=soak adds a 10-minute run

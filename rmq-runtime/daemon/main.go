@@ -27,7 +27,7 @@ const (
 
 // memoryLimit makes Go collect garbage sooner when a flood of large bodies has filled every buffer.
 // The heap would otherwise grow to twice their size.
-const memoryLimit = 350 << 20
+const memoryLimit = 300 << 20
 
 // Version adds --version to the struct that embeds it.
 type Version struct {
