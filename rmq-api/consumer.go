@@ -43,6 +43,7 @@ type ConsumerConfig struct {
 	// started during its first half; at its end the handlers' context is cancelled.
 	DrainTimeout time.Duration
 	// BrokerQueue is the RabbitMQ queue to read when Queue's target is an exchange. You create and bind it.
+	// The default is the target's Queue.
 	BrokerQueue string
 }
 
@@ -127,14 +128,14 @@ type consumer struct {
 // run consumes from wherever the queue's messages go, and starts over after any trouble.
 func (co *consumer) run() {
 	waits := newBackOff(maxReconnectWait)
-	var kind spec.TargetKind
+	var target spec.Target
 	var lastTrouble string
 	for co.intake.Err() == nil {
 		began := time.Now()
 		latest, err := co.target(co.intake)
 		// The broker may hold messages for us while the service is away.
-		if kind = cmp.Or(latest, kind); err == nil || kind.UsesBroker() && errors.Is(err, ErrUnavailable) {
-			err = co.session(kind)
+		if target = cmp.Or(latest, target); err == nil || target.Kind.UsesBroker() && errors.Is(err, ErrUnavailable) {
+			err = co.session(target)
 		}
 		if time.Since(began) > maxReconnectWait {
 			waits.Reset()
@@ -153,25 +154,27 @@ func (co *consumer) run() {
 	}
 }
 
-func (co *consumer) target(ctx context.Context) (spec.TargetKind, error) {
+func (co *consumer) target(ctx context.Context) (spec.Target, error) {
 	queue, err := co.client.getQueue(ctx, co.cfg.Queue)
-	return wire.DecodeQueue(queue).Target.Kind, co.client.callError(ctx, err)
+	return wire.DecodeQueue(queue).Target, co.client.callError(ctx, err)
 }
 
 // session consumes until the intake ends or something breaks.
-func (co *consumer) session(kind spec.TargetKind) error {
+func (co *consumer) session(target spec.Target) error {
 	var err error
-	switch {
+	switch kind := target.Kind; {
 	case kind == spec.Pull:
 		return co.pull()
 	case !kind.UsesBroker():
 		err = spec.Invalid.Fieldf("queue", "%q has the target %s, which takes no consumer", co.cfg.Queue, kind)
 	case len(co.client.cfg.AMQP) == 0:
 		err = spec.Invalid.Fieldf("amqp", "is required in Config: queue %q delivers through RabbitMQ", co.cfg.Queue)
-	case (kind == spec.Exchange) != (co.cfg.BrokerQueue != ""):
-		err = spec.Invalid.Fieldf("broker_queue", "must be set when the queue's target is an exchange, and only then")
+	case kind != spec.Exchange && co.cfg.BrokerQueue != "":
+		err = spec.Invalid.Fieldf("broker_queue", "can be set only when the queue's target is an exchange")
+	case kind == spec.Exchange && co.cfg.BrokerQueue == "" && target.Queue == "":
+		err = spec.Invalid.Fieldf("broker_queue", "is required: queue %q has an exchange as its target, and no target.queue", co.cfg.Queue)
 	default:
-		return co.subscribe(kind)
+		return co.subscribe(target)
 	}
 	co.abort(err)
 	return err

@@ -29,7 +29,7 @@ type subscription struct {
 }
 
 // subscribe consumes from RabbitMQ until the intake ends, the target changes or the connection breaks.
-func (co *consumer) subscribe(kind spec.TargetKind) error {
+func (co *consumer) subscribe(target spec.Target) error {
 	conn, err := dialBroker(co.intake, co.client.cfg.AMQP, co.client.cfg.AMQPTLS)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (co *consumer) subscribe(kind spec.TargetKind) error {
 	defer context.AfterFunc(co.work, conn.cut)()
 
 	stayConnected := context.AfterFunc(co.intake, conn.cut)
-	channel, copies, err := conn.consume(cmp.Or(co.cfg.BrokerQueue, co.cfg.Queue), kind == spec.RabbitMQ, co.cfg.Prefetch)
+	channel, copies, err := conn.consume(cmp.Or(co.cfg.BrokerQueue, target.Queue, co.cfg.Queue), target.Kind == spec.RabbitMQ, co.cfg.Prefetch)
 	stayConnected()
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func (co *consumer) subscribe(kind spec.TargetKind) error {
 	sub := &subscription{consumer: co, acks: newAcker(channel), open: open}
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		sub.awaitOtherTarget(kind)
+		sub.awaitOtherTarget(target)
 		end()
 		sub.acks.call(func() error { return channel.Cancel(consumerTag, false) })
 	})
@@ -82,10 +82,10 @@ func (co *consumer) subscribe(kind spec.TargetKind) error {
 	return err
 }
 
-// awaitOtherTarget returns when the subscription ends, or the queue's messages no longer go to kind.
-func (sub *subscription) awaitOtherTarget(kind spec.TargetKind) {
+// awaitOtherTarget returns when the subscription ends, or the queue's messages no longer go to target.
+func (sub *subscription) awaitOtherTarget(target spec.Target) {
 	for sleep(sub.open, targetCheckEvery) {
-		if latest, err := sub.target(sub.open); err == nil && latest != kind {
+		if latest, err := sub.target(sub.open); err == nil && latest != target {
 			return
 		}
 	}

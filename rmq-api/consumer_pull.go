@@ -1,7 +1,6 @@
 package rmq
 
 import (
-	"errors"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -58,7 +57,7 @@ func (co *consumer) dispatchPulled(d *Delivery) {
 	s, ok := co.admit(d.Redelivered)
 	co.jobs.Go(func() {
 		if !ok { // hand it back, so that it need not wait out its ack_timeout
-			co.report(FailOp(d, RetryAfter(errors.New("the consumer shut down before it got to this message"), 0)))
+			co.report(releaseOp(d, "the consumer shut down before it got to this message"))
 			return
 		}
 		defer s.release()

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/reliable-message/rmq/rmq-api/internal/fake"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
@@ -208,6 +209,20 @@ func TestAHandlerThatOutlastsTheDrainIsCancelledAndNotBlamed(t *testing.T) {
 	})
 	require.ErrorIs(t, err, ErrDrainTimeout)
 	assert.Empty(t, q.items())
+}
+
+func TestAPulledMessageThatWasNeverStartedIsReleased(t *testing.T) {
+	t.Parallel()
+	q := newPullQueue()
+	c, _ := connect(t, q.service(), Config{})
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	co := &consumer{client: c, starting: stopped, work: t.Context(), held: semaphore.NewWeighted(0)}
+	co.dispatchPulled(&Delivery{ID: "a", Number: 3})
+	co.jobs.Wait()
+	require.Len(t, q.items(), 1)
+	assert.True(t, q.items()[0].FailMessage.Release)
+	assert.EqualValues(t, 3, q.items()[0].FailMessage.Delivery)
 }
 
 func TestAConsumerWaitsForTheServiceAndItsQueue(t *testing.T) {

@@ -63,6 +63,12 @@ func FailOp(d *Delivery, cause error) Op {
 	return Op{kind: opFail, message: Message{ID: d.ID}, fail: request}
 }
 
+// releaseOp hands back a delivery that was never started, which costs it no attempt.
+func releaseOp(d *Delivery, reason string) Op {
+	request := &rmqpb.FailRequest{MessageId: d.ID, Delivery: d.Number, Reason: reason, Release: true}
+	return Op{kind: opFail, message: Message{ID: d.ID}, fail: request}
+}
+
 // ID returns the id of the op's message, which PrepareOp and SendOp generate if it has none.
 func (op Op) ID() string { return op.message.ID }
 

@@ -17,6 +17,7 @@ const (
 	EventInDoubt      EventKind = "in_doubt"
 	EventLateConfirm  EventKind = "late_confirm" // the producer confirmed what somebody else had cancelled
 	EventCalledOff    EventKind = "called_off"   // the producer cancelled a delayed message
+	EventLateAck      EventKind = "late_ack"     // a consumer acknowledged a discarded message
 	EventFailed       EventKind = "failed"       // the consumer reported a failure
 	EventRefused      EventKind = "refused"      // the broker or the webhook said no
 	EventSilence      EventKind = "silence"

@@ -43,6 +43,7 @@ const (
 	HasEvents                      // rmq_events has rows about it
 	Unsent                         // its last copy was refused, or could not go out
 	LargeHeaders                   // it is a delivery whose parent has more than smallHeaders bytes of headers
+	AckedLate                      // a consumer acknowledged it after it was discarded
 )
 
 // Message is a row of rmq_messages. One that the store hands out is shared, and must not be changed.

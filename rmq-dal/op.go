@@ -51,6 +51,8 @@ type Op struct {
 	Answer    spec.Answer
 	Reason    string
 	Permanent bool
+	// Release makes a Fail cost no attempt. It needs a Number, or a repeat could release the next copy too.
+	Release bool
 	// RetryAfter replaces the queue's wait with Fail, and can only lengthen it with Refused.
 	RetryAfter time.Duration
 	// Actor is the operator's name.

@@ -15,7 +15,7 @@ var (
 )
 
 // plan applies transitions to copies of rows. It does no I/O, so it can be made again at any time.
-// A transition returns its own errors before it changes anything.
+// A transition returns its own errors before it changes anything, but for the note of a late acknowledgement.
 type plan struct {
 	tx      *transaction
 	catalog *Catalog

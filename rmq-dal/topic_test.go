@@ -121,3 +121,25 @@ func TestWideFanOutIsSpreadOverCommitsAndHoldsUpNoOtherMessage(t *testing.T) {
 	require.True(t, r.exists("plain"))
 	require.Equal(t, spec.Routed, r.must(putOff...))
 }
+
+func TestDelayedDeliveryToAQueueThatBecameOrderedIsDeadAndHoldsNoKey(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "q"})
+		r.bind("t", spec.Binding{Queue: "q"})
+		for _, id := range []string{"m", "off"} {
+			r.must(dal.StoreOp(dal.Prepare, &spec.Message{ID: id, Topic: "t", Key: "k", Delay: time.Hour, Body: []byte("x")}))
+		}
+		r.declare(spec.Queue{Name: "q", Ordered: true})
+		r.must(op(dal.Confirm, "m"), op(dal.Confirm, "off"), op(dal.Cancel, "off"))
+		require.Equal(t, spec.Discarded, r.row(dal.DeliveryID("off", "q")).State)
+		delayed := dal.DeliveryID("m", "q")
+		require.Contains(t, r.row(delayed).Reason, "its queue is ordered")
+		require.Equal(t, spec.Dead, r.must(op(dal.Resend, delayed)))
+
+		r.must(keyedOp("next", "q", "k"))
+		require.True(t, r.row("next").Is(dal.Leased))
+		r.advance(2 * time.Hour)
+		require.Equal(t, spec.Ready, r.must(op(dal.Resend, delayed)))
+		require.Equal(t, "next", r.row(delayed).AheadID)
+	})
+}

@@ -14,7 +14,7 @@ const (
 	leaseMs = 10_000
 	// WebhookTimeout bounds a webhook request. Its lease is that much longer.
 	WebhookTimeout = 10 * time.Second
-	// releaseMs keeps a released message from spinning between a claim and a broker that will not take it.
+	// releaseMs keeps a released message from spinning between a claim and a broker or consumer that will not take it.
 	releaseMs = 250
 )
 
@@ -27,6 +27,11 @@ func (p *plan) start(m *Message) error {
 	q := p.catalog.Queues[m.Queue]
 	if q == nil {
 		p.kill(m, "its queue has been deleted")
+		return nil
+	}
+	// The send refuses this, but bindings and settings can change before a confirm or a replay.
+	if q.Ordered && m.NotBefore() > p.now {
+		p.kill(m, "it is delayed, and its queue is ordered; replay it once its time has come")
 		return nil
 	}
 	p.enter(m, spec.Ready, "")
@@ -129,6 +134,12 @@ func (p *plan) ack(m *Message, _ *Op) error {
 	switch {
 	case m.State == spec.Done:
 		return nil
+	case m.State == spec.Discarded && m.Delivery > 0 && !m.Is(AckedLate):
+		// A discard cannot call back a copy that is out. Whoever thinks of a replay must know that it was handled.
+		p.record(m, EventLateAck, "", "")
+		m.Flags |= AckedLate
+		m.Reason = spec.CleanReason("a consumer has acknowledged it, so a replay would repeat its effect; " + m.Reason)
+		return conflict(m, "acknowledged")
 	case m.Queue == "" || (m.State != spec.Ready && m.State != spec.Sent && m.State != spec.Dead):
 		return conflict(m, "acknowledged")
 	}
@@ -148,6 +159,11 @@ func (p *plan) fail(m *Message, op *Op) error {
 	}
 	if op.Number != 0 || m.Delivery == 1 {
 		p.rows[m.ID].AnsweredLease = m.LeasedAt
+	}
+	if op.Release {
+		m.Attempts--
+		p.schedule(m, p.now+max(releaseMs, op.RetryAfter.Milliseconds()), cmp.Or(op.Reason, "the consumer handed it back"))
+		return nil
 	}
 	reason := cmp.Or(op.Reason, "the consumer reported a failure")
 	if op.Permanent {

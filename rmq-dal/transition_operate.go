@@ -65,7 +65,7 @@ func (p *plan) resend(m *Message, op *Op) error {
 }
 
 func (p *plan) replay(m *Message, actor, reason string) error {
-	m.Flags &^= Withdrawn
+	m.Flags &^= Withdrawn | AckedLate
 	p.record(m, EventReplayed, actor, reason)
 	return p.start(m)
 }

@@ -270,3 +270,35 @@ func TestPurgeTakesOnlyWhatIsPastItsRetention(t *testing.T) {
 		require.True(t, r.exists("dead"))
 	})
 }
+
+func TestReleaseGivesTheAttemptBackOnce(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "q", Target: spec.Target{Kind: spec.Pull}, Resend: waits()})
+		r.must(sendOp("a", "q"))
+		require.Equal(t, []string{"a"}, r.claim("q"))
+		release := dal.Op{Verb: dal.Fail, ID: "a", Number: 1, Release: true}
+		require.Equal(t, spec.Ready, r.must(release, release))
+		require.Zero(t, r.row("a").Attempts)
+
+		r.advance(time.Second)
+		require.Equal(t, []string{"a"}, r.claim("q"))
+		require.Equal(t, spec.Sent, r.must(release))
+		require.EqualValues(t, 1, r.row("a").Attempts)
+	})
+}
+
+func TestAcknowledgementAfterADiscardIsAConflictAndIsNotedOnce(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "q"})
+		r.must(sendOp("a", "q"), about(dal.Published, "a", 1), dal.Op{Verb: dal.Discard, ID: "a", Actor: "ops"})
+		r.another().refuses(spec.Conflict, op(dal.Ack, "a"))
+		r.refuses(spec.Conflict, op(dal.Ack, "a"))
+		require.Equal(t, spec.Discarded, r.row("a").State)
+		require.Equal(t, "a consumer has acknowledged it, so a replay would repeat its effect; discarded by ops", r.row("a").Reason)
+		require.Equal(t, []dal.EventKind{dal.EventDiscarded, dal.EventLateAck}, r.timeline("a"))
+
+		r.must(op(dal.Resend, "a"), op(dal.Discard, "a"))
+		r.refuses(spec.Conflict, op(dal.Ack, "a"))
+		require.Contains(t, r.row("a").Reason, "has acknowledged it")
+	})
+}

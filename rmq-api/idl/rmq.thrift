@@ -55,6 +55,8 @@ struct FailRequest {
   5: optional bool permanent = false
   /** Replaces the queue's wait before the next attempt. */
   6: optional Millis retryAfter = 0
+  /** Hands back a copy that was not started, at no cost of an attempt. It needs delivery, and excludes permanent. */
+  7: optional bool release = false
 }
 
 struct Receipt {
@@ -155,6 +157,8 @@ struct Target {
   5: optional bool removeSecret = false
   /** Read-only. */
   6: optional bool hasSecret = false
+  /** The RabbitMQ queue behind the exchange, whose depth tells a backlog. Required there when doneOn is consumer. */
+  7: optional string queue = ""
 }
 
 struct Queue {

@@ -50,6 +50,8 @@ type Target struct {
 	// Kind defaults to RabbitMQ if the service has a broker, else to Pull.
 	Kind     TargetKind `json:"kind,omitempty" yaml:"kind,omitempty"`
 	Exchange string     `json:"exchange,omitempty" yaml:"exchange,omitempty"`
+	// Queue is the RabbitMQ queue behind Exchange that consumers read. Its depth tells a backlog from a silence.
+	Queue    string `json:"queue,omitempty" yaml:"queue,omitempty"`
 	Endpoint `yaml:",inline"`
 }
 
@@ -132,6 +134,8 @@ func (q *Queue) validateDelivery() error {
 		return Invalid.Fieldf("done_on", "must be consumer or broker")
 	case q.DoneOn == DoneOnBroker && !q.Target.Kind.UsesBroker():
 		return Invalid.Fieldf("done_on", "can be broker only when target.kind is rabbitmq or exchange")
+	case q.Target.Kind == Exchange && q.DoneOn == DoneOnConsumer && q.Target.Queue == "":
+		return Invalid.Fieldf("target.queue", "is required for an exchange when done_on is consumer: name the RabbitMQ queue that consumers read")
 	case q.Ordered && q.DoneOn == DoneOnBroker:
 		return Invalid.Fieldf("ordered", "needs the consumer's acknowledgement, so done_on cannot be broker")
 	case q.Rate != 0 && !(q.Rate >= MinRate && q.Rate <= MaxRate): // written so that NaN fails
@@ -160,8 +164,14 @@ func (t Target) validate(hasBroker bool) error {
 		return Invalid.Fieldf("target.kind", "cannot be %s: the service has no broker; start it with --amqp", t.Kind)
 	case (t.Kind == Exchange) != (t.Exchange != ""):
 		return Invalid.Fieldf("target.exchange", "must be set when target.kind is exchange, and only then")
+	case t.Kind != Exchange && t.Queue != "":
+		return Invalid.Fieldf("target.queue", "can be set only when target.kind is exchange")
 	case (t.Kind == Webhook) != (t.URL != ""):
 		return Invalid.Fieldf("target.url", "must be set when target.kind is webhook, and only then")
 	}
-	return cmp.Or(ValidateLine("target.exchange", t.Exchange, MaxShortText), t.validateAs("target"))
+	return cmp.Or(
+		ValidateLine("target.exchange", t.Exchange, MaxShortText),
+		ValidateLine("target.queue", t.Queue, MaxShortText),
+		t.validateAs("target"),
+	)
 }

@@ -118,6 +118,7 @@ func TestBadSettingsNameTheirField(t *testing.T) {
 		"resend":             {Resend: []spec.Duration{-1}},
 		"target.kind":        {Target: spec.Target{Kind: "kafka"}},
 		"target.exchange":    {Target: spec.Target{Kind: spec.Exchange}},
+		"target.queue":       {Target: spec.Target{Exchange: "e"}, DoneOn: spec.DoneOnConsumer},
 		"target.url":         {Target: spec.Target{Endpoint: spec.Endpoint{URL: "ftp://host"}}},
 		"done_on":            {Target: spec.Target{Kind: spec.Pull}, DoneOn: spec.DoneOnBroker},
 		"ordered":            {Ordered: true, DoneOn: spec.DoneOnBroker},
@@ -131,6 +132,10 @@ func TestBadSettingsNameTheirField(t *testing.T) {
 	requireRefusal(t, err, spec.Invalid, "type")
 	_, err = spec.Topic{Name: "t", Type: spec.TypeHeaders, Bindings: []spec.Binding{{Queue: "q", Match: "some"}}}.Resolve(nil)
 	requireRefusal(t, err, spec.Invalid, "bindings[0].match")
+	_, err = spec.Topic{Name: "t", Type: spec.TypeHeaders, Bindings: []spec.Binding{{Queue: "q", Key: "k"}}}.Resolve(nil)
+	requireRefusal(t, err, spec.Invalid, "bindings[0].key")
+	_, err = spec.Queue{Name: "q", Target: spec.Target{Queue: "behind"}}.Resolve(nil, true)
+	requireRefusal(t, err, spec.Invalid, "target.queue")
 	_, err = spec.Topic{Name: "t", Type: spec.TypeFanout, Bindings: make([]spec.Binding, spec.MaxBindings+1)}.Resolve(nil)
 	requireRefusal(t, err, spec.TooLarge, "bindings")
 }

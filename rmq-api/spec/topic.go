@@ -80,6 +80,8 @@ func (b *Binding) validate(prefix string, topicType TopicType) error {
 	switch {
 	case topicType != TypeHeaders && len(b.Headers) > 0:
 		return Invalid.Fieldf(prefix+"headers", "are read only by a topic of type headers")
+	case topicType == TypeHeaders && b.Key != "":
+		return Invalid.Fieldf(prefix+"key", "is not read by a topic of type headers; match on headers instead")
 	case b.Match != "" && b.Match != MatchAll && b.Match != MatchAny:
 		return Invalid.Fieldf(prefix+"match", "must be all or any")
 	}

@@ -15,7 +15,7 @@ func EncodeQueue(q spec.Queue) *rmqpb.Queue {
 		Name: q.Name, Description: q.Description, Check: encodeCheck(q.Check),
 		Resend: convert(q.Resend, spec.Duration.Milliseconds), AckTimeout: q.AckTimeout.Milliseconds(),
 		Target: &rmqpb.Target{
-			Kind: string(t.Kind), Exchange: t.Exchange,
+			Kind: string(t.Kind), Exchange: t.Exchange, Queue: t.Queue,
 			Url: t.URL, Secret: t.Secret, RemoveSecret: t.RemoveSecret, HasSecret: t.HasSecret,
 		},
 		DoneOn: string(q.DoneOn), Ordered: q.Ordered, Paused: q.Paused, Rate: q.Rate, Retention: q.Retention.Milliseconds(),
@@ -31,7 +31,7 @@ func DecodeQueue(q *rmqpb.Queue) spec.Queue {
 		Name: q.Name, Description: q.Description, Check: decodeCheck(q.Check),
 		Resend: convert(q.Resend, decodeDuration), AckTimeout: decodeDuration(q.AckTimeout),
 		Target: spec.Target{
-			Kind: spec.TargetKind(t.Kind), Exchange: t.Exchange,
+			Kind: spec.TargetKind(t.Kind), Exchange: t.Exchange, Queue: t.Queue,
 			Endpoint: spec.Endpoint{URL: t.Url, Secret: t.Secret, RemoveSecret: t.RemoveSecret, HasSecret: t.HasSecret},
 		},
 		DoneOn: spec.DoneOn(q.DoneOn), Ordered: q.Ordered, Paused: q.Paused, Rate: q.Rate, Retention: decodeDuration(q.Retention),

@@ -18,7 +18,7 @@ func TestQueueSurvivesThriftWithUnsetApartFromEmpty(t *testing.T) {
 	endpoint := spec.Endpoint{URL: "u", Secret: "s", RemoveSecret: true, HasSecret: true}
 	for _, q := range []spec.Queue{{}, {Resend: []spec.Duration{}, Paused: new(false)}, {
 		Name: "q", Description: "d", Check: spec.Check{Endpoint: endpoint, After: second, Timeout: 2 * second, MaxAttempts: 3},
-		Resend: []spec.Duration{0, second}, AckTimeout: 4 * second, Target: spec.Target{Kind: spec.Webhook, Exchange: "e", Endpoint: endpoint},
+		Resend: []spec.Duration{0, second}, AckTimeout: 4 * second, Target: spec.Target{Kind: spec.Webhook, Exchange: "e", Queue: "b", Endpoint: endpoint},
 		DoneOn: spec.DoneOnBroker, Ordered: true, Paused: new(true), Rate: 0.5, Retention: 5 * second,
 	}} {
 		sent, received := wire.EncodeQueue(q), rmqpb.NewQueue()

@@ -30,6 +30,7 @@ func TestDeclareChangesOnlyWhatItsFlagsGive(t *testing.T) {
 
 	s.run("queue resume orders")
 	require.NotContains(t, s.run("queue get orders"), "paused")
+	s.fails(2, "target.queue", "queue declare orders --target-queue behind")
 
 	s.run("topic declare events --type topic")
 	out, err := s.command("bash", "-c", "seq 6 | xargs -P6 -n1 rmq topic bind events orders --key").CombinedOutput()

@@ -42,6 +42,7 @@ func TestBadInputGetsAProblemThatNamesItsCause(t *testing.T) {
 		{"POST /messages", `{"queue": "q", "body": "x"} {}`, spec.Invalid, "", "goes on"},
 		{"POST /messages", `[]`, spec.Invalid, "", "JSON object"},
 		{"POST /messages", `{"queue": "q"}`, spec.Invalid, "body", ""},
+		{"POST /messages/a/fail", `{"release": true}`, spec.Invalid, "delivery", "release"},
 		{"POST /messages", `{"queue": 7, "body": "x"}`, spec.Invalid, "queue", "string"},
 		{"POST /messages", `{"queue": "q", "body": "x", "dealy": "1h"}`, spec.Invalid, "dealy", "not a known field"},
 		{"POST /messages", `{"queue": "q", "body": "x", "delay": "1 day"}`, spec.Invalid, "delay", "90s"},

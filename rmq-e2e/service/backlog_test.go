@@ -34,7 +34,14 @@ func absentConsumersCauseNoCopyAndNoDeath(w *world) {
 	// With no resend at all, the first silence would be death.
 	ladder, ladderIDs := w.heldQueue(rmq.Queue{Resend: []rmq.Duration{moment, moment}, AckTimeout: 10 * moment}, 10)
 	single, singleIDs := w.heldQueue(rmq.Queue{Resend: []rmq.Duration{}, AckTimeout: 10 * moment}, 10)
+	behind := w.broker.Queue(nil)
+	target := rmq.Target{Exchange: w.broker.Exchange(map[string]string{"": behind}), Queue: behind}
+	exchange, exchangeIDs := w.heldQueue(rmq.Queue{Target: target, DoneOn: rmq.DoneOnConsumer, Resend: []rmq.Duration{}, AckTimeout: 10 * moment}, 10)
 	time.Sleep(3 * time.Second) // twice the whole ladder
+
+	w.requireState(rmq.Sent, exchangeIDs...)
+	w.consume(exchange, nil)
+	w.await(rmq.Done, exchangeIDs...)
 
 	for queue, ids := range map[string][]string{ladder: ladderIDs, single: singleIDs} {
 		w.requireState(rmq.Sent, ids...)

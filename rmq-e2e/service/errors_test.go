@@ -75,6 +75,8 @@ func TestBadInputGetsItsCodeWithTheFieldAndTheLimit(t *testing.T) {
 		{batch(5, spec.MaxBody), spec.TooLarge, "", "16777216"},
 		{errorOf(stub.ConfirmAndSendMessage(ctx, &rmqpb.MessageRequest{Token: token, MessageId: "unknown"})), spec.NotFound, "", "unknown"},
 		{errorOf(stub.ReceiveMessages(ctx, &rmqpb.ReceiveRequest{Token: token, ConsumerQueue: queue, Limit: 1001})), spec.Invalid, "limit", "1000"},
+		{errorOf(stub.FailMessage(ctx, &rmqpb.FailRequest{Token: token, MessageId: "a", Release: true})), spec.Invalid, "delivery", "release"},
+		{errorOf(stub.FailMessage(ctx, &rmqpb.FailRequest{Token: token, MessageId: "a", Delivery: 1, Release: true, Permanent: true})), spec.Invalid, "release", "permanent"},
 		{errorOf(stub.DirectSendMessage(ctx, &request{Token: token, ConsumerQueue: queue, MessageBody: []byte("body")})), spec.Invalid, "queue", "broker"},
 		{declare(&rmqpb.Queue{Name: "q", Target: &rmqpb.Target{Kind: "rabbitmq"}}), spec.Invalid, "target.kind", "--amqp"},
 		{declare(&rmqpb.Queue{Name: "q", Check: &rmqpb.Check{Url: "ftp://127.0.0.1"}}), spec.Invalid, "check.url", "http://"},

@@ -240,6 +240,7 @@ type FailRequest struct {
 	Reason     string `thrift:"reason,4,optional" frugal:"4,optional,string" json:"reason,omitempty"`
 	Permanent  bool   `thrift:"permanent,5,optional" frugal:"5,optional,bool" json:"permanent,omitempty"`
 	RetryAfter Millis `thrift:"retryAfter,6,optional" frugal:"6,optional,i64" json:"retryAfter,omitempty"`
+	Release    bool   `thrift:"release,7,optional" frugal:"7,optional,bool" json:"release,omitempty"`
 }
 
 func NewFailRequest() *FailRequest {
@@ -248,6 +249,7 @@ func NewFailRequest() *FailRequest {
 		Reason:     "",
 		Permanent:  false,
 		RetryAfter: 0,
+		Release:    false,
 	}
 }
 
@@ -256,6 +258,7 @@ func (p *FailRequest) InitDefault() {
 	p.Reason = ""
 	p.Permanent = false
 	p.RetryAfter = 0
+	p.Release = false
 }
 
 func (p *FailRequest) GetToken() (v string) {
@@ -302,6 +305,15 @@ func (p *FailRequest) GetRetryAfter() (v Millis) {
 	return p.RetryAfter
 }
 
+var FailRequest_Release_DEFAULT bool = false
+
+func (p *FailRequest) GetRelease() (v bool) {
+	if !p.IsSetRelease() {
+		return FailRequest_Release_DEFAULT
+	}
+	return p.Release
+}
+
 func (p *FailRequest) IsSetDelivery() bool {
 	return p.Delivery != FailRequest_Delivery_DEFAULT
 }
@@ -318,6 +330,10 @@ func (p *FailRequest) IsSetRetryAfter() bool {
 	return p.RetryAfter != FailRequest_RetryAfter_DEFAULT
 }
 
+func (p *FailRequest) IsSetRelease() bool {
+	return p.Release != FailRequest_Release_DEFAULT
+}
+
 func (p *FailRequest) String() string {
 	if p == nil {
 		return "<nil>"
@@ -332,6 +348,7 @@ var fieldIDToName_FailRequest = map[int16]string{
 	4: "reason",
 	5: "permanent",
 	6: "retryAfter",
+	7: "release",
 }
 
 type Receipt struct {
@@ -1048,6 +1065,7 @@ type Target struct {
 	Secret       string `thrift:"secret,4,optional" frugal:"4,optional,string" json:"secret,omitempty"`
 	RemoveSecret bool   `thrift:"removeSecret,5,optional" frugal:"5,optional,bool" json:"removeSecret,omitempty"`
 	HasSecret    bool   `thrift:"hasSecret,6,optional" frugal:"6,optional,bool" json:"hasSecret,omitempty"`
+	Queue        string `thrift:"queue,7,optional" frugal:"7,optional,string" json:"queue,omitempty"`
 }
 
 func NewTarget() *Target {
@@ -1058,6 +1076,7 @@ func NewTarget() *Target {
 		Secret:       "",
 		RemoveSecret: false,
 		HasSecret:    false,
+		Queue:        "",
 	}
 }
 
@@ -1068,6 +1087,7 @@ func (p *Target) InitDefault() {
 	p.Secret = ""
 	p.RemoveSecret = false
 	p.HasSecret = false
+	p.Queue = ""
 }
 
 var Target_Kind_DEFAULT string = ""
@@ -1124,6 +1144,15 @@ func (p *Target) GetHasSecret() (v bool) {
 	return p.HasSecret
 }
 
+var Target_Queue_DEFAULT string = ""
+
+func (p *Target) GetQueue() (v string) {
+	if !p.IsSetQueue() {
+		return Target_Queue_DEFAULT
+	}
+	return p.Queue
+}
+
 func (p *Target) IsSetKind() bool {
 	return p.Kind != Target_Kind_DEFAULT
 }
@@ -1148,6 +1177,10 @@ func (p *Target) IsSetHasSecret() bool {
 	return p.HasSecret != Target_HasSecret_DEFAULT
 }
 
+func (p *Target) IsSetQueue() bool {
+	return p.Queue != Target_Queue_DEFAULT
+}
+
 func (p *Target) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1162,6 +1195,7 @@ var fieldIDToName_Target = map[int16]string{
 	4: "secret",
 	5: "removeSecret",
 	6: "hasSecret",
+	7: "queue",
 }
 
 type Queue struct {

@@ -27,7 +27,7 @@ type messageCommands struct {
 	Resend  messageResend  `cmd:"" help:"Replay dead or discarded messages, or hasten waiting ones, by id."`
 	Replay  messageReplay  `cmd:"" help:"Give the dead messages that match fresh attempts."`
 	Retry   messageRetry   `cmd:"" help:"Make the next attempt now for the waiting messages that match."`
-	Discard messageDiscard `cmd:"" help:"Give up messages, by id or by filter."`
+	Discard messageDiscard `cmd:"" help:"Give up messages, by id or by filter. A copy that is already in the broker can still arrive."`
 	Recheck messageRecheck `cmd:"" help:"Ask the producer again about messages in doubt, by id or by filter."`
 	Confirm messageConfirm `cmd:"" help:"Say that a pre-message's transaction committed."`
 	Cancel  messageCancel  `cmd:"" help:"Say that a pre-message's transaction rolled back."`

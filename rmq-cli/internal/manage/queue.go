@@ -89,6 +89,7 @@ type queueDeclare struct {
 
 	TargetKind     spec.TargetKind `placeholder:"KIND" help:"rabbitmq, pull, exchange or webhook."`
 	TargetExchange string          `placeholder:"NAME" help:"The RabbitMQ exchange to publish to."`
+	TargetQueue    *string         `placeholder:"NAME" help:"The RabbitMQ queue behind the exchange, which consumers read. Required with --done-on consumer."`
 	Target         endpointFlags   `embed:"" prefix:"target-"`
 
 	DoneOn    *spec.DoneOn   `placeholder:"WHO" help:"Whose word finishes a message: consumer or broker."`
@@ -109,6 +110,7 @@ func (c *queueDeclare) declare(ctx context.Context, s *session) error {
 	q := wire.DecodeQueue(stored)
 	q.Name, q.Paused = c.Name, nil
 	c.retarget(&q)
+	set(&q.Target.Queue, c.TargetQueue)
 	set(&q.Description, c.Description)
 	set(&q.AckTimeout, c.AckTimeout)
 	set(&q.DoneOn, c.DoneOn)
@@ -126,7 +128,7 @@ func (c *queueDeclare) declare(ctx context.Context, s *session) error {
 
 // retarget forgets the old target when the flags name a new one.
 func (c *queueDeclare) retarget(q *spec.Queue) {
-	if (c.TargetKind == "" || c.TargetKind == q.Target.Kind) && c.TargetExchange == "" && c.Target.URL == nil {
+	if (c.TargetKind == "" || c.TargetKind == q.Target.Kind) && (c.TargetExchange == "" || c.TargetExchange == q.Target.Exchange) && c.Target.URL == nil {
 		return
 	}
 	if (q.Target.Kind == spec.Exchange) != (c.TargetExchange != "") || c.Target.URL != nil {

@@ -37,6 +37,7 @@ type Failure struct {
 	Reason     string `json:"reason,omitempty"`
 	Permanent  bool   `json:"permanent,omitempty" doc:"The message is dead at once."`
 	RetryAfter string `json:"retry_after,omitempty" example:"90s" doc:"Replaces the queue's wait before the next attempt."`
+	Release    bool   `json:"release,omitempty" doc:"Hands back a copy that was not started, at no cost of an attempt. It needs delivery."`
 }
 
 type messageIDs struct {
@@ -84,7 +85,7 @@ func (f *Failure) encode(c call, id string) (*rmqpb.FailRequest, error) {
 	retryAfter, err := parseDuration("retry_after", f.RetryAfter)
 	return &rmqpb.FailRequest{
 		Token: c.token, MessageId: id, Delivery: f.Delivery, Reason: spec.CleanReason(f.Reason),
-		Permanent: f.Permanent, RetryAfter: retryAfter.Milliseconds(),
+		Permanent: f.Permanent, RetryAfter: retryAfter.Milliseconds(), Release: f.Release,
 	}, cmp.Or(spec.ValidateID(id), err)
 }
 

@@ -43,7 +43,7 @@ func (v *visit) editQueue() error {
 	v.form.fillCheck(q.Check)
 	v.form.fillEndpoint("target", q.Target.Endpoint)
 	v.form.fill(
-		"description", q.Description, "target.kind", string(q.Target.Kind), "target.exchange", q.Target.Exchange,
+		"description", q.Description, "target.kind", string(q.Target.Kind), "target.exchange", q.Target.Exchange, "target.queue", q.Target.Queue,
 		"done_on", string(q.DoneOn), "ordered", tick(q.Ordered), "rate", rateText(q.Rate),
 		"resend", durationsText(q.Resend), "ack_timeout", q.AckTimeout.String(), "retention", q.Retention.String(),
 	)
@@ -72,7 +72,7 @@ func (v *visit) saveQueue() error {
 func (v *visit) readTarget() spec.Target {
 	target := spec.Target{Kind: spec.TargetKind(v.form.Get("target.kind"))}
 	if target.Kind == spec.Exchange {
-		target.Exchange = v.form.text("target.exchange")
+		target.Exchange, target.Queue = v.form.text("target.exchange"), v.form.text("target.queue")
 	}
 	if target.Kind == spec.Webhook {
 		target.Endpoint = v.readEndpoint("target")

@@ -1118,6 +1118,10 @@ func (v *visit) queueForm() templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
+					templ_7745c5c3_Err = v.input(field{Name: "target.queue", Key: "field.target_queue", Class: "full for-exchange"}).Render(ctx, templ_7745c5c3_Buffer)
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
 					templ_7745c5c3_Err = v.input(field{Name: "target.url", Key: "field.webhook_url", Class: "full for-webhook", Placeholder: "https://shop.example.com/hooks/paid"}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

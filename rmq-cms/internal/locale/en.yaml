@@ -271,6 +271,7 @@ event.check_unknown: "Check-back: no clear answer"
 event.in_doubt: In doubt
 event.late_confirm: Confirmed by the producer after a cancel
 event.called_off: Called off by the producer
+event.late_ack: Acknowledged by a consumer after the discard
 event.failed: The consumer failed
 event.refused: The broker or the webhook refused it
 event.silence: No acknowledgement came
@@ -288,7 +289,7 @@ action.resend.hint: It goes out now. A dead or discarded message gets fresh atte
 action.resend.done: The message is on its way again.
 action.discard: Discard
 action.discard.title: Discard this message?
-action.discard.hint: RMQ stops delivering it. You can resend it for 7 days; then it is deleted.
+action.discard.hint: RMQ sends no more copies, but one that is already in the broker can still arrive. You can resend it for 7 days; then it is deleted.
 action.discard.done: The message is discarded.
 action.confirm: Confirm
 action.confirm.title: Did the producer's transaction commit?
@@ -314,7 +315,7 @@ bulk.recheck: Re-check
 bulk.recheck.hint: RMQ asks again about the messages that are in doubt.
 bulk.recheck.start: Start the re-check
 bulk.discard: Discard
-bulk.discard.hint: RMQ gives up every ready, sent or dead message that matches. You can replay them for 7 days; then they are deleted.
+bulk.discard.hint: RMQ gives up every ready, sent or dead message that matches. Copies that are already in the broker can still arrive. You can replay the messages for 7 days; then they are deleted.
 bulk.discard.start: Discard them
 jobs.about: A job goes on through a closed tab and a restart.
 jobs.none: No bulk jobs yet
@@ -389,6 +390,8 @@ field.description: Description
 field.target: Target
 field.exchange: Exchange
 field.exchange.hint: It must already exist in RabbitMQ.
+field.target_queue: Queue behind the exchange
+field.target_queue.hint: The RabbitMQ queue that consumers read. Required when the consumer acknowledges, so that a backlog is not resent.
 field.webhook_url: Webhook URL
 field.done_on: Done when
 field.resend: Resend after

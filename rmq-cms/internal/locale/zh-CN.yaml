@@ -249,6 +249,7 @@ event.check_unknown: 回查结果：未知
 event.in_doubt: 转为存疑
 event.late_confirm: 取消后收到生产者的确认
 event.called_off: 生产者已撤回
+event.late_ack: 丢弃后收到消费者应答
 event.failed: 消费者处理失败
 event.refused: 被 Broker 或 Webhook 拒绝
 event.silence: 未收到应答
@@ -266,7 +267,7 @@ action.resend.hint: 消息会立即发出。死信和已丢弃的消息将重新
 action.resend.done: 消息已重新发出。
 action.discard: 丢弃
 action.discard.title: 丢弃这条消息？
-action.discard.hint: RMQ 将不再投递它。7 天内仍可重发，之后会被删除。
+action.discard.hint: RMQ 将不再投递它，但已进入 Broker 的副本仍可能送达。7 天内仍可重发，之后会被删除。
 action.discard.done: 消息已丢弃。
 action.confirm: 确认投递
 action.confirm.title: 生产者的事务已提交？
@@ -292,7 +293,7 @@ bulk.recheck: 重新回查
 bulk.recheck.hint: RMQ 将重新向生产者回查存疑的消息。
 bulk.recheck.start: 开始回查
 bulk.discard: 丢弃
-bulk.discard.hint: 匹配的待投递、已投递消息和死信都将被丢弃。7 天内仍可重放，之后会被删除。
+bulk.discard.hint: 匹配的待投递、已投递消息和死信都将被丢弃，但已进入 Broker 的副本仍可能送达。7 天内仍可重放，之后会被删除。
 bulk.discard.start: 开始丢弃
 jobs.about: 关闭页面或重启服务都不会中断任务。
 jobs.none: 还没有批量任务
@@ -363,6 +364,8 @@ field.description: 描述
 field.target: 投递方式
 field.exchange: 交换机
 field.exchange.hint: 须已存在于 RabbitMQ 中。
+field.target_queue: 交换机绑定的队列
+field.target_queue.hint: 消费者读取的 RabbitMQ 队列。完成条件为消费者应答时必填，以免积压的消息被重发。
 field.webhook_url: Webhook 地址
 field.done_on: 完成条件
 field.resend: 重发间隔

@@ -186,12 +186,16 @@ func (r *itemReader) byID(verb dal.Verb, id string) (dal.Op, error) {
 
 func (r *itemReader) fail(request *rmqpb.FailRequest) (dal.Op, error) {
 	op, err := r.byID(dal.Fail, request.MessageId)
-	op.Number, op.Permanent = request.Delivery, request.Permanent
+	op.Number, op.Permanent, op.Release = request.Delivery, request.Permanent, request.Release
 	op.Reason, op.RetryAfter = spec.CleanReason(request.Reason), spec.Millis(request.RetryAfter)
 	switch {
 	case err != nil:
 	case op.Number < 0:
 		err = spec.Invalid.Fieldf("delivery", "must be the number that came with the copy, or 0")
+	case op.Release && op.Number == 0:
+		err = spec.Invalid.Fieldf("delivery", "is required with release")
+	case op.Release && op.Permanent:
+		err = spec.Invalid.Fieldf("release", "cannot be used with permanent")
 	case op.RetryAfter < 0 || op.RetryAfter > spec.MaxDelay:
 		err = spec.Invalid.Fieldf("retry_after", "must be between 0s and %s", spec.Duration(spec.MaxDelay))
 	}

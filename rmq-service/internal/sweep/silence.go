@@ -1,8 +1,10 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -71,7 +73,7 @@ func (h *Handler) sweepSilence(ctx context.Context, token string, step dal.Step)
 // alone would multiply a backlog, and in the end kill messages that were only waiting their turn.
 func (h *Handler) backlog(ctx context.Context, queue string) (dal.Backlog, error) {
 	q := h.Store.Catalog().Queues[queue]
-	if q == nil || q.Target.Kind != spec.RabbitMQ {
+	if q == nil || (q.Target.Kind != spec.RabbitMQ && q.Target.Queue == "") {
 		return dal.Backlog{}, nil
 	}
 	const unknown = "the broker cannot say whether it is still in the queue: "
@@ -79,7 +81,7 @@ func (h *Handler) backlog(ctx context.Context, queue string) (dal.Backlog, error
 		return dal.Backlog{Reason: unknown + "the service was started without --amqp"}, nil
 	}
 	asked := h.Store.Now()
-	empty, err := isEmpty(ctx, h.Broker, queue)
+	empty, err := isEmpty(ctx, h.Broker, q)
 	if err != nil {
 		return dal.Backlog{Reason: unknown + err.Error()}, nil
 	}
@@ -97,8 +99,9 @@ type inspector interface {
 	Ensure(ctx context.Context, queue string) error
 }
 
-// isEmpty reports whether a queue has no ready message in several readings in a row.
-func isEmpty(ctx context.Context, broker inspector, queue string) (bool, error) {
+// isEmpty reports whether the RabbitMQ queue that q's consumers read has no ready message in several readings in a row.
+func isEmpty(ctx context.Context, broker inspector, q *spec.Queue) (bool, error) {
+	queue := cmp.Or(q.Target.Queue, q.Name)
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	for zeros := 1; ; zeros++ {
@@ -106,6 +109,9 @@ func isEmpty(ctx context.Context, broker inspector, queue string) (bool, error) 
 		switch {
 		case err != nil || depth.Ready > 0:
 			return false, err
+		case depth.Missing && q.Target.Queue != "":
+			// It is not RMQ's to create, and with a mistyped name the copies are piling up in another queue.
+			return false, fmt.Errorf("target.queue %q does not exist", queue)
 		case depth.Doubtful:
 			zeros = 0
 		case zeros == zeroReadings:

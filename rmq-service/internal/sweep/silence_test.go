@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
 )
 
@@ -17,9 +18,11 @@ type scriptedBroker struct {
 	err      error
 	// created replaces the readings once the queue has been ensured.
 	created []rabbit.Depth
+	asked   string
 }
 
-func (b *scriptedBroker) Inspect(context.Context, string) (rabbit.Depth, error) {
+func (b *scriptedBroker) Inspect(_ context.Context, queue string) (rabbit.Depth, error) {
+	b.asked = queue
 	depth := b.readings[0]
 	if len(b.readings) > 1 {
 		b.readings = b.readings[1:]
@@ -55,7 +58,7 @@ func TestZeroIsBelievedOnlyWhenRepeated(t *testing.T) {
 		"one that cannot be made again": {broker: scriptedBroker{readings: depths{missing}}, empty: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			empty, err := isEmpty(t.Context(), &test.broker, "q")
+			empty, err := isEmpty(t.Context(), &test.broker, &spec.Queue{Name: "q"})
 			assert.Equal(t, test.empty, empty, name)
 			if test.err == "" {
 				assert.NoError(t, err, name)
@@ -64,4 +67,12 @@ func TestZeroIsBelievedOnlyWhenRepeated(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheQueueBehindAnExchangeIsAskedAndNeverCreated(t *testing.T) {
+	broker := &scriptedBroker{readings: []rabbit.Depth{{Missing: true}}, created: []rabbit.Depth{{}}}
+	_, err := isEmpty(t.Context(), broker, &spec.Queue{Name: "q", Target: spec.Target{Exchange: "e", Queue: "behind"}})
+	assert.ErrorContains(t, err, `target.queue "behind" does not exist`)
+	assert.Equal(t, "behind", broker.asked)
+	assert.True(t, broker.readings[0].Missing)
 }
