@@ -480,10 +480,10 @@ service AdminService {
   /** The filter's state is ignored. */
   DeadGroups groupDeadMessages(1: FilterRequest request) throws (1: rmq.RmqError error)
 
-  /** Counts what startBulk would change, and changes nothing. */
-  BulkCount countBulk(1: BulkRequest request) throws (1: rmq.RmqError error)
+  /** Counts what startJob would change, and changes nothing. */
+  BulkCount countJob(1: BulkRequest request) throws (1: rmq.RmqError error)
   /** Stores a job that takes the messages that match now, oldest first. It outlives the caller and restarts. */
-  Job startBulk(1: BulkRequest request) throws (1: rmq.RmqError error)
+  Job startJob(1: BulkRequest request) throws (1: rmq.RmqError error)
   JobPage listJobs(1: PageRequest request) throws (1: rmq.RmqError error)
   Job getJob(1: JobRequest request) throws (1: rmq.RmqError error)
   Job stopJob(1: JobRequest request) throws (1: rmq.RmqError error)

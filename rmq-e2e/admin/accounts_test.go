@@ -80,7 +80,7 @@ func TestTwoRolesDoNotLendEachOtherTheirNames(t *testing.T) {
 	for _, m := range exported {
 		require.Equal(t, m.Summary.Id == inA, m.Content != nil)
 	}
-	job := must(t, r.StartBulk, &adminpb.BulkRequest{Token: token, Action: "discard"})
+	job := must(t, r.StartJob, &adminpb.BulkRequest{Token: token, Action: "discard"})
 	require.EqualValues(t, 1, r.finish(job).Changed)
 	require.Equal(t, "dead", r.message(inB).Summary.State)
 }

@@ -51,16 +51,16 @@ func TestAGroupIsCountedTriedOnAFewAndThenReplayed(t *testing.T) {
 		}, group)
 
 		request := &adminpb.BulkRequest{Token: root, Action: "replay", Filter: &adminpb.Filter{Queue: "pay", ReasonGroup: group.Reason}, Reason: "reopened"}
-		require.Equal(t, &adminpb.Count{Value: 3}, must(t, r.CountBulk, request).Count)
+		require.Equal(t, &adminpb.Count{Value: 3}, must(t, r.CountJob, request).Count)
 		require.Empty(t, r.inState("pay", spec.Ready), "a count changes nothing")
 
 		request.Limit = 1
-		trial := r.finish(must(t, r.StartBulk, request))
+		trial := r.finish(must(t, r.StartJob, request))
 		require.Equal(t, []int64{1, 1, 0}, []int64{trial.Total.Value, trial.Changed, trial.Skipped})
 		require.Equal(t, closed[:1], r.inState("pay", spec.Ready))
 
 		request.Limit = 0
-		rest := r.finish(must(t, r.StartBulk, request))
+		rest := r.finish(must(t, r.StartJob, request))
 		require.Equal(t, []int64{2, 2, 0}, []int64{rest.Total.Value, rest.Changed, rest.Skipped})
 		require.ElementsMatch(t, closed, r.inState("pay", spec.Ready))
 		require.Len(t, r.inState("", spec.Dead), 3)
@@ -82,7 +82,7 @@ func TestEachBulkActionTakesItsOwnStates(t *testing.T) {
 	q := r.signedQueue("q")
 	dead, ready, inDoubt := r.seed(q, spec.Dead, "no", 1), r.seed(q, spec.Ready, "", 2), r.seed(q, spec.InDoubt, "who knows", 4)
 	run := func(action, state string) int64 {
-		return r.finish(must(t, r.StartBulk, &adminpb.BulkRequest{Token: root, Action: action, Filter: &adminpb.Filter{State: state}})).Changed
+		return r.finish(must(t, r.StartJob, &adminpb.BulkRequest{Token: root, Action: action, Filter: &adminpb.Filter{State: state}})).Changed
 	}
 	r.pull(q)
 	require.EqualValues(t, 2, run("retry", ""))
@@ -114,7 +114,7 @@ func TestABadBulkRequestNamesItsField(t *testing.T) {
 		{"rate", adminpb.BulkRequest{Action: "replay", Rate: math.NaN()}},
 	} {
 		bad.request.Token = root
-		require.Equal(t, bad.field, refused(t, spec.Invalid, r.StartBulk, &bad.request))
+		require.Equal(t, bad.field, refused(t, spec.Invalid, r.StartJob, &bad.request))
 	}
 	require.Empty(t, must(t, r.ListJobs, &adminpb.PageRequest{Token: root}).Items)
 }
@@ -123,7 +123,7 @@ func TestAJobKeepsItsRateAndOutlivesItsReplica(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		const count, rate = 24, 8
 		ids := r.seed(r.queue("q"), spec.Dead, "no", count)
-		job := must(t, r.StartBulk, &adminpb.BulkRequest{Token: root, Action: "replay", Rate: rate})
+		job := must(t, r.StartJob, &adminpb.BulkRequest{Token: root, Action: "replay", Rate: rate})
 		eventually(t, "the job shows progress", func() bool { return r.job(job.Id).Changed > 0 })
 		r.stop()
 

@@ -138,7 +138,7 @@ func TestPatternsHoldForTopicsAndInFilters(t *testing.T) {
 		refused(t, spec.Forbidden, r.GetOverview, &adminpb.OverviewRequest{Token: scoped, Queue: "foreign.q"})
 		require.Equal(t, map[string]*adminpb.Count{"ready": {Value: 1}, "routed": {Value: 1}},
 			must(t, r.GetOverview, &adminpb.OverviewRequest{Token: scoped}).Totals)
-		require.Equal(t, &adminpb.Count{Value: 1}, must(t, r.CountBulk, &adminpb.BulkRequest{Token: scoped, Action: "discard"}).Count)
+		require.Equal(t, &adminpb.Count{Value: 1}, must(t, r.CountJob, &adminpb.BulkRequest{Token: scoped, Action: "discard"}).Count)
 
 		nothing := r.token("nothing", r.role([]string{"none"}, spec.Read))
 		require.Empty(t, must(t, r.GetOverview, &adminpb.OverviewRequest{Token: nothing}).Totals)

@@ -60,7 +60,7 @@ func (r *replica) dead(name string) string { return r.seed(r.queue(name), spec.D
 // slowJob starts a job that is still running when the test ends.
 func (r *replica) slowJob(name string) string {
 	r.seed(r.queue(name), spec.Dead, "no", 3)
-	return must(r.t, r.StartBulk, &adminpb.BulkRequest{Token: root, Action: "discard", Filter: &adminpb.Filter{Queue: name}, Rate: spec.MinRate}).Id
+	return must(r.t, r.StartJob, &adminpb.BulkRequest{Token: root, Action: "discard", Filter: &adminpb.Filter{Queue: name}, Rate: spec.MinRate}).Id
 }
 
 // listOf builds a list's request once there is something to list.
@@ -157,8 +157,8 @@ func operatorRules() map[string]rule {
 		"ActOnMessage": {anyOf: operate, audit: "message.discard", build: func(r *replica, name string) request {
 			return &adminpb.ActionRequest{MessageId: r.dead(name), Action: "discard"}
 		}},
-		"CountBulk":  {anyOf: operate, build: bulk},
-		"StartBulk":  {anyOf: operate, audit: "job.start", build: bulk},
+		"CountJob":   {anyOf: operate, build: bulk},
+		"StartJob":   {anyOf: operate, audit: "job.start", build: bulk},
 		"ListJobs":   {anyOf: jobs, reach: listed, build: listOf[adminpb.PageRequest]((*replica).slowJob)},
 		"GetJob":     {anyOf: jobs, build: job},
 		"StopJob":    {anyOf: operate, audit: "job.stop", build: job},

@@ -139,7 +139,7 @@ func (o *office) export() error {
 
 func (o *office) job(action string) error {
 	stub := o.AdminStub(o.b)
-	job, err := stub.StartBulk(o.b.Context(), &adminpb.BulkRequest{Token: o.Token, Action: action, Filter: &adminpb.Filter{Queue: o.dead}})
+	job, err := stub.StartJob(o.b.Context(), &adminpb.BulkRequest{Token: o.Token, Action: action, Filter: &adminpb.Filter{Queue: o.dead}})
 	for err == nil && job.State == admin.JobRunning {
 		time.Sleep(10 * time.Millisecond)
 		job, err = stub.GetJob(o.b.Context(), &adminpb.JobRequest{Token: o.Token, JobId: job.Id})

@@ -100,7 +100,7 @@ func TestBulkWorkCountsAndAsksFirst(t *testing.T) {
 	require.Equal(t, "Messages to discard: 70.\n", s.run("message discard --all --dry-run"))
 	require.Equal(t, 60, dead("a"))
 
-	require.EqualValues(t, 5, decode[admin.Job](s, "message replay --yes --queue a --limit 5 --group", group.Reason).Changed)
+	require.EqualValues(t, 5, decode[admin.Job](s, "message replay --yes --queue a --limit 5 --reason-group", group.Reason).Changed)
 	require.Equal(t, []int{55, 10}, []int{dead("a"), dead("b")})
 
 	first := decode[admin.Page[admin.Summary]](s, "message list --queue a")

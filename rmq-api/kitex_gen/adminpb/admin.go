@@ -2488,9 +2488,9 @@ type AdminService interface {
 
 	GroupDeadMessages(ctx context.Context, request *FilterRequest) (r *DeadGroups, err error)
 
-	CountBulk(ctx context.Context, request *BulkRequest) (r *BulkCount, err error)
+	CountJob(ctx context.Context, request *BulkRequest) (r *BulkCount, err error)
 
-	StartBulk(ctx context.Context, request *BulkRequest) (r *Job, err error)
+	StartJob(ctx context.Context, request *BulkRequest) (r *Job, err error)
 
 	ListJobs(ctx context.Context, request *PageRequest) (r *JobPage, err error)
 
@@ -3393,172 +3393,172 @@ var fieldIDToName_AdminServiceGroupDeadMessagesResult = map[int16]string{
 	1: "error",
 }
 
-type AdminServiceCountBulkArgs struct {
+type AdminServiceCountJobArgs struct {
 	Request *BulkRequest `thrift:"request,1" frugal:"1,default,BulkRequest" json:"request"`
 }
 
-func NewAdminServiceCountBulkArgs() *AdminServiceCountBulkArgs {
-	return &AdminServiceCountBulkArgs{}
+func NewAdminServiceCountJobArgs() *AdminServiceCountJobArgs {
+	return &AdminServiceCountJobArgs{}
 }
 
-func (p *AdminServiceCountBulkArgs) InitDefault() {
+func (p *AdminServiceCountJobArgs) InitDefault() {
 }
 
-var AdminServiceCountBulkArgs_Request_DEFAULT *BulkRequest
+var AdminServiceCountJobArgs_Request_DEFAULT *BulkRequest
 
-func (p *AdminServiceCountBulkArgs) GetRequest() (v *BulkRequest) {
+func (p *AdminServiceCountJobArgs) GetRequest() (v *BulkRequest) {
 	if !p.IsSetRequest() {
-		return AdminServiceCountBulkArgs_Request_DEFAULT
+		return AdminServiceCountJobArgs_Request_DEFAULT
 	}
 	return p.Request
 }
 
-func (p *AdminServiceCountBulkArgs) IsSetRequest() bool {
+func (p *AdminServiceCountJobArgs) IsSetRequest() bool {
 	return p.Request != nil
 }
 
-func (p *AdminServiceCountBulkArgs) String() string {
+func (p *AdminServiceCountJobArgs) String() string {
 	if p == nil {
 		return "<nil>"
 	}
-	return fmt.Sprintf("AdminServiceCountBulkArgs(%+v)", *p)
+	return fmt.Sprintf("AdminServiceCountJobArgs(%+v)", *p)
 }
 
-var fieldIDToName_AdminServiceCountBulkArgs = map[int16]string{
+var fieldIDToName_AdminServiceCountJobArgs = map[int16]string{
 	1: "request",
 }
 
-type AdminServiceCountBulkResult struct {
+type AdminServiceCountJobResult struct {
 	Success *BulkCount      `thrift:"success,0,optional" frugal:"0,optional,BulkCount" json:"success,omitempty"`
 	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
 }
 
-func NewAdminServiceCountBulkResult() *AdminServiceCountBulkResult {
-	return &AdminServiceCountBulkResult{}
+func NewAdminServiceCountJobResult() *AdminServiceCountJobResult {
+	return &AdminServiceCountJobResult{}
 }
 
-func (p *AdminServiceCountBulkResult) InitDefault() {
+func (p *AdminServiceCountJobResult) InitDefault() {
 }
 
-var AdminServiceCountBulkResult_Success_DEFAULT *BulkCount
+var AdminServiceCountJobResult_Success_DEFAULT *BulkCount
 
-func (p *AdminServiceCountBulkResult) GetSuccess() (v *BulkCount) {
+func (p *AdminServiceCountJobResult) GetSuccess() (v *BulkCount) {
 	if !p.IsSetSuccess() {
-		return AdminServiceCountBulkResult_Success_DEFAULT
+		return AdminServiceCountJobResult_Success_DEFAULT
 	}
 	return p.Success
 }
 
-var AdminServiceCountBulkResult_Error_DEFAULT *rmqpb.RmqError
+var AdminServiceCountJobResult_Error_DEFAULT *rmqpb.RmqError
 
-func (p *AdminServiceCountBulkResult) GetError() (v *rmqpb.RmqError) {
+func (p *AdminServiceCountJobResult) GetError() (v *rmqpb.RmqError) {
 	if !p.IsSetError() {
-		return AdminServiceCountBulkResult_Error_DEFAULT
+		return AdminServiceCountJobResult_Error_DEFAULT
 	}
 	return p.Error
 }
 
-func (p *AdminServiceCountBulkResult) IsSetSuccess() bool {
+func (p *AdminServiceCountJobResult) IsSetSuccess() bool {
 	return p.Success != nil
 }
 
-func (p *AdminServiceCountBulkResult) IsSetError() bool {
+func (p *AdminServiceCountJobResult) IsSetError() bool {
 	return p.Error != nil
 }
 
-func (p *AdminServiceCountBulkResult) String() string {
+func (p *AdminServiceCountJobResult) String() string {
 	if p == nil {
 		return "<nil>"
 	}
-	return fmt.Sprintf("AdminServiceCountBulkResult(%+v)", *p)
+	return fmt.Sprintf("AdminServiceCountJobResult(%+v)", *p)
 }
 
-var fieldIDToName_AdminServiceCountBulkResult = map[int16]string{
+var fieldIDToName_AdminServiceCountJobResult = map[int16]string{
 	0: "success",
 	1: "error",
 }
 
-type AdminServiceStartBulkArgs struct {
+type AdminServiceStartJobArgs struct {
 	Request *BulkRequest `thrift:"request,1" frugal:"1,default,BulkRequest" json:"request"`
 }
 
-func NewAdminServiceStartBulkArgs() *AdminServiceStartBulkArgs {
-	return &AdminServiceStartBulkArgs{}
+func NewAdminServiceStartJobArgs() *AdminServiceStartJobArgs {
+	return &AdminServiceStartJobArgs{}
 }
 
-func (p *AdminServiceStartBulkArgs) InitDefault() {
+func (p *AdminServiceStartJobArgs) InitDefault() {
 }
 
-var AdminServiceStartBulkArgs_Request_DEFAULT *BulkRequest
+var AdminServiceStartJobArgs_Request_DEFAULT *BulkRequest
 
-func (p *AdminServiceStartBulkArgs) GetRequest() (v *BulkRequest) {
+func (p *AdminServiceStartJobArgs) GetRequest() (v *BulkRequest) {
 	if !p.IsSetRequest() {
-		return AdminServiceStartBulkArgs_Request_DEFAULT
+		return AdminServiceStartJobArgs_Request_DEFAULT
 	}
 	return p.Request
 }
 
-func (p *AdminServiceStartBulkArgs) IsSetRequest() bool {
+func (p *AdminServiceStartJobArgs) IsSetRequest() bool {
 	return p.Request != nil
 }
 
-func (p *AdminServiceStartBulkArgs) String() string {
+func (p *AdminServiceStartJobArgs) String() string {
 	if p == nil {
 		return "<nil>"
 	}
-	return fmt.Sprintf("AdminServiceStartBulkArgs(%+v)", *p)
+	return fmt.Sprintf("AdminServiceStartJobArgs(%+v)", *p)
 }
 
-var fieldIDToName_AdminServiceStartBulkArgs = map[int16]string{
+var fieldIDToName_AdminServiceStartJobArgs = map[int16]string{
 	1: "request",
 }
 
-type AdminServiceStartBulkResult struct {
+type AdminServiceStartJobResult struct {
 	Success *Job            `thrift:"success,0,optional" frugal:"0,optional,Job" json:"success,omitempty"`
 	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
 }
 
-func NewAdminServiceStartBulkResult() *AdminServiceStartBulkResult {
-	return &AdminServiceStartBulkResult{}
+func NewAdminServiceStartJobResult() *AdminServiceStartJobResult {
+	return &AdminServiceStartJobResult{}
 }
 
-func (p *AdminServiceStartBulkResult) InitDefault() {
+func (p *AdminServiceStartJobResult) InitDefault() {
 }
 
-var AdminServiceStartBulkResult_Success_DEFAULT *Job
+var AdminServiceStartJobResult_Success_DEFAULT *Job
 
-func (p *AdminServiceStartBulkResult) GetSuccess() (v *Job) {
+func (p *AdminServiceStartJobResult) GetSuccess() (v *Job) {
 	if !p.IsSetSuccess() {
-		return AdminServiceStartBulkResult_Success_DEFAULT
+		return AdminServiceStartJobResult_Success_DEFAULT
 	}
 	return p.Success
 }
 
-var AdminServiceStartBulkResult_Error_DEFAULT *rmqpb.RmqError
+var AdminServiceStartJobResult_Error_DEFAULT *rmqpb.RmqError
 
-func (p *AdminServiceStartBulkResult) GetError() (v *rmqpb.RmqError) {
+func (p *AdminServiceStartJobResult) GetError() (v *rmqpb.RmqError) {
 	if !p.IsSetError() {
-		return AdminServiceStartBulkResult_Error_DEFAULT
+		return AdminServiceStartJobResult_Error_DEFAULT
 	}
 	return p.Error
 }
 
-func (p *AdminServiceStartBulkResult) IsSetSuccess() bool {
+func (p *AdminServiceStartJobResult) IsSetSuccess() bool {
 	return p.Success != nil
 }
 
-func (p *AdminServiceStartBulkResult) IsSetError() bool {
+func (p *AdminServiceStartJobResult) IsSetError() bool {
 	return p.Error != nil
 }
 
-func (p *AdminServiceStartBulkResult) String() string {
+func (p *AdminServiceStartJobResult) String() string {
 	if p == nil {
 		return "<nil>"
 	}
-	return fmt.Sprintf("AdminServiceStartBulkResult(%+v)", *p)
+	return fmt.Sprintf("AdminServiceStartJobResult(%+v)", *p)
 }
 
-var fieldIDToName_AdminServiceStartBulkResult = map[int16]string{
+var fieldIDToName_AdminServiceStartJobResult = map[int16]string{
 	0: "success",
 	1: "error",
 }

@@ -15099,7 +15099,7 @@ func (p *AdminServiceGroupDeadMessagesResult) field1Length() int {
 	return l
 }
 
-func (p *AdminServiceCountBulkArgs) FastRead(buf []byte) (int, error) {
+func (p *AdminServiceCountJobArgs) FastRead(buf []byte) (int, error) {
 
 	var err error
 	var offset int
@@ -15143,12 +15143,12 @@ func (p *AdminServiceCountBulkArgs) FastRead(buf []byte) (int, error) {
 ReadFieldBeginError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d begin error: ", p, fieldId), err)
 ReadFieldError:
-	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_AdminServiceCountBulkArgs[fieldId]), err)
+	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_AdminServiceCountJobArgs[fieldId]), err)
 SkipFieldError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T field %d skip type %d error: ", p, fieldId, fieldTypeId), err)
 }
 
-func (p *AdminServiceCountBulkArgs) FastReadField1(buf []byte) (int, error) {
+func (p *AdminServiceCountJobArgs) FastReadField1(buf []byte) (int, error) {
 	offset := 0
 	_field := NewBulkRequest()
 	if l, err := _field.FastRead(buf[offset:]); err != nil {
@@ -15160,11 +15160,11 @@ func (p *AdminServiceCountBulkArgs) FastReadField1(buf []byte) (int, error) {
 	return offset, nil
 }
 
-func (p *AdminServiceCountBulkArgs) FastWrite(buf []byte) int {
+func (p *AdminServiceCountJobArgs) FastWrite(buf []byte) int {
 	return p.FastWriteNocopy(buf, nil)
 }
 
-func (p *AdminServiceCountBulkArgs) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
+func (p *AdminServiceCountJobArgs) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p != nil {
 		offset += p.fastWriteField1(buf[offset:], w)
@@ -15173,7 +15173,7 @@ func (p *AdminServiceCountBulkArgs) FastWriteNocopy(buf []byte, w thrift.NocopyW
 	return offset
 }
 
-func (p *AdminServiceCountBulkArgs) BLength() int {
+func (p *AdminServiceCountJobArgs) BLength() int {
 	l := 0
 	if p != nil {
 		l += p.field1Length()
@@ -15182,21 +15182,21 @@ func (p *AdminServiceCountBulkArgs) BLength() int {
 	return l
 }
 
-func (p *AdminServiceCountBulkArgs) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
+func (p *AdminServiceCountJobArgs) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRUCT, 1)
 	offset += p.Request.FastWriteNocopy(buf[offset:], w)
 	return offset
 }
 
-func (p *AdminServiceCountBulkArgs) field1Length() int {
+func (p *AdminServiceCountJobArgs) field1Length() int {
 	l := 0
 	l += thrift.Binary.FieldBeginLength()
 	l += p.Request.BLength()
 	return l
 }
 
-func (p *AdminServiceCountBulkResult) FastRead(buf []byte) (int, error) {
+func (p *AdminServiceCountJobResult) FastRead(buf []byte) (int, error) {
 
 	var err error
 	var offset int
@@ -15254,12 +15254,12 @@ func (p *AdminServiceCountBulkResult) FastRead(buf []byte) (int, error) {
 ReadFieldBeginError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d begin error: ", p, fieldId), err)
 ReadFieldError:
-	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_AdminServiceCountBulkResult[fieldId]), err)
+	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_AdminServiceCountJobResult[fieldId]), err)
 SkipFieldError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T field %d skip type %d error: ", p, fieldId, fieldTypeId), err)
 }
 
-func (p *AdminServiceCountBulkResult) FastReadField0(buf []byte) (int, error) {
+func (p *AdminServiceCountJobResult) FastReadField0(buf []byte) (int, error) {
 	offset := 0
 	_field := NewBulkCount()
 	if l, err := _field.FastRead(buf[offset:]); err != nil {
@@ -15271,7 +15271,7 @@ func (p *AdminServiceCountBulkResult) FastReadField0(buf []byte) (int, error) {
 	return offset, nil
 }
 
-func (p *AdminServiceCountBulkResult) FastReadField1(buf []byte) (int, error) {
+func (p *AdminServiceCountJobResult) FastReadField1(buf []byte) (int, error) {
 	offset := 0
 	_field := rmqpb.NewRmqError()
 	if l, err := _field.FastRead(buf[offset:]); err != nil {
@@ -15283,11 +15283,11 @@ func (p *AdminServiceCountBulkResult) FastReadField1(buf []byte) (int, error) {
 	return offset, nil
 }
 
-func (p *AdminServiceCountBulkResult) FastWrite(buf []byte) int {
+func (p *AdminServiceCountJobResult) FastWrite(buf []byte) int {
 	return p.FastWriteNocopy(buf, nil)
 }
 
-func (p *AdminServiceCountBulkResult) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
+func (p *AdminServiceCountJobResult) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p != nil {
 		offset += p.fastWriteField0(buf[offset:], w)
@@ -15297,7 +15297,7 @@ func (p *AdminServiceCountBulkResult) FastWriteNocopy(buf []byte, w thrift.Nocop
 	return offset
 }
 
-func (p *AdminServiceCountBulkResult) BLength() int {
+func (p *AdminServiceCountJobResult) BLength() int {
 	l := 0
 	if p != nil {
 		l += p.field0Length()
@@ -15307,7 +15307,7 @@ func (p *AdminServiceCountBulkResult) BLength() int {
 	return l
 }
 
-func (p *AdminServiceCountBulkResult) fastWriteField0(buf []byte, w thrift.NocopyWriter) int {
+func (p *AdminServiceCountJobResult) fastWriteField0(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p.IsSetSuccess() {
 		offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRUCT, 0)
@@ -15316,7 +15316,7 @@ func (p *AdminServiceCountBulkResult) fastWriteField0(buf []byte, w thrift.Nocop
 	return offset
 }
 
-func (p *AdminServiceCountBulkResult) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
+func (p *AdminServiceCountJobResult) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p.IsSetError() {
 		offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRUCT, 1)
@@ -15325,7 +15325,7 @@ func (p *AdminServiceCountBulkResult) fastWriteField1(buf []byte, w thrift.Nocop
 	return offset
 }
 
-func (p *AdminServiceCountBulkResult) field0Length() int {
+func (p *AdminServiceCountJobResult) field0Length() int {
 	l := 0
 	if p.IsSetSuccess() {
 		l += thrift.Binary.FieldBeginLength()
@@ -15334,7 +15334,7 @@ func (p *AdminServiceCountBulkResult) field0Length() int {
 	return l
 }
 
-func (p *AdminServiceCountBulkResult) field1Length() int {
+func (p *AdminServiceCountJobResult) field1Length() int {
 	l := 0
 	if p.IsSetError() {
 		l += thrift.Binary.FieldBeginLength()
@@ -15343,7 +15343,7 @@ func (p *AdminServiceCountBulkResult) field1Length() int {
 	return l
 }
 
-func (p *AdminServiceStartBulkArgs) FastRead(buf []byte) (int, error) {
+func (p *AdminServiceStartJobArgs) FastRead(buf []byte) (int, error) {
 
 	var err error
 	var offset int
@@ -15387,12 +15387,12 @@ func (p *AdminServiceStartBulkArgs) FastRead(buf []byte) (int, error) {
 ReadFieldBeginError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d begin error: ", p, fieldId), err)
 ReadFieldError:
-	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_AdminServiceStartBulkArgs[fieldId]), err)
+	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_AdminServiceStartJobArgs[fieldId]), err)
 SkipFieldError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T field %d skip type %d error: ", p, fieldId, fieldTypeId), err)
 }
 
-func (p *AdminServiceStartBulkArgs) FastReadField1(buf []byte) (int, error) {
+func (p *AdminServiceStartJobArgs) FastReadField1(buf []byte) (int, error) {
 	offset := 0
 	_field := NewBulkRequest()
 	if l, err := _field.FastRead(buf[offset:]); err != nil {
@@ -15404,11 +15404,11 @@ func (p *AdminServiceStartBulkArgs) FastReadField1(buf []byte) (int, error) {
 	return offset, nil
 }
 
-func (p *AdminServiceStartBulkArgs) FastWrite(buf []byte) int {
+func (p *AdminServiceStartJobArgs) FastWrite(buf []byte) int {
 	return p.FastWriteNocopy(buf, nil)
 }
 
-func (p *AdminServiceStartBulkArgs) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
+func (p *AdminServiceStartJobArgs) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p != nil {
 		offset += p.fastWriteField1(buf[offset:], w)
@@ -15417,7 +15417,7 @@ func (p *AdminServiceStartBulkArgs) FastWriteNocopy(buf []byte, w thrift.NocopyW
 	return offset
 }
 
-func (p *AdminServiceStartBulkArgs) BLength() int {
+func (p *AdminServiceStartJobArgs) BLength() int {
 	l := 0
 	if p != nil {
 		l += p.field1Length()
@@ -15426,21 +15426,21 @@ func (p *AdminServiceStartBulkArgs) BLength() int {
 	return l
 }
 
-func (p *AdminServiceStartBulkArgs) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
+func (p *AdminServiceStartJobArgs) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRUCT, 1)
 	offset += p.Request.FastWriteNocopy(buf[offset:], w)
 	return offset
 }
 
-func (p *AdminServiceStartBulkArgs) field1Length() int {
+func (p *AdminServiceStartJobArgs) field1Length() int {
 	l := 0
 	l += thrift.Binary.FieldBeginLength()
 	l += p.Request.BLength()
 	return l
 }
 
-func (p *AdminServiceStartBulkResult) FastRead(buf []byte) (int, error) {
+func (p *AdminServiceStartJobResult) FastRead(buf []byte) (int, error) {
 
 	var err error
 	var offset int
@@ -15498,12 +15498,12 @@ func (p *AdminServiceStartBulkResult) FastRead(buf []byte) (int, error) {
 ReadFieldBeginError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d begin error: ", p, fieldId), err)
 ReadFieldError:
-	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_AdminServiceStartBulkResult[fieldId]), err)
+	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_AdminServiceStartJobResult[fieldId]), err)
 SkipFieldError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T field %d skip type %d error: ", p, fieldId, fieldTypeId), err)
 }
 
-func (p *AdminServiceStartBulkResult) FastReadField0(buf []byte) (int, error) {
+func (p *AdminServiceStartJobResult) FastReadField0(buf []byte) (int, error) {
 	offset := 0
 	_field := NewJob()
 	if l, err := _field.FastRead(buf[offset:]); err != nil {
@@ -15515,7 +15515,7 @@ func (p *AdminServiceStartBulkResult) FastReadField0(buf []byte) (int, error) {
 	return offset, nil
 }
 
-func (p *AdminServiceStartBulkResult) FastReadField1(buf []byte) (int, error) {
+func (p *AdminServiceStartJobResult) FastReadField1(buf []byte) (int, error) {
 	offset := 0
 	_field := rmqpb.NewRmqError()
 	if l, err := _field.FastRead(buf[offset:]); err != nil {
@@ -15527,11 +15527,11 @@ func (p *AdminServiceStartBulkResult) FastReadField1(buf []byte) (int, error) {
 	return offset, nil
 }
 
-func (p *AdminServiceStartBulkResult) FastWrite(buf []byte) int {
+func (p *AdminServiceStartJobResult) FastWrite(buf []byte) int {
 	return p.FastWriteNocopy(buf, nil)
 }
 
-func (p *AdminServiceStartBulkResult) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
+func (p *AdminServiceStartJobResult) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p != nil {
 		offset += p.fastWriteField0(buf[offset:], w)
@@ -15541,7 +15541,7 @@ func (p *AdminServiceStartBulkResult) FastWriteNocopy(buf []byte, w thrift.Nocop
 	return offset
 }
 
-func (p *AdminServiceStartBulkResult) BLength() int {
+func (p *AdminServiceStartJobResult) BLength() int {
 	l := 0
 	if p != nil {
 		l += p.field0Length()
@@ -15551,7 +15551,7 @@ func (p *AdminServiceStartBulkResult) BLength() int {
 	return l
 }
 
-func (p *AdminServiceStartBulkResult) fastWriteField0(buf []byte, w thrift.NocopyWriter) int {
+func (p *AdminServiceStartJobResult) fastWriteField0(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p.IsSetSuccess() {
 		offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRUCT, 0)
@@ -15560,7 +15560,7 @@ func (p *AdminServiceStartBulkResult) fastWriteField0(buf []byte, w thrift.Nocop
 	return offset
 }
 
-func (p *AdminServiceStartBulkResult) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
+func (p *AdminServiceStartJobResult) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p.IsSetError() {
 		offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRUCT, 1)
@@ -15569,7 +15569,7 @@ func (p *AdminServiceStartBulkResult) fastWriteField1(buf []byte, w thrift.Nocop
 	return offset
 }
 
-func (p *AdminServiceStartBulkResult) field0Length() int {
+func (p *AdminServiceStartJobResult) field0Length() int {
 	l := 0
 	if p.IsSetSuccess() {
 		l += thrift.Binary.FieldBeginLength()
@@ -15578,7 +15578,7 @@ func (p *AdminServiceStartBulkResult) field0Length() int {
 	return l
 }
 
-func (p *AdminServiceStartBulkResult) field1Length() int {
+func (p *AdminServiceStartJobResult) field1Length() int {
 	l := 0
 	if p.IsSetError() {
 		l += thrift.Binary.FieldBeginLength()
@@ -21767,19 +21767,19 @@ func (p *AdminServiceGroupDeadMessagesResult) GetResult() interface{} {
 	return p.Success
 }
 
-func (p *AdminServiceCountBulkArgs) GetFirstArgument() interface{} {
+func (p *AdminServiceCountJobArgs) GetFirstArgument() interface{} {
 	return p.Request
 }
 
-func (p *AdminServiceCountBulkResult) GetResult() interface{} {
+func (p *AdminServiceCountJobResult) GetResult() interface{} {
 	return p.Success
 }
 
-func (p *AdminServiceStartBulkArgs) GetFirstArgument() interface{} {
+func (p *AdminServiceStartJobArgs) GetFirstArgument() interface{} {
 	return p.Request
 }
 
-func (p *AdminServiceStartBulkResult) GetResult() interface{} {
+func (p *AdminServiceStartJobResult) GetResult() interface{} {
 	return p.Success
 }
 

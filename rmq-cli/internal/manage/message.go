@@ -45,7 +45,7 @@ type filterFlags struct {
 	Queue *string `help:"Messages of this queue."`
 	Topic *string `help:"Messages sent to this topic, without their deliveries. * means every topic."`
 	State *string `help:"prepared, in_doubt, cancelled, ready, routed, sent, done, dead or discarded."`
-	Group *string `placeholder:"REASON" help:"Dead messages with this reason, as rmq message dead --json gives it."`
+	Group *string `name:"reason-group" placeholder:"REASON" help:"Dead messages with this reason, as rmq message dead --json gives it."`
 	From  moment  `placeholder:"TIME" help:"Created at or after: a time in RFC 3339, or an age such as 2h."`
 	To    moment  `placeholder:"TIME" help:"Created before."`
 }
@@ -60,7 +60,7 @@ func (f filterFlags) encode() (*adminpb.Filter, error) {
 	}
 	filter := admin.Filter{
 		ID: text("id", f.ID), Key: text("key", f.Key), Queue: text("queue", f.Queue), Topic: text("topic", f.Topic),
-		State: spec.State(text("state", f.State)), ReasonGroup: text("group", f.Group), From: f.From.at(-1), To: f.To.at(-1),
+		State: spec.State(text("state", f.State)), ReasonGroup: text("reason-group", f.Group), From: f.From.at(-1), To: f.To.at(-1),
 	}
 	return filter.Encode(), err
 }

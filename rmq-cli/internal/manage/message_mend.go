@@ -121,7 +121,7 @@ func (f *bulkFlags) run(ctx context.Context, s *session, action string) error {
 	}
 	request := &adminpb.BulkRequest{Token: s.token, Action: action, Filter: filter, Rate: f.Rate, Reason: f.Reason}
 	set(&request.Limit, f.Limit)
-	reply, err := s.admin.CountBulk(ctx, request)
+	reply, err := s.admin.CountJob(ctx, request)
 	if err != nil {
 		return refusal(err)
 	}
@@ -135,7 +135,7 @@ func (f *bulkFlags) run(ctx context.Context, s *session, action string) error {
 			return err
 		}
 	}
-	job, err := s.admin.StartBulk(context.WithoutCancel(ctx), request) // even after Ctrl-C, the job's id must be told
+	job, err := s.admin.StartJob(context.WithoutCancel(ctx), request) // even after Ctrl-C, the job's id must be told
 	if err != nil || f.Detach {
 		return s.showJob(job, err)
 	}

@@ -121,10 +121,14 @@ type messageReceive struct {
 }
 
 type received struct {
-	ID       string `json:"id"`
-	Delivery int64  `json:"delivery"`
-	Attempt  int    `json:"attempt"`
-	Key      string `json:"key,omitempty"`
+	ID          string `json:"id"`
+	Delivery    int64  `json:"delivery"`
+	Attempt     int    `json:"attempt"`
+	Key         string `json:"key,omitempty"`
+	Queue       string `json:"queue"`
+	Topic       string `json:"topic,omitempty"`
+	RoutingKey  string `json:"routing_key,omitempty"`
+	Redelivered bool   `json:"redelivered,omitempty"`
 	admin.Content
 }
 
@@ -140,7 +144,10 @@ func (c *messageReceive) Run(ctx context.Context, s *session) error {
 	}
 	items := admin.DecodeList(deliveries, func(d *rmq.Delivery) received {
 		content := admin.DecodeContent(&adminpb.Content{Body: d.Body, ContentType: d.ContentType, Headers: d.Headers})
-		return received{ID: d.ID, Delivery: d.Number, Attempt: d.Attempt, Key: d.Key, Content: content}
+		return received{
+			ID: d.ID, Delivery: d.Number, Attempt: d.Attempt, Key: d.Key, Content: content,
+			Queue: d.Queue, Topic: d.Topic, RoutingKey: d.RoutingKey, Redelivered: d.Redelivered,
+		}
 	})
 	return showList(s.output, items, "", "ID DELIVERY ATTEMPT KEY BODY", func(m received) []string {
 		return []string{m.ID, number(m.Delivery), number(m.Attempt), m.Key, m.Body + m.BodyBase64}

@@ -32,7 +32,7 @@ func (v *visit) planJob() error {
 		v.form.Set("action", actions[0])
 	}
 	action := v.form.Get("action")
-	reply, err := v.service.Admin.CountBulk(v.ctx(), &adminpb.BulkRequest{Token: v.token, Action: action, Filter: filter.Encode()})
+	reply, err := v.service.Admin.CountJob(v.ctx(), &adminpb.BulkRequest{Token: v.token, Action: action, Filter: filter.Encode()})
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (v *visit) startJob() error {
 	if v.form.unreadable != nil {
 		return v.refuse(v.form.unreadable, v.planJob)
 	}
-	job, err := v.service.Admin.StartBulk(v.ctx(), request)
+	job, err := v.service.Admin.StartJob(v.ctx(), request)
 	if err != nil {
 		return v.refuse(err, v.planJob)
 	}

@@ -13,8 +13,8 @@ import (
 
 // Package bulk checks the permissions of these calls.
 
-// CountBulk implements AdminService.
-func (h *Handler) CountBulk(ctx context.Context, r *adminpb.BulkRequest) (*adminpb.BulkCount, error) {
+// CountJob implements AdminService.
+func (h *Handler) CountJob(ctx context.Context, r *adminpb.BulkRequest) (*adminpb.BulkCount, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.BulkCount, error) {
 		request, err := decodeBulk(r)
 		if err != nil {
@@ -25,8 +25,8 @@ func (h *Handler) CountBulk(ctx context.Context, r *adminpb.BulkRequest) (*admin
 	})
 }
 
-// StartBulk implements AdminService.
-func (h *Handler) StartBulk(ctx context.Context, r *adminpb.BulkRequest) (*adminpb.Job, error) {
+// StartJob implements AdminService.
+func (h *Handler) StartJob(ctx context.Context, r *adminpb.BulkRequest) (*adminpb.Job, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.Job, error) {
 		request, err := decodeBulk(r)
 		if err != nil {

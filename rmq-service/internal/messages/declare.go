@@ -117,8 +117,7 @@ func owned(caller *access.Principal, secret string) dal.Guard[spec.Producer] {
 }
 
 func mayDeclare(caller *access.Principal, name string, permissions ...spec.Permission) error {
-	can := func(p spec.Permission) error { return caller.Can(p, name) }
-	return cmp.Or(anyOf(caller.Has, permissions...), spec.ValidateName("name", name), anyOf(can, permissions...))
+	return cmp.Or(caller.HasAny(permissions...), spec.ValidateName("name", name), caller.CanAny(name, permissions...))
 }
 
 func audit[Settings spec.Queue | spec.Topic | spec.Producer](ctx context.Context, h *Handler, caller *access.Principal, kind dal.Kind, name string, redacted Settings) {

@@ -52,7 +52,7 @@ func validateReceive(r *rmqpb.ReceiveRequest) error {
 // GetMessageStates returns the states of those messages that exist.
 func (h *Handler) GetMessageStates(ctx context.Context, r *rmqpb.StatesRequest) (*rmqpb.StatesReply, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.StatesReply, error) {
-		err := cmp.Or(anyOf(caller.Has, spec.Read, spec.Produce, spec.Consume), spec.ValidateCount("ids", len(r.MessageIds)))
+		err := cmp.Or(caller.HasAny(spec.Read, spec.Produce, spec.Consume), spec.ValidateCount("ids", len(r.MessageIds)))
 		for _, id := range r.MessageIds {
 			err = cmp.Or(err, spec.ValidateID(id))
 		}
@@ -74,20 +74,7 @@ func (h *Handler) GetMessageStates(ctx context.Context, r *rmqpb.StatesRequest) 
 
 // mayKnow allows those who have any business with a destination.
 func mayKnow(caller *access.Principal, destination string, others ...spec.Permission) error {
-	can := func(p spec.Permission) error { return caller.Can(p, destination) }
-	return anyOf(can, append([]spec.Permission{spec.Read, spec.Produce, spec.Consume}, others...)...)
-}
-
-// anyOf passes if one of the permissions does. Otherwise it returns the first one's refusal.
-func anyOf(check func(spec.Permission) error, permissions ...spec.Permission) (refusal error) {
-	for _, p := range permissions {
-		err := check(p)
-		if err == nil {
-			return nil
-		}
-		refusal = cmp.Or(refusal, err)
-	}
-	return refusal
+	return caller.CanAny(destination, append([]spec.Permission{spec.Read, spec.Produce, spec.Consume}, others...)...)
 }
 
 func (h *Handler) freshQueue(ctx context.Context, name string) (*spec.Queue, error) {

@@ -84,17 +84,17 @@ var serviceMethods = map[string]kitex.MethodInfo{
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
-	"countBulk": kitex.NewMethodInfo(
-		countBulkHandler,
-		newAdminServiceCountBulkArgs,
-		newAdminServiceCountBulkResult,
+	"countJob": kitex.NewMethodInfo(
+		countJobHandler,
+		newAdminServiceCountJobArgs,
+		newAdminServiceCountJobResult,
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
-	"startBulk": kitex.NewMethodInfo(
-		startBulkHandler,
-		newAdminServiceStartBulkArgs,
-		newAdminServiceStartBulkResult,
+	"startJob": kitex.NewMethodInfo(
+		startJobHandler,
+		newAdminServiceStartJobArgs,
+		newAdminServiceStartJobResult,
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
@@ -579,10 +579,10 @@ func newAdminServiceGroupDeadMessagesResult() interface{} {
 	return adminpb.NewAdminServiceGroupDeadMessagesResult()
 }
 
-func countBulkHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
-	realArg := arg.(*adminpb.AdminServiceCountBulkArgs)
-	realResult := result.(*adminpb.AdminServiceCountBulkResult)
-	success, err := handler.(adminpb.AdminService).CountBulk(ctx, realArg.Request)
+func countJobHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*adminpb.AdminServiceCountJobArgs)
+	realResult := result.(*adminpb.AdminServiceCountJobResult)
+	success, err := handler.(adminpb.AdminService).CountJob(ctx, realArg.Request)
 	if err != nil {
 		switch v := err.(type) {
 		case *rmqpb.RmqError:
@@ -595,18 +595,18 @@ func countBulkHandler(ctx context.Context, handler interface{}, arg, result inte
 	}
 	return nil
 }
-func newAdminServiceCountBulkArgs() interface{} {
-	return adminpb.NewAdminServiceCountBulkArgs()
+func newAdminServiceCountJobArgs() interface{} {
+	return adminpb.NewAdminServiceCountJobArgs()
 }
 
-func newAdminServiceCountBulkResult() interface{} {
-	return adminpb.NewAdminServiceCountBulkResult()
+func newAdminServiceCountJobResult() interface{} {
+	return adminpb.NewAdminServiceCountJobResult()
 }
 
-func startBulkHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
-	realArg := arg.(*adminpb.AdminServiceStartBulkArgs)
-	realResult := result.(*adminpb.AdminServiceStartBulkResult)
-	success, err := handler.(adminpb.AdminService).StartBulk(ctx, realArg.Request)
+func startJobHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*adminpb.AdminServiceStartJobArgs)
+	realResult := result.(*adminpb.AdminServiceStartJobResult)
+	success, err := handler.(adminpb.AdminService).StartJob(ctx, realArg.Request)
 	if err != nil {
 		switch v := err.(type) {
 		case *rmqpb.RmqError:
@@ -619,12 +619,12 @@ func startBulkHandler(ctx context.Context, handler interface{}, arg, result inte
 	}
 	return nil
 }
-func newAdminServiceStartBulkArgs() interface{} {
-	return adminpb.NewAdminServiceStartBulkArgs()
+func newAdminServiceStartJobArgs() interface{} {
+	return adminpb.NewAdminServiceStartJobArgs()
 }
 
-func newAdminServiceStartBulkResult() interface{} {
-	return adminpb.NewAdminServiceStartBulkResult()
+func newAdminServiceStartJobResult() interface{} {
+	return adminpb.NewAdminServiceStartJobResult()
 }
 
 func listJobsHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
@@ -1377,11 +1377,11 @@ func (p *kClient) GroupDeadMessages(ctx context.Context, request *adminpb.Filter
 	return _result.GetSuccess(), nil
 }
 
-func (p *kClient) CountBulk(ctx context.Context, request *adminpb.BulkRequest) (r *adminpb.BulkCount, err error) {
-	var _args adminpb.AdminServiceCountBulkArgs
+func (p *kClient) CountJob(ctx context.Context, request *adminpb.BulkRequest) (r *adminpb.BulkCount, err error) {
+	var _args adminpb.AdminServiceCountJobArgs
 	_args.Request = request
-	var _result adminpb.AdminServiceCountBulkResult
-	if err = p.c.Call(ctx, "countBulk", &_args, &_result); err != nil {
+	var _result adminpb.AdminServiceCountJobResult
+	if err = p.c.Call(ctx, "countJob", &_args, &_result); err != nil {
 		return
 	}
 	switch {
@@ -1391,11 +1391,11 @@ func (p *kClient) CountBulk(ctx context.Context, request *adminpb.BulkRequest) (
 	return _result.GetSuccess(), nil
 }
 
-func (p *kClient) StartBulk(ctx context.Context, request *adminpb.BulkRequest) (r *adminpb.Job, err error) {
-	var _args adminpb.AdminServiceStartBulkArgs
+func (p *kClient) StartJob(ctx context.Context, request *adminpb.BulkRequest) (r *adminpb.Job, err error) {
+	var _args adminpb.AdminServiceStartJobArgs
 	_args.Request = request
-	var _result adminpb.AdminServiceStartBulkResult
-	if err = p.c.Call(ctx, "startBulk", &_args, &_result); err != nil {
+	var _result adminpb.AdminServiceStartJobResult
+	if err = p.c.Call(ctx, "startJob", &_args, &_result); err != nil {
 		return
 	}
 	switch {

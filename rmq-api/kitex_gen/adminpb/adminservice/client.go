@@ -22,8 +22,8 @@ type Client interface {
 	GetMessage(ctx context.Context, request *rmqpb.MessageRequest, callOptions ...callopt.Option) (r *adminpb.MessageDetail, err error)
 	ActOnMessage(ctx context.Context, request *adminpb.ActionRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error)
 	GroupDeadMessages(ctx context.Context, request *adminpb.FilterRequest, callOptions ...callopt.Option) (r *adminpb.DeadGroups, err error)
-	CountBulk(ctx context.Context, request *adminpb.BulkRequest, callOptions ...callopt.Option) (r *adminpb.BulkCount, err error)
-	StartBulk(ctx context.Context, request *adminpb.BulkRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error)
+	CountJob(ctx context.Context, request *adminpb.BulkRequest, callOptions ...callopt.Option) (r *adminpb.BulkCount, err error)
+	StartJob(ctx context.Context, request *adminpb.BulkRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error)
 	ListJobs(ctx context.Context, request *adminpb.PageRequest, callOptions ...callopt.Option) (r *adminpb.JobPage, err error)
 	GetJob(ctx context.Context, request *adminpb.JobRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error)
 	StopJob(ctx context.Context, request *adminpb.JobRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error)
@@ -130,14 +130,14 @@ func (p *kAdminServiceClient) GroupDeadMessages(ctx context.Context, request *ad
 	return p.kClient.GroupDeadMessages(ctx, request)
 }
 
-func (p *kAdminServiceClient) CountBulk(ctx context.Context, request *adminpb.BulkRequest, callOptions ...callopt.Option) (r *adminpb.BulkCount, err error) {
+func (p *kAdminServiceClient) CountJob(ctx context.Context, request *adminpb.BulkRequest, callOptions ...callopt.Option) (r *adminpb.BulkCount, err error) {
 	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
-	return p.kClient.CountBulk(ctx, request)
+	return p.kClient.CountJob(ctx, request)
 }
 
-func (p *kAdminServiceClient) StartBulk(ctx context.Context, request *adminpb.BulkRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error) {
+func (p *kAdminServiceClient) StartJob(ctx context.Context, request *adminpb.BulkRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error) {
 	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
-	return p.kClient.StartBulk(ctx, request)
+	return p.kClient.StartJob(ctx, request)
 }
 
 func (p *kAdminServiceClient) ListJobs(ctx context.Context, request *adminpb.PageRequest, callOptions ...callopt.Option) (r *adminpb.JobPage, err error) {
