@@ -36,12 +36,16 @@ func NewLink(t testing.TB, serverURL string) *Link {
 	t.Helper()
 	target, err := url.Parse(serverURL)
 	require.NoError(t, err)
-	api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
-	proxy := toxiproxy.NewProxy(api, "link", FreeAddr(t), target.Host)
-	require.NoError(t, proxy.Start())
-	t.Cleanup(proxy.Stop)
-	target.Host = proxy.Listen
-	return &Link{URL: target.String(), t: t, proxy: proxy}
+	l := &Link{t: t, proxy: newProxy(FreeAddr(t), target.Host)}
+	require.NoError(t, l.proxy.Start())
+	t.Cleanup(l.Cut)
+	target.Host = l.proxy.Listen
+	l.URL = target.String()
+	return l
+}
+
+func newProxy(listen, upstream string) *toxiproxy.Proxy {
+	return toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "link", listen, upstream)
 }
 
 // Cut closes every connection and refuses new ones.
@@ -70,7 +74,8 @@ func (l *Link) addToxic(kind string, direction Direction, attributes string) {
 func (l *Link) Mend() {
 	l.t.Helper()
 	l.Cut()
-	l.proxy.Toxics.ResetToxics(l.t.Context())
+	// Taking a toxic off can block for ever on a connection that was cut with data under way.
+	l.proxy = newProxy(l.proxy.Listen, l.proxy.Upstream)
 	// A child that was forked just now holds the old listener until its exec.
 	require.EventuallyWithT(l.t, func(c *assert.CollectT) { assert.NoError(c, l.proxy.Start()) }, time.Minute, 10*time.Millisecond)
 }
