@@ -1,6 +1,7 @@
 package dal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,6 +79,13 @@ func (postgres) create(t table) []string {
 	options := ""
 	if t.churns {
 		options = ` WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 1, autovacuum_vacuum_cost_limit = 2000)`
+		// Once a vacuum has found the table empty, the planner would as soon read a whole index for the sake of a
+		// later column, for each row. This condition always holds, but only a query that names the first column proves it.
+		t.indexes = each(t.indexes, func(i index) index {
+			first, _, _ := strings.Cut(i.columns, ",")
+			i.where = cmp.Or(i.where, first+" IS NOT NULL")
+			return i
+		})
 	}
 	text := `TEXT COLLATE "C"`
 	return t.withSeparateIndexes(columnTypes{key: text, text: text, blob: "BYTEA"}, options)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -19,6 +20,7 @@ import (
 var (
 	rounds  = flag.Int("rounds", 0, "rounds for each case (default 5 for the headline and 3 for the rest)")
 	period  = flag.Duration("period", 3*time.Second, "how long callers call in one round")
+	only    = flag.String("cases", "", "run only the cases whose names match this regular expression")
 	profile = flag.String("profile", "", "a folder for a CPU profile of the service in each case's first round")
 )
 
@@ -61,7 +63,8 @@ type standings map[string][]sample
 
 // interleave runs each case once per round, and prints their medians.
 func interleave(b *testing.B, defaultRounds int, cases ...contender) standings {
-	s := standings{}
+	s, wanted := standings{}, regexp.MustCompile(*only)
+	cases = slices.DeleteFunc(slices.Clone(cases), func(c contender) bool { return !wanted.MatchString(c.name) })
 	for round := range cmp.Or(*rounds, defaultRounds) {
 		for i := range cases {
 			c := cases[(i+round)%len(cases)] // nobody always follows the same case
@@ -86,6 +89,9 @@ func interleave(b *testing.B, defaultRounds int, cases ...contender) standings {
 
 // ratio records the median, over the rounds, of one case's rate against another's. A target of 0 is none.
 func (s standings) ratio(key, name, against string, target float64) {
+	if s[name] == nil || s[against] == nil {
+		return
+	}
 	var ratios []float64
 	for round, own := range s[name] {
 		ratios = append(ratios, own.Rate/s[against][round].Rate)

@@ -1,0 +1,34 @@
+package dal_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+)
+
+// After a vacuum has found the table empty, all indexes look equally cheap to the planner until the next one.
+func TestALookupByIDUsesThePrimaryKeyWhateverTheStatisticsSay(t *testing.T) {
+	t.Parallel()
+	url := daltest.URL(t, daltest.Postgres)
+	store, err := dal.Open(t.Context(), dal.Config{URL: url})
+	require.NoError(t, err)
+	require.NoError(t, store.Close())
+	conn, err := daltest.Connect(t, url).Conn(t.Context())
+	require.NoError(t, err)
+	defer conn.Close()
+	for _, statement := range []string{
+		"SET enable_seqscan = off", "SET enable_bitmapscan = off",
+		`INSERT INTO rmq_messages SELECT n, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, '', '', '', '', '', '', '', '', '', '', '', '', ''
+			FROM generate_series(1, 100) n`,
+		"DELETE FROM rmq_messages", "VACUUM (ANALYZE, TRUNCATE false) rmq_messages",
+	} {
+		_, err := conn.ExecContext(t.Context(), statement)
+		require.NoError(t, err)
+	}
+	var plan string
+	require.NoError(t, conn.QueryRowContext(t.Context(), "EXPLAIN SELECT body FROM rmq_messages WHERE id IN ('a', 'b')").Scan(&plan))
+	require.Contains(t, plan, "rmq_messages_pkey")
+}
