@@ -42,6 +42,9 @@ func (s *Store) Apply(ctx context.Context, calls []*Call) error {
 	return err
 }
 
+// Writers returns how many commits can run at once.
+func (s *Store) Writers() int { return s.db.Stats().MaxOpenConnections }
+
 // applyCall reports whether the plan still stands: an op that met a locked row may have left half of its changes.
 func (p *plan) applyCall(call *Call) (settled bool) {
 	settled = true

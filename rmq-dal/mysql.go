@@ -165,8 +165,8 @@ func (mysql) lockCatalog(ctx context.Context, tx bun.Tx) error {
 
 func (mysql) storeMessages(ctx context.Context, t *transaction, w *messageWrites) error {
 	return storeAsText(ctx, t, w, " LOCK IN SHARE MODE", func(rows []string) string {
-		// The empty first SELECT only names the columns.
-		names := "SELECT 0 AS old_version, " + join(updateColumns, columnName) + " FROM rmq_messages WHERE false"
+		// The empty first SELECT only names the columns. The table's own types would put the rows in a file.
+		names := "SELECT NULL AS old_version, " + join(updateColumns, func(c column) string { return "NULL AS " + c.name }) + " FROM DUAL WHERE false"
 		return "UPDATE (" + names + " UNION ALL SELECT " + strings.Join(rows, " UNION ALL SELECT ") + ") v" +
 			" STRAIGHT_JOIN rmq_messages m FORCE INDEX (PRIMARY) ON m.id = v.id SET " + assignments("m.") +
 			" WHERE m.version = v.old_version"

@@ -8,8 +8,11 @@ import (
 	"github.com/uptrace/bun"
 )
 
-// purgeBytes bounds the content that one transaction deletes, since large bodies make that slow.
-const purgeBytes = 64 << 20
+// One transaction deletes at most this much. Large bodies make it slow.
+const (
+	purgeRows  = 1000
+	purgeBytes = 64 << 20
+)
 
 // Purge deletes about limit messages that are past their retention, and reports whether more are left.
 func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, err error) {
@@ -36,13 +39,19 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 			if lane.DueAt > cutoff(lane) {
 				break
 			}
-			gone, kept, full, err := s.purgeLane(ctx, step, lane.Name, cutoff(lane), limit)
-			if err != nil {
-				return deleted, false, err
+			gone, full, end := 0, true, cutoff(lane)
+			// Each transaction starts where the last one ended, past the index entries that await a vacuum.
+			for rows := min(limit, purgeRows); full && handled < limit; {
+				if gone, full, err = s.purgeLane(ctx, step, &lane, end, rows); err != nil {
+					return deleted, false, err
+				}
+				// A transaction costs as much as some rows do, which bounds a call over many small lanes too.
+				deleted, handled = deleted+gone, handled+gone+limit/50
+				if full && gone < rows { // large bodies or wide topics have used up this call's time
+					handled = limit
+				}
 			}
-			// A transaction costs as much as some rows do, which bounds a call over many small lanes too.
-			deleted, handled = deleted+gone, handled+gone+kept+limit/50
-			if full || handled >= limit {
+			if handled >= limit {
 				more = true
 				break
 			}
@@ -51,11 +60,13 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 	return deleted, more, nil
 }
 
-func (s *Store) purgeLane(ctx context.Context, step Step, lane string, cutoff int64, limit int) (gone, kept int, full bool, err error) {
+// purgeLane deletes from lane.DueAt on, and moves that forward.
+func (s *Store) purgeLane(ctx context.Context, step Step, lane *Lane, cutoff int64, limit int) (gone int, full bool, err error) {
 	err = s.inTx(ctx, func(ctx context.Context, tx bun.Tx) error {
 		var due []*Message
-		err := tx.NewRaw("SELECT id, flags, size, routes FROM rmq_messages"+s.dialect.useIndex(agendaIndex)+
-			" WHERE step = ? AND lane = ? AND due_at <= ? ORDER BY due_at LIMIT ?"+s.dialect.skipLocked(), step, lane, cutoff, limit).Scan(ctx, &due)
+		err := tx.NewRaw("SELECT id, flags, size, routes, due_at FROM rmq_messages"+s.dialect.useIndex(agendaIndex)+
+			" WHERE step = ? AND lane = ? AND due_at BETWEEN ? AND ? ORDER BY due_at LIMIT ?"+s.dialect.skipLocked(),
+			step, lane.Name, lane.DueAt, cutoff, limit).Scan(ctx, &due)
 		if err != nil {
 			return err
 		}
@@ -72,14 +83,14 @@ func (s *Store) purgeLane(ctx context.Context, step Step, lane string, cutoff in
 		}
 		var ids, withEvents []string
 		for _, m := range due {
-			if slices.Contains(needed, m.ID) {
+			if lane.DueAt = m.DueAt; slices.Contains(needed, m.ID) {
 				continue
 			}
 			if ids = append(ids, m.ID); m.Is(HasEvents) {
 				withEvents = append(withEvents, m.ID)
 			}
 		}
-		gone, kept = len(ids), len(needed)
+		gone = len(ids)
 		if err := s.deleteIn(ctx, &tx, "rmq_events", "message_id", withEvents); err != nil {
 			return err
 		}
@@ -88,7 +99,7 @@ func (s *Store) purgeLane(ctx context.Context, step Step, lane string, cutoff in
 		}
 		return s.postponePurge(ctx, tx, needed)
 	})
-	return gone, kept, full, err
+	return gone, full, err
 }
 
 // neededParents returns the topic messages that still have a delivery, which needs their content.

@@ -15,7 +15,7 @@ const (
 	DefaultTick          = time.Second
 	DefaultPurgeEvery    = 5 * time.Second
 	DefaultMaxChecks     = spec.MaxItems
-	DefaultMaxLaneChecks = 16
+	DefaultMaxLaneChecks = 32
 )
 
 // Settings configures a Scheduler.
@@ -31,7 +31,7 @@ type Tuning struct {
 	Tick          time.Duration `help:"How often to look for due check-backs, resends and dead messages (default 1s)." placeholder:"DURATION"`
 	PurgeEvery    time.Duration `help:"How often to delete messages that are past their retention (default 5s)." placeholder:"DURATION"`
 	MaxChecks     int           `help:"The most check-backs to make at once (default 1000)." placeholder:"N"`
-	MaxLaneChecks int           `help:"The most of them for one queue, topic or producer (default 16)." placeholder:"N"`
+	MaxLaneChecks int           `help:"The most of them for one queue, topic or producer (default 32)." placeholder:"N"`
 }
 
 func (t Tuning) withDefaults() Tuning {

@@ -16,7 +16,7 @@ const (
 	yes = `{"code":0,"data":1}`
 	no  = `{"code":0,"data":0}`
 	// checksPerLane is how many check-backs one scheduler makes at once for one queue.
-	checksPerLane = 16
+	checksPerLane = 32
 )
 
 func checkAnswerDecidesThePreMessage(w *world) {

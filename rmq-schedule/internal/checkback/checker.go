@@ -17,8 +17,12 @@ import (
 	"github.com/reliable-message/rmq/rmq-schedule/internal/job"
 )
 
-// fullPause is how long to wait for a slot before looking again, as another lane may have become due.
-const fullPause = 200 * time.Millisecond
+const (
+	// fullPause is how long to wait for a slot before looking again, as another lane may have become due.
+	fullPause = 200 * time.Millisecond
+	// gatherPause lets quick checks end together, so that the next claim is not a transaction for just one.
+	gatherPause = 5 * time.Millisecond
+)
 
 // Service is rmq-service, as far as check-backs need it.
 type Service interface {
@@ -93,11 +97,11 @@ func (c *Checker) Claim(ctx context.Context) (job.Progress, error) {
 		}
 		progress = job.Progress{Count: len(reply.Checks), More: reply.More}
 	}
-	if progress.More && progress.Count == 0 && c.slots.running() > 0 {
-		select {
-		case <-c.slots.freed:
-		case <-time.After(fullPause):
-		}
+	if progress.More && progress.Count == 0 {
+		c.slots.await(c.slots.running()-1, fullPause)
+	}
+	if progress.More {
+		c.slots.await(0, gatherPause)
 	}
 	return progress, nil
 }

@@ -2,6 +2,7 @@ package checkback
 
 import (
 	"sync"
+	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
 )
@@ -74,6 +75,17 @@ func (s *slots) add(lane string, change load) {
 	s.total = s.total.plus(change)
 	if s.lanes[lane] = s.lanes[lane].plus(change); s.lanes[lane].checks == 0 {
 		delete(s.lanes, lane)
+	}
+}
+
+// await returns once at most count checks run, or none does, or after patience.
+func (s *slots) await(count int, patience time.Duration) {
+	for timeout := time.After(patience); s.running() > max(count, 0); {
+		select {
+		case <-s.freed:
+		case <-timeout:
+			return
+		}
 	}
 }
 

@@ -17,8 +17,9 @@ const (
 	// A commit takes calls until it has this much. One call is never divided.
 	batchOps   = 1000
 	batchBytes = 4 << 20
-	// Commits run one at a time, which makes them large. Another starts when all that run are slow, or a whole batch waits.
-	slowCommit = 25 * time.Millisecond
+	// Commits run one at a time, which makes them large. Another starts when all that run are slow, as with a
+	// distant database, or when a whole batch waits.
+	slowCommit = 3 * time.Millisecond
 	maxCommits = 4
 	// commitTimeout ends a commit on a database that does not answer.
 	commitTimeout = 15 * time.Second
@@ -34,11 +35,13 @@ var errOverloaded = spec.Unavailable.Errorf("the service is overloaded, or its d
 // Store is the part of dal.Store that commits.
 type Store interface {
 	Apply(ctx context.Context, calls []*dal.Call) error
+	Writers() int
 }
 
 // Committer is safe for concurrent use.
 type Committer struct {
 	store   Store
+	most    int // commits at a time
 	workers sync.WaitGroup
 
 	mu           sync.Mutex
@@ -58,7 +61,7 @@ type waiter struct {
 }
 
 // New returns a Committer. It runs no goroutine while it is idle.
-func New(store Store) *Committer { return &Committer{store: store} }
+func New(store Store) *Committer { return &Committer{store: store, most: min(maxCommits, store.Writers())} }
 
 // Wait returns once no commit is running. Call it after the last Do has returned.
 func (c *Committer) Wait() { c.workers.Wait() }
@@ -108,7 +111,7 @@ func (c *Committer) startWorker() {
 // nextBatch takes the calls for a commit, if one should start now. The caller holds mu.
 func (c *Committer) nextBatch() []*waiter {
 	whole := c.waitingOps >= batchOps || c.waitingBytes >= batchBytes
-	if len(c.waiting) == 0 || c.running == maxCommits || (c.running > c.slow && !whole) {
+	if len(c.waiting) == 0 || c.running == c.most || (c.running > c.slow && !whole) {
 		return nil
 	}
 	n, ops, bytes := 0, 0, 0

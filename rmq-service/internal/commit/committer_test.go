@@ -28,6 +28,8 @@ type slowStore struct {
 	commits [][]string
 }
 
+func (*slowStore) Writers() int { return 8 }
+
 func (s *slowStore) Apply(ctx context.Context, calls []*dal.Call) error {
 	var ids []string
 	for _, call := range calls {

@@ -102,7 +102,7 @@ func (d *dialer) dialNode(ctx context.Context, index int, name string) (*connect
 	if err != nil {
 		return nil, err
 	}
-	conn := &connection{socket: &socket{tcp}, index: index, address: node.address}
+	conn := &connection{socket: &socket{Conn: tcp}, index: index, address: node.address}
 	keep := context.AfterFunc(ctx, conn.cut)
 	properties := amqp.NewConnectionProperties()
 	properties.SetClientConnectionName(name)
@@ -150,23 +150,4 @@ func (c *connection) hangUp() {
 	defer timer.Stop()
 	_ = c.Close()
 	c.cut()
-}
-
-// socket keeps its own read deadline. The library renews its deadline from a goroutine that also
-// writes, so it would give up a healthy connection whose writes wait for an alarm to clear.
-type socket struct{ net.Conn }
-
-func (s *socket) SetDeadline(time.Time) error     { return nil }
-func (s *socket) SetReadDeadline(time.Time) error { return nil }
-
-// Read closes the socket when it fails, because the library's shutdown first waits for writers.
-func (s *socket) Read(buffer []byte) (int, error) {
-	if err := s.Conn.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
-		return 0, err
-	}
-	n, err := s.Conn.Read(buffer)
-	if err != nil {
-		_ = s.Close()
-	}
-	return n, err
 }

@@ -113,12 +113,24 @@ func (l *lane) write() bool {
 	if l.missing || (l.channel == nil && !l.open()) {
 		return false
 	}
+	more, err := l.writeBurst()
+	if err != nil {
+		if !errors.Is(err, amqp.ErrClosed) {
+			l.session.conn.cut() // half a message may be on the wire
+		}
+		l.recoverChannel()
+	}
+	return more
+}
+
+func (l *lane) writeBurst() (more bool, err error) {
+	l.session.conn.socket.gather()
+	defer l.session.conn.socket.flush()
 	for range burst {
 		e := l.launch()
 		if e == nil {
-			return false
+			return false, nil
 		}
-		var err error
 		e.confirm, err = l.channel.PublishWithDeferredConfirm(l.to.exchange, e.RoutingKey, true, false, amqp.Publishing{
 			DeliveryMode: amqp.Persistent,
 			MessageId:    e.MessageID,
@@ -126,18 +138,11 @@ func (l *lane) write() bool {
 			Headers:      e.Headers,
 			Body:         e.Body,
 		})
-		if err != nil {
-			if !errors.Is(err, amqp.ErrClosed) {
-				l.session.conn.cut() // half a message may be on the wire
-			}
-			l.recoverChannel()
-			return true
-		}
-		if len(l.returns) > 0 {
+		if err != nil || len(l.returns) > 0 {
 			break
 		}
 	}
-	return true
+	return true, err
 }
 
 func (l *lane) launch() *entry {

@@ -57,7 +57,7 @@ func (h *Handler) Purge(ctx context.Context, r *schedulepb.SweepRequest) (*sched
 		if h.housekeeping.Allow() {
 			h.Faults.Note("purge old activity counts", h.Store.PurgeActivity(ctx))
 		}
-		deleted, more, err := h.Store.Purge(ctx, sweepRows)
+		deleted, more, err := h.Store.Purge(ctx, 10*sweepRows)
 		return &schedulepb.SweepReply{Count: wire.Int32(deleted), More: more}, err
 	})
 }
