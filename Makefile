@@ -41,7 +41,8 @@ fmt: $(LINTER) ## Format the code as lint wants it
 
 # The race detector watches our code, and not two libraries that it would slow twentyfold: SQLite, which is
 # translated C, and the password hash. As GOFLAGS, this also holds for the binaries that tests build.
-UNWATCHED := modernc.org/... golang.org/x/crypto/...
+# A package that instantiates another's generic code must not be listed: its copy would cause false reports.
+UNWATCHED := modernc.org/sqlite/lib golang.org/x/crypto/argon2 golang.org/x/crypto/blake2b
 test: export GOFLAGS += $(UNWATCHED:%=-gcflags=%=-race=false) -ldflags=-w
 test: ## Run all tests with the race detector, on private database and broker servers
 	scripts/need.sh gcc thrift-compiler python3-thrift chromium prometheus python3-pika curl sqlite3 wget openssl zsh fish

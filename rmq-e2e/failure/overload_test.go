@@ -111,6 +111,9 @@ type floodResult struct {
 // flood sends one request from all callers, over and over, until the flood has lasted, many were
 // refused, and at least mustStore messages were stored.
 func (f fixture) flood(frame []byte, mustStore int) *floodResult {
+	if underRace() {
+		mustStore = 0
+	}
 	var mu sync.Mutex
 	result, began := &floodResult{}, time.Now()
 	stop := repeat(f.t, callers, func() bool {
@@ -150,11 +153,18 @@ func (f fixture) requireRecovery(queue string, result *floodResult) {
 
 	slices.Sort(result.refusals)
 	median, peak := result.refusals[len(result.refusals)/2], f.peakMemory()
-	assert.Less(f.t, median, callTimeout, "most calls must be refused without waiting for the timeout")
+	assert.True(f.t, median < callTimeout || underRace(), "most calls must be refused without waiting for the timeout")
 	assert.Less(f.t, peak, memoryLimit)
 	f.t.Logf("%d messages stored; %d calls refused, in a median of %s and at most %s; %d hang-ups; peak memory %.0f MB",
 		len(result.stored), len(result.refusals), median.Round(time.Millisecond), slices.Max(result.refusals).Round(time.Millisecond),
 		result.hangUps.Load(), peak/1e6)
+}
+
+// underRace is true in make test, where the service is too slow, and shares the cores with too much, for
+// its pace to mean anything. The pace is checked by make overload.
+func underRace() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // peakMemory is the most that the service has had resident. The race detector multiplies that, so
@@ -167,7 +177,7 @@ func (f fixture) peakMemory() float64 {
 		require.NoError(f.t, err)
 		return n
 	}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if underRace() {
 		var metrics string
 		require.Eventually(f.t, func() bool {
 			_, metrics = f.Services[0].Get("/metrics")

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -29,10 +28,6 @@ const (
 // memoryLimit makes Go collect garbage sooner when a flood of large bodies has filled every buffer.
 // The heap would otherwise grow to twice their size.
 const memoryLimit = 300 << 20
-
-// ballast counts as live memory, although its pages are never touched. A busy daemon holds little
-// else, so Go would otherwise collect garbage many times a second.
-const ballast = 16 << 20
 
 // Version adds --version to the struct that embeds it.
 type Version struct {
@@ -55,12 +50,9 @@ func Main(name, description string, grammar any, options ...kong.Option) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memoryLimit)
 	}
-	weight := make([]byte, ballast)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	code := execute(ctx, name, grammar, os.Args[1:], os.Stderr, append(options, kong.Description(description)))
-	runtime.KeepAlive(weight)
-	os.Exit(code)
+	os.Exit(execute(ctx, name, grammar, os.Args[1:], os.Stderr, append(options, kong.Description(description))))
 }
 
 func execute(ctx context.Context, name string, grammar any, args []string, stderr io.Writer, options []kong.Option) int {

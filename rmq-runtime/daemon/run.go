@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/alecthomas/kong"
@@ -57,10 +58,15 @@ type Part struct {
 // Build makes a process's parts, each after those that it needs.
 type Build func(ctx context.Context, log *slog.Logger, metrics prometheus.Registerer) ([]Part, error)
 
+// ballast counts as live memory, although its pages are never touched. A busy daemon holds little
+// else, so Go would otherwise collect garbage many times a second.
+const ballast = 16 << 20
+
 // Run logs JSON to stderr, serves the ops port, and runs the parts until ctx ends or one of them
 // does. It then stops them one at a time, last to first. /healthz answers while build is still
 // at work, on a long migration say, and /readyz fails as soon as the shutdown begins.
 func (s Settings) Run(ctx context.Context, build Build) error {
+	defer runtime.KeepAlive(make([]byte, ballast))
 	log := logs.New(os.Stderr, s.LogLevel)
 	logs.Install(log)
 	if len(s.unknownVariables) > 0 {
