@@ -39,9 +39,10 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 			if lane.DueAt > cutoff(lane) {
 				break
 			}
-			gone, full, end := 0, true, cutoff(lane)
+			full, end := true, cutoff(lane)
 			// Each transaction starts where the last one ended, past the index entries that await a vacuum.
 			for rows := min(limit, purgeRows); full && handled < limit; {
+				var gone int
 				if gone, full, err = s.purgeLane(ctx, step, &lane, end, rows); err != nil {
 					return deleted, false, err
 				}

@@ -61,7 +61,9 @@ type waiter struct {
 }
 
 // New returns a Committer. It runs no goroutine while it is idle.
-func New(store Store) *Committer { return &Committer{store: store, most: min(maxCommits, store.Writers())} }
+func New(store Store) *Committer {
+	return &Committer{store: store, most: min(maxCommits, store.Writers())}
+}
 
 // Wait returns once no commit is running. Call it after the last Do has returned.
 func (c *Committer) Wait() { c.workers.Wait() }
