@@ -258,9 +258,9 @@ func TestLargeImportSurvivesAKillAndHoldsLittle(t *testing.T) {
 	require.NoError(t, err)
 	m := newMigration(t, daltest.Postgres)
 	m.queues(notAsked)
-	m.exec(`INSERT INTO t_message WITH d(n) AS (VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)),
+	m.exec(`INSERT INTO t_message WITH RECURSIVE d(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 9),
 		h(n) AS (SELECT a.n * 10 + b.n FROM d a, d b)
-		SELECT MD5(n), 'pay', REPEAT(MD5(n), 128), 0, 0, n % 2, NOW(), NULL
+		SELECT LPAD(n, 32, '0'), 'pay', REPEAT(LPAD(n, 32, '0'), 128), 0, 0, n % 2, NOW(), NULL
 		FROM (SELECT a.n * 10000 + b.n * 100 + c.n AS n FROM h a, h b, h c) numbers WHERE n < ?`, rows)
 
 	cut := harness.NewProcess(t, harness.Binary(t, "rmq"), "import")

@@ -81,7 +81,7 @@ func (m *migration) queues(rows ...string) {
 func (m *migration) messages(rows ...string) {
 	m.t.Helper()
 	for _, row := range rows {
-		m.exec("INSERT INTO t_message VALUES (" + row + ")")
+		m.exec("INSERT IGNORE INTO t_message VALUES (" + row + ")") // MySQL takes a zero date only so
 	}
 }
 

@@ -307,7 +307,7 @@ func purgeReadsNoYoungMarker(w *world) {
 
 	planner := map[rmq.Dialect]struct{ explain, rangeOfAges string }{
 		rmq.Postgres: {"EXPLAIN (FORMAT JSON) ", `"Index Cond": ".*written_at < `},
-		rmq.MySQL:    {"EXPLAIN FORMAT=JSON ", `(?s)"access_type": "range".*"key": "rmq_barrier_age"`},
+		rmq.MySQL:    {"EXPLAIN FORMAT=JSON ", `(?s)"access_type": "range".*"key": "rmq_barrier_age"|range scan on rmq_barrier using rmq_barrier_age`},
 		rmq.SQLite:   {"EXPLAIN QUERY PLAN ", `SEARCH .* rmq_barrier_age .*written_at<`},
 	}[w.dialect]
 	var plan string
