@@ -89,5 +89,9 @@ func unmatchedMessageIsDeadUntilABindingAndAReplay(w *world) {
 	w.requireState(rmq.Routed, w.commitMany(2, m)...) // on every replica at once
 	w.operate("resend", id)
 	w.requireState(rmq.Routed, id)
-	assert.Equal(w, w.deliveries(id)[queue], w.pull(queue, 3)[2].ID)
+	var pulled []string // in no order: the three can come due in one millisecond
+	for _, d := range w.pull(queue, 3) {
+		pulled = append(pulled, d.ID)
+	}
+	assert.Contains(w, pulled, w.deliveries(id)[queue])
 }
