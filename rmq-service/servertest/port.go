@@ -17,13 +17,14 @@ func FreeAddr(t testing.TB) string {
 	t.Helper()
 	var config net.ListenConfig
 	for range 1000 {
-		addr := net.JoinHostPort("127.0.0.1", strconv.Itoa(firstPort+rand.IntN(portCount))) //nolint:gosec // no secret
+		port := firstPort + rand.IntN(portCount) //nolint:gosec // no secret
+		addr := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
 		claim, err := config.ListenPacket(t.Context(), "udp", addr)
 		if err != nil {
 			continue
 		}
 		t.Cleanup(func() { _ = claim.Close() })
-		if canListen(t, addr) {
+		if canBind(port) {
 			return addr
 		}
 	}
@@ -31,10 +32,15 @@ func FreeAddr(t testing.TB) string {
 	return ""
 }
 
-// canListen holds off forks, because a child would keep the trial listener open until its exec.
-func canListen(t testing.TB, addr string) bool {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", addr)
-	return err == nil && listener.Close() == nil
+// canBind does not listen. A child that is forked meanwhile keeps the trial socket until its exec,
+// and one that only has the address is in nobody's way.
+func canBind(port int) bool {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = syscall.Close(socket) }()
+	syscall.CloseOnExec(socket)
+	return syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1) == nil &&
+		syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}) == nil
 }
