@@ -27,11 +27,10 @@ func acknowledgementReleasesTheNextOfItsKey(w *world) {
 	w.confirm(third) // the confirms give the order, not the pre-sends
 
 	for _, id := range []string{first, second, third} {
-		// With no wait: only the acknowledgement's own commit can have released it.
-		copies, err := w.client.Receive(w.Context(), queue, 10, 0)
-		require.NoError(w, err)
-		require.Len(w, copies, 1)
-		require.Equal(w, id, copies[0].ID)
+		// With no wait: only the acknowledgement's own commit can have released it. One pull
+		// could not show that, for it passes over a row that another transaction has locked.
+		require.Nil(w, w.message(id).WaitsBehind)
+		require.Equal(w, id, w.pull(queue, 1)[0].ID)
 		w.requireNothingToPull(queue)
 		w.ack(id)
 	}
