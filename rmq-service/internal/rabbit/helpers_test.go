@@ -23,7 +23,8 @@ const (
 
 func TestMain(m *testing.M) {
 	servertest.AllowParallel(12)
-	goleak.VerifyTestMain(m)
+	// The proxy of a cut link can leave a goroutine that holds undelivered data.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2/toxics.(*ToxicStub).Run"))
 }
 
 // publisher counts how often it became ready, and fails its test if a Done is called twice.
