@@ -26,10 +26,8 @@ type dialect interface {
 	// classify recognises the server's own errors. It returns nil for any other.
 	classify(err error) *Failure
 
-	// create returns idempotent statements that make a table and its indexes.
-	create(t table) []string
-	// routines returns idempotent statements that make what storeMessages needs.
-	routines() []string
+	// name is the folder of its migrations.
+	name() string
 	// migrating runs fn while no other process migrates. The lock ends with the connection.
 	migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error
 

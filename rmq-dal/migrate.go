@@ -4,18 +4,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-dal/migrations"
 )
 
-// A migration's statements must be idempotent: MySQL commits each at once, so a crash repeats them.
-type migration struct {
-	version int
-	// breaking marks a schema that earlier releases cannot use. They run on any other.
-	breaking   bool
-	statements func(dialect) []string
-}
+// The indexes of rmq_messages. Each costs the hot path three writes a message.
+const (
+	agendaIndex = "rmq_messages_agenda" // what is due; finished rows sit apart, under their own steps
+	browseIndex = "rmq_messages_browse" // operators' lists and counts
+	keyIndex    = "rmq_messages_key"    // search by key; holds only rows that have one
+)
 
 type appliedMigration struct {
 	bun.BaseModel `bun:"table:rmq_migrations"`
@@ -26,14 +26,13 @@ type appliedMigration struct {
 }
 
 // migrate applies what is missing, under a lock that a crash releases.
-func (s *Store) migrate(ctx context.Context, known []migration) error {
+func (s *Store) migrate(ctx context.Context, known []migrations.Migration) error {
 	var applied []appliedMigration
-	missing := func(m migration) bool {
-		return !slices.ContainsFunc(applied, func(a appliedMigration) bool { return a.Version == m.version })
+	missing := func(m migrations.Migration) bool {
+		return !slices.ContainsFunc(applied, func(a appliedMigration) bool { return a.Version == m.Version })
 	}
 	apply := func(db bun.IDB) error {
-		ledger := table{name: "rmq_migrations", columns: "version INTEGER NOT NULL PRIMARY KEY, breaking BOOLEAN NOT NULL, applied_at BIGINT NOT NULL"}
-		if err := execAll(ctx, db, s.dialect.create(ledger)); err != nil {
+		if err := s.runMigration(ctx, db, migrations.Migration{}); err != nil {
 			return err
 		}
 		if err := db.NewSelect().Model(&applied).Scan(ctx); err != nil {
@@ -43,10 +42,10 @@ func (s *Store) migrate(ctx context.Context, known []migration) error {
 			if !missing(m) {
 				continue
 			}
-			if err := execAll(ctx, db, m.statements(s.dialect)); err != nil {
+			if err := s.runMigration(ctx, db, m); err != nil {
 				return err
 			}
-			if _, err := db.NewInsert().Model(&appliedMigration{Version: m.version, Breaking: m.breaking, AppliedAt: s.Now()}).Exec(ctx); err != nil {
+			if _, err := db.NewInsert().Model(&appliedMigration{Version: m.Version, Breaking: m.Breaking, AppliedAt: s.Now()}).Exec(ctx); err != nil {
 				return err
 			}
 		}
@@ -58,7 +57,7 @@ func (s *Store) migrate(ctx context.Context, known []migration) error {
 			return fmt.Errorf("migrate the database: %w", err)
 		}
 	}
-	latest := known[len(known)-1].version
+	latest := known[len(known)-1].Version
 	for _, a := range applied {
 		if a.Breaking && a.Version > latest {
 			return fmt.Errorf("the database has schema version %d, which this release (version %d) cannot use: upgrade RMQ", a.Version, latest)
@@ -67,41 +66,15 @@ func (s *Store) migrate(ctx context.Context, known []migration) error {
 	return nil
 }
 
-func execAll(ctx context.Context, db bun.IConn, statements []string) error {
+func (s *Store) runMigration(ctx context.Context, db bun.IConn, m migrations.Migration) error {
+	statements, err := m.Statements(s.dialect.name())
+	if err != nil {
+		return err
+	}
 	for _, statement := range statements {
 		if _, err := db.ExecContext(ctx, statement); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// table is DDL for every dialect. In columns, {key} is text of up to 255 bytes that can be indexed,
-// {text} is longer text and {blob} is bytes. Text compares byte for byte.
-type table struct {
-	name, columns string
-	indexes       []index
-	// churns marks a table whose rows come and go quickly.
-	churns bool
-}
-
-// index leaves out the rows that fail where, on databases that can. SQLite uses it only for queries that repeat where.
-type index struct{ name, columns, where string }
-
-type columnTypes struct{ key, text, blob string }
-
-func (t table) definition(types columnTypes) string {
-	return strings.NewReplacer("{key}", types.key, "{text}", types.text, "{blob}", types.blob).Replace(t.columns)
-}
-
-func (t table) withSeparateIndexes(types columnTypes, options string) []string {
-	statements := []string{"CREATE TABLE IF NOT EXISTS " + t.name + " (" + t.definition(types) + ")" + options}
-	for _, i := range t.indexes {
-		statement := "CREATE INDEX IF NOT EXISTS " + i.name + " ON " + t.name + " (" + i.columns + ")"
-		if i.where != "" {
-			statement += " WHERE " + i.where
-		}
-		statements = append(statements, statement)
-	}
-	return statements
 }

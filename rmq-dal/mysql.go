@@ -113,16 +113,7 @@ func (mysql) classify(err error) *Failure {
 	return &Failure{kind: ErrRejected, detail: code}
 }
 
-// Text is stored as bytes, because every collation equates some distinct strings.
-func (mysql) create(t table) []string {
-	definition := t.definition(columnTypes{key: "VARBINARY(255)", text: "MEDIUMBLOB", blob: "MEDIUMBLOB"})
-	for _, i := range t.indexes {
-		definition += ", INDEX " + i.name + " (" + i.columns + ")"
-	}
-	return []string{"CREATE TABLE IF NOT EXISTS " + t.name + " (" + definition + ") ENGINE=InnoDB ROW_FORMAT=DYNAMIC"}
-}
-
-func (mysql) routines() []string { return nil }
+func (mysql) name() string { return "mysql" }
 
 func (mysql) migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) (err error) {
 	conn, err := db.Conn(ctx)

@@ -1,7 +1,6 @@
 package dal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,35 +74,9 @@ func (postgres) classify(err error) *Failure {
 	return &Failure{kind: ErrRejected, detail: code}
 }
 
-func (postgres) create(t table) []string {
-	options := ""
-	if t.churns {
-		options = ` WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 1, autovacuum_vacuum_cost_limit = 2000)`
-		// Once a vacuum has found the table empty, the planner would as soon read a whole index for the sake of a
-		// later column, for each row. This condition always holds, but only a query that names the first column proves it.
-		t.indexes = each(t.indexes, func(i index) index {
-			first, _, _ := strings.Cut(i.columns, ",")
-			i.where = cmp.Or(i.where, first+" IS NOT NULL")
-			return i
-		})
-	}
-	text := `TEXT COLLATE "C"`
-	return t.withSeparateIndexes(columnTypes{key: text, text: text, blob: "BYTEA"}, options)
-}
+func (postgres) name() string { return "postgres" }
 
-// rmq_guard is volatile, so it reads the revision as it is once the lock is held.
-func (postgres) routines() []string {
-	return []string{`
-CREATE OR REPLACE FUNCTION rmq_guard(revision BIGINT, rows_match BOOLEAN) RETURNS VOID LANGUAGE plpgsql VOLATILE AS $$
-BEGIN
-	PERFORM pg_advisory_xact_lock_shared(` + postgresCatalogLock + `);
-	IF NOT rows_match OR revision <> (SELECT value FROM rmq_meta WHERE name = '` + metaRevision + `') THEN
-		RAISE serialization_failure USING MESSAGE = 'rmq: a row or a setting changed meanwhile; the service retries';
-	END IF;
-END $$`}
-}
-
-// An advisory lock queues fairly. Shared row locks would starve the writer.
+// An advisory lock queues fairly. Shared row locks would starve the writer. rmq_guard takes the same lock, shared.
 const postgresCatalogLock = `'rmq_catalog'::regclass::oid::bigint`
 
 func (postgres) migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error {

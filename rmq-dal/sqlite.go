@@ -80,11 +80,7 @@ func (sqlite) classify(err error) *Failure {
 	return &Failure{kind: ErrUnreachable, detail: detail}
 }
 
-func (sqlite) create(t table) []string {
-	return t.withSeparateIndexes(columnTypes{key: "TEXT", text: "TEXT", blob: "BLOB"}, "")
-}
-
-func (sqlite) routines() []string { return nil }
+func (sqlite) name() string { return "sqlite" }
 
 func (sqlite) migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error {
 	return db.RunInTx(ctx, nil, func(_ context.Context, tx bun.Tx) error { return fn(tx) })

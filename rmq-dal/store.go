@@ -15,6 +15,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/migrations"
 )
 
 // Config configures a Store. Only URL is required.
@@ -70,7 +71,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if s.db, s.reads, err = s.dialect.open(ctx, config.URL); err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
-	if err = s.migrate(ctx, migrations()); err == nil {
+	if err = s.migrate(ctx, migrations.All()); err == nil {
 		_, err = s.Reload(ctx)
 	}
 	if err != nil {

@@ -1,0 +1,5 @@
+CREATE TABLE IF NOT EXISTS rmq_migrations (
+  version INTEGER NOT NULL PRIMARY KEY,
+  breaking BOOLEAN NOT NULL,
+  applied_at BIGINT NOT NULL
+);
