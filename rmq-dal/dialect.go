@@ -28,6 +28,8 @@ type dialect interface {
 
 	// name is the folder of its migrations.
 	name() string
+	// columnExists recognises the error of an ADD COLUMN that is repeated, where it has no IF NOT EXISTS.
+	columnExists(err error) bool
 	// migrating runs fn while no other process migrates. The lock ends with the connection.
 	migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error
 

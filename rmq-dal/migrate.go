@@ -72,7 +72,7 @@ func (s *Store) runMigration(ctx context.Context, db bun.IConn, m migrations.Mig
 		return err
 	}
 	for _, statement := range statements {
-		if _, err := db.ExecContext(ctx, statement); err != nil {
+		if _, err := db.ExecContext(ctx, statement); err != nil && !s.dialect.columnExists(err) {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package dal_test
 
 import (
+	"strings"
 	"sync"
 	"testing"
 
@@ -31,7 +32,11 @@ func TestStartFinishesAMigrationThatACrashCutShort(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		r.declare(spec.Queue{Name: "q", Ordered: true})
 		db := daltest.Connect(t, r.url)
-		for _, statement := range []string{"DELETE FROM rmq_migrations", "DROP TABLE rmq_lines"} {
+		statements := []string{"DELETE FROM rmq_migrations", "DROP TABLE rmq_lines"}
+		if strings.HasPrefix(r.url, "sqlite:") { // it cannot keep a part of a migration
+			statements = append(statements, "ALTER TABLE rmq_messages DROP COLUMN holder")
+		}
+		for _, statement := range statements {
 			_, err := db.ExecContext(t.Context(), statement)
 			require.NoError(t, err)
 		}

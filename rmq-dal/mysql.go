@@ -115,6 +115,10 @@ func (mysql) classify(err error) *Failure {
 
 func (mysql) name() string { return "mysql" }
 
+func (mysql) columnExists(err error) bool {
+	return errors.Is(err, &mysqldriver.MySQLError{Number: 1060})
+}
+
 func (mysql) migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) (err error) {
 	conn, err := db.Conn(ctx)
 	if err != nil {

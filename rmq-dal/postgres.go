@@ -76,6 +76,8 @@ func (postgres) classify(err error) *Failure {
 
 func (postgres) name() string { return "postgres" }
 
+func (postgres) columnExists(error) bool { return false }
+
 // An advisory lock queues fairly. Shared row locks would starve the writer. rmq_guard takes the same lock, shared.
 const postgresCatalogLock = `'rmq_catalog'::regclass::oid::bigint`
 

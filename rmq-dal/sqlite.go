@@ -82,6 +82,9 @@ func (sqlite) classify(err error) *Failure {
 
 func (sqlite) name() string { return "sqlite" }
 
+// A migration commits whole, so it is never repeated.
+func (sqlite) columnExists(error) bool { return false }
+
 func (sqlite) migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error {
 	return db.RunInTx(ctx, nil, func(_ context.Context, tx bun.Tx) error { return fn(tx) })
 }

@@ -44,6 +44,8 @@ type Store struct {
 
 	recent  *recentRows
 	catalog atomic.Pointer[Catalog]
+	// discards is the discard count as it was last read. An old one only makes consumers ask.
+	discards atomic.Int64
 }
 
 // Open connects, migrates the schema and loads the catalog.

@@ -191,6 +191,8 @@ struct NextStep {
   2: rmq.UnixMillis at
   /** In English. */
   3: string text
+  /** The consumer that holds the message, if one does. */
+  4: string consumer
 }
 
 struct MessageDetail {

@@ -59,11 +59,46 @@ struct FailRequest {
   7: optional bool release = false
 }
 
+/** Tells RMQ that a consumer holds a message. While the lease lasts, the message is not resent and spends no attempt. */
+struct ExtendRequest {
+  1: string token
+  2: string messageId
+  /** Tells this holder from all others, and is shown to operators up to its last "#". The default is the token's name. */
+  3: optional string consumer = ""
+  /** How long the lease lasts from now. The default is the queue's ackTimeout. */
+  4: optional Millis lease = 0
+  /**
+   * Decides what it costs if the lease runs out.
+   * running (the default): an attempt.
+   * shared, for a message that runs beside others in one process: no attempt, but its count of crashes rises.
+   * waiting, for one that has not started: nothing.
+   */
+  5: optional string status = ""
+}
+
+/** Gives RMQ a copy from RabbitMQ that it would not resend, and takes a lease on it as waiting. */
+struct HandOverRequest {
+  1: string token
+  /** The copy, with consumerQueue. Its messageId is that of the done message whose copy it is, or a new one. */
+  2: SendRequest message
+  /** The RabbitMQ queue that it came from. It comes back through receiveMessages, with this as handedOverFrom. */
+  3: string brokerQueue
+  /** The copy's AMQP message_id, which comes back with it. */
+  4: optional string amqpMessageId = ""
+  /** As in ExtendRequest. */
+  5: optional string consumer = ""
+  6: optional Millis lease = 0
+}
+
 struct Receipt {
   /** Empty for a direct message. */
   1: string messageId
   /** prepared, in_doubt, cancelled, ready, routed, sent, done, dead or discarded. */
   2: string state
+  /** After extendMessage and handOverMessage: the delivery number to name in a failure report. */
+  3: optional i64 delivery = 0
+  /** After those too: how often the message was running as shared when its lease ran out. */
+  4: optional i32 crashes = 0
 }
 
 /** One call in a batch. Set exactly one field; its token is ignored. */
@@ -75,6 +110,8 @@ struct BatchItem {
   5: optional MessageRequest cancelMessage
   6: optional MessageRequest deleteMessageById
   7: optional FailRequest failMessage
+  8: optional ExtendRequest extendMessage
+  9: optional HandOverRequest handOverMessage
 }
 
 struct BatchRequest {
@@ -100,6 +137,11 @@ struct ReceiveRequest {
   3: optional i32 limit = 0
   /** How long to wait for a first message. The service waits 2 s at most. */
   4: optional Millis wait = 0
+  /** If set, the messages come with a lease of this length, as waiting, for the holder that consumer names. */
+  5: optional Millis lease = 0
+  6: optional string consumer = ""
+  /** Takes the messages that were handed over from this RabbitMQ queue, whatever the queue's target is. */
+  7: optional string handedOverFrom = ""
 }
 
 /** One copy of a message. Answer it with deleteMessageById or failMessage. */
@@ -114,8 +156,12 @@ struct Delivery {
   8: optional string routingKey = ""
   9: optional string contentType = ""
   10: optional map<string, string> headers
-  /** The previous copy was never answered, so it may have crashed its consumer. It is the reply's only message. */
+  /** The previous copy was never answered, so it may have crashed its consumer. Without a lease, it is the reply's only message. */
   11: optional bool redelivered = false
+  /** See getDiscardCount. */
+  12: optional i64 discardCount = 0
+  /** Of a message that was handed over. */
+  13: optional string amqpMessageId = ""
 }
 
 struct ReceiveReply {
@@ -131,6 +177,14 @@ struct StatesRequest {
 struct StatesReply {
   /** State by id. An id that is absent is unknown or purged. */
   1: map<string, string> states
+}
+
+struct DiscardCountRequest {
+  1: string token
+}
+
+struct DiscardCount {
+  1: i64 count
 }
 
 // In settings, a field that is left out takes its default, unless its comment says otherwise.
@@ -248,12 +302,18 @@ service RmqService {
   Receipt deleteMessageById(1: MessageRequest request) throws (1: RmqError error)
   /** The consumer could not handle this delivery. */
   Receipt failMessage(1: FailRequest request) throws (1: RmqError error)
+  /** A CONFLICT means that the copy should not start: the message is finished, dead, with another holder or due to be sent again. */
+  Receipt extendMessage(1: ExtendRequest request) throws (1: RmqError error)
+  /** After it succeeds, acknowledge the copy to RabbitMQ, and answer for the message as for any other. */
+  Receipt handOverMessage(1: HandOverRequest request) throws (1: RmqError error)
   /** Any mix of the calls above, with a result or an error per item. */
   BatchReply batch(1: BatchRequest request) throws (1: RmqError error)
 
   /** Takes due messages from a queue whose target is pull. */
   ReceiveReply receiveMessages(1: ReceiveRequest request) throws (1: RmqError error)
   StatesReply getMessageStates(1: StatesRequest request) throws (1: RmqError error)
+  /** Rises when a message that has gone out is discarded. A copy that carries the current count has not been discarded. */
+  DiscardCount getDiscardCount(1: DiscardCountRequest request) throws (1: RmqError error)
 
   /** The declare calls create or replace settings, and return them with defaults filled in. */
   Queue declareQueue(1: DeclareQueueRequest request) throws (1: RmqError error)

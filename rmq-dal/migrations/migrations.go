@@ -24,7 +24,10 @@ type Migration struct {
 
 // All lists the migrations in order. Version 0, which makes the table that records the others, is not among them.
 func All() []Migration {
-	return []Migration{{Version: 1}}
+	return []Migration{
+		{Version: 1},
+		{Version: 2, Breaking: true}, // an earlier release would never end a consumer's lease
+	}
 }
 
 // Statements returns the SQL of a migration. In its file, a semicolon and an empty line end a statement.

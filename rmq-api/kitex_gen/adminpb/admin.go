@@ -884,9 +884,10 @@ var fieldIDToName_Event = map[int16]string{
 }
 
 type NextStep struct {
-	Code string           `thrift:"code,1" frugal:"1,default,string" json:"code"`
-	At   rmqpb.UnixMillis `thrift:"at,2" frugal:"2,default,i64" json:"at"`
-	Text string           `thrift:"text,3" frugal:"3,default,string" json:"text"`
+	Code     string           `thrift:"code,1" frugal:"1,default,string" json:"code"`
+	At       rmqpb.UnixMillis `thrift:"at,2" frugal:"2,default,i64" json:"at"`
+	Text     string           `thrift:"text,3" frugal:"3,default,string" json:"text"`
+	Consumer string           `thrift:"consumer,4" frugal:"4,default,string" json:"consumer"`
 }
 
 func NewNextStep() *NextStep {
@@ -908,6 +909,10 @@ func (p *NextStep) GetText() (v string) {
 	return p.Text
 }
 
+func (p *NextStep) GetConsumer() (v string) {
+	return p.Consumer
+}
+
 func (p *NextStep) String() string {
 	if p == nil {
 		return "<nil>"
@@ -919,6 +924,7 @@ var fieldIDToName_NextStep = map[int16]string{
 	1: "code",
 	2: "at",
 	3: "text",
+	4: "consumer",
 }
 
 type MessageDetail struct {

@@ -351,16 +351,206 @@ var fieldIDToName_FailRequest = map[int16]string{
 	7: "release",
 }
 
+type ExtendRequest struct {
+	Token     string `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	MessageId string `thrift:"messageId,2" frugal:"2,default,string" json:"messageId"`
+	Consumer  string `thrift:"consumer,3,optional" frugal:"3,optional,string" json:"consumer,omitempty"`
+	Lease     Millis `thrift:"lease,4,optional" frugal:"4,optional,i64" json:"lease,omitempty"`
+	Status    string `thrift:"status,5,optional" frugal:"5,optional,string" json:"status,omitempty"`
+}
+
+func NewExtendRequest() *ExtendRequest {
+	return &ExtendRequest{
+		Consumer: "",
+		Lease:    0,
+		Status:   "",
+	}
+}
+
+func (p *ExtendRequest) InitDefault() {
+	p.Consumer = ""
+	p.Lease = 0
+	p.Status = ""
+}
+
+func (p *ExtendRequest) GetToken() (v string) {
+	return p.Token
+}
+
+func (p *ExtendRequest) GetMessageId() (v string) {
+	return p.MessageId
+}
+
+var ExtendRequest_Consumer_DEFAULT string = ""
+
+func (p *ExtendRequest) GetConsumer() (v string) {
+	if !p.IsSetConsumer() {
+		return ExtendRequest_Consumer_DEFAULT
+	}
+	return p.Consumer
+}
+
+var ExtendRequest_Lease_DEFAULT Millis = 0
+
+func (p *ExtendRequest) GetLease() (v Millis) {
+	if !p.IsSetLease() {
+		return ExtendRequest_Lease_DEFAULT
+	}
+	return p.Lease
+}
+
+var ExtendRequest_Status_DEFAULT string = ""
+
+func (p *ExtendRequest) GetStatus() (v string) {
+	if !p.IsSetStatus() {
+		return ExtendRequest_Status_DEFAULT
+	}
+	return p.Status
+}
+
+func (p *ExtendRequest) IsSetConsumer() bool {
+	return p.Consumer != ExtendRequest_Consumer_DEFAULT
+}
+
+func (p *ExtendRequest) IsSetLease() bool {
+	return p.Lease != ExtendRequest_Lease_DEFAULT
+}
+
+func (p *ExtendRequest) IsSetStatus() bool {
+	return p.Status != ExtendRequest_Status_DEFAULT
+}
+
+func (p *ExtendRequest) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ExtendRequest(%+v)", *p)
+}
+
+var fieldIDToName_ExtendRequest = map[int16]string{
+	1: "token",
+	2: "messageId",
+	3: "consumer",
+	4: "lease",
+	5: "status",
+}
+
+type HandOverRequest struct {
+	Token         string       `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Message       *SendRequest `thrift:"message,2" frugal:"2,default,SendRequest" json:"message"`
+	BrokerQueue   string       `thrift:"brokerQueue,3" frugal:"3,default,string" json:"brokerQueue"`
+	AmqpMessageId string       `thrift:"amqpMessageId,4,optional" frugal:"4,optional,string" json:"amqpMessageId,omitempty"`
+	Consumer      string       `thrift:"consumer,5,optional" frugal:"5,optional,string" json:"consumer,omitempty"`
+	Lease         Millis       `thrift:"lease,6,optional" frugal:"6,optional,i64" json:"lease,omitempty"`
+}
+
+func NewHandOverRequest() *HandOverRequest {
+	return &HandOverRequest{
+		AmqpMessageId: "",
+		Consumer:      "",
+		Lease:         0,
+	}
+}
+
+func (p *HandOverRequest) InitDefault() {
+	p.AmqpMessageId = ""
+	p.Consumer = ""
+	p.Lease = 0
+}
+
+func (p *HandOverRequest) GetToken() (v string) {
+	return p.Token
+}
+
+var HandOverRequest_Message_DEFAULT *SendRequest
+
+func (p *HandOverRequest) GetMessage() (v *SendRequest) {
+	if !p.IsSetMessage() {
+		return HandOverRequest_Message_DEFAULT
+	}
+	return p.Message
+}
+
+func (p *HandOverRequest) GetBrokerQueue() (v string) {
+	return p.BrokerQueue
+}
+
+var HandOverRequest_AmqpMessageId_DEFAULT string = ""
+
+func (p *HandOverRequest) GetAmqpMessageId() (v string) {
+	if !p.IsSetAmqpMessageId() {
+		return HandOverRequest_AmqpMessageId_DEFAULT
+	}
+	return p.AmqpMessageId
+}
+
+var HandOverRequest_Consumer_DEFAULT string = ""
+
+func (p *HandOverRequest) GetConsumer() (v string) {
+	if !p.IsSetConsumer() {
+		return HandOverRequest_Consumer_DEFAULT
+	}
+	return p.Consumer
+}
+
+var HandOverRequest_Lease_DEFAULT Millis = 0
+
+func (p *HandOverRequest) GetLease() (v Millis) {
+	if !p.IsSetLease() {
+		return HandOverRequest_Lease_DEFAULT
+	}
+	return p.Lease
+}
+
+func (p *HandOverRequest) IsSetMessage() bool {
+	return p.Message != nil
+}
+
+func (p *HandOverRequest) IsSetAmqpMessageId() bool {
+	return p.AmqpMessageId != HandOverRequest_AmqpMessageId_DEFAULT
+}
+
+func (p *HandOverRequest) IsSetConsumer() bool {
+	return p.Consumer != HandOverRequest_Consumer_DEFAULT
+}
+
+func (p *HandOverRequest) IsSetLease() bool {
+	return p.Lease != HandOverRequest_Lease_DEFAULT
+}
+
+func (p *HandOverRequest) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("HandOverRequest(%+v)", *p)
+}
+
+var fieldIDToName_HandOverRequest = map[int16]string{
+	1: "token",
+	2: "message",
+	3: "brokerQueue",
+	4: "amqpMessageId",
+	5: "consumer",
+	6: "lease",
+}
+
 type Receipt struct {
 	MessageId string `thrift:"messageId,1" frugal:"1,default,string" json:"messageId"`
 	State     string `thrift:"state,2" frugal:"2,default,string" json:"state"`
+	Delivery  int64  `thrift:"delivery,3,optional" frugal:"3,optional,i64" json:"delivery,omitempty"`
+	Crashes   int32  `thrift:"crashes,4,optional" frugal:"4,optional,i32" json:"crashes,omitempty"`
 }
 
 func NewReceipt() *Receipt {
-	return &Receipt{}
+	return &Receipt{
+		Delivery: 0,
+		Crashes:  0,
+	}
 }
 
 func (p *Receipt) InitDefault() {
+	p.Delivery = 0
+	p.Crashes = 0
 }
 
 func (p *Receipt) GetMessageId() (v string) {
@@ -369,6 +559,32 @@ func (p *Receipt) GetMessageId() (v string) {
 
 func (p *Receipt) GetState() (v string) {
 	return p.State
+}
+
+var Receipt_Delivery_DEFAULT int64 = 0
+
+func (p *Receipt) GetDelivery() (v int64) {
+	if !p.IsSetDelivery() {
+		return Receipt_Delivery_DEFAULT
+	}
+	return p.Delivery
+}
+
+var Receipt_Crashes_DEFAULT int32 = 0
+
+func (p *Receipt) GetCrashes() (v int32) {
+	if !p.IsSetCrashes() {
+		return Receipt_Crashes_DEFAULT
+	}
+	return p.Crashes
+}
+
+func (p *Receipt) IsSetDelivery() bool {
+	return p.Delivery != Receipt_Delivery_DEFAULT
+}
+
+func (p *Receipt) IsSetCrashes() bool {
+	return p.Crashes != Receipt_Crashes_DEFAULT
 }
 
 func (p *Receipt) String() string {
@@ -381,16 +597,20 @@ func (p *Receipt) String() string {
 var fieldIDToName_Receipt = map[int16]string{
 	1: "messageId",
 	2: "state",
+	3: "delivery",
+	4: "crashes",
 }
 
 type BatchItem struct {
-	CreatePreMessage      *SendRequest    `thrift:"createPreMessage,1,optional" frugal:"1,optional,SendRequest" json:"createPreMessage,omitempty"`
-	SaveAndSendMessage    *SendRequest    `thrift:"saveAndSendMessage,2,optional" frugal:"2,optional,SendRequest" json:"saveAndSendMessage,omitempty"`
-	DirectSendMessage     *SendRequest    `thrift:"directSendMessage,3,optional" frugal:"3,optional,SendRequest" json:"directSendMessage,omitempty"`
-	ConfirmAndSendMessage *MessageRequest `thrift:"confirmAndSendMessage,4,optional" frugal:"4,optional,MessageRequest" json:"confirmAndSendMessage,omitempty"`
-	CancelMessage         *MessageRequest `thrift:"cancelMessage,5,optional" frugal:"5,optional,MessageRequest" json:"cancelMessage,omitempty"`
-	DeleteMessageById     *MessageRequest `thrift:"deleteMessageById,6,optional" frugal:"6,optional,MessageRequest" json:"deleteMessageById,omitempty"`
-	FailMessage           *FailRequest    `thrift:"failMessage,7,optional" frugal:"7,optional,FailRequest" json:"failMessage,omitempty"`
+	CreatePreMessage      *SendRequest     `thrift:"createPreMessage,1,optional" frugal:"1,optional,SendRequest" json:"createPreMessage,omitempty"`
+	SaveAndSendMessage    *SendRequest     `thrift:"saveAndSendMessage,2,optional" frugal:"2,optional,SendRequest" json:"saveAndSendMessage,omitempty"`
+	DirectSendMessage     *SendRequest     `thrift:"directSendMessage,3,optional" frugal:"3,optional,SendRequest" json:"directSendMessage,omitempty"`
+	ConfirmAndSendMessage *MessageRequest  `thrift:"confirmAndSendMessage,4,optional" frugal:"4,optional,MessageRequest" json:"confirmAndSendMessage,omitempty"`
+	CancelMessage         *MessageRequest  `thrift:"cancelMessage,5,optional" frugal:"5,optional,MessageRequest" json:"cancelMessage,omitempty"`
+	DeleteMessageById     *MessageRequest  `thrift:"deleteMessageById,6,optional" frugal:"6,optional,MessageRequest" json:"deleteMessageById,omitempty"`
+	FailMessage           *FailRequest     `thrift:"failMessage,7,optional" frugal:"7,optional,FailRequest" json:"failMessage,omitempty"`
+	ExtendMessage         *ExtendRequest   `thrift:"extendMessage,8,optional" frugal:"8,optional,ExtendRequest" json:"extendMessage,omitempty"`
+	HandOverMessage       *HandOverRequest `thrift:"handOverMessage,9,optional" frugal:"9,optional,HandOverRequest" json:"handOverMessage,omitempty"`
 }
 
 func NewBatchItem() *BatchItem {
@@ -463,6 +683,24 @@ func (p *BatchItem) GetFailMessage() (v *FailRequest) {
 	return p.FailMessage
 }
 
+var BatchItem_ExtendMessage_DEFAULT *ExtendRequest
+
+func (p *BatchItem) GetExtendMessage() (v *ExtendRequest) {
+	if !p.IsSetExtendMessage() {
+		return BatchItem_ExtendMessage_DEFAULT
+	}
+	return p.ExtendMessage
+}
+
+var BatchItem_HandOverMessage_DEFAULT *HandOverRequest
+
+func (p *BatchItem) GetHandOverMessage() (v *HandOverRequest) {
+	if !p.IsSetHandOverMessage() {
+		return BatchItem_HandOverMessage_DEFAULT
+	}
+	return p.HandOverMessage
+}
+
 func (p *BatchItem) IsSetCreatePreMessage() bool {
 	return p.CreatePreMessage != nil
 }
@@ -491,6 +729,14 @@ func (p *BatchItem) IsSetFailMessage() bool {
 	return p.FailMessage != nil
 }
 
+func (p *BatchItem) IsSetExtendMessage() bool {
+	return p.ExtendMessage != nil
+}
+
+func (p *BatchItem) IsSetHandOverMessage() bool {
+	return p.HandOverMessage != nil
+}
+
 func (p *BatchItem) String() string {
 	if p == nil {
 		return "<nil>"
@@ -506,6 +752,8 @@ var fieldIDToName_BatchItem = map[int16]string{
 	5: "cancelMessage",
 	6: "deleteMessageById",
 	7: "failMessage",
+	8: "extendMessage",
+	9: "handOverMessage",
 }
 
 type BatchRequest struct {
@@ -617,22 +865,31 @@ var fieldIDToName_BatchReply = map[int16]string{
 }
 
 type ReceiveRequest struct {
-	Token         string `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	ConsumerQueue string `thrift:"consumerQueue,2" frugal:"2,default,string" json:"consumerQueue"`
-	Limit         int32  `thrift:"limit,3,optional" frugal:"3,optional,i32" json:"limit,omitempty"`
-	Wait          Millis `thrift:"wait,4,optional" frugal:"4,optional,i64" json:"wait,omitempty"`
+	Token          string `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	ConsumerQueue  string `thrift:"consumerQueue,2" frugal:"2,default,string" json:"consumerQueue"`
+	Limit          int32  `thrift:"limit,3,optional" frugal:"3,optional,i32" json:"limit,omitempty"`
+	Wait           Millis `thrift:"wait,4,optional" frugal:"4,optional,i64" json:"wait,omitempty"`
+	Lease          Millis `thrift:"lease,5,optional" frugal:"5,optional,i64" json:"lease,omitempty"`
+	Consumer       string `thrift:"consumer,6,optional" frugal:"6,optional,string" json:"consumer,omitempty"`
+	HandedOverFrom string `thrift:"handedOverFrom,7,optional" frugal:"7,optional,string" json:"handedOverFrom,omitempty"`
 }
 
 func NewReceiveRequest() *ReceiveRequest {
 	return &ReceiveRequest{
-		Limit: 0,
-		Wait:  0,
+		Limit:          0,
+		Wait:           0,
+		Lease:          0,
+		Consumer:       "",
+		HandedOverFrom: "",
 	}
 }
 
 func (p *ReceiveRequest) InitDefault() {
 	p.Limit = 0
 	p.Wait = 0
+	p.Lease = 0
+	p.Consumer = ""
+	p.HandedOverFrom = ""
 }
 
 func (p *ReceiveRequest) GetToken() (v string) {
@@ -661,12 +918,51 @@ func (p *ReceiveRequest) GetWait() (v Millis) {
 	return p.Wait
 }
 
+var ReceiveRequest_Lease_DEFAULT Millis = 0
+
+func (p *ReceiveRequest) GetLease() (v Millis) {
+	if !p.IsSetLease() {
+		return ReceiveRequest_Lease_DEFAULT
+	}
+	return p.Lease
+}
+
+var ReceiveRequest_Consumer_DEFAULT string = ""
+
+func (p *ReceiveRequest) GetConsumer() (v string) {
+	if !p.IsSetConsumer() {
+		return ReceiveRequest_Consumer_DEFAULT
+	}
+	return p.Consumer
+}
+
+var ReceiveRequest_HandedOverFrom_DEFAULT string = ""
+
+func (p *ReceiveRequest) GetHandedOverFrom() (v string) {
+	if !p.IsSetHandedOverFrom() {
+		return ReceiveRequest_HandedOverFrom_DEFAULT
+	}
+	return p.HandedOverFrom
+}
+
 func (p *ReceiveRequest) IsSetLimit() bool {
 	return p.Limit != ReceiveRequest_Limit_DEFAULT
 }
 
 func (p *ReceiveRequest) IsSetWait() bool {
 	return p.Wait != ReceiveRequest_Wait_DEFAULT
+}
+
+func (p *ReceiveRequest) IsSetLease() bool {
+	return p.Lease != ReceiveRequest_Lease_DEFAULT
+}
+
+func (p *ReceiveRequest) IsSetConsumer() bool {
+	return p.Consumer != ReceiveRequest_Consumer_DEFAULT
+}
+
+func (p *ReceiveRequest) IsSetHandedOverFrom() bool {
+	return p.HandedOverFrom != ReceiveRequest_HandedOverFrom_DEFAULT
 }
 
 func (p *ReceiveRequest) String() string {
@@ -681,6 +977,9 @@ var fieldIDToName_ReceiveRequest = map[int16]string{
 	2: "consumerQueue",
 	3: "limit",
 	4: "wait",
+	5: "lease",
+	6: "consumer",
+	7: "handedOverFrom",
 }
 
 type Delivery struct {
@@ -695,15 +994,19 @@ type Delivery struct {
 	ContentType   string            `thrift:"contentType,9,optional" frugal:"9,optional,string" json:"contentType,omitempty"`
 	Headers       map[string]string `thrift:"headers,10,optional" frugal:"10,optional,map<string:string>" json:"headers,omitempty"`
 	Redelivered   bool              `thrift:"redelivered,11,optional" frugal:"11,optional,bool" json:"redelivered,omitempty"`
+	DiscardCount  int64             `thrift:"discardCount,12,optional" frugal:"12,optional,i64" json:"discardCount,omitempty"`
+	AmqpMessageId string            `thrift:"amqpMessageId,13,optional" frugal:"13,optional,string" json:"amqpMessageId,omitempty"`
 }
 
 func NewDelivery() *Delivery {
 	return &Delivery{
-		Key:         "",
-		Topic:       "",
-		RoutingKey:  "",
-		ContentType: "",
-		Redelivered: false,
+		Key:           "",
+		Topic:         "",
+		RoutingKey:    "",
+		ContentType:   "",
+		Redelivered:   false,
+		DiscardCount:  0,
+		AmqpMessageId: "",
 	}
 }
 
@@ -713,6 +1016,8 @@ func (p *Delivery) InitDefault() {
 	p.RoutingKey = ""
 	p.ContentType = ""
 	p.Redelivered = false
+	p.DiscardCount = 0
+	p.AmqpMessageId = ""
 }
 
 func (p *Delivery) GetMessageId() (v string) {
@@ -789,6 +1094,24 @@ func (p *Delivery) GetRedelivered() (v bool) {
 	return p.Redelivered
 }
 
+var Delivery_DiscardCount_DEFAULT int64 = 0
+
+func (p *Delivery) GetDiscardCount() (v int64) {
+	if !p.IsSetDiscardCount() {
+		return Delivery_DiscardCount_DEFAULT
+	}
+	return p.DiscardCount
+}
+
+var Delivery_AmqpMessageId_DEFAULT string = ""
+
+func (p *Delivery) GetAmqpMessageId() (v string) {
+	if !p.IsSetAmqpMessageId() {
+		return Delivery_AmqpMessageId_DEFAULT
+	}
+	return p.AmqpMessageId
+}
+
 func (p *Delivery) IsSetKey() bool {
 	return p.Key != Delivery_Key_DEFAULT
 }
@@ -813,6 +1136,14 @@ func (p *Delivery) IsSetRedelivered() bool {
 	return p.Redelivered != Delivery_Redelivered_DEFAULT
 }
 
+func (p *Delivery) IsSetDiscardCount() bool {
+	return p.DiscardCount != Delivery_DiscardCount_DEFAULT
+}
+
+func (p *Delivery) IsSetAmqpMessageId() bool {
+	return p.AmqpMessageId != Delivery_AmqpMessageId_DEFAULT
+}
+
 func (p *Delivery) String() string {
 	if p == nil {
 		return "<nil>"
@@ -832,6 +1163,8 @@ var fieldIDToName_Delivery = map[int16]string{
 	9:  "contentType",
 	10: "headers",
 	11: "redelivered",
+	12: "discardCount",
+	13: "amqpMessageId",
 }
 
 type ReceiveReply struct {
@@ -916,6 +1249,58 @@ func (p *StatesReply) String() string {
 
 var fieldIDToName_StatesReply = map[int16]string{
 	1: "states",
+}
+
+type DiscardCountRequest struct {
+	Token string `thrift:"token,1" frugal:"1,default,string" json:"token"`
+}
+
+func NewDiscardCountRequest() *DiscardCountRequest {
+	return &DiscardCountRequest{}
+}
+
+func (p *DiscardCountRequest) InitDefault() {
+}
+
+func (p *DiscardCountRequest) GetToken() (v string) {
+	return p.Token
+}
+
+func (p *DiscardCountRequest) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("DiscardCountRequest(%+v)", *p)
+}
+
+var fieldIDToName_DiscardCountRequest = map[int16]string{
+	1: "token",
+}
+
+type DiscardCount struct {
+	Count int64 `thrift:"count,1" frugal:"1,default,i64" json:"count"`
+}
+
+func NewDiscardCount() *DiscardCount {
+	return &DiscardCount{}
+}
+
+func (p *DiscardCount) InitDefault() {
+}
+
+func (p *DiscardCount) GetCount() (v int64) {
+	return p.Count
+}
+
+func (p *DiscardCount) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("DiscardCount(%+v)", *p)
+}
+
+var fieldIDToName_DiscardCount = map[int16]string{
+	1: "count",
 }
 
 type Check struct {
@@ -1843,11 +2228,17 @@ type RmqService interface {
 
 	FailMessage(ctx context.Context, request *FailRequest) (r *Receipt, err error)
 
+	ExtendMessage(ctx context.Context, request *ExtendRequest) (r *Receipt, err error)
+
+	HandOverMessage(ctx context.Context, request *HandOverRequest) (r *Receipt, err error)
+
 	Batch(ctx context.Context, request *BatchRequest) (r *BatchReply, err error)
 
 	ReceiveMessages(ctx context.Context, request *ReceiveRequest) (r *ReceiveReply, err error)
 
 	GetMessageStates(ctx context.Context, request *StatesRequest) (r *StatesReply, err error)
+
+	GetDiscardCount(ctx context.Context, request *DiscardCountRequest) (r *DiscardCount, err error)
 
 	DeclareQueue(ctx context.Context, request *DeclareQueueRequest) (r *Queue, err error)
 
@@ -2453,6 +2844,176 @@ var fieldIDToName_RmqServiceFailMessageResult = map[int16]string{
 	1: "error",
 }
 
+type RmqServiceExtendMessageArgs struct {
+	Request *ExtendRequest `thrift:"request,1" frugal:"1,default,ExtendRequest" json:"request"`
+}
+
+func NewRmqServiceExtendMessageArgs() *RmqServiceExtendMessageArgs {
+	return &RmqServiceExtendMessageArgs{}
+}
+
+func (p *RmqServiceExtendMessageArgs) InitDefault() {
+}
+
+var RmqServiceExtendMessageArgs_Request_DEFAULT *ExtendRequest
+
+func (p *RmqServiceExtendMessageArgs) GetRequest() (v *ExtendRequest) {
+	if !p.IsSetRequest() {
+		return RmqServiceExtendMessageArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *RmqServiceExtendMessageArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *RmqServiceExtendMessageArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceExtendMessageArgs(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceExtendMessageArgs = map[int16]string{
+	1: "request",
+}
+
+type RmqServiceExtendMessageResult struct {
+	Success *Receipt  `thrift:"success,0,optional" frugal:"0,optional,Receipt" json:"success,omitempty"`
+	Error   *RmqError `thrift:"error,1,optional" frugal:"1,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewRmqServiceExtendMessageResult() *RmqServiceExtendMessageResult {
+	return &RmqServiceExtendMessageResult{}
+}
+
+func (p *RmqServiceExtendMessageResult) InitDefault() {
+}
+
+var RmqServiceExtendMessageResult_Success_DEFAULT *Receipt
+
+func (p *RmqServiceExtendMessageResult) GetSuccess() (v *Receipt) {
+	if !p.IsSetSuccess() {
+		return RmqServiceExtendMessageResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var RmqServiceExtendMessageResult_Error_DEFAULT *RmqError
+
+func (p *RmqServiceExtendMessageResult) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return RmqServiceExtendMessageResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *RmqServiceExtendMessageResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *RmqServiceExtendMessageResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *RmqServiceExtendMessageResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceExtendMessageResult(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceExtendMessageResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type RmqServiceHandOverMessageArgs struct {
+	Request *HandOverRequest `thrift:"request,1" frugal:"1,default,HandOverRequest" json:"request"`
+}
+
+func NewRmqServiceHandOverMessageArgs() *RmqServiceHandOverMessageArgs {
+	return &RmqServiceHandOverMessageArgs{}
+}
+
+func (p *RmqServiceHandOverMessageArgs) InitDefault() {
+}
+
+var RmqServiceHandOverMessageArgs_Request_DEFAULT *HandOverRequest
+
+func (p *RmqServiceHandOverMessageArgs) GetRequest() (v *HandOverRequest) {
+	if !p.IsSetRequest() {
+		return RmqServiceHandOverMessageArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *RmqServiceHandOverMessageArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *RmqServiceHandOverMessageArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceHandOverMessageArgs(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceHandOverMessageArgs = map[int16]string{
+	1: "request",
+}
+
+type RmqServiceHandOverMessageResult struct {
+	Success *Receipt  `thrift:"success,0,optional" frugal:"0,optional,Receipt" json:"success,omitempty"`
+	Error   *RmqError `thrift:"error,1,optional" frugal:"1,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewRmqServiceHandOverMessageResult() *RmqServiceHandOverMessageResult {
+	return &RmqServiceHandOverMessageResult{}
+}
+
+func (p *RmqServiceHandOverMessageResult) InitDefault() {
+}
+
+var RmqServiceHandOverMessageResult_Success_DEFAULT *Receipt
+
+func (p *RmqServiceHandOverMessageResult) GetSuccess() (v *Receipt) {
+	if !p.IsSetSuccess() {
+		return RmqServiceHandOverMessageResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var RmqServiceHandOverMessageResult_Error_DEFAULT *RmqError
+
+func (p *RmqServiceHandOverMessageResult) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return RmqServiceHandOverMessageResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *RmqServiceHandOverMessageResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *RmqServiceHandOverMessageResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *RmqServiceHandOverMessageResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceHandOverMessageResult(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceHandOverMessageResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
 type RmqServiceBatchArgs struct {
 	Request *BatchRequest `thrift:"request,1" frugal:"1,default,BatchRequest" json:"request"`
 }
@@ -2704,6 +3265,91 @@ func (p *RmqServiceGetMessageStatesResult) String() string {
 }
 
 var fieldIDToName_RmqServiceGetMessageStatesResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type RmqServiceGetDiscardCountArgs struct {
+	Request *DiscardCountRequest `thrift:"request,1" frugal:"1,default,DiscardCountRequest" json:"request"`
+}
+
+func NewRmqServiceGetDiscardCountArgs() *RmqServiceGetDiscardCountArgs {
+	return &RmqServiceGetDiscardCountArgs{}
+}
+
+func (p *RmqServiceGetDiscardCountArgs) InitDefault() {
+}
+
+var RmqServiceGetDiscardCountArgs_Request_DEFAULT *DiscardCountRequest
+
+func (p *RmqServiceGetDiscardCountArgs) GetRequest() (v *DiscardCountRequest) {
+	if !p.IsSetRequest() {
+		return RmqServiceGetDiscardCountArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *RmqServiceGetDiscardCountArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *RmqServiceGetDiscardCountArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceGetDiscardCountArgs(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceGetDiscardCountArgs = map[int16]string{
+	1: "request",
+}
+
+type RmqServiceGetDiscardCountResult struct {
+	Success *DiscardCount `thrift:"success,0,optional" frugal:"0,optional,DiscardCount" json:"success,omitempty"`
+	Error   *RmqError     `thrift:"error,1,optional" frugal:"1,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewRmqServiceGetDiscardCountResult() *RmqServiceGetDiscardCountResult {
+	return &RmqServiceGetDiscardCountResult{}
+}
+
+func (p *RmqServiceGetDiscardCountResult) InitDefault() {
+}
+
+var RmqServiceGetDiscardCountResult_Success_DEFAULT *DiscardCount
+
+func (p *RmqServiceGetDiscardCountResult) GetSuccess() (v *DiscardCount) {
+	if !p.IsSetSuccess() {
+		return RmqServiceGetDiscardCountResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var RmqServiceGetDiscardCountResult_Error_DEFAULT *RmqError
+
+func (p *RmqServiceGetDiscardCountResult) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return RmqServiceGetDiscardCountResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *RmqServiceGetDiscardCountResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *RmqServiceGetDiscardCountResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *RmqServiceGetDiscardCountResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceGetDiscardCountResult(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceGetDiscardCountResult = map[int16]string{
 	0: "success",
 	1: "error",
 }

@@ -65,6 +65,16 @@ func (h *Handler) FailMessage(ctx context.Context, r *rmqpb.FailRequest) (*rmqpb
 	return h.single(ctx, r.Token, &rmqpb.BatchItem{FailMessage: r})
 }
 
+// ExtendMessage takes or renews a consumer's lease.
+func (h *Handler) ExtendMessage(ctx context.Context, r *rmqpb.ExtendRequest) (*rmqpb.Receipt, error) {
+	return h.single(ctx, r.Token, &rmqpb.BatchItem{ExtendMessage: r})
+}
+
+// HandOverMessage stores a copy that RMQ would not have resent.
+func (h *Handler) HandOverMessage(ctx context.Context, r *rmqpb.HandOverRequest) (*rmqpb.Receipt, error) {
+	return h.single(ctx, r.Token, &rmqpb.BatchItem{HandOverMessage: r})
+}
+
 func (h *Handler) single(ctx context.Context, token string, item *rmqpb.BatchItem) (*rmqpb.Receipt, error) {
 	reply, err := h.Batch(ctx, &rmqpb.BatchRequest{Token: token, Items: []*rmqpb.BatchItem{item}})
 	if err != nil {

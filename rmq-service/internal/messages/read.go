@@ -72,6 +72,17 @@ func (h *Handler) GetMessageStates(ctx context.Context, r *rmqpb.StatesRequest) 
 	})
 }
 
+// GetDiscardCount tells a consumer whether its copies may have been discarded.
+func (h *Handler) GetDiscardCount(ctx context.Context, r *rmqpb.DiscardCountRequest) (*rmqpb.DiscardCount, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.DiscardCount, error) {
+		if err := caller.Has(spec.Consume); err != nil {
+			return nil, err
+		}
+		count, err := h.Store.DiscardCount(ctx)
+		return &rmqpb.DiscardCount{Count: count}, err
+	})
+}
+
 // mayKnow allows those who have any business with a destination.
 func mayKnow(caller *access.Principal, destination string, others ...spec.Permission) error {
 	return caller.CanAny(destination, append([]spec.Permission{spec.Read, spec.Produce, spec.Consume}, others...)...)

@@ -18,9 +18,12 @@ type Client interface {
 	CancelMessage(ctx context.Context, request *rmqpb.MessageRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error)
 	DeleteMessageById(ctx context.Context, request *rmqpb.MessageRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error)
 	FailMessage(ctx context.Context, request *rmqpb.FailRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error)
+	ExtendMessage(ctx context.Context, request *rmqpb.ExtendRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error)
+	HandOverMessage(ctx context.Context, request *rmqpb.HandOverRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error)
 	Batch(ctx context.Context, request *rmqpb.BatchRequest, callOptions ...callopt.Option) (r *rmqpb.BatchReply, err error)
 	ReceiveMessages(ctx context.Context, request *rmqpb.ReceiveRequest, callOptions ...callopt.Option) (r *rmqpb.ReceiveReply, err error)
 	GetMessageStates(ctx context.Context, request *rmqpb.StatesRequest, callOptions ...callopt.Option) (r *rmqpb.StatesReply, err error)
+	GetDiscardCount(ctx context.Context, request *rmqpb.DiscardCountRequest, callOptions ...callopt.Option) (r *rmqpb.DiscardCount, err error)
 	DeclareQueue(ctx context.Context, request *rmqpb.DeclareQueueRequest, callOptions ...callopt.Option) (r *rmqpb.Queue, err error)
 	DeclareProducer(ctx context.Context, request *rmqpb.DeclareProducerRequest, callOptions ...callopt.Option) (r *rmqpb.Producer, err error)
 	DeclareTopic(ctx context.Context, request *rmqpb.DeclareTopicRequest, callOptions ...callopt.Option) (r *rmqpb.Topic, err error)
@@ -91,6 +94,16 @@ func (p *kRmqServiceClient) FailMessage(ctx context.Context, request *rmqpb.Fail
 	return p.kClient.FailMessage(ctx, request)
 }
 
+func (p *kRmqServiceClient) ExtendMessage(ctx context.Context, request *rmqpb.ExtendRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.ExtendMessage(ctx, request)
+}
+
+func (p *kRmqServiceClient) HandOverMessage(ctx context.Context, request *rmqpb.HandOverRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.HandOverMessage(ctx, request)
+}
+
 func (p *kRmqServiceClient) Batch(ctx context.Context, request *rmqpb.BatchRequest, callOptions ...callopt.Option) (r *rmqpb.BatchReply, err error) {
 	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
 	return p.kClient.Batch(ctx, request)
@@ -104,6 +117,11 @@ func (p *kRmqServiceClient) ReceiveMessages(ctx context.Context, request *rmqpb.
 func (p *kRmqServiceClient) GetMessageStates(ctx context.Context, request *rmqpb.StatesRequest, callOptions ...callopt.Option) (r *rmqpb.StatesReply, err error) {
 	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
 	return p.kClient.GetMessageStates(ctx, request)
+}
+
+func (p *kRmqServiceClient) GetDiscardCount(ctx context.Context, request *rmqpb.DiscardCountRequest, callOptions ...callopt.Option) (r *rmqpb.DiscardCount, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.GetDiscardCount(ctx, request)
 }
 
 func (p *kRmqServiceClient) DeclareQueue(ctx context.Context, request *rmqpb.DeclareQueueRequest, callOptions ...callopt.Option) (r *rmqpb.Queue, err error) {

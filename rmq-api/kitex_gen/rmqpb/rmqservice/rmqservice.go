@@ -62,6 +62,20 @@ var serviceMethods = map[string]kitex.MethodInfo{
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
+	"extendMessage": kitex.NewMethodInfo(
+		extendMessageHandler,
+		newRmqServiceExtendMessageArgs,
+		newRmqServiceExtendMessageResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"handOverMessage": kitex.NewMethodInfo(
+		handOverMessageHandler,
+		newRmqServiceHandOverMessageArgs,
+		newRmqServiceHandOverMessageResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
 	"batch": kitex.NewMethodInfo(
 		batchHandler,
 		newRmqServiceBatchArgs,
@@ -80,6 +94,13 @@ var serviceMethods = map[string]kitex.MethodInfo{
 		getMessageStatesHandler,
 		newRmqServiceGetMessageStatesArgs,
 		newRmqServiceGetMessageStatesResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"getDiscardCount": kitex.NewMethodInfo(
+		getDiscardCountHandler,
+		newRmqServiceGetDiscardCountArgs,
+		newRmqServiceGetDiscardCountResult,
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
@@ -345,6 +366,54 @@ func newRmqServiceFailMessageResult() interface{} {
 	return rmqpb.NewRmqServiceFailMessageResult()
 }
 
+func extendMessageHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*rmqpb.RmqServiceExtendMessageArgs)
+	realResult := result.(*rmqpb.RmqServiceExtendMessageResult)
+	success, err := handler.(rmqpb.RmqService).ExtendMessage(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newRmqServiceExtendMessageArgs() interface{} {
+	return rmqpb.NewRmqServiceExtendMessageArgs()
+}
+
+func newRmqServiceExtendMessageResult() interface{} {
+	return rmqpb.NewRmqServiceExtendMessageResult()
+}
+
+func handOverMessageHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*rmqpb.RmqServiceHandOverMessageArgs)
+	realResult := result.(*rmqpb.RmqServiceHandOverMessageResult)
+	success, err := handler.(rmqpb.RmqService).HandOverMessage(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newRmqServiceHandOverMessageArgs() interface{} {
+	return rmqpb.NewRmqServiceHandOverMessageArgs()
+}
+
+func newRmqServiceHandOverMessageResult() interface{} {
+	return rmqpb.NewRmqServiceHandOverMessageResult()
+}
+
 func batchHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
 	realArg := arg.(*rmqpb.RmqServiceBatchArgs)
 	realResult := result.(*rmqpb.RmqServiceBatchResult)
@@ -415,6 +484,30 @@ func newRmqServiceGetMessageStatesArgs() interface{} {
 
 func newRmqServiceGetMessageStatesResult() interface{} {
 	return rmqpb.NewRmqServiceGetMessageStatesResult()
+}
+
+func getDiscardCountHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*rmqpb.RmqServiceGetDiscardCountArgs)
+	realResult := result.(*rmqpb.RmqServiceGetDiscardCountResult)
+	success, err := handler.(rmqpb.RmqService).GetDiscardCount(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newRmqServiceGetDiscardCountArgs() interface{} {
+	return rmqpb.NewRmqServiceGetDiscardCountArgs()
+}
+
+func newRmqServiceGetDiscardCountResult() interface{} {
+	return rmqpb.NewRmqServiceGetDiscardCountResult()
 }
 
 func declareQueueHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
@@ -621,6 +714,34 @@ func (p *kClient) FailMessage(ctx context.Context, request *rmqpb.FailRequest) (
 	return _result.GetSuccess(), nil
 }
 
+func (p *kClient) ExtendMessage(ctx context.Context, request *rmqpb.ExtendRequest) (r *rmqpb.Receipt, err error) {
+	var _args rmqpb.RmqServiceExtendMessageArgs
+	_args.Request = request
+	var _result rmqpb.RmqServiceExtendMessageResult
+	if err = p.c.Call(ctx, "extendMessage", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) HandOverMessage(ctx context.Context, request *rmqpb.HandOverRequest) (r *rmqpb.Receipt, err error) {
+	var _args rmqpb.RmqServiceHandOverMessageArgs
+	_args.Request = request
+	var _result rmqpb.RmqServiceHandOverMessageResult
+	if err = p.c.Call(ctx, "handOverMessage", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
 func (p *kClient) Batch(ctx context.Context, request *rmqpb.BatchRequest) (r *rmqpb.BatchReply, err error) {
 	var _args rmqpb.RmqServiceBatchArgs
 	_args.Request = request
@@ -654,6 +775,20 @@ func (p *kClient) GetMessageStates(ctx context.Context, request *rmqpb.StatesReq
 	_args.Request = request
 	var _result rmqpb.RmqServiceGetMessageStatesResult
 	if err = p.c.Call(ctx, "getMessageStates", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) GetDiscardCount(ctx context.Context, request *rmqpb.DiscardCountRequest) (r *rmqpb.DiscardCount, err error) {
+	var _args rmqpb.RmqServiceGetDiscardCountArgs
+	_args.Request = request
+	var _result rmqpb.RmqServiceGetDiscardCountResult
+	if err = p.c.Call(ctx, "getDiscardCount", &_args, &_result); err != nil {
 		return
 	}
 	switch {

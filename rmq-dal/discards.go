@@ -1,0 +1,17 @@
+package dal
+
+import "context"
+
+// A copy in the broker cannot be called back, and asking about each one before it starts would cost every message a
+// read. So each copy carries the number of discards so far, and a consumer asks only if that number has moved since.
+// This needs no clock. The count leaves out messages that never went out.
+const metaDiscards = "discard_count"
+
+// DiscardCount returns the count as it is now. Copies that this replica leases afterwards carry it.
+func (s *Store) DiscardCount(ctx context.Context) (int64, error) {
+	count, err := s.meta(ctx, s.db, metaDiscards) // not on the pool for reads, which slow pages can fill
+	if err == nil {
+		s.discards.Store(count)
+	}
+	return count, err
+}

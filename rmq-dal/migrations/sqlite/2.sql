@@ -1,0 +1,3 @@
+ALTER TABLE rmq_messages ADD COLUMN holder BLOB;
+
+INSERT INTO rmq_meta (name, value) VALUES ('discard_count', 0) ON CONFLICT DO NOTHING;
