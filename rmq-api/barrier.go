@@ -35,6 +35,8 @@ type BarrierConfig struct {
 	// Secret signs the check-backs.
 	Secret string
 
+	// The next three are settings of the producer. One that is left at 0 stays as it is stored.
+
 	// CheckAfter is the wait before a message's first check-back. The default is 10 seconds.
 	CheckAfter time.Duration
 	// CheckTimeout is how long a check-back may wait for an open transaction. The default is 5 seconds.
@@ -78,11 +80,11 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 	case cfg.MinAge < 0:
 		return nil, spec.Invalid.Fieldf("min_age", "must not be negative")
 	}
-	producer, err := Producer{Name: cfg.Producer, Check: Check{
+	producer := Producer{Name: cfg.Producer, Check: Check{
 		Endpoint: Endpoint{URL: cfg.CheckURL, Secret: cfg.Secret},
 		After:    Duration(cfg.CheckAfter), Timeout: Duration(cfg.CheckTimeout), MaxAttempts: cfg.CheckAttempts,
-	}}.Resolve(nil)
-	if err != nil {
+	}}
+	if _, err := producer.Resolve(nil); err != nil {
 		return nil, err
 	}
 	table := cfg.Dialect.markerTable()
@@ -94,7 +96,7 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 	if err != nil {
 		return nil, fmt.Errorf("rmq: read or make the database's tag: %w", err)
 	}
-	if _, err := client.DeclareProducer(ctx, producer); err != nil {
+	if producer, err = client.DeclareProducer(ctx, producer); err != nil {
 		return nil, fmt.Errorf("rmq: declare producer %s: %w", cfg.Producer, err)
 	}
 	const into = "rmq_barrier (owner, id, written_at, committed) VALUES (?, ?, ?, %d)"
