@@ -22,6 +22,8 @@ type Account struct {
 	SecretHash string
 	Disabled   bool
 	CreatedBy  string
+	// Revision is the directory's version after the account's last edit. Using the account is no edit.
+	Revision int64
 
 	CreatedAt, ExpiresAt, LastUsedAt int64
 }

@@ -69,8 +69,9 @@ type Role struct {
 	Name        string            `json:"name,omitempty" yaml:"name"`
 	Description string            `json:"description,omitempty" yaml:"description,omitempty"`
 	Permissions []spec.Permission `json:"permissions" yaml:"permissions"`
-	Patterns    []string          `json:"patterns,omitempty" yaml:"patterns,omitempty" doc:"* stands for any text. Empty means every name."`
+	Patterns    []string          `json:"patterns,omitempty" yaml:"patterns,omitempty" doc:"* stands for any text. A role with none covers every name."`
 	BuiltIn     bool              `json:"built_in,omitempty" yaml:"-" readOnly:"true"`
+	Version     string            `json:"version,omitempty" yaml:"-" doc:"A PUT that gives it replaces the role whole, unless the role has changed since."`
 }
 
 const maxPatterns = 100
@@ -87,7 +88,7 @@ func (r Role) Validate() error {
 		switch {
 		case !slices.Contains(spec.Permissions(), permission):
 			return spec.Invalid.Fieldf("permissions", "holds %.40q, which is none of %v", permission, spec.Permissions())
-		case permission == spec.Schedule && len(r.Patterns) > 0:
+		case permission == spec.Schedule && len(r.Normalized().Patterns) > 0:
 			return spec.Invalid.Fieldf("patterns", "cannot limit the schedule permission: a scheduler serves every queue")
 		}
 	}
@@ -102,9 +103,12 @@ func (r Role) Validate() error {
 	return nil
 }
 
-// Normalized returns r as it is stored: its lists in order and without repeats.
+// Normalized returns r as it is stored: its lists in order and without repeats, and no patterns if one is "*".
 func (r Role) Normalized() Role {
-	r.BuiltIn = false
+	r.BuiltIn, r.Version = false, ""
+	if slices.Contains(r.Patterns, "*") {
+		r.Patterns = nil
+	}
 	r.Patterns = slices.Compact(slices.Sorted(slices.Values(r.Patterns)))
 	r.Permissions = slices.Compact(slices.SortedFunc(slices.Values(r.Permissions), func(a, b spec.Permission) int {
 		return slices.Index(spec.Permissions(), a) - slices.Index(spec.Permissions(), b)
@@ -115,7 +119,7 @@ func (r Role) Normalized() Role {
 // Encode returns r for a request or a reply.
 func (r Role) Encode() *adminpb.Role {
 	return &adminpb.Role{
-		Name: r.Name, Description: r.Description, Patterns: r.Patterns, BuiltIn: r.BuiltIn,
+		Name: r.Name, Description: r.Description, Patterns: r.Patterns, BuiltIn: r.BuiltIn, Version: r.Version,
 		Permissions: DecodeList(r.Permissions, func(p spec.Permission) string { return string(p) }),
 	}
 }
@@ -126,7 +130,7 @@ func DecodeRole(r *adminpb.Role) Role {
 		return Role{}
 	}
 	return Role{
-		Name: r.Name, Description: r.Description, Patterns: r.Patterns, BuiltIn: r.BuiltIn,
+		Name: r.Name, Description: r.Description, Patterns: r.Patterns, BuiltIn: r.BuiltIn, Version: r.Version,
 		Permissions: DecodeList(r.Permissions, func(p string) spec.Permission { return spec.Permission(p) }),
 	}
 }
@@ -138,12 +142,13 @@ type User struct {
 	Disabled    bool      `json:"disabled"`
 	CreatedAt   time.Time `json:"created_at"`
 	LastLoginAt time.Time `json:"last_login_at,omitzero"`
+	Version     string    `json:"version"`
 }
 
 // DecodeUser converts a reply.
 func DecodeUser(u *adminpb.User) User {
 	return User{
-		Name: u.Name, Roles: orEmpty(u.Roles), Disabled: u.Disabled,
+		Name: u.Name, Roles: orEmpty(u.Roles), Disabled: u.Disabled, Version: u.Version,
 		CreatedAt: wire.DecodeTime(u.CreatedAt), LastLoginAt: wire.DecodeTime(u.LastLoginAt),
 	}
 }
@@ -156,13 +161,14 @@ type Token struct {
 	CreatedAt  time.Time `json:"created_at"`
 	ExpiresAt  time.Time `json:"expires_at,omitzero"`
 	LastUsedAt time.Time `json:"last_used_at,omitzero"`
+	Version    string    `json:"version"`
 }
 
 // DecodeToken converts a reply.
 func DecodeToken(t *adminpb.ApiToken) Token {
 	return Token{
 		Name: t.Name, Roles: orEmpty(t.Roles), CreatedBy: t.CreatedBy, CreatedAt: wire.DecodeTime(t.CreatedAt),
-		ExpiresAt: wire.DecodeTime(t.ExpiresAt), LastUsedAt: wire.DecodeTime(t.LastUsedAt),
+		ExpiresAt: wire.DecodeTime(t.ExpiresAt), LastUsedAt: wire.DecodeTime(t.LastUsedAt), Version: t.Version,
 	}
 }
 

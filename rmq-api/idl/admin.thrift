@@ -369,11 +369,18 @@ struct Role {
   4: list<string> patterns
   /** Read-only. A built-in role cannot be changed. */
   5: bool builtIn
+  /** Read-only. It changes with the role; see ifVersion. */
+  6: string version
 }
 
 struct RoleRequest {
   1: string token
   2: Role role
+  /**
+   * If set, the role is replaced whole, and the call is a CONFLICT unless this is the stored version. Empty means that
+   * nothing is stored. If not set, an empty description or list of patterns keeps the stored one; "*" means every name.
+   */
+  3: optional string ifVersion
 }
 
 struct RoleList {
@@ -386,6 +393,8 @@ struct User {
   3: bool disabled
   4: rmq.UnixMillis createdAt
   5: rmq.UnixMillis lastLoginAt
+  /** It changes with the password, the roles and disabled, and not with a login. */
+  6: string version
 }
 
 /** In an update, a field that is left out stays as it is. */
@@ -396,6 +405,8 @@ struct UserRequest {
   3: optional string password
   4: optional list<string> roles
   5: optional bool disabled
+  /** If set, the call is a CONFLICT unless this is the stored version. Empty means that nothing is stored. */
+  6: optional string ifVersion
 }
 
 struct UserPage {
@@ -412,6 +423,8 @@ struct ApiToken {
   5: rmq.UnixMillis expiresAt
   /** Up to a minute behind. */
   6: rmq.UnixMillis lastUsedAt
+  /** It changes with the secret, the roles and the expiry, and not with use. */
+  7: string version
 }
 
 /** In an update, a field that is left out stays as it is. */
@@ -423,6 +436,8 @@ struct ApiTokenRequest {
   4: optional rmq.UnixMillis expiresAt
   /** 16 to 256 printable ASCII characters. A new token that is given none gets a random one. */
   5: optional string secret
+  /** If set, the call is a CONFLICT unless this is the stored version. Empty means that nothing is stored. */
+  6: optional string ifVersion
 }
 
 struct CreatedToken {
@@ -509,7 +524,7 @@ service AdminService {
 
   /** Built-in roles first. */
   RoleList listRoles(1: CallerRequest request) throws (1: rmq.RmqError error)
-  /** Creates or replaces a role. */
+  /** Creates or changes a role. */
   Role declareRole(1: RoleRequest request) throws (1: rmq.RmqError error)
   /** A CONFLICT while a user or token has the role. */
   Empty deleteRole(1: rmq.NameRequest request) throws (1: rmq.RmqError error)

@@ -27,6 +27,7 @@ func All() []Migration {
 	return []Migration{
 		{Version: 1},
 		{Version: 2, Breaking: true}, // an earlier release would never end a consumer's lease
+		{Version: 3},
 	}
 }
 

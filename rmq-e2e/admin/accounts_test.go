@@ -39,7 +39,7 @@ func TestNobodyGrantsMoreThanTheyHold(t *testing.T) {
 	}
 	for _, more := range []*adminpb.RoleRequest{
 		role("x", "operate", "pay.*"), role("x", "read"), role("x", "read", "*"), role("x", "read", "pay*"),
-		role("x", "read", "pay.*", "mail"), role("x", "read", "*pay.*"), role(own, "administer"),
+		role("x", "read", "pay.*", "mail"), role("x", "read", "*pay.*"), role(own, "administer", "*"),
 		role(r.role(nil, spec.Read), "read", "pay.*"), // narrowing a wider role takes from others what the deputy never had
 	} {
 		refused(t, spec.Forbidden, r.DeclareRole, more)

@@ -20,12 +20,15 @@ func (s shell) canLogIn(name, password string) bool {
 
 func TestUsersRolesAndTokens(t *testing.T) {
 	s := newShell(t)
-	s.run("role declare billing --permission read,write_queues --pattern billing-*")
+	s.run("role declare billing --permission read --pattern * --description Invoices")
+	s.fails(2, "--pattern", "role declare billing --permission read,write_queues")
+	require.Equal(t, "Invoices", decode[admin.Role](s, "role declare billing --permission read,write_queues --pattern billing-*").Description)
 	token := decode[admin.CreatedToken](s, "token create deploy --role billing --expires 1h")
 	require.False(t, token.ExpiresAt.IsZero())
 	s.with("RMQ_TOKEN=" + token.Secret).run("queue declare billing-a")
 	s.with("RMQ_TOKEN="+token.Secret).fails(5, "FORBIDDEN", "queue declare other")
 	require.True(t, decode[admin.Token](s, "token update deploy --never-expires").ExpiresAt.IsZero())
+	s.fails(2, "roles must name", "token update deploy --role=")
 
 	rotated := decode[admin.CreatedToken](s, "token rotate deploy")
 	s.with("RMQ_TOKEN="+token.Secret).fails(5, "UNAUTHENTICATED", "queue list")
@@ -39,6 +42,8 @@ func TestUsersRolesAndTokens(t *testing.T) {
 	password := decode[withPassword](s, "user create night-shift --role operator").Password
 	require.True(t, s.canLogIn("night-shift", password))
 	require.True(t, decode[admin.User](s, "user update night-shift --disable").Disabled)
+
+	s.fails(2, "roles must name", "user update night-shift --role=")
 
 	offline := s.with("RMQ_TOKEN=", "RMQ_DB="+s.system.DB)
 	password = decode[withPassword](offline, "user reset-admin night-shift").Password

@@ -1859,6 +1859,7 @@ type Role struct {
 	Permissions []string `thrift:"permissions,3" frugal:"3,default,list<string>" json:"permissions"`
 	Patterns    []string `thrift:"patterns,4" frugal:"4,default,list<string>" json:"patterns"`
 	BuiltIn     bool     `thrift:"builtIn,5" frugal:"5,default,bool" json:"builtIn"`
+	Version     string   `thrift:"version,6" frugal:"6,default,string" json:"version"`
 }
 
 func NewRole() *Role {
@@ -1888,6 +1889,10 @@ func (p *Role) GetBuiltIn() (v bool) {
 	return p.BuiltIn
 }
 
+func (p *Role) GetVersion() (v string) {
+	return p.Version
+}
+
 func (p *Role) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1901,11 +1906,13 @@ var fieldIDToName_Role = map[int16]string{
 	3: "permissions",
 	4: "patterns",
 	5: "builtIn",
+	6: "version",
 }
 
 type RoleRequest struct {
-	Token string `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Role  *Role  `thrift:"role,2" frugal:"2,default,Role" json:"role"`
+	Token     string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Role      *Role   `thrift:"role,2" frugal:"2,default,Role" json:"role"`
+	IfVersion *string `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
 }
 
 func NewRoleRequest() *RoleRequest {
@@ -1928,8 +1935,21 @@ func (p *RoleRequest) GetRole() (v *Role) {
 	return p.Role
 }
 
+var RoleRequest_IfVersion_DEFAULT string
+
+func (p *RoleRequest) GetIfVersion() (v string) {
+	if !p.IsSetIfVersion() {
+		return RoleRequest_IfVersion_DEFAULT
+	}
+	return *p.IfVersion
+}
+
 func (p *RoleRequest) IsSetRole() bool {
 	return p.Role != nil
+}
+
+func (p *RoleRequest) IsSetIfVersion() bool {
+	return p.IfVersion != nil
 }
 
 func (p *RoleRequest) String() string {
@@ -1942,6 +1962,7 @@ func (p *RoleRequest) String() string {
 var fieldIDToName_RoleRequest = map[int16]string{
 	1: "token",
 	2: "role",
+	3: "ifVersion",
 }
 
 type RoleList struct {
@@ -1976,6 +1997,7 @@ type User struct {
 	Disabled    bool             `thrift:"disabled,3" frugal:"3,default,bool" json:"disabled"`
 	CreatedAt   rmqpb.UnixMillis `thrift:"createdAt,4" frugal:"4,default,i64" json:"createdAt"`
 	LastLoginAt rmqpb.UnixMillis `thrift:"lastLoginAt,5" frugal:"5,default,i64" json:"lastLoginAt"`
+	Version     string           `thrift:"version,6" frugal:"6,default,string" json:"version"`
 }
 
 func NewUser() *User {
@@ -2005,6 +2027,10 @@ func (p *User) GetLastLoginAt() (v rmqpb.UnixMillis) {
 	return p.LastLoginAt
 }
 
+func (p *User) GetVersion() (v string) {
+	return p.Version
+}
+
 func (p *User) String() string {
 	if p == nil {
 		return "<nil>"
@@ -2018,14 +2044,16 @@ var fieldIDToName_User = map[int16]string{
 	3: "disabled",
 	4: "createdAt",
 	5: "lastLoginAt",
+	6: "version",
 }
 
 type UserRequest struct {
-	Token    string   `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Name     string   `thrift:"name,2" frugal:"2,default,string" json:"name"`
-	Password *string  `thrift:"password,3,optional" frugal:"3,optional,string" json:"password,omitempty"`
-	Roles    []string `thrift:"roles,4,optional" frugal:"4,optional,list<string>" json:"roles,omitempty"`
-	Disabled *bool    `thrift:"disabled,5,optional" frugal:"5,optional,bool" json:"disabled,omitempty"`
+	Token     string   `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Name      string   `thrift:"name,2" frugal:"2,default,string" json:"name"`
+	Password  *string  `thrift:"password,3,optional" frugal:"3,optional,string" json:"password,omitempty"`
+	Roles     []string `thrift:"roles,4,optional" frugal:"4,optional,list<string>" json:"roles,omitempty"`
+	Disabled  *bool    `thrift:"disabled,5,optional" frugal:"5,optional,bool" json:"disabled,omitempty"`
+	IfVersion *string  `thrift:"ifVersion,6,optional" frugal:"6,optional,string" json:"ifVersion,omitempty"`
 }
 
 func NewUserRequest() *UserRequest {
@@ -2070,6 +2098,15 @@ func (p *UserRequest) GetDisabled() (v bool) {
 	return *p.Disabled
 }
 
+var UserRequest_IfVersion_DEFAULT string
+
+func (p *UserRequest) GetIfVersion() (v string) {
+	if !p.IsSetIfVersion() {
+		return UserRequest_IfVersion_DEFAULT
+	}
+	return *p.IfVersion
+}
+
 func (p *UserRequest) IsSetPassword() bool {
 	return p.Password != nil
 }
@@ -2080,6 +2117,10 @@ func (p *UserRequest) IsSetRoles() bool {
 
 func (p *UserRequest) IsSetDisabled() bool {
 	return p.Disabled != nil
+}
+
+func (p *UserRequest) IsSetIfVersion() bool {
+	return p.IfVersion != nil
 }
 
 func (p *UserRequest) String() string {
@@ -2095,6 +2136,7 @@ var fieldIDToName_UserRequest = map[int16]string{
 	3: "password",
 	4: "roles",
 	5: "disabled",
+	6: "ifVersion",
 }
 
 type UserPage struct {
@@ -2136,6 +2178,7 @@ type ApiToken struct {
 	CreatedAt  rmqpb.UnixMillis `thrift:"createdAt,4" frugal:"4,default,i64" json:"createdAt"`
 	ExpiresAt  rmqpb.UnixMillis `thrift:"expiresAt,5" frugal:"5,default,i64" json:"expiresAt"`
 	LastUsedAt rmqpb.UnixMillis `thrift:"lastUsedAt,6" frugal:"6,default,i64" json:"lastUsedAt"`
+	Version    string           `thrift:"version,7" frugal:"7,default,string" json:"version"`
 }
 
 func NewApiToken() *ApiToken {
@@ -2169,6 +2212,10 @@ func (p *ApiToken) GetLastUsedAt() (v rmqpb.UnixMillis) {
 	return p.LastUsedAt
 }
 
+func (p *ApiToken) GetVersion() (v string) {
+	return p.Version
+}
+
 func (p *ApiToken) String() string {
 	if p == nil {
 		return "<nil>"
@@ -2183,6 +2230,7 @@ var fieldIDToName_ApiToken = map[int16]string{
 	4: "createdAt",
 	5: "expiresAt",
 	6: "lastUsedAt",
+	7: "version",
 }
 
 type ApiTokenRequest struct {
@@ -2191,6 +2239,7 @@ type ApiTokenRequest struct {
 	Roles     []string          `thrift:"roles,3,optional" frugal:"3,optional,list<string>" json:"roles,omitempty"`
 	ExpiresAt *rmqpb.UnixMillis `thrift:"expiresAt,4,optional" frugal:"4,optional,i64" json:"expiresAt,omitempty"`
 	Secret    *string           `thrift:"secret,5,optional" frugal:"5,optional,string" json:"secret,omitempty"`
+	IfVersion *string           `thrift:"ifVersion,6,optional" frugal:"6,optional,string" json:"ifVersion,omitempty"`
 }
 
 func NewApiTokenRequest() *ApiTokenRequest {
@@ -2235,6 +2284,15 @@ func (p *ApiTokenRequest) GetSecret() (v string) {
 	return *p.Secret
 }
 
+var ApiTokenRequest_IfVersion_DEFAULT string
+
+func (p *ApiTokenRequest) GetIfVersion() (v string) {
+	if !p.IsSetIfVersion() {
+		return ApiTokenRequest_IfVersion_DEFAULT
+	}
+	return *p.IfVersion
+}
+
 func (p *ApiTokenRequest) IsSetRoles() bool {
 	return p.Roles != nil
 }
@@ -2245,6 +2303,10 @@ func (p *ApiTokenRequest) IsSetExpiresAt() bool {
 
 func (p *ApiTokenRequest) IsSetSecret() bool {
 	return p.Secret != nil
+}
+
+func (p *ApiTokenRequest) IsSetIfVersion() bool {
+	return p.IfVersion != nil
 }
 
 func (p *ApiTokenRequest) String() string {
@@ -2260,6 +2322,7 @@ var fieldIDToName_ApiTokenRequest = map[int16]string{
 	3: "roles",
 	4: "expiresAt",
 	5: "secret",
+	6: "ifVersion",
 }
 
 type CreatedToken struct {

@@ -116,7 +116,7 @@ func (s *session) take(ctx context.Context, step manifest.Step) (secret string, 
 	case step.Producer != nil:
 		_, err = s.rmq.DeclareProducer(ctx, &rmqpb.DeclareProducerRequest{Token: s.token, Producer: wire.EncodeProducer(*step.Producer)})
 	case step.Role != nil:
-		_, err = s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: step.Role.Encode()})
+		_, err = s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: step.Role.Encode(), IfVersion: &step.Role.Version})
 	default:
 		return s.declareToken(ctx, step)
 	}

@@ -3,6 +3,7 @@ package manage
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
@@ -13,7 +14,7 @@ import (
 type roleCommands struct {
 	Remote  `embed:""`
 	List    roleList    `cmd:"" help:"List the roles."`
-	Declare roleDeclare `cmd:"" help:"Create or replace a role."`
+	Declare roleDeclare `cmd:"" help:"Create or change a role."`
 	Delete  roleDelete  `cmd:"" help:"Delete a role that nobody has."`
 }
 
@@ -26,7 +27,7 @@ type (
 		Name        string            `arg:""`
 		Permission  []spec.Permission `required:"" help:"produce, consume, read, read_bodies, operate, write_queues, administer or schedule."`
 		Pattern     []string          `required:"" help:"The names of queues, topics and producers that it covers. * stands for any text."`
-		Description string            `help:"What the role is for."`
+		Description *string           `help:"What the role is for. Left out, it stays as it is."`
 	}
 )
 
@@ -55,14 +56,24 @@ func roleRow(r admin.Role) []string {
 func patterns(list []string) string { return cmp.Or(strings.Join(list, ","), "*") }
 
 func (c *roleDeclare) Run(ctx context.Context, s *session) error {
-	role := admin.Role{Name: c.Name, Description: c.Description, Permissions: c.Permission, Patterns: c.Pattern}
-	switch strings.Join(c.Pattern, ",") {
-	case "":
+	if strings.Join(c.Pattern, "") == "" {
 		return invalid("--pattern is empty; write '*' for every name")
-	case "*":
-		role.Patterns = nil
 	}
-	reply, err := s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: role.Encode()})
+	return s.untilStored(func() error { return c.declare(ctx, s) })
+}
+
+func (c *roleDeclare) declare(ctx context.Context, s *session) error {
+	roles, err := s.roles(ctx)
+	if err != nil {
+		return err
+	}
+	role := admin.Role{Name: c.Name}
+	if i := slices.IndexFunc(roles, func(r admin.Role) bool { return r.Name == c.Name }); i >= 0 {
+		role = roles[i]
+	}
+	role.Permissions, role.Patterns = c.Permission, c.Pattern
+	set(&role.Description, c.Description)
+	reply, err := s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: role.Encode(), IfVersion: &role.Version})
 	if err != nil {
 		return refusal(err)
 	}

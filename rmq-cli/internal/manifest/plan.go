@@ -121,7 +121,8 @@ func (p *planner) producer(producer spec.Producer) (Step, error) {
 
 func (p *planner) role(r admin.Role) (Step, error) {
 	old, exists := p.Roles[r.Name]
-	step := compare(r.Name, exists, old, r.Normalized())
+	step := compare(r.Name, exists, old.Normalized(), r.Normalized())
+	r.Version = old.Version
 	if step.Role = &r; old.BuiltIn {
 		return step, spec.Invalid.Fieldf("name", "is that of a built-in role; choose another")
 	}

@@ -31,6 +31,21 @@ type UserChange struct {
 	Disabled *bool    `json:"disabled,omitempty"`
 }
 
+// Versioned makes a change depend on what its caller has read.
+type Versioned struct {
+	Version *string `json:"version,omitempty" doc:"The version that GET gave. The call is a CONFLICT if the stored one differs."`
+}
+
+type userPatch struct {
+	UserChange
+	Versioned
+}
+
+type tokenPatch struct {
+	TokenChange
+	Versioned
+}
+
 type newUser struct {
 	Name string `json:"name"`
 	UserChange
@@ -100,9 +115,12 @@ func (a *api) mountUsers() {
 	route(a, a.operation("PATCH /users/{name}", "updateUser", "Change a user's password, roles or standing"), admin.DecodeUser,
 		func(ctx context.Context, c call, in *struct {
 			ByName
-			Body *UserChange
+			Body *userPatch
 		}) (*adminpb.User, error) {
-			return a.service.Admin.UpdateUser(ctx, orZero(in.Body).encode(c, in.Name))
+			patch := orZero(in.Body)
+			request := patch.encode(c, in.Name)
+			request.IfVersion = patch.Version
+			return a.service.Admin.UpdateUser(ctx, request)
 		})
 	command(a, a.operation("DELETE /users/{name}", "deleteUser", "Delete a user"), named(a.service.Admin.DeleteUser))
 }
@@ -117,7 +135,7 @@ func (a *api) mountRoles() {
 		func(ctx context.Context, c call, in *ByName) (*adminpb.Role, error) {
 			return a.service.Role(ctx, c.token, in.Name)
 		})
-	route(a, a.operation("PUT /roles/{name}", "declareRole", "Create or replace a role"), admin.DecodeRole,
+	route(a, a.operation("PUT /roles/{name}", "declareRole", "Create or change a role"), admin.DecodeRole,
 		func(ctx context.Context, c call, in *struct {
 			ByName
 			Body admin.Role
@@ -125,7 +143,14 @@ func (a *api) mountRoles() {
 			if err := in.fill(&in.Body.Name); err != nil {
 				return nil, err
 			}
-			return a.service.Admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: c.token, Role: in.Body.Encode()})
+			if in.Body.Patterns != nil && len(in.Body.Patterns) == 0 { // Thrift does not tell an empty list from none.
+				in.Body.Patterns = []string{"*"}
+			}
+			request := &adminpb.RoleRequest{Token: c.token, Role: in.Body.Encode()}
+			if in.Body.Version != "" {
+				request.IfVersion = &in.Body.Version
+			}
+			return a.service.Admin.DeclareRole(ctx, request)
 		})
 	command(a, a.operation("DELETE /roles/{name}", "deleteRole", "Delete a role that nobody has"), named(a.service.Admin.DeleteRole))
 }
@@ -150,12 +175,14 @@ func (a *api) mountTokens() {
 	route(a, a.operation("PATCH /tokens/{name}", "updateToken", "Change a token's roles, expiry or secret"), admin.DecodeToken,
 		func(ctx context.Context, c call, in *struct {
 			ByName
-			Body *TokenChange
+			Body *tokenPatch
 		}) (*adminpb.ApiToken, error) {
-			request, err := orZero(in.Body).encode(c, in.Name)
+			patch := orZero(in.Body)
+			request, err := patch.encode(c, in.Name)
 			if err != nil {
 				return nil, err
 			}
+			request.IfVersion = patch.Version
 			return a.service.Admin.UpdateToken(ctx, request)
 		})
 	command(a, a.operation("DELETE /tokens/{name}", "deleteToken", "Revoke a token"), named(a.service.Admin.DeleteToken))

@@ -21,6 +21,7 @@ type Account struct {
 	Roles     []string
 	Disabled  bool
 	CreatedBy string
+	Version   string
 	// The times are Unix milliseconds, or 0. For a user, LastUsedAt is the last login.
 	CreatedAt, ExpiresAt, LastUsedAt int64
 }
@@ -36,12 +37,14 @@ type Edit struct {
 	Roles     []string
 	Disabled  *bool
 	ExpiresAt *int64
+	// IfVersion refuses the edit unless it is the stored version.
+	IfVersion *string
 }
 
 func describe(account dal.Account) Account {
 	return Account{
 		Name: nameOf(account), Roles: split(account.Roles), Disabled: account.Disabled, CreatedBy: account.CreatedBy,
-		CreatedAt: account.CreatedAt, ExpiresAt: account.ExpiresAt, LastUsedAt: account.LastUsedAt,
+		CreatedAt: account.CreatedAt, ExpiresAt: account.ExpiresAt, LastUsedAt: account.LastUsedAt, Version: accountVersion(account),
 	}
 }
 
@@ -87,10 +90,10 @@ func (a *Authenticator) EditAccount(ctx context.Context, caller *Principal, edit
 		if account.ExpiresAt != old.ExpiresAt && account.ExpiresAt != 0 && account.ExpiresAt <= a.now().UnixMilli() {
 			return spec.Invalid.Fieldf("expires_at", "must be in the future")
 		}
-		if err := d.mayStore(caller, account); err != nil || account == old {
+		if err := cmp.Or(d.mayStore(caller, account), d.mayOutlast(caller, old, account)); err != nil || account == old {
 			return err
 		}
-		d.Accounts[account.ID] = account
+		account = d.revise(account)
 		if account.Disabled || account.SecretHash != old.SecretHash {
 			d.endSessions(account.ID, "")
 		}
@@ -130,6 +133,8 @@ func (d directory) accountToEdit(caller *Principal, edit Edit) (dal.Account, err
 	switch {
 	case edit.Create && err == nil:
 		return account, spec.Conflict.Fieldf("name", "is taken: %s %q exists", edit.Kind, edit.Name)
+	case edit.IfVersion != nil && *edit.IfVersion != accountVersion(account):
+		return account, errStale(edit.Kind, edit.Name, err == nil)
 	case edit.Create:
 		return dal.Account{ID: accountID(edit.Kind, edit.Name)}, nil
 	case err != nil:
@@ -154,6 +159,23 @@ func (d directory) mayStore(caller *Principal, account dal.Account) error {
 	}
 	return nil
 }
+
+// mayOutlast is the rule that a caller who expires gets no credential that works for longer.
+func (d directory) mayOutlast(caller *Principal, old, account dal.Account) error {
+	own := d.Accounts[caller.Name].ExpiresAt
+	if outlasts(account.ExpiresAt, own) && (account.SecretHash != old.SecretHash || outlasts(account.ExpiresAt, old.ExpiresAt)) {
+		return spec.Forbidden.Errorf("%s expires at %s, so it cannot create, prolong or set the secret of a user or token that lasts longer",
+			caller.Name, expiryText(own))
+	}
+	return nil
+}
+
+// outlasts compares two expiries, in which 0 is never.
+func outlasts(expiresAt, other int64) bool {
+	return other != 0 && (expiresAt == 0 || expiresAt > other)
+}
+
+func expiryText(expiresAt int64) string { return time.UnixMilli(expiresAt).UTC().Format(time.RFC3339) }
 
 // holderOf returns the id of the account with this hash, if any.
 func (d directory) holderOf(hash string) string {
@@ -221,6 +243,6 @@ func changes(old, account dal.Account) string {
 	note(!account.Disabled && old.Disabled, "enabled")
 	note(account.SecretHash != old.SecretHash && old.SecretHash != "", "new secret")
 	note(account.ExpiresAt != old.ExpiresAt && account.ExpiresAt == 0, "never expires")
-	note(account.ExpiresAt != old.ExpiresAt && account.ExpiresAt != 0, "expires "+time.UnixMilli(account.ExpiresAt).UTC().Format(time.RFC3339))
+	note(account.ExpiresAt != old.ExpiresAt && account.ExpiresAt != 0, "expires "+expiryText(account.ExpiresAt))
 	return strings.Join(parts, "; ")
 }

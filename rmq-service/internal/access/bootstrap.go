@@ -32,17 +32,17 @@ type Bootstrap struct {
 
 // Bootstrap makes sure that there is an admin. Any number of replicas may call it at once.
 func (a *Authenticator) Bootstrap(ctx context.Context, b Bootstrap) error {
-	if err := b.validate(); err != nil {
-		return err
+	if b.Password != "" {
+		if err := validatePassword("bootstrap-password", b.Password); err != nil {
+			return err
+		}
 	}
 	return a.change(ctx, func(d directory) error {
 		first := credentials.File{Token: b.Token, Password: b.Password}
 		_, hasAdmin := d.admins()
 		switch {
 		case hasAdmin:
-			if b.Token != "" && d.holderOf(hashOf(b.Token)) == "" {
-				a.logger.WarnContext(ctx, "the bootstrap token is ignored: this database already has an admin")
-			}
+			a.explainIgnored(ctx, d, b.Token)
 			first.Token = ""
 		case b.Token == "" && b.DataDir != "":
 			var err error
@@ -52,10 +52,11 @@ func (a *Authenticator) Bootstrap(ctx context.Context, b Bootstrap) error {
 			a.logger.InfoContext(ctx, "generated the admin's credentials", "file", credentials.Path(b.DataDir))
 		case b.Token == "" && b.Password == "":
 			return errors.New("the database has no admin yet: set RMQ_BOOTSTRAP_TOKEN, or --data for generated credentials")
-		case b.Token != "" && len(b.Token) < admin.MinSecret:
-			a.logger.WarnContext(ctx, "the bootstrap token is short enough to guess; replace it with `rmq token rotate bootstrap`")
 		}
 		if first.Token != "" {
+			if err := admin.ValidateSecret("bootstrap-token", first.Token, admin.MinSecret); err != nil {
+				return err
+			}
 			a.addAdmin(d, admin.KindToken, firstToken, hashOf(first.Token))
 		}
 		if first.Password == "" || len(d.accounts(admin.KindUser)) > 0 {
@@ -67,15 +68,16 @@ func (a *Authenticator) Bootstrap(ctx context.Context, b Bootstrap) error {
 	})
 }
 
-func (b Bootstrap) validate() error {
-	var token, password error
-	if b.Token != "" {
-		token = admin.ValidateSecret("bootstrap-token", b.Token, 1)
+// explainIgnored tells what a bootstrap token means to a database that has an admin. A short one that
+// is already stored does not stop the start, because only a running service can rotate it.
+func (a *Authenticator) explainIgnored(ctx context.Context, d directory, token string) {
+	switch holder := d.holderOf(hashOf(token)); {
+	case token == "":
+	case holder == "":
+		a.logger.WarnContext(ctx, "the bootstrap token is ignored: this database already has an admin")
+	case len(token) < admin.MinSecret:
+		a.logger.WarnContext(ctx, "a stored token is short enough to guess; replace it with `rmq token rotate`", "account", holder)
 	}
-	if b.Password != "" {
-		password = validatePassword("bootstrap-password", b.Password)
-	}
-	return cmp.Or(token, password)
 }
 
 // generate writes the file before the database commits, so no crash leaves an admin whose
@@ -95,7 +97,7 @@ func (b Bootstrap) generate() (credentials.File, error) {
 
 func (a *Authenticator) addAdmin(d directory, kind, name, hash string) {
 	id := accountID(kind, name)
-	d.Accounts[id] = dal.Account{ID: id, Roles: adminRole, SecretHash: hash, CreatedBy: systemActor, CreatedAt: a.now().UnixMilli()}
+	d.revise(dal.Account{ID: id, Roles: adminRole, SecretHash: hash, CreatedBy: systemActor, CreatedAt: a.now().UnixMilli()})
 	d.Record(a.entry(systemActor, kind+".create", name, "roles: "+adminRole))
 }
 
@@ -119,7 +121,7 @@ func (a *Authenticator) ResetAdmin(ctx context.Context, name, password string) e
 			return nil
 		}
 		account := Edit{Roles: slices.Concat(split(old.Roles), []string{adminRole}), Disabled: new(false)}.applyTo(old, hash)
-		d.Accounts[account.ID] = account
+		d.revise(account)
 		d.endSessions(account.ID, "")
 		d.Record(a.entry(systemActor, "user.update", name, changes(old, account)))
 		return nil

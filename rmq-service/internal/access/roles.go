@@ -35,7 +35,7 @@ func builtInRoles() []admin.Role {
 func (d directory) role(name string) (admin.Role, bool) {
 	if stored, exists := d.Roles[name]; exists {
 		return admin.Role{
-			Name: name, Description: stored.Description, Patterns: split(stored.Patterns),
+			Name: name, Description: stored.Description, Patterns: split(stored.Patterns), Version: roleVersion(stored),
 			Permissions: admin.DecodeList(split(stored.Permissions), func(p string) spec.Permission { return spec.Permission(p) }),
 		}, true
 	}
@@ -61,24 +61,45 @@ func (a *Authenticator) Roles(ctx context.Context, caller *Principal) ([]admin.R
 	return roles, nil
 }
 
-// DeclareRole creates or replaces a role, and returns it as stored.
-func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, role admin.Role) (admin.Role, error) {
-	if err := cmp.Or(caller.Has(spec.Administer), role.Validate()); err != nil {
+// DeclareRole creates or changes a role, and returns it as stored. Only a caller who names the stored version
+// replaces it whole. For others, what they leave out stays, so that leaving out the patterns widens no role.
+func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, declared admin.Role, ifVersion *string) (admin.Role, error) {
+	if err := cmp.Or(caller.Has(spec.Administer), declared.Validate()); err != nil {
 		return admin.Role{}, err
 	}
-	role = role.Normalized()
-	stored := dal.Role{Name: role.Name, Description: role.Description, Permissions: join(role.Encode().Permissions), Patterns: join(role.Patterns)}
-	return role, a.administer(ctx, caller, func(d directory, caller *Principal) error {
-		old, _ := d.role(role.Name)
-		if err := cmp.Or(mayChangeRole(caller, old), mayChangeRole(caller, role)); err != nil {
+	var role admin.Role
+	err := a.administer(ctx, caller, func(d directory, caller *Principal) error {
+		old, exists := d.role(declared.Name)
+		if err := mayChangeRole(caller, old); err != nil {
 			return err
 		}
+		role = declared
+		if ifVersion == nil {
+			role = mergeRole(old, declared)
+		} else if *ifVersion != old.Version {
+			return errStale("role", role.Name, exists)
+		}
+		role = role.Normalized()
+		if err := cmp.Or(role.Validate(), mayChangeRole(caller, role)); err != nil {
+			return err
+		}
+		stored := dal.Role{Name: role.Name, Description: role.Description, Permissions: join(role.Encode().Permissions), Patterns: join(role.Patterns)}
+		role.Version = roleVersion(stored)
 		if d.Roles[role.Name] != stored {
 			d.Roles[role.Name] = stored
 			d.Record(a.entry(caller.Name, "role.declare", role.Name, stored.Permissions+" for "+cmp.Or(stored.Patterns, "*")))
 		}
 		return nil
 	})
+	return role, err
+}
+
+func mergeRole(old, role admin.Role) admin.Role {
+	role.Description = cmp.Or(role.Description, old.Description)
+	if len(role.Patterns) == 0 {
+		role.Patterns = old.Patterns
+	}
+	return role
 }
 
 // DeleteRole deletes a role that nobody has.

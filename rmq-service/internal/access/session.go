@@ -118,7 +118,7 @@ func (a *Authenticator) ChangePassword(ctx context.Context, caller *Principal, t
 			return wrong
 		}
 		account.SecretHash = hash
-		d.Accounts[account.ID] = account
+		d.revise(account)
 		d.endSessions(account.ID, hashOf(token))
 		d.Record(a.entry(caller.Name, "user.change_password", identity.Name, ""))
 		return nil

@@ -47,7 +47,7 @@ func (h *Handler) UpdateUser(ctx context.Context, r *adminpb.UserRequest) (*admi
 func (h *Handler) editUser(ctx context.Context, r *adminpb.UserRequest, create bool) (*adminpb.User, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.User, error) {
 		user, err := h.auth.EditAccount(ctx, caller, access.Edit{
-			Kind: admin.KindUser, Name: r.Name, Create: create, Secret: r.Password, Roles: r.Roles, Disabled: r.Disabled,
+			Kind: admin.KindUser, Name: r.Name, Create: create, Secret: r.Password, Roles: r.Roles, Disabled: r.Disabled, IfVersion: r.IfVersion,
 		})
 		return encodeUser(user), err
 	})
@@ -114,7 +114,7 @@ func (h *Handler) ListRoles(ctx context.Context, r *adminpb.CallerRequest) (*adm
 // DeclareRole implements AdminService.
 func (h *Handler) DeclareRole(ctx context.Context, r *adminpb.RoleRequest) (*adminpb.Role, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.Role, error) {
-		role, err := h.auth.DeclareRole(ctx, caller, admin.DecodeRole(r.Role))
+		role, err := h.auth.DeclareRole(ctx, caller, admin.DecodeRole(r.Role), r.IfVersion)
 		return role.Encode(), err
 	})
 }
@@ -150,15 +150,16 @@ func (h *Handler) ListAudit(ctx context.Context, r *adminpb.AuditRequest) (*admi
 func everyName(string) bool { return true }
 
 func tokenEdit(r *adminpb.ApiTokenRequest) access.Edit {
-	return access.Edit{Kind: admin.KindToken, Name: r.Name, Secret: r.Secret, Roles: r.Roles, ExpiresAt: r.ExpiresAt}
+	return access.Edit{Kind: admin.KindToken, Name: r.Name, Secret: r.Secret, Roles: r.Roles, ExpiresAt: r.ExpiresAt, IfVersion: r.IfVersion}
 }
 
 func encodeUser(a access.Account) *adminpb.User {
-	return &adminpb.User{Name: a.Name, Roles: a.Roles, Disabled: a.Disabled, CreatedAt: a.CreatedAt, LastLoginAt: a.LastUsedAt}
+	return &adminpb.User{Name: a.Name, Roles: a.Roles, Disabled: a.Disabled, CreatedAt: a.CreatedAt, LastLoginAt: a.LastUsedAt, Version: a.Version}
 }
 
 func encodeToken(a access.Account) *adminpb.ApiToken {
 	return &adminpb.ApiToken{
 		Name: a.Name, Roles: a.Roles, CreatedBy: a.CreatedBy, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt, LastUsedAt: a.LastUsedAt,
+		Version: a.Version,
 	}
 }

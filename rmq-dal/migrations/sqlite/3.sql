@@ -1,0 +1,1 @@
+ALTER TABLE rmq_accounts ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
