@@ -55,14 +55,11 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 		if err := tx.read(ctx, ids, nil); err != nil {
 			return nil, err
 		}
-		var earlier, marks []importMark
-		if err := tx.tx.NewSelect().Model(&earlier).Where("id IN (?)", bun.List(ids)).Scan(ctx); err != nil {
+		seen, err := importedStates(ctx, tx.tx, ids)
+		if err != nil {
 			return nil, err
 		}
-		seen := make(map[string]spec.State, len(earlier))
-		for _, mark := range earlier {
-			seen[mark.ID] = mark.State
-		}
+		var marks []importMark
 		p := newPlan(tx, len(messages))
 		results = make([]ImportResult, len(messages))
 		for i := range messages {
@@ -78,10 +75,29 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 			return nil, nil
 		}
 		slices.SortFunc(marks, func(a, b importMark) int { return cmp.Compare(a.ID, b.ID) })
-		_, err := s.updateOnConflict(tx.tx.NewInsert().Model(&marks), "id").Set("state = " + s.dialect.incoming("state")).Exec(ctx)
+		_, err = s.updateOnConflict(tx.tx.NewInsert().Model(&marks), "id").Set("state = " + s.dialect.incoming("state")).Exec(ctx)
 		return p, err
 	})
 	return results, err
+}
+
+// ImportedStates returns, for those of the ids that were imported, the furthest state seen in their source.
+func (s *Store) ImportedStates(ctx context.Context, ids []string) (map[string]spec.State, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	states, err := importedStates(ctx, s.reads, ids)
+	return states, s.safe(err)
+}
+
+func importedStates(ctx context.Context, db bun.IDB, ids []string) (map[string]spec.State, error) {
+	var marks []importMark
+	err := db.NewSelect().Model(&marks).Where("id IN (?)", bun.List(ids)).Scan(ctx)
+	states := make(map[string]spec.State, len(marks))
+	for _, mark := range marks {
+		states[mark.ID] = mark.State
+	}
+	return states, err
 }
 
 // progress orders the states in which a source can have a message. The empty state comes first.

@@ -139,7 +139,11 @@ func (f *fakeService) ClaimChecks(_ context.Context, r *schedulepb.ClaimChecksRe
 	}
 	reply := &schedulepb.ClaimChecksReply{}
 	f.due = slices.DeleteFunc(f.due, func(call *schedulepb.CheckCall) bool {
-		if len(reply.Checks) >= int(r.Limit) || r.Running[call.Lane] >= r.LaneLimit {
+		laneLimit, own := r.LaneLimits[call.Lane]
+		if !own {
+			laneLimit = r.LaneLimit
+		}
+		if len(reply.Checks) >= int(r.Limit) || r.Running[call.Lane] >= laneLimit {
 			return false
 		}
 		r.Running[call.Lane]++

@@ -81,7 +81,7 @@ rmq_schedule_messages_total{task="purge"} 400
 
 func TestManyHangingLanesDelayNobodyElse(t *testing.T) {
 	t.Parallel()
-	const hangingLanes = 25 // they ask for ten times the slots that there are
+	const hangingLanes = 100 // more than there are slots
 	service := newFakeService(t)
 	hanging := producer(t, hang)
 	for lane := range hangingLanes {
@@ -90,7 +90,7 @@ func TestManyHangingLanesDelayNobodyElse(t *testing.T) {
 	tuning := oneTick
 	tuning.MaxChecks = 64
 	start(t, service.settings(tuning), time.Millisecond)
-	service.await(t, func() bool { return len(service.due) <= hangingLanes*30-tuning.MaxChecks/2 })
+	service.await(t, func() bool { return len(service.due) <= hangingLanes*30-hangingLanes })
 
 	service.add("healthy", producer(t, yes), 50, patience)
 	service.await(t, func() bool { return len(service.answers) == 50 })

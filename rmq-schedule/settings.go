@@ -30,7 +30,7 @@ type Settings struct {
 type Tuning struct {
 	Tick          time.Duration `help:"How often to look for due check-backs, resends and dead messages (default 1s)." placeholder:"DURATION"`
 	PurgeEvery    time.Duration `help:"How often to delete messages that are past their retention (default 5s)." placeholder:"DURATION"`
-	MaxChecks     int           `help:"The most check-backs to make at once (default 1000)." placeholder:"N"`
+	MaxChecks     int           `help:"The most check-backs to make at once, besides one for each queue, topic or producer (default 1000)." placeholder:"N"`
 	MaxLaneChecks int           `help:"The most of them for one queue, topic or producer (default 32)." placeholder:"N"`
 }
 

@@ -12,6 +12,10 @@ struct ClaimChecksRequest {
   3: i32 laneLimit
   /** The checks that the caller is running now, by lane. */
   4: map<string, i32> running
+  /** The lanes that have a limit of their own, in place of laneLimit. */
+  5: map<string, i32> laneLimits
+  /** The lanes whose last check hung. They are served after the others. */
+  6: list<string> hanging
 }
 
 /** An HTTP POST that is ready to be made. */

@@ -9,10 +9,12 @@ import (
 )
 
 type ClaimChecksRequest struct {
-	Token     string           `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Limit     int32            `thrift:"limit,2" frugal:"2,default,i32" json:"limit"`
-	LaneLimit int32            `thrift:"laneLimit,3" frugal:"3,default,i32" json:"laneLimit"`
-	Running   map[string]int32 `thrift:"running,4" frugal:"4,default,map<string:i32>" json:"running"`
+	Token      string           `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Limit      int32            `thrift:"limit,2" frugal:"2,default,i32" json:"limit"`
+	LaneLimit  int32            `thrift:"laneLimit,3" frugal:"3,default,i32" json:"laneLimit"`
+	Running    map[string]int32 `thrift:"running,4" frugal:"4,default,map<string:i32>" json:"running"`
+	LaneLimits map[string]int32 `thrift:"laneLimits,5" frugal:"5,default,map<string:i32>" json:"laneLimits"`
+	Hanging    []string         `thrift:"hanging,6" frugal:"6,default,list<string>" json:"hanging"`
 }
 
 func NewClaimChecksRequest() *ClaimChecksRequest {
@@ -38,6 +40,14 @@ func (p *ClaimChecksRequest) GetRunning() (v map[string]int32) {
 	return p.Running
 }
 
+func (p *ClaimChecksRequest) GetLaneLimits() (v map[string]int32) {
+	return p.LaneLimits
+}
+
+func (p *ClaimChecksRequest) GetHanging() (v []string) {
+	return p.Hanging
+}
+
 func (p *ClaimChecksRequest) String() string {
 	if p == nil {
 		return "<nil>"
@@ -50,6 +60,8 @@ var fieldIDToName_ClaimChecksRequest = map[int16]string{
 	2: "limit",
 	3: "laneLimit",
 	4: "running",
+	5: "laneLimits",
+	6: "hanging",
 }
 
 type CheckCall struct {

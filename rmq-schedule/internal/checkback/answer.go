@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"strings"
+	"regexp"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/outbound"
 )
 
-// readAnswer applies the reply rule. A 2xx with {"code":0,"data":1} is yes, and so are "1" and true.
+// readAnswer applies the reply rule. A 2xx with {"code":0,"data":1} is yes, and so is true as data.
 // Code 0 with another integer or false is no. Anything else is unknown: a wrong no loses a message,
 // and unknown only asks again. The detail says why, and never quotes the reply.
 func readAnswer(reply outbound.Reply) (answer spec.Answer, detail string) {
@@ -27,14 +27,14 @@ func readAnswer(reply outbound.Reply) (answer spec.Answer, detail string) {
 	switch {
 	case !ok:
 		return unknown(`, but the reply is not a JSON object with one "code" and one "data"`)
-	case code != "0":
+	case integer(code) != "0":
 		return unknown(`, but "code" is not 0`)
-	case data == "1", data == `"1"`, data == "true":
+	case data == "true", integer(data) == "1":
 		return spec.Yes, ""
-	case data == "false", isInteger(data):
+	case data == "false", integer(data) != "":
 		return spec.No, ""
 	default:
-		return unknown(`, but "data" is not an integer, "1", true or false`)
+		return unknown(`, but "data" is not an integer, true or false`)
 	}
 }
 
@@ -62,5 +62,13 @@ func codeAndData(body []byte) (code, data string, ok bool) {
 	return code, data, members == 2 && code != "" && data != ""
 }
 
-// isInteger tells whether valid JSON is an integer, of any size.
-func isInteger(value string) bool { return strings.Trim(value, "-0123456789") == "" }
+// spelledInteger matches the spellings that the Java RMQ takes for the same number: 1, "1" and 1.0.
+var spelledInteger = regexp.MustCompile(`^"?(0|-?[1-9][0-9]*)(?:\.0+)?"?$`)
+
+// integer returns the digits of a JSON value that spells an integer, of any size, and else nothing.
+func integer(value string) string {
+	if match := spelledInteger.FindStringSubmatch(value); match != nil {
+		return match[1]
+	}
+	return ""
+}

@@ -18,18 +18,19 @@ func bodies() map[spec.Answer][]string {
 	return map[spec.Answer][]string{
 		spec.Yes: {
 			`{"code":0,"data":1}`, `{"code":0,"data":"1"}`, `{"code":0,"data":true}`,
+			`{"code":"0","data":1}`, `{"code":"0","data":"1"}`, `{"code":0.0,"data":1.0}`,
 			" {\r\n \"data\" : 1 , \"msg\": \"成功\", \"code\" : 0 }\n", `{"code":0,"data":1,"more":{"code":5,"data":0}}`,
 		},
 		spec.No: {
 			`{"code":0,"data":0}`, `{"code":0,"data":false}`, `{"code":0,"data":2}`, `{"code":0,"data":-1}`,
-			`{"code":0,"data":18446744073709551617}`,
+			`{"code":0,"data":18446744073709551617}`, `{"code":"0","data":"0"}`, `{"code":0.0,"data":0.0}`,
 		},
 		spec.Unknown: {
 			``, `1`, `true`, `null`, `{}`, `[{"code":0,"data":1}]`, `<html>private</html>`, `{"code":0,"data":1`,
 			`{"code":0}`, `{"data":1}`, `{"data":0}`, `{"code":0,"data":null}`, `{"code":null,"data":0}`,
-			`{"code":1,"data":1}`, `{"code":500,"data":0}`, `{"code":"0","data":1}`, `{"code":false,"data":0}`,
-			`{"code":0,"data":"0"}`, `{"code":0,"data":"private"}`, `{"code":0,"data":"true"}`, `{"code":0,"data":""}`,
-			`{"code":0,"data":1.0}`, `{"code":0,"data":0.5}`, `{"code":0,"data":1e0}`, `{"code":0,"data":10e-1}`,
+			`{"code":1,"data":1}`, `{"code":500,"data":0}`, `{"code":"1","data":1}`, `{"code":"","data":0}`, `{"code":false,"data":0}`,
+			`{"code":0,"data":"01"}`, `{"code":0,"data":"private"}`, `{"code":0,"data":"true"}`, `{"code":0,"data":""}`,
+			`{"code":0,"data":1.5}`, `{"code":0,"data":0.5}`, `{"code":0,"data":1e0}`, `{"code":0,"data":10e-1}`,
 			`{"code":0,"data":[1]}`, `{"code":0,"data":{}}`, `{"Code":0,"Data":1}`,
 			`{"code":0,"data":1,"data":0}`, `{"code":0,"code":0}`, `{"code":0,"data":0}{"code":0,"data":1}`,
 		},
@@ -77,13 +78,13 @@ func FuzzReadAnswer(f *testing.F) {
 		}
 		var members map[string]json.RawMessage
 		require.NoError(t, json.Unmarshal(body, &members))
-		require.Equal(t, "0", string(members["code"]))
-		data := string(members["data"])
-		if answer == spec.Yes {
-			require.Contains(t, []string{"1", `"1"`, "true"}, data)
-			return
+		number := func(name string) string {
+			value, ok := new(big.Rat).SetString(strings.Trim(string(members[name]), `"`))
+			require.True(t, ok && value.IsInt(), name)
+			return value.RatString()
 		}
-		number, isNumber := new(big.Int).SetString(data, 10)
-		require.True(t, data == "false" || (isNumber && number.Cmp(big.NewInt(1)) != 0), data)
+		require.Equal(t, "0", number("code"))
+		data := string(members["data"])
+		require.Equal(t, answer == spec.Yes, data == "true" || (data != "false" && number("data") == "1"), data)
 	})
 }

@@ -22,6 +22,8 @@ const (
 	fullPause = 200 * time.Millisecond
 	// gatherPause lets quick checks end together, so that the next claim is not a transaction for just one.
 	gatherPause = 5 * time.Millisecond
+	// hangsAfter is how long a check must take, and then bring no answer, for its URL to count as hanging.
+	hangsAfter = time.Second
 )
 
 // Service is rmq-service, as far as check-backs need it.
@@ -36,6 +38,7 @@ type Config struct {
 	Jobs       *job.Set
 	Registerer prometheus.Registerer
 	// MaxChecks bounds the checks that run at once, and MaxLaneChecks those for one queue, topic or producer.
+	// Each of these may have one check beyond MaxChecks.
 	MaxChecks, MaxLaneChecks int
 }
 
@@ -91,8 +94,11 @@ func (c *Checker) Claim(ctx context.Context) (job.Progress, error) {
 		for _, call := range reply.Checks {
 			free := c.slots.take(call)
 			c.checks.Go(func() {
-				defer free() // only once the answer is queued, so that answers cannot pile up
-				c.reporter.answers <- c.ask(ctx, call)
+				began := time.Now()
+				answer := c.ask(ctx, call)
+				hung := answer.Answer == string(spec.Unknown) && time.Since(began) >= min(hangsAfter, spec.Millis(call.Timeout))
+				c.reporter.answers <- answer
+				free(hung) // only once the answer is queued, so that answers cannot pile up
 			})
 		}
 		progress = job.Progress{Count: len(reply.Checks), More: reply.More}

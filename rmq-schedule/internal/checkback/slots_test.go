@@ -12,40 +12,67 @@ import (
 )
 
 // fill takes all that the claims allow for one lane, a check at a time.
-func fill(s *slots, lane string, body []byte) (frees []func()) {
-	for r := s.request(); r != nil && r.Running[lane] < r.LaneLimit; r = s.request() {
+func fill(s *slots, lane string, body []byte) (frees []func(hung bool)) {
+	for r := s.request(); r != nil; r = s.request() {
+		limit, own := r.LaneLimits[lane]
+		if !own {
+			limit = r.LaneLimit
+		}
+		if r.Running[lane] >= limit {
+			break
+		}
 		frees = append(frees, s.take(&schedulepb.CheckCall{Lane: lane, Body: body}))
 	}
 	return frees
 }
 
-func TestHangingLanesLeaveRoomUntilEverySlotIsTaken(t *testing.T) {
+func TestALaneThatAnswersKeepsItsSlotsHoweverManyHang(t *testing.T) {
 	t.Parallel()
-	s := newSlots(1000, 16)
+	const hanging = 300
+	s := newSlots(100, 16)
 	assert.Len(t, fill(s, "first", nil), 16)
-	lanes := 1
-	for len(fill(s, strconv.Itoa(lanes), nil)) > 0 {
-		lanes++
+	for lane := range hanging {
+		require.NotEmpty(t, fill(s, strconv.Itoa(lane), nil))
 	}
-	assert.Greater(t, lanes, 500)
-	assert.Equal(t, 1000, s.running())
-	assert.Nil(t, s.request())
+	assert.LessOrEqual(t, s.running(), 100/2+hanging)
+
+	probe := fill(s, "healthy", nil)
+	require.Len(t, probe, 1)
+	probe[0](false)
+	frees := fill(s, "healthy", nil)
+	require.Len(t, frees, 16)
+
+	for _, free := range frees {
+		free(true)
+	}
+	assert.Len(t, fill(s, "healthy", nil), 1, "now it hangs too")
+	assert.Equal(t, []string{"healthy"}, s.request().Hanging)
 }
 
-func TestLargeBodiesAreBoundedByLaneAndInAll(t *testing.T) {
+func TestLargeBodiesAreBoundedAndHangingOnesLeaveHalfTheBytes(t *testing.T) {
 	t.Parallel()
 	s, body := newSlots(1000, 16), make([]byte, spec.MaxBody)
-	frees := fill(s, "first", body)
-	require.Len(t, frees, maxLaneBytes/spec.MaxBody)
+	require.Len(t, fill(s, "first", body), maxLaneBytes/spec.MaxBody)
 	assert.Len(t, fill(s, "small", nil), 16)
-	for lane := range 100 {
-		fill(s, strconv.Itoa(lane), body)
+	fillAll := func() (frees []func(bool)) {
+		for lane := range 40 {
+			frees = append(frees, fill(s, strconv.Itoa(lane), body)...)
+		}
+		return frees
 	}
+	frees := fillAll()
 	assert.Equal(t, maxBytes, s.total.bytes)
 	assert.Nil(t, s.request())
 
-	for _, free := range frees {
-		free()
+	for ; len(frees) > 0 && len(s.lanes) < 42; frees = fillAll() { // until each has hung once
+		for _, free := range frees {
+			free(true)
+		}
 	}
-	assert.NotContains(t, s.request().Running, "first")
+	for _, free := range frees {
+		free(true)
+	}
+	fillAll()
+	assert.Equal(t, maxBytes/2, s.total.bytes)
+	assert.NotEmpty(t, fill(s, "healthy", body))
 }

@@ -29,15 +29,14 @@ func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequ
 		if err != nil {
 			return nil, err
 		}
-		// Lanes whose checks hang have many running, so they come last.
-		slices.SortStableFunc(lanes, func(a, b dal.Lane) int { return cmp.Compare(r.Running[a.Name], r.Running[b.Name]) })
-
-		reply := &schedulepb.ClaimChecksReply{More: len(lanes) > sweepLanes}
+		due := len(lanes)
+		lanes = inTurn(lanes, r)
+		reply := &schedulepb.ClaimChecksReply{More: len(lanes) < due || len(lanes) > sweepLanes}
 		left := dal.Room{Count: min(int(r.Limit), spec.MaxItems), Bytes: checkBytes}
 		lanes = lanes[:min(len(lanes), sweepLanes)]
 		for i, lane := range lanes {
 			share := max(1, left.Count/(len(lanes)-i))
-			room := dal.Room{Count: min(left.Count, share, int(r.LaneLimit)-int(r.Running[lane.Name])), Bytes: left.Bytes}
+			room := dal.Room{Count: min(left.Count, share, laneRoom(r, lane.Name)), Bytes: left.Bytes}
 			if room.Count <= 0 || room.Bytes <= 0 {
 				reply.More = true
 				continue
@@ -56,10 +55,39 @@ func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequ
 	})
 }
 
+// laneRoom returns how many more checks the scheduler would take for a lane.
+func laneRoom(r *schedulepb.ClaimChecksRequest, lane string) int {
+	limit, own := r.LaneLimits[lane]
+	if !own {
+		limit = r.LaneLimit
+	}
+	return int(limit) - int(r.Running[lane])
+}
+
+// inTurn drops the lanes that have no room. Those that hang come last, and before them those with most running.
+func inTurn(lanes []dal.Lane, r *schedulepb.ClaimChecksRequest) []dal.Lane {
+	hanging := make(map[string]int, len(r.Hanging))
+	for _, name := range r.Hanging {
+		hanging[name] = 1
+	}
+	lanes = slices.DeleteFunc(lanes, func(l dal.Lane) bool { return laneRoom(r, l.Name) <= 0 })
+	slices.SortStableFunc(lanes, func(a, b dal.Lane) int {
+		return cmp.Or(cmp.Compare(hanging[a.Name], hanging[b.Name]), cmp.Compare(r.Running[a.Name], r.Running[b.Name]))
+	})
+	return lanes
+}
+
 func (h *Handler) claimLane(ctx context.Context, lane string, room dal.Room) (checks []*schedulepb.CheckCall, count int, err error) {
 	messages, count, err := h.Store.ClaimChecks(ctx, lane, room)
 	if err == nil {
 		messages, err = h.Store.WithContent(ctx, messages)
+	}
+	if err != nil {
+		return nil, count, err
+	}
+	imported, err := h.importedAmong(ctx, messages)
+	if err != nil {
+		return nil, count, err
 	}
 	for _, m := range messages {
 		settings := h.Store.Catalog().CheckOf(m)
@@ -68,14 +96,14 @@ func (h *Handler) claimLane(ctx context.Context, lane string, room dal.Room) (ch
 			return checks, count, err
 		}
 		headers := delivery.HTTPHeaders(m)
-		headers["content-type"] = spec.ContentTypeOf(m.ContentType, m.Body)
+		headers["content-type"] = checkContentType(m, imported[m.ID] != "")
 		maps.Copy(headers, signature)
 		checks = append(checks, &schedulepb.CheckCall{
 			MessageId: m.ID, Number: m.Checks, Lane: lane, Url: settings.URL, Headers: headers, Body: m.Body,
 			Timeout: settings.Timeout.Milliseconds(),
 		})
 	}
-	return checks, count, err
+	return checks, count, nil
 }
 
 // ReportChecks applies the answers of check-backs. It is safe to repeat.
