@@ -1,0 +1,12 @@
+package upgrade
+
+import (
+	"testing"
+
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+func TestMain(m *testing.M) {
+	servertest.AllowParallel(3)
+	m.Run()
+}

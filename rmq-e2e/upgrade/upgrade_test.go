@@ -1,0 +1,327 @@
+package upgrade
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/signing"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-service/servertest"
+)
+
+func TestEachReleasedFormatOpensWholeAndMovesOn(t *testing.T) {
+	folders, err := filepath.Glob("testdata/*")
+	require.NoError(t, err)
+	require.NotEmpty(t, folders)
+	for _, folder := range folders {
+		t.Run("format "+filepath.Base(folder), func(t *testing.T) {
+			harness.Each(t, func(t *testing.T, kind daltest.Kind) {
+				u := start(t, folder, kind)
+				u.checkRepliesAreTheSame()
+				u.checkAccounts()
+				u.startProducers()
+				u.checkBrokerCopies()
+				u.system.Schedulers[0].Start()
+				u.checkStates()
+				u.checkOrderedKeys()
+				u.checkTopic()
+				u.checkJob()
+				u.checkBarrierAndOutbox()
+				u.checkInbox()
+				u.checkSchemas()
+			})
+		})
+	}
+}
+
+// upgraded is this build on a restored recording.
+type upgraded struct {
+	*testing.T
+	restored
+	kind   daltest.Kind
+	system *harness.System
+	client *rmq.Client
+	app    helpers
+}
+
+// helpers are the SDK's, on an application's database.
+type helpers struct {
+	barrier *rmq.Barrier
+	outbox  *rmq.Outbox
+	inbox   *rmq.Inbox
+}
+
+// start leaves the scheduler off, so that no message moves yet.
+func start(t *testing.T, folder string, kind daltest.Kind) *upgraded {
+	t.Helper()
+	broker := servertest.SharedBroker(t)
+	u := &upgraded{T: t, kind: kind, restored: restore(t, folder, kind, broker)}
+	u.system = harness.New(t, harness.Config{
+		DB: u.serviceDB, AMQP: []string{broker.URL}, Services: 1, Schedulers: 1, Consoles: 1, Env: []string{inUTC, "RMQ_TICK=100ms"},
+	})
+	u.system.Token = u.Tokens["admin"]
+	u.system.Services[0].Start()
+	u.system.Consoles[0].Start()
+	u.client = u.system.Client(t)
+	return u
+}
+
+func (u *upgraded) checkRepliesAreTheSame() {
+	states := map[string]bool{}
+	for path, then := range u.Replies {
+		status, now := call(u.T, u.system, u.system.Token, "GET", path, "")
+		require.Equal(u, http.StatusOK, status, "%s: %s", path, now)
+		var want, got any
+		var message answer
+		require.NoError(u, json.Unmarshal(then, &want))
+		require.NoError(u, json.Unmarshal(now, &got))
+		require.NoError(u, json.Unmarshal(now, &message))
+		u.assertHolds(path, want, got)
+		states[message.State] = true
+	}
+	for _, state := range []rmq.State{rmq.Prepared, rmq.InDoubt, rmq.Cancelled, rmq.Ready, rmq.Routed, rmq.Sent, rmq.Done, rmq.Dead, rmq.Discarded} {
+		assert.Contains(u, states, string(state))
+	}
+}
+
+// assertHolds demands that decoded JSON still has all that it had. It may have gained fields.
+func (u *upgraded) assertHolds(path string, want, got any) {
+	switch want := want.(type) {
+	case map[string]any:
+		got, _ := got.(map[string]any)
+		for name, value := range want {
+			if !slices.Contains([]string{"$schema", "next", "actions"}, name) { // these are worked out, not stored
+				u.assertHolds(path+" "+name, value, got[name])
+			}
+		}
+	case []any:
+		if got, _ := got.([]any); assert.Len(u, got, len(want), path) {
+			for i := range want {
+				u.assertHolds(fmt.Sprint(path, " ", i), want[i], got[i])
+			}
+		}
+	default:
+		assert.Equal(u, want, got, path)
+	}
+}
+
+func (u *upgraded) checkAccounts() {
+	status := func(token, method, path, body string) int {
+		status, _ := call(u.T, u.system, token, method, path, body)
+		return status
+	}
+	login := func(name, password string) int {
+		return status("", "POST", "/login", fmt.Sprintf(`{"name": %q, "password": %q}`, name, password))
+	}
+	assert.Equal(u, http.StatusOK, login("admin", adminPassword))
+	assert.Equal(u, http.StatusOK, login("mei", userPassword))
+	assert.Equal(u, http.StatusUnauthorized, login("left", userPassword))
+	for _, name := range []string{"shop", "session"} {
+		assert.Equal(u, http.StatusOK, status(u.Tokens[name], "GET", "/queues/orders", ""), name)
+		assert.Equal(u, http.StatusForbidden, status(u.Tokens[name], "POST", "/messages", `{"queue": "ledger", "body": "x"}`), name)
+	}
+	assert.Equal(u, http.StatusUnauthorized, status(u.Tokens["revoked"], "GET", "/me", ""))
+}
+
+// startProducers points each check URL at a server of this test. The queue's secret stays the stored one.
+func (u *upgraded) startProducers() {
+	routes := http.NewServeMux()
+	server := httptest.NewServer(routes)
+	u.Cleanup(server.Close)
+	u.app = u.openHelpers(u.appDB, "payments", server.URL+"/payments")
+	routes.Handle("/payments", u.app.barrier)
+	routes.HandleFunc("/orders", func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		assert.NoError(u, signing.Verify(checkSecret, r.Header, body))
+		fmt.Fprint(w, `{"code":0,"data":1}`)
+	})
+	routes.HandleFunc("/java", func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"code":"0","data":%t}`, r.FormValue("orderId") == "7")
+	})
+	for _, name := range []string{"orders", "java"} {
+		q, err := u.client.GetQueue(u.Context(), name)
+		require.NoError(u, err)
+		q.Check.URL = server.URL + "/" + name
+		_, err = u.client.DeclareQueue(u.Context(), q)
+		require.NoError(u, err)
+	}
+}
+
+func (u *upgraded) openHelpers(url, producer, checkURL string) (h helpers) {
+	db, dialect := daltest.Connect(u, url), rmq.Dialect(u.kind)
+	var err error
+	h.barrier, err = rmq.NewBarrier(u.Context(), u.client, rmq.BarrierConfig{DB: db, Dialect: dialect, Producer: producer, CheckURL: checkURL, Secret: checkSecret})
+	require.NoError(u, err)
+	h.outbox, err = rmq.NewOutbox(u.Context(), u.client, rmq.OutboxConfig{DB: db, Dialect: dialect})
+	require.NoError(u, err)
+	h.inbox, err = rmq.NewInbox(u.Context(), u.client, rmq.InboxConfig{DB: db, Dialect: dialect, Consumer: "accounts"})
+	require.NoError(u, err)
+	return h
+}
+
+func (u *upgraded) checkBrokerCopies() {
+	tracked := u.consume(u.Tracked.Name, 2)
+	untracked := u.consume(u.Untracked.Name, 1)
+	assert.ElementsMatch(u, []string{"copy-tracked", "copy-direct", "copy-untracked"}, bodies(append(tracked, untracked...)))
+	assert.Equal(u, "Köln", untracked[0].Key)
+	u.await(rmq.Done, "copy-tracked")
+
+	for _, queue := range []string{u.Tracked.Name, u.Untracked.Name} {
+		u.send(rmq.Message{Queue: queue, Body: []byte("new")})
+		assert.Equal(u, []string{"new"}, bodies(u.consume(queue, 1)))
+	}
+}
+
+func (u *upgraded) checkStates() {
+	receipt, err := u.client.Send(u.Context(), rmq.Message{ID: "done", Queue: "orders", Body: []byte("done")})
+	require.NoError(u, err)
+	assert.Equal(u, rmq.Done, receipt.State, "a repeat is recognised")
+	_, err = u.client.Confirm(u.Context(), "cancelled")
+	assert.ErrorIs(u, err, rmq.ErrConflict)
+
+	administer(u.T, u.system, "POST", "/messages/dead/resend", "{}")
+	administer(u.T, u.system, "POST", "/messages/in-doubt/decide", `{"action": "confirm", "reason": "the order is there"}`)
+	orders := u.consume("orders", 6)
+	assert.ElementsMatch(u, []string{"dead", "failed", "sent", "\x00\xff'\\\r\n订单", "delayed", "orderId=7"}, bodies(orders))
+	u.consume("unchecked", 1)
+	assert.Equal(u, []string{"orderId=7"}, bodies(u.consume("java", 1)))
+	u.await(rmq.Done, "done", "dead", "failed", "sent", "ready", "delayed", "prepared", "in-doubt", "imported")
+	u.await("", "expiring")
+	u.await(rmq.Ready, "delayed-long")
+	u.await(rmq.Cancelled, "cancelled")
+	u.await(rmq.Discarded, "discarded")
+}
+
+func (u *upgraded) checkOrderedKeys() {
+	u.send(rmq.Message{ID: "a-1", Queue: "ledger", Key: "a", Body: []byte("a-1")})
+	u.send(rmq.Message{ID: "b-1", Queue: "ledger", Key: "b", Body: []byte("b-1")})
+	assert.Equal(u, []string{"a-9", "a-3", "a-5", "a-1"}, bodies(u.consume("ledger", 4)))
+	administer(u.T, u.system, "POST", "/messages/b-9/resend", "{}")
+	assert.Equal(u, []string{"b-9", "b-3", "b-1"}, bodies(u.consume("ledger", 3)))
+}
+
+func (u *upgraded) checkTopic() {
+	u.send(rmq.Message{Topic: "events", RoutingKey: "refund.made", Body: []byte("new")})
+	assert.Equal(u, []string{"routed"}, bodies(u.consume("mail", 1)))
+	administer(u.T, u.system, "POST", "/queues/archive/resume", "")
+	assert.ElementsMatch(u, []string{"routed", "new"}, bodies(u.consume("archive", 2)))
+}
+
+func (u *upgraded) checkJob() {
+	var job answer
+	until(u.T, "the job ends", func() bool {
+		job = administer(u.T, u.system, "GET", "/jobs/"+u.IDs["job"], "")
+		return job.State != "running"
+	})
+	assert.Equal(u, answer{ID: u.IDs["job"], State: "done", Changed: 2}, job)
+	assert.ElementsMatch(u, []string{"job-1", "job-2"}, bodies(u.consume("replayed", 2)))
+}
+
+func (u *upgraded) checkBarrierAndOutbox() {
+	defer u.background(u.app.outbox.Relay)()
+	assert.ElementsMatch(u, []string{"committed", "row-waiting"}, bodies(u.consume("payments", 2)))
+	u.await(rmq.Cancelled, u.IDs["rolled-back"])
+
+	parked, err := u.app.outbox.Parked(u.Context(), 10)
+	require.NoError(u, err)
+	require.Len(u, parked, 1)
+	assert.Contains(u, parked[0].Reason, "undeclared")
+	administer(u.T, u.system, "PUT", "/queues/undeclared", `{"target": {"kind": "pull"}, "ordered": true}`)
+	require.NoError(u, u.app.outbox.Unpark(u.Context(), parked[0].ID))
+	rows := u.consume("undeclared", 2)
+	assert.Equal(u, []string{"row-parked", "row-behind"}, bodies(rows))
+	assert.Equal(u, []string{"Köln", "Köln"}, []string{rows[0].Key, rows[0].Headers["city"]})
+}
+
+func (u *upgraded) checkInbox() {
+	handle := u.app.inbox.Handler(func(_ context.Context, _ *sql.Tx, d *rmq.Delivery) error {
+		u.Errorf("%s had its effect again", d.ID)
+		return nil
+	})
+	defer u.background(func(ctx context.Context) error {
+		return u.client.Consume(ctx, rmq.ConsumerConfig{Queue: "credits"}, handle)
+	})()
+	u.await(rmq.Done, "handled")
+}
+
+func (u *upgraded) checkSchemas() {
+	fresh := harness.Start(u, harness.Config{Database: u.kind, Services: 1})
+	assert.Equal(u, schemaOf(u.T, u.kind, fresh.DB), schemaOf(u.T, u.kind, u.serviceDB))
+	freshApp := daltest.URL(u, u.kind)
+	u.openHelpers(freshApp, "fresh", "http://producer.invalid/check")
+	assert.Equal(u, schemaOf(u.T, u.kind, freshApp), schemaOf(u.T, u.kind, u.appDB))
+}
+
+func (u *upgraded) send(m rmq.Message) {
+	u.Helper()
+	_, err := u.client.Send(u.Context(), m)
+	require.NoError(u, err)
+}
+
+// consume runs a default consumer until it has handled count copies, and returns all that it handled.
+func (u *upgraded) consume(queue string, count int) (handled []*rmq.Delivery) {
+	u.Helper()
+	var mu sync.Mutex
+	enough := make(chan struct{})
+	defer u.background(func(ctx context.Context) error {
+		return u.client.Consume(ctx, rmq.ConsumerConfig{Queue: queue}, func(_ context.Context, d *rmq.Delivery) error {
+			mu.Lock()
+			defer mu.Unlock()
+			if handled = append(handled, d); len(handled) == count {
+				close(enough)
+			}
+			return nil
+		})
+	})()
+	select {
+	case <-enough:
+	case <-time.After(harness.Patience):
+		u.Fatalf("waited in vain for %d copies from %s", count, queue)
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	return handled
+}
+
+func (u *upgraded) background(task func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(u.Context())
+	result := make(chan error, 1)
+	go func() { result <- task(ctx) }()
+	return func() {
+		cancel()
+		assert.NoError(u, <-result)
+	}
+}
+
+// await takes the empty state for a message that is purged.
+func (u *upgraded) await(want rmq.State, ids ...string) {
+	u.Helper()
+	until(u.T, strings.Join(ids, ", ")+" are "+string(want), func() bool {
+		states, err := u.client.States(u.Context(), ids...)
+		require.NoError(u, err)
+		return !slices.ContainsFunc(ids, func(id string) bool { return states[id] != want })
+	})
+}
+
+func bodies(copies []*rmq.Delivery) (texts []string) {
+	for _, d := range copies {
+		texts = append(texts, string(d.Body))
+	}
+	return texts
+}
