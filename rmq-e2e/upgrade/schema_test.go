@@ -33,7 +33,7 @@ var schemaQueries = map[daltest.Kind][]string{
 }
 
 // layout drops what SQLite keeps of a statement's line breaks.
-var layout = strings.NewReplacer("( ", "(", " )", ")")
+var layout = strings.NewReplacer("( ", "(", " )", ")", " ,", ",")
 
 func schemaOf(t *testing.T, kind daltest.Kind, url string) (lines []string) {
 	t.Helper()
