@@ -8,26 +8,59 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
-// DeclareQueue creates a queue or replaces its settings, and returns them with the defaults filled in.
+// DeclareQueue creates a queue, or changes the settings that are not zero in q, and returns all of them.
+// What others have set stays, so a program can call it at each start. [Client.PatchQueue] turns a setting off.
+//
+// A q that came from the service has a Version. It replaces the settings whole, unless they have changed since.
 func (c *Client) DeclareQueue(ctx context.Context, q Queue) (Queue, error) {
-	request := &rmqpb.DeclareQueueRequest{Token: c.cfg.Token, Queue: wire.EncodeQueue(q)}
+	return c.PatchQueue(ctx, q.Patch())
+}
+
+// DeclareTopic is [Client.DeclareQueue] for a topic. It adds t's bindings to those that the topic has.
+func (c *Client) DeclareTopic(ctx context.Context, t Topic) (Topic, error) {
+	return c.PatchTopic(ctx, t.Patch())
+}
+
+// DeclareProducer is [Client.DeclareQueue] for a producer. A [Barrier] declares its own.
+func (c *Client) DeclareProducer(ctx context.Context, p Producer) (Producer, error) {
+	return c.PatchProducer(ctx, p.Patch())
+}
+
+// PatchQueue is [Client.DeclareQueue] with pointers for fields, so that it can set false, 0 and "".
+func (c *Client) PatchQueue(ctx context.Context, p QueuePatch) (Queue, error) {
+	request := wire.EncodeQueuePatch(c.cfg.Token, p)
 	reply, err := invoke(ctx, c, func() (*rmqpb.Queue, error) { return c.stub.DeclareQueue(ctx, request) })
 	return wire.DecodeQueue(reply), err
 }
 
-// DeclareTopic creates a topic or replaces its settings and bindings, and returns them with the defaults filled in.
-func (c *Client) DeclareTopic(ctx context.Context, t Topic) (Topic, error) {
-	request := &rmqpb.DeclareTopicRequest{Token: c.cfg.Token, Topic: wire.EncodeTopic(t)}
+// PatchTopic is [Client.PatchQueue] for a topic.
+func (c *Client) PatchTopic(ctx context.Context, p TopicPatch) (Topic, error) {
+	request := wire.EncodeTopicPatch(c.cfg.Token, p)
 	reply, err := invoke(ctx, c, func() (*rmqpb.Topic, error) { return c.stub.DeclareTopic(ctx, request) })
 	return wire.DecodeTopic(reply), err
 }
 
-// DeclareProducer creates a producer or replaces its settings, and returns them with the defaults
-// filled in. A [Barrier] declares its own.
-func (c *Client) DeclareProducer(ctx context.Context, p Producer) (Producer, error) {
-	request := &rmqpb.DeclareProducerRequest{Token: c.cfg.Token, Producer: wire.EncodeProducer(p)}
+// PatchProducer is [Client.PatchQueue] for a producer.
+func (c *Client) PatchProducer(ctx context.Context, p ProducerPatch) (Producer, error) {
+	request := wire.EncodeProducerPatch(c.cfg.Token, p)
 	reply, err := invoke(ctx, c, func() (*rmqpb.Producer, error) { return c.stub.DeclareProducer(ctx, request) })
 	return wire.DecodeProducer(reply), err
+}
+
+// Bind subscribes a queue to a topic, and leaves the topic's other bindings alone. It is safe to repeat.
+// The token needs write_queues for the queue, and consume or write_queues for the topic.
+func (c *Client) Bind(ctx context.Context, topic string, b Binding) error {
+	request := &rmqpb.BindRequest{Token: c.cfg.Token, Topic: topic, Binding: wire.EncodeBinding(b)}
+	_, err := invoke(ctx, c, func() (*rmqpb.BindReply, error) { return c.stub.BindQueue(ctx, request) })
+	return err
+}
+
+// Unbind removes the binding with b's queue, key and headers, and reports whether the topic had it.
+// The token needs write_queues for the queue or for the topic.
+func (c *Client) Unbind(ctx context.Context, topic string, b Binding) (bool, error) {
+	request := wire.EncodeUnbind(c.cfg.Token, topic, b.Filter())
+	reply, err := invoke(ctx, c, func() (*rmqpb.BindReply, error) { return c.stub.UnbindQueue(ctx, request) })
+	return err == nil && reply.Changed > 0, err
 }
 
 // GetQueue returns a queue's settings, without its secrets.

@@ -8,7 +8,7 @@ type (
 	Message = spec.Message
 	// State is where a message stands in its life.
 	State = spec.State
-	// Queue holds a queue's settings. A zero field takes its default.
+	// Queue holds a queue's settings. In a declaration, a zero field stays as it is stored.
 	Queue = spec.Queue
 	// Target is where a queue's messages go.
 	Target = spec.Target
@@ -22,6 +22,18 @@ type (
 	Topic = spec.Topic
 	// Binding subscribes a queue to a topic.
 	Binding = spec.Binding
+	// QueuePatch names the settings of a queue to change. Unlike a Queue, it can name false, 0 and "".
+	QueuePatch = spec.QueuePatch
+	// TopicPatch names the settings of a topic to change.
+	TopicPatch = spec.TopicPatch
+	// ProducerPatch names the settings of a producer to change.
+	ProducerPatch = spec.ProducerPatch
+	// TargetPatch names the settings of a target to change.
+	TargetPatch = spec.TargetPatch
+	// CheckPatch names the settings of a check to change.
+	CheckPatch = spec.CheckPatch
+	// EndpointPatch names the settings of an endpoint to change.
+	EndpointPatch = spec.EndpointPatch
 	// Duration is a time.Duration in settings.
 	Duration = spec.Duration
 )

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
 
 	"github.com/uptrace/bun"
@@ -35,6 +36,7 @@ type Catalog struct {
 	Queues    map[string]*spec.Queue
 	Topics    map[string]*spec.Topic
 	Producers map[string]*spec.Producer
+	deletions map[string]*[]deletion // by queue
 }
 
 type catalogRow struct {
@@ -48,7 +50,10 @@ type catalogRow struct {
 }
 
 func emptyCatalog() *Catalog {
-	return &Catalog{Queues: map[string]*spec.Queue{}, Topics: map[string]*spec.Topic{}, Producers: map[string]*spec.Producer{}}
+	return &Catalog{
+		Queues: map[string]*spec.Queue{}, Topics: map[string]*spec.Topic{}, Producers: map[string]*spec.Producer{},
+		deletions: map[string]*[]deletion{},
+	}
 }
 
 // Catalog returns the settings as this replica last saw them.
@@ -63,7 +68,9 @@ func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
 	if err != nil || revision == old.Revision {
 		return old, err
 	}
-	since, next := old.Revision, &Catalog{Queues: maps.Clone(old.Queues), Topics: maps.Clone(old.Topics), Producers: maps.Clone(old.Producers)}
+	since, next := old.Revision, &Catalog{
+		Queues: maps.Clone(old.Queues), Topics: maps.Clone(old.Topics), Producers: maps.Clone(old.Producers), deletions: maps.Clone(old.deletions),
+	}
 	if revision < old.Revision { // the database was restored from a backup
 		since, next = 0, emptyCatalog()
 	}
@@ -73,15 +80,7 @@ func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
 		return nil, s.safe(err)
 	}
 	for _, row := range rows {
-		switch row.Kind {
-		case KindQueue:
-			err = load(next.Queues, row)
-		case KindTopic:
-			err = load(next.Topics, row)
-		case KindProducer:
-			err = load(next.Producers, row)
-		}
-		if err != nil {
+		if err := next.load(row); err != nil {
 			return nil, fmt.Errorf("the stored settings of %s %q are damaged: %w", row.Kind, row.Name, err)
 		}
 	}
@@ -94,13 +93,31 @@ func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
 	return next, nil
 }
 
-func load[Settings any](into map[string]*Settings, row catalogRow) error {
+func (c *Catalog) load(row catalogRow) error {
+	version := strconv.FormatInt(row.Revision, 10) // for settings that were stored without one
+	switch row.Kind {
+	case KindQueue:
+		q := &spec.Queue{Version: version}
+		err := load(c.Queues, row, q)
+		q.SetPaused(q.IsPaused())
+		return err
+	case KindTopic:
+		return load(c.Topics, row, &spec.Topic{Version: version})
+	case KindProducer:
+		return load(c.Producers, row, &spec.Producer{Version: version})
+	case kindDeletions:
+		return load(c.deletions, row, &[]deletion{})
+	}
+	return nil
+}
+
+func load[Settings any](into map[string]*Settings, row catalogRow, settings *Settings) error {
 	if len(row.Settings) == 0 {
 		delete(into, row.Name)
 		return nil
 	}
-	into[row.Name] = new(Settings)
-	return json.Unmarshal(row.Settings, into[row.Name])
+	into[row.Name] = settings
+	return json.Unmarshal(row.Settings, settings)
 }
 
 func (s *Store) meta(ctx context.Context, db bun.IDB, name string) (value int64, err error) {
@@ -114,7 +131,7 @@ func Undeclared(kind Kind, name string) error {
 		kind, name, strings.ToUpper(string(kind[:1]))+string(kind[1:]), kind, name)
 }
 
-// queue returns a queue's settings. The finished messages of a deleted queue get the defaults.
+// queue returns a queue's settings, or the defaults if it has been deleted.
 func (c *Catalog) queue(name string) *spec.Queue {
 	if q := c.Queues[name]; q != nil {
 		return q
@@ -134,6 +151,19 @@ func (c *Catalog) check(lane string) spec.Check {
 		return c.Producers[name].Check
 	}
 	return spec.DefaultCheck()
+}
+
+// Secret returns the secret in a setting, or "" if none is stored.
+func (c *Catalog) Secret(kind Kind, name, setting string) (string, error) {
+	switch {
+	case kind != KindQueue && kind != KindTopic && kind != KindProducer:
+		return "", spec.Invalid.Fieldf("kind", "must be queue, topic, producer or token")
+	case setting == spec.CheckSecret:
+		return c.check(laneOf(kind, name)).Secret, nil
+	case setting == spec.TargetSecret && kind == KindQueue:
+		return c.queue(name).Target.Secret, nil
+	}
+	return "", spec.Invalid.Fieldf("setting", "must be check.secret, or target.secret for a queue")
 }
 
 // CheckOf returns the settings with which a message is checked.

@@ -2,6 +2,7 @@ package dal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,10 +17,10 @@ import (
 // replace them. A change is stored in the transaction in which its guards passed.
 type Guard[Settings any] func(stored *Settings, next Settings) error
 
-// DeclareQueue creates or replaces a queue. It returns the stored settings, and whether they changed.
-func (s *Store) DeclareQueue(ctx context.Context, q spec.Queue, hasBroker bool, guards ...Guard[spec.Queue]) (spec.Queue, bool, error) {
+// DeclareQueue creates or changes a queue. It returns the stored settings, and whether they changed.
+func (s *Store) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBroker bool) (spec.Queue, bool, error) {
 	return declare(ctx, s, KindQueue, q.Name, func(c *Catalog) (*spec.Queue, spec.Queue, error) {
-		next, err := q.Resolve(c.Queues[q.Name], hasBroker)
+		next, err := q.Apply(c.Queues[q.Name], hasBroker)
 		return c.Queues[q.Name], next, err
 	}, func(ctx context.Context, tx bun.Tx, stored, next *spec.Queue) error {
 		if stored == nil {
@@ -40,7 +41,7 @@ func (s *Store) DeclareQueue(ctx context.Context, q spec.Queue, hasBroker bool, 
 			err = spec.Conflict.Fieldf("ordered", "cannot change while queue %q has unfinished messages", q.Name)
 		}
 		return err
-	}, guards...)
+	})
 }
 
 // PauseQueue stops or resumes a queue's deliveries, and leaves its other settings as they are.
@@ -51,30 +52,70 @@ func (s *Store) PauseQueue(ctx context.Context, name string, paused bool) (spec.
 			return nil, spec.Queue{}, Undeclared(KindQueue, name)
 		}
 		next := *stored
-		next.Paused = &paused
+		next.SetPaused(paused)
 		return stored, next, nil
 	}, nil)
 }
 
-// DeclareTopic creates or replaces a topic. It returns the stored settings, and whether they changed.
-func (s *Store) DeclareTopic(ctx context.Context, t spec.Topic, guards ...Guard[spec.Topic]) (spec.Topic, bool, error) {
+// DeclareTopic creates or changes a topic. It returns the stored settings, and whether they changed.
+func (s *Store) DeclareTopic(ctx context.Context, t spec.TopicPatch, guards ...Guard[spec.Topic]) (spec.Topic, bool, error) {
 	return declare(ctx, s, KindTopic, t.Name, func(c *Catalog) (*spec.Topic, spec.Topic, error) {
-		next, err := t.Resolve(c.Topics[t.Name])
-		for i, b := range next.Bindings {
-			if err == nil && c.Queues[b.Queue] == nil {
-				err = spec.NotFound.Fieldf(fmt.Sprintf("bindings[%d].queue", i), "%q is not declared; declare the queue first", b.Queue)
-			}
+		stored := c.Topics[t.Name]
+		next, err := t.Apply(stored)
+		// The guards go first, so that a caller does not learn which of others' queues exist.
+		err = cmp.Or(err, guard(guards, stored, next))
+		for i, b := range t.Bindings {
+			err = cmp.Or(err, c.bindable(fmt.Sprintf("bindings[%d].queue", i), b.Queue))
 		}
-		return c.Topics[t.Name], next, err
-	}, nil, guards...)
+		return stored, next, err
+	}, nil)
 }
 
-// DeclareProducer creates or replaces a producer. It returns the stored settings, and whether they changed.
-func (s *Store) DeclareProducer(ctx context.Context, p spec.Producer, guards ...Guard[spec.Producer]) (spec.Producer, bool, error) {
+// Bind adds a binding to a topic, and reports whether that changed anything. allow may refuse it, given the
+// stored topic, which is nil if there is none.
+func (s *Store) Bind(ctx context.Context, topic string, b spec.Binding, allow func(stored *spec.Topic) error) (bool, error) {
+	_, changed, err := declare(ctx, s, KindTopic, topic, func(c *Catalog) (stored *spec.Topic, next spec.Topic, err error) {
+		stored = c.Topics[topic]
+		if err = allow(stored); stored == nil {
+			return nil, next, cmp.Or(err, Undeclared(KindTopic, topic))
+		}
+		if err = cmp.Or(err, b.Validate(stored.Type), c.bindable("queue", b.Queue)); err == nil {
+			next, err = spec.TopicPatch{Name: topic, Bindings: []spec.Binding{b}}.Apply(stored)
+		}
+		return stored, next, err
+	}, nil)
+	return changed, err
+}
+
+// Unbind removes a topic's bindings that f selects, and returns them.
+func (s *Store) Unbind(ctx context.Context, topic string, f spec.BindingFilter) (removed []spec.Binding, err error) {
+	_, _, err = declare(ctx, s, KindTopic, topic, func(c *Catalog) (*spec.Topic, spec.Topic, error) {
+		stored := c.Topics[topic]
+		if stored == nil {
+			return nil, spec.Topic{}, Undeclared(KindTopic, topic)
+		}
+		removed = slices.DeleteFunc(slices.Clone(stored.Bindings), func(b spec.Binding) bool { return !f.Selects(b) })
+		return stored, stored.Without(f), nil
+	}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return removed, nil
+}
+
+func (c *Catalog) bindable(field, queue string) error {
+	if c.Queues[queue] == nil {
+		return spec.NotFound.Fieldf(field, "%q is not declared; declare the queue first", queue)
+	}
+	return nil
+}
+
+// DeclareProducer creates or changes a producer. It returns the stored settings, and whether they changed.
+func (s *Store) DeclareProducer(ctx context.Context, p spec.ProducerPatch, guards ...Guard[spec.Producer]) (spec.Producer, bool, error) {
 	return declare(ctx, s, KindProducer, p.Name, func(c *Catalog) (*spec.Producer, spec.Producer, error) {
-		next, err := p.Resolve(c.Producers[p.Name])
-		return c.Producers[p.Name], next, err
-	}, nil, guards...)
+		next, err := p.Apply(c.Producers[p.Name])
+		return c.Producers[p.Name], next, cmp.Or(err, guard(guards, c.Producers[p.Name], next))
+	}, nil)
 }
 
 // Delete removes a queue, topic or producer, unless a binding or an unfinished message needs it.
@@ -89,7 +130,9 @@ func (s *Store) Delete(ctx context.Context, kind Kind, name string) error {
 					return nil, spec.Conflict.Errorf("queue %q is bound to topic %q; remove that binding first", name, topic.Name)
 				}
 			}
-			busy, err = unfinished(ctx, tx, "queue = ?", name)
+			if busy, err = unfinished(ctx, tx, "queue = ?", name); err == nil && !busy {
+				err = s.keepRetention(ctx, tx, c, c.Queues[name])
+			}
 		case kind == KindTopic && c.Topics[name] != nil:
 			busy, err = unfinished(ctx, tx, "queue = '' AND topic = ?", name)
 		case kind == KindProducer && c.Producers[name] != nil:
@@ -109,33 +152,31 @@ func declare[Settings any](
 	ctx context.Context, s *Store, kind Kind, name string,
 	resolve func(*Catalog) (stored *Settings, next Settings, err error),
 	also func(ctx context.Context, tx bun.Tx, stored, next *Settings) error,
-	guards ...Guard[Settings],
 ) (next Settings, changed bool, err error) {
-	guarded := func(c *Catalog) (*Settings, Settings, error) {
-		stored, next, err := resolve(c)
-		for _, guard := range guards {
-			if err == nil {
-				err = guard(stored, next)
-			}
-		}
-		return stored, next, err
-	}
 	c, err := s.Reload(ctx)
 	if err != nil {
 		return next, false, err
 	}
 	// Programs declare at every start. When nothing changes, they take no lock.
-	stored, next, err := guarded(c)
+	stored, next, err := resolve(c)
 	if err != nil || bytes.Equal(encode(stored), encode(&next)) {
 		return next, false, err
 	}
 	err = s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) (settings []byte, err error) {
-		if stored, next, err = guarded(c); err == nil && also != nil {
+		if stored, next, err = resolve(c); err == nil && also != nil {
 			err = also(ctx, tx, stored, &next)
 		}
+		changed = !bytes.Equal(encode(stored), encode(&next)) // another may have made the same change meanwhile
 		return encode(&next), err
 	})
-	return next, err == nil, err
+	return next, changed && err == nil, err
+}
+
+func guard[Settings any](guards []Guard[Settings], stored *Settings, next Settings) (err error) {
+	for _, refuse := range guards {
+		err = cmp.Or(err, refuse(stored, next))
+	}
+	return err
 }
 
 func encode[Settings any](settings *Settings) []byte {
@@ -157,9 +198,7 @@ func (s *Store) changeCatalog(ctx context.Context, kind Kind, name string, chang
 		if row.Settings, err = change(ctx, tx, c); err != nil {
 			return err
 		}
-		_, err = s.updateOnConflict(tx.NewInsert().Model(row), "kind, name").
-			Set("revision = " + s.dialect.incoming("revision")).Set("settings = " + s.dialect.incoming("settings")).Exec(ctx)
-		if err != nil {
+		if err := s.putCatalogRow(ctx, tx, row); err != nil {
 			return err
 		}
 		_, err = tx.ExecContext(ctx, "UPDATE rmq_meta SET value = ? WHERE name = ?", row.Revision, metaRevision)
@@ -168,5 +207,11 @@ func (s *Store) changeCatalog(ctx context.Context, kind Kind, name string, chang
 	if err == nil {
 		_, err = s.Reload(ctx)
 	}
+	return err
+}
+
+func (s *Store) putCatalogRow(ctx context.Context, tx bun.Tx, row *catalogRow) error {
+	_, err := s.updateOnConflict(tx.NewInsert().Model(row), "kind, name").
+		Set("revision = " + s.dialect.incoming("revision")).Set("settings = " + s.dialect.incoming("settings")).Exec(ctx)
 	return err
 }

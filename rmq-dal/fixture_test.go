@@ -73,13 +73,13 @@ func (r *replica) advance(d time.Duration) { r.clock.Add(d.Milliseconds()) }
 
 func (r *replica) declare(q spec.Queue) {
 	r.t.Helper()
-	_, _, err := r.DeclareQueue(r.t.Context(), q, true)
+	_, _, err := r.DeclareQueue(r.t.Context(), q.Patch(), true)
 	require.NoError(r.t, err)
 }
 
 func (r *replica) bind(topic string, bindings ...spec.Binding) {
 	r.t.Helper()
-	_, _, err := r.DeclareTopic(r.t.Context(), spec.Topic{Name: topic, Type: spec.TypeDirect, Bindings: bindings})
+	_, _, err := r.DeclareTopic(r.t.Context(), spec.TopicPatch{Name: topic, Type: spec.TypeDirect, Bindings: bindings})
 	require.NoError(r.t, err)
 }
 

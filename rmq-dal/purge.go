@@ -30,7 +30,7 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 			if step == StepExpire {
 				return now
 			}
-			return now - catalog.queue(l.Name).Retention.Milliseconds()
+			return now - catalog.retention(l.Name).Milliseconds()
 		}
 		// The most overdue lane goes first, so that a busy queue cannot keep the others waiting.
 		slices.SortFunc(lanes, func(a, b Lane) int { return int(a.DueAt - cutoff(a) - b.DueAt + cutoff(b)) })
@@ -43,7 +43,7 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 			// Each transaction starts where the last one ended, past the index entries that await a vacuum.
 			for rows := min(limit, purgeRows); full && handled < limit; {
 				var gone int
-				if gone, full, err = s.purgeLane(ctx, step, &lane, end, rows); err != nil {
+				if gone, full, err = s.purgeLane(ctx, catalog, step, &lane, end, rows); err != nil {
 					return deleted, false, err
 				}
 				// A transaction costs as much as some rows do, which bounds a call over many small lanes too.
@@ -62,10 +62,10 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 }
 
 // purgeLane deletes from lane.DueAt on, and moves that forward.
-func (s *Store) purgeLane(ctx context.Context, step Step, lane *Lane, cutoff int64, limit int) (gone int, full bool, err error) {
+func (s *Store) purgeLane(ctx context.Context, c *Catalog, step Step, lane *Lane, cutoff int64, limit int) (gone int, full bool, err error) {
 	err = s.inTx(ctx, func(ctx context.Context, tx bun.Tx) error {
 		var due []*Message
-		err := tx.NewRaw("SELECT id, flags, size, routes, due_at FROM rmq_messages"+s.dialect.useIndex(agendaIndex)+
+		err := tx.NewRaw("SELECT id, queue, step, flags, size, routes, due_at FROM rmq_messages"+s.dialect.useIndex(agendaIndex)+
 			" WHERE step = ? AND lane = ? AND due_at BETWEEN ? AND ? ORDER BY due_at LIMIT ?"+s.dialect.skipLocked(),
 			step, lane.Name, lane.DueAt, cutoff, limit).Scan(ctx, &due)
 		if err != nil {
@@ -82,9 +82,13 @@ func (s *Store) purgeLane(ctx context.Context, step Step, lane *Lane, cutoff int
 		if err != nil {
 			return err
 		}
+		kept, err := s.keepLonger(ctx, tx, c, due)
+		if err != nil {
+			return err
+		}
 		var ids, withEvents []string
 		for _, m := range due {
-			if lane.DueAt = m.DueAt; slices.Contains(needed, m.ID) {
+			if lane.DueAt = m.DueAt; slices.Contains(needed, m.ID) || slices.Contains(kept, m.ID) {
 				continue
 			}
 			if ids = append(ids, m.ID); m.Is(HasEvents) {

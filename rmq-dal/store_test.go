@@ -68,7 +68,7 @@ func TestChangeOfSettingsHoldsOnEveryReplicaAtOnce(t *testing.T) {
 		other.must(sendOp("a", "q"), prepareOp("late", "q"), op(dal.DecideNo, "late"))
 
 		require.ErrorIs(t, r.Delete(t.Context(), dal.KindQueue, "q"), spec.Conflict)
-		_, _, err := r.DeclareQueue(t.Context(), spec.Queue{Name: "q", Ordered: true}, true)
+		_, _, err := r.DeclareQueue(t.Context(), spec.Queue{Name: "q", Ordered: true}.Patch(), true)
 		require.ErrorIs(t, err, spec.Conflict)
 		other.must(op(dal.Ack, "a"))
 		require.NoError(t, r.Delete(t.Context(), dal.KindQueue, "q"))

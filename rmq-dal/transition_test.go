@@ -99,7 +99,7 @@ func TestPreMessageIsCheckedAtItsProducerOrElseEndsInDoubt(t *testing.T) {
 		r.declare(spec.Queue{Name: "q"})
 		named := dal.StoreOp(dal.Prepare, &spec.Message{ID: "named", Queue: "q", Producer: "p", Body: []byte("x")})
 		r.refuses(spec.NotFound, named)
-		_, _, err := r.DeclareProducer(t.Context(), spec.Producer{Name: "p", Check: checked(1)})
+		_, _, err := r.DeclareProducer(t.Context(), spec.Producer{Name: "p", Check: checked(1)}.Patch())
 		require.NoError(t, err)
 		r.must(named, prepareOp("plain", "q"))
 

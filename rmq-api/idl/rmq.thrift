@@ -187,61 +187,63 @@ struct DiscardCount {
   1: i64 count
 }
 
-// In settings, a field that is left out takes its default, unless its comment says otherwise.
+// In a declaration, a setting that is left out stays as it is stored, or takes its default if nothing is stored.
+// A field whose default is "" counts as left out when it is empty. Only a rate and the waits of resend can be 0.
 
 struct Check {
-  1: optional string url = ""
+  /** Empty removes the url and its secret. */
+  1: optional string url
   /** Write-only. Left out, the stored secret stays for as long as there is a url. */
   2: optional string secret = ""
   3: optional bool removeSecret = false
   /** Read-only. */
   4: optional bool hasSecret = false
-  5: optional Millis after = 0
-  6: optional Millis timeout = 0
-  7: optional i32 maxAttempts = 0
+  5: optional Millis after
+  6: optional Millis timeout
+  7: optional i32 maxAttempts
 }
 
 struct Target {
-  /** rabbitmq, pull, exchange or webhook. */
+  /** rabbitmq, pull, exchange or webhook. Another kind drops what belonged to the stored one, and gives doneOn its default. */
   1: optional string kind = ""
   2: optional string exchange = ""
-  3: optional string url = ""
+  3: optional string url
   /** Write-only. Left out, the stored secret stays for as long as there is a url. */
   4: optional string secret = ""
   5: optional bool removeSecret = false
   /** Read-only. */
   6: optional bool hasSecret = false
   /** The RabbitMQ queue behind the exchange, whose depth tells a backlog. Required there when doneOn is consumer. */
-  7: optional string queue = ""
+  7: optional string queue
 }
 
 struct Queue {
   1: string name
-  2: optional string description = ""
+  2: optional string description
   3: optional Check check
   /** Waits between attempts. An empty list allows one attempt. */
   4: optional list<Millis> resend
-  5: optional Millis ackTimeout = 0
+  5: optional Millis ackTimeout
   6: optional Target target
   /** consumer or broker. */
   7: optional string doneOn = ""
-  8: optional bool ordered = false
-  /** Left out, the queue stays as it is, so that a restarting program does not undo an operator's pause. */
+  8: optional bool ordered
   9: optional bool paused
   /** Deliveries per second, over all replicas. 0 means no limit. */
-  10: optional double rate = 0
-  11: optional Millis retention = 0
-  /** Read-only. It changes with the settings; see ifVersion. */
+  10: optional double rate
+  11: optional Millis retention
+  /** Read-only. It changes with the settings and secrets; see ifVersion. */
   12: string version
 }
 
 struct Producer {
   1: string name
   2: optional Check check
-  /** Read-only. It changes with the settings; see ifVersion. */
+  /** Read-only. It changes with the settings and secrets; see ifVersion. */
   3: string version
 }
 
+/** Its queue, key and headers tell it from the topic's other bindings. */
 struct Binding {
   1: string queue
   2: optional string key = ""
@@ -254,32 +256,78 @@ struct Topic {
   1: string name
   /** direct, fanout, topic or headers. */
   2: string type
+  /** A declaration adds these to the stored ones, unless it gives ifVersion. */
   3: list<Binding> bindings
   /** For pre-messages that name no producer. */
   4: optional Check check
-  /** Read-only. It changes with the settings; see ifVersion. */
+  /** Read-only. It changes with the settings and secrets; see ifVersion. */
   5: string version
 }
 
 struct DeclareQueueRequest {
   1: string token
   2: Queue queue
-  /** If set, the call is a CONFLICT unless this is the stored version. Empty means that nothing is stored. */
+  /** See declareQueue. */
   3: optional string ifVersion
 }
 
 struct DeclareProducerRequest {
   1: string token
   2: Producer producer
-  /** If set, the call is a CONFLICT unless this is the stored version. Empty means that nothing is stored. */
+  /** See declareQueue. */
   3: optional string ifVersion
 }
 
 struct DeclareTopicRequest {
   1: string token
   2: Topic topic
-  /** If set, the call is a CONFLICT unless this is the stored version. Empty means that nothing is stored. */
+  /** See declareQueue. */
   3: optional string ifVersion
+}
+
+struct BindRequest {
+  1: string token
+  2: string topic
+  3: Binding binding
+}
+
+struct UnbindRequest {
+  1: string token
+  2: string topic
+  3: string queue
+  /** If set, only the queue's bindings with this key are removed. */
+  4: optional string key
+  /** If set, only those with exactly these headers. */
+  5: optional map<string, string> headers
+}
+
+struct BindReply {
+  /** How many bindings were added, changed or removed. */
+  1: i32 changed
+}
+
+struct TopicBinding {
+  1: string topic
+  2: Binding binding
+}
+
+struct BindingList {
+  1: list<TopicBinding> items
+}
+
+struct CompareSecretRequest {
+  1: string token
+  /** queue, topic, producer or token. */
+  2: string kind
+  3: string name
+  /** check.secret or target.secret. It is not read for a token. */
+  4: string setting
+  5: string secret
+}
+
+struct SecretComparison {
+  /** same, different, none (no secret is stored) or revoked (a token of this name has been deleted). */
+  1: string match
 }
 
 struct NameRequest {
@@ -315,10 +363,22 @@ service RmqService {
   /** Rises when a message that has gone out is discarded. A copy that carries the current count has not been discarded. */
   DiscardCount getDiscardCount(1: DiscardCountRequest request) throws (1: RmqError error)
 
-  /** The declare calls create or replace settings, and return them with defaults filled in. */
+  /**
+   * The declare calls create settings or change those that they name, and return all of them.
+   * With ifVersion they replace the settings whole: what is left out takes its default, and only the pause and the
+   * secrets stay. That is a CONFLICT unless ifVersion is the stored version, or is empty and nothing is stored.
+   */
   Queue declareQueue(1: DeclareQueueRequest request) throws (1: RmqError error)
   Producer declareProducer(1: DeclareProducerRequest request) throws (1: RmqError error)
   Topic declareTopic(1: DeclareTopicRequest request) throws (1: RmqError error)
+  /** Adds a binding. It needs write_queues for the queue, and consume or write_queues for the topic. */
+  BindReply bindQueue(1: BindRequest request) throws (1: RmqError error)
+  /** Removes a queue's bindings from a topic. It needs write_queues for either of them. */
+  BindReply unbindQueue(1: UnbindRequest request) throws (1: RmqError error)
+  /** A queue's bindings to all topics. */
+  BindingList listBindings(1: NameRequest request) throws (1: RmqError error)
+  /** Tells a caller who may replace a secret whether it is the stored one. It changes nothing. */
+  SecretComparison compareSecret(1: CompareSecretRequest request) throws (1: RmqError error)
   /** Tells a consumer, among others, where a queue's messages go. */
   Queue getQueue(1: NameRequest request) throws (1: RmqError error)
 }

@@ -40,6 +40,8 @@ type Check struct {
 type Producer struct {
 	Name  string `json:"name,omitempty" yaml:"name"`
 	Check Check  `json:"check,omitzero" yaml:"check,omitempty"`
+	// Version changes with the settings and secrets. A declaration that gives it replaces the settings whole.
+	Version string `json:"version,omitempty" yaml:"-"`
 }
 
 // Resolve returns the settings to store: validated, with defaults, and with what carries over

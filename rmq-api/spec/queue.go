@@ -55,12 +55,13 @@ type Target struct {
 	Endpoint `yaml:",inline"`
 }
 
-// Queue holds a queue's settings. A zero field takes its default.
+// Queue holds a queue's settings. In a declaration, a zero field stays as it is stored, or takes its default
+// if the queue is new. A [QueuePatch] can turn a setting off.
 type Queue struct {
 	Name        string `json:"name,omitempty" yaml:"name"`
 	Description string `json:"description,omitempty" yaml:"description,omitempty"`
 	Check       Check  `json:"check,omitzero" yaml:"check,omitempty"`
-	// Resend lists the waits between attempts. Nil takes the default; an empty list allows one attempt.
+	// Resend lists the waits between attempts. A list that is empty but not nil allows one attempt.
 	Resend []Duration `json:"resend,omitzero" yaml:"resend"`
 	// AckTimeout is the least wait after a copy that nobody answers.
 	AckTimeout Duration `json:"ack_timeout,omitempty" yaml:"ack_timeout,omitempty"`
@@ -68,12 +69,14 @@ type Queue struct {
 	DoneOn     DoneOn   `json:"done_on,omitempty" yaml:"done_on,omitempty"`
 	// Ordered delivers the messages of each key one at a time, in the order of their confirms.
 	Ordered bool `json:"ordered,omitempty" yaml:"ordered,omitempty"`
-	// Paused stays as it is when nil, so that a restarting program does not undo an operator's pause.
+	// Paused stops deliveries.
 	Paused *bool `json:"paused,omitempty" yaml:"paused,omitempty"`
 	// Rate limits deliveries per second, over all replicas.
 	Rate float64 `json:"rate,omitempty" yaml:"rate,omitempty"`
 	// Retention is how long done messages are kept.
 	Retention Duration `json:"retention,omitempty" yaml:"retention,omitempty"`
+	// Version changes with the settings and secrets. A declaration that gives it replaces the settings whole.
+	Version string `json:"version,omitempty" yaml:"-"`
 }
 
 // IsPaused reports whether deliveries are stopped.

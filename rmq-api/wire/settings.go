@@ -8,87 +8,75 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// EncodeQueue converts a queue's settings, secrets included. A reply needs q.Redacted().
+// EncodeQueue converts a queue's settings, secrets included, and names those that are off too. A reply needs q.Redacted().
 func EncodeQueue(q spec.Queue) *rmqpb.Queue {
-	t := q.Target
-	return &rmqpb.Queue{
-		Name: q.Name, Description: q.Description, Check: encodeCheck(q.Check),
-		Resend: convert(q.Resend, spec.Duration.Milliseconds), AckTimeout: q.AckTimeout.Milliseconds(),
-		Target: &rmqpb.Target{
-			Kind: string(t.Kind), Exchange: t.Exchange, Queue: t.Queue,
-			Url: t.URL, Secret: t.Secret, RemoveSecret: t.RemoveSecret, HasSecret: t.HasSecret,
-		},
-		DoneOn: string(q.DoneOn), Ordered: q.Ordered, Paused: q.Paused, Rate: q.Rate, Retention: q.Retention.Milliseconds(),
-		Version: q.Version(),
-	}
+	out := EncodeQueuePatch("", q.Patch()).Queue
+	out.Description, out.Ordered, out.Rate, out.Version = &q.Description, &q.Ordered, &q.Rate, q.Version
+	out.Check.Url, out.Target.Url, out.Target.Queue = &q.Check.URL, &q.Target.URL, &q.Target.Queue
+	return out
 }
 
 // DecodeQueue is the inverse of EncodeQueue. Nil gives the zero value.
 func DecodeQueue(q *rmqpb.Queue) spec.Queue {
 	q = cmp.Or(q, &rmqpb.Queue{})
-	t := cmp.Or(q.Target, &rmqpb.Target{})
-	return spec.Queue{
-		Name: q.Name, Description: q.Description, Check: decodeCheck(q.Check),
-		Resend: convert(q.Resend, decodeDuration), AckTimeout: decodeDuration(q.AckTimeout),
-		Target: spec.Target{
-			Kind: spec.TargetKind(t.Kind), Exchange: t.Exchange, Queue: t.Queue,
-			Endpoint: spec.Endpoint{URL: t.Url, Secret: t.Secret, RemoveSecret: t.RemoveSecret, HasSecret: t.HasSecret},
-		},
-		DoneOn: spec.DoneOn(q.DoneOn), Ordered: q.Ordered, Paused: q.Paused, Rate: q.Rate, Retention: decodeDuration(q.Retention),
-	}
+	out := DecodeQueuePatch(&rmqpb.DeclareQueueRequest{Queue: q}).Over(spec.Queue{})
+	out.Version = q.Version
+	return out
 }
 
 // EncodeProducer converts a producer's settings, secret included. A reply needs p.Redacted().
 func EncodeProducer(p spec.Producer) *rmqpb.Producer {
-	return &rmqpb.Producer{Name: p.Name, Check: encodeCheck(p.Check), Version: p.Version()}
+	out := EncodeProducerPatch("", p.Patch()).Producer
+	out.Check.Url, out.Version = &p.Check.URL, p.Version
+	return out
 }
 
 // DecodeProducer is the inverse of EncodeProducer. Nil gives the zero value.
 func DecodeProducer(p *rmqpb.Producer) spec.Producer {
 	p = cmp.Or(p, &rmqpb.Producer{})
-	return spec.Producer{Name: p.Name, Check: decodeCheck(p.Check)}
+	out := DecodeProducerPatch(&rmqpb.DeclareProducerRequest{Producer: p}).Over(spec.Producer{})
+	out.Version = p.Version
+	return out
 }
 
 // EncodeTopic converts a topic's settings, secret included. A reply needs t.Redacted().
 func EncodeTopic(t spec.Topic) *rmqpb.Topic {
-	return &rmqpb.Topic{
-		Name: t.Name, Type: string(t.Type), Check: encodeCheck(t.Check), Version: t.Version(),
-		Bindings: convert(t.Bindings, func(b spec.Binding) *rmqpb.Binding {
-			return &rmqpb.Binding{Queue: b.Queue, Key: b.Key, Headers: b.Headers, Match: string(b.Match)}
-		}),
-	}
+	out := EncodeTopicPatch("", t.Patch()).Topic
+	out.Check.Url, out.Version = &t.Check.URL, t.Version
+	return out
 }
 
 // DecodeTopic is the inverse of EncodeTopic. Nil gives the zero value.
 func DecodeTopic(t *rmqpb.Topic) spec.Topic {
 	t = cmp.Or(t, &rmqpb.Topic{})
-	return spec.Topic{
-		Name: t.Name, Type: spec.TopicType(t.Type), Check: decodeCheck(t.Check),
-		Bindings: convert(t.Bindings, func(b *rmqpb.Binding) spec.Binding {
-			return spec.Binding{Queue: b.Queue, Key: b.Key, Headers: b.Headers, Match: spec.Match(b.Match)}
-		}),
-	}
+	out := DecodeTopicPatch(&rmqpb.DeclareTopicRequest{Topic: t}).Over(spec.Topic{})
+	out.Version = t.Version
+	return out
+}
+
+// EncodeBinding converts a binding.
+func EncodeBinding(b spec.Binding) *rmqpb.Binding {
+	return &rmqpb.Binding{Queue: b.Queue, Key: b.Key, Headers: b.Headers, Match: string(b.Match)}
+}
+
+// DecodeBinding is the inverse of EncodeBinding. Nil gives the zero value.
+func DecodeBinding(b *rmqpb.Binding) spec.Binding {
+	b = cmp.Or(b, &rmqpb.Binding{})
+	return spec.Binding{Queue: b.Queue, Key: b.Key, Headers: b.Headers, Match: spec.Match(b.Match)}
+}
+
+// DecodeTopicBinding converts an item of a reply.
+func DecodeTopicBinding(b *rmqpb.TopicBinding) spec.TopicBinding {
+	return spec.TopicBinding{Topic: b.Topic, Binding: DecodeBinding(b.Binding)}
+}
+
+// EncodeUnbind returns the request that removes the bindings which f selects.
+func EncodeUnbind(token, topic string, f spec.BindingFilter) *rmqpb.UnbindRequest {
+	return &rmqpb.UnbindRequest{Token: token, Topic: topic, Queue: f.Queue, Key: f.Key, Headers: f.Headers}
 }
 
 // Int32 narrows n for an i32 field. It saturates, so that a huge value is refused and does not wrap around.
 func Int32(n int) int32 { return int32(max(math.MinInt32, min(n, math.MaxInt32))) }
-
-func encodeCheck(c spec.Check) *rmqpb.Check {
-	return &rmqpb.Check{
-		Url: c.URL, Secret: c.Secret, RemoveSecret: c.RemoveSecret, HasSecret: c.HasSecret,
-		After: c.After.Milliseconds(), Timeout: c.Timeout.Milliseconds(), MaxAttempts: Int32(c.MaxAttempts),
-	}
-}
-
-func decodeCheck(c *rmqpb.Check) spec.Check {
-	c = cmp.Or(c, &rmqpb.Check{})
-	return spec.Check{
-		Endpoint: spec.Endpoint{URL: c.Url, Secret: c.Secret, RemoveSecret: c.RemoveSecret, HasSecret: c.HasSecret},
-		After:    decodeDuration(c.After), Timeout: decodeDuration(c.Timeout), MaxAttempts: int(c.MaxAttempts),
-	}
-}
-
-func decodeDuration(ms int64) spec.Duration { return spec.Duration(spec.Millis(ms)) }
 
 // convert maps a list, and keeps nil apart from empty.
 func convert[From, To any](list []From, one func(From) To) []To {

@@ -21,7 +21,7 @@ func (r *replica) act(id, action, reason string) string {
 
 func TestTheDetailTellsAMessagesStory(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
-		r.declare(&rmqpb.Queue{Name: "q", Check: &rmqpb.Check{Url: check().Url, After: 1, Timeout: 60_000, MaxAttempts: 1}, Resend: []int64{3_600_000}})
+		r.declare(&rmqpb.Queue{Name: "q", Check: &rmqpb.Check{Url: check().Url, After: new(int64(1)), Timeout: new(int64(60_000)), MaxAttempts: new(int32(1))}, Resend: []int64{3_600_000}})
 		send := sendTo("q")
 		send.MessageBody, send.Headers = []byte("\x00\xff<b>"), map[string]string{"tenant": "七"}
 		id := must(t, r.rmq.CreatePreMessage, send).MessageId
@@ -97,7 +97,7 @@ func TestAWaitingMessageNamesTheHolderOfItsKey(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		batch := &rmqpb.BatchRequest{Token: root}
 		for _, queue := range []string{"other", "q"} {
-			send := sendTo(r.declare(&rmqpb.Queue{Name: queue, Ordered: true}))
+			send := sendTo(r.declare(&rmqpb.Queue{Name: queue, Ordered: new(true)}))
 			send.Key = "account"
 			batch.Items = append(batch.Items, slices.Repeat([]*rmqpb.BatchItem{{SaveAndSendMessage: send}}, 60)...)
 		}

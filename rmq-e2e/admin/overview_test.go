@@ -100,7 +100,7 @@ func TestTheOverviewShowsTheBrokerAndWarnsWhileItIsDown(t *testing.T) {
 func TestTheOverviewWarnsOfABrokerQueueThatDrainsInSilence(t *testing.T) {
 	broker := servertest.SharedBroker(t)
 	r := onSQLite(t, settings.Secret(broker.URL))
-	q := r.declare(&rmqpb.Queue{Name: broker.Queue(nil), AckTimeout: 1, Resend: []int64{}})
+	q := r.declare(&rmqpb.Queue{Name: broker.Queue(nil), AckTimeout: new(int64(1)), Resend: []int64{}})
 	id := r.send(q)
 	eventually(t, "the message waits in the broker", func() bool {
 		depth := r.overview().Queues[0].Broker
@@ -127,7 +127,7 @@ func TestTheOverviewWarnsOfABrokerQueueThatDrainsInSilence(t *testing.T) {
 func TestConsumersThatReportFailuresAreNotSilent(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		for _, name := range []string{"silent", "failing"} {
-			r.send(r.declare(&rmqpb.Queue{Name: name, AckTimeout: 1}))
+			r.send(r.declare(&rmqpb.Queue{Name: name, AckTimeout: new(int64(1))}))
 			r.pull(name)
 		}
 		r.send("failing")

@@ -39,7 +39,7 @@ type rule struct {
 const endpointSecret = "the-secret-of-an-endpoint"
 
 func check() *rmqpb.Check {
-	return &rmqpb.Check{Url: "http://127.0.0.1/check", Secret: endpointSecret, After: 3_600_000}
+	return &rmqpb.Check{Url: new("http://127.0.0.1/check"), Secret: endpointSecret, After: new(int64(3_600_000))}
 }
 
 func (r *replica) signedQueue(name string) string {
@@ -110,7 +110,7 @@ func messageRules() map[string]rule {
 			return &rmqpb.StatesRequest{MessageIds: []string{r.send(r.queue(name))}}
 		}},
 		"DeclareQueue": {anyOf: write, audit: "queue.declare", build: func(_ *replica, name string) request {
-			target := &rmqpb.Target{Kind: "webhook", Url: "http://127.0.0.1/hook", Secret: endpointSecret}
+			target := &rmqpb.Target{Kind: "webhook", Url: new("http://127.0.0.1/hook"), Secret: endpointSecret}
 			return &rmqpb.DeclareQueueRequest{Queue: &rmqpb.Queue{Name: name, Check: check(), Target: target}}
 		}},
 		"DeclareTopic": {anyOf: write, audit: "topic.declare", build: func(_ *replica, name string) request {
@@ -118,6 +118,17 @@ func messageRules() map[string]rule {
 		}},
 		"DeclareProducer": {anyOf: of(spec.Produce, spec.WriteQueues), audit: "producer.declare", build: func(_ *replica, name string) request {
 			return &rmqpb.DeclareProducerRequest{Producer: &rmqpb.Producer{Name: name, Check: check()}}
+		}},
+		"BindQueue": {anyOf: write, audit: "topic.bind", build: func(r *replica, name string) request {
+			return &rmqpb.BindRequest{Topic: r.signedTopic(name), Binding: &rmqpb.Binding{Queue: r.queue(name)}}
+		}},
+		"UnbindQueue": {anyOf: write, audit: "topic.unbind", build: func(r *replica, name string) request {
+			must(r.t, r.rmq.BindQueue, &rmqpb.BindRequest{Token: root, Topic: r.signedTopic(name), Binding: &rmqpb.Binding{Queue: r.queue(name)}})
+			return &rmqpb.UnbindRequest{Topic: name, Queue: name}
+		}},
+		"ListBindings": {anyOf: of(spec.Read, spec.WriteQueues), build: byName((*replica).queue)},
+		"CompareSecret": {anyOf: write, build: func(r *replica, name string) request {
+			return &rmqpb.CompareSecretRequest{Kind: "queue", Name: r.signedQueue(name), Setting: spec.CheckSecret, Secret: endpointSecret}
 		}},
 		"GetQueue": {anyOf: of(spec.Read, spec.Produce, spec.Consume, spec.WriteQueues), build: byName((*replica).signedQueue)},
 		"ImportMessages": {allOf: of(spec.Produce, spec.WriteQueues), audit: "message.import", build: func(r *replica, name string) request {

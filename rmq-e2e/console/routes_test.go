@@ -68,6 +68,10 @@ var apiProbes = map[string]probe{
 	"PUT /api/v1/producers/{name}":      {nobodyElse, "/producers/‹producer›", `{"check":{"url":"` + unasked + `"}}`},
 	"DELETE /api/v1/producers/{name}":   {nobodyElse, "/producers/‹producer›", ""},
 
+	"GET /api/v1/queues/{name}/bindings": {viewerOnly, "/queues/‹queue›/bindings", ""},
+	"POST /api/v1/topics/{name}/bind":    {nobodyElse, "/topics/‹topic›/bind", `{"queue":"‹queue›"}`},
+	"POST /api/v1/topics/{name}/unbind":  {nobodyElse, "/topics/‹topic›/unbind", `{"queue":"‹queue›"}`},
+
 	"GET /api/v1/users":            {nobodyElse, "/users", ""},
 	"POST /api/v1/users":           {nobodyElse, "/users", `{"name":"‹name›","password":"` + password + `","roles":["viewer"]}`},
 	"GET /api/v1/users/{name}":     {nobodyElse, "/users/admin", ""},

@@ -79,8 +79,8 @@ func TestBadInputGetsItsCodeWithTheFieldAndTheLimit(t *testing.T) {
 		{errorOf(stub.FailMessage(ctx, &rmqpb.FailRequest{Token: token, MessageId: "a", Delivery: 1, Release: true, Permanent: true})), spec.Invalid, "release", "permanent"},
 		{errorOf(stub.DirectSendMessage(ctx, &request{Token: token, ConsumerQueue: queue, MessageBody: []byte("body")})), spec.Invalid, "queue", "broker"},
 		{declare(&rmqpb.Queue{Name: "q", Target: &rmqpb.Target{Kind: "rabbitmq"}}), spec.Invalid, "target.kind", "--amqp"},
-		{declare(&rmqpb.Queue{Name: "q", Check: &rmqpb.Check{Url: "ftp://127.0.0.1"}}), spec.Invalid, "check.url", "http://"},
-		{declare(&rmqpb.Queue{Name: "q", Rate: -1}), spec.Invalid, "rate", "between"},
+		{declare(&rmqpb.Queue{Name: "q", Check: &rmqpb.Check{Url: new("ftp://127.0.0.1")}}), spec.Invalid, "check.url", "http://"},
+		{declare(&rmqpb.Queue{Name: "q", Rate: new(-1.0)}), spec.Invalid, "rate", "between"},
 		{bind(257, queue), spec.TooLarge, "bindings", "256"},
 		{bind(1, "undeclared"), spec.NotFound, "bindings[0].queue", "declare"},
 	} {

@@ -71,7 +71,7 @@ func orderRefusesWhatWouldBreakIt(w *world) {
 	}
 
 	unfinished := w.commit(rmq.Message{Queue: queue, Key: "account"})
-	_, err = w.client.DeclareQueue(w.Context(), rmq.Queue{Name: queue, Target: rmq.Target{Kind: rmq.TargetPull}})
+	_, err = w.client.PatchQueue(w.Context(), rmq.QueuePatch{Name: queue, Ordered: new(false)})
 	require.ErrorIs(w, err, rmq.ErrConflict)
 	w.ack(unfinished)
 	w.pullQueue(rmq.Queue{Name: queue})

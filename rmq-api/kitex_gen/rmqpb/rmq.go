@@ -1304,44 +1304,36 @@ var fieldIDToName_DiscardCount = map[int16]string{
 }
 
 type Check struct {
-	Url          string `thrift:"url,1,optional" frugal:"1,optional,string" json:"url,omitempty"`
-	Secret       string `thrift:"secret,2,optional" frugal:"2,optional,string" json:"secret,omitempty"`
-	RemoveSecret bool   `thrift:"removeSecret,3,optional" frugal:"3,optional,bool" json:"removeSecret,omitempty"`
-	HasSecret    bool   `thrift:"hasSecret,4,optional" frugal:"4,optional,bool" json:"hasSecret,omitempty"`
-	After        Millis `thrift:"after,5,optional" frugal:"5,optional,i64" json:"after,omitempty"`
-	Timeout      Millis `thrift:"timeout,6,optional" frugal:"6,optional,i64" json:"timeout,omitempty"`
-	MaxAttempts  int32  `thrift:"maxAttempts,7,optional" frugal:"7,optional,i32" json:"maxAttempts,omitempty"`
+	Url          *string `thrift:"url,1,optional" frugal:"1,optional,string" json:"url,omitempty"`
+	Secret       string  `thrift:"secret,2,optional" frugal:"2,optional,string" json:"secret,omitempty"`
+	RemoveSecret bool    `thrift:"removeSecret,3,optional" frugal:"3,optional,bool" json:"removeSecret,omitempty"`
+	HasSecret    bool    `thrift:"hasSecret,4,optional" frugal:"4,optional,bool" json:"hasSecret,omitempty"`
+	After        *Millis `thrift:"after,5,optional" frugal:"5,optional,i64" json:"after,omitempty"`
+	Timeout      *Millis `thrift:"timeout,6,optional" frugal:"6,optional,i64" json:"timeout,omitempty"`
+	MaxAttempts  *int32  `thrift:"maxAttempts,7,optional" frugal:"7,optional,i32" json:"maxAttempts,omitempty"`
 }
 
 func NewCheck() *Check {
 	return &Check{
-		Url:          "",
 		Secret:       "",
 		RemoveSecret: false,
 		HasSecret:    false,
-		After:        0,
-		Timeout:      0,
-		MaxAttempts:  0,
 	}
 }
 
 func (p *Check) InitDefault() {
-	p.Url = ""
 	p.Secret = ""
 	p.RemoveSecret = false
 	p.HasSecret = false
-	p.After = 0
-	p.Timeout = 0
-	p.MaxAttempts = 0
 }
 
-var Check_Url_DEFAULT string = ""
+var Check_Url_DEFAULT string
 
 func (p *Check) GetUrl() (v string) {
 	if !p.IsSetUrl() {
 		return Check_Url_DEFAULT
 	}
-	return p.Url
+	return *p.Url
 }
 
 var Check_Secret_DEFAULT string = ""
@@ -1371,35 +1363,35 @@ func (p *Check) GetHasSecret() (v bool) {
 	return p.HasSecret
 }
 
-var Check_After_DEFAULT Millis = 0
+var Check_After_DEFAULT Millis
 
 func (p *Check) GetAfter() (v Millis) {
 	if !p.IsSetAfter() {
 		return Check_After_DEFAULT
 	}
-	return p.After
+	return *p.After
 }
 
-var Check_Timeout_DEFAULT Millis = 0
+var Check_Timeout_DEFAULT Millis
 
 func (p *Check) GetTimeout() (v Millis) {
 	if !p.IsSetTimeout() {
 		return Check_Timeout_DEFAULT
 	}
-	return p.Timeout
+	return *p.Timeout
 }
 
-var Check_MaxAttempts_DEFAULT int32 = 0
+var Check_MaxAttempts_DEFAULT int32
 
 func (p *Check) GetMaxAttempts() (v int32) {
 	if !p.IsSetMaxAttempts() {
 		return Check_MaxAttempts_DEFAULT
 	}
-	return p.MaxAttempts
+	return *p.MaxAttempts
 }
 
 func (p *Check) IsSetUrl() bool {
-	return p.Url != Check_Url_DEFAULT
+	return p.Url != nil
 }
 
 func (p *Check) IsSetSecret() bool {
@@ -1415,15 +1407,15 @@ func (p *Check) IsSetHasSecret() bool {
 }
 
 func (p *Check) IsSetAfter() bool {
-	return p.After != Check_After_DEFAULT
+	return p.After != nil
 }
 
 func (p *Check) IsSetTimeout() bool {
-	return p.Timeout != Check_Timeout_DEFAULT
+	return p.Timeout != nil
 }
 
 func (p *Check) IsSetMaxAttempts() bool {
-	return p.MaxAttempts != Check_MaxAttempts_DEFAULT
+	return p.MaxAttempts != nil
 }
 
 func (p *Check) String() string {
@@ -1444,35 +1436,31 @@ var fieldIDToName_Check = map[int16]string{
 }
 
 type Target struct {
-	Kind         string `thrift:"kind,1,optional" frugal:"1,optional,string" json:"kind,omitempty"`
-	Exchange     string `thrift:"exchange,2,optional" frugal:"2,optional,string" json:"exchange,omitempty"`
-	Url          string `thrift:"url,3,optional" frugal:"3,optional,string" json:"url,omitempty"`
-	Secret       string `thrift:"secret,4,optional" frugal:"4,optional,string" json:"secret,omitempty"`
-	RemoveSecret bool   `thrift:"removeSecret,5,optional" frugal:"5,optional,bool" json:"removeSecret,omitempty"`
-	HasSecret    bool   `thrift:"hasSecret,6,optional" frugal:"6,optional,bool" json:"hasSecret,omitempty"`
-	Queue        string `thrift:"queue,7,optional" frugal:"7,optional,string" json:"queue,omitempty"`
+	Kind         string  `thrift:"kind,1,optional" frugal:"1,optional,string" json:"kind,omitempty"`
+	Exchange     string  `thrift:"exchange,2,optional" frugal:"2,optional,string" json:"exchange,omitempty"`
+	Url          *string `thrift:"url,3,optional" frugal:"3,optional,string" json:"url,omitempty"`
+	Secret       string  `thrift:"secret,4,optional" frugal:"4,optional,string" json:"secret,omitempty"`
+	RemoveSecret bool    `thrift:"removeSecret,5,optional" frugal:"5,optional,bool" json:"removeSecret,omitempty"`
+	HasSecret    bool    `thrift:"hasSecret,6,optional" frugal:"6,optional,bool" json:"hasSecret,omitempty"`
+	Queue        *string `thrift:"queue,7,optional" frugal:"7,optional,string" json:"queue,omitempty"`
 }
 
 func NewTarget() *Target {
 	return &Target{
 		Kind:         "",
 		Exchange:     "",
-		Url:          "",
 		Secret:       "",
 		RemoveSecret: false,
 		HasSecret:    false,
-		Queue:        "",
 	}
 }
 
 func (p *Target) InitDefault() {
 	p.Kind = ""
 	p.Exchange = ""
-	p.Url = ""
 	p.Secret = ""
 	p.RemoveSecret = false
 	p.HasSecret = false
-	p.Queue = ""
 }
 
 var Target_Kind_DEFAULT string = ""
@@ -1493,13 +1481,13 @@ func (p *Target) GetExchange() (v string) {
 	return p.Exchange
 }
 
-var Target_Url_DEFAULT string = ""
+var Target_Url_DEFAULT string
 
 func (p *Target) GetUrl() (v string) {
 	if !p.IsSetUrl() {
 		return Target_Url_DEFAULT
 	}
-	return p.Url
+	return *p.Url
 }
 
 var Target_Secret_DEFAULT string = ""
@@ -1529,13 +1517,13 @@ func (p *Target) GetHasSecret() (v bool) {
 	return p.HasSecret
 }
 
-var Target_Queue_DEFAULT string = ""
+var Target_Queue_DEFAULT string
 
 func (p *Target) GetQueue() (v string) {
 	if !p.IsSetQueue() {
 		return Target_Queue_DEFAULT
 	}
-	return p.Queue
+	return *p.Queue
 }
 
 func (p *Target) IsSetKind() bool {
@@ -1547,7 +1535,7 @@ func (p *Target) IsSetExchange() bool {
 }
 
 func (p *Target) IsSetUrl() bool {
-	return p.Url != Target_Url_DEFAULT
+	return p.Url != nil
 }
 
 func (p *Target) IsSetSecret() bool {
@@ -1563,7 +1551,7 @@ func (p *Target) IsSetHasSecret() bool {
 }
 
 func (p *Target) IsSetQueue() bool {
-	return p.Queue != Target_Queue_DEFAULT
+	return p.Queue != nil
 }
 
 func (p *Target) String() string {
@@ -1585,50 +1573,40 @@ var fieldIDToName_Target = map[int16]string{
 
 type Queue struct {
 	Name        string   `thrift:"name,1" frugal:"1,default,string" json:"name"`
-	Description string   `thrift:"description,2,optional" frugal:"2,optional,string" json:"description,omitempty"`
+	Description *string  `thrift:"description,2,optional" frugal:"2,optional,string" json:"description,omitempty"`
 	Check       *Check   `thrift:"check,3,optional" frugal:"3,optional,Check" json:"check,omitempty"`
 	Resend      []Millis `thrift:"resend,4,optional" frugal:"4,optional,list<i64>" json:"resend,omitempty"`
-	AckTimeout  Millis   `thrift:"ackTimeout,5,optional" frugal:"5,optional,i64" json:"ackTimeout,omitempty"`
+	AckTimeout  *Millis  `thrift:"ackTimeout,5,optional" frugal:"5,optional,i64" json:"ackTimeout,omitempty"`
 	Target      *Target  `thrift:"target,6,optional" frugal:"6,optional,Target" json:"target,omitempty"`
 	DoneOn      string   `thrift:"doneOn,7,optional" frugal:"7,optional,string" json:"doneOn,omitempty"`
-	Ordered     bool     `thrift:"ordered,8,optional" frugal:"8,optional,bool" json:"ordered,omitempty"`
+	Ordered     *bool    `thrift:"ordered,8,optional" frugal:"8,optional,bool" json:"ordered,omitempty"`
 	Paused      *bool    `thrift:"paused,9,optional" frugal:"9,optional,bool" json:"paused,omitempty"`
-	Rate        float64  `thrift:"rate,10,optional" frugal:"10,optional,double" json:"rate,omitempty"`
-	Retention   Millis   `thrift:"retention,11,optional" frugal:"11,optional,i64" json:"retention,omitempty"`
+	Rate        *float64 `thrift:"rate,10,optional" frugal:"10,optional,double" json:"rate,omitempty"`
+	Retention   *Millis  `thrift:"retention,11,optional" frugal:"11,optional,i64" json:"retention,omitempty"`
 	Version     string   `thrift:"version,12" frugal:"12,default,string" json:"version"`
 }
 
 func NewQueue() *Queue {
 	return &Queue{
-		Description: "",
-		AckTimeout:  0,
-		DoneOn:      "",
-		Ordered:     false,
-		Rate:        0.0,
-		Retention:   0,
+		DoneOn: "",
 	}
 }
 
 func (p *Queue) InitDefault() {
-	p.Description = ""
-	p.AckTimeout = 0
 	p.DoneOn = ""
-	p.Ordered = false
-	p.Rate = 0.0
-	p.Retention = 0
 }
 
 func (p *Queue) GetName() (v string) {
 	return p.Name
 }
 
-var Queue_Description_DEFAULT string = ""
+var Queue_Description_DEFAULT string
 
 func (p *Queue) GetDescription() (v string) {
 	if !p.IsSetDescription() {
 		return Queue_Description_DEFAULT
 	}
-	return p.Description
+	return *p.Description
 }
 
 var Queue_Check_DEFAULT *Check
@@ -1649,13 +1627,13 @@ func (p *Queue) GetResend() (v []Millis) {
 	return p.Resend
 }
 
-var Queue_AckTimeout_DEFAULT Millis = 0
+var Queue_AckTimeout_DEFAULT Millis
 
 func (p *Queue) GetAckTimeout() (v Millis) {
 	if !p.IsSetAckTimeout() {
 		return Queue_AckTimeout_DEFAULT
 	}
-	return p.AckTimeout
+	return *p.AckTimeout
 }
 
 var Queue_Target_DEFAULT *Target
@@ -1676,13 +1654,13 @@ func (p *Queue) GetDoneOn() (v string) {
 	return p.DoneOn
 }
 
-var Queue_Ordered_DEFAULT bool = false
+var Queue_Ordered_DEFAULT bool
 
 func (p *Queue) GetOrdered() (v bool) {
 	if !p.IsSetOrdered() {
 		return Queue_Ordered_DEFAULT
 	}
-	return p.Ordered
+	return *p.Ordered
 }
 
 var Queue_Paused_DEFAULT bool
@@ -1694,22 +1672,22 @@ func (p *Queue) GetPaused() (v bool) {
 	return *p.Paused
 }
 
-var Queue_Rate_DEFAULT float64 = 0.0
+var Queue_Rate_DEFAULT float64
 
 func (p *Queue) GetRate() (v float64) {
 	if !p.IsSetRate() {
 		return Queue_Rate_DEFAULT
 	}
-	return p.Rate
+	return *p.Rate
 }
 
-var Queue_Retention_DEFAULT Millis = 0
+var Queue_Retention_DEFAULT Millis
 
 func (p *Queue) GetRetention() (v Millis) {
 	if !p.IsSetRetention() {
 		return Queue_Retention_DEFAULT
 	}
-	return p.Retention
+	return *p.Retention
 }
 
 func (p *Queue) GetVersion() (v string) {
@@ -1717,7 +1695,7 @@ func (p *Queue) GetVersion() (v string) {
 }
 
 func (p *Queue) IsSetDescription() bool {
-	return p.Description != Queue_Description_DEFAULT
+	return p.Description != nil
 }
 
 func (p *Queue) IsSetCheck() bool {
@@ -1729,7 +1707,7 @@ func (p *Queue) IsSetResend() bool {
 }
 
 func (p *Queue) IsSetAckTimeout() bool {
-	return p.AckTimeout != Queue_AckTimeout_DEFAULT
+	return p.AckTimeout != nil
 }
 
 func (p *Queue) IsSetTarget() bool {
@@ -1741,7 +1719,7 @@ func (p *Queue) IsSetDoneOn() bool {
 }
 
 func (p *Queue) IsSetOrdered() bool {
-	return p.Ordered != Queue_Ordered_DEFAULT
+	return p.Ordered != nil
 }
 
 func (p *Queue) IsSetPaused() bool {
@@ -1749,11 +1727,11 @@ func (p *Queue) IsSetPaused() bool {
 }
 
 func (p *Queue) IsSetRate() bool {
-	return p.Rate != Queue_Rate_DEFAULT
+	return p.Rate != nil
 }
 
 func (p *Queue) IsSetRetention() bool {
-	return p.Retention != Queue_Retention_DEFAULT
+	return p.Retention != nil
 }
 
 func (p *Queue) String() string {
@@ -2128,6 +2106,290 @@ var fieldIDToName_DeclareTopicRequest = map[int16]string{
 	3: "ifVersion",
 }
 
+type BindRequest struct {
+	Token   string   `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Topic   string   `thrift:"topic,2" frugal:"2,default,string" json:"topic"`
+	Binding *Binding `thrift:"binding,3" frugal:"3,default,Binding" json:"binding"`
+}
+
+func NewBindRequest() *BindRequest {
+	return &BindRequest{}
+}
+
+func (p *BindRequest) InitDefault() {
+}
+
+func (p *BindRequest) GetToken() (v string) {
+	return p.Token
+}
+
+func (p *BindRequest) GetTopic() (v string) {
+	return p.Topic
+}
+
+var BindRequest_Binding_DEFAULT *Binding
+
+func (p *BindRequest) GetBinding() (v *Binding) {
+	if !p.IsSetBinding() {
+		return BindRequest_Binding_DEFAULT
+	}
+	return p.Binding
+}
+
+func (p *BindRequest) IsSetBinding() bool {
+	return p.Binding != nil
+}
+
+func (p *BindRequest) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("BindRequest(%+v)", *p)
+}
+
+var fieldIDToName_BindRequest = map[int16]string{
+	1: "token",
+	2: "topic",
+	3: "binding",
+}
+
+type UnbindRequest struct {
+	Token   string            `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Topic   string            `thrift:"topic,2" frugal:"2,default,string" json:"topic"`
+	Queue   string            `thrift:"queue,3" frugal:"3,default,string" json:"queue"`
+	Key     *string           `thrift:"key,4,optional" frugal:"4,optional,string" json:"key,omitempty"`
+	Headers map[string]string `thrift:"headers,5,optional" frugal:"5,optional,map<string:string>" json:"headers,omitempty"`
+}
+
+func NewUnbindRequest() *UnbindRequest {
+	return &UnbindRequest{}
+}
+
+func (p *UnbindRequest) InitDefault() {
+}
+
+func (p *UnbindRequest) GetToken() (v string) {
+	return p.Token
+}
+
+func (p *UnbindRequest) GetTopic() (v string) {
+	return p.Topic
+}
+
+func (p *UnbindRequest) GetQueue() (v string) {
+	return p.Queue
+}
+
+var UnbindRequest_Key_DEFAULT string
+
+func (p *UnbindRequest) GetKey() (v string) {
+	if !p.IsSetKey() {
+		return UnbindRequest_Key_DEFAULT
+	}
+	return *p.Key
+}
+
+var UnbindRequest_Headers_DEFAULT map[string]string
+
+func (p *UnbindRequest) GetHeaders() (v map[string]string) {
+	if !p.IsSetHeaders() {
+		return UnbindRequest_Headers_DEFAULT
+	}
+	return p.Headers
+}
+
+func (p *UnbindRequest) IsSetKey() bool {
+	return p.Key != nil
+}
+
+func (p *UnbindRequest) IsSetHeaders() bool {
+	return p.Headers != nil
+}
+
+func (p *UnbindRequest) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("UnbindRequest(%+v)", *p)
+}
+
+var fieldIDToName_UnbindRequest = map[int16]string{
+	1: "token",
+	2: "topic",
+	3: "queue",
+	4: "key",
+	5: "headers",
+}
+
+type BindReply struct {
+	Changed int32 `thrift:"changed,1" frugal:"1,default,i32" json:"changed"`
+}
+
+func NewBindReply() *BindReply {
+	return &BindReply{}
+}
+
+func (p *BindReply) InitDefault() {
+}
+
+func (p *BindReply) GetChanged() (v int32) {
+	return p.Changed
+}
+
+func (p *BindReply) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("BindReply(%+v)", *p)
+}
+
+var fieldIDToName_BindReply = map[int16]string{
+	1: "changed",
+}
+
+type TopicBinding struct {
+	Topic   string   `thrift:"topic,1" frugal:"1,default,string" json:"topic"`
+	Binding *Binding `thrift:"binding,2" frugal:"2,default,Binding" json:"binding"`
+}
+
+func NewTopicBinding() *TopicBinding {
+	return &TopicBinding{}
+}
+
+func (p *TopicBinding) InitDefault() {
+}
+
+func (p *TopicBinding) GetTopic() (v string) {
+	return p.Topic
+}
+
+var TopicBinding_Binding_DEFAULT *Binding
+
+func (p *TopicBinding) GetBinding() (v *Binding) {
+	if !p.IsSetBinding() {
+		return TopicBinding_Binding_DEFAULT
+	}
+	return p.Binding
+}
+
+func (p *TopicBinding) IsSetBinding() bool {
+	return p.Binding != nil
+}
+
+func (p *TopicBinding) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TopicBinding(%+v)", *p)
+}
+
+var fieldIDToName_TopicBinding = map[int16]string{
+	1: "topic",
+	2: "binding",
+}
+
+type BindingList struct {
+	Items []*TopicBinding `thrift:"items,1" frugal:"1,default,list<TopicBinding>" json:"items"`
+}
+
+func NewBindingList() *BindingList {
+	return &BindingList{}
+}
+
+func (p *BindingList) InitDefault() {
+}
+
+func (p *BindingList) GetItems() (v []*TopicBinding) {
+	return p.Items
+}
+
+func (p *BindingList) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("BindingList(%+v)", *p)
+}
+
+var fieldIDToName_BindingList = map[int16]string{
+	1: "items",
+}
+
+type CompareSecretRequest struct {
+	Token   string `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Kind    string `thrift:"kind,2" frugal:"2,default,string" json:"kind"`
+	Name    string `thrift:"name,3" frugal:"3,default,string" json:"name"`
+	Setting string `thrift:"setting,4" frugal:"4,default,string" json:"setting"`
+	Secret  string `thrift:"secret,5" frugal:"5,default,string" json:"secret"`
+}
+
+func NewCompareSecretRequest() *CompareSecretRequest {
+	return &CompareSecretRequest{}
+}
+
+func (p *CompareSecretRequest) InitDefault() {
+}
+
+func (p *CompareSecretRequest) GetToken() (v string) {
+	return p.Token
+}
+
+func (p *CompareSecretRequest) GetKind() (v string) {
+	return p.Kind
+}
+
+func (p *CompareSecretRequest) GetName() (v string) {
+	return p.Name
+}
+
+func (p *CompareSecretRequest) GetSetting() (v string) {
+	return p.Setting
+}
+
+func (p *CompareSecretRequest) GetSecret() (v string) {
+	return p.Secret
+}
+
+func (p *CompareSecretRequest) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("CompareSecretRequest(%+v)", *p)
+}
+
+var fieldIDToName_CompareSecretRequest = map[int16]string{
+	1: "token",
+	2: "kind",
+	3: "name",
+	4: "setting",
+	5: "secret",
+}
+
+type SecretComparison struct {
+	Match string `thrift:"match,1" frugal:"1,default,string" json:"match"`
+}
+
+func NewSecretComparison() *SecretComparison {
+	return &SecretComparison{}
+}
+
+func (p *SecretComparison) InitDefault() {
+}
+
+func (p *SecretComparison) GetMatch() (v string) {
+	return p.Match
+}
+
+func (p *SecretComparison) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("SecretComparison(%+v)", *p)
+}
+
+var fieldIDToName_SecretComparison = map[int16]string{
+	1: "match",
+}
+
 type NameRequest struct {
 	Token string `thrift:"token,1" frugal:"1,default,string" json:"token"`
 	Name  string `thrift:"name,2" frugal:"2,default,string" json:"name"`
@@ -2245,6 +2507,14 @@ type RmqService interface {
 	DeclareProducer(ctx context.Context, request *DeclareProducerRequest) (r *Producer, err error)
 
 	DeclareTopic(ctx context.Context, request *DeclareTopicRequest) (r *Topic, err error)
+
+	BindQueue(ctx context.Context, request *BindRequest) (r *BindReply, err error)
+
+	UnbindQueue(ctx context.Context, request *UnbindRequest) (r *BindReply, err error)
+
+	ListBindings(ctx context.Context, request *NameRequest) (r *BindingList, err error)
+
+	CompareSecret(ctx context.Context, request *CompareSecretRequest) (r *SecretComparison, err error)
 
 	GetQueue(ctx context.Context, request *NameRequest) (r *Queue, err error)
 }
@@ -3605,6 +3875,346 @@ func (p *RmqServiceDeclareTopicResult) String() string {
 }
 
 var fieldIDToName_RmqServiceDeclareTopicResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type RmqServiceBindQueueArgs struct {
+	Request *BindRequest `thrift:"request,1" frugal:"1,default,BindRequest" json:"request"`
+}
+
+func NewRmqServiceBindQueueArgs() *RmqServiceBindQueueArgs {
+	return &RmqServiceBindQueueArgs{}
+}
+
+func (p *RmqServiceBindQueueArgs) InitDefault() {
+}
+
+var RmqServiceBindQueueArgs_Request_DEFAULT *BindRequest
+
+func (p *RmqServiceBindQueueArgs) GetRequest() (v *BindRequest) {
+	if !p.IsSetRequest() {
+		return RmqServiceBindQueueArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *RmqServiceBindQueueArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *RmqServiceBindQueueArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceBindQueueArgs(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceBindQueueArgs = map[int16]string{
+	1: "request",
+}
+
+type RmqServiceBindQueueResult struct {
+	Success *BindReply `thrift:"success,0,optional" frugal:"0,optional,BindReply" json:"success,omitempty"`
+	Error   *RmqError  `thrift:"error,1,optional" frugal:"1,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewRmqServiceBindQueueResult() *RmqServiceBindQueueResult {
+	return &RmqServiceBindQueueResult{}
+}
+
+func (p *RmqServiceBindQueueResult) InitDefault() {
+}
+
+var RmqServiceBindQueueResult_Success_DEFAULT *BindReply
+
+func (p *RmqServiceBindQueueResult) GetSuccess() (v *BindReply) {
+	if !p.IsSetSuccess() {
+		return RmqServiceBindQueueResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var RmqServiceBindQueueResult_Error_DEFAULT *RmqError
+
+func (p *RmqServiceBindQueueResult) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return RmqServiceBindQueueResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *RmqServiceBindQueueResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *RmqServiceBindQueueResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *RmqServiceBindQueueResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceBindQueueResult(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceBindQueueResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type RmqServiceUnbindQueueArgs struct {
+	Request *UnbindRequest `thrift:"request,1" frugal:"1,default,UnbindRequest" json:"request"`
+}
+
+func NewRmqServiceUnbindQueueArgs() *RmqServiceUnbindQueueArgs {
+	return &RmqServiceUnbindQueueArgs{}
+}
+
+func (p *RmqServiceUnbindQueueArgs) InitDefault() {
+}
+
+var RmqServiceUnbindQueueArgs_Request_DEFAULT *UnbindRequest
+
+func (p *RmqServiceUnbindQueueArgs) GetRequest() (v *UnbindRequest) {
+	if !p.IsSetRequest() {
+		return RmqServiceUnbindQueueArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *RmqServiceUnbindQueueArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *RmqServiceUnbindQueueArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceUnbindQueueArgs(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceUnbindQueueArgs = map[int16]string{
+	1: "request",
+}
+
+type RmqServiceUnbindQueueResult struct {
+	Success *BindReply `thrift:"success,0,optional" frugal:"0,optional,BindReply" json:"success,omitempty"`
+	Error   *RmqError  `thrift:"error,1,optional" frugal:"1,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewRmqServiceUnbindQueueResult() *RmqServiceUnbindQueueResult {
+	return &RmqServiceUnbindQueueResult{}
+}
+
+func (p *RmqServiceUnbindQueueResult) InitDefault() {
+}
+
+var RmqServiceUnbindQueueResult_Success_DEFAULT *BindReply
+
+func (p *RmqServiceUnbindQueueResult) GetSuccess() (v *BindReply) {
+	if !p.IsSetSuccess() {
+		return RmqServiceUnbindQueueResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var RmqServiceUnbindQueueResult_Error_DEFAULT *RmqError
+
+func (p *RmqServiceUnbindQueueResult) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return RmqServiceUnbindQueueResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *RmqServiceUnbindQueueResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *RmqServiceUnbindQueueResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *RmqServiceUnbindQueueResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceUnbindQueueResult(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceUnbindQueueResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type RmqServiceListBindingsArgs struct {
+	Request *NameRequest `thrift:"request,1" frugal:"1,default,NameRequest" json:"request"`
+}
+
+func NewRmqServiceListBindingsArgs() *RmqServiceListBindingsArgs {
+	return &RmqServiceListBindingsArgs{}
+}
+
+func (p *RmqServiceListBindingsArgs) InitDefault() {
+}
+
+var RmqServiceListBindingsArgs_Request_DEFAULT *NameRequest
+
+func (p *RmqServiceListBindingsArgs) GetRequest() (v *NameRequest) {
+	if !p.IsSetRequest() {
+		return RmqServiceListBindingsArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *RmqServiceListBindingsArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *RmqServiceListBindingsArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceListBindingsArgs(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceListBindingsArgs = map[int16]string{
+	1: "request",
+}
+
+type RmqServiceListBindingsResult struct {
+	Success *BindingList `thrift:"success,0,optional" frugal:"0,optional,BindingList" json:"success,omitempty"`
+	Error   *RmqError    `thrift:"error,1,optional" frugal:"1,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewRmqServiceListBindingsResult() *RmqServiceListBindingsResult {
+	return &RmqServiceListBindingsResult{}
+}
+
+func (p *RmqServiceListBindingsResult) InitDefault() {
+}
+
+var RmqServiceListBindingsResult_Success_DEFAULT *BindingList
+
+func (p *RmqServiceListBindingsResult) GetSuccess() (v *BindingList) {
+	if !p.IsSetSuccess() {
+		return RmqServiceListBindingsResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var RmqServiceListBindingsResult_Error_DEFAULT *RmqError
+
+func (p *RmqServiceListBindingsResult) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return RmqServiceListBindingsResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *RmqServiceListBindingsResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *RmqServiceListBindingsResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *RmqServiceListBindingsResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceListBindingsResult(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceListBindingsResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type RmqServiceCompareSecretArgs struct {
+	Request *CompareSecretRequest `thrift:"request,1" frugal:"1,default,CompareSecretRequest" json:"request"`
+}
+
+func NewRmqServiceCompareSecretArgs() *RmqServiceCompareSecretArgs {
+	return &RmqServiceCompareSecretArgs{}
+}
+
+func (p *RmqServiceCompareSecretArgs) InitDefault() {
+}
+
+var RmqServiceCompareSecretArgs_Request_DEFAULT *CompareSecretRequest
+
+func (p *RmqServiceCompareSecretArgs) GetRequest() (v *CompareSecretRequest) {
+	if !p.IsSetRequest() {
+		return RmqServiceCompareSecretArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *RmqServiceCompareSecretArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *RmqServiceCompareSecretArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceCompareSecretArgs(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceCompareSecretArgs = map[int16]string{
+	1: "request",
+}
+
+type RmqServiceCompareSecretResult struct {
+	Success *SecretComparison `thrift:"success,0,optional" frugal:"0,optional,SecretComparison" json:"success,omitempty"`
+	Error   *RmqError         `thrift:"error,1,optional" frugal:"1,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewRmqServiceCompareSecretResult() *RmqServiceCompareSecretResult {
+	return &RmqServiceCompareSecretResult{}
+}
+
+func (p *RmqServiceCompareSecretResult) InitDefault() {
+}
+
+var RmqServiceCompareSecretResult_Success_DEFAULT *SecretComparison
+
+func (p *RmqServiceCompareSecretResult) GetSuccess() (v *SecretComparison) {
+	if !p.IsSetSuccess() {
+		return RmqServiceCompareSecretResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var RmqServiceCompareSecretResult_Error_DEFAULT *RmqError
+
+func (p *RmqServiceCompareSecretResult) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return RmqServiceCompareSecretResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *RmqServiceCompareSecretResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *RmqServiceCompareSecretResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *RmqServiceCompareSecretResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceCompareSecretResult(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceCompareSecretResult = map[int16]string{
 	0: "success",
 	1: "error",
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
@@ -16,9 +18,11 @@ import (
 )
 
 type applyCommand struct {
-	Remote `embed:""`
-	File   string `short:"f" required:"" placeholder:"FILE" help:"The YAML file, or - for standard input."`
-	DryRun bool   `help:"Check the file and show what would change."`
+	Remote    `embed:""`
+	File      string   `short:"f" required:"" placeholder:"FILE" help:"The YAML file, or - for standard input."`
+	DryRun    bool     `help:"Check the file and show what would change."`
+	Prune     bool     `help:"Remove the bindings that the file does not list, from its topics and from its subscribing queues."`
+	SetSecret []string `placeholder:"KIND/NAME" help:"Replace the stored secret of this queue, topic, producer or token with the file's, as in token/accounts."`
 }
 
 // applied is a step that was taken, or that a dry run would take.
@@ -37,16 +41,19 @@ func (c *applyCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	steps, err := file.Plan(current)
+	steps, err := file.Plan(current, c.Prune)
 	if err != nil {
 		return invalid("%s: %v", c.File, err)
+	}
+	if err := c.settleSecrets(ctx, s, steps); err != nil {
+		return err
 	}
 	// Steps that were taken are shown even if a later one fails, for they may hold a secret.
 	done, bar := []applied{}, s.progress("declarations")
 	bar.ChangeMax(len(steps))
 	for _, step := range steps {
 		var secret string
-		if !c.DryRun && (step.Action != manifest.Unchanged || step.SetsSecret) {
+		if !c.DryRun && step.Action.Changes() {
 			if secret, err = s.take(ctx, step); err != nil {
 				err = about(fmt.Sprintf("stopped at %s %q", step.Kind, step.Name), err)
 				break
@@ -60,7 +67,45 @@ func (c *applyCommand) Run(ctx context.Context, s *session) error {
 		DryRun bool      `json:"dry_run"`
 		Items  []applied `json:"items"`
 	}{c.DryRun, done}
-	return cmp.Or(show(s.output, result, func(p *page) { p.steps(done, c.DryRun) }), err)
+	return cmp.Or(show(s.output, result, func(p *page) { p.steps(done, c.DryRun) }), err, conflicts(steps))
+}
+
+// settleSecrets asks the service how each of the file's secrets compares with the stored one.
+func (c *applyCommand) settleSecrets(ctx context.Context, s *session, steps []manifest.Step) error {
+	for _, id := range c.SetSecret {
+		if !slices.ContainsFunc(steps, func(step manifest.Step) bool { return step.ID() == id && len(step.Secrets()) > 0 }) {
+			return invalid("--set-secret: the file gives no secret for %q; write a kind and a name, as in token/accounts", id)
+		}
+	}
+	for i := range steps {
+		step := &steps[i]
+		for _, secret := range step.Secrets() {
+			reply, err := s.rmq.CompareSecret(ctx, &rmqpb.CompareSecretRequest{
+				Token: s.token, Kind: step.Kind, Name: step.Name, Setting: secret.Setting, Secret: *secret.Value,
+			})
+			if err != nil {
+				return about(fmt.Sprintf("%s %q", step.Kind, step.Name), err)
+			}
+			step.Settle(secret, spec.SecretMatch(reply.Match), slices.Contains(c.SetSecret, step.ID()))
+		}
+	}
+	return nil
+}
+
+// conflicts returns an error if a declaration was skipped for its secret.
+func conflicts(steps []manifest.Step) error {
+	var ids []string
+	for _, step := range steps {
+		if step.Action == manifest.Conflict {
+			ids = append(ids, step.ID())
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	list := strings.Join(ids, ",")
+	return refusal(spec.Conflict.Errorf(
+		"skipped %s; give the file the current secret or none, or, if the file's is a new one, add --set-secret %s", list, list))
 }
 
 func (c *applyCommand) read() (*manifest.File, error) {
@@ -77,19 +122,32 @@ func (c *applyCommand) read() (*manifest.File, error) {
 
 // current reads only what the file needs, so that a file of queues needs no right to see tokens.
 func (s *session) current(ctx context.Context, f *manifest.File) (c manifest.Current, err error) {
-	hasQueues, hasAccess := len(f.Queues)+len(f.Topics) > 0, len(f.Roles)+len(f.Tokens) > 0
-	if hasQueues {
+	subscribers := f.Subscribers()
+	hasTopics, hasAccess := len(f.Topics)+len(subscribers) > 0, len(f.Roles)+len(f.Tokens) > 0
+	me, err := s.admin.WhoAmI(ctx, &adminpb.CallerRequest{Token: s.token})
+	if err != nil {
+		return c, refusal(err)
+	}
+	c.Me = admin.DecodeIdentity(me)
+	if len(f.Queues) > 0 {
 		overview, err := s.admin.GetOverview(ctx, &adminpb.OverviewRequest{Token: s.token, Limit: 1})
 		if err != nil {
 			return c, refusal(err)
 		}
 		c.HasBroker = overview.Broker != admin.BrokerNone
 	}
-	c.Queues = byName(ctx, &err, hasQueues, s.queues, func(q spec.Queue) string { return q.Name })
-	c.Topics = byName(ctx, &err, len(f.Topics) > 0, s.topics, func(t spec.Topic) string { return t.Name })
+	c.Queues = byName(ctx, &err, hasTopics || len(f.Queues) > 0, s.queues, func(q spec.Queue) string { return q.Name })
+	c.Topics = byName(ctx, &err, hasTopics, s.topics, func(t spec.Topic) string { return t.Name })
 	c.Producers = byName(ctx, &err, len(f.Producers) > 0, s.producers, func(p spec.Producer) string { return p.Name })
 	c.Roles = byName(ctx, &err, hasAccess, s.roles, func(r admin.Role) string { return r.Name })
 	c.Tokens = byName(ctx, &err, hasAccess, s.tokens, func(t admin.Token) string { return t.Name })
+	for _, queue := range subscribers {
+		if _, stored := c.Queues[queue]; stored && err == nil {
+			var bindings []spec.TopicBinding
+			bindings, err = s.bindings(ctx, queue)
+			c.Bindings = append(c.Bindings, bindings...)
+		}
+	}
 	return c, err
 }
 
@@ -110,11 +168,15 @@ func byName[T any](ctx context.Context, failure *error, needed bool, list func(c
 func (s *session) take(ctx context.Context, step manifest.Step) (secret string, err error) {
 	switch {
 	case step.Queue != nil:
-		_, err = s.rmq.DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: s.token, Queue: wire.EncodeQueue(*step.Queue)})
+		_, err = s.rmq.DeclareQueue(ctx, wire.EncodeQueuePatch(s.token, *step.Queue))
 	case step.Topic != nil:
-		_, err = s.rmq.DeclareTopic(ctx, &rmqpb.DeclareTopicRequest{Token: s.token, Topic: wire.EncodeTopic(*step.Topic)})
+		_, err = s.rmq.DeclareTopic(ctx, wire.EncodeTopicPatch(s.token, *step.Topic))
+	case step.Action == manifest.Remove:
+		_, err = s.rmq.UnbindQueue(ctx, wire.EncodeUnbind(s.token, step.Binding.Topic, step.Binding.Filter()))
+	case step.Binding != nil:
+		_, err = s.rmq.BindQueue(ctx, &rmqpb.BindRequest{Token: s.token, Topic: step.Binding.Topic, Binding: wire.EncodeBinding(step.Binding.Binding)})
 	case step.Producer != nil:
-		_, err = s.rmq.DeclareProducer(ctx, &rmqpb.DeclareProducerRequest{Token: s.token, Producer: wire.EncodeProducer(*step.Producer)})
+		_, err = s.rmq.DeclareProducer(ctx, wire.EncodeProducerPatch(s.token, *step.Producer))
 	case step.Role != nil:
 		_, err = s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: step.Role.Encode(), IfVersion: &step.Role.Version})
 	default:
@@ -130,6 +192,7 @@ func (s *session) declareToken(ctx context.Context, step manifest.Step) (secret 
 		request.Secret = &t.Secret
 	}
 	if step.Action != manifest.Create {
+		request.IfVersion = &t.Version
 		_, err = s.admin.UpdateToken(ctx, request)
 		return "", err
 	}
@@ -145,6 +208,12 @@ func (p *page) steps(steps []applied, dryRun bool) {
 		p.line("%-9s %s %s", step.Action, step.Kind, step.Name)
 		for _, change := range step.Changes {
 			p.line("            %s: %s -> %s", change.Setting, cmp.Or(string(change.From), "none"), cmp.Or(string(change.To), "none"))
+		}
+		if step.Action == manifest.Keep {
+			p.line("            it is not in this file")
+		}
+		if step.Reason != "" {
+			p.line("            %s", step.Reason)
 		}
 		if step.SetsSecret {
 			p.line("            secret: set as the file says")

@@ -36,7 +36,7 @@ type Commands struct {
 	Role     roleCommands     `cmd:"" help:"Manage roles."`
 	Token    tokenCommands    `cmd:"" help:"Manage API tokens."`
 	Audit    auditCommand     `cmd:"" help:"Show the audit log, newest first."`
-	Apply    applyCommand     `cmd:"" help:"Declare the queues, topics, producers, roles and tokens of a YAML file."`
+	Apply    applyCommand     `cmd:"" help:"Declare the queues, topics, bindings, producers, roles and tokens of a YAML file."`
 	Import   importCommand    `cmd:"" help:"Copy the queues and unfinished messages of the Java RMQ."`
 }
 
@@ -168,17 +168,6 @@ func (s *session) untilStored(edit func() error) error {
 			return err
 		}
 	}
-}
-
-// versionOf returns the version to declare with. It is empty if nothing was stored.
-func versionOf[Settings any, Reply interface {
-	*Settings
-	GetVersion() string
-}](stored Reply) *string {
-	if stored == nil {
-		return new("")
-	}
-	return new(stored.GetVersion())
 }
 
 // pager is a reply that holds one page of a list.

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
@@ -51,20 +52,11 @@ func (c *producerGet) Run(ctx context.Context, s *session) error {
 }
 
 func (c *producerDeclare) Run(ctx context.Context, s *session) error {
-	return s.untilStored(func() error { return c.declare(ctx, s) })
-}
-
-func (c *producerDeclare) declare(ctx context.Context, s *session) error {
-	stored, err := s.admin.GetProducer(ctx, s.named(c.Name))
-	if err = unlessMissing(err); err != nil {
+	check, err := c.Check.patch()
+	if err != nil {
 		return err
 	}
-	p := wire.DecodeProducer(stored)
-	p.Name = c.Name
-	if err := c.Check.applyTo(&p.Check); err != nil {
-		return err
-	}
-	return s.showProducer(s.rmq.DeclareProducer(ctx, &rmqpb.DeclareProducerRequest{Token: s.token, Producer: wire.EncodeProducer(p), IfVersion: versionOf(stored)}))
+	return s.showProducer(s.rmq.DeclareProducer(ctx, wire.EncodeProducerPatch(s.token, spec.ProducerPatch{Name: c.Name, Check: check})))
 }
 
 func (c *producerDelete) Run(ctx context.Context, s *session) error {
@@ -81,17 +73,14 @@ func (s *session) showProducer(reply *rmqpb.Producer, err error) error {
 }
 
 type endpointFlags struct {
-	URL          *string `placeholder:"URL" help:"Where RMQ posts."`
+	URL          *string `placeholder:"URL" help:"Where RMQ posts. An empty value removes it."`
 	SecretFile   string  `nonempty:"" placeholder:"FILE" help:"A file with the key that signs those requests."`
 	RemoveSecret bool    `help:"Stop signing them."`
 }
 
-func (f endpointFlags) applyTo(prefix string, e *spec.Endpoint) error {
+func (f endpointFlags) patch(prefix string) (spec.EndpointPatch, error) {
 	secret, err := readSecret(prefix+"-secret-file", f.SecretFile)
-	set(&e.URL, f.URL)
-	set(&e.Secret, secret)
-	e.RemoveSecret = f.RemoveSecret
-	return err
+	return spec.EndpointPatch{URL: f.URL, Secret: *cmp.Or(secret, new("")), RemoveSecret: f.RemoveSecret}, err
 }
 
 type checkFlags struct {
@@ -101,9 +90,7 @@ type checkFlags struct {
 	MaxAttempts *int           `placeholder:"N" help:"How many check-backs come before in_doubt."`
 }
 
-func (f checkFlags) applyTo(c *spec.Check) error {
-	set(&c.After, f.After)
-	set(&c.Timeout, f.Timeout)
-	set(&c.MaxAttempts, f.MaxAttempts)
-	return f.Endpoint.applyTo("check", &c.Endpoint)
+func (f checkFlags) patch() (spec.CheckPatch, error) {
+	endpoint, err := f.Endpoint.patch("check")
+	return spec.CheckPatch{EndpointPatch: endpoint, After: f.After, Timeout: f.Timeout, MaxAttempts: f.MaxAttempts}, err
 }

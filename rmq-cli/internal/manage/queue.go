@@ -3,7 +3,6 @@ package manage
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strconv"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
@@ -92,49 +91,27 @@ type queueDeclare struct {
 	TargetQueue    *string         `placeholder:"NAME" help:"The RabbitMQ queue behind the exchange, which consumers read. Required with --done-on consumer."`
 	Target         endpointFlags   `embed:"" prefix:"target-"`
 
-	DoneOn    *spec.DoneOn   `placeholder:"WHO" help:"Whose word finishes a message: consumer or broker."`
+	DoneOn    spec.DoneOn    `placeholder:"WHO" help:"Whose word finishes a message: consumer or broker."`
 	Ordered   *bool          `negatable:"" help:"Deliver each key's messages one at a time, in order."`
 	Rate      *float64       `placeholder:"N" help:"Deliveries a second, or 0 for no limit."`
 	Retention *spec.Duration `placeholder:"AGE" help:"How long done messages are kept."`
 }
 
 func (c *queueDeclare) Run(ctx context.Context, s *session) error {
-	return s.untilStored(func() error { return c.declare(ctx, s) })
-}
-
-func (c *queueDeclare) declare(ctx context.Context, s *session) error {
-	stored, err := s.rmq.GetQueue(ctx, s.named(c.Name))
-	if err = unlessMissing(err); err != nil {
+	check, checkErr := c.Check.patch()
+	webhook, webhookErr := c.Target.patch("target")
+	if err := cmp.Or(checkErr, webhookErr); err != nil {
 		return err
 	}
-	q := wire.DecodeQueue(stored)
-	q.Name, q.Paused = c.Name, nil
-	c.retarget(&q)
-	set(&q.Target.Queue, c.TargetQueue)
-	set(&q.Description, c.Description)
-	set(&q.AckTimeout, c.AckTimeout)
-	set(&q.DoneOn, c.DoneOn)
-	set(&q.Ordered, c.Ordered)
-	set(&q.Rate, c.Rate)
-	set(&q.Retention, c.Retention)
+	patch := spec.QueuePatch{
+		Name: c.Name, Description: c.Description, Check: check, AckTimeout: c.AckTimeout,
+		Target: spec.TargetPatch{Kind: c.TargetKind, Exchange: c.TargetExchange, Queue: c.TargetQueue, EndpointPatch: webhook},
+		DoneOn: c.DoneOn, Ordered: c.Ordered, Rate: c.Rate, Retention: c.Retention,
+	}
 	if c.NoResend || len(c.Resend) > 0 {
-		q.Resend = append([]spec.Duration{}, c.Resend...)
+		patch.Resend = append([]spec.Duration{}, c.Resend...)
 	}
-	if err := cmp.Or(c.Check.applyTo(&q.Check), c.Target.applyTo("target", &q.Target.Endpoint)); err != nil {
-		return err
-	}
-	return s.showQueue(s.rmq.DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: s.token, Queue: wire.EncodeQueue(q), IfVersion: versionOf(stored)}))
-}
-
-// retarget forgets the old target when the flags name a new one.
-func (c *queueDeclare) retarget(q *spec.Queue) {
-	if (c.TargetKind == "" || c.TargetKind == q.Target.Kind) && (c.TargetExchange == "" || c.TargetExchange == q.Target.Exchange) && c.Target.URL == nil {
-		return
-	}
-	if (q.Target.Kind == spec.Exchange) != (c.TargetExchange != "") || c.Target.URL != nil {
-		q.DoneOn = "" // its default differs
-	}
-	q.Target = spec.Target{Kind: c.TargetKind, Exchange: c.TargetExchange}
+	return s.showQueue(s.rmq.DeclareQueue(ctx, wire.EncodeQueuePatch(s.token, patch)))
 }
 
 func (s *session) showQueue(reply *rmqpb.Queue, err error) error {
@@ -146,12 +123,4 @@ func (s *session) showQueue(reply *rmqpb.Queue, err error) error {
 		q.Paused = nil // or applying this text would undo a later pause
 	}
 	return showSettings(s.output, q, map[string]bool{"check.secret": q.Check.HasSecret, "target.secret": q.Target.HasSecret})
-}
-
-// unlessMissing is refusal, but takes NOT_FOUND for success.
-func unlessMissing(err error) error {
-	if err = refusal(err); errors.Is(err, spec.NotFound) {
-		return nil
-	}
-	return err
 }

@@ -2,7 +2,7 @@ package manage
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"slices"
 	"strings"
 
@@ -30,9 +30,9 @@ type (
 	}
 	topicDelete  topicGet
 	topicDeclare struct {
-		Name  string          `arg:""`
-		Type  *spec.TopicType `placeholder:"TYPE" help:"direct, fanout, topic or headers."`
-		Check checkFlags      `embed:"" prefix:"check-"`
+		Name  string         `arg:""`
+		Type  spec.TopicType `placeholder:"TYPE" help:"direct, fanout, topic or headers."`
+		Check checkFlags     `embed:"" prefix:"check-"`
 	}
 	topicBind struct {
 		Name   string            `arg:""`
@@ -42,9 +42,10 @@ type (
 		Match  spec.Match        `help:"How many of the headers a message needs: all or any."`
 	}
 	topicUnbind struct {
-		Name  string  `arg:""`
-		Queue string  `arg:""`
-		Key   *string `help:"Only the bindings with this key."`
+		Name   string            `arg:""`
+		Queue  string            `arg:""`
+		Key    *string           `help:"Only the bindings with this key."`
+		Header map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"Only the bindings with exactly these headers. Repeat it for more."`
 	}
 )
 
@@ -72,55 +73,56 @@ func (c *topicGet) Run(ctx context.Context, s *session) error {
 }
 
 func (c *topicDeclare) Run(ctx context.Context, s *session) error {
-	return s.editTopic(ctx, c.Name, unlessMissing, func(t *spec.Topic) error {
-		set(&t.Type, c.Type)
-		return c.Check.applyTo(&t.Check)
-	})
+	check, err := c.Check.patch()
+	if err != nil {
+		return err
+	}
+	return s.showTopic(s.rmq.DeclareTopic(ctx, wire.EncodeTopicPatch(s.token, spec.TopicPatch{Name: c.Name, Type: c.Type, Check: check})))
 }
 
 func (c *topicBind) Run(ctx context.Context, s *session) error {
-	return s.editTopic(ctx, c.Name, refusal, func(t *spec.Topic) error {
-		t.Bindings = slices.DeleteFunc(t.Bindings, func(b spec.Binding) bool {
-			return b.Queue == c.Queue && b.Key == c.Key && maps.Equal(b.Headers, c.Header)
-		})
-		t.Bindings = append(t.Bindings, spec.Binding{Queue: c.Queue, Key: c.Key, Headers: c.Header, Match: c.Match})
-		return nil
-	})
+	b := spec.Binding{Queue: c.Queue, Key: c.Key, Headers: c.Header, Match: c.Match}
+	if _, err := s.rmq.BindQueue(ctx, &rmqpb.BindRequest{Token: s.token, Topic: c.Name, Binding: wire.EncodeBinding(b)}); err != nil {
+		return refusal(err)
+	}
+	return s.showBound(ctx, c.Name, c.Queue)
 }
 
 func (c *topicUnbind) Run(ctx context.Context, s *session) error {
-	return s.editTopic(ctx, c.Name, refusal, func(t *spec.Topic) error {
-		before := len(t.Bindings)
-		t.Bindings = slices.DeleteFunc(t.Bindings, func(b spec.Binding) bool {
-			return b.Queue == c.Queue && (c.Key == nil || b.Key == *c.Key)
-		})
-		if len(t.Bindings) == before {
-			return refusal(spec.NotFound.Errorf("topic %q has no such binding for queue %q", c.Name, c.Queue))
-		}
-		return nil
-	})
+	reply, err := s.rmq.UnbindQueue(ctx, wire.EncodeUnbind(s.token, c.Name, spec.BindingFilter{Queue: c.Queue, Key: c.Key, Headers: c.Header}))
+	if err == nil && reply.Changed == 0 {
+		err = spec.NotFound.Errorf("topic %q has no such binding for queue %q", c.Name, c.Queue)
+	}
+	if err != nil {
+		return refusal(err)
+	}
+	return s.showBound(ctx, c.Name, c.Queue)
+}
+
+// showBound shows a topic, or else the queue's bindings to a subscriber who may not see the topic.
+func (s *session) showBound(ctx context.Context, topic, queue string) error {
+	reply, err := s.admin.GetTopic(ctx, s.named(topic))
+	if !errors.Is(refusal(err), spec.Forbidden) {
+		return s.showTopic(reply, err)
+	}
+	bindings, err := s.bindings(ctx, queue)
+	if err != nil {
+		return err
+	}
+	return showSettings(s.output, map[string][]spec.TopicBinding{"bindings": bindings}, nil)
+}
+
+func (s *session) bindings(ctx context.Context, queue string) ([]spec.TopicBinding, error) {
+	reply, err := s.rmq.ListBindings(ctx, s.named(queue))
+	if err != nil {
+		return nil, refusal(err)
+	}
+	return admin.DecodeList(reply.Items, wire.DecodeTopicBinding), nil
 }
 
 func (c *topicDelete) Run(ctx context.Context, s *session) error {
 	_, err := s.admin.DeleteTopic(ctx, s.named(c.Name))
 	return s.deleted("topic", c.Name, err)
-}
-
-func (s *session) editTopic(ctx context.Context, name string, judge func(error) error, edit func(*spec.Topic) error) error {
-	return s.untilStored(func() error { return s.editTopicOnce(ctx, name, judge, edit) })
-}
-
-func (s *session) editTopicOnce(ctx context.Context, name string, judge func(error) error, edit func(*spec.Topic) error) error {
-	stored, err := s.admin.GetTopic(ctx, s.named(name))
-	if err = judge(err); err != nil {
-		return err
-	}
-	t := wire.DecodeTopic(stored)
-	t.Name = name
-	if err := edit(&t); err != nil {
-		return err
-	}
-	return s.showTopic(s.rmq.DeclareTopic(ctx, &rmqpb.DeclareTopicRequest{Token: s.token, Topic: wire.EncodeTopic(t), IfVersion: versionOf(stored)}))
 }
 
 func (s *session) showTopic(reply *rmqpb.Topic, err error) error {

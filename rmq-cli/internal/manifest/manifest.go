@@ -14,30 +14,41 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 // MaxBytes is the size of the largest file.
 const MaxBytes = 8 << 20
 
-// Token is an API token as a file declares it.
+// Role is a role as a file declares it. What is nil stays as it is.
+type Role struct {
+	Name        string            `yaml:"name"`
+	Description *string           `yaml:"description"`
+	Permissions []spec.Permission `yaml:"permissions"`
+	Patterns    []string          `yaml:"patterns"`
+}
+
+// Token is an API token as a file declares it. What is zero stays as it is.
 type Token struct {
-	Name  string   `json:"name" yaml:"name"`
-	Roles []string `json:"roles" yaml:"roles"`
-	// ExpiresAt stays as it is when zero.
+	Name      string    `json:"name" yaml:"name"`
+	Roles     []string  `json:"roles" yaml:"roles"`
 	ExpiresAt time.Time `json:"expires_at,omitzero" yaml:"expires_at"`
-	// Secret stays as it is when empty. A new token then gets a random one.
+	// Secret is drawn at random for a new token that has none.
 	Secret string `json:"-" yaml:"secret"`
+	// Version is that of the stored token from which a step was planned.
+	Version string `json:"-" yaml:"-"`
 }
 
 // File is what a file declares.
 type File struct {
-	Queues    []Item[spec.Queue]
-	Topics    []Item[spec.Topic]
-	Producers []Item[spec.Producer]
-	Roles     []Item[admin.Role]
+	Queues    []Item[spec.QueuePatch]
+	Topics    []Item[spec.TopicPatch]
+	Bindings  []Item[spec.TopicBinding]
+	Producers []Item[spec.ProducerPatch]
+	Roles     []Item[Role]
 	Tokens    []Item[Token]
+	// hasBindings is true for a bindings section that is empty, too.
+	hasBindings bool
 }
 
 // Item is one declaration, with its place in the file.
@@ -101,6 +112,8 @@ func (f *File) add(c *checker, root *yaml.Node) (err error) {
 			err = addItems(c, key.Value, list, &f.Queues)
 		case "topics":
 			err = addItems(c, key.Value, list, &f.Topics)
+		case "bindings":
+			f.hasBindings, err = true, addItems(c, key.Value, list, &f.Bindings)
 		case "producers":
 			err = addItems(c, key.Value, list, &f.Producers)
 		case "roles":
@@ -109,7 +122,7 @@ func (f *File) add(c *checker, root *yaml.Node) (err error) {
 			err = addItems(c, key.Value, list, &f.Tokens)
 		default:
 			if !strings.HasPrefix(key.Value, "x-") { // a place for anchors
-				err = unknownKey(key, []string{"queues", "topics", "producers", "roles", "tokens"})
+				err = unknownKey(key, []string{"queues", "topics", "bindings", "producers", "roles", "tokens"})
 			}
 		}
 		if err != nil {

@@ -2,10 +2,8 @@ package manifest
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,52 +13,26 @@ import (
 
 // Current is what the service holds, by name. It has no secrets.
 type Current struct {
+	Me        admin.Identity
 	HasBroker bool
 	Queues    map[string]spec.Queue
 	Topics    map[string]spec.Topic
 	Producers map[string]spec.Producer
 	Roles     map[string]admin.Role
 	Tokens    map[string]admin.Token
-}
-
-// Action is what a step does.
-type Action string
-
-// The actions. Nothing is ever deleted.
-const (
-	Create    Action = "create"
-	Update    Action = "update"
-	Unchanged Action = "unchanged"
-)
-
-// Step is the plan for one declaration. Exactly one of its pointers is set.
-type Step struct {
-	Kind    string   `json:"kind"`
-	Name    string   `json:"name"`
-	Action  Action   `json:"action"`
-	Changes []Change `json:"changes,omitempty"`
-	// SetsSecret says that the file gives a secret. Nobody can read the stored one, so it is set even if Action is Unchanged.
-	SetsSecret bool `json:"sets_secret,omitempty"`
-
-	Queue    *spec.Queue    `json:"-"`
-	Topic    *spec.Topic    `json:"-"`
-	Producer *spec.Producer `json:"-"`
-	Role     *admin.Role    `json:"-"`
-	Token    *Token         `json:"-"`
-}
-
-// Change is one setting that differs. A side that is not set is nil.
-type Change struct {
-	Setting string          `json:"setting"`
-	From    json.RawMessage `json:"from"`
-	To      json.RawMessage `json:"to"`
+	// Bindings are those of the file's [File.Subscribers].
+	Bindings []spec.TopicBinding
 }
 
 // Plan validates the whole file, and returns its steps with each after those that it refers to.
-func (f *File) Plan(current Current) ([]Step, error) {
-	p := planner{Current: current, declared: map[[2]string]bool{}}
+// With prune, they remove the bindings that the file answers for and does not list.
+// A step that has [Step.Secrets] is complete only once each of them is settled.
+func (f *File) Plan(current Current, prune bool) ([]Step, error) {
+	p := planner{Current: current, prune: prune, declared: map[[2]string]bool{}, types: map[string]spec.TopicType{}, stored: current.bound()}
+	p.stale = p.unlisted(f)
 	plan(&p, "queue", f.Queues, p.queue)
 	plan(&p, "topic", f.Topics, p.topic)
+	p.bindings(f)
 	plan(&p, "producer", f.Producers, p.producer)
 	plan(&p, "role", f.Roles, p.role)
 	plan(&p, "token", f.Tokens, p.token)
@@ -69,9 +41,13 @@ func (f *File) Plan(current Current) ([]Step, error) {
 
 type planner struct {
 	Current
-	declared map[[2]string]bool // by kind and name
-	steps    []Step
-	faults   []error
+	prune    bool
+	declared map[[2]string]bool        // by kind and name
+	types    map[string]spec.TopicType // of the file's topics
+	// The bindings by topic: all that are stored, and those of them that pruning removes.
+	stored, stale map[string][]spec.Binding
+	steps         []Step
+	faults        []error
 }
 
 func plan[T any](p *planner, kind string, items []Item[T], one func(T) (Step, error)) {
@@ -88,53 +64,82 @@ func plan[T any](p *planner, kind string, items []Item[T], one func(T) (Step, er
 	}
 }
 
-func (p *planner) queue(q spec.Queue) (Step, error) {
-	old, exists := p.Queues[q.Name]
-	stored := old
-	stored.Check.Endpoint, stored.Target.Endpoint = withSecret(old.Check.Endpoint), withSecret(old.Target.Endpoint)
-	resolved, err := q.Resolve(&stored, p.HasBroker)
-	step := compare(q.Name, exists, old, resolved.Redacted())
-	step.Queue, step.SetsSecret = &q, q.Check.Secret != "" || q.Target.Secret != ""
-	return step, err
+func (p *planner) queue(patch spec.QueuePatch) (Step, error) {
+	old, exists := p.Queues[patch.Name]
+	old.Check.Endpoint, old.Target.Endpoint = withSecret(old.Check.Endpoint), withSecret(old.Target.Endpoint)
+	next, err := patch.Apply(ifStored(old, exists), p.HasBroker)
+	next.Version = old.Version
+	step := compare(patch.Name, exists, old.Redacted(), next.Redacted())
+	step.Queue = &patch
+	return step, cmp.Or(err, setOrRemove("check", patch.Check.EndpointPatch), setOrRemove("target", patch.Target.EndpointPatch))
 }
 
-func (p *planner) topic(t spec.Topic) (Step, error) {
-	old, exists := p.Topics[t.Name]
-	resolved, err := t.Resolve(&spec.Topic{Check: spec.Check{Endpoint: withSecret(old.Check.Endpoint)}})
-	for i, b := range t.Bindings {
-		if _, stored := p.Queues[b.Queue]; !stored && !p.declared[[2]string{"queue", b.Queue}] {
-			err = cmp.Or(err, spec.Invalid.Fieldf(fmt.Sprintf("bindings[%d].queue", i), "is %q, which is not declared", b.Queue))
+func (p *planner) topic(patch spec.TopicPatch) (Step, error) {
+	old, exists := p.Topics[patch.Name]
+	if !exists && patch.Type == "" {
+		return Step{Name: patch.Name}, spec.Invalid.Fieldf("type", `is required for a new topic; to subscribe to another team's, use the section "bindings"`)
+	}
+	if p.prune && exists && patch.Type != "" && patch.Type != old.Type {
+		patch = p.retype(patch, old)
+	}
+	old.Check.Endpoint = withSecret(old.Check.Endpoint)
+	next, err := patch.Apply(ifStored(old, exists))
+	for i, b := range patch.Bindings {
+		_, stored := p.Queues[b.Queue]
+		err = cmp.Or(err, p.refers(fmt.Sprintf("bindings[%d].queue", i), "queue", b.Queue, stored))
+	}
+	p.types[patch.Name] = next.Type
+	next.Version, next.Bindings = old.Version, old.Bindings // they have steps of their own
+	step := compare(patch.Name, exists, old.Redacted(), next.Redacted())
+	step.Topic = &patch
+	return step, cmp.Or(err, setOrRemove("check", patch.Check.EndpointPatch))
+}
+
+// retype returns a patch that changes a topic's type and prunes it at once, since its old bindings may not fit the new type.
+func (p *planner) retype(patch spec.TopicPatch, old spec.Topic) spec.TopicPatch {
+	whole := patch.Over(old)
+	whole.Version = old.Version
+	for _, b := range old.Bindings {
+		if !b.In(p.stale[old.Name]) && !slices.ContainsFunc(patch.Bindings, b.Filter().Selects) {
+			whole.Bindings = append(slices.Clip(whole.Bindings), b)
 		}
 	}
-	step := compare(t.Name, exists, old, resolved.Redacted())
-	step.Topic, step.SetsSecret = &t, t.Check.Secret != ""
-	return step, err
+	replacement := whole.Patch()
+	// A 0 in the file stays one, so that it is refused.
+	check, given := &replacement.Check, patch.Check
+	check.After, check.Timeout, check.MaxAttempts = cmp.Or(given.After, check.After), cmp.Or(given.Timeout, check.Timeout), cmp.Or(given.MaxAttempts, check.MaxAttempts)
+	return replacement
 }
 
-func (p *planner) producer(producer spec.Producer) (Step, error) {
-	old, exists := p.Producers[producer.Name]
-	resolved, err := producer.Resolve(&spec.Producer{Check: spec.Check{Endpoint: withSecret(old.Check.Endpoint)}})
-	step := compare(producer.Name, exists, old, resolved.Redacted())
-	step.Producer, step.SetsSecret = &producer, producer.Check.Secret != ""
-	return step, err
+func (p *planner) producer(patch spec.ProducerPatch) (Step, error) {
+	old, exists := p.Producers[patch.Name]
+	old.Check.Endpoint = withSecret(old.Check.Endpoint)
+	next, err := patch.Apply(ifStored(old, exists))
+	next.Version = old.Version
+	step := compare(patch.Name, exists, old.Redacted(), next.Redacted())
+	step.Producer = &patch
+	return step, cmp.Or(err, setOrRemove("check", patch.Check.EndpointPatch))
 }
 
-func (p *planner) role(r admin.Role) (Step, error) {
+func (p *planner) role(r Role) (Step, error) {
 	old, exists := p.Roles[r.Name]
-	step := compare(r.Name, exists, old.Normalized(), r.Normalized())
-	r.Version = old.Version
-	if step.Role = &r; old.BuiltIn {
+	next := admin.Role{
+		Name: r.Name, Description: *cmp.Or(r.Description, &old.Description), Version: old.Version,
+		Permissions: orStored(r.Permissions, old.Permissions), Patterns: orStored(r.Patterns, old.Patterns),
+	}
+	step := compare(r.Name, exists, old.Normalized(), next.Normalized())
+	if step.Role = &next; old.BuiltIn {
 		return step, spec.Invalid.Fieldf("name", "is that of a built-in role; choose another")
 	}
-	return step, r.Validate()
+	return step, next.Validate()
 }
 
 func (p *planner) token(t Token) (Step, error) {
 	old, exists := p.Tokens[t.Name]
-	t.Roles = slices.Compact(slices.Sorted(slices.Values(t.Roles)))
+	t.Roles, t.Version = slices.Compact(slices.Sorted(slices.Values(orStored(t.Roles, old.Roles)))), old.Version
 	t.ExpiresAt = cmp.Or(t.ExpiresAt, old.ExpiresAt).Truncate(time.Millisecond).UTC()
 	step := compare(t.Name, exists, Token{Name: old.Name, Roles: old.Roles, ExpiresAt: old.ExpiresAt.UTC()}, t)
-	step.Token, step.SetsSecret = &t, t.Secret != ""
+	step.Token = &t
 
 	err := spec.ValidateName("name", t.Name)
 	if len(t.Roles) == 0 {
@@ -154,43 +159,17 @@ func (p *planner) token(t Token) (Step, error) {
 	return step, err
 }
 
-// withSecret puts a stand-in for the stored secret, so that Resolve sees one to keep.
-func withSecret(e spec.Endpoint) spec.Endpoint {
-	if e.HasSecret {
-		e.Secret = "stored"
-	}
-	return e
-}
-
-func compare[T any](name string, exists bool, old, wanted T) Step {
+func ifStored[Settings any](old Settings, exists bool) *Settings {
 	if !exists {
-		return Step{Name: name, Action: Create}
+		return nil
 	}
-	from, to := map[string]json.RawMessage{}, map[string]json.RawMessage{}
-	for i, settings := range []T{old, wanted} {
-		encoded, _ := json.Marshal(settings) // only a rate that validation refuses can fail
-		flatten("", encoded, []map[string]json.RawMessage{from, to}[i])
-	}
-	step, all := Step{Name: name, Action: Unchanged}, maps.Clone(from)
-	maps.Copy(all, to)
-	for _, setting := range slices.Sorted(maps.Keys(all)) {
-		if string(from[setting]) != string(to[setting]) {
-			step.Action, step.Changes = Update, append(step.Changes, Change{setting, from[setting], to[setting]})
-		}
-	}
-	return step
+	return &old
 }
 
-// flatten stores the leaves of a JSON object by their dotted names.
-func flatten(prefix string, object json.RawMessage, leaves map[string]json.RawMessage) (isObject bool) {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(object, &fields) != nil {
-		return false
+// orStored returns the stored list if the file names none.
+func orStored[T any](named, stored []T) []T {
+	if named == nil {
+		return stored
 	}
-	for name, value := range fields {
-		if !flatten(prefix+name+".", value, leaves) {
-			leaves[prefix+name] = value
-		}
-	}
-	return true
+	return named
 }

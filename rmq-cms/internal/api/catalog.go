@@ -15,6 +15,7 @@ import (
 func (a *api) mountCatalog() {
 	a.mountQueues()
 	a.mountTopics()
+	a.mountBindings()
 	a.mountProducers()
 }
 
@@ -24,16 +25,16 @@ func (a *api) mountQueues() {
 			return admin.DecodePage(p.Items, p.NextCursor, wire.DecodeQueue)
 		}, paged(a.service.Admin.ListQueues))
 	route(a, a.operation("GET /queues/{name}", "getQueue", "See a queue's settings"), wire.DecodeQueue, named(a.service.RMQ.GetQueue))
-	route(a, a.operation("PUT /queues/{name}", "declareQueue", "Create a queue or replace its settings"), wire.DecodeQueue,
+	route(a, a.operation("PUT /queues/{name}", "declareQueue", "Create a queue, or change the settings that are given"), wire.DecodeQueue,
 		func(ctx context.Context, c call, in *struct {
 			ByName
-			Body *spec.Queue
+			Body *spec.QueuePatch
 		}) (*rmqpb.Queue, error) {
 			queue := orZero(in.Body)
 			if err := in.fill(&queue.Name); err != nil {
 				return nil, err
 			}
-			return a.service.RMQ.DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: c.token, Queue: wire.EncodeQueue(*queue)})
+			return a.service.RMQ.DeclareQueue(ctx, wire.EncodeQueuePatch(c.token, *queue))
 		})
 	pause := func(paused bool) func(context.Context, call, *ByName) (*rmqpb.Queue, error) {
 		return func(ctx context.Context, c call, in *ByName) (*rmqpb.Queue, error) {
@@ -51,17 +52,43 @@ func (a *api) mountTopics() {
 			return admin.DecodePage(p.Items, p.NextCursor, wire.DecodeTopic)
 		}, paged(a.service.Admin.ListTopics))
 	route(a, a.operation("GET /topics/{name}", "getTopic", "See a topic's settings"), wire.DecodeTopic, named(a.service.Admin.GetTopic))
-	route(a, a.operation("PUT /topics/{name}", "declareTopic", "Create a topic or replace its settings"), wire.DecodeTopic,
+	route(a, a.operation("PUT /topics/{name}", "declareTopic", "Create a topic, or change the settings that are given"), wire.DecodeTopic,
 		func(ctx context.Context, c call, in *struct {
 			ByName
-			Body spec.Topic
+			Body spec.TopicPatch
 		}) (*rmqpb.Topic, error) {
 			if err := in.fill(&in.Body.Name); err != nil {
 				return nil, err
 			}
-			return a.service.RMQ.DeclareTopic(ctx, &rmqpb.DeclareTopicRequest{Token: c.token, Topic: wire.EncodeTopic(in.Body)})
+			return a.service.RMQ.DeclareTopic(ctx, wire.EncodeTopicPatch(c.token, in.Body))
 		})
 	command(a, a.operation("DELETE /topics/{name}", "deleteTopic", "Delete a topic that has no unfinished message"), named(a.service.Admin.DeleteTopic))
+}
+
+type bindingChange struct {
+	Changed int32 `json:"changed" doc:"How many bindings were added, changed or removed."`
+}
+
+func (a *api) mountBindings() {
+	changed := func(r *rmqpb.BindReply) bindingChange { return bindingChange{r.Changed} }
+	route(a, a.operation("POST /topics/{name}/bind", "bindQueue", "Subscribe a queue to a topic"), changed,
+		func(ctx context.Context, c call, in *struct {
+			ByName
+			Body spec.Binding
+		}) (*rmqpb.BindReply, error) {
+			return a.service.RMQ.BindQueue(ctx, &rmqpb.BindRequest{Token: c.token, Topic: in.Name, Binding: wire.EncodeBinding(in.Body)})
+		})
+	route(a, a.operation("POST /topics/{name}/unbind", "unbindQueue", "Remove a queue's bindings from a topic"), changed,
+		func(ctx context.Context, c call, in *struct {
+			ByName
+			Body spec.BindingFilter
+		}) (*rmqpb.BindReply, error) {
+			return a.service.RMQ.UnbindQueue(ctx, wire.EncodeUnbind(c.token, in.Name, in.Body))
+		})
+	route(a, a.operation("GET /queues/{name}/bindings", "listBindings", "List a queue's bindings to all topics"),
+		func(l *rmqpb.BindingList) admin.Page[spec.TopicBinding] {
+			return admin.DecodePage(l.Items, "", wire.DecodeTopicBinding)
+		}, named(a.service.RMQ.ListBindings))
 }
 
 func (a *api) mountProducers() {
@@ -70,16 +97,16 @@ func (a *api) mountProducers() {
 			return admin.DecodePage(p.Items, p.NextCursor, wire.DecodeProducer)
 		}, paged(a.service.Admin.ListProducers))
 	route(a, a.operation("GET /producers/{name}", "getProducer", "See a producer's settings"), wire.DecodeProducer, named(a.service.Admin.GetProducer))
-	route(a, a.operation("PUT /producers/{name}", "declareProducer", "Create a producer or replace its settings"), wire.DecodeProducer,
+	route(a, a.operation("PUT /producers/{name}", "declareProducer", "Create a producer, or change the settings that are given"), wire.DecodeProducer,
 		func(ctx context.Context, c call, in *struct {
 			ByName
-			Body *spec.Producer
+			Body *spec.ProducerPatch
 		}) (*rmqpb.Producer, error) {
 			producer := orZero(in.Body)
 			if err := in.fill(&producer.Name); err != nil {
 				return nil, err
 			}
-			return a.service.RMQ.DeclareProducer(ctx, &rmqpb.DeclareProducerRequest{Token: c.token, Producer: wire.EncodeProducer(*producer)})
+			return a.service.RMQ.DeclareProducer(ctx, wire.EncodeProducerPatch(c.token, *producer))
 		})
 	command(a, a.operation("DELETE /producers/{name}", "deleteProducer", "Delete a producer that has no undecided message"), named(a.service.Admin.DeleteProducer))
 }

@@ -33,9 +33,9 @@ func fill(t *testing.T, url string, rows []row) *dal.Store {
 	for _, r := range rows {
 		switch c := store.Catalog(); {
 		case r.queue != "" && c.Queues[r.queue] == nil:
-			_, _, err = store.DeclareQueue(t.Context(), spec.Queue{Name: r.queue}, false)
+			_, _, err = store.DeclareQueue(t.Context(), spec.QueuePatch{Name: r.queue}, false)
 		case r.topic != "" && c.Topics[r.topic] == nil:
-			_, _, err = store.DeclareTopic(t.Context(), spec.Topic{Name: r.topic, Type: spec.TypeFanout})
+			_, _, err = store.DeclareTopic(t.Context(), spec.TopicPatch{Name: r.topic, Type: spec.TypeFanout})
 		}
 		require.NoError(t, err)
 	}

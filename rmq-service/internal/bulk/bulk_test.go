@@ -48,7 +48,7 @@ func newRig(t *testing.T, url string, messages int) *rig {
 	require.NoError(t, auth.Bootstrap(ctx, access.Bootstrap{Token: "root-token-of-the-tests"}))
 	r.caller, err = auth.Authenticate(ctx, "root-token-of-the-tests")
 	require.NoError(t, err)
-	_, _, err = store.DeclareQueue(ctx, spec.Queue{Name: "q"}, false)
+	_, _, err = store.DeclareQueue(ctx, spec.QueuePatch{Name: "q"}, false)
 	require.NoError(t, err)
 	ops := make([]dal.Op, messages)
 	for i := range ops {

@@ -60,7 +60,7 @@ func startReplica(t *testing.T, url string) *replica {
 
 func (r *replica) declare(q spec.Queue) *spec.Queue {
 	r.t.Helper()
-	q, _, err := r.Store.DeclareQueue(r.t.Context(), q, false)
+	q, _, err := r.Store.DeclareQueue(r.t.Context(), q.Patch(), false)
 	require.NoError(r.t, err)
 	return &q
 }

@@ -27,6 +27,10 @@ type Client interface {
 	DeclareQueue(ctx context.Context, request *rmqpb.DeclareQueueRequest, callOptions ...callopt.Option) (r *rmqpb.Queue, err error)
 	DeclareProducer(ctx context.Context, request *rmqpb.DeclareProducerRequest, callOptions ...callopt.Option) (r *rmqpb.Producer, err error)
 	DeclareTopic(ctx context.Context, request *rmqpb.DeclareTopicRequest, callOptions ...callopt.Option) (r *rmqpb.Topic, err error)
+	BindQueue(ctx context.Context, request *rmqpb.BindRequest, callOptions ...callopt.Option) (r *rmqpb.BindReply, err error)
+	UnbindQueue(ctx context.Context, request *rmqpb.UnbindRequest, callOptions ...callopt.Option) (r *rmqpb.BindReply, err error)
+	ListBindings(ctx context.Context, request *rmqpb.NameRequest, callOptions ...callopt.Option) (r *rmqpb.BindingList, err error)
+	CompareSecret(ctx context.Context, request *rmqpb.CompareSecretRequest, callOptions ...callopt.Option) (r *rmqpb.SecretComparison, err error)
 	GetQueue(ctx context.Context, request *rmqpb.NameRequest, callOptions ...callopt.Option) (r *rmqpb.Queue, err error)
 }
 
@@ -137,6 +141,26 @@ func (p *kRmqServiceClient) DeclareProducer(ctx context.Context, request *rmqpb.
 func (p *kRmqServiceClient) DeclareTopic(ctx context.Context, request *rmqpb.DeclareTopicRequest, callOptions ...callopt.Option) (r *rmqpb.Topic, err error) {
 	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
 	return p.kClient.DeclareTopic(ctx, request)
+}
+
+func (p *kRmqServiceClient) BindQueue(ctx context.Context, request *rmqpb.BindRequest, callOptions ...callopt.Option) (r *rmqpb.BindReply, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.BindQueue(ctx, request)
+}
+
+func (p *kRmqServiceClient) UnbindQueue(ctx context.Context, request *rmqpb.UnbindRequest, callOptions ...callopt.Option) (r *rmqpb.BindReply, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.UnbindQueue(ctx, request)
+}
+
+func (p *kRmqServiceClient) ListBindings(ctx context.Context, request *rmqpb.NameRequest, callOptions ...callopt.Option) (r *rmqpb.BindingList, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.ListBindings(ctx, request)
+}
+
+func (p *kRmqServiceClient) CompareSecret(ctx context.Context, request *rmqpb.CompareSecretRequest, callOptions ...callopt.Option) (r *rmqpb.SecretComparison, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.CompareSecret(ctx, request)
 }
 
 func (p *kRmqServiceClient) GetQueue(ctx context.Context, request *rmqpb.NameRequest, callOptions ...callopt.Option) (r *rmqpb.Queue, err error) {

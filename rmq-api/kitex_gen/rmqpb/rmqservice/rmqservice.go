@@ -125,6 +125,34 @@ var serviceMethods = map[string]kitex.MethodInfo{
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
+	"bindQueue": kitex.NewMethodInfo(
+		bindQueueHandler,
+		newRmqServiceBindQueueArgs,
+		newRmqServiceBindQueueResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"unbindQueue": kitex.NewMethodInfo(
+		unbindQueueHandler,
+		newRmqServiceUnbindQueueArgs,
+		newRmqServiceUnbindQueueResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"listBindings": kitex.NewMethodInfo(
+		listBindingsHandler,
+		newRmqServiceListBindingsArgs,
+		newRmqServiceListBindingsResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"compareSecret": kitex.NewMethodInfo(
+		compareSecretHandler,
+		newRmqServiceCompareSecretArgs,
+		newRmqServiceCompareSecretResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
 	"getQueue": kitex.NewMethodInfo(
 		getQueueHandler,
 		newRmqServiceGetQueueArgs,
@@ -582,6 +610,102 @@ func newRmqServiceDeclareTopicResult() interface{} {
 	return rmqpb.NewRmqServiceDeclareTopicResult()
 }
 
+func bindQueueHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*rmqpb.RmqServiceBindQueueArgs)
+	realResult := result.(*rmqpb.RmqServiceBindQueueResult)
+	success, err := handler.(rmqpb.RmqService).BindQueue(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newRmqServiceBindQueueArgs() interface{} {
+	return rmqpb.NewRmqServiceBindQueueArgs()
+}
+
+func newRmqServiceBindQueueResult() interface{} {
+	return rmqpb.NewRmqServiceBindQueueResult()
+}
+
+func unbindQueueHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*rmqpb.RmqServiceUnbindQueueArgs)
+	realResult := result.(*rmqpb.RmqServiceUnbindQueueResult)
+	success, err := handler.(rmqpb.RmqService).UnbindQueue(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newRmqServiceUnbindQueueArgs() interface{} {
+	return rmqpb.NewRmqServiceUnbindQueueArgs()
+}
+
+func newRmqServiceUnbindQueueResult() interface{} {
+	return rmqpb.NewRmqServiceUnbindQueueResult()
+}
+
+func listBindingsHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*rmqpb.RmqServiceListBindingsArgs)
+	realResult := result.(*rmqpb.RmqServiceListBindingsResult)
+	success, err := handler.(rmqpb.RmqService).ListBindings(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newRmqServiceListBindingsArgs() interface{} {
+	return rmqpb.NewRmqServiceListBindingsArgs()
+}
+
+func newRmqServiceListBindingsResult() interface{} {
+	return rmqpb.NewRmqServiceListBindingsResult()
+}
+
+func compareSecretHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*rmqpb.RmqServiceCompareSecretArgs)
+	realResult := result.(*rmqpb.RmqServiceCompareSecretResult)
+	success, err := handler.(rmqpb.RmqService).CompareSecret(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newRmqServiceCompareSecretArgs() interface{} {
+	return rmqpb.NewRmqServiceCompareSecretArgs()
+}
+
+func newRmqServiceCompareSecretResult() interface{} {
+	return rmqpb.NewRmqServiceCompareSecretResult()
+}
+
 func getQueueHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
 	realArg := arg.(*rmqpb.RmqServiceGetQueueArgs)
 	realResult := result.(*rmqpb.RmqServiceGetQueueResult)
@@ -831,6 +955,62 @@ func (p *kClient) DeclareTopic(ctx context.Context, request *rmqpb.DeclareTopicR
 	_args.Request = request
 	var _result rmqpb.RmqServiceDeclareTopicResult
 	if err = p.c.Call(ctx, "declareTopic", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) BindQueue(ctx context.Context, request *rmqpb.BindRequest) (r *rmqpb.BindReply, err error) {
+	var _args rmqpb.RmqServiceBindQueueArgs
+	_args.Request = request
+	var _result rmqpb.RmqServiceBindQueueResult
+	if err = p.c.Call(ctx, "bindQueue", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) UnbindQueue(ctx context.Context, request *rmqpb.UnbindRequest) (r *rmqpb.BindReply, err error) {
+	var _args rmqpb.RmqServiceUnbindQueueArgs
+	_args.Request = request
+	var _result rmqpb.RmqServiceUnbindQueueResult
+	if err = p.c.Call(ctx, "unbindQueue", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) ListBindings(ctx context.Context, request *rmqpb.NameRequest) (r *rmqpb.BindingList, err error) {
+	var _args rmqpb.RmqServiceListBindingsArgs
+	_args.Request = request
+	var _result rmqpb.RmqServiceListBindingsResult
+	if err = p.c.Call(ctx, "listBindings", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) CompareSecret(ctx context.Context, request *rmqpb.CompareSecretRequest) (r *rmqpb.SecretComparison, err error) {
+	var _args rmqpb.RmqServiceCompareSecretArgs
+	_args.Request = request
+	var _result rmqpb.RmqServiceCompareSecretResult
+	if err = p.c.Call(ctx, "compareSecret", &_args, &_result); err != nil {
 		return
 	}
 	switch {

@@ -1,0 +1,210 @@
+package spec
+
+import (
+	"cmp"
+	"slices"
+)
+
+// QueuePatch names the settings of a [Queue] to change. A nil or empty field stays as it is stored,
+// or takes its default if the queue is new. A pointer to false, 0 or "" turns a setting off.
+type QueuePatch struct {
+	Name        string     `json:"name,omitempty" yaml:"name"`
+	Description *string    `json:"description,omitempty" yaml:"description"`
+	Check       CheckPatch `json:"check,omitzero" yaml:"check"`
+	// Resend allows one attempt if it is empty but not nil.
+	Resend     []Duration  `json:"resend,omitzero" yaml:"resend"`
+	AckTimeout *Duration   `json:"ack_timeout,omitempty" yaml:"ack_timeout"`
+	Target     TargetPatch `json:"target,omitzero" yaml:"target"`
+	DoneOn     DoneOn      `json:"done_on,omitempty" yaml:"done_on"`
+	Ordered    *bool       `json:"ordered,omitempty" yaml:"ordered"`
+	Paused     *bool       `json:"paused,omitempty" yaml:"paused"`
+	Rate       *float64    `json:"rate,omitempty" yaml:"rate"`
+	Retention  *Duration   `json:"retention,omitempty" yaml:"retention"`
+	// IfVersion makes the patch replace the settings whole, so that what it leaves out takes its default; only the
+	// pause and the secrets stay. It is a Conflict unless this is the stored version, or is empty and nothing is stored.
+	IfVersion *string `json:"version,omitempty" yaml:"-" doc:"The version that GET gave. With it, the settings are replaced whole."`
+}
+
+// TopicPatch names the settings of a [Topic] to change, as [QueuePatch] does for a queue.
+type TopicPatch struct {
+	Name string    `json:"name,omitempty" yaml:"name"`
+	Type TopicType `json:"type,omitempty" yaml:"type"`
+	// Bindings are added to the stored ones. With IfVersion they replace them.
+	Bindings  []Binding  `json:"bindings,omitempty" yaml:"bindings"`
+	Check     CheckPatch `json:"check,omitzero" yaml:"check"`
+	IfVersion *string    `json:"version,omitempty" yaml:"-" doc:"The version that GET gave. With it, the settings and bindings are replaced whole."`
+}
+
+// ProducerPatch names the settings of a [Producer] to change, as [QueuePatch] does for a queue.
+type ProducerPatch struct {
+	Name      string     `json:"name,omitempty" yaml:"name"`
+	Check     CheckPatch `json:"check,omitzero" yaml:"check"`
+	IfVersion *string    `json:"version,omitempty" yaml:"-" doc:"The version that GET gave. With it, the settings are replaced whole."`
+}
+
+// CheckPatch names the settings of a [Check] to change.
+type CheckPatch struct {
+	EndpointPatch `yaml:",inline"`
+	After         *Duration `json:"after,omitempty" yaml:"after"`
+	Timeout       *Duration `json:"timeout,omitempty" yaml:"timeout"`
+	MaxAttempts   *int      `json:"max_attempts,omitempty" yaml:"max_attempts"`
+}
+
+// TargetPatch names the settings of a [Target] to change. Another kind, which Exchange or a URL may imply,
+// drops what belonged to the stored kind, and gives the queue's DoneOn its default.
+type TargetPatch struct {
+	Kind          TargetKind `json:"kind,omitempty" yaml:"kind"`
+	Exchange      string     `json:"exchange,omitempty" yaml:"exchange"`
+	Queue         *string    `json:"queue,omitempty" yaml:"queue"`
+	EndpointPatch `yaml:",inline"`
+}
+
+// EndpointPatch names the settings of an [Endpoint] to change.
+type EndpointPatch struct {
+	// URL removes the endpoint and its secret if it points to "".
+	URL          *string `json:"url,omitempty" yaml:"url"`
+	Secret       string  `json:"secret,omitempty" yaml:"secret"`
+	RemoveSecret bool    `json:"remove_secret,omitempty" yaml:"remove_secret"`
+	// HasSecret is ignored. It lets settings that were read be sent back.
+	HasSecret bool `json:"has_secret,omitempty" yaml:"-"`
+}
+
+// Patch names the fields of q that are not zero.
+func (q Queue) Patch() QueuePatch {
+	t := q.Target
+	return QueuePatch{
+		Name: q.Name, Description: named(q.Description), Check: q.Check.patch(), Resend: q.Resend, AckTimeout: named(q.AckTimeout),
+		Target: TargetPatch{Kind: t.Kind, Exchange: t.Exchange, Queue: named(t.Queue), EndpointPatch: t.patch()},
+		DoneOn: q.DoneOn, Ordered: named(q.Ordered), Paused: q.Paused, Rate: named(q.Rate), Retention: named(q.Retention),
+		IfVersion: named(q.Version),
+	}
+}
+
+// Patch names the fields of t that are not zero.
+func (t Topic) Patch() TopicPatch {
+	return TopicPatch{Name: t.Name, Type: t.Type, Bindings: t.Bindings, Check: t.Check.patch(), IfVersion: named(t.Version)}
+}
+
+// Patch names the fields of p that are not zero.
+func (p Producer) Patch() ProducerPatch {
+	return ProducerPatch{Name: p.Name, Check: p.Check.patch(), IfVersion: named(p.Version)}
+}
+
+func (c Check) patch() CheckPatch {
+	return CheckPatch{EndpointPatch: c.Endpoint.patch(), After: named(c.After), Timeout: named(c.Timeout), MaxAttempts: named(c.MaxAttempts)}
+}
+
+func (e Endpoint) patch() EndpointPatch {
+	return EndpointPatch{URL: named(e.URL), Secret: e.Secret, RemoveSecret: e.RemoveSecret, HasSecret: e.HasSecret}
+}
+
+// Apply returns the settings to store, given the stored ones, which may be nil.
+func (p QueuePatch) Apply(stored *Queue, hasBroker bool) (Queue, error) {
+	q, err := p.Over(base(stored, p.IfVersion)).Resolve(stored, hasBroker)
+	err = cmp.Or(p.Check.refuseZero(), refuseZero("ack_timeout", p.AckTimeout), refuseZero("retention", p.Retention), err)
+	return q, cmp.Or(q.stamp(stored, p), err)
+}
+
+// Apply returns the settings to store, given the stored ones, which may be nil.
+func (p TopicPatch) Apply(stored *Topic) (Topic, error) {
+	kept := base(stored, p.IfVersion)
+	t, err := p.Over(kept).Resolve(stored) // with the patch's bindings alone, so that an error's index is the caller's
+	if err == nil {
+		t.Bindings = slices.Clone(kept.Bindings)
+		err = t.bind(p.Bindings)
+	}
+	return t, cmp.Or(t.stamp(stored, p.IfVersion), p.Check.refuseZero(), err)
+}
+
+// Apply returns the settings to store, given the stored ones, which may be nil.
+func (p ProducerPatch) Apply(stored *Producer) (Producer, error) {
+	producer, err := p.Over(base(stored, p.IfVersion)).Resolve(stored)
+	return producer, cmp.Or(producer.stamp(stored, p.IfVersion), p.Check.refuseZero(), err)
+}
+
+// Over returns q with the fields that p names. It checks nothing.
+func (p QueuePatch) Over(q Queue) Queue {
+	if p.Target.leaves(q.Target.Kind) {
+		q.Target, q.DoneOn = Target{}, ""
+	}
+	if p.Resend != nil {
+		q.Resend = p.Resend
+	}
+	return Queue{
+		Name: p.Name, Description: or(p.Description, q.Description), Check: p.Check.over(q.Check),
+		Resend: q.Resend, AckTimeout: or(p.AckTimeout, q.AckTimeout), Target: p.Target.over(q.Target),
+		DoneOn: cmp.Or(p.DoneOn, q.DoneOn), Ordered: or(p.Ordered, q.Ordered), Paused: cmp.Or(p.Paused, q.Paused),
+		Rate: or(p.Rate, q.Rate), Retention: or(p.Retention, q.Retention),
+	}
+}
+
+// Over returns t with the fields that p names, and with only p's bindings. It checks nothing.
+func (p TopicPatch) Over(t Topic) Topic {
+	return Topic{Name: p.Name, Type: cmp.Or(p.Type, t.Type), Bindings: p.Bindings, Check: p.Check.over(t.Check)}
+}
+
+// Over returns producer with the fields that p names. It checks nothing.
+func (p ProducerPatch) Over(producer Producer) Producer {
+	return Producer{Name: p.Name, Check: p.Check.over(producer.Check)}
+}
+
+func (p CheckPatch) over(c Check) Check {
+	return Check{
+		Endpoint: p.EndpointPatch.over(c.Endpoint),
+		After:    or(p.After, c.After), Timeout: or(p.Timeout, c.Timeout), MaxAttempts: or(p.MaxAttempts, c.MaxAttempts),
+	}
+}
+
+func (p TargetPatch) over(t Target) Target {
+	return Target{
+		Kind: cmp.Or(p.Kind, t.Kind), Exchange: cmp.Or(p.Exchange, t.Exchange), Queue: or(p.Queue, t.Queue),
+		Endpoint: p.EndpointPatch.over(t.Endpoint),
+	}
+}
+
+// over leaves out the stored secret, which Resolve carries over for as long as there is a URL.
+func (p EndpointPatch) over(e Endpoint) Endpoint {
+	return Endpoint{URL: or(p.URL, e.URL), Secret: p.Secret, RemoveSecret: p.RemoveSecret, HasSecret: p.HasSecret}
+}
+
+// leaves reports whether p names or implies another kind of target than the stored one.
+func (p TargetPatch) leaves(stored TargetKind) bool {
+	switch {
+	case p.Kind != "":
+		return stored != p.Kind
+	case or(p.URL, "") != "":
+		return stored != Webhook
+	case p.Exchange != "":
+		return stored != Exchange
+	}
+	return p.URL != nil && stored == Webhook
+}
+
+func (p CheckPatch) refuseZero() error {
+	return cmp.Or(refuseZero("check.after", p.After), refuseZero("check.timeout", p.Timeout), refuseZero("check.max_attempts", p.MaxAttempts))
+}
+
+// refuseZero keeps Resolve from taking a 0 that was given for a wish for the default.
+func refuseZero[N Duration | int](field string, value *N) error {
+	if value != nil && *value == 0 {
+		return Invalid.Fieldf(field, "must be more than 0; give it a value or leave it out")
+	}
+	return nil
+}
+
+// base returns the settings that a patch starts from.
+func base[Settings any](stored *Settings, ifVersion *string) (settings Settings) {
+	if stored != nil && ifVersion == nil {
+		return *stored
+	}
+	return settings
+}
+
+func named[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
+
+func or[T any](given *T, otherwise T) T { return *cmp.Or(given, &otherwise) }

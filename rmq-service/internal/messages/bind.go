@@ -1,0 +1,96 @@
+package messages
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/access"
+)
+
+// BindQueue adds one binding to a topic.
+func (h *Handler) BindQueue(ctx context.Context, r *rmqpb.BindRequest) (*rmqpb.BindReply, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.BindReply, error) {
+		b := wire.DecodeBinding(r.Binding)
+		if err := cmp.Or(validBinding(caller, r.Topic, b.Queue), caller.Can(spec.WriteQueues, b.Queue)); err != nil {
+			return nil, err
+		}
+		// A binding receives the topic's bodies. One that exists was allowed by someone, and can be repeated.
+		mayReceive := caller.CanAny(r.Topic, spec.Consume, spec.WriteQueues)
+		changed, err := h.Store.Bind(ctx, r.Topic, b, func(stored *spec.Topic) error {
+			if stored != nil && b.In(stored.Bindings) {
+				return nil
+			}
+			return mayReceive
+		})
+		if !changed {
+			return &rmqpb.BindReply{}, err
+		}
+		audit(ctx, h, caller, dal.KindTopic, "bind", r.Topic, b)
+		return &rmqpb.BindReply{Changed: 1}, nil
+	})
+}
+
+// UnbindQueue removes a queue's bindings from a topic. Either side may end a subscription.
+func (h *Handler) UnbindQueue(ctx context.Context, r *rmqpb.UnbindRequest) (*rmqpb.BindReply, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.BindReply, error) {
+		err := validBinding(caller, r.Topic, r.Queue)
+		if !caller.Covers(spec.WriteQueues, r.Topic) {
+			err = cmp.Or(err, caller.Can(spec.WriteQueues, r.Queue))
+		}
+		if err != nil {
+			return nil, err
+		}
+		removed, err := h.Store.Unbind(ctx, r.Topic, spec.BindingFilter{Queue: r.Queue, Key: r.Key, Headers: r.Headers})
+		for _, b := range removed {
+			audit(ctx, h, caller, dal.KindTopic, "unbind", r.Topic, b)
+		}
+		return &rmqpb.BindReply{Changed: wire.Int32(len(removed))}, err
+	})
+}
+
+// ListBindings returns a queue's bindings by topic, to a caller who need not see those topics.
+func (h *Handler) ListBindings(ctx context.Context, r *rmqpb.NameRequest) (*rmqpb.BindingList, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.BindingList, error) {
+		if err := mayName(caller, r.Name, spec.Read, spec.WriteQueues); err != nil {
+			return nil, err
+		}
+		c, err := h.Store.Reload(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if c.Queues[r.Name] == nil {
+			return nil, dal.Undeclared(dal.KindQueue, r.Name)
+		}
+		list := &rmqpb.BindingList{}
+		for _, topic := range slices.Sorted(maps.Keys(c.Topics)) {
+			for _, b := range c.Topics[topic].Bindings {
+				if b.Queue == r.Name {
+					list.Items = append(list.Items, &rmqpb.TopicBinding{Topic: topic, Binding: wire.EncodeBinding(b)})
+				}
+			}
+		}
+		return list, nil
+	})
+}
+
+func validBinding(caller *access.Principal, topic, queue string) error {
+	return cmp.Or(caller.Has(spec.WriteQueues), spec.ValidateName("topic", topic), spec.ValidateName("queue", queue))
+}
+
+// mayFeed lets a topic's declaration add bindings only to queues that the caller may change. Others' can stay.
+func mayFeed(caller *access.Principal) dal.Guard[spec.Topic] {
+	return func(stored *spec.Topic, next spec.Topic) error {
+		for _, b := range next.Bindings {
+			if !caller.Covers(spec.WriteQueues, b.Queue) && (stored == nil || !b.In(stored.Bindings)) {
+				return caller.Can(spec.WriteQueues, b.Queue)
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,42 @@
+package messages
+
+import (
+	"context"
+	"crypto/subtle"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-service/internal/access"
+)
+
+// CompareSecret tells a caller who may replace a secret whether it is the stored one.
+func (h *Handler) CompareSecret(ctx context.Context, r *rmqpb.CompareSecretRequest) (*rmqpb.SecretComparison, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.SecretComparison, error) {
+		match, err := h.compareSecret(ctx, caller, r)
+		return &rmqpb.SecretComparison{Match: string(match)}, err
+	})
+}
+
+func (h *Handler) compareSecret(ctx context.Context, caller *access.Principal, r *rmqpb.CompareSecretRequest) (spec.SecretMatch, error) {
+	if r.Kind == admin.KindToken {
+		return h.Access.CompareToken(ctx, caller, r.Name, r.Secret)
+	}
+	if err := mayName(caller, r.Name, spec.WriteQueues); err != nil {
+		return "", err
+	}
+	c, err := h.Store.Reload(ctx)
+	if err != nil {
+		return "", err
+	}
+	switch stored, err := c.Secret(dal.Kind(r.Kind), r.Name, r.Setting); {
+	case stored == "":
+		return spec.SecretNone, err
+	case sameSecret(stored, r.Secret):
+		return spec.SecretSame, nil
+	}
+	return spec.SecretDifferent, nil
+}
+
+func sameSecret(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
