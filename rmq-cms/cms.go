@@ -20,6 +20,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-cms/internal/console"
 	"github.com/reliable-message/rmq/rmq-cms/internal/intake"
 	"github.com/reliable-message/rmq/rmq-runtime/httpserver"
+	"github.com/reliable-message/rmq/rmq-runtime/proxies"
 )
 
 const callTimeout = 30 * time.Second
@@ -39,9 +40,9 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 	if err != nil {
 		return nil, err
 	}
-	proxies, err := parseProxies(settings.HTTP.TrustedProxies)
+	trusted, err := proxies.Parse(settings.HTTP.TrustedProxies)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--http-trusted-proxies: %w", err)
 	}
 	dialing, connections, err := settings.Service.Dial(callTimeout)
 	if err != nil {
@@ -60,7 +61,7 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 	if err := errors.Join(api.Mount(router, service, budget), console.Mount(router, service, budget)); err != nil {
 		return nil, err
 	}
-	server, err := httpserver.New(httpserver.Config{Addr: settings.HTTP.Addr, TLS: serverTLS, Logger: log}, proxies.unwrap(router))
+	server, err := httpserver.New(httpserver.Config{Addr: settings.HTTP.Addr, TLS: serverTLS, Logger: log}, withClientAddress(trusted, router))
 	if err != nil {
 		return nil, fmt.Errorf("--http-addr: %w", err)
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/proxies"
 	"github.com/reliable-message/rmq/rmq-runtime/rpcserver"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/activity"
@@ -81,6 +82,10 @@ func New(ctx context.Context, settings Settings, logger *slog.Logger, metrics pr
 }
 
 func (s *Service) assemble(ctx context.Context, settings Settings, metrics prometheus.Registerer) (err error) {
+	consoles, err := proxies.Parse(settings.RPCTrustedProxies)
+	if err != nil {
+		return fmt.Errorf("--rpc-trusted-proxies: %w", err)
+	}
 	if s.broker, err = connectBroker(settings, s.logger); err != nil {
 		return err
 	}
@@ -100,7 +105,7 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	s.committer = commit.New(s.store)
 	s.deliverer = delivery.New(delivery.Config{Store: s.store, Committer: s.committer, Broker: s.broker, Faults: s.faults})
 	s.activity = activity.New(s.store, s.logger, s.faults, metrics)
-	s.admin = admin.New(admin.Config{Store: s.store, Committer: s.committer, Auth: s.access, Faults: s.faults, Broker: s.broker})
+	s.admin = admin.New(admin.Config{Store: s.store, Committer: s.committer, Auth: s.access, Faults: s.faults, Broker: s.broker, Consoles: consoles})
 	s.handlers = []rpcserver.Service{{
 		Info: rmqservice.NewServiceInfo(),
 		Handler: &messages.Handler{
@@ -144,7 +149,11 @@ func connectBroker(settings Settings, logger *slog.Logger) (broker *rabbit.Publi
 }
 
 func (s *Service) listen(config rpcserver.Config) error {
-	config.Logger = s.logger
+	config.Logger, config.Public = s.logger, []string{"login"}
+	config.Authenticate = func(ctx context.Context, token string) error {
+		_, err := s.access.Authenticate(ctx, token)
+		return err
+	}
 	rpc, err := rpcserver.New(config, s.handlers...)
 	if err == nil {
 		s.servers = append(s.servers, rpc)

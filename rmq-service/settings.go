@@ -15,7 +15,9 @@ type Settings struct {
 	RPCAddr string             `default:"127.0.0.1:20881" help:"Where to serve RPC (default ${default})." placeholder:"HOST:PORT"`
 	RPCTLS  settings.ServerTLS `embed:"" prefix:"rpc-tls-"`
 
-	BootstrapToken    settings.Secret `help:"The first admin token. Without it, the first start generates credentials in the data folder." placeholder:"TOKEN"`
+	RPCTrustedProxies []string `help:"The addresses or networks of rmq-cms, which may say who signs in. The default is the private networks." placeholder:"CIDR"`
+
+	BootstrapToken    settings.Secret `help:"The first admin token, of 16 characters or more. Without it, the first start generates credentials in the data folder." placeholder:"TOKEN"`
 	BootstrapPassword settings.Secret `help:"The first password of the user admin." placeholder:"PASSWORD"`
 	SchedulerToken    settings.Secret `help:"A token that may make the scheduler's calls, and no others." placeholder:"TOKEN"`
 }

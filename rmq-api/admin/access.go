@@ -172,6 +172,15 @@ func DecodeToken(t *adminpb.ApiToken) Token {
 	}
 }
 
+// EncodeExpiry returns a token's expiry for a request. The zero time means never. The start of 1970,
+// which would be encoded the same, is sent as a time that has passed.
+func EncodeExpiry(at time.Time) *int64 {
+	if at.IsZero() {
+		return new(int64(0))
+	}
+	return new(max(wire.EncodeTime(at), 1))
+}
+
 // CreatedToken is a token that was just created.
 type CreatedToken struct {
 	Token

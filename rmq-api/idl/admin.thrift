@@ -18,7 +18,7 @@ struct LoginRequest {
   1: string token
   2: string name
   3: string password
-  /** The IP address of the person, for throttling and the audit log. */
+  /** The IP address of the person, for throttling and the audit log. It counts only from a trusted proxy; else the caller's own does. */
   4: string clientAddress
 }
 

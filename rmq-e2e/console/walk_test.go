@@ -127,7 +127,10 @@ func (w walk) fixture(kind string) string {
 	return name
 }
 
-var placeholder = regexp.MustCompile(`‹(\w+)›`)
+var (
+	placeholder  = regexp.MustCompile(`‹(\w+)›`)
+	versionField = regexp.MustCompile(`name="version" value="([^"]+)"`)
+)
 
 // each runs test on every probe, with its fixture made. The request names it, so a reply may repeat it.
 func (w walk) each(probes map[string]probe, test func(w walk, method string, p probe, named string)) {
@@ -219,6 +222,9 @@ func TestEveryPageChecksItsCallerAndItsForm(t *testing.T) {
 		}
 		me := sessions[w.Token]
 		if method == http.MethodPost {
+			if found := versionField.FindStringSubmatch(w.get(me, p.path).body); found != nil {
+				form.Set("version", found[1])
+			}
 			ask(me, "Sec-Fetch-Site", "cross-site").is(http.StatusForbidden)
 			ask(me, "Origin", "https://elsewhere.example.com").is(http.StatusForbidden)
 		}

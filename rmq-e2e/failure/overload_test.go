@@ -93,7 +93,8 @@ func stallable(t *testing.T, kind daltest.Kind) (url string, stall func() (resum
 func TestTinyFrameThatClaimsAHugeListIsRefused(t *testing.T) {
 	t.Parallel()
 	f := start(t, harness.Config{Database: daltest.SQLite})
-	args := thrift.Binary.AppendFieldBegin(thrift.Binary.AppendFieldBegin(nil, thrift.STRUCT, 1), thrift.LIST, 2)
+	args := thrift.Binary.AppendFieldBegin(thrift.Binary.AppendFieldBegin(nil, thrift.STRUCT, 1), thrift.STRING, 1)
+	args = thrift.Binary.AppendFieldBegin(thrift.Binary.AppendString(args, f.Token), thrift.LIST, 2)
 	reply, err := exchange(f.Addrs()[0], frameOf(thrift.Binary.AppendListBegin(args, thrift.STRUCT, math.MaxInt32)))
 	require.NoError(t, err)
 	assert.EqualValues(t, spec.TooLarge, reply.Error.Code)

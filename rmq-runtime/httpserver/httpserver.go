@@ -33,7 +33,7 @@ type Config struct {
 	TLS    *tls.Config
 	Logger *slog.Logger
 
-	// MaxConns bounds the open connections. One more replaces the one that has been idle longest.
+	// MaxConns bounds the open connections. One more replaces the one that has waited longest for its peer.
 	MaxConns int
 	// IdleTimeout closes a connection between requests.
 	IdleTimeout time.Duration
@@ -81,13 +81,14 @@ func (s *Server) Run(ctx context.Context) error {
 	requests, cancelRequests := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancelRequests()
 	server := &http.Server{
-		Handler:           s.handler,
+		Handler:           watchBodies(s.handler),
 		ReadHeaderTimeout: s.config.HeaderTimeout,
 		ReadTimeout:       s.config.StallTimeout,
 		IdleTimeout:       s.config.IdleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 		BaseContext:       func(net.Listener) context.Context { return requests },
+		ConnContext:       withConn,
 		ConnState:         trackState,
 	}
 	var listener net.Listener = s.listener
@@ -104,11 +105,8 @@ func (s *Server) Run(ctx context.Context) error {
 }
 
 func trackState(conn net.Conn, state http.ConnState) {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
-	tracked, ok := conn.(*listen.Conn)
-	if ok && ((state == http.StateActive && !tracked.Busy()) || (state == http.StateIdle && !tracked.Idle())) {
+	tracked := socketOf(conn)
+	if (state == http.StateActive && !tracked.Busy()) || (state == http.StateIdle && !tracked.Idle()) {
 		_ = tracked.Close()
 	}
 }

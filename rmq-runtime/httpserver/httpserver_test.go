@@ -29,7 +29,7 @@ const (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 
-// fixture's /slow waits for release. Any other path reads its request's body.
+// fixture's /slow waits for release. /refuse answers at once. Any other path reads its request's body.
 type fixture struct {
 	addr             string
 	entered, release chan struct{}
@@ -42,6 +42,10 @@ func start(t *testing.T, config Config) *fixture {
 	f := &fixture{entered: make(chan struct{}, 1), release: make(chan struct{})}
 	config.Addr, config.Logger = "127.0.0.1:0", slog.New(slog.DiscardHandler)
 	server, err := New(config, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/refuse" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
 		_, _ = io.Copy(io.Discard, r.Body)
 		if r.URL.Path == "/slow" {
 			f.entered <- struct{}{}

@@ -8,12 +8,14 @@ import (
 	"io"
 	"net"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/cloudwego/gopkg/bufiox"
 	"github.com/cloudwego/kitex/pkg/remote"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/budget"
 	"github.com/reliable-message/rmq/rmq-runtime/internal/listen"
 )
 
@@ -26,6 +28,11 @@ const (
 	growth = 4
 	// byteTime is the time that a sender earns with each byte: it must keep up 128 KiB/s.
 	byteTime = time.Second / (128 << 10)
+	// replyGrace is how many times longer than a request a reply may take before it is slow. A request
+	// that is cut is only repeated, but the messages in a reply wait for their next attempt.
+	replyGrace = 8
+	// replyPart is how often a long reply's progress is noted.
+	replyPart = 256 << 10
 )
 
 // conn serves one connection, one request at a time.
@@ -37,13 +44,14 @@ type conn struct {
 	in     *bufio.Reader
 	out    *bufiox.DefaultWriter
 
-	patience time.Duration // how long more of the current request may take to arrive; zero between requests
-	held     int           // of the budget
-	frame    []byte        // on its way from the guard to the decoder
+	patience       time.Duration // how long more of the current request may take to arrive; zero between requests
+	request, reply *budget.Share
+	token          string // the latest request's, which the next is likely to repeat
+	frame          []byte // on its way from the guard to the decoder
 }
 
 func newConn(server *Server, socket *listen.Conn) *conn {
-	c := &conn{Conn: socket, server: server, socket: socket}
+	c := &conn{Conn: socket, server: server, socket: socket, request: server.budget.NewShare(), reply: server.budget.NewShare()}
 	if server.config.TLS != nil {
 		c.Conn = tls.Server(socket, server.config.TLS)
 	}
@@ -67,7 +75,11 @@ func (c *conn) Read(p []byte) (int, error) {
 		return c.Conn.Read(p)
 	}
 	_ = c.SetReadDeadline(began.Add(c.patience))
+	if c.request.Cut() { // after the deadline is set, which would undo an interruption
+		return 0, errTooSlow
+	}
 	n, err := c.Conn.Read(p)
+	c.request.Moved(n)
 	left := max(c.patience-time.Since(began), 1)
 	c.patience = min(left+time.Duration(n)*byteTime, c.server.config.StallTimeout)
 	return n, err
@@ -75,9 +87,22 @@ func (c *conn) Read(p []byte) (int, error) {
 
 // Write counts a reply against the budget until the caller has taken it. It is too late to refuse.
 func (c *conn) Write(p []byte) (int, error) {
-	c.server.budget.add(len(p))
-	defer c.server.budget.add(-len(p))
-	return c.Conn.Write(p)
+	c.reply.Add(int64(len(p)))
+	defer c.reply.Release()
+	if len(p) <= smallFrame {
+		return c.Conn.Write(p)
+	}
+	c.reply.Begin(replyGrace*c.server.config.SlowAfter, func() { _ = c.socket.Close() })
+	defer c.reply.End()
+	written := 0
+	for part := range slices.Chunk(p, replyPart) {
+		n, err := c.Conn.Write(part)
+		if written += n; err != nil {
+			return written, err
+		}
+		c.reply.Moved(n)
+	}
+	return written, nil
 }
 
 func (c *conn) serve(ctx context.Context, handler remote.ServerTransHandler) {
@@ -119,7 +144,8 @@ func (c *conn) serveRequests(ctx context.Context, handler remote.ServerTransHand
 
 // serveRequest answers one request. An error ends the connection.
 func (c *conn) serveRequest(ctx context.Context, handler remote.ServerTransHandler) error {
-	defer c.release()
+	defer c.request.Release()
+	c.socket.Receiving()
 	request, err := readEnvelope(c.in)
 	if err != nil {
 		return err
@@ -128,10 +154,11 @@ func (c *conn) serveRequest(ctx context.Context, handler remote.ServerTransHandl
 	if method == nil {
 		return c.refuse(&request, "UNKNOWN_METHOD", request.unknownMethodReply())
 	}
-	if err = request.validate(); err == nil {
-		err = c.admit(&request, method)
+	if err = request.validateFraming(); err == nil {
+		err = c.admit(ctx, &request, method)
 	}
 	if err == nil {
+		c.socket.Received()
 		if err := handler.OnRead(ctx, c); err != nil {
 			return errCallFailed
 		}
@@ -146,70 +173,10 @@ func (c *conn) serveRequest(ctx context.Context, handler remote.ServerTransHandl
 // errCallFailed stands in for Kitex's error, whose text may quote the request.
 var errCallFailed = errors.New("the request's header is malformed, or the reply could not be sent")
 
-// admit reads and checks a frame, and leaves it in c.frame. A *spec.Error is a refusal.
-func (c *conn) admit(request *envelope, method *method) error {
-	frame, err := c.readFrame(request)
-	if err != nil {
-		return err
-	}
-	cost, err := inspect(frame[request.argsAt:], method.args)
-	if err != nil {
-		return err
-	}
-	if err := c.hold(max(cost, len(frame)), len(frame)); err != nil {
-		return err
-	}
-	c.frame = frame
-	return nil
-}
-
-// readFrame allocates, and takes from the budget, in step with the bytes that really arrive.
-func (c *conn) readFrame(request *envelope) ([]byte, error) {
-	size := request.unread
-	if size <= smallFrame {
-		return c.in.Peek(size)
-	}
-	if !c.server.budget.hasRoom(size) {
-		return nil, errOverBudget
-	}
-	if _, err := c.in.Peek(smallFrame); err != nil {
-		return nil, err
-	}
-	var frame []byte
-	for len(frame) < size {
-		next := min(size, growth*max(len(frame), smallFrame))
-		if err := c.hold(next, size); err != nil {
-			return nil, err
-		}
-		grown := make([]byte, next)
-		n, err := io.ReadFull(c.in, grown[copy(grown, frame):])
-		if err != nil {
-			return nil, err
-		}
-		frame = grown
-		request.unread -= n
-	}
-	return frame, nil
-}
-
-// hold raises this request's share of the budget to total. The whole frame's size sets its limit.
-func (c *conn) hold(total, frame int) error {
-	if !c.server.budget.take(total-c.held, frame) {
-		return errOverBudget
-	}
-	c.held = total
-	return nil
-}
-
-func (c *conn) release() {
-	c.server.budget.add(-c.held)
-	c.held = 0
-}
-
 // refuse replies, and then reads the rest of the request: most clients look for a reply only when
 // they have sent everything. The connection stays usable.
 func (c *conn) refuse(request *envelope, code string, reply []byte) error {
-	c.release()
+	c.request.Release()
 	c.server.metrics.refused.WithLabelValues(code).Inc()
 	if _, err := c.Write(reply); err != nil {
 		return err

@@ -42,7 +42,7 @@ type envelope struct {
 	argsAt int
 }
 
-// readEnvelope looks at the start of a request. It consumes nothing of one that validate accepts.
+// readEnvelope looks at the start of a request. It consumes nothing of one that validateFraming accepts.
 func readEnvelope(in *bufio.Reader) (envelope, error) {
 	e := envelope{size: math.MaxInt} // with no length, a request lasts as long as its connection
 	at, skipped := 0, 0
@@ -97,14 +97,12 @@ func (e *envelope) readName(in *bufio.Reader, at int) error {
 	return nil
 }
 
-func (e *envelope) validate() error {
+func (e *envelope) validateFraming() error {
 	switch {
 	case !e.framed && !e.ttHeader:
 		return spec.Invalid.Errorf("the request is not framed; use TFramedTransport or TTHeader")
 	case e.ttHeaderSize > maxTTHeader:
 		return spec.TooLarge.Errorf("the TTHeader is %d bytes; the limit is %d", e.ttHeaderSize, maxTTHeader)
-	case e.size > maxFrame:
-		return spec.TooLarge.Errorf("the request is %d bytes; the limit is %d", e.size, spec.MaxRequestBytes)
 	}
 	return nil
 }

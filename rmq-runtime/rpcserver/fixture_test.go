@@ -129,7 +129,7 @@ func (f fixture) client(t testing.TB, options ...client.Option) rmqservice.Clien
 
 func (f fixture) awaitHeld(t *testing.T, want func(held int64) bool) {
 	t.Helper()
-	require.Eventually(t, func() bool { return want(f.budget.used.Load()) }, patience, poll)
+	require.Eventually(t, func() bool { return want(f.budget.Used()) }, patience, poll)
 }
 
 func nothing(held int64) bool { return held == 0 }

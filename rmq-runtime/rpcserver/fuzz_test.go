@@ -144,7 +144,7 @@ func FuzzConnection(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		fixture.exchange(t, data)
 		require.Zero(t, errorsLogged.count.Load())
-		require.Zero(t, fixture.budget.used.Load())
+		require.Zero(t, fixture.budget.Used())
 	})
 }
 

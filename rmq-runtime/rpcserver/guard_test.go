@@ -237,11 +237,11 @@ func TestSlowUploadsDoNotShutOutMergedCalls(t *testing.T) {
 	t.Parallel()
 	const uploads = 2
 	large := sendOf(2 * mergedFrame)
-	f := start(t, Config{Budget: uploads * len(large)}, handler{})
+	f := start(t, Config{Budget: uploads * len(large), SlowAfter: patience}, handler{})
 	for range uploads {
 		f.connect(t).send(large[:len(large)-1])
 	}
-	f.awaitHeld(t, func(held int64) bool { return held == f.budget.size })
+	f.awaitHeld(t, func(held int64) bool { return held == f.budget.Size() })
 	p := f.connect(t)
 	p.send(sendOf(mergedFrame))
 	require.EqualValues(t, spec.Unavailable, p.reply().Code)
@@ -270,7 +270,7 @@ func TestUnfinishedRequestHoldsOnlyAMultipleOfWhatItSent(t *testing.T) {
 	p := f.connect(t)
 	p.send(sendOf(spec.MaxBody)[:sent])
 	f.awaitHeld(t, func(held int64) bool { return held >= sent })
-	assert.LessOrEqual(t, f.budget.used.Load(), int64(growth*sent))
+	assert.LessOrEqual(t, f.budget.Used(), int64(growth*sent))
 	require.NoError(t, p.Close())
 	f.awaitHeld(t, nothing)
 }

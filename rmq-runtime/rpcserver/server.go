@@ -1,8 +1,8 @@
 // Package rpcserver runs Kitex Thrift services on one port, plain or over TLS, behind a guard.
 //
 // Kitex's decoder allocates whatever a request claims to need, before any middleware runs. So each
-// request is first read whole, checked against the generated structs, and charged to a byte budget
-// that all requests share. One that fails is answered with the method's RmqError and never decoded.
+// request has its token checked, and is then read whole, checked against the generated structs, and charged to a
+// byte budget that all requests share. One that fails is answered with the method's RmqError and never decoded.
 //
 // A handler may return a *spec.Error or an *rmqpb.RmqError. Any other error, and a panic, is logged
 // and reaches the caller as INTERNAL. A struct that the IDL does not mark optional is never nil.
@@ -21,6 +21,7 @@ import (
 	"github.com/cloudwego/kitex/server"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/reliable-message/rmq/rmq-runtime/budget"
 	"github.com/reliable-message/rmq/rmq-runtime/internal/listen"
 )
 
@@ -44,12 +45,20 @@ type Config struct {
 	// Options go to Kitex, for a registry, a tracer or middleware. They cannot replace the transport.
 	Options []server.Option
 
-	// MaxConns bounds the open connections. One more replaces the one that has been idle longest.
+	// Authenticate is given each request's token, which is field 1 of its argument, before the rest is read.
+	// It refuses with a *spec.Error. Nil lets every request in.
+	Authenticate func(ctx context.Context, token string) error
+	// Public names the methods that need no token. Their requests may be 8 KiB at most.
+	Public []string
+
+	// MaxConns bounds the open connections. One more replaces the one that has waited longest for its peer.
 	MaxConns int
 	// Budget is the bytes that requests and replies in progress may hold before large requests are
 	// refused. Those up to about 1 MiB are refused at one and a half times that, and small ones, such
 	// as confirms and acknowledgements, only at twice that.
 	Budget int
+	// SlowAfter is how long a request may take to arrive before it can lose its part of a full budget.
+	SlowAfter time.Duration
 	// IdleTimeout closes a connection between requests. Keep it above the clients' own.
 	IdleTimeout time.Duration
 	// StallTimeout closes a connection whose request or reply has stopped, or moves at a trickle.
@@ -72,7 +81,7 @@ type Server struct {
 	services []Service
 	methods  map[string]*method
 	listener *listen.Listener
-	budget   *budget
+	budget   *budget.Budget
 	metrics  *metrics
 }
 
@@ -81,6 +90,7 @@ func New(config Config, services ...Service) (*Server, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.MaxConns = cmp.Or(config.MaxConns, DefaultMaxConns)
 	config.Budget = cmp.Or(config.Budget, DefaultBudget)
+	config.SlowAfter = cmp.Or(config.SlowAfter, budget.SlowAfter)
 	config.IdleTimeout = cmp.Or(config.IdleTimeout, DefaultIdleTimeout)
 	config.StallTimeout = cmp.Or(config.StallTimeout, DefaultStallTimeout)
 	config.DrainTimeout = cmp.Or(config.DrainTimeout, DefaultDrainTimeout)
@@ -93,7 +103,7 @@ func New(config Config, services ...Service) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, services: services, methods: methods, listener: listener, budget: &budget{size: int64(config.Budget)}}
+	s := &Server{config: config, services: services, methods: methods, listener: listener, budget: budget.New(int64(config.Budget))}
 	s.metrics = newMetrics(config.Registerer, s)
 	return s, nil
 }

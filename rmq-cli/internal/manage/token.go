@@ -7,7 +7,6 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 type tokenCommands struct {
@@ -70,7 +69,7 @@ func (c *tokenCreate) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	reply, err := s.admin.CreateToken(ctx, &adminpb.ApiTokenRequest{
-		Token: s.token, Name: c.Secret.Name, Roles: c.Role, Secret: secret, ExpiresAt: new(wire.EncodeTime(c.Expires.at(1))),
+		Token: s.token, Name: c.Secret.Name, Roles: c.Role, Secret: secret, ExpiresAt: admin.EncodeExpiry(c.Expires.at(1)),
 	})
 	if err != nil {
 		return refusal(err)
@@ -81,7 +80,7 @@ func (c *tokenCreate) Run(ctx context.Context, s *session) error {
 func (c *tokenUpdate) Run(ctx context.Context, s *session) error {
 	request := &adminpb.ApiTokenRequest{Token: s.token, Name: c.Name, Roles: c.Role}
 	if c.NeverExpires || c.Expires != (moment{}) {
-		request.ExpiresAt = new(wire.EncodeTime(c.Expires.at(1)))
+		request.ExpiresAt = admin.EncodeExpiry(c.Expires.at(1))
 	}
 	reply, err := s.admin.UpdateToken(ctx, request)
 	return s.showToken(reply, "", err)

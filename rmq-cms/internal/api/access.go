@@ -198,6 +198,6 @@ func (t *TokenChange) encode(c call, name string) (*adminpb.ApiTokenRequest, err
 		return request, nil
 	}
 	at, err := parseTime("expires_at", *t.ExpiresAt)
-	request.ExpiresAt = new(wire.EncodeTime(at))
+	request.ExpiresAt = admin.EncodeExpiry(at)
 	return request, err
 }

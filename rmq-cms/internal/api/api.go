@@ -25,9 +25,10 @@ const prefix = "/api/v1"
 // api registers the routes with huma, and is huma's adapter to the mux.
 type api struct {
 	humago.Mux
-	huma    huma.API
-	service *backend.Client
-	budget  *intake.Budget
+	huma     huma.API
+	service  *backend.Client
+	budget   *intake.Budget
+	accepted acceptedTokens
 }
 
 // call is one request, after the checks that all routes share.
@@ -84,13 +85,16 @@ func (a *api) schemas() huma.Registry { return a.huma.OpenAPI().Components.Schem
 // Handle implements huma.Adapter.
 func (a *api) Handle(op *huma.Operation, next func(huma.Context)) {
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		token = strings.TrimSpace(token)
-		if public := op.Security != nil; !public && (token == "" || !strings.EqualFold(scheme, "Bearer")) {
-			a.refuse(r.Context(), w, spec.Unauthenticated.Errorf(`send the header "Authorization: Bearer TOKEN"`))
-			return
+		token, limit := "", intake.Tiny
+		if public := op.Security != nil; !public {
+			var err error
+			if token, err = a.authenticate(r.Context(), r); err != nil {
+				a.refuse(r.Context(), w, err)
+				return
+			}
+			limit = int(op.MaxBodyBytes)
 		}
-		body, release, err := a.budget.Read(r, int(op.MaxBodyBytes))
+		body, release, err := a.budget.Read(w, r, limit)
 		defer release()
 		body = bytes.TrimPrefix(body, []byte("\uFEFF")) // Editors on Windows save JSON with a byte-order mark.
 		if err = cmp.Or(err, checkText(body), intake.CheckQuery(r), checkParameters(r.URL.Query())); err != nil {

@@ -1,15 +1,12 @@
 package console
 
 import (
-	"context"
 	"strings"
 
 	"github.com/a-h/templ"
-	"github.com/cloudwego/kitex/client/callopt"
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-api/wire"
 )
@@ -29,7 +26,7 @@ func (v *visit) editUser() error {
 			return err
 		}
 		v.form.Values["roles"] = user.Roles
-		v.form.Set("disabled", tick(user.Disabled))
+		v.form.fill("disabled", tick(user.Disabled), "version", user.Version)
 	}
 	return v.showUserForm()
 }
@@ -37,7 +34,9 @@ func (v *visit) editUser() error {
 func (v *visit) showUserForm() error { return v.withRoles(v.userForm) }
 
 func (v *visit) saveUser() error {
-	request := &adminpb.UserRequest{Token: v.token, Name: v.subject(), Roles: v.chosenRoles(), Disabled: new(v.form.ticked("disabled"))}
+	request := &adminpb.UserRequest{
+		Token: v.token, Name: v.subject(), Roles: v.chosenRoles(), Disabled: new(v.form.ticked("disabled")), IfVersion: v.version(),
+	}
 	if password := v.form.Get("password"); password != "" {
 		request.Password = &password
 	}
@@ -80,10 +79,6 @@ func permissionCodes(list []spec.Permission) []string {
 
 func (v *visit) listRoles() error { return v.withRoles(v.rolesPage) }
 
-func (v *visit) getRole(ctx context.Context, request *rmqpb.NameRequest, _ ...callopt.Option) (*adminpb.Role, error) {
-	return v.service.Role(ctx, request.Token, request.Name)
-}
-
 func (v *visit) editRole() error {
 	role := &adminpb.Role{}
 	if v.name != "" {
@@ -93,7 +88,7 @@ func (v *visit) editRole() error {
 		}
 	}
 	v.form.Values["permissions"] = role.Permissions
-	v.form.fill("description", role.Description, "patterns", strings.Join(role.Patterns, " "))
+	v.form.fill("description", role.Description, "patterns", strings.Join(role.Patterns, " "), "version", role.Version)
 	return v.render(v.roleForm(!role.BuiltIn))
 }
 
@@ -101,11 +96,7 @@ func (v *visit) saveRole() error {
 	role := &adminpb.Role{
 		Name: v.subject(), Description: v.form.text("description"), Permissions: v.form.Values["permissions"], Patterns: v.form.words("patterns"),
 	}
-	err := refuseTaken(v, v.getRole)
-	if err == nil {
-		_, err = v.service.Admin.DeclareRole(v.ctx(), &adminpb.RoleRequest{Token: v.token, Role: role})
-	}
-	if err != nil {
+	if _, err := v.service.Admin.DeclareRole(v.ctx(), &adminpb.RoleRequest{Token: v.token, Role: role, IfVersion: v.version()}); err != nil {
 		return v.refuse(err, func() error { return v.render(v.roleForm(true)) })
 	}
 	return v.saved("/roles")
@@ -126,7 +117,7 @@ func (v *visit) editToken() error {
 			return err
 		}
 		v.form.Values["roles"] = token.Roles
-		v.form.Set("expires_at", instant(wire.DecodeTime(token.ExpiresAt)))
+		v.form.fill("expires_at", instant(wire.DecodeTime(token.ExpiresAt)), "version", token.Version)
 	}
 	return v.showTokenForm()
 }
@@ -135,7 +126,7 @@ func (v *visit) showTokenForm() error { return v.withRoles(v.tokenForm) }
 
 func (v *visit) saveToken() error {
 	request := &adminpb.ApiTokenRequest{
-		Token: v.token, Name: v.subject(), Roles: v.chosenRoles(), ExpiresAt: new(wire.EncodeTime(v.readTime("expires_at"))),
+		Token: v.token, Name: v.subject(), Roles: v.chosenRoles(), ExpiresAt: admin.EncodeExpiry(v.readTime("expires_at")), IfVersion: v.version(),
 	}
 	if v.form.unreadable != nil {
 		return v.refuse(v.form.unreadable, v.showTokenForm)

@@ -123,28 +123,38 @@ func (c *console) editor(create, edit string, needs spec.Permission, show, save 
 	c.private("POST "+edit, save)
 }
 
-// public adds a route that needs no session.
+// public adds a route that needs no session, and so takes only a tiny form.
 func (c *console) public(pattern string, next handler) {
-	c.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		v := c.newVisit(w, r)
-		release, err := v.readForm()
-		defer release()
-		if err == nil {
-			err = next(v)
-		}
-		if err != nil {
-			v.fail(err)
-		}
-	})
+	c.route(pattern, func(v *visit) error { return v.withForm(intake.Tiny, next) })
 }
 
-// private adds a route for those who are signed in.
+// private adds a route for those who are signed in. Nobody else's form is read.
 func (c *console) private(pattern string, next handler) {
-	c.public(pattern, func(v *visit) error {
+	c.route(pattern, func(v *visit) error {
 		if err := v.authenticate(); err != nil {
 			return err
 		}
-		return next(v)
+		return v.withForm(intake.Small, func(v *visit) error {
+			if err := v.checkProof(); err != nil {
+				return err
+			}
+			if err := v.unsealSecrets(); err != nil {
+				return err
+			}
+			return next(v)
+		})
+	})
+}
+
+// route adds a route to which no other site may post.
+func (c *console) route(pattern string, next handler) {
+	c.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		v := c.newVisit(w, r)
+		if c.origins.Check(r) != nil {
+			v.fail(spec.Forbidden.Errorf("%s", v.T("error.forged")))
+		} else if err := next(v); err != nil {
+			v.fail(err)
+		}
 	})
 }
 

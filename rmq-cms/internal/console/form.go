@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"net/url"
 	"slices"
@@ -10,9 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cloudwego/kitex/client/callopt"
-
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -71,9 +67,11 @@ func (v *visit) expect(read bool, field, key string) {
 	}
 }
 
-func (v *visit) readInt(field string) int64 {
+// readCount refuses a typed 0, which the service would take for an empty field.
+func (v *visit) readCount(field string) int64 {
 	n, err := strconv.ParseInt(v.form.text(field), 10, 64)
 	v.expect(err == nil, field, "invalid.integer")
+	v.expect(n > 0, field, "invalid.positive")
 	return n
 }
 
@@ -83,9 +81,11 @@ func (v *visit) readFloat(field string) float64 {
 	return n
 }
 
+// readDuration refuses a typed 0, as readCount does.
 func (v *visit) readDuration(field string) spec.Duration {
 	var d spec.Duration
 	v.expect(d.UnmarshalText([]byte(v.form.text(field))) == nil, field, "invalid.duration")
+	v.expect(d > 0, field, "invalid.positive")
 	return d
 }
 
@@ -132,37 +132,19 @@ func (v *visit) shownValue(f field) string {
 // subject is the name of what a form saves: the path's, or the typed one of something new.
 func (v *visit) subject() string { return cmp.Or(v.name, v.form.text("name")) }
 
-// version is that of the settings which a form was filled from. Something new has the empty one.
-func (v *visit) version() *string {
-	if v.name != "" && !v.form.Has("version") {
-		return nil
-	}
-	return new(v.form.Get("version"))
-}
-
-// refuseTaken keeps the form for something new from replacing what already has its name.
-func refuseTaken[T any](v *visit, get func(context.Context, *rmqpb.NameRequest, ...callopt.Option) (T, error)) error {
-	if v.name != "" {
-		return nil
-	}
-	_, err := get(v.ctx(), v.named(v.subject()))
-	if err == nil {
-		return &spec.Error{Code: spec.Conflict, Field: "name", Message: v.T("invalid.taken")}
-	}
-	if code := v.service.Explain(v.ctx(), err).Code; code == spec.Unavailable || code == spec.Internal {
-		return err
-	}
-	return nil
-}
+// version is that of the settings which a form was filled from. Something new has the empty one,
+// so that its form replaces nothing that already has its name.
+func (v *visit) version() *string { return new(when(v.name != "", v.form.Get("version"))) }
 
 func (v *visit) readCheck() spec.Check {
 	return spec.Check{
 		Endpoint: v.readEndpoint("check"), After: v.readDuration("check.after"),
-		Timeout: v.readDuration("check.timeout"), MaxAttempts: int(v.readInt("check.max_attempts")),
+		Timeout: v.readDuration("check.timeout"), MaxAttempts: int(v.readCount("check.max_attempts")),
 	}
 }
 
 func (v *visit) readEndpoint(parent string) spec.Endpoint {
+	v.expect(!v.form.ticked(parent+".remove_secret"), parent+".secret", "invalid.secret_and_removal")
 	return spec.Endpoint{
 		URL: v.form.text(parent + ".url"), Secret: v.form.Get(parent + ".secret"), RemoveSecret: v.form.ticked(parent + ".remove_secret"),
 	}

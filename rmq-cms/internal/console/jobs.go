@@ -44,7 +44,7 @@ func (v *visit) planJob() error {
 func (v *visit) startJob() error {
 	request := &adminpb.BulkRequest{
 		Token: v.token, Action: v.form.Get("action"), Filter: v.readFilter().Encode(),
-		Limit: v.readInt("limit"), Rate: v.readFloat("rate"), Reason: v.form.text("reason"), AsOf: wire.EncodeTime(v.readTime("as_of")),
+		Limit: v.readCount("limit"), Rate: v.readFloat("rate"), Reason: v.form.text("reason"), AsOf: wire.EncodeTime(v.readTime("as_of")),
 	}
 	if v.form.unreadable != nil {
 		return v.refuse(v.form.unreadable, v.planJob)

@@ -1,8 +1,6 @@
 package console
 
 import (
-	"cmp"
-
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -35,7 +33,7 @@ func (v *visit) showProducerForm() error { return v.render(v.producerForm()) }
 
 func (v *visit) saveProducer() error {
 	p := spec.Producer{Name: v.subject(), Check: v.readCheck()}
-	err := cmp.Or(v.form.unreadable, refuseTaken(v, v.service.Admin.GetProducer))
+	err := v.form.unreadable
 	if err == nil {
 		_, err = v.service.RMQ.DeclareProducer(v.ctx(), &rmqpb.DeclareProducerRequest{Token: v.token, Producer: wire.EncodeProducer(p), IfVersion: v.version()})
 	}

@@ -1,8 +1,6 @@
 package console
 
 import (
-	"cmp"
-
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
@@ -58,7 +56,7 @@ func (v *visit) saveQueue() error {
 		Ordered: v.form.ticked("ordered"), Rate: v.readFloat("rate"), Resend: v.readDurations("resend"),
 		AckTimeout: v.readDuration("ack_timeout"), Retention: v.readDuration("retention"), Check: v.readCheck(),
 	}
-	err := cmp.Or(v.form.unreadable, refuseTaken(v, v.service.RMQ.GetQueue))
+	err := v.form.unreadable
 	if err == nil {
 		_, err = v.service.RMQ.DeclareQueue(v.ctx(), &rmqpb.DeclareQueueRequest{Token: v.token, Queue: wire.EncodeQueue(q), IfVersion: v.version()})
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
-// authenticate asks the service whose session this is, and checks that a form came from one of its pages.
+// authenticate asks the service whose session this is.
 func (v *visit) authenticate() error {
 	token := v.cookie(sessionCookie)
 	if token == "" {
@@ -24,17 +24,24 @@ func (v *visit) authenticate() error {
 		return err
 	}
 	v.token, v.me = token, admin.DecodeIdentity(identity)
+	return nil
+}
+
+// checkProof checks that a form came from one of the session's pages.
+func (v *visit) checkProof() error {
 	if v.posted() && !hmac.Equal([]byte(v.form.Get("csrf")), []byte(v.csrf())) {
 		return spec.Forbidden.Errorf("%s", v.T("error.forged"))
 	}
 	return nil
 }
 
-// csrf derives from the session, so that every replica knows it and no other site does.
-func (v *visit) csrf() string {
+func (v *visit) csrf() string { return hex.EncodeToString(v.sessionKey("csrf")[:16]) }
+
+// sessionKey derives from the session, so that every replica knows it and no other site does.
+func (v *visit) sessionKey(purpose string) []byte {
 	mac := hmac.New(sha256.New, []byte(v.token))
-	mac.Write([]byte("csrf"))
-	return hex.EncodeToString(mac.Sum(nil)[:16])
+	mac.Write([]byte(purpose))
+	return mac.Sum(nil)
 }
 
 func (v *visit) showLogin() error { return v.render(v.loginPage()) }

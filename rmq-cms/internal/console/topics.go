@@ -48,7 +48,7 @@ func (v *visit) saveTopic() error {
 	for i, row := range rows {
 		t.Bindings = append(t.Bindings, v.readBinding(t.Type, i, row))
 	}
-	err := cmp.Or(v.form.unreadable, refuseTaken(v, v.service.Admin.GetTopic))
+	err := v.form.unreadable
 	if err == nil {
 		_, err = v.service.RMQ.DeclareTopic(v.ctx(), &rmqpb.DeclareTopicRequest{Token: v.token, Topic: wire.EncodeTopic(t), IfVersion: v.version()})
 	}

@@ -61,22 +61,23 @@ func (v *visit) posted() bool { return v.r.Method != http.MethodGet && v.r.Metho
 // refreshing reports whether the script asks, to update the live parts of a page that is open.
 func (v *visit) refreshing() bool { return v.r.Header.Get("X-Refresh") != "" }
 
-// readForm reads what was posted, unless another site posted it.
-func (v *visit) readForm() (release func(), err error) {
+// withForm reads what was posted, or else checks the query, and goes on.
+func (v *visit) withForm(limit int, next handler) error {
 	if !v.posted() {
-		return func() {}, intake.CheckQuery(v.r)
+		if err := intake.CheckQuery(v.r); err != nil {
+			return err
+		}
+		return next(v)
 	}
-	if v.origins.Check(v.r) != nil {
-		return func() {}, spec.Forbidden.Errorf("%s", v.T("error.forged"))
-	}
-	body, release, err := v.budget.Read(v.r, intake.Small)
+	body, release, err := v.budget.Read(v.w, v.r, limit)
+	defer release()
 	if err != nil {
-		return release, err
+		return err
 	}
 	if v.form.Values, err = url.ParseQuery(string(body)); err != nil {
-		return release, spec.Invalid.Errorf("%s", v.T("error.unreadable"))
+		return spec.Invalid.Errorf("%s", v.T("error.unreadable"))
 	}
-	return release, nil
+	return next(v)
 }
 
 // render answers with a page. A form that was refused gives it the status of its error.
@@ -112,7 +113,10 @@ func (v *visit) refuse(err error, page func() error) error {
 	if v.form.fault = v.service.Explain(v.ctx(), err); v.form.fault.Code == spec.Unauthenticated {
 		return err
 	}
-	if v.form.fault.Field == spec.FieldIfVersion {
+	switch stale := v.form.fault.Field == spec.FieldIfVersion; {
+	case stale && v.name == "":
+		v.form.fault = &spec.Error{Code: spec.Conflict, Field: "name", Message: v.T("invalid.taken")}
+	case stale:
 		v.form.fault = &spec.Error{Code: spec.Conflict, Message: v.T("invalid.stale")}
 	}
 	return page()
@@ -153,10 +157,13 @@ func (v *visit) paging() *adminpb.PageRequest {
 
 // back is the page that the viewer is on: this one, or the one whose form was posted.
 func (v *visit) back() string {
-	if v.posted() {
-		return localPath(v.form.Get("back"))
+	if !v.posted() {
+		return localPath(v.r.URL.RequestURI())
 	}
-	return localPath(v.r.URL.RequestURI())
+	if from, err := url.Parse(v.r.Referer()); err == nil && from.Host == v.r.Host && !v.form.Has("back") { // The form was not read.
+		return localPath(from.RequestURI())
+	}
+	return localPath(v.form.Get("back"))
 }
 
 // here returns this page's address with some parameters changed, on its first page unless they name a cursor.

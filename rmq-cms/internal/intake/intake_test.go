@@ -23,9 +23,9 @@ func post(t *testing.T, size int, declared int64) *http.Request {
 func TestLimitIsExactWithAndWithoutALength(t *testing.T) {
 	const limit = 100_000
 	budget := intake.NewBudget(limit + 1)
-	for _, size := range []int{1, 4095, 4096, 4097, limit, limit + 1} {
+	for _, size := range []int{1, intake.Tiny - 1, intake.Tiny, intake.Tiny + 1, intake.Tiny + 2, limit, limit + 1} {
 		for _, declared := range []int64{int64(size), -1} {
-			body, release, err := budget.Read(post(t, size, declared), limit)
+			body, release, err := budget.Read(httptest.NewRecorder(), post(t, size, declared), limit)
 			release()
 			if size > limit {
 				require.ErrorIs(t, err, spec.TooLarge)
@@ -40,7 +40,7 @@ func TestLimitIsExactWithAndWithoutALength(t *testing.T) {
 func TestFullBudgetRefusesLargeBodiesOnlyAndRecovers(t *testing.T) {
 	budget := intake.NewBudget(100_001)
 	read := func(size int) (func(), error) {
-		_, release, err := budget.Read(post(t, size, int64(size)), intake.Small)
+		_, release, err := budget.Read(httptest.NewRecorder(), post(t, size, int64(size)), intake.Small)
 		return release, err
 	}
 	releaseFirst, err := read(100_000)
@@ -65,6 +65,6 @@ func (cutShort) Read([]byte) (int, error) { return 0, io.ErrUnexpectedEOF }
 func TestClaimedLengthHoldsNoMemoryAndACutBodyIsRefused(t *testing.T) {
 	r := post(t, 0, intake.Large)
 	r.Body = io.NopCloser(io.MultiReader(strings.NewReader("{}"), cutShort{}))
-	_, _, err := intake.NewBudget(1).Read(r, intake.Large)
+	_, _, err := intake.NewBudget(1).Read(httptest.NewRecorder(), r, intake.Large)
 	require.ErrorIs(t, err, spec.Invalid)
 }

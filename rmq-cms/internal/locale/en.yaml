@@ -95,8 +95,10 @@ invalid.duration: Use a number and a unit (ms, s, m or h), such as 90s or 1h30m.
 invalid.headers: Write one name=value a line.
 invalid.integer: Use a whole number, such as 1000.
 invalid.number: Use a number, such as 50 or 0.5.
+invalid.positive: This must be more than 0.
 invalid.repeat: The two passwords differ.
-invalid.stale: Someone changed these settings after you opened this form. Open it again, and repeat your change.
+invalid.secret_and_removal: Either set a new secret or remove the stored one.
+invalid.stale: Someone changed these settings, or deleted them, after you opened this form. Open it again, and repeat your change.
 invalid.taken: This name is taken.
 invalid.time: Use a date and a time, such as 2030-01-02T15:04.
 
@@ -384,6 +386,7 @@ form.general: General
 form.delivery: Delivery
 form.check: Check-back
 form.secret_stored: Stored. Leave empty to keep it.
+form.secret_typed: Leave empty to save what you typed.
 form.see_below: Correct the marked field.
 field.name: Name
 field.description: Description
@@ -411,6 +414,7 @@ field.check_timeout: Check timeout
 field.check_attempts: Most checks
 field.secret: Signing secret
 field.secret.hint: Optional. Requests are signed with it, and it is never shown again.
+field.forget_secret: Do not save the secret or password that I typed
 field.remove_secret: Remove the stored secret
 field.type: Type
 field.routing_key: Routing key

@@ -87,8 +87,10 @@ invalid.duration: 请填写数字加单位（ms、s、m 或 h），例如 90s �
 invalid.headers: 每行填写一个 name=value。
 invalid.integer: 请填写整数，例如 1000。
 invalid.number: 请填写数字，例如 50 或 0.5。
+invalid.positive: 必须大于 0。
 invalid.repeat: 两次输入的密码不一致。
-invalid.stale: 打开此表单后，设置已被他人修改。请重新打开表单，再做一次修改。
+invalid.secret_and_removal: 设置新密钥和删除已保存的密钥，只能选择其一。
+invalid.stale: 打开此表单后，设置已被他人修改或删除。请重新打开表单，再做一次修改。
 invalid.taken: 该名称已被使用。
 invalid.time: 请填写日期和时间，例如 2030-01-02T15:04。
 
@@ -358,6 +360,7 @@ form.general: 基本信息
 form.delivery: 投递
 form.check: 回查
 form.secret_stored: 已保存，留空则不修改。
+form.secret_typed: 留空则保存刚才输入的内容。
 form.see_below: 请修改标出的字段。
 field.name: 名称
 field.description: 描述
@@ -385,6 +388,7 @@ field.check_timeout: 回查超时
 field.check_attempts: 最多回查次数
 field.secret: 签名密钥
 field.secret.hint: 可选。用于给请求签名，保存后不再显示。
+field.forget_secret: 不保存刚才输入的密钥或密码
 field.remove_secret: 删除已保存的密钥
 field.type: 类型
 field.routing_key: 路由键

@@ -1,6 +1,7 @@
 package listen
 
 import (
+	"io"
 	"net"
 	"slices"
 	"sync/atomic"
@@ -16,12 +17,18 @@ const (
 // writePart is how much a peer must read within Limits.Write.
 const writePart = 256 << 10
 
+// lingerBytes is the most that a lingering connection reads: more than any request that could have been accepted.
+const lingerBytes = 32 << 20
+
 // Conn is a connection that its server marks as busy or idle. The listener may close an idle one.
 type Conn struct {
 	net.Conn
 
 	listener *Listener
 	state    atomic.Int64
+	// receivingSince is 0 unless the connection is busy with a request that has yet to arrive whole.
+	receivingSince atomic.Int64
+	lingers        atomic.Bool
 }
 
 // Busy marks the start of a request. It returns false if the listener closed the connection first.
@@ -29,9 +36,21 @@ func (c *Conn) Busy() bool {
 	return c.state.Swap(busy) != closed
 }
 
+// Receiving marks a busy connection as waiting for the rest of its request. A shutdown waits for it,
+// but a surplus connection may replace it, so that stalled senders lock nobody out.
+func (c *Conn) Receiving() { c.receivingSince.Store(time.Now().UnixNano()) }
+
+// Received ends Receiving.
+func (c *Conn) Received() { c.receivingSince.Store(0) }
+
+// Linger makes Close read on until the peer stops sending. Closing on unread bytes resets the
+// connection, and a peer that sends its whole request before it reads would never see the refusal.
+func (c *Conn) Linger() { c.lingers.Store(true) }
+
 // Idle marks the end of a request. It returns false if the listener is draining, and the server
 // must then close the connection.
 func (c *Conn) Idle() bool {
+	c.Received()
 	c.state.Store(time.Now().UnixNano())
 	return !c.listener.draining.Load()
 }
@@ -63,6 +82,11 @@ func (c *Conn) CloseWrite() error {
 
 // Close closes the connection and frees its place.
 func (c *Conn) Close() error {
+	if c.lingers.Swap(false) && c.Idle() {
+		_ = c.CloseWrite()
+		_ = c.SetReadDeadline(time.Now().Add(c.listener.limits.Write))
+		_, _ = io.CopyN(io.Discard, c.Conn, lingerBytes)
+	}
 	c.listener.mu.Lock()
 	defer c.listener.mu.Unlock()
 	return c.listener.remove(c)

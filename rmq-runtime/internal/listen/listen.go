@@ -16,8 +16,8 @@ const acceptPause = 50 * time.Millisecond
 
 // Limits bounds what peers can hold.
 type Limits struct {
-	// Conns is the most open connections. One more replaces the connection that has been idle
-	// longest, so that idle peers lock nobody out. If none is idle, the new one is closed.
+	// Conns is the most open connections. One more replaces the connection that has waited longest
+	// for its peer, idle or receiving, so that such peers lock nobody out. If none waits, the new one is closed.
 	Conns int
 	// Write is how long a peer may take to read each part of a reply.
 	Write time.Duration
@@ -122,20 +122,24 @@ func (l *Listener) Drain(timeout time.Duration) error {
 func (l *Listener) admit(conn *Conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.draining.Load() || (len(l.conns) >= l.limits.Conns && !l.closeLongestIdle()) {
+	if l.draining.Load() || (len(l.conns) >= l.limits.Conns && !l.closeLongestWaiting()) {
 		return false
 	}
 	l.conns[conn] = struct{}{}
 	return true
 }
 
-func (l *Listener) closeLongestIdle() bool {
+func (l *Listener) closeLongestWaiting() bool {
 	var oldest *Conn
 	var oldestSince int64
 	for conn := range l.conns {
-		if since := conn.state.Load(); since > busy && (oldest == nil || since < oldestSince) {
+		if since := max(conn.state.Load(), conn.receivingSince.Load()); since > busy && (oldest == nil || since < oldestSince) {
 			oldest, oldestSince = conn, since
 		}
+	}
+	if oldest != nil && oldest.receivingSince.CompareAndSwap(oldestSince, 0) {
+		_ = l.remove(oldest)
+		return true
 	}
 	return oldest != nil && l.closeIfIdle(oldest)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/proxies"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/bulk"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
@@ -34,6 +35,8 @@ type Config struct {
 	Faults    *fault.Log
 	// Broker is nil when the service has none.
 	Broker *rabbit.Publisher
+	// Consoles are the peers that may name the address of a login.
+	Consoles proxies.Trusted
 }
 
 // Handler implements adminpb.AdminService.
@@ -44,6 +47,7 @@ type Handler struct {
 	faults    *fault.Log
 	jobs      *bulk.Jobs
 	broker    *brokerView
+	consoles  proxies.Trusted
 }
 
 var _ adminpb.AdminService = (*Handler)(nil)
@@ -51,7 +55,7 @@ var _ adminpb.AdminService = (*Handler)(nil)
 // New returns a Handler. Call Run as well.
 func New(c Config) *Handler {
 	return &Handler{
-		store: c.Store, committer: c.Committer, auth: c.Auth, faults: c.Faults,
+		store: c.Store, committer: c.Committer, auth: c.Auth, faults: c.Faults, consoles: c.Consoles,
 		jobs: bulk.New(c.Store, c.Committer, c.Auth, c.Faults), broker: newBrokerView(c.Broker),
 	}
 }

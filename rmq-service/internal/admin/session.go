@@ -14,12 +14,13 @@ import (
 func (h *Handler) Login(ctx context.Context, r *adminpb.LoginRequest) (*adminpb.Session, error) {
 	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
 	defer cancel()
+	address := loginAddress(h.consoles, peerOf(ctx), r.ClientAddress)
 	var session access.Session
 	var err error
 	if r.Token != "" {
-		session, err = h.auth.LoginWithToken(ctx, r.Token, r.ClientAddress)
+		session, err = h.auth.LoginWithToken(ctx, r.Token, address)
 	} else {
-		session, err = h.auth.Login(ctx, r.Name, r.Password, r.ClientAddress)
+		session, err = h.auth.Login(ctx, r.Name, r.Password, address)
 	}
 	if err != nil {
 		return fault.Reply[adminpb.Session](h.faults, nil, err)
