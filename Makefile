@@ -44,7 +44,7 @@ fmt: $(LINTER) ## Format the code as lint wants it
 # A package that instantiates another's generic code must not be listed: its copy would cause false reports.
 UNWATCHED := modernc.org/sqlite/lib golang.org/x/crypto/argon2 golang.org/x/crypto/blake2b
 test: export GOFLAGS += $(UNWATCHED:%=-gcflags=%=-race=false) -ldflags=-w
-test: ## Run all tests with the race detector, on private database and broker servers
+test: .tools/conda-rabbitmq-server/installed ## Run all tests with the race detector, on private database and broker servers
 	scripts/need.sh gcc thrift-compiler python3-thrift chromium prometheus python3-pika curl sqlite3 wget openssl zsh fish
 	scripts/servers.sh run -- go test -race -vet=off -p 3 -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
 
@@ -127,6 +127,6 @@ $(error SERVERS can only be conda)
 endif
 
 .tools/conda-%/installed:
-	@command -v micromamba >/dev/null || { echo 'SERVERS=conda needs micromamba: https://mamba.readthedocs.io' >&2; exit 1; }
+	@command -v micromamba >/dev/null || { echo 'Installing $* from conda-forge needs micromamba: https://mamba.readthedocs.io' >&2; exit 1; }
 	micromamba create -q -y -p '$(CURDIR)/$(@D)' -c conda-forge '$*>=4'
 	touch $@

@@ -10,7 +10,7 @@ import (
 // ackChannel is the part of an AMQP channel that acknowledging needs.
 type ackChannel interface {
 	Ack(tag uint64, multiple bool) error
-	Qos(prefetchCount, prefetchSize int, global bool) error
+	Nack(tag uint64, multiple, requeue bool) error
 }
 
 // acker acknowledges copies to the broker. The oldest ones share one multi-ack. Those behind a copy
@@ -20,17 +20,27 @@ type acker struct {
 	wake    chan struct{}
 	quit    chan struct{}
 	flusher sync.WaitGroup
-	calling sync.Mutex // the library matches replies by type only, so calls must not overlap
 	writing sync.Mutex // a multi-ack must not overtake the single ack of an older copy
 
 	mu      sync.Mutex
 	unacked []unacked // in the order of their tags
+	lastTag uint64
 }
 
 type unacked struct {
 	tag     uint64
-	settled bool
+	verdict verdict
 }
+
+// verdict is what the broker is told about a copy.
+type verdict uint8
+
+const (
+	verdictNone verdict = iota
+	verdictAck
+	verdictRequeue
+	verdictReject
+)
 
 func newAcker(channel ackChannel) *acker {
 	a := &acker{channel: channel, wake: make(chan struct{}, 1), quit: make(chan struct{})}
@@ -52,20 +62,21 @@ func newAcker(channel ackChannel) *acker {
 func (a *acker) expect(tag uint64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	// The library drops a copy that arrives after its consumer was cancelled, and a multi-ack would cover that one too.
+	for a.lastTag++; a.lastTag < tag; a.lastTag++ {
+		a.unacked = append(a.unacked, unacked{tag: a.lastTag, verdict: verdictRequeue})
+	}
 	a.unacked = append(a.unacked, unacked{tag: tag})
 }
 
-// settle marks a copy as one to acknowledge.
-func (a *acker) settle(tag uint64) {
+// settle says what the next flush tells the broker about a copy.
+func (a *acker) settle(tag uint64, v verdict) {
 	a.mu.Lock()
 	if i, ok := slices.BinarySearchFunc(a.unacked, tag, func(u unacked, tag uint64) int { return cmp.Compare(u.tag, tag) }); ok {
-		a.unacked[i].settled = true
+		a.unacked[i].verdict = v
 	}
 	a.mu.Unlock()
-	select {
-	case a.wake <- struct{}{}:
-	default:
-	}
+	signal(a.wake)
 }
 
 // flush writes the acks of all settled copies. A failed write means a closed channel, and the broker then redelivers.
@@ -73,37 +84,34 @@ func (a *acker) flush() {
 	a.writing.Lock()
 	defer a.writing.Unlock()
 	upTo, singles := a.takeSettled()
+	for _, u := range singles { // first, or the multi-ack would cover a nack
+		if u.verdict == verdictAck {
+			_ = a.channel.Ack(u.tag, false)
+		} else {
+			_ = a.channel.Nack(u.tag, false, u.verdict == verdictRequeue)
+		}
+	}
 	if upTo > 0 {
 		_ = a.channel.Ack(upTo, true)
 	}
-	for _, tag := range singles {
-		_ = a.channel.Ack(tag, false)
-	}
 }
 
-func (a *acker) takeSettled() (upTo uint64, singles []uint64) {
+func (a *acker) takeSettled() (upTo uint64, singles []unacked) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	running := a.unacked[:0]
 	for _, u := range a.unacked {
 		switch {
-		case !u.settled:
+		case u.verdict == verdictNone:
 			running = append(running, u)
-		case len(running) == 0:
+		case u.verdict == verdictAck && len(running) == 0:
 			upTo = u.tag
 		default:
-			singles = append(singles, u.tag)
+			singles = append(singles, u)
 		}
 	}
 	a.unacked = running
 	return upTo, singles
-}
-
-// call makes a call on the channel that waits for the broker's answer, and reports whether it came.
-func (a *acker) call(method func() error) bool {
-	a.calling.Lock()
-	defer a.calling.Unlock()
-	return method() == nil
 }
 
 func (a *acker) stop() {

@@ -104,9 +104,10 @@ type batchReply struct {
 
 // outcome is what came of one attempt at one item.
 type outcome struct {
-	state State
-	err   error
-	again bool // another attempt is both safe and worthwhile
+	state   State
+	receipt *rmqpb.Receipt
+	err     error
+	again   bool // another attempt is both safe and worthwhile
 }
 
 // exchange makes one attempt at one request.
@@ -133,7 +134,7 @@ func (r *batchReply) outcome(i int) outcome {
 		case result.Receipt == nil:
 			err = errMalformedReply()
 		default:
-			return outcome{state: State(result.Receipt.State)}
+			return outcome{state: State(result.Receipt.State), receipt: result.Receipt}
 		}
 	}
 	repeatable := r.notSent || r.items[i].DirectSendMessage == nil

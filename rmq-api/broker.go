@@ -10,6 +10,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 const (
@@ -67,32 +69,23 @@ func dialNode(ctx context.Context, url string, tlsConfig *tls.Config) (*brokerCo
 	return conn, nil
 }
 
-// consume subscribes to a queue, which it may first create.
-func (c *brokerConn) consume(queue string, create bool, prefetch int) (*amqp.Channel, <-chan amqp.Delivery, error) {
+// open returns a channel on which to consume a queue, which it may first create.
+func (c *brokerConn) open(queue string, create bool) (*amqp.Channel, error) {
 	defer time.AfterFunc(brokerSetUpTimeout, c.cut).Stop()
-	channel, copies, err := c.subscribe(queue, prefetch)
+	channel, err := c.amqp.Channel()
+	if err != nil || !create {
+		return channel, err
+	}
 	// Only a missing queue is declared: one that exists may have other arguments, and is used as it is.
-	if e, ok := errors.AsType[*amqp.Error](err); ok && e.Code == amqp.NotFound && create {
-		if err = c.create(queue); err == nil {
-			channel, copies, err = c.subscribe(queue, prefetch)
+	if _, err = channel.QueueDeclarePassive(queue, true, false, false, false, nil); err == nil {
+		return channel, nil
+	}
+	if e, ok := errors.AsType[*amqp.Error](err); ok && e.Code == amqp.NotFound {
+		if err := c.create(queue); err != nil {
+			return nil, fmt.Errorf("cannot create RabbitMQ queue %q: %w", queue, err)
 		}
 	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot consume RabbitMQ queue %q: %w", queue, err)
-	}
-	return channel, copies, nil
-}
-
-func (c *brokerConn) subscribe(queue string, prefetch int) (*amqp.Channel, <-chan amqp.Delivery, error) {
-	channel, err := c.amqp.Channel()
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := channel.Qos(prefetch, 0, false); err != nil {
-		return nil, nil, err
-	}
-	copies, err := channel.Consume(queue, consumerTag, false, false, false, false, nil)
-	return channel, copies, err
+	return c.amqp.Channel()
 }
 
 func (c *brokerConn) create(queue string) error {
@@ -100,7 +93,7 @@ func (c *brokerConn) create(queue string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := channel.QueueDeclare(queue, true, false, false, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum}); err != nil {
+	if _, err := channel.QueueDeclare(queue, true, false, false, false, spec.BrokerQueueArguments()); err != nil {
 		return err
 	}
 	return channel.Close()

@@ -64,6 +64,7 @@ type Client struct {
 	conns io.Closer
 	// Direct sends wait for the broker, so they do not share a request with calls that wait for the database.
 	stored, direct *merger
+	discards       discardWatch
 
 	life  context.Context
 	stop  context.CancelFunc

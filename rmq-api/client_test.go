@@ -64,6 +64,9 @@ func idOf(item *rmqpb.BatchItem) string {
 	if send := cmp.Or(item.CreatePreMessage, item.SaveAndSendMessage, item.DirectSendMessage); send != nil {
 		return send.MessageId
 	}
+	if item.ExtendMessage != nil {
+		return item.ExtendMessage.MessageId
+	}
 	if item.FailMessage != nil {
 		return item.FailMessage.MessageId
 	}

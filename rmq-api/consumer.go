@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-api/wire"
@@ -18,39 +18,58 @@ import (
 
 // Defaults of [ConsumerConfig].
 const (
-	DefaultConcurrency  = 16
-	DefaultDrainTimeout = 20 * time.Second
+	DefaultConcurrency    = 16
+	DefaultHandlerTimeout = 10 * time.Minute
+	DefaultDrainTimeout   = 20 * time.Second
 )
 
 const (
 	prefetchPerHandler = 16
 	maxPrefetch        = 65535 // AMQP's limit
+	maxConsumerName    = 200
 	maxReconnectWait   = 3 * time.Second
+	// returnGrace is how long a handler has to return once its context has ended.
+	returnGrace = time.Second
+	// lastReports is how long a consumer that has cancelled its handlers still tries to tell the service.
+	lastReports = returnGrace + time.Second
 )
 
-// ErrDrainTimeout means that a consumer stopped with work unfinished. Those messages are delivered again.
-var ErrDrainTimeout = errors.New("rmq: the consumer did not finish its messages within the drain timeout")
+var (
+	// ErrDrainTimeout means that a consumer stopped with work unfinished. Those messages are delivered again.
+	ErrDrainTimeout = errors.New("rmq: the consumer did not finish its messages within the drain timeout")
+	// ErrHandlerTimeout is the cause with which a handler's context ends at [ConsumerConfig.HandlerTimeout].
+	ErrHandlerTimeout = errors.New("rmq: the handler timed out")
+)
 
 // ConsumerConfig says what to consume. Only Queue is required.
 type ConsumerConfig struct {
 	Queue string
 	// Concurrency is how many handlers run at once. The default is 16.
 	Concurrency int
-	// Prefetch is how many messages the consumer holds: waiting, running or being reported. The default
-	// is 16 times Concurrency. Lower it for slow handlers, so that no message waits out its queue's ack_timeout.
+	// HandlerTimeout ends a handler's context, and fails the attempt. A handler that still does not return is left
+	// behind, and its place goes to the next message. The default is 10 minutes; a negative value means no limit.
+	HandlerTimeout time.Duration
+	// Prefetch is the most messages that the consumer holds: waiting, running or being reported. The default is 16 times
+	// Concurrency. It holds fewer when that is more than its handlers can start in a second, or when the bodies are large.
 	Prefetch int
-	// DrainTimeout bounds the shutdown. The default is 20 seconds. Messages already received are still
-	// started during its first half; at its end the handlers' context is cancelled.
+	// DrainTimeout is how long running handlers have at shutdown, before their context ends. The default is 20 seconds.
 	DrainTimeout time.Duration
 	// BrokerQueue is the RabbitMQ queue to read when Queue's target is an exchange. You create and bind it.
 	// The default is the target's Queue.
 	BrokerQueue string
+	// Name tells operators where a message is running. The default is the host's name and the process id.
+	Name string
 }
 
 func (cfg ConsumerConfig) resolve() (ConsumerConfig, error) {
 	cfg.Concurrency = cmp.Or(cfg.Concurrency, DefaultConcurrency)
+	cfg.HandlerTimeout = cmp.Or(cfg.HandlerTimeout, DefaultHandlerTimeout)
 	cfg.Prefetch = cmp.Or(cfg.Prefetch, min(cfg.Concurrency*prefetchPerHandler, maxPrefetch))
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, DefaultDrainTimeout)
+	if cfg.Name == "" {
+		host, _ := os.Hostname() // the process id alone will do
+		cfg.Name = fmt.Sprintf("%.64s:%d", host, os.Getpid())
+	}
 	switch {
 	case cfg.Concurrency < 1 || cfg.Concurrency > maxPrefetch:
 		return cfg, spec.Invalid.Fieldf("concurrency", "must be between 1 and %d", maxPrefetch)
@@ -59,18 +78,19 @@ func (cfg ConsumerConfig) resolve() (ConsumerConfig, error) {
 	case cfg.DrainTimeout < 0:
 		return cfg, spec.Invalid.Fieldf("drain_timeout", "must not be negative")
 	}
-	return cfg, cmp.Or(spec.ValidateName("queue", cfg.Queue), spec.ValidateLine("broker_queue", cfg.BrokerQueue, spec.MaxShortText))
+	return cfg, cmp.Or(spec.ValidateName("queue", cfg.Queue), spec.ValidateLine("broker_queue", cfg.BrokerQueue, spec.MaxShortText),
+		spec.ValidateLine("name", cfg.Name, maxConsumerName))
 }
 
 // Consume runs handler on the messages of a queue, from RabbitMQ or by pulling as the queue's target
 // says, and reports each outcome to the service. It waits for a service, broker or queue that is not
 // there yet, and reconnects for as long as it takes.
 //
-// When ctx ends it finishes the messages that it holds and returns nil. It returns an error only for
-// what waiting cannot cure, such as a refused token, or [ErrDrainTimeout].
+// When ctx ends it hands back the messages that have not started, finishes the others and returns nil. It
+// returns an error only for what waiting cannot cure, such as a refused token, or [ErrDrainTimeout].
 //
-// A redelivered message runs with no other handler of this consumer beside it. So a message that
-// crashes the process uses up its own attempts and ends dead, and its neighbours do not.
+// A message that the consumer holds is not resent, however long it takes. One that has been running in two
+// crashes runs alone in its process. So a message that causes them ends dead, and no other spends an attempt.
 func (c *Client) Consume(ctx context.Context, cfg ConsumerConfig, handler Handler) error {
 	cfg, err := cfg.resolve()
 	if err != nil {
@@ -79,50 +99,50 @@ func (c *Client) Consume(ctx context.Context, cfg ConsumerConfig, handler Handle
 	if handler == nil {
 		return spec.Invalid.Fieldf("handler", "is required")
 	}
-	co := &consumer{
-		client: c, cfg: cfg, log: c.log.With("queue", cfg.Queue),
-		held: semaphore.NewWeighted(int64(cfg.Prefetch)), slots: semaphore.NewWeighted(int64(cfg.Concurrency)),
-	}
+	co := &consumer{client: c, cfg: cfg, log: c.log.With("queue", cfg.Queue), buffer: newBuffer(cfg)}
 	co.handler = c.traced(co.recovered(handler))
-	work, abort := c.untilClosed(context.WithoutCancel(ctx))
-	starting, stopStarting := context.WithCancel(work)
-	intake, stopIntake := context.WithCancel(starting)
-	co.work, co.starting, co.intake, co.abort = work, starting, intake, abort
+	calls, endCalls := c.untilClosed(context.WithoutCancel(ctx))
+	work, abort := context.WithCancelCause(calls)
+	intake, stopIntake := context.WithCancel(work)
+	co.intake, co.work, co.calls, co.abort = intake, work, calls, abort
 
-	var shutdown sync.WaitGroup
-	shutdown.Go(func() {
+	var background sync.WaitGroup
+	background.Go(co.shedLoop)
+	background.Go(func() {
 		select {
 		case <-ctx.Done():
 		case <-work.Done():
 		}
 		stopIntake()
-		sleep(work, cfg.DrainTimeout/2)
-		stopStarting()
-		sleep(work, cfg.DrainTimeout/2)
+		sleep(work, cfg.DrainTimeout)
 		abort(ErrDrainTimeout)
+		sleep(calls, lastReports)
+		endCalls(nil)
 	})
 	co.run()
 	co.jobs.Wait()
 	err = context.Cause(work)
-	abort(nil)
-	shutdown.Wait()
+	endCalls(nil)
+	background.Wait()
 	return err
 }
 
-// consumer is one call of Consume. One goroutine receives and dispatches; each message then has its own.
+// consumer is one call of Consume. A source, which is RabbitMQ or a pull, puts each copy into the buffer
+// as a job. The buffer starts jobs as handlers become free, and tells the source how many more to fetch.
 type consumer struct {
 	client  *Client
 	cfg     ConsumerConfig
 	log     *slog.Logger
 	handler Handler
 
-	// These end in turn: asking for messages, starting those received, and running and reporting them.
-	intake, starting, work context.Context
-	abort                  context.CancelCauseFunc
+	// These end in turn: fetching and starting messages, running handlers, and talking to the service.
+	intake, work, calls context.Context
+	abort               context.CancelCauseFunc
 
-	held  *semaphore.Weighted // a unit per message, from its dispatch until it is reported
-	slots *semaphore.Weighted // a unit per running handler
-	jobs  sync.WaitGroup
+	buffer *buffer
+	jobs   sync.WaitGroup
+	// ackTimeout is the queue's, as last read.
+	ackTimeout atomic.Int64
 }
 
 // run consumes from wherever the queue's messages go, and starts over after any trouble.
@@ -155,8 +175,12 @@ func (co *consumer) run() {
 }
 
 func (co *consumer) target(ctx context.Context) (spec.Target, error) {
-	queue, err := co.client.getQueue(ctx, co.cfg.Queue)
-	return wire.DecodeQueue(queue).Target, co.client.callError(ctx, err)
+	reply, err := co.client.getQueue(ctx, co.cfg.Queue)
+	queue := wire.DecodeQueue(reply)
+	if err == nil {
+		co.ackTimeout.Store(int64(queue.AckTimeout))
+	}
+	return queue.Target, co.client.callError(ctx, err)
 }
 
 // session consumes until the intake ends or something breaks.
@@ -180,36 +204,16 @@ func (co *consumer) session(target spec.Target) error {
 	return err
 }
 
-// admit waits until a message may start, and returns what it then holds of co.held and co.slots.
-// A message that must run alone takes all of both, so earlier ones have been handled and reported.
-func (co *consumer) admit(alone bool) (share, bool) {
-	s := share{co: co, held: 1, slots: 1}
-	if alone {
-		s.held, s.slots = int64(co.cfg.Prefetch), int64(co.cfg.Concurrency)
+// shedLoop hands back the jobs that no handler will be free for soon, and at shutdown all that have not started.
+func (co *consumer) shedLoop() {
+	for sleep(co.intake, shedEvery) {
+		for _, j := range co.buffer.shed() {
+			go j.giveBack("the consumer's handlers were all busy")
+		}
 	}
-	if co.held.Acquire(co.starting, s.held) != nil {
-		return s, false
+	for _, j := range co.buffer.close() {
+		go j.giveBack(reasonShutdown)
 	}
-	if co.slots.Acquire(co.starting, s.slots) != nil {
-		s.release()
-		return s, false
-	}
-	return s, true
-}
-
-// share is one message's part of the consumer's capacity.
-type share struct {
-	co          *consumer
-	held, slots int64
-}
-
-func (s share) release()  { s.co.held.Release(s.held) }
-func (s share) freeSlot() { s.co.slots.Release(s.slots) }
-
-// handle runs the handler, and then frees its slot for the next message.
-func (s share) handle(d *Delivery) error {
-	defer s.freeSlot()
-	return s.co.handler(s.co.work, d)
 }
 
 // recovered turns a handler's panic into its error.
@@ -229,31 +233,21 @@ func (co *consumer) recovered(handler Handler) Handler {
 	}
 }
 
-// process handles a message that RMQ tracks, and reports the outcome. It returns false if the service has not heard.
-func (co *consumer) process(s share, d *Delivery) bool {
-	answered := Delivery{ID: d.ID, Number: d.Number} // the handler may change d
-	if err := s.handle(d); err != nil {
-		return co.report(FailOp(&answered, err))
+// attempt makes one call, together with whatever else the client is sending.
+func (co *consumer) attempt(it item) outcome {
+	out := co.client.stored.do(co.calls, it)
+	if errors.Is(out.err, ErrUnauthenticated) {
+		co.abort(out.err)
 	}
-	return co.report(AckOp(answered.ID))
+	return out
 }
 
-// report keeps trying through an outage. The message stays held meanwhile, which in time stops the intake.
-func (co *consumer) report(op Op) bool {
+// insist repeats step while the service is unavailable, until ctx ends. The pauses stay short, because
+// after an outage the service waits only a few seconds for word from a consumer.
+func insist(ctx context.Context, step func() error) error {
 	for {
-		_, err := co.client.do(co.work, op)
-		switch {
-		case err == nil, errors.Is(err, ErrNotFound), errors.Is(err, ErrConflict): // a stale copy needs no answer
-			return true
-		case errors.Is(err, ErrUnauthenticated), errors.Is(err, ErrClosed):
-			co.abort(err)
-			return false
-		case co.work.Err() != nil:
-			return false
-		case !errors.Is(err, ErrUnavailable):
-			co.log.Error("rmq: the service refused a report, and will resend the message", "id", op.ID(), "error", err)
-			return true
+		if err := step(); !errors.Is(err, ErrUnavailable) || !sleep(ctx, callRetry) {
+			return err
 		}
-		sleep(co.work, time.Second)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -14,18 +15,39 @@ import (
 )
 
 const (
-	consumerTag = "rmq"
 	// targetCheckEvery is how soon a consumer on RabbitMQ notices that its queue has another target.
 	targetCheckEvery = 15 * time.Second
-	maxLocalRetry    = 30 * time.Second
+	// resizeGap is the least time between two changes of the prefetch.
+	resizeGap = 20 * time.Millisecond
+	// A copy that has come back this often is kept whatever its size, because RabbitMQ 4 may drop it at 20.
+	maxReturns = 10
+	// rejectPause spaces the attempts at a message that only RabbitMQ can retry.
+	rejectPause = 5 * time.Second
 )
 
 // subscription is a consumer's stay on one connection to the broker.
 type subscription struct {
 	*consumer
-	acks *acker
-	// open ends when no more copies come from this connection.
-	open context.Context
+	queue   string
+	channel *amqp.Channel
+	acks    *acker
+	// copies counts those from this connection that are not settled.
+	copies sync.WaitGroup
+	// cancelled is signalled when the broker ends a window.
+	cancelled chan struct{}
+
+	// mu also keeps calls on the channel apart, because the library matches replies by type only.
+	mu     sync.Mutex
+	window *window
+}
+
+// window is one AMQP consumer. A quorum queue fixes its prefetch, so another size takes a new one.
+type window struct {
+	tag     string
+	size    int
+	unacked atomic.Int64
+	closing atomic.Bool
+	drained chan struct{}
 }
 
 // subscribe consumes from RabbitMQ until the intake ends, the target changes or the connection breaks.
@@ -35,122 +57,198 @@ func (co *consumer) subscribe(target spec.Target) error {
 		return err
 	}
 	defer conn.close()
-	defer context.AfterFunc(co.work, conn.cut)()
-
+	defer context.AfterFunc(co.calls, conn.cut)()
+	sub := &subscription{consumer: co, queue: cmp.Or(co.cfg.BrokerQueue, target.Queue, co.cfg.Queue), cancelled: make(chan struct{}, 1)}
 	stayConnected := context.AfterFunc(co.intake, conn.cut)
-	channel, copies, err := conn.consume(cmp.Or(co.cfg.BrokerQueue, target.Queue, co.cfg.Queue), target.Kind == spec.RabbitMQ, co.cfg.Prefetch)
+	sub.channel, err = conn.open(sub.queue, target.Kind == spec.RabbitMQ)
 	stayConnected()
 	if err != nil {
 		return err
 	}
-	closed := channel.NotifyClose(make(chan *amqp.Error, 1))
-
-	open, end := context.WithCancel(co.intake)
-	defer end()
-	sub := &subscription{consumer: co, acks: newAcker(channel), open: open}
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		sub.awaitOtherTarget(target)
-		end()
-		sub.acks.call(func() error { return channel.Cancel(consumerTag, false) })
-	})
-	defer watcher.Wait()
+	sub.acks = newAcker(sub.channel)
 	defer sub.acks.stop()
 
-	// After a cancel the copies already received still come, and they are handled: the broker would
-	// mark them as redelivered, and the next consumer would have to run them one by one.
-	for m := range copies {
-		if !sub.dispatch(&m) {
-			break
-		}
+	open, end := context.WithCancel(co.intake)
+	var background sync.WaitGroup
+	background.Go(func() { co.pullHandedOver(open, sub.queue) })
+	background.Go(func() {
+		sub.awaitOtherTarget(open, target)
+		end()
+	})
+	if err = sub.keepSupplied(open); err != nil {
+		conn.close()
 	}
-	if open.Err() != nil {
-		if co.held.Acquire(co.work, int64(co.cfg.Prefetch)) == nil {
-			co.held.Release(int64(co.cfg.Prefetch))
-		}
-		sub.sync()
-		return nil
-	}
-	err = errors.New("the broker cancelled the subscription, as it does when the queue is deleted")
-	select {
-	case reason := <-closed:
-		err = fmt.Errorf("lost the broker: %w", cmp.Or(reason, amqp.ErrClosed))
-	default:
-	}
-	conn.close()
 	end()
+	background.Wait()
+	sub.finish(err == nil)
 	return err
 }
 
-// awaitOtherTarget returns when the subscription ends, or the queue's messages no longer go to target.
-func (sub *subscription) awaitOtherTarget(target spec.Target) {
-	for sleep(sub.open, targetCheckEvery) {
-		if latest, err := sub.target(sub.open); err == nil && latest != target {
+// awaitOtherTarget returns when ctx ends, or the queue's messages no longer go to target.
+func (sub *subscription) awaitOtherTarget(ctx context.Context, target spec.Target) {
+	for sleep(ctx, targetCheckEvery) {
+		if latest, err := sub.target(ctx); err == nil && latest != target {
 			return
 		}
 	}
 }
 
-// sync reports whether the broker has received the ack of every copy that is settled.
-func (sub *subscription) sync() bool {
-	sub.acks.flush()
-	// A channel's methods are handled in order, so the answer to this harmless one proves it.
-	return sub.acks.call(func() error { return sub.acks.channel.Qos(sub.cfg.Prefetch, 0, false) })
+// keepSupplied fits the prefetch to what the buffer wants, until ctx ends or the broker is lost.
+func (sub *subscription) keepSupplied(ctx context.Context) error {
+	closed := sub.channel.NotifyClose(make(chan *amqp.Error, 1))
+	for {
+		if err := sub.resize(); err != nil {
+			return fmt.Errorf("cannot consume RabbitMQ queue %q: %w", sub.queue, err)
+		}
+		sleep(ctx, resizeGap)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-sub.buffer.changed:
+		case reason := <-closed:
+			return fmt.Errorf("lost the broker: %w", cmp.Or(reason, amqp.ErrClosed))
+		case <-sub.cancelled:
+			if sub.channel.IsClosed() {
+				return fmt.Errorf("lost the broker: %w", cmp.Or(<-closed, amqp.ErrClosed))
+			}
+			return errors.New("the broker cancelled the subscription, as it does when the queue is deleted")
+		}
+	}
 }
 
-// dispatch starts one copy. It reports false if the consumer starts no more.
-func (sub *subscription) dispatch(m *amqp.Delivery) bool {
-	d, tracked := brokerDelivery(sub.cfg.Queue, m)
-	tag, alone := m.DeliveryTag, m.Redelivered
-	sub.acks.expect(tag)
-	s, ok := sub.admit(alone)
-	if !ok {
-		return false
+// resize opens a new window if the consumer could come to hold far more jobs than it should, or too few.
+func (sub *subscription) resize() error {
+	sub.mu.Lock()
+	defer sub.mu.Unlock()
+	limit, supply := sub.buffer.demand()
+	if w := sub.window; w != nil {
+		supply = max(supply+w.size-int(w.unacked.Load()), w.size)
 	}
-	// If this copy crashes the process, the broker must not bring it back for ever. RMQ's resend
-	// brings it back instead, and counts the attempts.
-	if alone && tracked {
-		sub.acks.settle(tag)
+	if supply <= 2*limit && supply >= max(min(limit, sub.cfg.Concurrency), limit*3/4) {
+		return nil
 	}
-	if alone && !sub.sync() {
-		s.freeSlot()
-		s.release()
-		return true
+	sub.closeWindow()
+	limit, held := sub.buffer.demand()
+	if held >= limit {
+		return nil
 	}
-	sub.jobs.Go(func() {
-		if !tracked {
-			sub.processUntracked(s, d, tag)
-			return
-		}
-		defer s.release()
-		if sub.process(s, d) && !alone {
-			sub.acks.settle(tag)
-		}
-	})
-	return true
-}
-
-// processUntracked handles a copy that RMQ will never resend, so it stays unacknowledged until it
-// succeeds. It is retried here, because a quorum queue drops a message that is requeued too often.
-func (sub *subscription) processUntracked(s share, d *Delivery, tag uint64) {
-	attempt := func(s share) error {
-		defer s.release()
-		fresh := *d
-		err := s.handle(&fresh)
-		if err == nil {
-			sub.acks.settle(tag)
-		}
+	w := &window{tag: "rmq-" + NewID(), size: limit - held, drained: make(chan struct{})}
+	if err := sub.channel.Qos(w.size, 0, false); err != nil {
 		return err
 	}
-	waits := newBackOff(maxLocalRetry)
-	for err := attempt(s); err != nil; err = attempt(s) {
-		ok := sleep(sub.open, cmp.Or(wishOf(err).retryAfter, waits.NextBackOff()))
-		if ok {
-			s, ok = sub.admit(false)
+	copies, err := sub.channel.Consume(sub.queue, w.tag, false, false, false, false, nil)
+	if err == nil {
+		sub.window = w
+		go sub.receive(w, copies)
+	}
+	return err
+}
+
+// closeWindow returns once no more copies come. The caller holds mu.
+func (sub *subscription) closeWindow() {
+	if w := sub.window; w != nil {
+		w.closing.Store(true)
+		if sub.channel.Cancel(w.tag, false) != nil {
+			_ = sub.channel.Close() // which ends the window too
 		}
-		if !ok {
-			return
-		}
-		d.Attempt++
+		<-w.drained
+		sub.window = nil
+	}
+}
+
+// receive never blocks, because the library would pile copies up without a limit.
+func (sub *subscription) receive(w *window, copies <-chan amqp.Delivery) {
+	defer close(w.drained)
+	for m := range copies {
+		sub.acks.expect(m.DeliveryTag)
+		sub.copies.Add(1)
+		w.unacked.Add(1)
+		sub.accept(sub.newJob(w, &m))
+	}
+	if !w.closing.Load() {
+		signal(sub.cancelled)
+	}
+}
+
+func (sub *subscription) newJob(w *window, m *amqp.Delivery) *job {
+	d, tracked := brokerDelivery(sub.cfg.Queue, m)
+	returns, _ := m.Headers["x-delivery-count"].(int64)
+	j := &job{delivery: d, broker: &brokerCopy{subscription: sub, from: w, tag: m.DeliveryTag}, mayRefuse: returns < maxReturns}
+	j.lease = jobLease{discardCount: unknownCount, announce: m.Redelivered || (tracked && d.Number > 1)}
+	if count, ok := m.Headers[spec.HeaderDiscardCount].(int64); ok {
+		j.lease.discardCount = count
+	}
+	if tracked {
+		j.lease.id, j.lease.number = d.ID, d.Number
+	}
+	return j
+}
+
+// finish gives back the copies that have not started. On a healthy connection it then waits for the others.
+func (sub *subscription) finish(healthy bool) {
+	sub.mu.Lock()
+	sub.closeWindow()
+	sub.mu.Unlock()
+	for _, j := range sub.buffer.take(func(j *job) bool { return j.broker != nil && j.broker.subscription == sub }) {
+		go j.giveBack("the consumer left the RabbitMQ queue before it got to this message")
+	}
+	if healthy {
+		sub.copies.Wait()
+		sub.sync()
+	}
+}
+
+// sync returns once the broker has the acknowledgement of every copy that is settled.
+func (sub *subscription) sync() {
+	sub.acks.flush()
+	sub.mu.Lock()
+	defer sub.mu.Unlock()
+	// A channel's methods are handled in order, so the answer to this one proves it. It affects only the next window.
+	_ = sub.channel.Qos(1, 0, false)
+}
+
+// brokerCopy is a job's copy in RabbitMQ. The first verdict on it counts. A nil one, which a pulled job has, does nothing.
+type brokerCopy struct {
+	*subscription
+	from    *window
+	tag     uint64
+	settled atomic.Bool
+}
+
+func (c *brokerCopy) ack() { c.settle(verdictAck) }
+
+// letGo acknowledges or requeues a copy, without making room for another: the buffer does not want one yet.
+func (c *brokerCopy) letGo(requeue bool) {
+	if c == nil || c.settled.Load() {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.from == c.window {
+		c.closeWindow()
+	}
+	if requeue {
+		c.settle(verdictRequeue)
+	} else {
+		c.settle(verdictAck)
+	}
+	signal(c.buffer.changed)
+}
+
+// reject leaves a failed message to RabbitMQ, which dead-letters a permanent failure as its queue says.
+func (c *brokerCopy) reject(ctx context.Context, permanent bool) {
+	if permanent {
+		c.settle(verdictReject)
+		return
+	}
+	sleep(ctx, rejectPause)
+	c.settle(verdictRequeue)
+}
+
+func (c *brokerCopy) settle(v verdict) {
+	if c != nil && !c.settled.Swap(true) {
+		c.from.unacked.Add(-1)
+		c.acks.settle(c.tag, v)
+		c.copies.Done()
 	}
 }

@@ -1,66 +1,78 @@
 package rmq
 
 import (
+	"context"
+	"errors"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
-const (
-	// pullWait is also the longest that an idle consumer takes to stop. A poll is never abandoned,
-	// because the messages in its reply would wait out their ack_timeout.
-	pullWait = time.Second
-	// A consumer asks for more at a time while it can start all that it gets within this time.
-	briskDispatch = 50 * time.Millisecond
-)
+// pullWait is also the longest that an idle consumer of a pull queue takes to stop.
+const pullWait = time.Second
 
 // pull consumes a queue whose target is pull.
 func (co *consumer) pull() error {
-	most := min(spec.MaxItems, (co.cfg.Prefetch+1)/2)
-	least := min(co.cfg.Concurrency, most)
-	for limit := least; co.awaitRoom(limit); {
-		reply, err := co.client.receive(co.work, co.cfg.Queue, limit, pullWait)
-		if err != nil {
-			return co.client.callError(co.work, err)
+	for co.intake.Err() == nil {
+		limit, held := co.buffer.demand()
+		// Each pull is a transaction, so it waits for room for many while the handlers have work.
+		if room := limit - held; room >= max(1, (limit-co.cfg.Concurrency)/2) {
+			// It is not abandoned at shutdown, because the messages in its reply would wait out their lease.
+			if err := co.fetch(co.work, room, pullWait, ""); err != nil {
+				return err
+			}
+			continue
 		}
-		if reply == nil {
-			return errMalformedReply()
-		}
-		began := time.Now()
-		for _, m := range reply.Messages {
-			co.dispatchPulled(pulledDelivery(m))
-		}
-		if time.Since(began) > briskDispatch {
-			limit = max(limit/2, least)
-		} else if len(reply.Messages) == limit {
-			limit = min(limit*2, most)
+		select {
+		case <-co.buffer.changed:
+		case <-co.intake.Done():
 		}
 	}
 	return nil
 }
 
-// awaitRoom waits until a handler is free and limit more messages can be held. While a message runs
-// alone there is no room, so no other is pulled. It reports false when the intake has ended.
-func (co *consumer) awaitRoom(limit int) bool {
-	if co.held.Acquire(co.intake, int64(limit)) != nil {
-		return false
+// pullHandedOver fetches further attempts at the messages that were handed over from a RabbitMQ queue, until ctx ends.
+func (co *consumer) pullHandedOver(ctx context.Context, brokerQueue string) {
+	for waits := newBackOff(maxReconnectWait); ctx.Err() == nil; {
+		room := co.buffer.roomInFront()
+		if room == 0 {
+			sleep(ctx, resizeGap)
+			continue
+		}
+		switch err := co.fetch(ctx, room, spec.MaxWait, brokerQueue); {
+		case err == nil:
+			waits.Reset()
+		case errors.Is(err, ErrUnauthenticated), errors.Is(err, ErrForbidden):
+			co.abort(err)
+		default:
+			sleep(ctx, waits.NextBackOff())
+		}
 	}
-	defer co.held.Release(int64(limit))
-	if co.slots.Acquire(co.intake, 1) != nil {
-		return false
-	}
-	co.slots.Release(1)
-	return true
 }
 
-func (co *consumer) dispatchPulled(d *Delivery) {
-	s, ok := co.admit(d.Redelivered)
-	co.jobs.Go(func() {
-		if !ok { // hand it back, so that it need not wait out its ack_timeout
-			co.report(releaseOp(d, "the consumer shut down before it got to this message"))
-			return
+// fetch makes one pull. Its messages come with a lease.
+func (co *consumer) fetch(ctx context.Context, room int, wait time.Duration, handedOverFrom string) error {
+	request := &rmqpb.ReceiveRequest{
+		ConsumerQueue: co.cfg.Queue, Limit: wire.Int32(min(room, spec.MaxItems)),
+		Consumer: co.newHolder(), Lease: co.leaseLength().Milliseconds(), HandedOverFrom: handedOverFrom,
+	}
+	reply, err := co.client.receive(ctx, request, wait)
+	switch {
+	case err != nil:
+		return co.client.callError(ctx, err)
+	case reply == nil:
+		return errMalformedReply()
+	}
+	for _, m := range reply.Messages {
+		j := &job{delivery: pulledDelivery(m), first: handedOverFrom != "", lease: jobLease{
+			id: m.MessageId, number: m.Delivery, holder: request.Consumer, held: true, discardCount: m.DiscardCount, announce: m.Delivery > 1,
+		}}
+		if handedOverFrom != "" {
+			j.delivery.ID = m.AmqpMessageId
 		}
-		defer s.release()
-		co.process(s, d)
-	})
+		co.accept(j)
+	}
+	return nil
 }

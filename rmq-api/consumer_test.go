@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,14 +14,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/reliable-message/rmq/rmq-api/internal/fake"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// pullQueue hands out its messages once each, and a redelivered one as its reply's only message.
+// pullQueue hands out its messages once each.
 type pullQueue struct {
 	recorder
 	queueMu sync.Mutex
@@ -33,7 +31,7 @@ type pullQueue struct {
 func newPullQueue(ids ...string) *pullQueue {
 	q := &pullQueue{}
 	for _, id := range ids {
-		q.waiting = append(q.waiting, &rmqpb.Delivery{MessageId: id, ConsumerQueue: "q", Attempt: 1, Delivery: 3})
+		q.waiting = append(q.waiting, &rmqpb.Delivery{MessageId: id, ConsumerQueue: "q", Attempt: 1, Delivery: 1})
 	}
 	return q
 }
@@ -51,7 +49,9 @@ func (q *pullQueue) service() *fake.Service {
 }
 
 func targeting(kind spec.TargetKind) func() (*rmqpb.Queue, error) {
-	return func() (*rmqpb.Queue, error) { return &rmqpb.Queue{Target: &rmqpb.Target{Kind: string(kind)}}, nil }
+	return func() (*rmqpb.Queue, error) {
+		return &rmqpb.Queue{Target: &rmqpb.Target{Kind: string(kind)}, AckTimeout: spec.DefaultAckTimeout.Milliseconds()}, nil
+	}
 }
 
 func (q *pullQueue) receive(limit int) []*rmqpb.Delivery {
@@ -59,9 +59,6 @@ func (q *pullQueue) receive(limit int) []*rmqpb.Delivery {
 	q.queueMu.Lock()
 	defer q.queueMu.Unlock()
 	reply := q.waiting[:min(limit, len(q.waiting))]
-	if i := slices.IndexFunc(reply, (*rmqpb.Delivery).GetRedelivered); i >= 0 {
-		reply = reply[:max(i, 1)]
-	}
 	q.waiting, q.pulled = q.waiting[len(reply):], q.pulled+len(reply)
 	return reply
 }
@@ -72,9 +69,14 @@ func (q *pullQueue) pulledCount() int {
 	return q.pulled
 }
 
+// reports returns the answers, without the calls about leases.
+func (q *pullQueue) reports() []*rmqpb.BatchItem {
+	return slices.DeleteFunc(q.items(), func(item *rmqpb.BatchItem) bool { return item.ExtendMessage != nil })
+}
+
 func (q *pullQueue) awaitReports(t *testing.T, n int) {
 	t.Helper()
-	require.Eventually(t, func() bool { return len(q.items()) >= n }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return len(q.reports()) >= n }, patience, time.Millisecond)
 }
 
 // consume runs a consumer, and returns a function that stops it and gives its result.
@@ -111,11 +113,11 @@ func TestEveryOutcomeIsReported(t *testing.T) {
 	require.NoError(t, stop())
 	assert.ElementsMatch(t, []*rmqpb.BatchItem{
 		{DeleteMessageById: &rmqpb.MessageRequest{MessageId: "ok"}},
-		{FailMessage: &rmqpb.FailRequest{MessageId: "error", Delivery: 3, Reason: "no?luck"}},
-		{FailMessage: &rmqpb.FailRequest{MessageId: "panic", Delivery: 3, Reason: "panic: boom"}},
-		{FailMessage: &rmqpb.FailRequest{MessageId: "permanent", Delivery: 3, Reason: "wrapped: never", Permanent: true}},
-		{FailMessage: &rmqpb.FailRequest{MessageId: "later", Delivery: 3, Reason: "busy", RetryAfter: 60_000}},
-	}, q.items())
+		{FailMessage: &rmqpb.FailRequest{MessageId: "error", Delivery: 1, Reason: "no?luck"}},
+		{FailMessage: &rmqpb.FailRequest{MessageId: "panic", Delivery: 1, Reason: "panic: boom"}},
+		{FailMessage: &rmqpb.FailRequest{MessageId: "permanent", Delivery: 1, Reason: "wrapped: never", Permanent: true}},
+		{FailMessage: &rmqpb.FailRequest{MessageId: "later", Delivery: 1, Reason: "busy", RetryAfter: 60_000}},
+	}, q.reports())
 }
 
 func TestConcurrencyIsBoundedAndReached(t *testing.T) {
@@ -144,11 +146,13 @@ func TestReportsWaitOutAnOutageWithoutTyingUpHandlers(t *testing.T) {
 	q := newPullQueue(numbered(30)...)
 	var up atomic.Bool
 	var accepted, handled atomic.Int32
-	q.answer = func(*rmqpb.BatchItem) *rmqpb.RmqError {
+	q.answer = func(item *rmqpb.BatchItem) *rmqpb.RmqError {
 		if !up.Load() {
 			return fake.Refusal(spec.Unavailable)
 		}
-		accepted.Add(1)
+		if item.DeleteMessageById != nil {
+			accepted.Add(1)
+		}
 		return nil
 	}
 	c, _ := connect(t, q.service(), Config{RetryFor: -1})
@@ -162,39 +166,23 @@ func TestReportsWaitOutAnOutageWithoutTyingUpHandlers(t *testing.T) {
 	assert.EqualValues(t, 30, handled.Load())
 }
 
-func TestARedeliveredMessageRunsAlone(t *testing.T) {
-	t.Parallel()
-	q := newPullQueue(numbered(40)...)
-	q.waiting[20].Redelivered = true
-	c, _ := connect(t, q.service(), Config{})
-	consume(t, c, ConsumerConfig{}, func(_ context.Context, d *Delivery) error {
-		if !d.Redelivered {
-			time.Sleep(20 * time.Millisecond)
-			return nil
-		}
-		assert.Len(t, q.items(), 20, "the earlier ones are reported")
-		time.Sleep(50 * time.Millisecond)
-		assert.Equal(t, 21, q.pulledCount(), "no later one is pulled")
-		return nil
-	})
-	q.awaitReports(t, 40)
-}
-
-func TestShutdownFinishesAndReportsWhatIsHeld(t *testing.T) {
+func TestShutdownFinishesWhatRunsAndHandsBackTheRest(t *testing.T) {
 	t.Parallel()
 	q := newPullQueue(numbered(1000)...)
 	c, _ := connect(t, q.service(), Config{})
 	ctx, cancel := context.WithCancel(t.Context())
-	require.NoError(t, c.Consume(ctx, ConsumerConfig{Queue: "q"}, func(ctx context.Context, _ *Delivery) error {
-		cancel()
-		time.Sleep(20 * time.Millisecond)
-		return ctx.Err()
+	var started atomic.Int32
+	require.NoError(t, c.Consume(ctx, ConsumerConfig{Queue: "q", Concurrency: 2}, func(work context.Context, _ *Delivery) error {
+		if started.Add(1) > 100 {
+			cancel()
+			assert.Eventually(t, func() bool { return len(q.reports()) >= q.pulledCount()-2 }, patience, time.Millisecond)
+		}
+		return work.Err()
 	}))
-	assert.Less(t, q.pulledCount(), 1000)
-	require.Len(t, q.items(), q.pulledCount())
-	for _, item := range q.items() {
-		assert.NotNil(t, item.DeleteMessageById)
-	}
+	require.Len(t, q.reports(), q.pulledCount())
+	acknowledged := slices.DeleteFunc(q.reports(), func(item *rmqpb.BatchItem) bool { return item.FailMessage != nil && item.FailMessage.Release })
+	assert.Len(t, acknowledged, int(started.Load()))
+	assert.Less(t, len(acknowledged), q.pulledCount())
 }
 
 func TestAHandlerThatOutlastsTheDrainIsCancelledAndNotBlamed(t *testing.T) {
@@ -208,21 +196,75 @@ func TestAHandlerThatOutlastsTheDrainIsCancelledAndNotBlamed(t *testing.T) {
 		return ctx.Err()
 	})
 	require.ErrorIs(t, err, ErrDrainTimeout)
-	assert.Empty(t, q.items())
+	require.Len(t, q.reports(), 1)
+	assert.True(t, q.reports()[0].FailMessage.Release)
 }
 
-func TestAPulledMessageThatWasNeverStartedIsReleased(t *testing.T) {
+func TestAHandlerThatIgnoresItsTimeoutLosesItsPlaceAndItsLateSuccessCounts(t *testing.T) {
 	t.Parallel()
-	q := newPullQueue()
+	q := newPullQueue("hangs", "next")
 	c, _ := connect(t, q.service(), Config{})
-	stopped, stop := context.WithCancel(t.Context())
-	stop()
-	co := &consumer{client: c, starting: stopped, work: t.Context(), held: semaphore.NewWeighted(0)}
-	co.dispatchPulled(&Delivery{ID: "a", Number: 3})
-	co.jobs.Wait()
-	require.Len(t, q.items(), 1)
-	assert.True(t, q.items()[0].FailMessage.Release)
-	assert.EqualValues(t, 3, q.items()[0].FailMessage.Delivery)
+	release := make(chan struct{})
+	consume(t, c, ConsumerConfig{Concurrency: 1, HandlerTimeout: 10 * time.Millisecond}, func(ctx context.Context, d *Delivery) error {
+		if d.ID == "hangs" {
+			<-release
+			assert.ErrorIs(t, context.Cause(ctx), ErrHandlerTimeout)
+		}
+		return nil
+	})
+	q.awaitReports(t, 2)
+	close(release)
+	q.awaitReports(t, 3)
+	assert.ElementsMatch(t, []*rmqpb.BatchItem{
+		{FailMessage: &rmqpb.FailRequest{MessageId: "hangs", Delivery: 1, Reason: "the handler timed out after 10ms: it has not returned"}},
+		{DeleteMessageById: &rmqpb.MessageRequest{MessageId: "next"}},
+		{DeleteMessageById: &rmqpb.MessageRequest{MessageId: "hangs"}},
+	}, q.reports())
+}
+
+func TestAfterADiscardCopiesAreAskedAboutAndNoneStartsUnanswered(t *testing.T) {
+	t.Parallel()
+	q := newPullQueue("discarded", "purged", "wanted", "current")
+	q.waiting[3].DiscardCount = 1
+	var asked atomic.Int32
+	q.answer = func(item *rmqpb.BatchItem) *rmqpb.RmqError {
+		switch {
+		case item.ExtendMessage == nil:
+		case asked.Add(1) == 1:
+			return fake.Refusal(spec.Unavailable)
+		case idOf(item) == "discarded":
+			return fake.Refusal(spec.Conflict)
+		case idOf(item) == "purged":
+			return fake.Refusal(spec.NotFound)
+		}
+		return nil
+	}
+	service := q.service()
+	service.Discards.Store(1)
+	c, _ := connect(t, service, Config{})
+	stop := consume(t, c, ConsumerConfig{Concurrency: 1}, succeed)
+	q.awaitReports(t, 2)
+	require.NoError(t, stop())
+	assert.ElementsMatch(t, []*rmqpb.BatchItem{
+		{DeleteMessageById: &rmqpb.MessageRequest{MessageId: "wanted"}}, {DeleteMessageById: &rmqpb.MessageRequest{MessageId: "current"}},
+	}, q.reports())
+}
+
+func TestWhatIsHeldFollowsHandlerTimeAndBodySize(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		handler     time.Duration
+		size, limit int
+	}{{time.Millisecond, 256, 256}, {2 * time.Second, 256, 24}, {time.Hour, 256, 16}, {time.Millisecond, 2 << 20, 24}} {
+		b := newBuffer(ConsumerConfig{Concurrency: 16, Prefetch: 256})
+		limit, _ := b.demand()
+		require.Equal(t, 16, limit, "before any handler has returned")
+		b.running++
+		b.freePlace(test.handler)
+		b.size.add(int64(test.size))
+		limit, _ = b.demand()
+		assert.Equal(t, test.limit, limit, test)
+	}
 }
 
 func TestAConsumerWaitsForTheServiceAndItsQueue(t *testing.T) {
@@ -308,63 +350,4 @@ func TestTraceContextTravelsFromProducerToHandler(t *testing.T) {
 	q.awaitReports(t, 2)
 	require.Len(t, spans.started, 1)
 	assert.Equal(t, "process q consumer "+parent.TraceID().String(), <-spans.started)
-}
-
-// brokerModel holds unacknowledged tags as a broker does.
-type brokerModel struct {
-	ackChannel
-	t       *testing.T
-	unacked map[uint64]bool
-	frames  int
-}
-
-func (b *brokerModel) Ack(tag uint64, multiple bool) error {
-	require.True(b.t, b.unacked[tag], "a broker closes the channel over a second ack of tag %d", tag)
-	b.frames++
-	for other := range b.unacked {
-		if other == tag || multiple && other < tag {
-			delete(b.unacked, other)
-		}
-	}
-	return nil
-}
-
-func TestAcksCoverExactlyTheSettledCopies(t *testing.T) {
-	t.Parallel()
-	random := rand.New(rand.NewPCG(1, 2))
-	broker := &brokerModel{t: t, unacked: map[uint64]bool{}}
-	a := &acker{channel: broker}
-	var running []uint64
-	var last uint64
-	arrive := func(n int) {
-		for range n {
-			last++
-			a.expect(last)
-			broker.unacked[last], running = true, append(running, last)
-		}
-	}
-	for range 500 {
-		arrive(random.IntN(8))
-		running = slices.DeleteFunc(running, func(tag uint64) bool {
-			done := random.IntN(2) == 0
-			if done {
-				a.settle(tag)
-			}
-			return done
-		})
-		a.flush()
-		require.Len(t, broker.unacked, len(running))
-		for _, tag := range running {
-			require.True(t, broker.unacked[tag])
-		}
-	}
-
-	arrive(100)
-	broker.frames = 0
-	for _, tag := range running {
-		a.settle(tag)
-	}
-	a.flush()
-	assert.Equal(t, 1, broker.frames)
-	assert.Empty(t, broker.unacked)
 }

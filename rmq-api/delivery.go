@@ -32,7 +32,7 @@ type Delivery struct {
 	Attempt int
 	// Number is the delivery number. It counts from 1 and never starts again.
 	Number int64
-	// Redelivered says that an earlier consumer took this message and never answered.
+	// Redelivered says that a consumer has had this message before and gave no answer. It need not have started it.
 	Redelivered bool
 }
 

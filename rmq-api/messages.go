@@ -46,6 +46,13 @@ func (c *Client) Fail(ctx context.Context, d *Delivery, cause error) (Receipt, e
 	return c.do(ctx, FailOp(d, cause))
 }
 
+// Extend tells the service that a message from [Client.Receive] is still being handled, so that it is not resent
+// for the length of lease. Zero means the queue's ack_timeout. [ErrConflict] means that the handling should not
+// start, as when the message has been discarded. [Client.Consume] does this for its handler.
+func (c *Client) Extend(ctx context.Context, id string, lease time.Duration) (Receipt, error) {
+	return c.do(ctx, ExtendOp(id, lease))
+}
+
 // Receive takes up to limit messages from a pull queue, waiting up to wait (2 seconds at most) for the
 // first. Answer each with [Client.Ack] or [Client.Fail]. Most programs want [Client.Consume].
 func (c *Client) Receive(ctx context.Context, queue string, limit int, wait time.Duration) ([]*Delivery, error) {
@@ -55,7 +62,9 @@ func (c *Client) Receive(ctx context.Context, queue string, limit int, wait time
 	if limit < 1 || limit > spec.MaxItems {
 		return nil, spec.Invalid.Fieldf("limit", "must be between 1 and %d", spec.MaxItems)
 	}
-	reply, err := invoke(ctx, c, func() (*rmqpb.ReceiveReply, error) { return c.receive(ctx, queue, limit, wait) })
+	reply, err := invoke(ctx, c, func() (*rmqpb.ReceiveReply, error) {
+		return c.receive(ctx, &rmqpb.ReceiveRequest{ConsumerQueue: queue, Limit: wire.Int32(limit)}, wait)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -66,9 +75,9 @@ func (c *Client) Receive(ctx context.Context, queue string, limit int, wait time
 	return deliveries, nil
 }
 
-func (c *Client) receive(ctx context.Context, queue string, limit int, wait time.Duration) (*rmqpb.ReceiveReply, error) {
+func (c *Client) receive(ctx context.Context, request *rmqpb.ReceiveRequest, wait time.Duration) (*rmqpb.ReceiveReply, error) {
 	wait = max(0, min(wait, spec.MaxWait))
-	request := &rmqpb.ReceiveRequest{Token: c.cfg.Token, ConsumerQueue: queue, Limit: wire.Int32(limit), Wait: spec.CeilMillis(wait)}
+	request.Token, request.Wait = c.cfg.Token, spec.CeilMillis(wait)
 	return c.stub.ReceiveMessages(ctx, request, callopt.WithRPCTimeout(c.cfg.Timeout+wait))
 }
 

@@ -21,6 +21,7 @@ const (
 	opCancel
 	opAck
 	opFail
+	opExtend
 )
 
 // itemOverhead is more than Thrift adds to an item, or to a header, on the wire.
@@ -31,6 +32,7 @@ type Op struct {
 	kind    opKind
 	message Message // only its ID, unless the op sends it
 	fail    *rmqpb.FailRequest
+	lease   time.Duration
 }
 
 // PrepareOp is [Client.Prepare] as an item of a batch.
@@ -63,10 +65,9 @@ func FailOp(d *Delivery, cause error) Op {
 	return Op{kind: opFail, message: Message{ID: d.ID}, fail: request}
 }
 
-// releaseOp hands back a delivery that was never started, which costs it no attempt.
-func releaseOp(d *Delivery, reason string) Op {
-	request := &rmqpb.FailRequest{MessageId: d.ID, Delivery: d.Number, Reason: reason, Release: true}
-	return Op{kind: opFail, message: Message{ID: d.ID}, fail: request}
+// ExtendOp is [Client.Extend] as an item of a batch.
+func ExtendOp(id string, lease time.Duration) Op {
+	return Op{kind: opExtend, message: Message{ID: id}, lease: lease}
 }
 
 // ID returns the id of the op's message, which PrepareOp and SendOp generate if it has none.
@@ -106,6 +107,8 @@ func (op *Op) encode(ctx context.Context, it *item) error {
 		it.CancelMessage = &rmqpb.MessageRequest{MessageId: id}
 	case opAck:
 		it.DeleteMessageById = &rmqpb.MessageRequest{MessageId: id}
+	case opExtend:
+		it.ExtendMessage = &rmqpb.ExtendRequest{MessageId: id, Lease: spec.CeilMillis(op.lease)}
 	case opFail:
 		it.FailMessage = op.fail
 		it.size += len(op.fail.Reason)

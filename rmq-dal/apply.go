@@ -55,7 +55,7 @@ func (p *plan) applyCall(call *Call) (settled bool) {
 		if putOff[op.ID] {
 			result.Err = errBusy
 		} else if !errors.Is(result.Err, errBusy) {
-			result.State, result.Err = p.apply(op)
+			*result = p.apply(op)
 			settled = settled && !errors.Is(result.Err, errBusy)
 		}
 		if errors.Is(result.Err, errBusy) {

@@ -44,12 +44,13 @@ type Head struct {
 	CreatedAt int64
 }
 
-// Entry is what a list knows of a message. Topic, Reason and ChangedAt are read only on request, for they are not in the index.
+// Entry is what a list knows of a message. The fields after Group are read only on request, for they are not in the index.
 type Entry struct {
 	Position
 	Group
 	Topic, Reason string
 	ChangedAt     int64
+	Flags         Flags
 }
 
 // Compare orders positions as the span does.
@@ -223,7 +224,7 @@ func (s *Store) LatestEvents(ctx context.Context, ids []string, kind EventKind) 
 func (m *Message) Entry() Entry {
 	return Entry{
 		Position: Position{CreatedAt: m.CreatedAt, ID: m.ID}, Group: Group{Queue: m.Queue, State: m.State},
-		Topic: m.Topic, Reason: m.Reason, ChangedAt: m.ChangedAt,
+		Topic: m.Topic, Reason: m.Reason, ChangedAt: m.ChangedAt, Flags: m.Flags,
 	}
 }
 
@@ -237,7 +238,7 @@ func (s *Store) fromGroup(g Group, span Span) fragment {
 
 func entryColumns(withDetails bool) string {
 	if withDetails {
-		return "created_at, id, queue, state, topic, reason, changed_at"
+		return "created_at, id, queue, state, topic, reason, changed_at, flags"
 	}
 	return "created_at, id, queue, state"
 }

@@ -36,6 +36,8 @@ var (
 		textColumn("ahead_id", func(m *Message) string { return m.AheadID }),
 		textColumn("behind_id", func(m *Message) string { return m.BehindID }),
 		textColumn("routes", func(m *Message) string { return m.Routes }),
+		int64Column("seq", func(m *Message) int64 { return m.Seq }),
+		bytesColumn("holder", func(m *Message) []byte { return m.Holder.encode() }),
 	}
 	// rowColumns are all but the body.
 	rowColumns = slices.Concat(updateColumns, []column{

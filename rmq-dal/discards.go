@@ -15,3 +15,11 @@ func (s *Store) DiscardCount(ctx context.Context) (int64, error) {
 	}
 	return count, err
 }
+
+func (t *transaction) countDiscard(ctx context.Context) error {
+	tx, err := t.begin(ctx)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, "UPDATE rmq_meta SET value = value + 1 WHERE name = ?", metaDiscards)
+	}
+	return err
+}

@@ -22,7 +22,9 @@ const (
 	EventRefused      EventKind = "refused"      // the broker or the webhook said no
 	EventSilence      EventKind = "silence"
 	EventHeld         EventKind = "held"
-	EventRecovered    EventKind = "recovered" // a lease ran out
+	EventRecovered    EventKind = "recovered"     // a lease ran out
+	EventLeaseExpired EventKind = "lease_expired" // a consumer's lease ran out, at no cost of an attempt
+	EventHandedOver   EventKind = "handed_over"   // a consumer gave RMQ a copy that only RabbitMQ held
 	EventDead         EventKind = "dead"
 
 	// What operators do.

@@ -135,7 +135,10 @@ func (r *replica) claim(queue string) (ids []string) {
 	r.t.Helper()
 	catalog, err := r.Reload(r.t.Context())
 	require.NoError(r.t, err)
-	changes, err := r.Claim(r.t.Context(), queue, catalog.Queues[queue].Target.Kind == spec.Pull, plenty)
+	changes, err := r.Claim(r.t.Context(), queue, plenty)
+	if catalog.Queues[queue].Target.Kind == spec.Pull {
+		changes, err = r.Pull(r.t.Context(), dal.Pull{Queue: queue, Room: plenty})
+	}
 	require.NoError(r.t, err)
 	for _, c := range changes {
 		ids = append(ids, c.After.ID)
@@ -146,7 +149,7 @@ func (r *replica) claim(queue string) (ids []string) {
 
 func (r *replica) sweepSilence(queue string, backlog dal.Backlog) (total int) {
 	r.t.Helper()
-	for _, step := range []dal.Step{dal.StepResend, dal.StepGiveUp} {
+	for _, step := range []dal.Step{dal.StepResend, dal.StepGiveUp, dal.StepLease} {
 		count, err := r.SweepSilence(r.t.Context(), step, queue, backlog, 1000)
 		require.NoError(r.t, err)
 		total += count

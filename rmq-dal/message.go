@@ -27,6 +27,7 @@ const (
 	StepGiveUp  Step = 4 // an answer to its last attempt
 	StepPurge   Step = 5 // the end of its queue's retention; DueAt is when it was done
 	StepExpire  Step = 6 // a fixed time at which to purge it; there is one lane
+	StepLease   Step = 7 // an answer from the consumer that holds it, or the end of that one's lease
 )
 
 // Flags are facts about a message that its state does not tell.
@@ -44,6 +45,7 @@ const (
 	Unsent                         // its last copy was refused, or could not go out
 	LargeHeaders                   // it is a delivery whose parent has more than smallHeaders bytes of headers
 	AckedLate                      // a consumer acknowledged it after it was discarded
+	Overdue                        // a sweep has found it unanswered, and the next one acts
 )
 
 // Message is a row of rmq_messages. One that the store hands out is shared, and must not be changed.
@@ -90,10 +92,19 @@ type Message struct {
 	AheadID, BehindID string
 	// Routes holds the queues of a topic message's deliveries, one per line.
 	Routes string
+	// Seq orders the confirms of one key, also within a millisecond and after the message has left its line.
+	// It is about the time in microseconds, and never before CreatedAt. It is 0 in a row of format 1.
+	Seq    int64
+	Holder Holder
 }
 
 // Is reports whether a flag is set.
 func (m *Message) Is(flag Flags) bool { return m.Flags&flag != 0 }
+
+// IsPulled reports whether consumers fetch m's copies from RMQ, given its queue.
+func (m *Message) IsPulled(q *spec.Queue) bool {
+	return q.Target.Kind == spec.Pull || m.Holder.Handover != Handover{}
+}
 
 // Destination is the name that decides who may touch m.
 func (m *Message) Destination() string { return cmp.Or(m.Queue, m.Topic) }

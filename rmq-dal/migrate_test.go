@@ -34,7 +34,8 @@ func TestStartFinishesAMigrationThatACrashCutShort(t *testing.T) {
 		db := daltest.Connect(t, r.url)
 		statements := []string{"DELETE FROM rmq_migrations", "DROP TABLE rmq_lines"}
 		if strings.HasPrefix(r.url, "sqlite:") { // it cannot keep a part of a migration
-			statements = append(statements, "ALTER TABLE rmq_messages DROP COLUMN holder", "ALTER TABLE rmq_accounts DROP COLUMN revision")
+			statements = append(statements, "ALTER TABLE rmq_messages DROP COLUMN holder", "ALTER TABLE rmq_messages DROP COLUMN seq",
+				"ALTER TABLE rmq_accounts DROP COLUMN revision")
 		}
 		for _, statement := range statements {
 			_, err := db.ExecContext(t.Context(), statement)

@@ -1,6 +1,7 @@
 package dal_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -32,6 +33,7 @@ const (
 	modelAckTimeout = 5 * time.Second
 	modelAttempts   = 2
 	modelLease      = 10 * time.Second
+	modelGrace      = 3 * time.Second
 )
 
 type modelMessage struct {
@@ -43,6 +45,9 @@ type modelMessage struct {
 	delivery   int64
 	out        bool // a replica holds its lease
 	dueAt      int64
+	// lease is a consumer's. An overdue message has been found unanswered once.
+	lease   dal.Lease
+	overdue bool
 }
 
 type model struct {
@@ -56,6 +61,7 @@ func (w *model) blocked(m *modelMessage) bool { return slices.Index(w.lines[m.ke
 
 func (w *model) ready(m *modelMessage, wait time.Duration) {
 	m.state, m.out, m.dueAt = spec.Ready, false, w.now()+wait.Milliseconds()
+	m.lease, m.overdue = dal.Lease{}, false
 }
 
 func (w *model) start(m *modelMessage) {
@@ -135,6 +141,10 @@ func (w *model) deliver(m *modelMessage, op dal.Op) spec.Code {
 		return spec.Conflict
 	case verb == dal.Fail && current && (m.out || m.state == spec.Sent), verb == dal.Refused && current && m.out:
 		w.fail(m, op.Permanent && verb == dal.Fail, modelWait)
+	case verb == dal.Extend && (m.out || m.state == spec.Sent) && cmp.Or(m.lease.Consumer, op.Lease.Consumer) == op.Lease.Consumer:
+		m.state, m.out, m.dueAt, m.lease, m.overdue = spec.Sent, false, w.now()+op.Lease.Length.Milliseconds(), *op.Lease, false
+	case verb == dal.Extend:
+		return spec.Conflict
 	case verb == dal.Published && current && m.out:
 		m.state, m.out, m.dueAt = spec.Sent, false, w.now()+modelAckTimeout.Milliseconds()
 	case verb == dal.Released && current && m.out:
@@ -167,7 +177,16 @@ func (w *model) claim() (ids []string) {
 
 func (w *model) silence() {
 	for _, m := range w.messages {
-		if m.state == spec.Sent && m.dueAt <= w.now() {
+		switch {
+		case m.state != spec.Sent || m.dueAt > w.now():
+		case !m.overdue:
+			m.overdue, m.dueAt = true, w.now()+modelGrace.Milliseconds()
+		case m.lease.Status == spec.LeaseRunning:
+			w.fail(m, false, modelWait)
+		case m.lease.Status == spec.LeaseWaiting:
+			m.attempts--
+			w.ready(m, 0)
+		default:
 			w.fail(m, false, 0)
 		}
 	}
@@ -216,7 +235,7 @@ func TestRandomCallsAndClockStepsFollowTheTransitionTable(t *testing.T) {
 func randomCall(rt *rapid.T, w *model, r *replica, queue string, ids []string) {
 	verbs := []dal.Verb{
 		dal.Prepare, dal.Send, dal.Published, dal.Fail, dal.Confirm, dal.Resend, dal.Refused, dal.Released, dal.Discard,
-		dal.Checked, dal.Ack, dal.Cancel, dal.DecideYes, dal.DecideNo,
+		dal.Checked, dal.Ack, dal.Cancel, dal.DecideYes, dal.DecideNo, dal.Extend, dal.Extend,
 	}
 	var ops []dal.Op
 	var want []dal.Result
@@ -231,6 +250,12 @@ func randomCall(rt *rapid.T, w *model, r *replica, queue string, ids []string) {
 		}
 		if op.Verb == dal.Prepare || op.Verb == dal.Send {
 			op = dal.StoreOp(op.Verb, &spec.Message{ID: id, Queue: queue, Key: key, Body: []byte("x")})
+		}
+		if op.Verb == dal.Extend {
+			op.Lease = &dal.Lease{
+				Consumer: rapid.SampledFrom([]string{"one", "two"}).Draw(rt, "consumer"), Length: modelWait,
+				Status: rapid.SampledFrom([]spec.LeaseStatus{spec.LeaseRunning, spec.LeaseWaiting}).Draw(rt, "status"),
+			}
 		}
 		result := dal.Result{}
 		if code := w.apply(op, key); code != "" {

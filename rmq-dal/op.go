@@ -20,6 +20,8 @@ const (
 	// A consumer's.
 	Ack
 	Fail
+	Extend
+	HandOver
 
 	// A deliverer's, about the copy whose number is Op.Number.
 	Published // the broker confirmed it
@@ -41,8 +43,8 @@ const (
 type Op struct {
 	Verb Verb
 	ID   string
-	// Allow, if set, is asked about the message's destination first. Its error is the op's.
-	Allow func(destination string) error
+	// Allow, if set, is asked about the stored message first. Its error is the op's.
+	Allow func(m *Message) error
 	// UnchangedSince, if set, makes the op a CONFLICT when the message's ChangedAt is later.
 	UnchangedSince int64
 
@@ -55,13 +57,18 @@ type Op struct {
 	Release bool
 	// RetryAfter replaces the queue's wait with Fail, and can only lengthen it with Refused.
 	RetryAfter time.Duration
+	// KeepFirst makes a Discard return ErrFirstInLine, if it would let the next message of the key go out.
+	KeepFirst bool
+	// Lease is required with Extend and HandOver, and Handover with HandOver.
+	Lease    *Lease
+	Handover *Handover
 	// Actor is the operator's name.
 	Actor string
 
 	message *Message
 }
 
-// StoreOp returns the op that stores m, which must be valid and have an id. The verb is Prepare or Send.
+// StoreOp returns the op that stores m, which must be valid and have an id. The verb is Prepare, Send or HandOver.
 func StoreOp(verb Verb, m *spec.Message) Op {
 	return Op{Verb: verb, ID: m.ID, message: newMessage(m, verb == Prepare)}
 }
@@ -78,6 +85,8 @@ func (op *Op) Weight() int {
 type Result struct {
 	// State is the message's state after the op.
 	State spec.State
+	// Held is the message after Extend or HandOver.
+	Held *Message
 	// Err is a *spec.Error, or wraps ErrContended if another transaction held a row and the op can be repeated.
 	Err error
 }
@@ -89,6 +98,8 @@ type Change struct {
 	Events        []EventKind
 	// AnsweredLease is when the copy that a consumer just answered went out, or 0.
 	AnsweredLease int64
+	// DiscardCount is a count from before the commit, for a new copy to carry.
+	DiscardCount int64
 }
 
 // NewCopy reports whether the commit raised the delivery number.

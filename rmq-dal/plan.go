@@ -35,6 +35,9 @@ type plan struct {
 	leasedBytes int
 	// routed counts the deliveries that topic messages have become.
 	routed int
+	// discardCount was read before the plan was made. discardsACopy is set if the commit must raise it.
+	discardCount  int64
+	discardsACopy bool
 }
 
 // row is a message in a plan. Before and After are nil while it does not exist.
@@ -51,7 +54,7 @@ func (r *row) changed() bool {
 
 func newPlan(tx *transaction, size int) *plan {
 	return &plan{
-		tx: tx, catalog: tx.store.Catalog(), now: tx.store.Now(),
+		tx: tx, catalog: tx.store.Catalog(), now: tx.store.Now(), discardCount: tx.store.discards.Load(),
 		rows: make(map[string]*row, size), order: make([]*row, 0, size), room: map[string]Room{},
 	}
 }
@@ -108,7 +111,8 @@ func (p *plan) enter(m *Message, state spec.State, reason string) {
 	}
 	m.Version++
 	m.State, m.Reason = state, spec.CleanReason(reason)
-	m.Flags &^= Leased | Held
+	m.Flags &^= Leased | Held | Overdue
+	m.Holder.Lease, m.Holder.Since = Lease{}, 0
 }
 
 // record adds an event to a message's timeline.
@@ -125,9 +129,24 @@ func (p *plan) record(m *Message, kind EventKind, actor, detail string) {
 }
 
 // apply runs one op.
-func (p *plan) apply(op *Op) (spec.State, error) {
-	if op.Verb == Prepare || op.Verb == Send {
+func (p *plan) apply(op *Op) Result {
+	m, err := p.transition(op)
+	switch {
+	case err != nil:
+		return Result{Err: err}
+	case op.Lease != nil:
+		return Result{State: m.State, Held: new(*m)}
+	}
+	return Result{State: m.State}
+}
+
+// transition returns the message that op has acted on.
+func (p *plan) transition(op *Op) (*Message, error) {
+	switch op.Verb {
+	case Prepare, Send:
 		return p.store(op)
+	case HandOver:
+		return p.handOver(op)
 	}
 	g := guessRecent
 	if op.Verb == Published {
@@ -135,28 +154,25 @@ func (p *plan) apply(op *Op) (spec.State, error) {
 	}
 	m, err := p.get(op.ID, g)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if m == nil {
-		return "", UnknownMessage(op.ID)
+		return nil, UnknownMessage(op.ID)
 	}
 	if op.Allow != nil {
-		if err := op.Allow(m.Destination()); err != nil {
-			return "", err
+		if err := op.Allow(m); err != nil {
+			return nil, err
 		}
 	}
 	if op.UnchangedSince != 0 && m.ChangedAt > op.UnchangedSince {
-		return "", spec.Conflict.Errorf("message %q has changed meanwhile, and is now %s", m.ID, m.State)
+		return nil, spec.Conflict.Errorf("message %q has changed meanwhile, and is now %s", m.ID, m.State)
 	}
-	if err := transitions[op.Verb](p, m, op); err != nil {
-		return "", err
-	}
-	return m.State, nil
+	return m, transitions[op.Verb](p, m, op)
 }
 
 var transitions = [...]func(*plan, *Message, *Op) error{
 	Confirm: (*plan).confirm, Cancel: (*plan).cancel, Checked: (*plan).checked,
-	Ack: (*plan).ack, Fail: (*plan).fail,
+	Ack: (*plan).ack, Fail: (*plan).fail, Extend: (*plan).extend,
 	Published: (*plan).published, Refused: (*plan).refused, Released: (*plan).released,
 	DecideYes: (*plan).decideYes, DecideNo: (*plan).decideNo, Recheck: (*plan).recheck,
 	Resend: (*plan).resend, Discard: (*plan).discard,

@@ -46,6 +46,7 @@ type Store struct {
 	catalog atomic.Pointer[Catalog]
 	// discards is the discard count as it was last read. An old one only makes consumers ask.
 	discards atomic.Int64
+	lastSeq  atomic.Int64
 }
 
 // Open connects, migrates the schema and loads the catalog.

@@ -150,7 +150,7 @@ func TestConcurrentSweepsTakeEachMessageOnce(t *testing.T) {
 		for _, each := range []*replica{r, r.another(), r.another()} {
 			sweeps.Go(func() {
 				for {
-					changes, err := each.Claim(t.Context(), "q", false, dal.Room{Count: 17, Bytes: 1 << 20})
+					changes, err := each.Claim(t.Context(), "q", dal.Room{Count: 17, Bytes: 1 << 20})
 					if !assert.NoError(t, err) || len(changes) == 0 {
 						return
 					}

@@ -1,9 +1,9 @@
 package dal
 
 import (
-	"cmp"
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -44,24 +44,48 @@ func (t *transaction) lockDue(ctx context.Context, step Step, lane string, now i
 	return due, err
 }
 
-// Claim leases a queue's due messages, those whose lease ran out among them, as far as its pause and rate allow.
-// On a pull queue they become sent, and one whose last copy was never answered comes alone.
-func (s *Store) Claim(ctx context.Context, queue string, pull bool, room Room) ([]Change, error) {
+// Claim leases a queue's due messages to this replica, those whose lease ran out among them, as far as its pause and rate allow.
+func (s *Store) Claim(ctx context.Context, queue string, room Room) ([]Change, error) {
 	return s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
 		q := p.catalog.Queues[queue]
-		if q == nil || q.IsPaused() || (q.Target.Kind == spec.Pull) != pull {
+		if q == nil || q.IsPaused() || q.Target.Kind == spec.Pull {
 			return nil, nil
 		}
 		return tx.withinRate(ctx, q, room.Count, func(count int) ([]*Message, error) {
-			due, err := tx.lockDue(ctx, StepDeliver, queue, p.now, Room{Count: count, Bytes: room.Bytes})
-			for i, m := range due {
-				if pull && m.Is(Silent) {
-					return due[:max(i, 1)], err
-				}
+			return tx.lockDue(ctx, StepDeliver, queue, p.now, Room{Count: count, Bytes: room.Bytes})
+		})
+	}, func(p *plan, m *Message) { p.lease(m, p.catalog.Queues[queue]) })
+}
+
+// Pull is a consumer's request for messages.
+type Pull struct {
+	Queue string
+	// Handover, if set, asks for the messages that were handed over, and not for those of a pull queue.
+	Handover Handover
+	// Lease, if set, is granted on each message. Without one, a message whose last copy was never answered comes alone.
+	Lease *Lease
+	Room  Room
+}
+
+// Pull is Claim for a consumer. The messages become sent.
+func (s *Store) Pull(ctx context.Context, r Pull) ([]Change, error) {
+	return s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
+		q := p.catalog.Queues[r.Queue]
+		if q == nil || q.IsPaused() || (q.Target.Kind != spec.Pull && r.Handover == Handover{}) {
+			return nil, nil
+		}
+		return tx.withinRate(ctx, q, r.Room.Count, func(count int) ([]*Message, error) {
+			due, err := tx.lockDue(ctx, StepDeliver, r.Handover.Lane(r.Queue), p.now, Room{Count: count, Bytes: r.Room.Bytes})
+			if i := slices.IndexFunc(due, func(m *Message) bool { return m.Is(Silent) }); i >= 0 && r.Lease == nil {
+				return due[:max(i, 1)], err
 			}
 			return due, err
 		})
-	}, func(p *plan, m *Message) { p.lease(m, p.catalog.Queues[queue]) })
+	}, func(p *plan, m *Message) {
+		if p.lease(m, p.catalog.Queues[r.Queue]); r.Lease != nil {
+			p.hold(m, *r.Lease)
+		}
+	})
 }
 
 // queueMarks is what replicas share about a queue, apart from its settings.
@@ -128,21 +152,4 @@ func (s *Store) ClaimChecks(ctx context.Context, lane string, room Room) (checks
 		}
 	}
 	return checks, len(changes), err
-}
-
-// Backlog says why a queue's unanswered messages may still be waiting in the broker. The zero value says that they are not.
-type Backlog struct {
-	Reason string
-	// A message that went out before AnsweredLease has been overtaken, so it is not waiting.
-	AnsweredLease int64
-	// AsOf, if set, is when the broker was asked. What came due later is left for the next sweep.
-	AsOf int64
-}
-
-// SweepSilence resends, holds or gives up on a queue's sent messages that are overdue. The step is StepResend or StepGiveUp.
-func (s *Store) SweepSilence(ctx context.Context, step Step, queue string, backlog Backlog, limit int) (int, error) {
-	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
-		return tx.lockDue(ctx, step, queue, cmp.Or(backlog.AsOf, p.now), Room{Count: limit, Bytes: math.MaxInt})
-	}, func(p *plan, m *Message) { p.silence(m, backlog) })
-	return len(changes), err
 }

@@ -65,6 +65,8 @@ func TestEmptyQueueSaysNothingAboutACopyThatWentOutSince(t *testing.T) {
 		r.declare(spec.Queue{Name: "q", Resend: waits(0), AckTimeout: spec.Duration(time.Second)})
 		r.must(sendOp("a", "q"), about(dal.Published, "a", 1))
 		r.advance(time.Second)
+		r.sweepSilence("q", dal.Backlog{}) // which gives it one more second
+		r.advance(time.Second)
 		empty := dal.Backlog{AsOf: r.Now()} // as two schedulers find it
 		require.Equal(t, 1, r.sweepSilence("q", empty))
 		r.must(about(dal.Published, "a", 2))

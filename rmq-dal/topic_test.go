@@ -90,7 +90,7 @@ func TestDeliveriesWeighTheHeadersThatTheyShare(t *testing.T) {
 		for range 10 {
 			r.must(dal.StoreOp(dal.Send, &spec.Message{ID: spec.NewID(), Topic: "t", Body: []byte("x"), Headers: headers}))
 		}
-		claimed, err := r.Claim(t.Context(), "a", true, dal.Room{Count: 10, Bytes: 100 << 10})
+		claimed, err := r.Pull(t.Context(), dal.Pull{Queue: "a", Room: dal.Room{Count: 10, Bytes: 100 << 10}})
 		require.NoError(t, err)
 		require.Len(t, claimed, 3)
 	})

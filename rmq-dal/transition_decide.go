@@ -10,21 +10,23 @@ import (
 
 // The transitions that store a message and decide whether its transaction committed.
 
-func (p *plan) store(op *Op) (spec.State, error) {
+func (p *plan) store(op *Op) (*Message, error) {
 	m, err := p.get(op.ID, guessAbsent)
 	switch {
 	case err != nil:
-		return "", err
+		return nil, err
 	case m != nil && !bytes.Equal(m.Digest, op.message.Digest):
-		return "", spec.Conflict.Errorf("message %q already exists with another mode, destination, body, key, headers or delay", m.ID)
+		return nil, spec.Conflict.Errorf("message %q already exists with another mode, destination, body, key, headers or delay", m.ID)
 	case m != nil && m.State == spec.Cancelled:
-		return "", conflict(m, "stored again; use a new id")
+		return nil, conflict(m, "stored again; use a new id")
+	case m != nil && m.Is(Withdrawn):
+		return nil, spec.Conflict.Errorf("message %q was called off by its producer, so it cannot be stored again; use a new id", m.ID)
 	case m != nil:
-		return m.State, nil
+		return m, nil
 	}
 	m = new(*op.message)
 	if err := p.admit(m, op.Verb); err != nil {
-		return "", err
+		return nil, err
 	}
 	p.create(m)
 	if op.Verb == Send {
@@ -32,7 +34,7 @@ func (p *plan) store(op *Op) (spec.State, error) {
 	} else {
 		p.awaitCheck(m, p.catalog.check(m.checkLane()).After.Milliseconds())
 	}
-	return m.State, err
+	return m, err
 }
 
 // admit checks a new message against the catalog.

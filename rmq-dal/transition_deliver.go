@@ -21,6 +21,9 @@ const (
 // start sends a confirmed or replayed message on its way, with fresh attempts.
 func (p *plan) start(m *Message) error {
 	m.Attempts = 0
+	if m.Key != "" && !m.Is(InLine) {
+		m.Seq = p.nextSeq(m)
+	}
 	if m.Queue == "" {
 		return p.route(m)
 	}
@@ -52,10 +55,10 @@ func (p *plan) start(m *Message) error {
 // schedule makes a message ready for an attempt. If that is due and this replica has room, it is leased at once.
 func (p *plan) schedule(m *Message, at int64, reason string) {
 	p.enter(m, spec.Ready, reason)
-	m.await(StepDeliver, m.Queue, max(at, m.NotBefore()))
+	m.await(StepDeliver, m.Holder.Handover.Lane(m.Queue), max(at, m.NotBefore()))
 
 	q := p.catalog.queue(m.Queue)
-	if m.DueAt > p.now || q.IsPaused() || q.Rate > 0 || q.Target.Kind == spec.Pull {
+	if m.DueAt > p.now || q.IsPaused() || q.Rate > 0 || m.IsPulled(q) {
 		return
 	}
 	room, asked := p.room[m.Queue]
@@ -85,7 +88,7 @@ func (p *plan) lease(m *Message, q *spec.Queue) {
 	if q.Target.Kind == spec.Webhook {
 		m.DueAt += WebhookTimeout.Milliseconds()
 	}
-	if q.Target.Kind == spec.Pull {
+	if m.IsPulled(q) {
 		p.awaitAnswer(m, q)
 	}
 }
@@ -165,6 +168,7 @@ func (p *plan) fail(m *Message, op *Op) error {
 		p.schedule(m, p.now+max(releaseMs, op.RetryAfter.Milliseconds()), cmp.Or(op.Reason, "the consumer handed it back"))
 		return nil
 	}
+	m.Holder.Crashes = 0 // it has run to its end
 	reason := cmp.Or(op.Reason, "the consumer reported a failure")
 	if op.Permanent {
 		p.record(m, EventFailed, "", reason)
@@ -179,7 +183,7 @@ func (p *plan) fail(m *Message, op *Op) error {
 // silence handles a sent message whose time for an answer has passed.
 func (p *plan) silence(m *Message, backlog Backlog) {
 	q := p.catalog.queue(m.Queue)
-	switch hold := backlog.Reason != "" && m.LeasedAt >= backlog.AnsweredLease; {
+	switch hold := backlog.Reason != "" && m.LeasedAt >= backlog.WaitingFrom; {
 	case hold:
 		if !m.Is(Held) {
 			p.record(m, EventHeld, "", backlog.Reason)
@@ -190,7 +194,10 @@ func (p *plan) silence(m *Message, backlog Backlog) {
 	case m.Is(Held):
 		// A consumer may have taken it only just now, so it gets a whole timeout.
 		p.enter(m, spec.Sent, "")
-		m.DueAt = p.now + q.AckTimeout.Milliseconds()
+		p.giveGrace(m, q.AckTimeout.Std())
+	case q.Target.Kind.UsesBroker() && !m.IsPulled(q) && !m.Is(Overdue):
+		// It may have waited in the broker until just now. A consumer that has it gets the time to take a lease.
+		p.giveGrace(m, min(maxGrace, q.AckTimeout.Std()))
 	default:
 		m.Flags |= Silent
 		p.retry(m, EventSilence, "no acknowledgement from the consumer", 0)

@@ -59,6 +59,7 @@ func (p *plan) joinLine(m *Message) error {
 	if last != nil {
 		last.Version++
 		last.BehindID, m.AheadID = m.ID, last.ID
+		m.Seq = max(m.Seq, last.Seq+1) // another replica's clock may be ahead
 	}
 	l.LastID = m.ID
 	m.Flags |= InLine
@@ -92,4 +93,14 @@ func (p *plan) leaveLine(m *Message) error {
 	m.AheadID, m.BehindID = "", ""
 	m.Flags &^= InLine
 	return nil
+}
+
+// nextSeq returns a number above all that this replica has given out.
+func (p *plan) nextSeq(m *Message) int64 {
+	for last := &p.tx.store.lastSeq; ; {
+		old := last.Load()
+		if next := max(old+1, p.now*1000); last.CompareAndSwap(old, next) {
+			return max(next, m.CreatedAt*1000)
+		}
+	}
 }

@@ -49,6 +49,7 @@ func (p *plan) resend(m *Message, op *Op) error {
 		if m.Queue != "" && p.catalog.Queues[m.Queue] == nil {
 			return Undeclared(KindQueue, m.Queue)
 		}
+		p.reroute(m)
 		return p.replay(m, op.Actor, op.Reason)
 	case m.State != spec.Ready && m.State != spec.Sent:
 		return conflict(m, "resent")
@@ -59,9 +60,18 @@ func (p *plan) resend(m *Message, op *Op) error {
 	case m.Is(Leased):
 		return nil
 	}
+	p.reroute(m)
 	p.record(m, EventResent, op.Actor, op.Reason)
 	p.schedule(m, p.now, "")
 	return nil
+}
+
+// reroute opens a handed-over message to all of its queue's consumers, since an operator now answers for its content.
+func (p *plan) reroute(m *Message) {
+	m.Holder.Handover.Account = ""
+	if m.Queue != "" && !p.catalog.queue(m.Queue).Target.Kind.UsesBroker() {
+		m.Holder.Handover = Handover{}
+	}
 }
 
 func (p *plan) replay(m *Message, actor, reason string) error {
@@ -70,11 +80,18 @@ func (p *plan) replay(m *Message, actor, reason string) error {
 	return p.start(m)
 }
 
+// ErrFirstInLine is the result of a Discard that Op.KeepFirst has stopped.
+var ErrFirstInLine = spec.Conflict.Errorf("other messages wait behind this one")
+
 func (p *plan) discard(m *Message, op *Op) error {
 	switch m.State {
 	case spec.Discarded:
 		return nil
 	case spec.Ready, spec.Sent, spec.Dead:
+		if op.KeepFirst && m.AheadID == "" && m.BehindID != "" {
+			return ErrFirstInLine
+		}
+		p.discardsACopy = p.discardsACopy || m.Delivery > 0
 		p.record(m, EventDiscarded, op.Actor, op.Reason)
 		p.abandon(m, spec.Discarded, byOperator("discarded", op))
 		return p.leaveLine(m)

@@ -139,6 +139,9 @@ func TestLadderSpacesAttemptsAndEndsDead(t *testing.T) {
 			require.Zero(t, r.sweepSilence("q", dal.Backlog{}))
 			r.advance(time.Millisecond)
 			require.Equal(t, 1, r.sweepSilence("q", dal.Backlog{}))
+			require.Equal(t, spec.Sent, r.row("a").State, "a consumer that has only just taken it gets the time to say so")
+			r.advance(3 * time.Second)
+			require.Equal(t, 1, r.sweepSilence("q", dal.Backlog{}))
 		}
 		dead := r.row("a")
 		require.Equal(t, spec.Dead, dead.State)
@@ -173,7 +176,7 @@ func TestBacklogHoldsSilenceUntilTheMessageIsOvertaken(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		r.declare(spec.Queue{Name: "q", Resend: waits(time.Second)})
 		r.must(sendOp("a", "q"), about(dal.Published, "a", 1))
-		backlog := dal.Backlog{Reason: "backlog", AnsweredLease: r.Now()}
+		backlog := dal.Backlog{Reason: "backlog", WaitingFrom: r.Now()}
 		for range 3 {
 			r.advance(24 * time.Hour)
 			require.Equal(t, 1, r.sweepSilence("q", backlog))
@@ -181,7 +184,7 @@ func TestBacklogHoldsSilenceUntilTheMessageIsOvertaken(t *testing.T) {
 		require.Equal(t, "held: backlog", r.row("a").Reason)
 		require.Equal(t, []dal.EventKind{dal.EventHeld}, r.timeline("a"))
 
-		backlog.AnsweredLease++
+		backlog.WaitingFrom++
 		for _, delivery := range []int64{1, 2} { // a consumer that just took it gets one whole timeout
 			r.advance(4 * time.Minute)
 			r.sweepSilence("q", backlog)
@@ -202,6 +205,7 @@ func TestDelayCountsFromTheConfirmAndCanBeCalledOff(t *testing.T) {
 		require.Empty(t, r.claim("q"))
 		r.refuses(spec.Conflict, op(dal.Resend, "kept"))
 		require.Equal(t, spec.Discarded, r.must(op(dal.Cancel, "off"), op(dal.Cancel, "off")))
+		r.refuses(spec.Conflict, dal.StoreOp(dal.Prepare, &spec.Message{ID: "off", Queue: "q", Body: []byte("x"), Delay: time.Minute}))
 		r.advance(time.Millisecond)
 		r.refuses(spec.Conflict, op(dal.Cancel, "kept"))
 		require.Equal(t, []string{"kept"}, r.claim("q"))

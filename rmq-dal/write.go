@@ -28,6 +28,7 @@ func (t *transaction) write(ctx context.Context, p *plan) ([]Change, error) {
 	changes := make([]Change, 0, len(p.order))
 	changed := slices.DeleteFunc(p.order, func(r *row) bool { return !r.changed() })
 	for _, r := range changed {
+		r.DiscardCount = p.discardCount
 		changes = append(changes, r.Change)
 	}
 	slices.SortFunc(changed, func(a, b *row) int { return strings.Compare(a.id, b.id) })
@@ -48,6 +49,11 @@ func (t *transaction) write(ctx context.Context, p *plan) ([]Change, error) {
 			return nil, err
 		}
 		if _, err := tx.NewInsert().Model(&events).Exec(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if p.discardsACopy {
+		if err := t.countDiscard(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -82,6 +82,8 @@ const (
 	NextWaitsBehind = "waits_behind" // it goes out after an earlier message of its key
 	NextPull        = "pull"         // it waits for a consumer to pull it
 	NextBrokerDown  = "broker_down"  // it goes out when the broker is back
+	NextHeld        = "held"         // at: since then it has been waiting inside a consumer
+	NextRunning     = "running"      // at: since then a consumer's handler has been running
 	NextResend      = "resend"       // at: it is sent again, unless a consumer acknowledges it
 	NextDie         = "die"          // at: it becomes dead, unless a consumer acknowledges it
 	NextMend        = "mend"         // an operator must resend or discard it

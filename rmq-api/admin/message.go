@@ -108,9 +108,10 @@ type Event struct {
 
 // NextStep says what happens to a message next, and when.
 type NextStep struct {
-	Code string    `json:"code"`
-	At   time.Time `json:"at,omitzero"`
-	Text string    `json:"text"`
+	Code     string    `json:"code"`
+	At       time.Time `json:"at,omitzero"`
+	Text     string    `json:"text"`
+	Consumer string    `json:"consumer,omitempty" doc:"The consumer that holds the message."`
 }
 
 // Message is all that is known of a message.
@@ -129,7 +130,7 @@ type Message struct {
 func DecodeMessage(d *adminpb.MessageDetail) Message {
 	m := Message{
 		Summary: DecodeSummary(d.Summary), Content: DecodeContent(d.Content), MaxAttempts: int(d.MaxAttempts),
-		Next:    NextStep{Code: d.Next.Code, At: wire.DecodeTime(d.Next.At), Text: d.Next.Text},
+		Next:    NextStep{Code: d.Next.Code, At: wire.DecodeTime(d.Next.At), Text: d.Next.Text, Consumer: d.Next.Consumer},
 		Actions: orEmpty(d.Actions), Deliveries: DecodeList(d.Deliveries, DecodeSummary),
 		Timeline: DecodeList(d.Timeline, func(e *adminpb.Event) Event {
 			return Event{At: wire.DecodeTime(e.At), Kind: e.Kind, Actor: e.Actor, Detail: e.Detail}

@@ -21,6 +21,10 @@ const (
 	HeaderTopic      = "x-rmq-topic"
 	HeaderRoutingKey = "x-rmq-routing-key"
 	HeaderProducer   = "x-rmq-producer"
+	// HeaderDiscardCount lets a consumer tell, without asking about the message, that a copy has not been discarded.
+	HeaderDiscardCount = "x-rmq-discard-count"
+	// HeaderOthers holds, in the form of a URL's query, those of the producer's headers that a webhook cannot get as they are.
+	HeaderOthers = "x-rmq-headers"
 	// HeaderDoneOn is "broker" on a copy that RMQ will never resend. Other copies lack it.
 	HeaderDoneOn = "x-rmq-done-on"
 )

@@ -3,8 +3,6 @@ package failure_test
 import (
 	"context"
 	"flag"
-	"log"
-	"os"
 	"sync"
 	"testing"
 	"time"
@@ -23,9 +21,6 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if settings := os.Getenv(crasherVariable); settings != "" {
-		log.Panic(consumeAndCrash(settings))
-	}
 	servertest.AllowParallel(12)
 	m.Run()
 }

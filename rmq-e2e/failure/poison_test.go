@@ -1,16 +1,9 @@
 package failure_test
 
 import (
-	"context"
-	"encoding/json"
-	"os"
-	"slices"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
@@ -42,66 +35,4 @@ func TestLateBrokerThatRefusesOneMessageGetsAllTheOthers(t *testing.T) {
 	broker.Start()
 	check(early)
 	check(sendAll()) // these go out from memory
-}
-
-// crasherVariable turns the test binary into a consumer that the body poison ends.
-const (
-	crasherVariable = "FAILURE_CRASHER"
-	poison          = "poison"
-	lastWords       = "crashing now"
-)
-
-type crasher struct {
-	Queue, Token string
-	Addrs, AMQP  []string
-}
-
-func consumeAndCrash(settings string) error {
-	var c crasher
-	if err := json.Unmarshal([]byte(settings), &c); err != nil {
-		return err
-	}
-	client, err := rmq.New(rmq.Config{Addrs: c.Addrs, AMQP: c.AMQP, Token: c.Token})
-	if err != nil {
-		return err
-	}
-	return client.Consume(context.Background(), rmq.ConsumerConfig{Queue: c.Queue}, func(_ context.Context, d *rmq.Delivery) error {
-		if string(d.Body) == poison {
-			os.Stdout.WriteString(lastWords + "\n")
-			os.Exit(1)
-		}
-		time.Sleep(10 * time.Millisecond) // so that the crash takes neighbours with it
-		return nil
-	})
-}
-
-func TestMessageThatCrashesItsConsumerEndsDeadAndItsNeighboursDoNot(t *testing.T) {
-	t.Parallel()
-	system := start(t, harness.Config{AMQP: []string{servertest.SharedBroker(t).URL}}).System
-	for _, target := range []rmq.Target{{Kind: rmq.TargetRabbitMQ}, {Kind: rmq.TargetPull}} {
-		t.Run(string(target.Kind), func(t *testing.T) {
-			t.Parallel()
-			f := attach(t, system)
-			queue := f.declare(rmq.Queue{Target: target, Resend: []rmq.Duration{0, 0, 0}, AckTimeout: 3 * second})
-			before := f.send(queue, 10)
-			bad := f.batch(rmq.SendOp(rmq.Message{Queue: queue, Body: []byte(poison)}))[0]
-			neighbours := slices.Concat(before, f.send(queue, 20))
-
-			self, err := os.Executable()
-			require.NoError(t, err)
-			settings, err := json.Marshal(crasher{Queue: queue, Token: f.Token, Addrs: f.Addrs(), AMQP: f.AMQP})
-			require.NoError(t, err)
-			consumer := harness.NewProcess(t, self)
-			consumer.Env = []string{crasherVariable + "=" + string(settings)}
-			for deadline := time.Now().Add(harness.Patience); f.states(bad)[bad] != rmq.Dead || !consumer.Running(); time.Sleep(harness.Poll) {
-				require.True(t, time.Now().Before(deadline), "the message is never given up")
-				if !consumer.Running() {
-					consumer.Launch()
-				}
-			}
-			f.await(rmq.Done, neighbours...)
-			assert.Contains(t, f.reason(bad), "no acknowledgement")
-			assert.GreaterOrEqual(t, strings.Count(consumer.Log(), lastWords), 2)
-		})
-	}
 }

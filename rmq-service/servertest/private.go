@@ -33,6 +33,8 @@ type Private struct {
 
 	t         testing.TB
 	name, dir string
+	// bin is the folder of the server's programs, if not the usual one.
+	bin string
 }
 
 // NewPrivate reserves a port for a server of the kind rabbitmq, postgres or mysql, without starting it.
@@ -53,6 +55,15 @@ func NewPrivate(t testing.TB, kind string) *Private {
 		require.NoError(t, cleaner.Wait())
 	})
 	p.URL = p.run("url")
+	return p
+}
+
+// NewRabbitMQ4 is NewPrivate for the RabbitMQ 4 that make test installs from conda-forge.
+func NewRabbitMQ4(t testing.TB) *Private {
+	t.Helper()
+	p := NewPrivate(t, "rabbitmq")
+	p.bin = filepath.Join(Root(), ".tools", "conda-rabbitmq-server", "bin")
+	require.DirExists(t, p.bin, "run make test, which installs it")
 	return p
 }
 
@@ -90,6 +101,9 @@ func (p *Private) run(command string, args ...string) string {
 	cmd := exec.CommandContext(p.t.Context(), script(), append([]string{"--dir", p.dir, command, p.name}, args...)...) //nolint:gosec // our own script
 	kind, _, _ := strings.Cut(p.name, "-")
 	cmd.Env = append(os.Environ(), "RMQ_TEST_"+strings.ToUpper(kind)+"_CONF="+p.Config, "RMQ_TEST_FILE_LIMIT="+strconv.Itoa(p.FileLimit))
+	if p.bin != "" {
+		cmd.Env = append(cmd.Env, "RMQ_TEST_"+strings.ToUpper(kind)+"_BIN="+p.bin)
+	}
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

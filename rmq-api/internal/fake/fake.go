@@ -26,6 +26,7 @@ type Service struct {
 	OnBatch    func(items []*rmqpb.BatchItem) ([]*rmqpb.ItemOutcome, error)
 	OnReceive  func(limit int) []*rmqpb.Delivery
 	OnGetQueue func() (*rmqpb.Queue, error)
+	Discards   atomic.Int64
 }
 
 // Batch implements rmqpb.RmqService.
@@ -37,6 +38,11 @@ func (s *Service) Batch(_ context.Context, r *rmqpb.BatchRequest) (*rmqpb.BatchR
 // ReceiveMessages implements rmqpb.RmqService.
 func (s *Service) ReceiveMessages(_ context.Context, r *rmqpb.ReceiveRequest) (*rmqpb.ReceiveReply, error) {
 	return &rmqpb.ReceiveReply{Messages: s.OnReceive(int(r.Limit))}, nil
+}
+
+// GetDiscardCount implements rmqpb.RmqService.
+func (s *Service) GetDiscardCount(context.Context, *rmqpb.DiscardCountRequest) (*rmqpb.DiscardCount, error) {
+	return &rmqpb.DiscardCount{Count: s.Discards.Load()}, nil
 }
 
 // GetQueue implements rmqpb.RmqService.

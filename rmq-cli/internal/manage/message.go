@@ -35,6 +35,7 @@ type messageCommands struct {
 	Send    messageSend    `cmd:"" help:"Send a message, or a pre-message."`
 	Receive messageReceive `cmd:"" help:"Take messages from a pull queue. Answer each with ack or fail."`
 	Ack     messageAck     `cmd:"" help:"Say that messages have been handled."`
+	Extend  messageExtend  `cmd:"" help:"Say that messages are still being handled, so that they are not resent."`
 	Fail    messageFail    `cmd:"" help:"Say that a message could not be handled."`
 }
 

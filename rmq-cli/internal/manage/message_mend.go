@@ -12,6 +12,7 @@ import (
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -49,6 +50,9 @@ func (c *messageCancel) Run(ctx context.Context, s *session) error {
 }
 
 func (s *session) act(ctx context.Context, action, reason string, ids []string) error {
+	if action == admin.ActionDiscard && len(ids) > 1 {
+		ids = s.waitingFirst(ctx, ids)
+	}
 	results := make([]rmq.Result, len(ids))
 	for i, id := range ids {
 		reply, err := s.admin.ActOnMessage(ctx, &adminpb.ActionRequest{Token: s.token, MessageId: id, Action: action, Reason: reason})
@@ -57,6 +61,20 @@ func (s *session) act(ctx context.Context, action, reason string, ids []string) 
 		}
 	}
 	return s.showReceipts(results)
+}
+
+// waitingFirst puts the messages that wait behind another of their key before the rest.
+// Discarding the first of a key lets the next one go out.
+func (s *session) waitingFirst(ctx context.Context, ids []string) []string {
+	var waiting, rest []string
+	for _, id := range ids {
+		if m, err := s.admin.GetMessage(ctx, &rmqpb.MessageRequest{Token: s.token, MessageId: id}); err == nil && m.WaitsBehind != nil {
+			waiting = append(waiting, id)
+		} else {
+			rest = append(rest, id)
+		}
+	}
+	return append(waiting, rest...)
 }
 
 type bulkFlags struct {

@@ -68,6 +68,19 @@ func (c *messageAck) Run(ctx context.Context, s *session) error {
 	return s.batch(ctx, admin.DecodeList(c.IDs, rmq.AckOp)...)
 }
 
+type messageExtend struct {
+	IDs   []string       `arg:"" name:"id"`
+	Lease *time.Duration `help:"How long they are not resent. The default is the queue's ack_timeout."`
+}
+
+func (c *messageExtend) Run(ctx context.Context, s *session) error {
+	var lease time.Duration
+	if set(&lease, c.Lease); c.Lease != nil && lease <= 0 {
+		return invalid("--lease must be more than 0")
+	}
+	return s.batch(ctx, admin.DecodeList(c.IDs, func(id string) rmq.Op { return rmq.ExtendOp(id, lease) })...)
+}
+
 type messageFail struct {
 	ID         string        `arg:""`
 	Delivery   int64         `required:"" placeholder:"N" help:"The delivery number that came with the copy."`

@@ -14,11 +14,12 @@ type batch struct {
 }
 
 type batchItem struct {
-	Send    *newMessage `json:"send,omitempty" doc:"Set exactly one field of an item."`
-	Confirm *messageID  `json:"confirm,omitempty"`
-	Cancel  *messageID  `json:"cancel,omitempty"`
-	Ack     *messageID  `json:"ack,omitempty"`
-	Fail    *failedItem `json:"fail,omitempty"`
+	Send    *newMessage   `json:"send,omitempty" doc:"Set exactly one field of an item."`
+	Confirm *messageID    `json:"confirm,omitempty"`
+	Cancel  *messageID    `json:"cancel,omitempty"`
+	Ack     *messageID    `json:"ack,omitempty"`
+	Fail    *failedItem   `json:"fail,omitempty"`
+	Extend  *extendedItem `json:"extend,omitempty"`
 }
 
 type messageID struct {
@@ -30,10 +31,17 @@ type failedItem struct {
 	Failure
 }
 
+type extendedItem struct {
+	ID string `json:"id"`
+	Extension
+}
+
 type outcome struct {
-	ID    string     `json:"id,omitempty"`
-	State spec.State `json:"state,omitempty"`
-	Error *problem   `json:"error,omitempty"`
+	ID       string     `json:"id,omitempty"`
+	State    spec.State `json:"state,omitempty"`
+	Delivery int64      `json:"delivery,omitempty" doc:"After extend: name it when you report a failure."`
+	Crashes  int32      `json:"crashes,omitempty" doc:"After extend: how often a lease ran out while its status was shared."`
+	Error    *problem   `json:"error,omitempty"`
 }
 
 type outcomes struct {
@@ -76,7 +84,8 @@ func (a *api) batch(ctx context.Context, c call, _ *struct{}) ([]outcome, error)
 			sent[i].Error = a.problem(ctx, result.Error)
 			continue
 		}
-		*sent[i] = outcome{ID: result.Receipt.MessageId, State: spec.State(result.Receipt.State)}
+		r := result.Receipt
+		*sent[i] = outcome{ID: r.MessageId, State: spec.State(r.State), Delivery: r.Delivery, Crashes: r.Crashes}
 	}
 	return results, nil
 }
@@ -89,16 +98,19 @@ func encodeItem(c call, raw []byte) (*rmqpb.BatchItem, int, error) {
 	}
 	c.token = "" // The batch carries it once.
 	fields := 0
-	for _, set := range []bool{in.Send != nil, in.Confirm != nil, in.Cancel != nil, in.Ack != nil, in.Fail != nil} {
+	for _, set := range []bool{in.Send != nil, in.Confirm != nil, in.Cancel != nil, in.Ack != nil, in.Fail != nil, in.Extend != nil} {
 		if set {
 			fields++
 		}
 	}
 	switch {
 	case fields != 1:
-		return nil, 0, spec.Invalid.Errorf("an item needs exactly one of send, confirm, cancel, ack and fail")
+		return nil, 0, spec.Invalid.Errorf("an item needs exactly one of send, confirm, cancel, ack, fail and extend")
 	case in.Send != nil:
 		return in.Send.encode(c)
+	case in.Extend != nil:
+		request, err := in.Extend.encode(c, in.Extend.ID)
+		return &rmqpb.BatchItem{ExtendMessage: request}, len(in.Extend.ID), err
 	case in.Fail != nil:
 		request, err := in.Fail.encode(c, in.Fail.ID)
 		return &rmqpb.BatchItem{FailMessage: request}, len(in.Fail.ID), err

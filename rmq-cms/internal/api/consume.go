@@ -40,6 +40,21 @@ type Failure struct {
 	Release    bool   `json:"release,omitempty" doc:"Hands back a copy that was not started, at no cost of an attempt. It needs delivery."`
 }
 
+// Extension is a consumer's word that it holds a message.
+type Extension struct {
+	Lease    string `json:"lease,omitempty" example:"30s" doc:"How long the message is not resent. The default is the queue's ack_timeout."`
+	Consumer string `json:"consumer,omitempty" doc:"Tells this holder from all others, and is shown to operators. The default is the token's name."`
+	Status   string `json:"status,omitempty" doc:"What it costs if the lease runs out. running (the default): an attempt. shared or waiting: none."`
+}
+
+// lease is the reply to an Extension.
+type lease struct {
+	ID       string `json:"id"`
+	State    string `json:"state"`
+	Delivery int64  `json:"delivery" doc:"Name it when you report a failure."`
+	Crashes  int32  `json:"crashes,omitempty" doc:"How often a lease on the message ran out while its status was shared."`
+}
+
 type messageIDs struct {
 	IDs []string `json:"ids"`
 }
@@ -72,6 +87,17 @@ func (a *api) mountConsuming() {
 			}
 			return a.service.RMQ.FailMessage(ctx, request)
 		})
+	route(a, a.operation("POST /messages/{id}/extend", "extendMessage", "Take or renew the lease on a message, so that it is not resent"), decodeLease,
+		func(ctx context.Context, c call, in *struct {
+			ByID
+			Body *Extension
+		}) (*rmqpb.Receipt, error) {
+			request, err := orZero(in.Body).encode(c, in.ID)
+			if err != nil {
+				return nil, err
+			}
+			return a.service.RMQ.ExtendMessage(ctx, request)
+		})
 	route(a, a.operation("POST /states", "getMessageStates", "Look up the states of up to 1,000 messages"), decodeStates,
 		func(ctx context.Context, c call, in *struct{ Body messageIDs }) (*rmqpb.StatesReply, error) {
 			if err := spec.ValidateCount("ids", len(in.Body.IDs)); err != nil {
@@ -87,6 +113,19 @@ func (f *Failure) encode(c call, id string) (*rmqpb.FailRequest, error) {
 		Token: c.token, MessageId: id, Delivery: f.Delivery, Reason: spec.CleanReason(f.Reason),
 		Permanent: f.Permanent, RetryAfter: retryAfter.Milliseconds(), Release: f.Release,
 	}, cmp.Or(spec.ValidateID(id), err)
+}
+
+func (e *Extension) encode(c call, id string) (*rmqpb.ExtendRequest, error) {
+	length, err := parseDuration("lease", e.Lease)
+	if err == nil && e.Lease != "" && length == 0 {
+		err = spec.Invalid.Fieldf("lease", "must not be 0; leave it out for the queue's ack_timeout")
+	}
+	return &rmqpb.ExtendRequest{Token: c.token, MessageId: id, Consumer: e.Consumer, Lease: length.Milliseconds(), Status: e.Status},
+		cmp.Or(spec.ValidateID(id), err, spec.ValidateLine("consumer", e.Consumer, spec.MaxShortText), spec.ValidateLine("status", e.Status, spec.MaxName))
+}
+
+func decodeLease(r *rmqpb.Receipt) lease {
+	return lease{ID: r.MessageId, State: r.State, Delivery: r.Delivery, Crashes: r.Crashes}
 }
 
 func decodeDeliveries(r *rmqpb.ReceiveReply) deliveries {

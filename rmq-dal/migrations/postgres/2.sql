@@ -1,3 +1,5 @@
 ALTER TABLE rmq_messages ADD COLUMN IF NOT EXISTS holder BYTEA;
 
+ALTER TABLE rmq_messages ADD COLUMN IF NOT EXISTS seq BIGINT NOT NULL DEFAULT 0;
+
 INSERT INTO rmq_meta (name, value) VALUES ('discard_count', 0) ON CONFLICT DO NOTHING;

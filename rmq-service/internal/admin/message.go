@@ -144,7 +144,7 @@ func (h *Handler) ActOnMessage(ctx context.Context, r *adminpb.ActionRequest) (*
 			return nil, err
 		}
 		op.Actor = caller.Name
-		op.Allow = func(destination string) error { return caller.CanReach(spec.Operate, destination) }
+		op.Allow = func(m *dal.Message) error { return caller.CanReach(spec.Operate, m.Destination()) }
 		result := h.committer.Do(ctx, op)[0]
 		switch {
 		case result.Err == nil:

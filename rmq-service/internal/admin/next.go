@@ -35,6 +35,14 @@ func nextStep(m *dal.Message, catalog *dal.Catalog, brokerDown bool, now int64) 
 		return step(admin.NextPurge, m.DueAt+q.Retention.Milliseconds(), "It is finished, and is deleted at {at}.")
 	case m.State.Finished():
 		return step(admin.NextPurge, m.DueAt, "It is finished, and is deleted at {at}.")
+	case m.Step == dal.StepLease:
+		next := step(admin.NextRunning, m.Holder.Since, "It has been running since {at}")
+		if m.Holder.Status == spec.LeaseWaiting {
+			next = step(admin.NextHeld, m.Holder.Since, "It has been waiting for a free handler since {at}")
+		}
+		next.Consumer = m.Holder.ConsumerName()
+		next.Text += ", on consumer " + next.Consumer + "."
+		return next
 	case m.Step == dal.StepGiveUp:
 		return step(admin.NextDie, m.DueAt, "Unless a consumer acknowledges it or it is still in the broker, it becomes dead at {at}.")
 	case m.Step == dal.StepResend:
@@ -47,11 +55,11 @@ func nextStep(m *dal.Message, catalog *dal.Catalog, brokerDown bool, now int64) 
 		return step(admin.NextPaused, 0, "It goes out once its queue is resumed.")
 	case m.NotBefore() > now:
 		return step(admin.NextDelayed, m.DueAt, "It is delayed, and goes out at {at}.")
-	case brokerDown && q.Target.Kind.UsesBroker():
+	case brokerDown && q.Target.Kind.UsesBroker() && !m.IsPulled(q):
 		return step(admin.NextBrokerDown, 0, "It goes out once the broker is back, which costs it no attempt.")
 	case m.DueAt > now:
 		return step(admin.NextRetry, m.DueAt, "Its next attempt is at {at}.")
-	case q.Target.Kind == spec.Pull:
+	case m.IsPulled(q):
 		return step(admin.NextPull, 0, "It goes out when a consumer pulls it.")
 	}
 	return step(admin.NextDeliver, 0, "It is due, and goes out in its turn.")

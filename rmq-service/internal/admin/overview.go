@@ -109,6 +109,11 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 		reply.Queues, err = o.statuses(ctx, page)
 		return err
 	})
+	var leased []dal.Lane
+	queries.Go(func() (err error) {
+		leased, err = o.store.Agenda(ctx, dal.StepLease)
+		return err
+	})
 	if err := queries.Wait(); err != nil {
 		return err
 	}
@@ -117,6 +122,10 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 	for _, status := range reply.Queues {
 		status.Counts = o.sum([]string{status.Name})
 		if depth, known := told[status.Name]; known {
+			// A consumer whose handlers are all busy for long unsubscribes, but its leases show that it is there.
+			if slices.ContainsFunc(leased, func(l dal.Lane) bool { return l.Name == status.Name }) {
+				depth.Consumers = max(depth.Consumers, 1)
+			}
 			status.Broker = &adminpb.BrokerQueue{Depth: int64(depth.Ready), Consumers: int64(depth.Consumers)}
 		}
 	}

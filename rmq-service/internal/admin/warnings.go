@@ -109,6 +109,8 @@ func (o *overview) latestSigns(ctx context.Context, queues []string) (unanswered
 		patience := min(answerPatience.Milliseconds(), o.catalog.Queues[m.Queue].AckTimeout.Milliseconds())
 		overdue := m.State == spec.Sent && !m.Is(dal.Held) && o.now-m.LeasedAt >= patience
 		switch {
+		case m.Step == dal.StepLease:
+			answered[m.Queue] = o.now
 		case m.State == spec.Done:
 			answered[m.Queue] = max(answered[m.Queue], m.ChangedAt)
 		case overdue || silentAt[m.ID] > o.now-quietMinutes*minuteMs:

@@ -23,6 +23,8 @@ type Query struct {
 	States []spec.State `json:"states"`
 	// AsOf, if set, leaves out the messages that were stored, changed state or met an operator after it.
 	AsOf int64 `json:"as_of,omitempty"`
+	// WithoutCalledOff leaves out the messages that their producers called off.
+	WithoutCalledOff bool `json:"-"`
 }
 
 // NewQuery validates a filter.
@@ -99,7 +101,7 @@ func (q Query) Matches(e dal.Entry) bool {
 		return false
 	case e.Queue == "" && (!q.Scope.Covers(e.Topic) || (q.Destination() != "" && e.Topic != f.Topic)):
 		return false
-	case q.AsOf != 0 && e.ChangedAt > q.AsOf:
+	case q.AsOf != 0 && e.ChangedAt > q.AsOf, q.WithoutCalledOff && e.Flags&dal.Withdrawn != 0:
 		return false
 	}
 	return f.ReasonGroup == "" || Mask(e.Reason) == f.ReasonGroup
@@ -118,7 +120,8 @@ func (q Query) wants(g dal.Group) bool {
 
 // sifts reports whether some messages of a wanted group may not match, so that each must be looked at.
 func (q Query) sifts(g dal.Group) bool {
-	return q.Filter.ReasonGroup != "" || q.AsOf != 0 || (g.Queue == "" && (q.Destination() != "" || !q.Scope.Covers("*")))
+	return q.Filter.ReasonGroup != "" || q.AsOf != 0 || (q.WithoutCalledOff && g.State == spec.Discarded) ||
+		(g.Queue == "" && (q.Destination() != "" || !q.Scope.Covers("*")))
 }
 
 // direct reports whether an index other than that of the groups finds the messages.

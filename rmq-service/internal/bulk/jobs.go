@@ -94,6 +94,7 @@ func (j *Jobs) prepare(ctx context.Context, caller *access.Principal, r Request,
 	if o.Query, err = browse.NewQuery(r.Filter, scope); err != nil {
 		return o, err
 	}
+	o.Query.WithoutCalledOff = r.Action == admin.BulkReplay
 	if r.Filter.State == "" {
 		o.Query.States = slices.DeleteFunc(admin.BulkStates(r.Action), func(state spec.State) bool {
 			return state == spec.Discarded || !slices.Contains(o.Query.States, state)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +35,12 @@ type progress struct {
 	Pending []string `json:"pending,omitempty"`
 	// Last is set when no step follows the pending one.
 	Last bool `json:"last,omitempty"`
+	// Discarding the first message of a key lets the next one go out, which the job may be about to discard too.
+	// So a first pass keeps those, and counts them in Kept. A second pass takes them, up to where the first one ended.
+	Kept       int64         `json:"kept,omitempty"`
+	SecondPass *dal.Position `json:"second_pass,omitempty"`
+	// Again is set when the pending messages come before their turn in the walk, which then does not move on.
+	Again bool `json:"again,omitempty"`
 }
 
 // Run advances jobs, and purges old ones, until ctx ends. A step that is under way then is finished first.
@@ -81,10 +88,11 @@ func (j *Jobs) step(ctx context.Context, job *dal.Job) error {
 	if err := cmp.Or(json.Unmarshal(job.Request, &o), json.Unmarshal(job.Progress, &p)); err != nil {
 		return err
 	}
+	o.Query.WithoutCalledOff = o.Action == admin.BulkReplay
 	began := j.store.Now()
 	if len(p.Pending) == 0 && !p.Last {
 		var err error
-		if p, err = j.pick(ctx, o, p.After, job.Changed+job.Skipped); err != nil {
+		if p, err = j.pick(ctx, o, p, job.Changed+job.Skipped+p.Kept); err != nil {
 			return err
 		}
 	}
@@ -92,8 +100,11 @@ func (j *Jobs) step(ctx context.Context, job *dal.Job) error {
 	if claimed, err := j.store.SaveJob(ctx, job, true); err != nil || !claimed {
 		return err
 	}
-	if err := j.apply(ctx, job, o, p.Pending); err != nil {
+	if err := j.apply(ctx, job, o, &p); err != nil {
 		return err
+	}
+	if p.Last && p.Kept > 0 {
+		p = progress{Pending: p.Pending, SecondPass: new(p.After)}
 	}
 	job.DueAt = began
 	if o.Rate > 0 && !p.Last {
@@ -111,7 +122,7 @@ func (j *Jobs) step(ctx context.Context, job *dal.Job) error {
 }
 
 // pick chooses the messages of the next step.
-func (j *Jobs) pick(ctx context.Context, o order, after dal.Position, tried int64) (progress, error) {
+func (j *Jobs) pick(ctx context.Context, o order, p progress, tried int64) (progress, error) {
 	size := int64(stepSize)
 	if o.Rate > 0 {
 		size = max(1, min(size, int64(o.Rate/stepsPerSecond)))
@@ -119,16 +130,29 @@ func (j *Jobs) pick(ctx context.Context, o order, after dal.Position, tried int6
 	if o.Limit > 0 {
 		size = min(size, o.Limit-tried)
 	}
-	page, err := browse.Oldest(ctx, j.store, o.Query, after, int(size))
-	p := progress{After: page.Next, Last: !page.More || (o.Limit > 0 && tried+int64(len(page.Entries)) >= o.Limit)}
-	for _, e := range page.Entries {
-		p.Pending = append(p.Pending, e.ID)
+	page, err := browse.Oldest(ctx, j.store, o.Query, p.After, int(size))
+	if err != nil {
+		return p, err
 	}
+	if end := p.SecondPass; end != nil && o.Limit > 0 {
+		beyond := func(e dal.Entry) bool { return dal.Span{OldestFirst: true}.Compare(e.Position, *end) > 0 }
+		if i := slices.IndexFunc(page.Entries, beyond); i >= 0 {
+			page.Entries, page.More = page.Entries[:i], false
+		}
+	}
+	if p.Pending, p.Again = browse.IDs(page.Entries), false; o.Action == admin.BulkReplay {
+		p.Pending, p.Again, err = browse.InConfirmOrder(ctx, j.store, o.Query, p.After, page.Entries)
+	}
+	if !p.Again {
+		p.After = page.Next
+	}
+	p.Last = (!page.More && !p.Again) || (o.Limit > 0 && tried+int64(len(p.Pending)) >= o.Limit)
 	return p, err
 }
 
 // apply changes messages, and adds the outcomes to the job's counts. After an error the whole step is repeated.
-func (j *Jobs) apply(ctx context.Context, job *dal.Job, o order, ids []string) error {
+func (j *Jobs) apply(ctx context.Context, job *dal.Job, o order, p *progress) error {
+	ids := p.Pending
 	verb := map[string]dal.Verb{
 		admin.BulkReplay: dal.Resend, admin.BulkRetry: dal.Resend, admin.BulkRecheck: dal.Recheck, admin.BulkDiscard: dal.Discard,
 	}[o.Action]
@@ -138,14 +162,17 @@ func (j *Jobs) apply(ctx context.Context, job *dal.Job, o order, ids []string) e
 	reason := strings.TrimSpace(o.Reason + " (job " + job.ID + ")")
 	ops := make([]dal.Op, len(ids))
 	for i, id := range ids {
-		ops[i] = dal.Op{Verb: verb, ID: id, Actor: job.CreatedBy, Reason: reason, UnchangedSince: o.Query.AsOf}
+		ops[i] = dal.Op{Verb: verb, ID: id, Actor: job.CreatedBy, Reason: reason, UnchangedSince: o.Query.AsOf, KeepFirst: p.SecondPass == nil}
 	}
 	var refused []string
 	var remark string
+	var kept int64
 	for i, result := range j.committer.Do(ctx, ops...) {
 		switch err := result.Err; {
 		case err == nil:
-		case errors.Is(err, spec.Unavailable):
+		case errors.Is(err, dal.ErrFirstInLine):
+			kept++
+		case errors.Is(err, spec.Unavailable), p.Again && spec.CodeOf(err) == spec.Internal: // the walk would never get past it
 			return err
 		default:
 			j.faults.Note("change a message of a job", err)
@@ -163,7 +190,7 @@ func (j *Jobs) apply(ctx context.Context, job *dal.Job, o order, ids []string) e
 			job.Remark = remark
 		}
 	}
-	job.Changed, job.Skipped = job.Changed+int64(len(ids))-skipped, job.Skipped+skipped
+	job.Changed, job.Skipped, p.Kept = job.Changed+int64(len(ids))-skipped-kept, job.Skipped+skipped, p.Kept+kept
 	return nil
 }
 

@@ -44,6 +44,8 @@ type Deliverer struct {
 	// copies holds, by id, those that are with the broker or whose outcome is not written yet.
 	copies   map[string]*outgoing
 	outcomes []outcome
+	// dueHandovers holds the lanes of handed-over messages that were due when the agenda was last read.
+	dueHandovers map[string]bool
 	// nextLook is when the agenda is read next.
 	nextLook int64
 }
@@ -53,9 +55,9 @@ func New(config Config) *Deliverer {
 	return &Deliverer{
 		Config: config, http: outbound.New(), claimSlots: make(chan struct{}, 4),
 		wake: make(chan struct{}, 1), reportNow: make(chan struct{}, 1), stopped: make(chan struct{}),
-		flows: map[string]*flow{}, copies: map[string]*outgoing{},
-		broker:   budget{perQueue: dal.Room{Count: 4096, Bytes: 16 << 20}, left: dal.Room{Count: 32768, Bytes: 64 << 20}},
-		webhooks: budget{perQueue: dal.Room{Count: 32, Bytes: 8 << 20}, left: dal.Room{Count: 2048, Bytes: 64 << 20}},
+		flows: map[string]*flow{}, copies: map[string]*outgoing{}, dueHandovers: map[string]bool{},
+		broker:   budget{own: dal.Room{Count: 256, Bytes: 1 << 20}, perQueue: dal.Room{Count: 4096, Bytes: 16 << 20}, left: dal.Room{Count: 32768, Bytes: 64 << 20}},
+		webhooks: budget{own: dal.Room{Count: 8, Bytes: 1 << 20}, perQueue: dal.Room{Count: 32, Bytes: 8 << 20}, left: dal.Room{Count: 2048, Bytes: 64 << 20}},
 	}
 }
 
@@ -99,7 +101,7 @@ func (d *Deliverer) Observe(changes []dal.Change) {
 		}
 		q := catalog.Queues[m.Queue]
 		switch {
-		case m.Step != dal.StepDeliver || q == nil || d.isStopped():
+		case m.Step != dal.StepDeliver || q == nil || m.Lane != q.Name || d.isStopped():
 		case !m.Is(dal.Leased):
 			d.expect(q, m.DueAt, now)
 		case !c.NewCopy() || d.budgetOf(q) == nil: // after a change of target, the lease just runs out
@@ -107,9 +109,9 @@ func (d *Deliverer) Observe(changes []dal.Change) {
 			// Commits that run together are each offered the same room, and a receiver relies on the bound.
 			d.queueOutcome(&outgoing{id: m.ID, delivery: m.Delivery}, dal.Op{Verb: dal.Released}, 0)
 		case len(m.Body) > 0 && q.Target.Kind.UsesBroker():
-			whole = append(whole, d.track(q, m))
+			whole = append(whole, d.track(q, c))
 		default:
-			partial = append(partial, d.track(q, m))
+			partial = append(partial, d.track(q, c))
 		}
 	}
 	if len(partial) > 0 {

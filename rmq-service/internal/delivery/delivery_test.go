@@ -80,7 +80,7 @@ func (r *replica) send(count int, m spec.Message) (ids []string) {
 
 func (r *replica) pull(q *spec.Queue) string {
 	r.t.Helper()
-	pulled, err := r.Pull(r.t.Context(), q, 10, time.Hour, nil)
+	pulled, err := r.Pull(r.t.Context(), q, dal.Pull{Queue: q.Name, Room: dal.Room{Count: 10}}, time.Hour, nil)
 	require.NoError(r.t, err)
 	require.Len(r.t, pulled, 1)
 	return pulled[0].ID

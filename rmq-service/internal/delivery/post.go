@@ -9,8 +9,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/webhook"
 )
 
-// HTTPHeaders returns what a check-back or a webhook request says about a message. Of the producer's
-// headers only the trace context goes along, so that they can never change the meaning of the request.
+// HTTPHeaders returns what a check-back or a webhook request says about a message, with its trace context.
 func HTTPHeaders(m *dal.Message) map[string]string {
 	headers := map[string]string{}
 	for name, value := range m.HeaderMap() {
@@ -36,7 +35,7 @@ func (d *Deliverer) post(out *outgoing) {
 	span := traceCopy(m, headers)
 	result := webhook.Post(context.Background(), d.http, webhook.Request{
 		URL: target.URL, Secret: target.Secret, MessageID: m.ID, Timeout: dal.WebhookTimeout,
-		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: headers, Body: m.Body,
+		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: headers, ProducerHeaders: m.HeaderMap(), Body: m.Body,
 	})
 	span.End(result.Reason)
 	if result.OK {

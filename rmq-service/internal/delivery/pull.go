@@ -22,20 +22,17 @@ type Pulled struct {
 	// CopyHeaders are the producer's, with this copy's trace context.
 	CopyHeaders map[string]string
 	// Redelivered is set when the previous copy was never answered.
-	Redelivered bool
+	Redelivered  bool
+	DiscardCount int64
 }
 
-// Pull claims up to limit due messages. If there are none, it waits for the first, unless stop is closed.
-func (d *Deliverer) Pull(ctx context.Context, q *spec.Queue, limit int, wait time.Duration, stop <-chan struct{}) ([]Pulled, error) {
+// Pull claims due messages. If there are none, it waits for the first, unless stop is closed.
+func (d *Deliverer) Pull(ctx context.Context, q *spec.Queue, request dal.Pull, wait time.Duration, stop <-chan struct{}) ([]Pulled, error) {
 	timeout := time.After(wait)
 	for pause := firstOrderedPause; ; pause = min(2*pause, spec.MaxWait) {
 		arrival := d.arrival(q.Name)
-		claimed, err := d.Store.Claim(ctx, q.Name, true, dal.Room{Count: limit, Bytes: pullBytes})
-		if err != nil {
-			return nil, err
-		}
-		if len(claimed) > 0 {
-			return d.pulled(ctx, claimed)
+		if pulled, err := d.claimFor(ctx, request); err != nil || len(pulled) > 0 {
+			return pulled, err
 		}
 		var again <-chan time.Time
 		switch {
@@ -55,6 +52,33 @@ func (d *Deliverer) Pull(ctx context.Context, q *spec.Queue, limit int, wait tim
 	}
 }
 
+// PullHandedOver is Pull for the messages that were handed over, for the request's account or for any. Every consumer of
+// a RabbitMQ queue asks for them all the time, and there are seldom any, so it trusts the last reading of the agenda.
+func (d *Deliverer) PullHandedOver(ctx context.Context, request dal.Pull, wait time.Duration, stop <-chan struct{}) ([]Pulled, error) {
+	timeout := time.After(wait)
+	handovers := []dal.Handover{request.Handover, {BrokerQueue: request.Handover.BrokerQueue}}
+	for {
+		for _, request.Handover = range handovers {
+			d.mu.Lock()
+			due := d.dueHandovers[request.Handover.Lane(request.Queue)]
+			d.mu.Unlock()
+			if !due {
+				continue
+			}
+			if pulled, err := d.claimFor(ctx, request); err != nil || len(pulled) > 0 {
+				return pulled, err
+			}
+		}
+		select {
+		case <-time.After(spec.Millis(agendaMs)):
+		case <-timeout:
+			return nil, nil
+		case <-stop:
+			return nil, nil
+		}
+	}
+}
+
 // arrival returns a channel that is closed when the queue may have a due message.
 func (d *Deliverer) arrival(queue string) <-chan struct{} {
 	d.mu.Lock()
@@ -66,15 +90,22 @@ func (d *Deliverer) arrival(queue string) <-chan struct{} {
 	return f.arrival
 }
 
-func (d *Deliverer) pulled(ctx context.Context, claimed []dal.Change) ([]Pulled, error) {
-	messages := make([]*dal.Message, len(claimed))
-	for i := range claimed {
-		messages[i] = claimed[i].After
+func (d *Deliverer) claimFor(ctx context.Context, request dal.Pull) ([]Pulled, error) {
+	request.Room.Bytes = pullBytes
+	claimed, err := d.Store.Pull(ctx, request)
+	if err != nil || len(claimed) == 0 {
+		return nil, err
 	}
-	messages, err := d.Store.WithContent(ctx, messages)
+	messages, silent := make([]*dal.Message, len(claimed)), map[string]bool{}
+	for i, c := range claimed {
+		if messages[i] = c.After; c.Before.Is(dal.Silent) {
+			silent[c.After.ID] = true
+		}
+	}
+	messages, err = d.Store.WithContent(ctx, messages)
 	pulled := make([]Pulled, len(messages))
 	for i, m := range messages {
-		pulled[i] = Pulled{Message: m, CopyHeaders: m.HeaderMap(), Redelivered: claimed[0].Before.Is(dal.Silent)} // such a one comes alone
+		pulled[i] = Pulled{Message: m, CopyHeaders: m.HeaderMap(), Redelivered: silent[m.ID], DiscardCount: claimed[0].DiscardCount}
 		traceCopy(m, pulled[i].CopyHeaders).End("")
 	}
 	return pulled, err

@@ -57,17 +57,23 @@ func (d *Deliverer) readAgenda(ctx context.Context, reload bool) error {
 		if _, err := d.Store.Reload(ctx); err != nil {
 			return err
 		}
+		if _, err := d.Store.DiscardCount(ctx); err != nil {
+			return err
+		}
 	}
 	lanes, err := d.Store.Agenda(ctx, dal.StepDeliver)
 	catalog, now := d.Store.Catalog(), d.Store.Now()
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	clear(d.dueHandovers)
 	for _, lane := range lanes {
 		if lane.DueAt > now {
 			d.nextLook = min(d.nextLook, lane.DueAt)
 		} else if q := catalog.Queues[lane.Name]; q != nil {
 			d.expect(q, lane.DueAt, now)
+		} else {
+			d.dueHandovers[lane.Name] = true
 		}
 	}
 	if reload {
@@ -134,7 +140,7 @@ func (d *Deliverer) pump(queue string, f *flow) bool {
 
 	room.Count = min(room.Count, claimCount)
 	ctx, cancel := context.WithTimeout(context.Background(), commit.CallTimeout)
-	claimed, err := d.Store.Claim(ctx, queue, false, room)
+	claimed, err := d.Store.Claim(ctx, queue, room)
 	cancel()
 	<-d.claimSlots
 	d.Faults.Note("claim due messages", err)

@@ -8,8 +8,13 @@ import (
 // maxOutcomes stops new leases while the database is behind with outcomes, so that old ones do not run out.
 const maxOutcomes = 65536
 
-// budget bounds the copies under way to one kind of target. The bound per queue keeps a stuck queue from taking it all.
-type budget struct{ perQueue, left dal.Room }
+// budget bounds the copies under way to one kind of target.
+type budget struct {
+	// own is what a queue may have under way even when stuck queues have taken all that is shared.
+	own dal.Room
+	// perQueue is the most for one queue, and left is what remains for all.
+	perQueue, left dal.Room
+}
 
 // flow is this replica's view of one queue. Deliverer.mu guards it.
 type flow struct {
@@ -52,7 +57,10 @@ func (d *Deliverer) room(q *spec.Queue) dal.Room {
 		return dal.Room{}
 	}
 	out := d.flow(q.Name).out
-	room := dal.Room{Count: min(b.perQueue.Count-out.Count, b.left.Count), Bytes: min(b.perQueue.Bytes-out.Bytes, b.left.Bytes)}
+	room := dal.Room{
+		Count: min(b.perQueue.Count-out.Count, max(b.left.Count, b.own.Count-out.Count)),
+		Bytes: min(b.perQueue.Bytes-out.Bytes, max(b.left.Bytes, b.own.Bytes-out.Bytes)),
+	}
 	if room.Count <= 0 || room.Bytes <= 0 {
 		return dal.Room{}
 	}

@@ -13,10 +13,11 @@ import (
 
 // outgoing is a leased copy of a message.
 type outgoing struct {
-	queue    *spec.Queue
-	id       string
-	delivery int64
-	weight   int
+	queue        *spec.Queue
+	id           string
+	delivery     int64
+	weight       int
+	discardCount int64
 	// message is dropped once the copy has been sent, so that an outcome which waits holds no body.
 	message *dal.Message
 	// overtaken is set when a commit has ended the lease, so that the outcome need not be written.
@@ -24,8 +25,9 @@ type outgoing struct {
 }
 
 // track takes room for a leased message. The caller holds mu.
-func (d *Deliverer) track(q *spec.Queue, m *dal.Message) *outgoing {
-	out := &outgoing{queue: q, id: m.ID, delivery: m.Delivery, weight: m.Weight(), message: m}
+func (d *Deliverer) track(q *spec.Queue, c *dal.Change) *outgoing {
+	m := c.After
+	out := &outgoing{queue: q, id: m.ID, delivery: m.Delivery, weight: m.Weight(), discardCount: c.DiscardCount, message: m}
 	d.copies[m.ID] = out
 	d.charge(q, 1, out.weight)
 	return out
@@ -65,6 +67,7 @@ func (d *Deliverer) publish(out *outgoing) {
 	})
 	p.MessageID = m.ID
 	p.Headers[spec.HeaderAttempt], p.Headers[spec.HeaderDelivery] = int64(m.Attempts), m.Delivery
+	p.Headers[spec.HeaderDiscardCount] = out.discardCount
 	p.Done = func(o rabbit.Outcome) {
 		span.End(o.Reason)
 		switch o.Kind {
@@ -82,7 +85,7 @@ func (d *Deliverer) publish(out *outgoing) {
 // publishing lays out a message for AMQP, without what only a stored one has.
 func publishing(q *spec.Queue, m *spec.Message) rabbit.Publishing {
 	p := rabbit.Publishing{
-		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Body: m.Body, Headers: make(amqp.Table, len(m.Headers)+2),
+		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Body: m.Body, Headers: make(amqp.Table, len(m.Headers)+4),
 	}
 	for name, value := range m.Headers {
 		p.Headers[name] = value

@@ -3,7 +3,6 @@ package messages
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
@@ -53,6 +52,9 @@ func (h *Handler) Batch(ctx context.Context, r *rmqpb.BatchRequest) (*rmqpb.Batc
 		}
 		for i, result := range h.Committer.DoWithPatience(ctx, patience, ops...) {
 			answer(places[i], ops[i].ID, result.State, result.Err)
+			if m := result.Held; m != nil && result.Err == nil {
+				reply.Results[places[i]].Receipt = &rmqpb.Receipt{MessageId: m.ID, State: string(m.State), Delivery: m.Delivery, Crashes: m.Holder.Crashes}
+			}
 		}
 		for _, direct := range directs {
 			if direct.err == nil {
@@ -89,7 +91,11 @@ func (h *Handler) startDirect(ctx context.Context, directs []directSend) {
 func validateSize(items []*rmqpb.BatchItem) error {
 	size := 0
 	for _, item := range items {
-		if send := cmp.Or(item.CreatePreMessage, item.SaveAndSendMessage, item.DirectSendMessage); send != nil {
+		send := cmp.Or(item.CreatePreMessage, item.SaveAndSendMessage, item.DirectSendMessage)
+		if item.HandOverMessage != nil {
+			send = item.HandOverMessage.Message
+		}
+		if send != nil {
 			m := wire.DecodeMessage(send)
 			size += m.Size()
 		}
@@ -99,105 +105,4 @@ func validateSize(items []*rmqpb.BatchItem) error {
 		return spec.TooLarge.Fieldf("items", "are %d bytes together; the limit is %d (16 MiB)", size, spec.MaxRequestBytes)
 	}
 	return nil
-}
-
-// itemReader validates and authorises one caller's items.
-type itemReader struct {
-	caller                 *access.Principal
-	now                    time.Time
-	mayProduce, mayConsume func(destination string) error
-}
-
-func newItemReader(caller *access.Principal, now time.Time) *itemReader {
-	return &itemReader{
-		caller: caller, now: now,
-		mayProduce: func(destination string) error { return caller.CanReach(spec.Produce, destination) },
-		mayConsume: func(destination string) error { return caller.CanReach(spec.Consume, destination) },
-	}
-}
-
-// read returns an item's op, or its message if it is a direct send.
-func (r *itemReader) read(item *rmqpb.BatchItem) (op dal.Op, direct *spec.Message, err error) {
-	switch {
-	case fieldsSet(item) != 1:
-		err = spec.Invalid.Fieldf("items", "need exactly one call in each")
-	case item.CreatePreMessage != nil:
-		op, err = r.store(dal.Prepare, item.CreatePreMessage)
-	case item.SaveAndSendMessage != nil:
-		op, err = r.store(dal.Send, item.SaveAndSendMessage)
-	case item.DirectSendMessage != nil:
-		direct = new(wire.DecodeMessage(item.DirectSendMessage))
-		err = r.admit(direct)
-	case item.ConfirmAndSendMessage != nil:
-		op, err = r.byID(dal.Confirm, item.ConfirmAndSendMessage.MessageId)
-	case item.CancelMessage != nil:
-		op, err = r.byID(dal.Cancel, item.CancelMessage.MessageId)
-	case item.DeleteMessageById != nil:
-		op, err = r.byID(dal.Ack, item.DeleteMessageById.MessageId)
-	default:
-		op, err = r.fail(item.FailMessage)
-	}
-	return op, direct, err
-}
-
-func fieldsSet(item *rmqpb.BatchItem) (count int) {
-	for _, set := range [...]bool{
-		item.CreatePreMessage != nil, item.SaveAndSendMessage != nil, item.DirectSendMessage != nil,
-		item.ConfirmAndSendMessage != nil, item.CancelMessage != nil, item.DeleteMessageById != nil, item.FailMessage != nil,
-	} {
-		if set {
-			count++
-		}
-	}
-	return count
-}
-
-func (r *itemReader) admit(m *spec.Message) error {
-	if err := r.caller.Has(spec.Produce); err != nil {
-		if refusal, ok := errors.AsType[*spec.Error](err); ok {
-			refusal.Field = spec.FieldToken
-		}
-		return err
-	}
-	if err := m.Validate(r.now); err != nil {
-		return err
-	}
-	return r.caller.Can(spec.Produce, cmp.Or(m.Queue, m.Topic))
-}
-
-func (r *itemReader) store(verb dal.Verb, request *rmqpb.SendRequest) (dal.Op, error) {
-	m := wire.DecodeMessage(request)
-	if err := r.admit(&m); err != nil {
-		return dal.Op{}, err
-	}
-	if m.ID == "" {
-		m.ID = spec.NewID()
-	}
-	return dal.StoreOp(verb, &m), nil
-}
-
-func (r *itemReader) byID(verb dal.Verb, id string) (dal.Op, error) {
-	permission, allow := spec.Produce, r.mayProduce
-	if verb == dal.Ack || verb == dal.Fail {
-		permission, allow = spec.Consume, r.mayConsume
-	}
-	return dal.Op{Verb: verb, ID: id, Allow: allow}, cmp.Or(r.caller.Has(permission), spec.ValidateID(id))
-}
-
-func (r *itemReader) fail(request *rmqpb.FailRequest) (dal.Op, error) {
-	op, err := r.byID(dal.Fail, request.MessageId)
-	op.Number, op.Permanent, op.Release = request.Delivery, request.Permanent, request.Release
-	op.Reason, op.RetryAfter = spec.CleanReason(request.Reason), spec.Millis(request.RetryAfter)
-	switch {
-	case err != nil:
-	case op.Number < 0:
-		err = spec.Invalid.Fieldf("delivery", "must be the number that came with the copy, or 0")
-	case op.Release && op.Number == 0:
-		err = spec.Invalid.Fieldf("delivery", "is required with release")
-	case op.Release && op.Permanent:
-		err = spec.Invalid.Fieldf("release", "cannot be used with permanent")
-	case op.RetryAfter < 0 || op.RetryAfter > spec.MaxDelay:
-		err = spec.Invalid.Fieldf("retry_after", "must be between 0s and %s", spec.Duration(spec.MaxDelay))
-	}
-	return op, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
+	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
 )
 
 // ReceiveMessages takes due messages from a pull queue.
@@ -16,27 +17,41 @@ func (h *Handler) ReceiveMessages(ctx context.Context, r *rmqpb.ReceiveRequest) 
 		if err := cmp.Or(caller.Has(spec.Consume), validateReceive(r), caller.Can(spec.Consume, r.ConsumerQueue)); err != nil {
 			return nil, err
 		}
-		q := h.Store.Catalog().Queues[r.ConsumerQueue]
-		if q == nil || q.Target.Kind != spec.Pull {
-			var err error
-			if q, err = h.freshQueue(ctx, r.ConsumerQueue); err != nil {
-				return nil, err
-			}
-		}
-		if q.Target.Kind != spec.Pull {
-			return nil, spec.Conflict.Errorf("queue %q has the target %s; only a pull queue can be read with receiveMessages", q.Name, q.Target.Kind)
-		}
-		pulled, err := h.Deliverer.Pull(ctx, q, max(1, int(r.Limit)), min(spec.Millis(r.Wait), spec.MaxWait), h.Stopping)
+		pulled, err := h.pull(ctx, caller, r)
 		reply := &rmqpb.ReceiveReply{Messages: make([]*rmqpb.Delivery, len(pulled))}
 		for i, m := range pulled {
 			reply.Messages[i] = &rmqpb.Delivery{
 				MessageId: m.ID, ConsumerQueue: m.Queue, MessageBody: m.Body, Attempt: m.Attempts, Delivery: m.Delivery,
 				Key: m.Key, Topic: m.Topic, RoutingKey: m.RoutingKey, ContentType: spec.ContentTypeOf(m.ContentType, m.Body),
-				Headers: m.CopyHeaders, Redelivered: m.Redelivered,
+				Headers: m.CopyHeaders, Redelivered: m.Redelivered, DiscardCount: m.DiscardCount, AmqpMessageId: m.Holder.Handover.MessageID,
 			}
 		}
 		return reply, err
 	})
+}
+
+func (h *Handler) pull(ctx context.Context, caller *access.Principal, r *rmqpb.ReceiveRequest) (_ []delivery.Pulled, err error) {
+	request := dal.Pull{Queue: r.ConsumerQueue, Room: dal.Room{Count: max(1, int(r.Limit))}}
+	if r.Lease != 0 {
+		if request.Lease, err = readLease(caller, r.Consumer, r.Lease, spec.LeaseWaiting); err != nil {
+			return nil, err
+		}
+	}
+	wait := min(spec.Millis(r.Wait), spec.MaxWait)
+	if r.HandedOverFrom != "" {
+		request.Handover = dal.Handover{BrokerQueue: r.HandedOverFrom, Account: caller.Name}
+		return h.Deliverer.PullHandedOver(ctx, request, wait, h.Stopping)
+	}
+	q := h.Store.Catalog().Queues[r.ConsumerQueue]
+	if q == nil || q.Target.Kind != spec.Pull {
+		if q, err = h.freshQueue(ctx, r.ConsumerQueue); err != nil {
+			return nil, err
+		}
+	}
+	if q.Target.Kind != spec.Pull {
+		return nil, spec.Conflict.Errorf("queue %q has the target %s; only a pull queue can be read with receiveMessages", q.Name, q.Target.Kind)
+	}
+	return h.Deliverer.Pull(ctx, q, request, wait, h.Stopping)
 }
 
 func validateReceive(r *rmqpb.ReceiveRequest) error {

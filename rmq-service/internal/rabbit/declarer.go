@@ -96,7 +96,7 @@ func (d *declarer) ensure(ctx context.Context, queue string) error {
 	}
 	_, err := share(ctx, &d.creations, queue, func() (Depth, error) {
 		return d.call(d.creationSlots, func(channel *amqp.Channel) (Depth, error) {
-			_, err := channel.QueueDeclare(queue, true, false, false, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum})
+			_, err := channel.QueueDeclare(queue, true, false, false, false, spec.BrokerQueueArguments())
 			return Depth{}, err
 		})
 	})

@@ -58,8 +58,8 @@ func TestZeroIsBelievedOnlyWhenRepeated(t *testing.T) {
 		"one that cannot be made again": {broker: scriptedBroker{readings: depths{missing}}, empty: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			empty, err := isEmpty(t.Context(), &test.broker, &spec.Queue{Name: "q"})
-			assert.Equal(t, test.empty, empty, name)
+			depth, err := readyCount(t.Context(), &test.broker, &spec.Queue{Name: "q"})
+			assert.Equal(t, test.empty, depth == 0 && err == nil, name)
 			if test.err == "" {
 				assert.NoError(t, err, name)
 			} else {
@@ -71,7 +71,7 @@ func TestZeroIsBelievedOnlyWhenRepeated(t *testing.T) {
 
 func TestTheQueueBehindAnExchangeIsAskedAndNeverCreated(t *testing.T) {
 	broker := &scriptedBroker{readings: []rabbit.Depth{{Missing: true}}, created: []rabbit.Depth{{}}}
-	_, err := isEmpty(t.Context(), broker, &spec.Queue{Name: "q", Target: spec.Target{Exchange: "e", Queue: "behind"}})
+	_, err := readyCount(t.Context(), broker, &spec.Queue{Name: "q", Target: spec.Target{Exchange: "e", Queue: "behind"}})
 	assert.ErrorContains(t, err, `target.queue "behind" does not exist`)
 	assert.Equal(t, "behind", broker.asked)
 	assert.True(t, broker.readings[0].Missing)

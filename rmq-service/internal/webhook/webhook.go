@@ -26,8 +26,10 @@ type Request struct {
 	ContentType string
 	// Headers are sent as they are, so they must not be a producer's own.
 	Headers map[string]string
-	Body    []byte
-	Timeout time.Duration
+	// ProducerHeaders never replace those, or change the meaning of the request.
+	ProducerHeaders map[string]string
+	Body            []byte
+	Timeout         time.Duration
 }
 
 // Result is the receiver's answer.
@@ -47,6 +49,7 @@ func Post(ctx context.Context, client *outbound.Client, request Request) Result 
 		return Result{Reason: "webhook: cannot sign with target.secret"}
 	}
 	maps.Copy(headers, request.Headers)
+	addProducerHeaders(headers, request.ProducerHeaders)
 	if request.ContentType != "" {
 		headers["Content-Type"] = request.ContentType
 	}

@@ -1,0 +1,204 @@
+package rmq
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const reasonShutdown = "the consumer shut down before it had handled this message"
+
+// job is one copy of a message, from its arrival until its outcome is reported or it is given back.
+type job struct {
+	*consumer
+	size    int
+	arrived time.Time
+	// broker is nil for a pulled copy.
+	broker *brokerCopy
+	// first puts it before all that wait, and mayRefuse lets the buffer turn it away for its size.
+	first, mayRefuse bool
+	// turn is set once a suspect of crashes may run.
+	turn *turn
+
+	// mu is held across each call about the message, so that they reach the service in order.
+	mu       sync.Mutex
+	delivery *Delivery
+	lease    jobLease
+	ended    bool
+}
+
+// accept starts a job's life.
+func (co *consumer) accept(j *job) {
+	j.consumer, j.size, j.arrived = co, len(j.delivery.Body), time.Now()
+	for name, value := range j.delivery.Headers {
+		j.size += len(name) + len(value)
+	}
+	co.jobs.Add(1)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !co.buffer.add(j) {
+		j.delivery.Body = nil // many such copies can arrive before the broker stops sending
+		go j.giveBack("the consumer had no room for it")
+		return
+	}
+	j.startRenewing()
+}
+
+// run has a handler's place. It gives that up, whatever happens.
+func (j *job) run() {
+	admission, err := j.admit()
+	if err == nil {
+		err = j.clearToStart(admission.status())
+	}
+	switch {
+	case err != nil:
+		admission.leave()
+		j.buffer.freePlace(0)
+		if errors.Is(err, errStaleCopy) {
+			j.drop()
+		} else {
+			j.giveBack(reasonShutdown)
+		}
+	case j.turn == nil && j.crashes() >= suspectAfter:
+		admission.leave()
+		j.buffer.stepAside()
+		j.awaitTurn()
+	default:
+		j.handle(admission)
+	}
+}
+
+// handle runs the handler. The job ends when that returns, or soon after its context has ended.
+func (j *job) handle(admission *admission) {
+	ctx, cancel := j.handlerContext()
+	defer cancel()
+	d, began := j.copyForHandler(), time.Now()
+	if admission.limit > 0 {
+		defer time.AfterFunc(admission.limit, func() { j.endIsolation(admission) }).Stop()
+	}
+	var finished atomic.Bool
+	finish := func(err error) bool {
+		if finished.Swap(true) {
+			return false
+		}
+		j.buffer.freePlace(max(1, time.Since(began)))
+		j.conclude(ctx, err)
+		admission.leave()
+		return true
+	}
+	stop := context.AfterFunc(ctx, func() {
+		time.AfterFunc(returnGrace, func() {
+			if finish(errors.New("it has not returned")) {
+				j.log.Error("rmq: a handler ignores the end of its context, and is left running", "id", d.ID)
+			}
+		})
+	})
+	err := errors.New("the handler's goroutine exited")
+	defer func() {
+		if stop(); !finish(err) && err == nil {
+			j.ackLate()
+		}
+	}()
+	err = j.handler(ctx, new(d))
+}
+
+func (j *job) handlerContext() (context.Context, context.CancelFunc) {
+	if j.cfg.HandlerTimeout < 0 {
+		return context.WithCancel(j.work)
+	}
+	return context.WithTimeoutCause(j.work, j.cfg.HandlerTimeout, ErrHandlerTimeout)
+}
+
+// copyForHandler returns a delivery that the handler may change.
+func (j *job) copyForHandler() Delivery {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	d := *j.delivery
+	if j.lease.id == "" { // it may yet have to be handed over
+		d.Body, d.Headers = bytes.Clone(d.Body), maps.Clone(d.Headers)
+	} else {
+		j.delivery.Body = nil
+	}
+	return d
+}
+
+// conclude ends a job whose handler has run.
+func (j *job) conclude(ctx context.Context, err error) {
+	switch {
+	case err == nil:
+		j.end(func() { j.report(AckOp(j.lease.id)) })
+		return
+	case errors.Is(context.Cause(ctx), ErrHandlerTimeout):
+		err = fmt.Errorf("the handler timed out after %s: %w", Duration(j.cfg.HandlerTimeout), err)
+	case ctx.Err() != nil:
+		j.giveBack(reasonShutdown)
+		return
+	}
+	j.end(func() {
+		if j.lease.id == "" && insist(j.calls, j.handOver) != nil && !j.lease.stale {
+			j.broker.reject(j.intake, wishOf(err).permanent && j.lease.refused)
+			return
+		}
+		j.report(FailOp(&Delivery{ID: j.lease.id, Number: j.lease.number}, err))
+	})
+}
+
+// report tells the service, if it follows the message, and then the broker. It keeps trying through an
+// outage. The job stays held meanwhile, which in time stops the intake.
+func (j *job) report(op Op) {
+	var it item
+	if op.ID() != "" && op.encode(j.calls, &it) == nil {
+		switch err := insist(j.calls, func() error { return j.attempt(it).err }); {
+		case err == nil, errors.Is(err, ErrNotFound), errors.Is(err, ErrConflict): // a stale copy needs no answer
+		case j.calls.Err() != nil, errors.Is(err, ErrUnauthenticated):
+			return
+		default:
+			j.log.Error("rmq: the service refused a report, and will resend the message", "id", op.ID(), "error", err)
+		}
+	}
+	j.broker.ack()
+}
+
+// ackLate reports the success of a handler that was left behind, which may spare the message another attempt.
+func (j *job) ackLate() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.lease.id != "" {
+		_, _ = j.client.Ack(j.client.life, j.lease.id)
+	}
+}
+
+// giveBack ends a job whose message should go to another consumer. That costs it no attempt.
+func (j *job) giveBack(reason string) {
+	j.end(func() {
+		switch {
+		case j.lease.stale:
+			j.broker.ack()
+		case j.lease.held:
+			j.broker.letGo(false)
+			j.attempt(releaseItem(j.lease.id, j.lease.number, reason)) // if this fails, the lease runs out
+		default:
+			j.broker.letGo(true)
+		}
+	})
+}
+
+// drop ends a job whose copy must not start.
+func (j *job) drop() { j.end(j.broker.ack) }
+
+func (j *job) end(lastWord func()) {
+	j.mu.Lock()
+	j.ended = true
+	j.stopRenewing()
+	lastWord()
+	j.mu.Unlock()
+	j.turn.pass()
+	j.broker.settle(verdictNone) // without a verdict, the end of the connection requeues it
+	j.buffer.forget()
+	j.jobs.Done()
+}

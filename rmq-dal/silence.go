@@ -1,0 +1,61 @@
+package dal
+
+import (
+	"cmp"
+	"context"
+	"math"
+)
+
+// Backlog says why a queue's unanswered messages may still be waiting in the broker. The zero value says that they are not.
+type Backlog struct {
+	Reason string
+	// A message that went out before WaitingFrom has been overtaken, so it is not waiting.
+	WaitingFrom int64
+	// AsOf, if set, is when the broker was asked. What came due later is left for the next sweep.
+	AsOf int64
+}
+
+// SweepSilence resends, holds or gives up on a queue's sent messages that are overdue.
+// The step is StepResend, StepGiveUp or StepLease, for which the backlog plays no part.
+func (s *Store) SweepSilence(ctx context.Context, step Step, queue string, backlog Backlog, limit int) (int, error) {
+	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
+		return tx.lockDue(ctx, step, queue, cmp.Or(backlog.AsOf, p.now), Room{Count: limit, Bytes: math.MaxInt})
+	}, func(p *plan, m *Message) {
+		if step == StepLease {
+			p.expire(m)
+		} else {
+			p.silence(m, backlog)
+		}
+	})
+	return len(changes), err
+}
+
+// WaitingFrom returns when the oldest copy went out that may still be in a broker's queue of this depth.
+//
+// An older copy is missing by two signs. A consumer has answered a later one, and the later ones that are unanswered are
+// enough to fill the queue. The first sign is cheap, but one stray answer or wrong clock makes it false for a whole backlog.
+func (s *Store) WaitingFrom(ctx context.Context, queue string, depth int) (int64, error) {
+	answered, err := s.AnsweredLease(ctx, queue)
+	if err != nil {
+		return 0, err
+	}
+	now := s.Now()
+	from := "SELECT leased_at FROM rmq_messages" + s.dialect.useIndex(agendaIndex)
+	sent := sqlf(from+" WHERE step IN (?, ?) AND lane = ?", StepResend, StepGiveUp, queue)
+	var found []int64
+	err = s.reads.NewRaw("? AND due_at <= ? AND leased_at < ? LIMIT 1", sent, now, answered).Scan(ctx, &found)
+	if err != nil || len(found) == 0 {
+		return 0, s.safe(err)
+	}
+	// A copy is in the broker for up to a second before it is marked as sent.
+	leased := sqlf(from+" WHERE step = ? AND lane = ? AND due_at BETWEEN ? AND ? AND (flags & ?) <> 0", StepDeliver, queue, now, now+leaseMs, Leased)
+	var filled int64
+	err = s.reads.NewRaw("SELECT COALESCE(MAX(leased_at), 0) FROM (SELECT leased_at FROM (? UNION ALL ?) copies ORDER BY leased_at DESC LIMIT 1 OFFSET ?) oldest",
+		sent, leased, depth-1).Scan(ctx, &filled)
+	if err != nil || filled >= answered {
+		return answered, s.safe(err)
+	}
+	// Taking the false mark back spares the next sweeps this count.
+	_, err = s.exec(ctx, "UPDATE rmq_queue_marks SET answered_lease = ? WHERE queue = ? AND answered_lease = ?", filled, queue, answered)
+	return filled, err
+}

@@ -1,0 +1,128 @@
+package dal
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// The transitions of a consumer's lease.
+
+const (
+	// maxFreeCrashes ends the benefit of the doubt for a message whose consumer never runs it alone.
+	maxFreeCrashes = 10
+	// maxGrace is how long an overdue message still waits for word from a consumer. The SDK speaks at least every 2 s.
+	maxGrace = 3 * time.Second
+)
+
+// extend grants the lease to whichever copy asks first. An older copy is as good as the latest, and
+// refusing it would send the message to the back of a backlog each time that it was resent.
+func (p *plan) extend(m *Message, op *Op) error {
+	switch holder := m.Holder.Consumer; {
+	case m.State == spec.Ready && !m.Is(Leased):
+		return spec.Conflict.Errorf("message %q waits for its next copy to go out, so this one should not start", m.ID)
+	case m.State != spec.Ready && m.State != spec.Sent:
+		return conflict(m, "held by a consumer")
+	case holder != "" && holder != op.Lease.Consumer:
+		return spec.Conflict.Errorf("message %q is held by another consumer", m.ID)
+	}
+	p.hold(m, *op.Lease)
+	return nil
+}
+
+func (p *plan) hold(m *Message, lease Lease) {
+	since := m.Holder.Since
+	if m.Holder.Consumer == "" || (m.Holder.Status == spec.LeaseWaiting) != (lease.Status == spec.LeaseWaiting) {
+		since = p.now
+	}
+	reason := m.Reason
+	if m.Is(Held) {
+		reason = ""
+	}
+	p.enter(m, spec.Sent, reason)
+	m.Holder.Lease, m.Holder.Since = Lease{Consumer: lease.Consumer, Status: lease.Status}, since
+	length := cmp.Or(lease.Length, p.catalog.queue(m.Queue).AckTimeout.Std())
+	m.await(StepLease, m.Queue, p.now+spec.CeilMillis(length))
+}
+
+// expire handles a message whose consumer has not renewed its lease.
+func (p *plan) expire(m *Message) {
+	if !m.Is(Overdue) {
+		// The service may have been out of reach, or its clock may be ahead of the one that granted the lease.
+		p.giveGrace(m, min(max(p.catalog.queue(m.Queue).AckTimeout.Std(), time.Second), maxGrace))
+		return
+	}
+	m.Flags |= Silent
+	consumer := fmt.Sprintf("consumer %q", m.Holder.ConsumerName())
+	reason := consumer + " stopped answering before it started the message"
+	switch status := m.Holder.Status; {
+	case status == spec.LeaseRunning, status == spec.LeaseShared && m.Holder.Crashes >= maxFreeCrashes:
+		wait, _ := nextWait(m, p.catalog.queue(m.Queue))
+		p.retry(m, EventSilence, consumer+" stopped answering while it was running the message, which may have crashed it", wait)
+		return
+	case status == spec.LeaseShared:
+		m.Holder.Crashes++
+		reason = consumer + " stopped answering while it was running this and other messages"
+	}
+	m.Attempts--
+	p.record(m, EventLeaseExpired, "", reason)
+	p.schedule(m, p.now, reason)
+}
+
+// giveGrace lets an overdue message wait once more.
+func (p *plan) giveGrace(m *Message, grace time.Duration) {
+	m.Version++
+	m.Flags |= Overdue
+	m.DueAt = p.now + grace.Milliseconds()
+}
+
+// handOver makes RMQ answer for a copy that it had left to RabbitMQ.
+func (p *plan) handOver(op *Op) (*Message, error) {
+	m, err := p.handedOver(op)
+	switch {
+	case err != nil:
+		return nil, err
+	case m.Holder.Handover != Handover{}:
+		return m, p.extend(m, op)
+	case m.State != "" && m.State != spec.Done && !m.Is(Leased):
+		return m, conflict(m, "handed over")
+	}
+	m.Holder.Handover = *op.Handover
+	if m.State != "" {
+		m.Holder.Handover.Account = "" // its content is the producer's own
+	}
+	m.Attempts, m.Delivery = max(m.Attempts, 1), max(m.Delivery, 1)
+	p.record(m, EventHandedOver, op.Actor, "")
+	p.hold(m, *op.Lease)
+	return m, nil
+}
+
+// handedOver returns the message that a copy stands for. It has no state if it is new.
+func (p *plan) handedOver(op *Op) (*Message, error) {
+	queue, from := op.message.Queue, op.Handover.BrokerQueue
+	if p.catalog.Queues[queue] == nil {
+		return nil, Undeclared(KindQueue, queue)
+	}
+	// Behind an exchange, each RabbitMQ queue has a copy of its own, and one message cannot follow them all.
+	if from == queue && p.catalog.Queues[queue].Target.Kind == spec.RabbitMQ {
+		if m, err := p.get(op.ID, guessNothing); err != nil || (m != nil && m.Queue == queue && m.Delivery > 0) {
+			return m, err
+		}
+	}
+	// A consumer must not be able to take an id that a producer will need.
+	id := hashID(queue+"\n"+from, op.ID)
+	m, err := p.get(id, guessNothing)
+	switch {
+	case err != nil:
+		return nil, err
+	case m != nil && m.Holder.Handover.BrokerQueue != from:
+		return nil, spec.Invalid.Fieldf("id", "leads to that of message %q, which is another message", id)
+	case m == nil:
+		m = new(*op.message)
+		m.ID, m.ConfirmedAt, m.LeasedAt = id, p.now, p.now
+		p.create(m)
+	}
+	return m, nil
+}

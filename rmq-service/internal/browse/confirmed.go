@@ -1,0 +1,73 @@
+package browse
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/reliable-message/rmq/rmq-api/admin"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+)
+
+// InConfirmOrder prepares a page of Oldest, which began after a position, for a replay. A replayed message goes to the
+// back of its key's line, so a key's messages must be taken in the order of their confirms, and not of their creation.
+//
+// It returns the page's ids in that order. If matches beyond the page must go before some of those, it
+// returns the first matches of those keys instead, and reports that the page has to be read again afterwards.
+func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after dal.Position, page []dal.Entry) (ids []string, again bool, err error) {
+	keyed, err := joiningLines(ctx, store, page)
+	if err != nil || len(keyed) == 0 {
+		return IDs(page), false, err
+	}
+	r := dal.KeyRange{States: q.States, Span: q.span()}
+	r.Span.After, r.Span.OldestFirst = after, true
+	for _, m := range keyed {
+		r.Keys, r.Queues, r.UpTo = append(r.Keys, m.Key), append(r.Queues, m.Queue), max(r.UpTo, m.ConfirmOrder())
+	}
+	r.Queues = slices.Compact(slices.Sorted(slices.Values(r.Queues)))
+	first, err := firstConfirmed(ctx, store, q, r, len(page)+1)
+	if err != nil {
+		return nil, false, err
+	}
+	ids = IDs(page)
+	if slices.ContainsFunc(first, func(id string) bool { return !slices.Contains(ids, id) }) {
+		return first[:min(len(first), len(page))], true, nil
+	}
+	return append(first, slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(first, id) })...), false, nil
+}
+
+// joiningLines returns those of a page's messages that a replay may add to a line.
+func joiningLines(ctx context.Context, store *dal.Store, page []dal.Entry) ([]*dal.Message, error) {
+	queues := store.Catalog().Queues
+	ids := IDs(slices.DeleteFunc(slices.Clone(page), func(e dal.Entry) bool {
+		return e.Flags&dal.InLine != 0 || (e.Queue != "" && (queues[e.Queue] == nil || !queues[e.Queue].Ordered))
+	}))
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	messages, err := store.Messages(ctx, ids)
+	return slices.DeleteFunc(messages, func(m *dal.Message) bool { return m.Key == "" }), err
+}
+
+func firstConfirmed(ctx context.Context, store *dal.Store, q Query, r dal.KeyRange, limit int) (ids []string, err error) {
+	for offset := 0; len(ids) < limit; offset += siftRows {
+		entries, err := store.EntriesByConfirm(ctx, r, offset, siftRows)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			if q.Matches(e) && cmp.Or(q.Filter.ID, e.ID) == e.ID {
+				ids = append(ids, e.ID)
+			}
+		}
+		if len(entries) < siftRows {
+			break
+		}
+	}
+	return ids[:min(len(ids), limit)], nil
+}
+
+// IDs returns the ids of some entries.
+func IDs(entries []dal.Entry) []string {
+	return admin.DecodeList(entries, func(e dal.Entry) string { return e.ID })
+}

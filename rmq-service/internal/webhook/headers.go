@@ -1,0 +1,53 @@
+package webhook
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// addProducerHeaders adds each header under its own name if it would arrive unchanged and mean nothing to HTTP.
+// The others share one header, so that none is lost.
+func addProducerHeaders(to, headers map[string]string) {
+	spellings := make(map[string]int, len(headers))
+	for name := range headers {
+		spellings[fold(name)]++
+	}
+	others := url.Values{}
+	for name, value := range headers {
+		switch _, set := to[name]; {
+		case set && spec.IsTraceHeader(name): // it names this copy's span by now
+		case spellings[fold(name)] == 1 && !reserved(fold(name)) && survives(name, value):
+			to[name] = value
+		default:
+			others.Set(name, value)
+		}
+	}
+	if len(others) > 0 {
+		to[spec.HeaderOthers] = others.Encode()
+	}
+}
+
+// fold returns a name as receivers compare it. CGI and its heirs also take an underscore for a dash.
+func fold(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
+
+func survives(name, value string) bool {
+	return httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value) && strings.Trim(value, " \t") == value
+}
+
+// reserved reports whether a header speaks for the sender, or steers a server or a proxy.
+func reserved(name string) bool {
+	switch name {
+	case "accept", "authorization", "cache-control", "connection", "cookie", "date", "expect", "forwarded", "host", "http2-settings",
+		"keep-alive", "max-forwards", "origin", "proxy", "range", "referer", "te", "trailer", "transfer-encoding", "upgrade", "user-agent",
+		"via", "x-method-override", "x-real-ip", "x-rewrite-url", "traceparent", "tracestate", "baggage":
+		return true
+	}
+	return slices.ContainsFunc([]string{
+		"accept-", "content-", "if-", "proxy-", "sec-", "webhook-", "x-forwarded-", "x-http-method", "x-original-", spec.HeaderPrefix,
+	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
