@@ -98,6 +98,30 @@ func ExampleClient_DeclareTopic() {
 	fmt.Println(receipt.State)
 }
 
+func ExampleClient_Bind() {
+	ctx, client := context.Background(), connect("audit")
+	defer client.Close()
+	_, err := client.DeclareTopic(ctx, rmq.Topic{Name: "refunds", Type: rmq.TypeTopic})
+	check(err)
+
+	binding := rmq.Binding{Queue: "audit", Key: "eu.#"}
+	check(client.Bind(ctx, "refunds", binding))
+	removed, err := client.Unbind(ctx, "refunds", binding)
+	check(err)
+	fmt.Println(removed)
+}
+
+func ExampleClient_PatchQueue() {
+	ctx, client := context.Background(), connect("ledger")
+	defer client.Close()
+	_, err := client.DeclareQueue(ctx, rmq.Queue{Name: "ledger", Ordered: true, Rate: 50})
+	check(err)
+
+	q, err := client.PatchQueue(ctx, rmq.QueuePatch{Name: "ledger", Ordered: new(false)})
+	check(err)
+	fmt.Println(q.Ordered, q.Rate)
+}
+
 func ExampleClient_Receive() {
 	ctx, client := context.Background(), connect("reports")
 	defer client.Close()

@@ -79,36 +79,26 @@ func (p *planner) topic(patch spec.TopicPatch) (Step, error) {
 	if !exists && patch.Type == "" {
 		return Step{Name: patch.Name}, spec.Invalid.Fieldf("type", `is required for a new topic; to subscribe to another team's, use the section "bindings"`)
 	}
-	if p.prune && exists && patch.Type != "" && patch.Type != old.Type {
-		patch = p.retype(patch, old)
-	}
 	old.Check.Endpoint = withSecret(old.Check.Endpoint)
+	// The old bindings may not fit a new type, so they are pruned in the same call.
+	retypes := p.prune && exists && patch.Type != "" && patch.Type != old.Type
+	if retypes {
+		old.Bindings = slices.DeleteFunc(slices.Clone(old.Bindings), func(b spec.Binding) bool { return b.In(p.stale[old.Name]) })
+	}
 	next, err := patch.Apply(ifStored(old, exists))
 	for i, b := range patch.Bindings {
 		_, stored := p.Queues[b.Queue]
 		err = cmp.Or(err, p.refers(fmt.Sprintf("bindings[%d].queue", i), "queue", b.Queue, stored))
 	}
-	p.types[patch.Name] = next.Type
-	next.Version, next.Bindings = old.Version, old.Bindings // they have steps of their own
+	p.types[patch.Name], next.Version = next.Type, old.Version
+	if given := patch.Check; retypes {
+		patch = next.Patch()
+		patch.Check.Secret, patch.Check.RemoveSecret = given.Secret, given.RemoveSecret
+	}
+	next.Bindings = old.Bindings // they have steps of their own
 	step := compare(patch.Name, exists, old.Redacted(), next.Redacted())
 	step.Topic = &patch
 	return step, cmp.Or(err, setOrRemove("check", patch.Check.EndpointPatch))
-}
-
-// retype returns a patch that changes a topic's type and prunes it at once, since its old bindings may not fit the new type.
-func (p *planner) retype(patch spec.TopicPatch, old spec.Topic) spec.TopicPatch {
-	whole := patch.Over(old)
-	whole.Version = old.Version
-	for _, b := range old.Bindings {
-		if !b.In(p.stale[old.Name]) && !slices.ContainsFunc(patch.Bindings, b.Filter().Selects) {
-			whole.Bindings = append(slices.Clip(whole.Bindings), b)
-		}
-	}
-	replacement := whole.Patch()
-	// A 0 in the file stays one, so that it is refused.
-	check, given := &replacement.Check, patch.Check
-	check.After, check.Timeout, check.MaxAttempts = cmp.Or(given.After, check.After), cmp.Or(given.Timeout, check.Timeout), cmp.Or(given.MaxAttempts, check.MaxAttempts)
-	return replacement
 }
 
 func (p *planner) producer(patch spec.ProducerPatch) (Step, error) {

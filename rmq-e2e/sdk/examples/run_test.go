@@ -28,6 +28,8 @@ func TestExamplesRun(t *testing.T) {
 		{ExampleClient_Cancel, "discarded"},
 		{ExampleClient_Batch, "true ready"},
 		{ExampleClient_DeclareTopic, "routed"},
+		{ExampleClient_Bind, "true"},
+		{ExampleClient_PatchQueue, "false 50"},
 		{ExampleClient_Receive, "monthly done"},
 		{ExampleClient_Consume, "attempt 1\nattempt 2\ndead"},
 		{ExampleBarrier, `{"entry":1}`},

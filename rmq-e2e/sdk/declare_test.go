@@ -1,0 +1,60 @@
+package sdk_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+)
+
+func TestAProgramsStartUndoesNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, harness.Start(t, harness.Config{}), daltest.SQLite)
+	ctx, client := t.Context(), w.client
+	topic := rmq.Topic{Name: "orders", Type: rmq.TypeDirect, Bindings: []rmq.Binding{{Queue: w.queue, Key: "paid"}}}
+	start := func() (rmq.Queue, rmq.Topic, rmq.Producer) {
+		q, queueErr := client.DeclareQueue(ctx, rmq.Queue{Name: w.queue, Description: "the program's"})
+		declared, topicErr := client.DeclareTopic(ctx, topic)
+		p, producerErr := client.DeclareProducer(ctx, rmq.Producer{Name: w.barrier(client, rmq.BarrierConfig{Producer: "shop"}).name})
+		require.NoError(t, errors.Join(queueErr, topicErr, producerErr))
+		return q, declared, p
+	}
+	start()
+
+	tuned, err := client.DeclareQueue(ctx, rmq.Queue{Name: w.queue, Ordered: true, Rate: 5, Retention: rmq.Duration(720 * time.Hour)})
+	require.NoError(t, err)
+	_, err = client.DeclareProducer(ctx, rmq.Producer{Name: "shop", Check: rmq.Check{MaxAttempts: 99}})
+	require.NoError(t, err)
+	other := rmq.Binding{Queue: w.declare(rmq.Queue{})}
+	require.NoError(t, client.Bind(ctx, "orders", other))
+
+	q, declared, p := start()
+	require.Equal(t, tuned, q)
+	require.Equal(t, []rmq.Binding{topic.Bindings[0], other}, declared.Bindings)
+	require.Equal(t, 99, p.Check.MaxAttempts)
+
+	for _, c := range []struct {
+		binding rmq.Binding
+		had     bool
+	}{{rmq.Binding{Queue: w.queue}, false}, {other, true}, {other, false}} {
+		had, err := client.Unbind(ctx, "orders", c.binding)
+		require.NoError(t, err)
+		require.Equal(t, c.had, had)
+	}
+
+	q.Rate = 0 // settings that were read carry their version
+	q, err = client.DeclareQueue(ctx, q)
+	require.NoError(t, err)
+	require.True(t, q.Ordered && q.Rate == 0, "%+v", q)
+	_, err = client.DeclareQueue(ctx, tuned)
+	require.ErrorIs(t, err, rmq.ErrConflict)
+
+	_, err = w.system.Stub(t).DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: w.system.Token, Queue: &rmqpb.Queue{Name: w.queue, Retention: new(int64(0))}})
+	require.ErrorContains(t, err, "retention must be more than 0")
+}
