@@ -14,6 +14,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 const (
@@ -52,14 +54,17 @@ func newDialer(urls []string, tlsConfig *tls.Config) (*dialer, error) {
 // parseNode drops the parsers' own errors, which quote the password.
 func parseNode(raw string, needsTLS bool) (node, error) {
 	malformed := errors.New("must look like amqp://user:password@host:5672/vhost or amqps://..., " +
-		"with reserved characters in the user and password percent-encoded")
+		"with reserved characters in the user, the password and the vhost percent-encoded")
+	raw, err := spec.EscapeUserinfo(raw)
+	if err != nil {
+		return node{}, malformed
+	}
 	uri, err := amqp.ParseURI(raw)
 	if err != nil {
 		return node{}, malformed
 	}
 	parsed, err := url.Parse(raw)
-	// An @ that ends no user part means that a password was read as the port and the path.
-	if err != nil || parsed.Hostname() == "" || (parsed.User == nil && strings.Contains(raw, "@")) {
+	if err != nil || parsed.Hostname() == "" {
 		return node{}, malformed
 	}
 	if needsTLS && uri.Scheme != "amqps" {
