@@ -48,6 +48,9 @@ type BarrierConfig struct {
 	MinAge time.Duration
 	// PurgeEvery is the interval of the background purge. The default is a minute; a negative value turns it off.
 	PurgeEvery time.Duration
+	// AllowUnflushedCommits accepts a database that no session can make wait for the disk, such as one in a test.
+	// Its crash can then undo a transaction whose messages are delivered.
+	AllowUnflushedCommits bool
 }
 
 // Barrier sends messages from inside a transaction, so that they are delivered if and only if it commits.
@@ -57,7 +60,7 @@ type BarrierConfig struct {
 // Serve the Barrier, which is an http.Handler, at its CheckURL.
 type Barrier struct {
 	markers ledger
-	tag     string // of the database; it ends each id
+	tags    tags
 	secret  string
 	// checkTimeout also bounds the handler, whose caller may be gone without a word.
 	checkTimeout           time.Duration
@@ -88,11 +91,11 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 		return nil, err
 	}
 	table := cfg.Dialect.markerTable()
-	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, table, cfg.Dialect.tagTable())
+	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, cfg.AllowUnflushedCommits, table, cfg.Dialect.tagTable())
 	if err != nil {
 		return nil, err
 	}
-	tag, err := db.tag(ctx)
+	tags, err := db.tags(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("rmq: read or make the database's tag: %w", err)
 	}
@@ -105,8 +108,11 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 			client: client, db: db, table: table.name, owner: cfg.Producer,
 			minAge: cmp.Or(cfg.MinAge, defaultMarkerAge), needed: State.Undecided,
 		},
-		tag: tag, secret: cfg.Secret, checkTimeout: producer.Check.Timeout.Std(),
-		insertYes: db.bind("INSERT INTO " + fmt.Sprintf(into, 1)), insertIfNot: db.insertIfNew(fmt.Sprintf(into, 0)),
+		tags: tags, secret: cfg.Secret, checkTimeout: producer.Check.Timeout.Std(),
+		insertYes: db.flushing(db.bind("INSERT INTO " + fmt.Sprintf(into, 1))), insertIfNot: db.insertIfNew(fmt.Sprintf(into, 0)),
+	}
+	if err := b.markers.open(ctx); err != nil {
+		return nil, err
 	}
 	b.markers.purgeEvery(cmp.Or(cfg.PurgeEvery, defaultMarkerPurgeEvery))
 	return b, nil
@@ -123,12 +129,12 @@ func (b *Barrier) Transact(ctx context.Context, body func(*Tx) error) error {
 
 // TransactWith is [Barrier.Transact] with transaction options, such as an isolation level.
 func (b *Barrier) TransactWith(ctx context.Context, opts *sql.TxOptions, body func(*Tx) error) error {
-	sqlTx, err := b.markers.db.BeginTx(ctx, opts)
+	sqlTx, err := b.markers.db.begin(ctx, opts)
 	if err != nil {
 		return err
 	}
 	defer rollBack(sqlTx) // after a panic, the check-back cancels the messages
-	tx := &Tx{Tx: sqlTx, send: b.prepare}
+	tx := &Tx{Tx: sqlTx.Tx, send: b.prepare}
 	err = tx.run(ctx, body)
 	ctx = context.WithoutCancel(ctx)
 	if err != nil {
@@ -170,8 +176,8 @@ func (b *Barrier) prepare(ctx context.Context, tx *Tx, m Message) (string, error
 	case m.Producer != "" && m.Producer != b.markers.owner:
 		return "", spec.Invalid.Fieldf("producer", "must be empty or the barrier's own")
 	}
-	m.ID, m.Producer = b.newID(), b.markers.owner
-	if _, err := tx.ExecContext(ctx, b.insertYes, m.Producer, m.ID, time.Now().UnixMilli()); err != nil {
+	m.ID, m.Producer = b.tags.newID(), b.markers.owner
+	if _, err := tx.ExecContext(ctx, b.insertYes, b.markers.storedOwner, m.ID, time.Now().UnixMilli()); err != nil {
 		return "", fmt.Errorf("rmq: insert the marker: %w", err)
 	}
 	tx.ids = append(tx.ids, m.ID)
@@ -186,7 +192,7 @@ func (b *Barrier) allMarked(ctx context.Context, ids []string) bool {
 	defer cancel()
 	db := b.markers.db
 	for chunk := range slices.Chunk(ids, markersPerQuery) {
-		args := append(make([]any, 0, len(chunk)+1), b.markers.owner)
+		args := append(make([]any, 0, len(chunk)+1), b.markers.storedOwner)
 		for _, id := range chunk {
 			args = append(args, id)
 		}
@@ -215,15 +221,23 @@ func (b *Barrier) ask(ctx context.Context, timeout time.Duration, ids []string) 
 // decide reports whether the transaction that sent id committed, and waits if it is still open.
 // It always writes before it reads: a bare read could see an uncommitted marker, or a lagging replica.
 func (b *Barrier) decide(ctx context.Context, id string) (bool, error) {
-	db, producer := b.markers.db, b.markers.owner
+	db, producer := b.markers.db, b.markers.storedOwner
 	var committed int
 	err := persist(ctx, 0, func() error {
-		return db.inTx(ctx, func(tx *sql.Tx) error {
+		id, err := b.markers.storedID(ctx, id)
+		if err != nil {
+			return err
+		}
+		err = db.inTx(ctx, func(tx *sql.Tx) error {
 			if _, err := tx.ExecContext(ctx, b.insertIfNot, producer, id, time.Now().UnixMilli()); err != nil {
 				return err
 			}
 			return tx.QueryRowContext(ctx, db.bind("SELECT committed FROM rmq_barrier WHERE owner = ? AND id = ?"), producer, id).Scan(&committed)
 		})
+		if err != nil {
+			return err
+		}
+		return b.markers.renew(ctx, id) // either marker must outlast a crash before anyone hears of it
 	})
 	return committed == 1, err
 }

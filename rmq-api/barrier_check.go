@@ -2,6 +2,8 @@ package rmq
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,7 +13,7 @@ import (
 )
 
 // ServeHTTP answers the service's check-backs. It says yes or no only when the database has decided,
-// and only about this producer's messages from this database. Every other answer counts as unknown,
+// and only about this producer's messages from this database or with a marker in it. Every other answer counts as unknown,
 // and is asked again.
 func (b *Barrier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
@@ -37,16 +39,20 @@ func (b *Barrier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answerUnknown(w, http.StatusMisdirectedRequest, "the message belongs to another producer")
 		return
 	}
-	if b.isForeign(id) {
+	ctx, cancel := context.WithTimeout(r.Context(), b.checkTimeout)
+	defer cancel()
+	var committed bool
+	if b.tags.isForeign(id) { // a database that has moved still has its markers
+		err = b.markers.renew(ctx, id)
+	}
+	if err == nil {
+		committed, err = b.decide(ctx, id)
+	}
+	switch {
+	case errors.Is(err, sql.ErrNoRows) && b.tags.isForeign(id):
 		b.markers.client.log.Error("rmq: a check-back is about another database's message; give each database its own producer name",
 			"producer", b.markers.owner, "id", id)
 		answerUnknown(w, http.StatusMisdirectedRequest, "the message was sent from another database under the same producer name")
-		return
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), b.checkTimeout)
-	defer cancel()
-	committed, err := b.decide(ctx, id)
-	switch {
 	case err != nil:
 		b.markers.client.log.Warn("rmq: a check-back found no outcome yet", "id", id, "error", err)
 		answerUnknown(w, http.StatusServiceUnavailable, "the transaction is still open, or the database is unavailable")

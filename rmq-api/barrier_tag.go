@@ -3,6 +3,7 @@ package rmq
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
 	"errors"
@@ -14,10 +15,23 @@ const tagBytes = 8
 // taggedID matches the id of a barrier's message, and captures the tag of the database that holds its marker.
 var taggedID = regexp.MustCompile(`^[0-9a-f]{32}-([0-9a-f]{16})$`)
 
-// tag returns the random text that tells this database from any other. The first caller makes it.
-func (d database) tag(ctx context.Context) (tag string, err error) {
+// tags tell a database from any other.
+type tags struct {
+	// stored is random, and goes along with a copy of the database. Messages of the first release end with it.
+	stored string
+	// own also depends on what a copy changes and a failover does not. New messages end with it.
+	own string
+}
+
+// tags makes the stored tag if there is none.
+func (d database) tags(ctx context.Context) (t tags, err error) {
+	var place string
 	read := func() error {
-		return d.QueryRowContext(ctx, "SELECT tag FROM rmq_barrier_tag WHERE id = 1").Scan(&tag)
+		return d.QueryRowContext(ctx, "SELECT tag, "+d.choose(
+			"concat_ws(' ', (SELECT oid FROM pg_database WHERE datname = current_database()), tableoid, xmin)",
+			"HEX(DATABASE())",
+			"(SELECT file FROM pragma_database_list WHERE name = 'main')",
+		)+" FROM rmq_barrier_tag WHERE id = 1").Scan(&t.stored, &place)
 	}
 	err = persist(ctx, setUpTries, func() error {
 		if err := read(); !errors.Is(err, sql.ErrNoRows) {
@@ -30,13 +44,15 @@ func (d database) tag(ctx context.Context) (tag string, err error) {
 		}
 		return read() // another replica's insert may have won
 	})
-	return tag, err
+	sum := sha256.Sum256([]byte(t.stored + place))
+	t.own = hex.EncodeToString(sum[:tagBytes])
+	return t, err
 }
 
-func (b *Barrier) newID() string { return NewID() + "-" + b.tag }
+func (t tags) newID() string { return NewID() + "-" + t.own }
 
 // isForeign reports whether id was sent from another database, so that a missing marker says nothing about it.
-func (b *Barrier) isForeign(id string) bool {
+func (t tags) isForeign(id string) bool {
 	match := taggedID.FindStringSubmatch(id)
-	return match != nil && match[1] != b.tag
+	return match != nil && match[1] != t.own && match[1] != t.stored
 }

@@ -3,11 +3,13 @@ package rmq
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/reliable-message/rmq/rmq-api/durable"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -17,11 +19,14 @@ const setUpTries = 6
 type database struct {
 	*sql.DB
 	Dialect
+	encoding
+	// commitsEarly is set if PostgreSQL's sessions do not wait for the disk by default.
+	commitsEarly bool
 }
 
 // openDatabase checks a helper's settings and creates those of its tables that are missing.
-func openDatabase(ctx context.Context, db *sql.DB, dialect Dialect, tables ...table) (database, error) {
-	d := database{db, dialect}
+func openDatabase(ctx context.Context, db *sql.DB, dialect Dialect, allowUnflushed bool, tables ...table) (database, error) {
+	d := database{DB: db, Dialect: dialect}
 	switch {
 	case db == nil:
 		return d, spec.Invalid.Fieldf("db", "is required")
@@ -34,7 +39,33 @@ func openDatabase(ctx context.Context, db *sql.DB, dialect Dialect, tables ...ta
 			return d, fmt.Errorf("rmq: create table %s: %w", t.name, err)
 		}
 	}
+	if err := d.inspect(ctx, tables); err != nil {
+		return d, fmt.Errorf("rmq: check the database: %w", err)
+	}
+	if !allowUnflushed {
+		if err := durable.Check(ctx, db, string(dialect), "set AllowUnflushedCommits"); err != nil {
+			return d, fmt.Errorf("rmq: %w", err)
+		}
+	}
 	return d, nil
+}
+
+// inspect learns how the database treats text and commits.
+func (d *database) inspect(ctx context.Context, tables []table) error {
+	switch d.Dialect {
+	case MySQL:
+		return d.checkMySQLText(ctx, tables)
+	case SQLite:
+		return nil
+	}
+	var server, client string
+	err := d.QueryRowContext(ctx, `SELECT current_setting('server_encoding'), current_setting('client_encoding'),
+		current_setting('synchronous_commit') = 'off'`).Scan(&server, &client, &d.commitsEarly)
+	if err != nil || server == "UTF8" && client == "UTF8" {
+		return err
+	}
+	d.server = server
+	return d.QueryRowContext(ctx, "SELECT $1::text = 'UTF8' OR pg_encoding_max_length(pg_char_to_encoding($1::text::name)) = 1", server).Scan(&d.holdsUTF8)
 }
 
 // ensure looks first, because even IF NOT EXISTS needs rights, and on PostgreSQL waits for open transactions.
@@ -54,19 +85,19 @@ func (d database) ensure(ctx context.Context, t table) error {
 
 // inTx commits if body returns nil, and rolls back otherwise.
 func (d database) inTx(ctx context.Context, body func(*sql.Tx) error) error {
-	tx, err := d.BeginTx(ctx, nil)
+	tx, err := d.begin(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer rollBack(tx)
-	if err := body(tx); err != nil {
+	if err := body(tx.Tx); err != nil {
 		return err
 	}
 	return tx.Commit()
 }
 
 // rollBack is for defer. It does nothing after a commit, and a transaction that cannot hear it ends with its connection.
-func rollBack(tx *sql.Tx) { _ = tx.Rollback() }
+func rollBack(tx driver.Tx) { _ = tx.Rollback() }
 
 // execer is a pool or a transaction.
 type execer interface {

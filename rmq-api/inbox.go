@@ -29,6 +29,9 @@ type InboxConfig struct {
 	MinAge time.Duration
 	// PurgeEvery is the interval of the background purge. The default is 10 minutes; a negative value turns it off.
 	PurgeEvery time.Duration
+	// AllowUnflushedCommits accepts a database that no session can make wait for the disk, such as one in a test.
+	// Its crash can then undo the effect of a message that is acknowledged.
+	AllowUnflushedCommits bool
 }
 
 // TxHandler applies a message's effect in tx. It neither commits nor rolls back.
@@ -37,9 +40,9 @@ type TxHandler func(ctx context.Context, tx *sql.Tx, d *Delivery) error
 // Inbox makes a message's effect on a database happen once, however many copies arrive:
 // the effect and the message's id commit together.
 type Inbox struct {
-	rows          ledger
-	txOptions     *sql.TxOptions
-	insert, renew string
+	rows      ledger
+	txOptions *sql.TxOptions
+	insert    string
 }
 
 // NewInbox creates the table rmq_inbox if it is missing. Rows are purged in the background until the client is closed.
@@ -54,7 +57,7 @@ func NewInbox(ctx context.Context, client *Client, cfg InboxConfig) (*Inbox, err
 		return nil, spec.Invalid.Fieldf("min_age", "must not be negative")
 	}
 	table := cfg.Dialect.inboxTable()
-	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, table)
+	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, cfg.AllowUnflushedCommits, table)
 	if err != nil {
 		return nil, err
 	}
@@ -64,8 +67,10 @@ func NewInbox(ctx context.Context, client *Client, cfg InboxConfig) (*Inbox, err
 			needed: func(s State) bool { return s != Done }, // a dead or discarded message can be replayed
 		},
 		txOptions: cfg.TxOptions,
-		insert:    db.insertIfNew("rmq_inbox (written_at, owner, id) VALUES (?, ?, ?)"),
-		renew:     db.bind("UPDATE rmq_inbox SET written_at = ? WHERE owner = ? AND id = ?"),
+		insert:    db.flushing(db.insertIfNew("rmq_inbox (written_at, owner, id) VALUES (?, ?, ?)")),
+	}
+	if err := in.rows.open(ctx); err != nil {
+		return nil, err
 	}
 	in.rows.purgeEvery(cmp.Or(cfg.PurgeEvery, defaultInboxPurgeEvery))
 	return in, nil
@@ -79,7 +84,7 @@ func (in *Inbox) Handler(handle TxHandler) Handler {
 		if err := spec.ValidateLine("id", d.ID, spec.MaxID); err != nil {
 			return Permanent(err)
 		}
-		var tx *sql.Tx
+		var tx *transaction
 		err := persist(ctx, claimTries, func() (err error) {
 			tx, err = in.claim(ctx, d.ID)
 			return err
@@ -91,7 +96,7 @@ func (in *Inbox) Handler(handle TxHandler) Handler {
 			return nil
 		}
 		defer rollBack(tx)
-		if err := handle(ctx, tx, d); err != nil {
+		if err := handle(ctx, tx.Tx, d); err != nil {
 			return err
 		}
 		return tx.Commit() // if its outcome is unknown, the next copy finds out
@@ -102,15 +107,23 @@ func (in *Inbox) Handler(handle TxHandler) Handler {
 func (in *Inbox) Purge(ctx context.Context) (int, error) { return in.rows.purge(ctx) }
 
 // claim returns a transaction that holds the row of id, or nil if an earlier one has committed it.
-func (in *Inbox) claim(ctx context.Context, id string) (*sql.Tx, error) {
-	tx, err := in.rows.db.BeginTx(ctx, in.txOptions)
-	if err != nil || id == "" {
-		return tx, err
+func (in *Inbox) claim(ctx context.Context, id string) (*transaction, error) {
+	id, err := in.rows.storedID(ctx, id)
+	if err != nil {
+		return nil, err
 	}
-	now := time.Now().UnixMilli()
-	inserted, err := changed(ctx, tx, in.insert, now, in.rows.owner, id)
+	tx, err := in.rows.db.begin(ctx, in.txOptions)
+	if err != nil {
+		return nil, err
+	}
+	inserted := 1
+	if id == "" {
+		err = in.rows.db.flushCommit(ctx, tx.Tx)
+	} else {
+		inserted, err = changed(ctx, tx, in.insert, time.Now().UnixMilli(), in.rows.storedOwner, id)
+	}
 	if err == nil && inserted == 1 {
-		return tx, nil
+		return &tx, nil
 	}
 	rollBack(tx)
 	if err != nil {
@@ -118,6 +131,5 @@ func (in *Inbox) claim(ctx context.Context, id string) (*sql.Tx, error) {
 	}
 	// This copy may be a replay after months, and is about to make the message done. The row must
 	// outlast the copies that are behind it.
-	_, err = in.rows.db.ExecContext(ctx, in.renew, now, in.rows.owner, id)
-	return nil, err
+	return nil, in.rows.renew(ctx, id)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 const purgePage = 500
@@ -16,7 +18,9 @@ type ledger struct {
 	db     database
 	table  string
 	owner  string
-	minAge time.Duration
+	// storedOwner is the owner as the table holds it.
+	storedOwner string
+	minAge      time.Duration
 	// needed says whether a message that the service still holds in this state needs its row.
 	needed func(State) bool
 }
@@ -24,6 +28,29 @@ type ledger struct {
 type ledgerRow struct {
 	id        string
 	writtenAt int64
+}
+
+// open finds the owner's rows.
+func (l *ledger) open(ctx context.Context) (err error) {
+	if l.db.server == "UTF8" { // its connections are not, so its rows would differ from other replicas'
+		return spec.Invalid.Fieldf("db", "has connections that convert all text to another encoding: connect with client_encoding=UTF8")
+	}
+	if l.storedOwner, err = l.db.ledgerText(ctx, l.owner, "SELECT COUNT(*) FROM "+l.table+" WHERE owner = ?"); err != nil {
+		return fmt.Errorf("rmq: read %s: %w", l.table, err)
+	}
+	return nil
+}
+
+// storedID returns an id as the table holds it.
+func (l *ledger) storedID(ctx context.Context, id string) (string, error) {
+	return l.db.ledgerText(ctx, id, "SELECT COUNT(*) FROM "+l.table+" WHERE owner = ? AND id = ?", l.storedOwner)
+}
+
+// renew starts a row's age again, and returns once the commit that made the row is on disk.
+func (l *ledger) renew(ctx context.Context, storedID string) error {
+	now := time.Now().UnixMilli()
+	return l.db.flush(ctx, "UPDATE "+l.table+" SET written_at = CASE WHEN written_at < ? THEN ? ELSE written_at + 1 END WHERE owner = ? AND id = ?",
+		now, now, l.storedOwner, storedID)
 }
 
 // purgeEvery purges in the background until the client is closed. A negative interval turns that off.
@@ -50,7 +77,7 @@ func (l *ledger) purge(ctx context.Context) (int, error) {
 	for last := (ledgerRow{}); ; {
 		page, err := collect(ctx, l.db, scan, fmt.Sprintf(`SELECT id, written_at FROM %s
 			WHERE owner = ? AND written_at < ? AND written_at >= ? AND (written_at > ? OR id > ?)
-			ORDER BY written_at, id LIMIT %d`, l.db.byAge(l.table), purgePage), l.owner, cutoff, last.writtenAt, last.writtenAt, last.id)
+			ORDER BY written_at, id LIMIT %d`, l.db.byAge(l.table), purgePage), l.storedOwner, cutoff, last.writtenAt, last.writtenAt, last.id)
 		if err == nil && len(page) > 0 {
 			var deleted int
 			deleted, err = l.deleteUnneeded(ctx, page, cutoff)
@@ -69,16 +96,16 @@ func (l *ledger) purge(ctx context.Context) (int, error) {
 func (l *ledger) deleteUnneeded(ctx context.Context, page []ledgerRow, cutoff int64) (int, error) {
 	ids := make([]string, len(page))
 	for i, row := range page {
-		ids[i] = row.id
+		ids[i] = fromLedger(row.id)
 	}
 	states, err := l.client.States(ctx, ids...)
 	if err != nil {
 		return 0, err
 	}
-	args := []any{l.owner, cutoff}
-	for _, id := range ids {
+	args := []any{l.storedOwner, cutoff}
+	for i, id := range ids {
 		if state, held := states[id]; !held || !l.needed(state) {
-			args = append(args, id)
+			args = append(args, page[i].id)
 		}
 	}
 	if len(args) == 2 {

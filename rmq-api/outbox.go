@@ -6,6 +6,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"math"
+	"strings"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -21,6 +23,9 @@ type OutboxConfig struct {
 	Dialect Dialect
 	// PollEvery is how often an idle relay looks for rows. [Outbox.Transact] wakes its own relay at once.
 	PollEvery time.Duration
+	// AllowUnflushedCommits accepts a database that no session can make wait for the disk, such as one in a test.
+	// Its crash can then undo a transaction whose messages are delivered.
+	AllowUnflushedCommits bool
 }
 
 // Outbox stores messages in the caller's own transaction, with no network call. [Outbox.Relay] forwards them.
@@ -38,14 +43,14 @@ func NewOutbox(ctx context.Context, client *Client, cfg OutboxConfig) (*Outbox, 
 	if cfg.PollEvery < 0 {
 		return nil, spec.Invalid.Fieldf("poll_every", "must not be negative")
 	}
-	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, cfg.Dialect.outboxTable(), cfg.Dialect.leaseTable())
+	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, cfg.AllowUnflushedCommits, cfg.Dialect.outboxTable(), cfg.Dialect.leaseTable())
 	if err != nil {
 		return nil, err
 	}
 	return &Outbox{
 		client: client, db: db, pollEvery: cmp.Or(cfg.PollEvery, DefaultPollEvery), committed: make(chan struct{}, 1),
-		insert: db.bind(`INSERT INTO rmq_outbox (id, queue, topic, msg_key, body, routing_key, content_type, headers, delay_ms, deliver_at)
-			VALUES ` + placeholders(10)),
+		insert: db.flushing(db.bind(`INSERT INTO rmq_outbox (id, queue, topic, msg_key, routing_key, content_type, headers, body, delay_ms, deliver_at)
+			VALUES (` + strings.Repeat(db.textParameter()+", ", 7) + "?, ?, ?)")),
 	}, nil
 }
 
@@ -60,12 +65,12 @@ func (o *Outbox) Transact(ctx context.Context, body func(*Tx) error) error {
 // TransactWith is [Outbox.Transact] with transaction options, such as an isolation level.
 func (o *Outbox) TransactWith(ctx context.Context, opts *sql.TxOptions, body func(*Tx) error) error {
 	send := func(ctx context.Context, tx *Tx, m Message) (string, error) { return o.Add(ctx, tx.Tx, m) }
-	tx, err := o.db.BeginTx(ctx, opts)
+	tx, err := o.db.begin(ctx, opts)
 	if err != nil {
 		return err
 	}
 	defer rollBack(tx)
-	if err := (&Tx{Tx: tx, send: send}).run(ctx, body); err != nil {
+	if err := (&Tx{Tx: tx.Tx, send: send}).run(ctx, body); err != nil {
 		return err
 	}
 	defer o.wake()
@@ -85,8 +90,9 @@ func (o *Outbox) Add(ctx context.Context, tx Transaction, m Message) (id string,
 			return "", err
 		}
 	}
-	_, err = tx.ExecContext(ctx, o.insert, m.ID, m.Queue, m.Topic, m.Key, m.Body,
-		orNull(m.RoutingKey), orNull(m.ContentType), orNull(string(headers)), orNull(spec.CeilMillis(m.Delay)), orNull(wire.EncodeTime(m.DeliverAt)))
+	text, optional := o.db.textArgument, o.db.optionalText
+	_, err = tx.ExecContext(ctx, o.insert, text(m.ID), text(m.Queue), text(m.Topic), text(m.Key),
+		optional(m.RoutingKey), optional(m.ContentType), optional(string(headers)), m.Body, orNull(spec.CeilMillis(m.Delay)), orNull(wire.EncodeTime(m.DeliverAt)))
 	if err != nil {
 		return "", fmt.Errorf("rmq: insert into the outbox: %w", err)
 	}
@@ -108,12 +114,32 @@ type Parked struct {
 
 // Parked returns the oldest parked rows, up to limit.
 func (o *Outbox) Parked(ctx context.Context, limit int) ([]Parked, error) {
-	return collect(ctx, o.db, func(rows *sql.Rows, p *Parked) error {
+	rows, err := o.parkedRows(ctx, max(limit, 0))
+	var parked []Parked
+	for _, row := range rows {
+		parked = append(parked, row.Parked)
+	}
+	return parked, err
+}
+
+type parkedRow struct {
+	Parked
+	seq int64
+}
+
+func (o *Outbox) parkedRows(ctx context.Context, limit int) ([]parkedRow, error) {
+	rows, err := collect(ctx, o.db, func(rows *sql.Rows, p *parkedRow) error {
 		var at int64
-		err := rows.Scan(&p.ID, &p.Queue, &p.Topic, &p.Key, &p.Reason, &at)
+		err := rows.Scan(&p.seq, &at, &p.ID, &p.Queue, &p.Topic, &p.Key, &p.Reason)
 		p.At = wire.DecodeTime(at)
 		return err
-	}, "SELECT id, queue, topic, msg_key, COALESCE(reason, ''), parked_at FROM rmq_outbox WHERE parked_at IS NOT NULL ORDER BY seq LIMIT ?", max(limit, 0))
+	}, "SELECT seq, parked_at, "+o.db.textColumns("id", "queue", "topic", "msg_key", "COALESCE(reason, '')")+
+		" FROM rmq_outbox WHERE parked_at IS NOT NULL ORDER BY seq LIMIT ?", limit)
+	for i := 0; i < len(rows) && err == nil; i++ {
+		p := &rows[i]
+		err = o.db.decode(ctx, &p.ID, &p.Queue, &p.Topic, &p.Key, &p.Reason)
+	}
+	return rows, err
 }
 
 // Unpark makes the relay try a parked row again, as after its queue has been declared.
@@ -128,8 +154,7 @@ func (o *Outbox) Discard(ctx context.Context, id string) error {
 
 // changeParked finds the row with a plain read, so that the write locks that row alone.
 func (o *Outbox) changeParked(ctx context.Context, statement, id string) error {
-	seqs, err := collect(ctx, o.db, func(rows *sql.Rows, seq *int64) error { return rows.Scan(seq) },
-		"SELECT seq FROM rmq_outbox WHERE parked_at IS NOT NULL AND id = ?", id)
+	seqs, err := o.findParked(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -143,6 +168,20 @@ func (o *Outbox) changeParked(ctx context.Context, statement, id string) error {
 		}
 	}
 	return nil
+}
+
+func (o *Outbox) findParked(ctx context.Context, id string) (seqs []int64, err error) {
+	if o.db.server == "" || isASCII(id) {
+		return collect(ctx, o.db, func(rows *sql.Rows, seq *int64) error { return rows.Scan(seq) },
+			"SELECT seq FROM rmq_outbox WHERE parked_at IS NOT NULL AND id = ?", id)
+	}
+	rows, err := o.parkedRows(ctx, math.MaxInt32) // its bytes depend on who wrote the row
+	for _, row := range rows {
+		if row.ID == id {
+			seqs = append(seqs, row.seq)
+		}
+	}
+	return seqs, err
 }
 
 func (o *Outbox) wake() {

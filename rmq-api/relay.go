@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -90,6 +92,9 @@ type relay struct {
 type outboxRow struct {
 	seq     int64
 	message Message
+	// These are as any program may have written them. SQLite lets a number's column hold text.
+	headers          string
+	delay, deliverAt sql.NullString
 	item
 	refusal error
 }
@@ -116,6 +121,18 @@ func (r *relay) pass(ctx context.Context) (moved int, err error) {
 	page, err := r.read(ctx)
 	if err != nil {
 		return 0, fmt.Errorf("read the outbox: %w", err)
+	}
+	if len(page) > 0 {
+		if err := r.lease.flush(ctx); err != nil { // any program may have committed these rows, with any settings
+			return 0, fmt.Errorf("flush the database's log: %w", err)
+		}
+	}
+	for _, row := range page {
+		m := &row.message
+		if err := r.db.decode(ctx, &m.ID, &m.Queue, &m.Topic, &m.Key, &m.RoutingKey, &m.ContentType, &row.headers); err != nil {
+			return 0, fmt.Errorf("read the outbox: %w", err)
+		}
+		row.parse()
 	}
 	stored, sendErr := r.forward(ctx, page)
 	if len(stored) > 0 {
@@ -148,7 +165,8 @@ func (r *relay) read(ctx context.Context) ([]*outboxRow, error) {
 		defer rollBack(tx)
 		query = tx.QueryContext
 	}
-	rows, err := query(ctx, r.db.bind(`SELECT seq, id, queue, topic, msg_key, body, routing_key, content_type, headers, delay_ms, deliver_at
+	rows, err := query(ctx, r.db.bind(`SELECT seq, body, delay_ms, deliver_at, `+
+		r.db.textColumns("id", "queue", "topic", "msg_key", "routing_key", "content_type", "headers")+`
 		FROM rmq_outbox o`+r.db.byKey()+` WHERE parked_at IS NULL AND (msg_key = '' OR NOT EXISTS (
 			SELECT 1 FROM rmq_outbox p`+r.db.choose("", " FORCE INDEX (rmq_outbox_parked)", "")+` WHERE p.parked_at IS NOT NULL
 			AND p.msg_key = o.msg_key AND p.queue = o.queue AND p.topic = o.topic AND p.seq < o.seq))
@@ -164,7 +182,7 @@ func (r *relay) read(ctx context.Context) ([]*outboxRow, error) {
 		if err != nil {
 			return nil, err
 		}
-		page, bytes = append(page, row), bytes+max(row.size, len(row.message.Body))
+		page, bytes = append(page, row), bytes+len(row.message.Body)+len(row.headers)
 	}
 	r.backlog = len(page) == r.limit || bytes >= relayPageBytes
 	if r.limit = min(2*r.limit, relayPageRows); bytes >= relayPageBytes {
@@ -176,29 +194,40 @@ func (r *relay) read(ctx context.Context) ([]*outboxRow, error) {
 func scanOutboxRow(rows *sql.Rows) (*outboxRow, error) {
 	row := &outboxRow{}
 	m := &row.message
-	var routingKey, contentType, delay, deliverAt sql.NullString // SQLite lets a number's column hold text
-	var headers []byte
-	if err := rows.Scan(&row.seq, &m.ID, &m.Queue, &m.Topic, &m.Key, &m.Body, &routingKey, &contentType, &headers, &delay, &deliverAt); err != nil {
+	var routingKey, contentType, headers sql.NullString
+	if err := rows.Scan(&row.seq, &m.Body, &row.delay, &row.deliverAt, &m.ID, &m.Queue, &m.Topic, &m.Key, &routingKey, &contentType, &headers); err != nil {
 		return nil, err
 	}
-	m.RoutingKey, m.ContentType = routingKey.String, contentType.String
-	row.parse(headers, delay, deliverAt)
+	m.RoutingKey, m.ContentType, row.headers = routingKey.String, contentType.String, headers.String
 	return row, nil
 }
 
-// parse completes a row that any program may have written. What is wrong with it becomes its refusal.
-func (row *outboxRow) parse(headers []byte, delay, deliverAt sql.NullString) {
+// parse completes a row's message. What is wrong with it becomes its refusal.
+func (row *outboxRow) parse() {
 	m := &row.message
-	delayMillis, delayErr := parseMillis("delay_ms", delay)
-	deliverAtMillis, deliverAtErr := parseMillis("deliver_at", deliverAt)
+	delayMillis, delayErr := parseMillis("delay_ms", row.delay)
+	deliverAtMillis, deliverAtErr := parseMillis("deliver_at", row.deliverAt)
 	m.Delay, m.DeliverAt = spec.Millis(delayMillis), wire.DecodeTime(deliverAtMillis)
-	row.refusal = cmp.Or(spec.ValidateID(m.ID), delayErr, deliverAtErr)
-	if len(headers) > 0 && json.Unmarshal(headers, &m.Headers) != nil {
-		row.refusal = spec.Invalid.Fieldf("headers", "must be a JSON object whose values are strings")
-	}
+	row.refusal = cmp.Or(parseHeaders(row.headers, &m.Headers), spec.ValidateID(m.ID), delayErr, deliverAtErr)
 	if row.refusal == nil {
 		row.SaveAndSendMessage, row.size, row.refusal = encodeMessage(context.Background(), *m)
 	}
+}
+
+// wholeEscape matches JSON's escapes, and captures one that is half of a surrogate pair.
+var wholeEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\.`)
+
+// parseHeaders refuses what package json would silently replace with U+FFFD.
+func parseHeaders(text string, headers *map[string]string) error {
+	halfPair := func(match []string) bool { return match[1] != "" }
+	switch {
+	case text == "":
+	case !utf8.ValidString(text) || slices.ContainsFunc(wholeEscape.FindAllStringSubmatch(text, -1), halfPair):
+		return spec.Invalid.Fieldf("headers", "must be valid UTF-8")
+	case json.Unmarshal([]byte(text), headers) != nil:
+		return spec.Invalid.Fieldf("headers", "must be a JSON object whose values are strings")
+	}
+	return nil
 }
 
 func parseMillis(column string, text sql.NullString) (int64, error) {
@@ -262,8 +291,8 @@ func nextWave(rows []*outboxRow, stopped map[string]bool) (wave, rest []*outboxR
 }
 
 func (r *relay) park(ctx context.Context, row *outboxRow) error {
-	_, err := r.db.ExecContext(ctx, r.db.bind("UPDATE rmq_outbox SET parked_at = ?, reason = ? WHERE seq = ?"),
-		time.Now().UnixMilli(), spec.CleanReason(row.refusal.Error()), row.seq)
+	_, err := r.db.ExecContext(ctx, r.db.bind("UPDATE rmq_outbox SET parked_at = ?, reason = "+r.db.textParameter()+" WHERE seq = ?"),
+		time.Now().UnixMilli(), r.db.textArgument(r.db.storable(spec.CleanReason(row.refusal.Error()))), row.seq)
 	if err == nil {
 		r.client.log.Error("rmq: parked a row of the outbox; it waits for a person", "seq", row.seq, "id", row.message.ID, "reason", row.refusal)
 	}

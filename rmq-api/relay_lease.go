@@ -63,6 +63,11 @@ func (l *lease) take(ctx context.Context) (bool, error) {
 	return n == 1, err
 }
 
+// flush puts all commits so far on disk.
+func (l *lease) flush(ctx context.Context) error {
+	return l.db.flush(ctx, "UPDATE rmq_outbox_lease SET beat = beat + 1 WHERE id = 1")
+}
+
 // release lets another relay take over without waiting. If it fails, the lease lapses.
 func (l *lease) release(ctx context.Context) {
 	if l.standingBy {

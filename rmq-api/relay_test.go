@@ -23,7 +23,8 @@ func FuzzOutboxRow(f *testing.F) {
 	f.Add("", "orders", "events", "\x00", []byte{}, []byte{}, "1", "1")
 	f.Fuzz(func(t *testing.T, id, queue, topic, key string, body, headers []byte, delay, deliverAt string) {
 		row := &outboxRow{message: Message{ID: id, Queue: queue, Topic: topic, Key: key, Body: body}}
-		row.parse(headers, orNullText(delay), orNullText(deliverAt))
+		row.headers, row.delay, row.deliverAt = string(headers), orNullText(delay), orNullText(deliverAt)
+		row.parse()
 		if row.refusal != nil {
 			require.Contains(t, []spec.Code{spec.Invalid, spec.TooLarge}, spec.CodeOf(row.refusal))
 			return
@@ -35,6 +36,17 @@ func FuzzOutboxRow(f *testing.F) {
 		require.Equal(t, row.message.Delay, sent.Delay)
 		require.Greater(t, row.size, len(body))
 	})
+}
+
+func TestHeadersAreNeverAltered(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"a":"K\u00f6ln"}`: "Köln", `{"a":"\ud83d\uDE00"}`: "😀", `{"a":"\\ud83d"}`: `\ud83d`, `{"a":"\ufffd"}`: "\ufffd",
+		"{\"a\":\"K\xf6ln\"}": "", `{"a":"\ud83d"}`: "", `{"a":"\ude00\ud83d"}`: "",
+	} {
+		var headers map[string]string
+		require.Equal(t, want == "", parseHeaders(text, &headers) != nil, text)
+		require.Equal(t, want, headers["a"])
+	}
 }
 
 func orNullText(text string) sql.NullString { return sql.NullString{String: text, Valid: text != ""} }

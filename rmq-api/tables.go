@@ -11,6 +11,16 @@ type table struct {
 	ddl  []string
 }
 
+// column returns a column's definition, or nothing if the table has no such column.
+func (t table) column(name string) string {
+	for line := range strings.Lines(t.ddl[0]) {
+		if strings.HasPrefix(line, "  "+name+" ") {
+			return strings.Trim(line, " ,\n")
+		}
+	}
+	return ""
+}
+
 // newTable fills in the column types. {id} is text that compares byte for byte, whatever the collation.
 func (d Dialect) newTable(name, columns string, indexes ...index) table {
 	create := "CREATE TABLE IF NOT EXISTS " + name + " (\n" + strings.NewReplacer(

@@ -15,6 +15,8 @@ import (
 	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/mysqldialect"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 // mysql serves MySQL 8 and MariaDB 10.6, and later ones.
@@ -22,6 +24,10 @@ type mysql struct{}
 
 // MySQLConfig turns a mysql:// URL into the driver's settings. The query holds the driver's parameters.
 func MySQLConfig(rawURL string) (*mysqldriver.Config, error) {
+	rawURL, err := spec.EscapeUserinfo(rawURL)
+	if err != nil {
+		return nil, err
+	}
 	u, err := url.Parse(rawURL)
 	if err != nil || u.Hostname() == "" || len(u.Path) < 2 {
 		return nil, errors.New("the URL must look like mysql://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
@@ -80,6 +86,7 @@ func (s mysqlSession) Connect(ctx context.Context) (driver.Conn, error) {
 	// MySQL has no timeout for idle transactions alone, so idle connections get one; the pool closes them first.
 	idle := strconv.Itoa(int(idleTimeout.Seconds()))
 	for _, statement := range []string{
+		"SET NAMES utf8mb4", // after the URL's parameters, which may have set one of its variables
 		// bun's quoting needs backslash escapes.
 		"SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', autocommit = 1, innodb_lock_wait_timeout = 1, " +
 			"wait_timeout = " + idle + ", net_read_timeout = " + idle + ", net_write_timeout = " + idle,

@@ -32,3 +32,10 @@ func TestALookupByIDUsesThePrimaryKeyWhateverTheStatisticsSay(t *testing.T) {
 	require.NoError(t, conn.QueryRowContext(t.Context(), "EXPLAIN SELECT body FROM rmq_messages WHERE id IN ('a', 'b')").Scan(&plan))
 	require.Contains(t, plan, "rmq_messages_pkey")
 }
+
+func TestADatabaseThatCannotHoldEveryTextIsRefusedWithTheCure(t *testing.T) {
+	t.Parallel()
+	_, err := dal.Open(t.Context(), dal.Config{URL: daltest.EncodedURL(t, "LATIN1")})
+	require.ErrorContains(t, err, "its encoding is LATIN1")
+	require.ErrorContains(t, err, "ENCODING 'UTF8'")
+}

@@ -71,7 +71,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		return nil, errors.New("the database URL must start with postgres://, mysql:// or sqlite: and a path")
 	}
 	var err error
-	if s.db, s.reads, err = s.dialect.open(ctx, config.URL); err != nil {
+	if s.db, s.reads, err = s.connect(ctx); err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	if err = s.migrate(ctx, migrations.All()); err == nil {

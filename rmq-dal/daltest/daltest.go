@@ -47,14 +47,30 @@ func URL(tb testing.TB, kind Kind) string {
 	if kind == SQLite {
 		return "sqlite:" + filepath.Join(tb.TempDir(), "rmq.db")
 	}
-	variable := "RMQ_TEST_" + strings.ToUpper(string(kind))
-	server := os.Getenv(variable)
-	require.NotEmpty(tb, server, "%s is not set: run make test, which starts the servers", variable)
-	return URLOn(tb, server)
+	return URLOn(tb, sharedServer(tb, kind))
+}
+
+// EncodedURL is URL for a PostgreSQL database with an encoding, such as LATIN1.
+func EncodedURL(tb testing.TB, encoding string) string {
+	tb.Helper()
+	return create(tb, sharedServer(tb, Postgres), " ENCODING '"+encoding+"' LOCALE 'C' TEMPLATE template0")
 }
 
 // URLOn is URL for the server at the given URL.
 func URLOn(tb testing.TB, server string) string {
+	tb.Helper()
+	return create(tb, server, "")
+}
+
+func sharedServer(tb testing.TB, kind Kind) string {
+	tb.Helper()
+	variable := "RMQ_TEST_" + strings.ToUpper(string(kind))
+	server := os.Getenv(variable)
+	require.NotEmpty(tb, server, "%s is not set: run make test, which starts the servers", variable)
+	return server
+}
+
+func create(tb testing.TB, server, options string) string {
 	tb.Helper()
 	name := "rmq_test_" + strings.ToLower(rand.Text())
 	drop := "DROP DATABASE " + name //nolint:gosec // a generated name
@@ -63,7 +79,7 @@ func URLOn(tb testing.TB, server string) string {
 	}
 	admin := Connect(tb, server)
 	admin.SetMaxIdleConns(0)
-	_, err := admin.ExecContext(tb.Context(), "CREATE DATABASE "+name)
+	_, err := admin.ExecContext(tb.Context(), "CREATE DATABASE "+name+options)
 	require.NoError(tb, err)
 	tb.Cleanup(func() {
 		_, err := admin.ExecContext(context.Background(), drop)

@@ -117,9 +117,9 @@ func replicasThatStartTogetherShareOneTag(w *world) {
 		starting.Go(func() { replicas[i] = w.barrier(w.client, rmq.BarrierConfig{}) })
 	}
 	starting.Wait()
-	tags := w.column("SELECT tag FROM rmq_barrier_tag")
-	require.Len(w, tags, 1)
+	require.Equal(w, 1, w.count("rmq_barrier_tag"))
+	_, tag, _ := strings.Cut(w.mustPay(replicas[0], -1), "-")
 	for payment, p := range replicas {
-		require.Regexp(w, "^[0-9a-f]{32}-"+tags[0]+"$", w.mustPay(p, payment))
+		require.Regexp(w, "^[0-9a-f]{32}-"+tag+"$", w.mustPay(p, payment))
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/durable"
+	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-runtime/daemon"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 )
@@ -55,7 +57,8 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 	if err != nil {
 		return nil, err
 	}
-	db, dialect, err := open(string(c.Outbox))
+	url, allowUnflushed := dal.CutAllowUnflushed(string(c.Outbox))
+	db, dialect, err := open(url)
 	if err != nil {
 		return nil, fmt.Errorf("--outbox: %w", err)
 	}
@@ -64,7 +67,12 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 		return nil, errors.Join(fmt.Errorf("--service: %w", err), db.Close())
 	}
 	closeWith := func(err error) error { return errors.Join(err, client.Close(), db.Close()) }
-	outbox, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: db, Dialect: dialect, PollEvery: c.PollEvery})
+	if !allowUnflushed { // checked here, so that the error names the URL's parameter and not the SDK's field
+		if err := durable.Check(ctx, db, string(dialect), dal.HowToAllowUnflushed); err != nil {
+			return nil, closeWith(fmt.Errorf("--outbox: %w", err))
+		}
+	}
+	outbox, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: db, Dialect: dialect, PollEvery: c.PollEvery, AllowUnflushedCommits: true})
 	if err != nil {
 		return nil, closeWith(fmt.Errorf("--outbox: %w", err))
 	}

@@ -1,0 +1,141 @@
+package rmq
+
+import (
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// RMQ's text is UTF-8, and the caller's database and connections need not be. On MySQL the helpers' columns
+// hold bytes, which no character set touches. On PostgreSQL they hold text, so there the helpers pass bytes and
+// name the encoding themselves, unless the server and the connection are both UTF8.
+
+// encoding is that of a PostgreSQL database. It is zero if text needs no care.
+type encoding struct {
+	server string
+	// holdsUTF8 is set if its columns can hold UTF-8 as it is. Any encoding with one byte to a character can.
+	holdsUTF8 bool
+}
+
+// textParameter is the placeholder of an argument that textArgument has made.
+func (e encoding) textParameter() string {
+	switch {
+	case e.server == "":
+		return "?"
+	case e.holdsUTF8:
+		return "convert_from(?, getdatabaseencoding())"
+	}
+	return "convert_from(?, 'UTF8')"
+}
+
+func (e encoding) textArgument(text string) any {
+	if e.server == "" {
+		return text
+	}
+	return append([]byte{}, text...)
+}
+
+// optionalText is textArgument, with NULL for no text.
+func (e encoding) optionalText(text string) any {
+	if text == "" {
+		return nil
+	}
+	return e.textArgument(text)
+}
+
+// textColumns selects columns as they are stored, for decode.
+func (e encoding) textColumns(names ...string) string {
+	if e.server == "" {
+		return strings.Join(names, ", ")
+	}
+	const end = ", getdatabaseencoding())"
+	return "convert_to(" + strings.Join(names, end+", convert_to(") + end
+}
+
+// decode turns stored text into UTF-8. The helpers store UTF-8 where they can, and other programs store the
+// server's encoding. Text that is neither stays as it is, and so fails validation.
+func (d database) decode(ctx context.Context, texts ...*string) error {
+	for _, text := range texts {
+		if d.server == "" || isASCII(*text) || d.holdsUTF8 && utf8.ValidString(*text) {
+			continue
+		}
+		err := d.QueryRowContext(ctx, "SELECT convert($1, getdatabaseencoding(), 'UTF8')", []byte(*text)).Scan(text)
+		if err != nil && !isUntranslatable(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// storable spells out what the database may have no characters for.
+func (e encoding) storable(text string) string {
+	if e.server == "" || e.holdsUTF8 {
+		return text
+	}
+	return strings.Trim(fmt.Sprintf("%+q", text), `"`)
+}
+
+// hexMark starts an id or a name that a ledger holds in hexadecimal. Neither may hold a control character.
+const hexMark = "\x01"
+
+// ledgerText returns an id or a name as a ledger holds it. In hexadecimal, it fits every encoding and is the
+// same to every connection. But a row that has it as plain text must still be found: count counts those.
+func (d database) ledgerText(ctx context.Context, text, count string, args ...any) (string, error) {
+	if d.server == "" || isASCII(text) {
+		return text, nil
+	}
+	var plain int
+	if err := d.QueryRowContext(ctx, d.bind(count), append(args, text)...).Scan(&plain); plain > 0 || err != nil && !isUntranslatable(err) {
+		return text, err
+	}
+	return hexMark + hex.EncodeToString([]byte(text)), nil
+}
+
+// fromLedger undoes ledgerText.
+func fromLedger(stored string) string {
+	digits, marked := strings.CutPrefix(stored, hexMark)
+	if text, err := hex.DecodeString(digits); marked && err == nil {
+		return string(text)
+	}
+	return stored
+}
+
+// checkMySQLText refuses what would convert the helpers' bytes, or take two ids for one.
+func (d database) checkMySQLText(ctx context.Context, tables []table) error {
+	var client, connection string
+	if err := d.QueryRowContext(ctx, "SELECT @@character_set_client, @@character_set_connection").Scan(&client, &connection); err != nil {
+		return err
+	}
+	if client != connection {
+		return spec.Invalid.Fieldf("db", "has connections that convert all values from %s to %s: connect with charset=utf8mb4, and set no other", client, connection)
+	}
+	for _, t := range tables {
+		columns, err := collect(ctx, d, func(rows *sql.Rows, name *string) error { return rows.Scan(name) },
+			"SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ? AND character_set_name IS NOT NULL", t.name)
+		if err != nil {
+			return err
+		}
+		for _, column := range columns {
+			if definition := t.column(column); definition != "" {
+				return spec.Invalid.Fieldf("db", "has a character set on %s.%s, which must hold bytes: run ALTER TABLE %[1]s MODIFY %[3]s", t.name, column, definition)
+			}
+		}
+	}
+	return nil
+}
+
+// isUntranslatable recognises PostgreSQL's errors about bytes that an encoding lacks. Its drivers share this method.
+func isUntranslatable(err error) bool {
+	var failure interface{ SQLState() string }
+	return errors.As(err, &failure) && (failure.SQLState() == "22021" || failure.SQLState() == "22P05")
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
+}
