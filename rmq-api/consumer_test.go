@@ -50,7 +50,7 @@ func (q *pullQueue) service() *fake.Service {
 
 func targeting(kind spec.TargetKind) func() (*rmqpb.Queue, error) {
 	return func() (*rmqpb.Queue, error) {
-		return &rmqpb.Queue{Target: &rmqpb.Target{Kind: string(kind)}, AckTimeout: spec.DefaultAckTimeout.Milliseconds()}, nil
+		return &rmqpb.Queue{Target: &rmqpb.Target{Kind: string(kind)}, AckTimeout: new(spec.DefaultAckTimeout.Milliseconds())}, nil
 	}
 }
 
