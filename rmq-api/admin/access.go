@@ -71,7 +71,7 @@ type Role struct {
 	Permissions []spec.Permission `json:"permissions" yaml:"permissions"`
 	Patterns    []string          `json:"patterns,omitempty" yaml:"patterns,omitempty" doc:"* stands for any text. A role with none covers every name."`
 	BuiltIn     bool              `json:"built_in,omitempty" yaml:"-" readOnly:"true"`
-	Version     string            `json:"version,omitempty" yaml:"-" doc:"A PUT that gives it replaces the role whole, unless the role has changed since."`
+	Version     string            `json:"version,omitempty" yaml:"-"`
 }
 
 const maxPatterns = 100

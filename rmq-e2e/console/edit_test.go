@@ -52,9 +52,15 @@ func TestAnOlderFormUndoesNoChange(t *testing.T) {
 		{"/users/ann", "PATCH", "/users/ann", object{"disabled": true}},
 		{"/tokens/app", "PATCH", "/tokens/app", object{"expires_at": time.Now().Add(time.Hour)}},
 		{"/roles/pay", "PUT", "/roles/pay", object{"permissions": []string{"read"}, "patterns": []string{"pay.*"}}},
+		{"/queues/q/edit", "PUT", "/queues/q", check("second")},
+		{"/producers/p", "PUT", "/producers/p", check("second")},
+		{"/topics/t", "PUT", "/topics/t", object{"type": "fanout", "check": check("second")["check"]}},
 	} {
 		b.open(c.page)
 		changed := s.must(c.method+" "+c.path, c.change).body
+		if c.change["check"] != nil {
+			b.fill("check.secret", "third")
+		}
 		for range 2 {
 			require.Equal(t, http.StatusConflict, b.save(), c.page)
 		}
@@ -89,7 +95,10 @@ func TestTheAPIChecksAVersionThatItIsGiven(t *testing.T) {
 	wide := s.must("PUT /roles/pay", object{"permissions": read}).body
 	narrow := s.must("PUT /roles/pay", object{"permissions": read, "patterns": []string{"pay.*"}}).body
 	s.call(s.Token, "PUT /roles/pay", wide).is(http.StatusConflict)
+	s.call(s.Token, "PUT /roles/pay", object{"permissions": read, "version": ""}).is(http.StatusConflict)
 	assert.Equal(t, narrow, s.must("PUT /roles/pay", narrow).body)
+	s.must("PUT /roles/pay", object{"permissions": read, "description": "Payments"})
+	assert.Equal(t, narrow, s.must("PUT /roles/pay", object{"permissions": read, "description": ""}).body)
 	assert.Equal(t, narrow, s.must("PUT /roles/pay", object{"permissions": read}).body)
 	assert.Empty(t, decode[admin.Role](s.must("PUT /roles/pay", object{"permissions": read, "patterns": []string{}})).Patterns)
 }

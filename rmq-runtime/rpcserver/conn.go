@@ -87,13 +87,12 @@ func (c *conn) Read(p []byte) (int, error) {
 
 // Write counts a reply against the budget until the caller has taken it. It is too late to refuse.
 func (c *conn) Write(p []byte) (int, error) {
+	if len(p) > smallFrame {
+		c.reply.Begin(replyGrace*c.server.config.SlowAfter, func() { _ = c.socket.Close() })
+		defer c.reply.End()
+	}
 	c.reply.Add(int64(len(p)))
 	defer c.reply.Release()
-	if len(p) <= smallFrame {
-		return c.Conn.Write(p)
-	}
-	c.reply.Begin(replyGrace*c.server.config.SlowAfter, func() { _ = c.socket.Close() })
-	defer c.reply.End()
 	written := 0
 	for part := range slices.Chunk(p, replyPart) {
 		n, err := c.Conn.Write(part)

@@ -2,10 +2,12 @@ package api
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
@@ -61,6 +63,15 @@ type TokenChange struct {
 type newToken struct {
 	Name string `json:"name"`
 	TokenChange
+}
+
+type roleChange struct {
+	Name        string            `json:"name,omitempty"`
+	Description *string           `json:"description,omitempty"`
+	Permissions []spec.Permission `json:"permissions"`
+	Patterns    []string          `json:"patterns,omitempty" doc:"* stands for any text. An empty list means every name."`
+	BuiltIn     bool              `json:"built_in,omitempty" readOnly:"true"`
+	Version     *string           `json:"version,omitempty" doc:"The version that GET gave, or empty to create. With it, the role is replaced whole. Without it, what is left out stays."`
 }
 
 func (a *api) mountAccess() {
@@ -138,21 +149,35 @@ func (a *api) mountRoles() {
 	route(a, a.operation("PUT /roles/{name}", "declareRole", "Create or change a role"), admin.DecodeRole,
 		func(ctx context.Context, c call, in *struct {
 			ByName
-			Body admin.Role
+			Body roleChange
 		}) (*adminpb.Role, error) {
 			if err := in.fill(&in.Body.Name); err != nil {
 				return nil, err
 			}
-			if in.Body.Patterns != nil && len(in.Body.Patterns) == 0 { // Thrift does not tell an empty list from none.
-				in.Body.Patterns = []string{"*"}
-			}
-			request := &adminpb.RoleRequest{Token: c.token, Role: in.Body.Encode()}
-			if in.Body.Version != "" {
-				request.IfVersion = &in.Body.Version
-			}
-			return a.service.Admin.DeclareRole(ctx, request)
+			return a.declareRole(ctx, c, in.Body)
 		})
 	command(a, a.operation("DELETE /roles/{name}", "deleteRole", "Delete a role that nobody has"), named(a.service.Admin.DeleteRole))
+}
+
+// declareRole words a change for the service, which takes an empty field for one that is left out unless a version is named.
+func (a *api) declareRole(ctx context.Context, c call, in roleChange) (*adminpb.Role, error) {
+	role := admin.Role{Name: in.Name, Description: *orZero(in.Description), Permissions: in.Permissions, Patterns: in.Patterns}
+	if in.Patterns != nil && len(in.Patterns) == 0 {
+		role.Patterns = []string{"*"}
+	}
+	if clears := in.Description != nil && *in.Description == ""; clears && in.Version == nil {
+		stored, err := a.service.Role(ctx, c.token, in.Name)
+		if err != nil && !errors.Is(err, spec.NotFound) {
+			return nil, err
+		}
+		if stored != nil && stored.Description != "" {
+			in.Version = &stored.Version
+			if in.Patterns == nil {
+				role.Patterns = stored.Patterns
+			}
+		}
+	}
+	return a.service.Admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: c.token, Role: role.Encode(), IfVersion: in.Version})
 }
 
 func (a *api) mountTokens() {

@@ -145,7 +145,7 @@ func (v *visit) nextText(next admin.NextStep) string {
 	if next.At.After(v.now.Add(time.Second)) {
 		at = v.T("time.due", "Relative", v.Relative(next.At, v.now), "Time", v.clock(next.At))
 	}
-	return v.Or("next."+next.Code, next.Text, "When", at)
+	return v.Or("next."+next.Code, next.Text, "When", at, "Since", v.clock(next.At), "Consumer", next.Consumer)
 }
 
 // eventText returns the title and the detail of an entry of the timeline.
@@ -162,7 +162,7 @@ func eventTone(e admin.Event) string {
 		return stateTone(spec.State(e.Detail))
 	case "dead":
 		return red
-	case "failed", "refused", "silence", "in_doubt", "check_unknown", "late_confirm":
+	case "failed", "refused", "silence", "lease_expired", "in_doubt", "check_unknown", "late_confirm":
 		return amber
 	case admin.EventConfirmed, "check_yes", "replayed", "resent":
 		return blue

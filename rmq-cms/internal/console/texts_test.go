@@ -115,7 +115,7 @@ func composedKeys(t *testing.T) map[string]usage {
 	add(usage{}, codes("Bulk"), "bulk.*", "bulk.*.hint", "bulk.*.start")
 	add(usage{}, codes("Job"), "job.state.*")
 	add(usage{}, codes("Kind"), "account.kind.*")
-	add(usage{given: []string{"When"}}, codes("Next"), "next.*")
+	add(usage{given: []string{"When", "Since", "Consumer"}}, codes("Next"), "next.*")
 	add(usage{given: []string{"Queue"}}, codes("Warn"), "warning.*")
 	add(usage{}, names(admin.WarnNoScheduler, admin.WarnConsumersSilent), "warning.*.hint")
 	add(usage{}, append(constants(t, "rmq-dal/event.go", "Event"), admin.EventCreated, admin.EventSent), "event.*")

@@ -259,6 +259,8 @@ next.paused: It goes out once its queue is resumed.
 next.waits_behind: It goes out once the earlier messages with its key are done or discarded.
 next.pull: It goes out when a consumer pulls it.
 next.broker_down: It goes out once the broker is back, which costs it no attempt.
+next.held: It has been waiting for a free handler on consumer {{.Consumer}} since {{.Since}}.
+next.running: It has been running on consumer {{.Consumer}} since {{.Since}}.
 next.resend: Unless a consumer acknowledges it or it is still in the broker, it is sent again {{.When}}.
 next.die: Unless a consumer acknowledges it or it is still in the broker, it becomes dead {{.When}}.
 next.mend: It stays dead until an operator resends or discards it.
@@ -279,6 +281,8 @@ event.refused: The broker or the webhook refused it
 event.silence: No acknowledgement came
 event.held: Resend held back
 event.recovered: Recovered from an interrupted delivery
+event.lease_expired: The consumer's lease ran out, which cost no attempt
+event.handed_over: Handed over to RMQ by a consumer
 event.dead: Dead
 event.cancelled: Cancelled
 event.rechecked: Re-check requested
@@ -291,7 +295,7 @@ action.resend.hint: It goes out now. A dead or discarded message gets fresh atte
 action.resend.done: The message is on its way again.
 action.discard: Discard
 action.discard.title: Discard this message?
-action.discard.hint: RMQ sends no more copies, but one that is already in the broker can still arrive. You can resend it for 7 days; then it is deleted.
+action.discard.hint: RMQ sends no more copies. Unless its handler has started, it does not run in the Go SDK, or in any consumer that calls extend first. Another consumer may still run a copy that is already out. You can resend it for 7 days; then it is deleted.
 action.discard.done: The message is discarded.
 action.confirm: Confirm
 action.confirm.title: Did the producer's transaction commit?
@@ -317,7 +321,7 @@ bulk.recheck: Re-check
 bulk.recheck.hint: RMQ asks again about the messages that are in doubt.
 bulk.recheck.start: Start the re-check
 bulk.discard: Discard
-bulk.discard.hint: RMQ gives up every ready, sent or dead message that matches. Copies that are already in the broker can still arrive. You can replay the messages for 7 days; then they are deleted.
+bulk.discard.hint: RMQ gives up every ready, sent or dead message that matches. A message whose handler has not started does not run in the Go SDK, or in any consumer that calls extend first. Other consumers may still run copies that are already out. You can replay the messages for 7 days; then they are deleted.
 bulk.discard.start: Discard them
 jobs.about: A job goes on through a closed tab and a restart.
 jobs.none: No bulk jobs yet

@@ -237,6 +237,8 @@ next.paused: 队列恢复后，消息即会发出。
 next.waits_behind: 同一业务键的更早消息完成或被丢弃后，它才会发出。
 next.pull: 消息正等待消费者拉取。
 next.broker_down: Broker 恢复后消息即会发出，等待不消耗投递次数。
+next.held: 消息自 {{.Since}} 起在消费者 {{.Consumer}} 上排队等待处理。
+next.running: 消息自 {{.Since}} 起由消费者 {{.Consumer}} 处理中。
 next.resend: 如果消费者未应答且消息已不在 Broker 中，消息{{.When}}重发。
 next.die: 如果消费者未应答且消息已不在 Broker 中，消息{{.When}}转为死信。
 next.mend: 消息将保持死信状态，直到运维人员重发或丢弃。
@@ -257,6 +259,8 @@ event.refused: 被 Broker 或 Webhook 拒绝
 event.silence: 未收到应答
 event.held: 暂缓重发
 event.recovered: 投递中断，已恢复
+event.lease_expired: 消费者的租约已过期，不消耗投递次数
+event.handed_over: 消费者已将消息移交给 RMQ
 event.dead: 转为死信
 event.cancelled: 已取消
 event.rechecked: 已请求重新回查
@@ -269,7 +273,7 @@ action.resend.hint: 消息会立即发出。死信和已丢弃的消息将重新
 action.resend.done: 消息已重新发出。
 action.discard: 丢弃
 action.discard.title: 丢弃这条消息？
-action.discard.hint: RMQ 将不再投递它，但已进入 Broker 的副本仍可能送达。7 天内仍可重发，之后会被删除。
+action.discard.hint: RMQ 将不再投递它。只要尚未开始处理，Go SDK 以及先调用 extend 的消费者都不会处理它；其他消费者仍可能处理已发出的副本。7 天内仍可重发，之后会被删除。
 action.discard.done: 消息已丢弃。
 action.confirm: 确认投递
 action.confirm.title: 生产者的事务已提交？
@@ -295,7 +299,7 @@ bulk.recheck: 重新回查
 bulk.recheck.hint: RMQ 将重新向生产者回查存疑的消息。
 bulk.recheck.start: 开始回查
 bulk.discard: 丢弃
-bulk.discard.hint: 匹配的待投递、已投递消息和死信都将被丢弃，但已进入 Broker 的副本仍可能送达。7 天内仍可重放，之后会被删除。
+bulk.discard.hint: 匹配的待投递、已投递消息和死信都将被丢弃。尚未开始处理的消息，Go SDK 以及先调用 extend 的消费者都不会处理；其他消费者仍可能处理已发出的副本。7 天内仍可重放，之后会被删除。
 bulk.discard.start: 开始丢弃
 jobs.about: 关闭页面或重启服务都不会中断任务。
 jobs.none: 还没有批量任务
