@@ -34,6 +34,7 @@ var apiProbes = map[string]probe{
 	"POST /api/v1/messages/{id}/cancel":  {nobodyElse, "/messages/‹prepared›/cancel", ""},
 	"POST /api/v1/queues/{name}/receive": {nobodyElse, "/queues/‹queue›/receive", ""},
 	"POST /api/v1/messages/{id}/ack":     {nobodyElse, "/messages/‹sent›/ack", ""},
+	"POST /api/v1/messages/{id}/extend":  {nobodyElse, "/messages/‹sent›/extend", ""},
 	"POST /api/v1/messages/{id}/fail":    {nobodyElse, "/messages/‹sent›/fail", ""},
 	"POST /api/v1/states":                {viewerOnly, "/states", `{"ids":["‹sent›"]}`},
 
