@@ -43,12 +43,17 @@ func (s *Store) TallyWithin(ctx context.Context, groups []Group, span Span, limi
 }
 
 // Count counts the messages of some queues in some states within a span, and stops at limit.
-func (s *Store) Count(ctx context.Context, queues []string, states []spec.State, span Span, limit int64) (total int64, err error) {
+// It leaves out those with any of some flags, which costs it a look at each row.
+func (s *Store) Count(ctx context.Context, queues []string, states []spec.State, without Flags, span Span, limit int64) (total int64, err error) {
+	where := span.where()
+	if without != 0 {
+		where = sqlf("? AND (flags & ?) = 0", where, without)
+	}
 	// MariaDB gives up on seeking when a statement has too many ranges.
 	for chunk := range slices.Chunk(queues, unionParts) {
 		var count int64
 		err := s.reads.NewRaw("SELECT COUNT(*) FROM (SELECT 1 AS one FROM rmq_messages"+s.dialect.useIndex(browseIndex)+
-			" WHERE queue IN (?) AND state IN (?) AND ? LIMIT ?) part", bun.List(chunk), bun.List(states), span.where(), limit-total).Scan(ctx, &count)
+			" WHERE queue IN (?) AND state IN (?) AND ? LIMIT ?) part", bun.List(chunk), bun.List(states), where, limit-total).Scan(ctx, &count)
 		if total += count; err != nil || total == limit {
 			return total, s.safe(err)
 		}

@@ -47,6 +47,12 @@ func (h Handover) Lane(queue string) string {
 	return queue + "/" + hashID(h.BrokerQueue, h.Account) // no queue's name holds a slash
 }
 
+// Queue returns the queue of a lane of StepDeliver.
+func (l Lane) Queue() string {
+	queue, _, _ := strings.Cut(l.Name, "/")
+	return queue
+}
+
 // ConsumerName returns the holder's name as operators see it.
 func (l Lease) ConsumerName() string {
 	if end := strings.LastIndexByte(l.Consumer, '#'); end > 0 {

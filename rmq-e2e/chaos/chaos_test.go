@@ -23,7 +23,10 @@ var (
 
 func TestMain(m *testing.M) {
 	if description := os.Getenv(roleVariable); description != "" {
-		log.Panic(act(description))
+		if err := act(description); err != nil {
+			log.Panic(err)
+		}
+		return
 	}
 	m.Run()
 }
@@ -43,7 +46,7 @@ func TestEveryCommittedTransactionHasExactlyOneEffect(t *testing.T) {
 		s.only = []string{
 			"kill service", "freeze service", "kill scheduler", "kill producer", "kill consumer", "kill database", "replace broker",
 			"silence service-broker", "cut caller-service", "lose-commit service-database", "lose-commit producer-database",
-			"lose-commit consumer-database",
+			"lose-commit consumer-database", "stop service", "slow handlers", "hang handlers", "crash handlers", "discard handlers",
 		}
 		s.faults, s.longest = len(s.only), time.Second/2
 	}
@@ -66,8 +69,8 @@ func run(t *testing.T, kind daltest.Kind, s scale) {
 		r.play()
 		healed = append(healed, time.Now())
 	}
-	stuck := c.settle()
-	settled := time.Since(healed[len(healed)-1])
+	stuck, settledAt := c.settle()
+	settled := settledAt.Sub(healed[len(healed)-1])
 
 	h := c.records.history()
 	broken := h.check()
@@ -78,12 +81,17 @@ func run(t *testing.T, kind daltest.Kind, s scale) {
 
 	recoveries := make([]time.Duration, len(healed))
 	for i, moment := range healed {
-		recoveries[i] = h.recovery(moment)
+		var last effect
+		if recoveries[i], last = h.recovery(moment); recoveries[i] > 30*time.Second {
+			t.Logf("slow recovery after %v, healed at %.0f s: %s waited in %s from %.0f s to %.0f s", rounds[i].faults, moment.Sub(began).Seconds(),
+				last.name, last.queue, h.transfers[last.name].at.Sub(began).Seconds(), last.at.Sub(began).Seconds())
+		}
 	}
 	slices.Sort(recoveries)
 	t.Logf("seed %d: %d faults in %.0f s; %d COMMITs lost their reply", s.seed, s.faults, time.Since(began).Seconds(), c.lostCommits)
 	t.Logf("messages: %d committed, %d rolled back, %d whose producer could not tell", len(h.transfers), c.records.count(rolledBack), c.records.count(unknown))
 	t.Logf("effects: %d; duplicates that an inbox turned away: %d; broken promises: %d; stuck: %d", len(h.effects), c.records.count(duplicate), len(broken), len(stuck))
+	t.Logf("handlers that hung: %d; crashes that a message caused: %d; discards: %d", c.records.count(hung), c.crashes, len(h.discards))
 	t.Logf("time to recover: median %.1f s, worst %.1f s; nothing was left %.1f s after the last fault",
 		recoveries[len(recoveries)/2].Seconds(), recoveries[len(recoveries)-1].Seconds(), settled.Seconds())
 }

@@ -18,7 +18,12 @@ type history struct {
 	told map[string]string
 	// effects are the rows that the consumers' transactions committed, oldest first.
 	effects []effect
+	// discards says when an operator's discard returned, and hung names the transfers whose handler was told to hang.
+	discards map[delivery]time.Time
+	hung     map[string]bool
 }
+
+type delivery struct{ queue, name string }
 
 type transfer struct {
 	route string
@@ -30,18 +35,19 @@ type transfer struct {
 
 type effect struct {
 	queue, name string
-	at          time.Time
+	// began is when its handler started.
+	began, at time.Time
 }
 
 // check returns every broken promise.
 func (h history) check() (broken []string) {
 	note := func(format string, args ...any) { broken = append(broken, fmt.Sprintf(format, args...)) }
 
-	type delivery struct{ queue, name string }
 	applied, latest := map[delivery]int{}, map[string]int{}
 	for _, e := range h.effects {
 		sent, ok := h.transfers[e.name]
 		applied[delivery{e.queue, e.name}]++
+		discardedAt, discarded := h.discards[delivery{e.queue, e.name}]
 		switch {
 		case !ok:
 			note("phantom: %s never committed, and had an effect in %s", e.name, e.queue)
@@ -49,6 +55,9 @@ func (h history) check() (broken []string) {
 			note("stray: %s went to %s, and had an effect in %s", e.name, sent.route, e.queue)
 		case applied[delivery{e.queue, e.name}] > 1:
 			note("repeat: %s had another effect in %s", e.name, e.queue)
+		case discarded && e.began.Sub(discardedAt) >= time.Second:
+			note("discarded: %s started in %s after its discard", e.name, e.queue)
+		case discarded: // it was running, and no longer held its key
 		case sent.route == ordered && sent.number < latest[sent.key]:
 			note("reordering: %s came after a later transfer of key %s", e.name, sent.key)
 		case sent.route == ordered:
@@ -57,7 +66,7 @@ func (h history) check() (broken []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.transfers)) {
 		for _, queue := range queuesOf(h.transfers[name].route) {
-			if applied[delivery{queue, name}] == 0 {
+			if _, discarded := h.discards[delivery{queue, name}]; !discarded && applied[delivery{queue, name}] == 0 {
 				note("loss: %s committed, and had no effect in %s", name, queue)
 			}
 		}
@@ -70,14 +79,14 @@ func (h history) check() (broken []string) {
 	return broken
 }
 
-// recovery returns how long after a moment the last transfer that was made before it had its effect.
-func (h history) recovery(moment time.Time) (took time.Duration) {
+// recovery returns how long after a moment the last transfer that was made before it had its effect, and that effect.
+func (h history) recovery(moment time.Time) (took time.Duration, last effect) {
 	for _, e := range h.effects {
-		if h.transfers[e.name].at.Before(moment) {
-			took = max(took, e.at.Sub(moment))
+		if h.transfers[e.name].at.Before(moment) && !h.hung[e.name] && e.at.Sub(moment) > took {
+			took, last = e.at.Sub(moment), e
 		}
 	}
-	return took
+	return took, last
 }
 
 func soundHistory() history {
@@ -85,8 +94,10 @@ func soundHistory() history {
 		transfers: map[string]transfer{
 			"a": {route: plain, key: "k", number: 3}, "b": {route: fanOut},
 			"c": {route: ordered, key: "k", number: 1}, "d": {route: ordered, key: "k", number: 2}, "e": {route: ordered, key: "l", number: 1},
+			"f": {route: plain},
 		},
-		told: map[string]string{"a": committed, "b": unknown, "x": rolledBack, "y": unknown},
+		discards: map[delivery]time.Time{{plain, "f"}: {}},
+		told:     map[string]string{"a": committed, "b": unknown, "x": rolledBack, "y": unknown},
 		effects: []effect{
 			{queue: plain, name: "a"}, {queue: ordered, name: "c"}, {queue: ordered, name: "d"}, {queue: ordered, name: "e"},
 			{queue: fanLeft, name: "b"}, {queue: fanRight, name: "b"},
@@ -107,8 +118,11 @@ func TestCheckerFindsEachBrokenPromise(t *testing.T) {
 		"repeat: a had another effect in plain":                  add(plain, "a"),
 		"stray: a went to plain, and had an effect in pulled":    add(pulled, "a"),
 		"reordering: c came after a later transfer of key k":     func(h *history) { slices.Reverse(h.effects) },
-		"lie: the producer of x was told committed":              func(h *history) { h.told["x"] = committed },
-		"lie: the producer of a was told rolled-back":            func(h *history) { h.told["a"] = rolledBack },
+		"discarded: f started in plain after its discard": func(h *history) {
+			h.effects = append(h.effects, effect{queue: plain, name: "f", began: time.Time{}.Add(time.Second)})
+		},
+		"lie: the producer of x was told committed":   func(h *history) { h.told["x"] = committed },
+		"lie: the producer of a was told rolled-back": func(h *history) { h.told["a"] = rolledBack },
 	} {
 		h := soundHistory()
 		spoil(&h)

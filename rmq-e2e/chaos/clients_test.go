@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
-	"golang.org/x/sync/errgroup"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -30,6 +29,8 @@ const (
 	fanOut   = "fan-out"
 	fanLeft  = "fan-left"
 	fanRight = "fan-right"
+	// poisoned gets no transfers. Each of its messages crashes the consumer.
+	poisoned = "poisoned"
 )
 
 func allQueues() []string { return []string{plain, pulled, ordered, fanLeft, fanRight} }
@@ -58,9 +59,11 @@ var errOnPurpose = errors.New("rolled back on purpose")
 // role describes a client. It is a producer if it has a CheckURL, and otherwise a consumer.
 type role struct {
 	Name, Token, DB, Journal string
-	Addrs, AMQP              []string
-	Listen, CheckURL         string
-	Seed                     uint64
+	// Orders is a folder in which the test puts files that tell a consumer's handlers to misbehave.
+	Orders           string
+	Addrs, AMQP      []string
+	Listen, CheckURL string
+	Seed             uint64
 }
 
 type actor struct {
@@ -71,7 +74,7 @@ type actor struct {
 	journal *os.File
 }
 
-// act runs a client until it is killed.
+// act runs a client until it is killed or, if it is a consumer, told to stop.
 func act(description string) (err error) {
 	a := &actor{dialect: rmq.Postgres}
 	if err := json.Unmarshal([]byte(description), &a.role); err != nil {
@@ -213,38 +216,4 @@ func (w *worker) transact(ctx context.Context) {
 
 func (w *worker) undecided(ctx context.Context, id string) bool {
 	return insist(ctx, func(ctx context.Context) (map[string]rmq.State, error) { return w.client.States(ctx, id) })[id].Undecided()
-}
-
-// consume applies every queue's messages through an inbox. One attempt in a hundred fails after its write.
-func (a *actor) consume(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, queue := range allQueues() {
-		inbox := insist(ctx, func(ctx context.Context) (*rmq.Inbox, error) {
-			return rmq.NewInbox(ctx, a.client, rmq.InboxConfig{DB: a.db, Dialect: a.dialect, Consumer: queue})
-		})
-		group.Go(func() error {
-			return a.client.Consume(ctx, rmq.ConsumerConfig{Queue: queue, Concurrency: 6}, func(ctx context.Context, d *rmq.Delivery) error {
-				return a.apply(ctx, inbox, d)
-			})
-		})
-	}
-	return group.Wait()
-}
-
-func (a *actor) apply(ctx context.Context, inbox *rmq.Inbox, d *rmq.Delivery) error {
-	ctx, cancel := context.WithTimeout(ctx, workTimeout)
-	defer cancel()
-	fresh := false
-	err := inbox.Handler(func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {
-		fresh = true
-		_, err := tx.ExecContext(ctx, fmt.Sprintf("INSERT INTO effects (queue, name, made) VALUES ('%s', '%s', %d)", d.Queue, d.Body, time.Now().UnixMilli()))
-		if err == nil && rand.IntN(100) == 0 {
-			return errOnPurpose
-		}
-		return err
-	})(ctx, d)
-	if err == nil && !fresh {
-		note(a.journal, duplicate, string(d.Body))
-	}
-	return err
 }

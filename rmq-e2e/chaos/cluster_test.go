@@ -1,6 +1,7 @@
 package chaos_test
 
 import (
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb/adminservice"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-service/servertest"
@@ -46,6 +48,12 @@ type cluster struct {
 	processes        map[string][]*harness.Process
 	links            map[string][]*servertest.Link
 	records          *records
+	// client and admin reach the services without a link.
+	client *rmq.Client
+	admin  adminservice.Client
+	orders string
+	// crashes counts those that a message caused.
+	crashes int
 	// stopURLs end the producers' work.
 	stopURLs []string
 	// lostCommits counts the COMMITs whose reply was cut off, and commitFaults the faults that tried to.
@@ -81,10 +89,11 @@ func startCluster(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
 		p.Env = append(p.Env, "RMQ_SERVICE="+strings.Join(addrs, ","))
 		c.start(scheduler, p)
 	}
+	c.client, c.admin, c.orders = c.system.Client(t), c.system.AdminStub(t), t.TempDir()
 	c.declare()
 
 	for i := range uint64(2) {
-		shared := role{Token: c.system.Token, Addrs: addrs, Journal: c.records.journal.Name(), Seed: 2*seed + i}
+		shared := role{Token: c.system.Token, Addrs: addrs, Journal: c.records.journal.Name(), Orders: c.orders, Seed: 2*seed + i}
 		sender, receiver := shared, shared
 		sender.Name, sender.Listen = fmt.Sprint(producer, i), servertest.FreeAddr(t)
 		sender.DB, sender.CheckURL = c.link(producerToDatabase, clientsDB), c.link(checkToProducer, "http://"+sender.Listen)
@@ -120,7 +129,6 @@ func (c *cluster) startClient(kind string, r role) {
 // declare gives the queues short waits, so that resends and the purge take part in the run.
 func (c *cluster) declare() {
 	const second = rmq.Duration(time.Second)
-	client := c.system.Client(c.t)
 	for _, name := range allQueues() {
 		q := rmq.Queue{
 			Name: name, Ordered: name == ordered,
@@ -129,10 +137,12 @@ func (c *cluster) declare() {
 		if name == pulled {
 			q.Target.Kind = rmq.TargetPull
 		}
-		_, err := client.DeclareQueue(c.t.Context(), q)
+		_, err := c.client.DeclareQueue(c.t.Context(), q)
 		require.NoError(c.t, err)
 	}
-	_, err := client.DeclareTopic(c.t.Context(), rmq.Topic{
+	_, err := c.client.DeclareQueue(c.t.Context(), rmq.Queue{Name: poisoned, Resend: []rmq.Duration{}, AckTimeout: 2 * second})
+	require.NoError(c.t, err)
+	_, err = c.client.DeclareTopic(c.t.Context(), rmq.Topic{
 		Name: fanOut, Type: rmq.TypeFanout, Bindings: []rmq.Binding{{Queue: fanLeft}, {Queue: fanRight}},
 	})
 	require.NoError(c.t, err)
@@ -144,21 +154,33 @@ func (c *cluster) awaitCommitted(want int) {
 }
 
 // settle stops the producers, and waits until RMQ has nothing left to do, so that no effect can come
-// after the check. It returns the messages that are stuck.
-func (c *cluster) settle() (stuck []string) {
+// after the check. It returns the messages that are stuck, and when only those of hung handlers were left.
+func (c *cluster) settle() (stuck []string, settled time.Time) {
 	for _, url := range c.stopURLs {
 		require.Eventually(c.t, func() bool {
 			response, err := (&http.Client{Timeout: harness.Patience}).Get(url)
 			return err == nil && response.Body.Close() == nil
 		}, harness.Patience, harness.Poll, "a producer does not finish its transactions")
 	}
+	// A hung handler would last until its timeout of ten minutes. All other work must finish beside it.
+	require.NoError(c.t, os.RemoveAll(c.orders))
 	db := daltest.Connect(c.t, c.system.DB)
+	c.awaitUnfinished(db, c.records.count(hung))
+	settled = time.Now()
+	for _, p := range c.processes[consumer] {
+		p.Crash()
+	}
+	return c.awaitUnfinished(db, 0), settled
+}
+
+// awaitUnfinished waits until no more than some messages are unfinished, and returns those that are.
+func (c *cluster) awaitUnfinished(db *sql.DB, allowed int) (stuck []string) {
 	awaitZero(func() int {
 		var id, queue, state, reason string
 		stuck = nil
-		eachRow(c.t, db, "SELECT id, queue, state, reason FROM rmq_messages WHERE state NOT IN ('done', 'cancelled', 'routed')",
+		eachRow(c.t, db, "SELECT id, queue, state, reason FROM rmq_messages WHERE state NOT IN ('done', 'cancelled', 'routed', 'discarded') AND queue <> '"+poisoned+"'",
 			[]any{&id, &queue, &state, &reason}, func() { stuck = append(stuck, strings.Join([]string{id, queue, state, reason}, " ")) })
-		return len(stuck)
+		return max(0, len(stuck)-allowed)
 	})
 	return stuck
 }

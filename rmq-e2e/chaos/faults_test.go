@@ -20,6 +20,7 @@ const (
 	servers layer = iota
 	links
 	processes
+	handlers
 )
 
 // fault is something that goes wrong with one target, until it is healed.
@@ -54,7 +55,17 @@ func (c *cluster) deal(random *rand.Rand) (deck []fault) {
 			p.Kill()
 		}, p.Start)
 		add(processes, "freeze", kind, i, p.Freeze, p.Thaw)
+		switch kind {
+		case service, scheduler:
+			add(processes, "stop", kind, i, p.Stop, p.Start)
+		case consumer:
+			add(processes, "stop", kind, i, func() { stopConsumer(p) }, p.Start)
+		}
 	}
+	add(handlers, "slow", "handlers", 0, c.order(beSlow), c.speedUp)
+	add(handlers, "hang", "handlers", 0, c.order(hangOnce), func() {})
+	add(handlers, "crash", "handlers", 0, func() {}, c.poison)
+	add(handlers, "discard", "handlers", 0, c.order(beSlow), c.discardSome)
 	for _, kind := range slices.Sorted(maps.Keys(c.links)) {
 		i := random.IntN(len(c.links[kind]))
 		link := c.links[kind][i]

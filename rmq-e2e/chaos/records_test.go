@@ -16,12 +16,13 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 )
 
-// The journal has a line for each transfer whose Transact returned, and for each copy that an inbox turned away.
+// The journal has a line for each transfer whose Transact returned, for each copy that an inbox turned away, and for each handler that hung.
 const (
 	committed  = "committed"
 	rolledBack = "rolled-back"
 	unknown    = "unknown"
 	duplicate  = "duplicate"
+	hung       = "hung"
 )
 
 // records is where the clients write: their database, and a journal file that outlasts kill -9.
@@ -31,20 +32,25 @@ type records struct {
 	journal *os.File
 	unread  []byte
 
-	told   map[string]string
-	counts map[string]int
+	told     map[string]string
+	counts   map[string]int
+	hung     map[string]bool
+	discards map[delivery]time.Time
 }
 
 func newRecords(t *testing.T, url string) *records {
 	journal, err := os.Create(filepath.Join(t.TempDir(), "journal"))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, journal.Close()) })
-	r := &records{t: t, db: daltest.Connect(t, url), journal: journal, told: map[string]string{}, counts: map[string]int{}}
+	r := &records{
+		t: t, db: daltest.Connect(t, url), journal: journal, told: map[string]string{}, counts: map[string]int{},
+		hung: map[string]bool{}, discards: map[delivery]time.Time{},
+	}
 	r.db.SetMaxIdleConns(0) // the server restarts
 	// Nothing keeps an effect from being written twice, except the inbox.
 	for _, table := range []string{
 		"transfers (name VARCHAR(64) PRIMARY KEY, route VARCHAR(16), account VARCHAR(64), number INT, made BIGINT)",
-		"effects (position SERIAL, queue VARCHAR(16), name VARCHAR(64), made BIGINT)",
+		"effects (position SERIAL, queue VARCHAR(16), name VARCHAR(64), began BIGINT, made BIGINT)",
 	} {
 		_, err := r.db.ExecContext(t.Context(), "CREATE TABLE "+table)
 		require.NoError(t, err)
@@ -60,7 +66,9 @@ func (r *records) count(kind string) int {
 	whole := bytes.LastIndexByte(r.unread, '\n') + 1
 	for line := range strings.Lines(string(r.unread[:whole])) {
 		kind, name, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if r.counts[kind]++; kind != duplicate {
+		if r.counts[kind]++; kind == hung {
+			r.hung[name] = true
+		} else if kind != duplicate {
 			r.told[name] = kind
 		}
 	}
@@ -70,17 +78,17 @@ func (r *records) count(kind string) int {
 
 func (r *records) history() history {
 	r.count(committed)
-	h := history{transfers: map[string]transfer{}, told: r.told}
+	h := history{transfers: map[string]transfer{}, told: r.told, hung: r.hung, discards: r.discards}
 	var name string
-	var made int64
+	var began, made int64
 	var sent transfer
 	eachRow(r.t, r.db, "SELECT name, route, account, number, made FROM transfers", []any{&name, &sent.route, &sent.key, &sent.number, &made}, func() {
 		sent.at = time.UnixMilli(made)
 		h.transfers[name] = sent
 	})
 	var queue string
-	eachRow(r.t, r.db, "SELECT queue, name, made FROM effects ORDER BY position", []any{&queue, &name, &made}, func() {
-		h.effects = append(h.effects, effect{queue: queue, name: name, at: time.UnixMilli(made)})
+	eachRow(r.t, r.db, "SELECT queue, name, began, made FROM effects ORDER BY position", []any{&queue, &name, &began, &made}, func() {
+		h.effects = append(h.effects, effect{queue: queue, name: name, began: time.UnixMilli(began), at: time.UnixMilli(made)})
 	})
 	return h
 }

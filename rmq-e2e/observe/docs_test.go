@@ -42,11 +42,13 @@ func TestExamplesForOtherLanguagesWork(t *testing.T) {
 		}
 		out, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s\n%s", block[2], out)
+		assert.NotContains(t, string(out), "9999", "the discarded message ran")
 	}
 	client := system.Client(t)
 	for _, id := range []string{"order-1", "order-2", "invoice-1", "receipt-1"} {
 		awaitState(t, client, id, rmq.Done)
 	}
+	assert.Empty(t, broker.Take(receipts))
 	taken := broker.Take(invoices)
 	require.Len(t, taken, 1)
 	assert.JSONEq(t, `{"total": 25}`, string(taken[0].Body))

@@ -40,13 +40,17 @@ func Count(ctx context.Context, store *dal.Store, q Query) (admin.Count, error) 
 	}
 	var total admin.Count
 	queues = slices.DeleteFunc(append(queues, ""), func(name string) bool { return !q.wants(dal.Group{Queue: name, State: q.States[0]}) })
-	if slices.Contains(queues, "") && q.sifts(dal.Group{}) {
+	if slices.Contains(queues, "") && q.sifts(dal.Group{State: q.States[0]}) {
 		queues, q.Filter.Topic = queues[:len(queues)-1], cmp.Or(q.Filter.Topic, admin.EveryTopic)
 		if total, err = countBySample(ctx, store, q); err != nil {
 			return total, err
 		}
 	}
-	count, err := store.Count(ctx, queues, q.States, q.span(), maxCount+1)
+	var without dal.Flags
+	if q.WithoutCalledOff && slices.Contains(q.States, spec.Discarded) {
+		without = dal.Withdrawn
+	}
+	count, err := store.Count(ctx, queues, q.States, without, q.span(), maxCount+1)
 	return Add(total, admin.Count{Value: min(count, maxCount), Capped: count > maxCount}), err
 }
 

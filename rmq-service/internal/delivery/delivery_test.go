@@ -2,6 +2,7 @@ package delivery_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -180,4 +181,26 @@ func TestOutcomesAreWrittenWhileTheRowOfAnotherIsLocked(t *testing.T) {
 	r.await(others, len(others), done)
 	require.NoError(t, frozen.Rollback())
 	r.await(locked, 1, done)
+}
+
+func TestHangingWebhooksLeaveAHealthyOneItsOwnShare(t *testing.T) {
+	t.Parallel()
+	r := startReplica(t, daltest.URL(t, daltest.SQLite))
+	hanging, open := gatedWebhook(t)
+	defer open()
+	var stuck []string
+	for i := range 8 { // together they take all the bytes that are shared
+		q := r.declare(spec.Queue{Name: fmt.Sprint("hanging", i), Target: hanging})
+		for range 2 {
+			op := dal.StoreOp(dal.Send, &spec.Message{ID: spec.NewID(), Queue: q.Name, Body: make([]byte, spec.MaxBody)})
+			require.NoError(t, r.Committer.Do(t.Context(), op)[0].Err)
+			stuck = append(stuck, op.ID)
+		}
+	}
+	r.await(stuck, len(stuck), func(m *dal.Message) bool { return m.Attempts > 0 })
+	healthy, answer := gatedWebhook(t)
+	answer()
+	q := r.declare(spec.Queue{Name: "healthy", Target: healthy})
+	assert.Positive(t, r.Room(q).Count)
+	r.await(r.send(20, spec.Message{Queue: q.Name}), 20, done)
 }

@@ -133,8 +133,12 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 	}
 	oldest, err := c.store.EntriesOfEach(ctx, sent, span, 1, true)
 	now := c.store.Now()
+	waited := map[string]int64{}
 	for _, lane := range lanes {
-		metrics = append(metrics, gauge(c.waiting, seconds(max(0, now-lane.DueAt)), lane.Name, string(spec.Ready)))
+		waited[lane.Queue()] = max(waited[lane.Queue()], now-lane.DueAt)
+	}
+	for queue, ms := range waited {
+		metrics = append(metrics, gauge(c.waiting, seconds(ms), queue, string(spec.Ready)))
 	}
 	for _, entry := range oldest {
 		metrics = append(metrics, gauge(c.waiting, seconds(max(0, now-entry.ChangedAt)), entry.Queue, string(spec.Sent)))

@@ -61,7 +61,7 @@ func TestMissingQueueBecomesAQuorumQueueWithThePersistentMessage(t *testing.T) {
 
 	// The broker refuses this unless every property and argument is the same.
 	broker.Do(func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclare(queue, true, false, false, false, amqp.Table{"x-queue-type": "quorum"})
+		_, err := channel.QueueDeclare(queue, true, false, false, false, amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 2147483647})
 		return err
 	})
 	got := broker.Take(queue)[0]

@@ -2,8 +2,10 @@ package webhook_test
 
 import (
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"testing"
 	"time"
 
@@ -91,4 +93,28 @@ func TestRetryAfterIsSecondsOrADateAndIsCapped(t *testing.T) {
 		require.False(t, result.OK)
 		assert.Equal(t, want, result.RetryAfter, value)
 	}
+}
+
+func TestEveryHeaderOfTheProducerArrivesAndNoneSteersTheRequest(t *testing.T) {
+	plain := map[string]string{"tenant": "Köln", "X-Request-Id": "7", "empty": "", "order_id": "a, b"}
+	others := map[string]string{
+		"Host": "elsewhere", "content-length": "1", "Content_Type": "text/html", "Authorization": "Bearer x", "webhook-id": "forged",
+		"X-Forwarded-For": "10.0.0.1", "x_rmq_attempt": "9", "Twice": "1", "twice": "2", "城市": "北京", "a b": "c", "lines": "a\r\nb: c", "padded": " x",
+	}
+	request := webhook.Request{MessageID: "real", ContentType: "text/csv", Body: []byte("body"), ProducerHeaders: maps.Clone(plain)}
+	maps.Copy(request.ProducerHeaders, others)
+	result := post(t, request, func(_ http.ResponseWriter, r *http.Request) {
+		for name, value := range plain {
+			assert.Equal(t, []string{value}, r.Header.Values(name))
+		}
+		encoded, err := url.ParseQuery(r.Header.Get("x-rmq-headers"))
+		assert.NoError(t, err)
+		assert.Len(t, encoded, len(others))
+		for name, value := range others {
+			assert.Equal(t, value, encoded.Get(name))
+			assert.NotEqual(t, value, r.Header.Get(name))
+		}
+		assert.Equal(t, "real", r.Header.Get("webhook-id"))
+	})
+	assert.Equal(t, webhook.Result{OK: true}, result)
 }
