@@ -197,10 +197,10 @@ func (u *upgraded) checkStates() {
 
 	administer(u.T, u.system, "POST", "/messages/dead/resend", "{}")
 	administer(u.T, u.system, "POST", "/messages/in-doubt/decide", `{"action": "confirm", "reason": "the order is there"}`)
-	orders := u.consume("orders", 6)
+	orders := u.pull("orders", 6)
 	assert.ElementsMatch(u, []string{"dead", "failed", "sent", "\x00\xff'\\\r\n订单", "delayed", "orderId=7"}, bodies(orders))
-	u.consume("unchecked", 1)
-	assert.Equal(u, []string{"orderId=7"}, bodies(u.consume("java", 1)))
+	u.pull("unchecked", 1)
+	assert.Equal(u, []string{"orderId=7"}, bodies(u.pull("java", 1)))
 	u.await(rmq.Done, "done", "dead", "failed", "sent", "ready", "delayed", "prepared", "in-doubt", "imported")
 	u.await("", "expiring")
 	u.await(rmq.Ready, "delayed-long")
@@ -211,16 +211,16 @@ func (u *upgraded) checkStates() {
 func (u *upgraded) checkOrderedKeys() {
 	u.send(rmq.Message{ID: "a-1", Queue: "ledger", Key: "a", Body: []byte("a-1")})
 	u.send(rmq.Message{ID: "b-1", Queue: "ledger", Key: "b", Body: []byte("b-1")})
-	assert.Equal(u, []string{"a-9", "a-3", "a-5", "a-1"}, bodies(u.consume("ledger", 4)))
+	assert.Equal(u, []string{"a-9", "a-3", "a-5", "a-1"}, bodies(u.pull("ledger", 4)))
 	administer(u.T, u.system, "POST", "/messages/b-9/resend", "{}")
-	assert.Equal(u, []string{"b-9", "b-3", "b-1"}, bodies(u.consume("ledger", 3)))
+	assert.Equal(u, []string{"b-9", "b-3", "b-1"}, bodies(u.pull("ledger", 3)))
 }
 
 func (u *upgraded) checkTopic() {
 	u.send(rmq.Message{Topic: "events", RoutingKey: "refund.made", Body: []byte("new")})
-	assert.Equal(u, []string{"routed"}, bodies(u.consume("mail", 1)))
+	assert.Equal(u, []string{"routed"}, bodies(u.pull("mail", 1)))
 	administer(u.T, u.system, "POST", "/queues/archive/resume", "")
-	assert.ElementsMatch(u, []string{"routed", "new"}, bodies(u.consume("archive", 2)))
+	assert.ElementsMatch(u, []string{"routed", "new"}, bodies(u.pull("archive", 2)))
 }
 
 func (u *upgraded) checkJob() {
@@ -230,12 +230,12 @@ func (u *upgraded) checkJob() {
 		return job.State != "running"
 	})
 	assert.Equal(u, answer{ID: u.IDs["job"], State: "done", Changed: 2}, job)
-	assert.ElementsMatch(u, []string{"job-1", "job-2"}, bodies(u.consume("replayed", 2)))
+	assert.ElementsMatch(u, []string{"job-1", "job-2"}, bodies(u.pull("replayed", 2)))
 }
 
 func (u *upgraded) checkBarrierAndOutbox() {
 	defer u.background(u.app.outbox.Relay)()
-	assert.ElementsMatch(u, []string{"committed", "row-waiting"}, bodies(u.consume("payments", 2)))
+	assert.ElementsMatch(u, []string{"committed", "row-waiting"}, bodies(u.pull("payments", 2)))
 	u.await(rmq.Cancelled, u.IDs["rolled-back"])
 
 	parked, err := u.app.outbox.Parked(u.Context(), 10)
@@ -244,7 +244,7 @@ func (u *upgraded) checkBarrierAndOutbox() {
 	assert.Contains(u, parked[0].Reason, "undeclared")
 	administer(u.T, u.system, "PUT", "/queues/undeclared", `{"target": {"kind": "pull"}, "ordered": true}`)
 	require.NoError(u, u.app.outbox.Unpark(u.Context(), parked[0].ID))
-	rows := u.consume("undeclared", 2)
+	rows := u.pull("undeclared", 2)
 	assert.Equal(u, []string{"row-parked", "row-behind"}, bodies(rows))
 	assert.Equal(u, []string{"Köln", "Köln"}, []string{rows[0].Key, rows[0].Headers["city"]})
 }
@@ -272,6 +272,22 @@ func (u *upgraded) send(m rmq.Message) {
 	u.Helper()
 	_, err := u.client.Send(u.Context(), m)
 	require.NoError(u, err)
+}
+
+// pull receives and acknowledges until count copies have come, and returns all that came.
+func (u *upgraded) pull(queue string, count int) (copies []*rmq.Delivery) {
+	u.Helper()
+	until(u.T, fmt.Sprint(count, " copies have come from ", queue), func() bool {
+		more, err := u.client.Receive(u.Context(), queue, 100, 0)
+		require.NoError(u, err)
+		for _, d := range more {
+			_, err := u.client.Ack(u.Context(), d.ID)
+			require.NoError(u, err)
+		}
+		copies = append(copies, more...)
+		return len(copies) >= count
+	})
+	return copies
 }
 
 // consume runs a default consumer until it has handled count copies, and returns all that it handled.
