@@ -70,8 +70,8 @@ var apiProbes = map[string]probe{
 	"DELETE /api/v1/producers/{name}":   {nobodyElse, "/producers/‹producer›", ""},
 
 	"GET /api/v1/queues/{name}/bindings": {viewerOnly, "/queues/‹queue›/bindings", ""},
-	"POST /api/v1/topics/{name}/bind":    {nobodyElse, "/topics/‹topic›/bind", `{"queue":"‹queue›"}`},
-	"POST /api/v1/topics/{name}/unbind":  {nobodyElse, "/topics/‹topic›/unbind", `{"queue":"‹queue›"}`},
+	"POST /api/v1/topics/{name}/bind":    {nobodyElse, "/topics/‹topic›/bind", `{"queue":"mine.orders"}`},
+	"POST /api/v1/topics/{name}/unbind":  {nobodyElse, "/topics/‹topic›/unbind", `{"queue":"unbound"}`},
 
 	"GET /api/v1/users":            {nobodyElse, "/users", ""},
 	"POST /api/v1/users":           {nobodyElse, "/users", `{"name":"‹name›","password":"` + password + `","roles":["viewer"]}`},
