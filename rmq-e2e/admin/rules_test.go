@@ -99,6 +99,15 @@ func messageRules() map[string]rule {
 		"FailMessage": {anyOf: consume, build: func(r *replica, name string) request {
 			return &rmqpb.FailRequest{MessageId: r.send(r.queue(name))}
 		}},
+		"ExtendMessage": {anyOf: consume, build: func(r *replica, name string) request {
+			r.send(r.queue(name))
+			return &rmqpb.ExtendRequest{MessageId: r.pull(name)}
+		}},
+		"HandOverMessage": {anyOf: consume, build: func(r *replica, name string) request {
+			m := &rmqpb.SendRequest{MessageId: name, ConsumerQueue: r.queue(name), MessageBody: []byte("x")}
+			return &rmqpb.HandOverRequest{Message: m, BrokerQueue: name}
+		}},
+		"GetDiscardCount": {anyOf: consume, reach: unrelated, build: func(*replica, string) request { return &rmqpb.DiscardCountRequest{} }},
 		"Batch": {anyOf: produce, build: func(r *replica, name string) request {
 			// An item's own token is the admin's, and must not count.
 			return &rmqpb.BatchRequest{Items: []*rmqpb.BatchItem{{SaveAndSendMessage: sendTo(r.queue(name))}}}

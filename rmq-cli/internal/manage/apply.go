@@ -187,7 +187,7 @@ func (s *session) take(ctx context.Context, step manifest.Step) (secret string, 
 
 func (s *session) declareToken(ctx context.Context, step manifest.Step) (secret string, err error) {
 	t := step.Token
-	request := &adminpb.ApiTokenRequest{Token: s.token, Name: t.Name, Roles: t.Roles, ExpiresAt: new(wire.EncodeTime(t.ExpiresAt))}
+	request := &adminpb.ApiTokenRequest{Token: s.token, Name: t.Name, Roles: t.Roles, ExpiresAt: admin.EncodeExpiry(t.ExpiresAt)}
 	if step.SetsSecret {
 		request.Secret = &t.Secret
 	}

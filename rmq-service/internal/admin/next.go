@@ -18,7 +18,7 @@ func nextStep(m *dal.Message, catalog *dal.Catalog, brokerDown bool, now int64) 
 	}
 	q := catalog.Queues[m.Queue]
 	if q == nil {
-		q = &spec.Queue{Retention: spec.DefaultRetention}
+		q = &spec.Queue{}
 	}
 	switch check := catalog.CheckOf(m); {
 	case m.State == spec.Prepared && (check.URL == "" || int(m.Checks) >= check.MaxAttempts):
@@ -31,10 +31,8 @@ func nextStep(m *dal.Message, catalog *dal.Catalog, brokerDown bool, now int64) 
 		return step(admin.NextMend, 0, "It stays dead until an operator resends or discards it.")
 	case m.State == spec.Routed:
 		return step(admin.NextDeliveries, 0, "Each of its deliveries goes its own way, and it is deleted after the last of them.")
-	case m.State == spec.Done:
-		return step(admin.NextPurge, m.DueAt+q.Retention.Milliseconds(), "It is finished, and is deleted at {at}.")
 	case m.State.Finished():
-		return step(admin.NextPurge, m.DueAt, "It is finished, and is deleted at {at}.")
+		return step(admin.NextPurge, catalog.PurgeAt(m), "It is finished, and is deleted at {at}.")
 	case m.Step == dal.StepLease:
 		next := step(admin.NextRunning, m.Holder.Since, "It has been running since {at}")
 		if m.Holder.Status == spec.LeaseWaiting {
