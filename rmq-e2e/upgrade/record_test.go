@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"math"
 	"net/http"
 	"net/url"
 	"os"
@@ -239,11 +240,21 @@ func (r *recorder) brokerCopies(broker *servertest.Broker) {
 }
 
 func (r *recorder) takeCopies(broker *servertest.Broker, q *brokerQueue) {
-	q.Arguments = amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum}
-	broker.Do(func(channel *amqp.Channel) error { // the broker refuses if the release declared it otherwise
-		_, err := channel.QueueDeclare(q.Name, true, false, false, false, q.Arguments)
-		return err
-	})
+	// AMQP cannot read a queue's arguments, but the broker refuses a declaration with others.
+	conn, err := amqp.Dial(broker.URL)
+	require.NoError(r, err)
+	defer conn.Close()
+	for _, arguments := range []amqp.Table{
+		{"x-queue-type": "quorum"},
+		{"x-queue-type": "quorum", "x-delivery-limit": int32(math.MaxInt32)},
+	} {
+		channel, err := conn.Channel()
+		require.NoError(r, err)
+		if _, err := channel.QueueDeclare(q.Name, true, false, false, false, arguments); err == nil {
+			q.Arguments = arguments
+		}
+	}
+	require.NotNil(r, q.Arguments, "this release declares queues with other arguments: add them above")
 	for _, d := range broker.Take(q.Name) {
 		c := brokerCopy{MessageID: d.MessageId, ContentType: d.ContentType, Body: string(d.Body), Texts: map[string]string{}, Numbers: map[string]int64{}}
 		delete(d.Headers, "x-delivery-count") // the broker's own

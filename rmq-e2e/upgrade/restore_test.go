@@ -64,6 +64,11 @@ func load(t *testing.T, kind daltest.Kind, script string) (url string) {
 }
 
 func (q brokerQueue) restore(broker *servertest.Broker) {
+	for name, value := range q.Arguments {
+		if number, ok := value.(float64); ok { // as JSON gives it
+			q.Arguments[name] = int32(number)
+		}
+	}
 	broker.Do(func(channel *amqp.Channel) error {
 		if _, err := channel.QueueDeclare(q.Name, true, false, false, false, q.Arguments); err != nil {
 			return err

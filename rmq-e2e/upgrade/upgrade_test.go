@@ -54,6 +54,7 @@ func TestEachReleasedFormatOpensWholeAndMovesOn(t *testing.T) {
 type upgraded struct {
 	*testing.T
 	restored
+	format string
 	kind   daltest.Kind
 	system *harness.System
 	client *rmq.Client
@@ -71,7 +72,7 @@ type helpers struct {
 func start(t *testing.T, folder string, kind daltest.Kind) *upgraded {
 	t.Helper()
 	broker := servertest.SharedBroker(t)
-	u := &upgraded{T: t, kind: kind, restored: restore(t, folder, kind, broker)}
+	u := &upgraded{T: t, format: filepath.Base(folder), kind: kind, restored: restore(t, folder, kind, broker)}
 	u.system = harness.New(t, harness.Config{
 		DB: u.serviceDB, AMQP: []string{broker.URL}, Services: 1, Schedulers: 1, Consoles: 1, Env: []string{inUTC, "RMQ_TICK=100ms"},
 	})
@@ -236,7 +237,14 @@ func (u *upgraded) checkJob() {
 func (u *upgraded) checkBarrierAndOutbox() {
 	defer u.background(u.app.outbox.Relay)()
 	assert.ElementsMatch(u, []string{"committed", "row-waiting"}, bodies(u.pull("payments", 2)))
-	u.await(rmq.Cancelled, u.IDs["rolled-back"])
+	if u.format == "1" {
+		u.await(rmq.Cancelled, u.IDs["rolled-back"])
+	} else { // later ids tell a restored dump from its original, for which it cannot say no
+		until(u.T, "the barrier has refused to answer", func() bool {
+			_, message := call(u.T, u.system, u.system.Token, "GET", "/messages/"+u.IDs["rolled-back"], "")
+			return strings.Contains(string(message), "HTTP 421")
+		})
+	}
 
 	parked, err := u.app.outbox.Parked(u.Context(), 10)
 	require.NoError(u, err)
