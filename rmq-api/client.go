@@ -77,15 +77,20 @@ func New(cfg Config) (*Client, error) {
 	if cfg.Token == "" {
 		return nil, spec.Invalid.Fieldf("token", "is required")
 	}
-	for i, url := range cfg.AMQP {
-		if _, err := amqp.ParseURI(url); err != nil { // its text would show the password
-			return nil, spec.Invalid.Fieldf("amqp", "must list amqp:// or amqps:// URLs; entry %d is not one", i+1)
+	cfg.AMQP = slices.Clone(cfg.AMQP)
+	for i, raw := range cfg.AMQP {
+		url, err := spec.EscapeUserinfo(raw)
+		if err == nil {
+			_, err = amqp.ParseURI(url)
 		}
+		if err != nil { // its text would show the password
+			return nil, spec.Invalid.Fieldf("amqp", "must list amqp:// or amqps:// URLs, with reserved characters percent-encoded; entry %d is not one", i+1)
+		}
+		cfg.AMQP[i] = url
 	}
 	if len(cfg.Addrs) == 0 && cfg.Resolver == nil {
 		cfg.Addrs = []string{DefaultAddr}
 	}
-	cfg.AMQP = slices.Clone(cfg.AMQP)
 	cfg.Timeout = cmp.Or(cfg.Timeout, dial.DefaultTimeout)
 	cfg.RetryFor = cmp.Or(cfg.RetryFor, DefaultRetryFor)
 	opts, conns, err := dial.Options(dial.Config{Addrs: cfg.Addrs, Resolver: cfg.Resolver, TLS: cfg.TLS, Timeout: cfg.Timeout})

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/cloudwego/kitex/client"
 	"github.com/cloudwego/kitex/pkg/endpoint"
 	"github.com/stretchr/testify/assert"
@@ -366,4 +368,19 @@ func TestCloseEndsCallsAndRefusesLaterOnes(t *testing.T) {
 	require.ErrorIs(t, err, ErrClosed)
 	_, err = c.GetQueue(t.Context(), "q")
 	assert.ErrorIs(t, err, ErrClosed)
+}
+
+func TestABrokersPasswordIsNeverTakenForItsHost(t *testing.T) {
+	t.Parallel()
+	for _, password := range []string{"P@ssw0rd", "12/ssw0rd", "12?ssw0rd", "12#ssw0rd", "%ssw0rd"} {
+		c, err := New(Config{Token: "token", AMQP: []string{"amqp://app:" + password + "@broker/"}})
+		if err != nil {
+			assert.NotContains(t, err.Error(), "ssw0rd")
+			continue
+		}
+		uri, err := amqp.ParseURI(c.cfg.AMQP[0])
+		require.NoError(t, err)
+		assert.Equal(t, "broker "+password, uri.Host+" "+uri.Password)
+		require.NoError(t, c.Close())
+	}
 }
