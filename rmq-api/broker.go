@@ -69,23 +69,24 @@ func dialNode(ctx context.Context, url string, tlsConfig *tls.Config) (*brokerCo
 	return conn, nil
 }
 
-// open returns a channel on which to consume a queue, which it may first create.
-func (c *brokerConn) open(queue string, create bool) (*amqp.Channel, error) {
+// open returns a channel on which to consume a queue, which it may first create, and whether messages wait there.
+func (c *brokerConn) open(queue string, create bool) (channel *amqp.Channel, backlog bool, err error) {
 	defer time.AfterFunc(brokerSetUpTimeout, c.cut).Stop()
-	channel, err := c.amqp.Channel()
-	if err != nil || !create {
-		return channel, err
+	if channel, err = c.amqp.Channel(); err != nil {
+		return nil, false, err
 	}
 	// Only a missing queue is declared: one that exists may have other arguments, and is used as it is.
-	if _, err = channel.QueueDeclarePassive(queue, true, false, false, false, nil); err == nil {
-		return channel, nil
+	found, err := channel.QueueDeclarePassive(queue, true, false, false, false, nil)
+	if err == nil {
+		return channel, found.Messages > 0, nil
 	}
-	if e, ok := errors.AsType[*amqp.Error](err); ok && e.Code == amqp.NotFound {
+	if e, ok := errors.AsType[*amqp.Error](err); ok && e.Code == amqp.NotFound && create {
 		if err := c.create(queue); err != nil {
-			return nil, fmt.Errorf("cannot create RabbitMQ queue %q: %w", queue, err)
+			return nil, false, fmt.Errorf("cannot create RabbitMQ queue %q: %w", queue, err)
 		}
 	}
-	return c.amqp.Channel()
+	channel, err = c.amqp.Channel() // any other refusal comes again when it consumes
+	return channel, false, err
 }
 
 func (c *brokerConn) create(queue string) error {

@@ -89,7 +89,7 @@ func (cfg ConsumerConfig) resolve() (ConsumerConfig, error) {
 // When ctx ends it hands back the messages that have not started, finishes the others and returns nil. It
 // returns an error only for what waiting cannot cure, such as a refused token, or [ErrDrainTimeout].
 //
-// A message that the consumer holds is not resent, however long it takes. One that has been running in two
+// A message that the consumer holds is not resent, however long it takes. One that has been running in three
 // crashes runs alone in its process. So a message that causes them ends dead, and no other spends an attempt.
 func (c *Client) Consume(ctx context.Context, cfg ConsumerConfig, handler Handler) error {
 	cfg, err := cfg.resolve()
@@ -99,7 +99,7 @@ func (c *Client) Consume(ctx context.Context, cfg ConsumerConfig, handler Handle
 	if handler == nil {
 		return spec.Invalid.Fieldf("handler", "is required")
 	}
-	co := &consumer{client: c, cfg: cfg, log: c.log.With("queue", cfg.Queue), buffer: newBuffer(cfg)}
+	co := &consumer{client: c, cfg: cfg, log: c.log.With("queue", cfg.Queue), buffer: newBuffer(cfg), started: beginRescue()}
 	co.handler = c.traced(co.recovered(handler))
 	calls, endCalls := c.untilClosed(context.WithoutCancel(ctx))
 	work, abort := context.WithCancelCause(calls)
@@ -141,6 +141,8 @@ type consumer struct {
 
 	buffer *buffer
 	jobs   sync.WaitGroup
+	// started ends the rescue with which a consumer begins. It is called once that has seen what waits for it.
+	started func()
 	// ackTimeout is the queue's, as last read.
 	ackTimeout atomic.Int64
 }
@@ -157,6 +159,7 @@ func (co *consumer) run() {
 		if target = cmp.Or(latest, target); err == nil || target.Kind.UsesBroker() && errors.Is(err, ErrUnavailable) {
 			err = co.session(target)
 		}
+		co.started()
 		if time.Since(began) > maxReconnectWait {
 			waits.Reset()
 			lastTrouble = ""
@@ -188,6 +191,7 @@ func (co *consumer) session(target spec.Target) error {
 	var err error
 	switch kind := target.Kind; {
 	case kind == spec.Pull:
+		co.started()
 		return co.pull()
 	case !kind.UsesBroker():
 		err = spec.Invalid.Fieldf("queue", "%q has the target %s, which takes no consumer", co.cfg.Queue, kind)

@@ -60,12 +60,15 @@ func (co *consumer) subscribe(target spec.Target) error {
 	defer context.AfterFunc(co.calls, conn.cut)()
 	sub := &subscription{consumer: co, queue: cmp.Or(co.cfg.BrokerQueue, target.Queue, co.cfg.Queue), cancelled: make(chan struct{}, 1)}
 	stayConnected := context.AfterFunc(co.intake, conn.cut)
-	sub.channel, err = conn.open(sub.queue, target.Kind == spec.RabbitMQ)
+	channel, backlog, err := conn.open(sub.queue, target.Kind == spec.RabbitMQ)
 	stayConnected()
 	if err != nil {
 		return err
 	}
-	sub.acks = newAcker(sub.channel)
+	if !backlog {
+		co.started()
+	}
+	sub.channel, sub.acks = channel, newAcker(channel)
 	defer sub.acks.stop()
 
 	open, end := context.WithCancel(co.intake)
@@ -164,6 +167,7 @@ func (sub *subscription) receive(w *window, copies <-chan amqp.Delivery) {
 		sub.copies.Add(1)
 		w.unacked.Add(1)
 		sub.accept(sub.newJob(w, &m))
+		sub.started()
 	}
 	if !w.closing.Load() {
 		signal(sub.cancelled)
@@ -180,6 +184,15 @@ func (sub *subscription) newJob(w *window, m *amqp.Delivery) *job {
 	}
 	if tracked {
 		j.lease.id, j.lease.number = d.ID, d.Number
+		return j
+	}
+	// Another publisher's ids need not be unique, so its copies get fresh ones.
+	if j.broker.id, _ = m.Headers[spec.HeaderDirectID].(string); d.Number > 0 {
+		j.broker.id = d.ID
+	}
+	j.broker.seal, _ = m.Headers[spec.HeaderSeal].(string)
+	if m.Redelivered {
+		j.rescued = beginRescue()
 	}
 	return j
 }
@@ -210,6 +223,9 @@ func (sub *subscription) sync() {
 // brokerCopy is a job's copy in RabbitMQ. The first verdict on it counts. A nil one, which a pulled job has, does nothing.
 type brokerCopy struct {
 	*subscription
+	// id is the same in each delivery of the copy. It is empty if RMQ did not publish it.
+	id      string
+	seal    string
 	from    *window
 	tag     uint64
 	settled atomic.Bool

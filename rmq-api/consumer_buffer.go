@@ -13,7 +13,7 @@ const (
 	aheadBytes = 16 << 20
 	// shedEvery is how often it looks for messages to hand back, and shedAfter how long those have waited.
 	shedEvery = 250 * time.Millisecond
-	shedAfter = 500 * time.Millisecond
+	shedAfter = 5 * time.Second
 	// The averages follow about this many of the latest messages. One handler counts as maxTimeSample at most.
 	averagedOver  = 32
 	maxTimeSample = time.Minute

@@ -14,7 +14,7 @@ import (
 // was running in several crashes runs alone. Only a crash then is held against it.
 
 const (
-	suspectAfter = 2
+	suspectAfter = 3
 	// A suspect waits this long for the other handlers, and then keeps them waiting as long. Each further crash doubles
 	// it, so that a message which takes longer to crash its process is still found.
 	firstIsolation = 5 * time.Second
@@ -26,6 +26,8 @@ const (
 var (
 	processHandlers = semaphore.NewWeighted(everyHandler)
 	processSuspects = semaphore.NewWeighted(1)
+	// processDelayed is set when a suspect has kept another handler from starting.
+	processDelayed atomic.Bool
 )
 
 // turn is one suspect's time. All others in the process wait for theirs.
@@ -34,11 +36,16 @@ type turn struct {
 	passed atomic.Bool
 }
 
-// pass ends a turn, which may be nil. Ordinary messages get as much time as it took, before the next one begins.
+// pass ends a turn, which may be nil. Messages that it has delayed get as much time as it took, before the next one begins.
 func (t *turn) pass() {
-	if t != nil && !t.passed.Swap(true) {
-		time.AfterFunc(min(time.Since(t.began), firstIsolation), func() { processSuspects.Release(1) })
+	if t == nil || t.passed.Swap(true) {
+		return
 	}
+	var pause time.Duration
+	if processDelayed.Swap(false) {
+		pause = min(time.Since(t.began), firstIsolation)
+	}
+	time.AfterFunc(pause, func() { processSuspects.Release(1) })
 }
 
 // awaitTurn puts a suspect back into the buffer once it may run.
@@ -76,11 +83,14 @@ func (j *job) admit() (*admission, error) {
 		}
 		j.turn.pass()
 	}
-	err := processHandlers.Acquire(j.intake, 1)
-	if err == nil {
-		a.weight.Store(1)
+	if !processHandlers.TryAcquire(1) {
+		processDelayed.Store(true)
+		if err := processHandlers.Acquire(j.intake, 1); err != nil {
+			return a, err
+		}
 	}
-	return a, err
+	a.weight.Store(1)
+	return a, nil
 }
 
 // endIsolation lets others run beside a suspect, once the service knows that a crash would no longer be its fault.

@@ -22,6 +22,8 @@ type job struct {
 	broker *brokerCopy
 	// first puts it before all that wait, and mayRefuse lets the buffer turn it away for its size.
 	first, mayRefuse bool
+	// rescued, if set, ends the job's rescue.
+	rescued func()
 	// turn is set once a suspect of crashes may run.
 	turn *turn
 
@@ -51,6 +53,7 @@ func (co *consumer) accept(j *job) {
 
 // run has a handler's place. It gives that up, whatever happens.
 func (j *job) run() {
+	awaitRescues()
 	admission, err := j.admit()
 	if err == nil {
 		err = j.clearToStart(admission.status())
@@ -188,6 +191,12 @@ func (j *job) giveBack(reason string) {
 	})
 }
 
+func (j *job) endRescue() {
+	if j.rescued != nil {
+		j.rescued()
+	}
+}
+
 // drop ends a job whose copy must not start.
 func (j *job) drop() { j.end(j.broker.ack) }
 
@@ -197,6 +206,7 @@ func (j *job) end(lastWord func()) {
 	j.stopRenewing()
 	lastWord()
 	j.mu.Unlock()
+	j.endRescue()
 	j.turn.pass()
 	j.broker.settle(verdictNone) // without a verdict, the end of the connection requeues it
 	j.buffer.forget()

@@ -82,6 +82,7 @@ func (j *job) renew() {
 	if errors.Is(j.extend(), ErrUnavailable) {
 		wait = callRetry
 	}
+	j.endRescue()
 	if j.lease.stale && len(j.buffer.take(func(other *job) bool { return other == j })) > 0 {
 		go j.drop()
 		return
@@ -198,15 +199,13 @@ func (j *job) handOver() error {
 		l.holder = j.newHolder()
 	}
 	m := Message{
-		ID: d.ID, Queue: d.Queue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
+		ID: cmp.Or(j.broker.id, l.holder[len(j.cfg.Name)+1:]), Queue: d.Queue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
 		ContentType: d.ContentType, Headers: maps.Clone(d.Headers), Body: d.Body,
 	}
 	delete(m.Headers, "x-death")
-	if d.Number == 0 { // another publisher's ids need not be unique
-		m.ID = l.holder[len(j.cfg.Name)+1:]
-	}
 	request := &rmqpb.HandOverRequest{
-		Message: wire.EncodeMessage(&m), BrokerQueue: j.broker.queue, AmqpMessageId: d.ID, Consumer: l.holder, Lease: j.leaseLength().Milliseconds(),
+		Message: wire.EncodeMessage(&m), BrokerQueue: j.broker.queue, AmqpMessageId: d.ID, Seal: j.broker.seal,
+		Consumer: l.holder, Lease: j.leaseLength().Milliseconds(),
 	}
 	err := ErrTooLarge.Errorf("the body is over the limit")
 	if len(m.Body) <= spec.MaxBody {

@@ -62,6 +62,8 @@ func TestOnlyAMessageThatRanAlonePaysForACrash(t *testing.T) {
 		for range 10 {
 			r.must(extendOp("shared", "next", spec.LeaseShared))
 			r.loseConsumer("q")
+			r.advance(5 * time.Second)
+			r.claim("q")
 		}
 		require.Equal(t, spec.Dead, r.row("shared").State)
 	})
@@ -140,5 +142,22 @@ func TestAStrayAnswerOrAFastClockDoesNotOvertakeABacklog(t *testing.T) {
 		require.LessOrEqual(t, waitingFrom(first+9000, 11), first)
 		require.Equal(t, first+2000, waitingFrom(first+2000, 5), "only what a later answer has passed is missing")
 		require.Equal(t, first+3000, waitingFrom(first+9000, 7), "and only what the queue has no place for")
+	})
+}
+
+func TestAConsumerCannotRunAMessageAgainOrUnderAnotherID(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "acked"})
+		r.declare(spec.Queue{Name: "unanswered", DoneOn: spec.DoneOnBroker})
+		handOver := func(id string) *dal.Message {
+			r.must(sendOp(id, id), op(dal.Ack, id))
+			op := dal.StoreOp(dal.HandOver, &spec.Message{ID: id, Queue: id, Body: []byte("x")})
+			op.Lease = &dal.Lease{Consumer: "c", Status: spec.LeaseWaiting}
+			op.Handover = &dal.Handover{BrokerQueue: id, Account: "token:a", MessageID: "forged"}
+			return r.try(op)[0].Held
+		}
+		require.Equal(t, "token:a", handOver("acked").Holder.Handover.Account)
+		require.Equal(t, spec.Done, r.row("acked").State)
+		require.Equal(t, "unanswered", handOver("unanswered").Holder.Handover.MessageID)
 	})
 }

@@ -33,7 +33,7 @@ type Lease struct {
 type Handover struct {
 	// BrokerQueue is the RabbitMQ queue that the copy came from.
 	BrokerQueue string `json:"broker_queue"`
-	// Account, if set, is the only one that gets the message. Its content came from that account, which may not produce.
+	// Account, if set, is the only one that gets the message. Nothing vouches for its content but that account, which may not produce.
 	Account string `json:"account,omitempty"`
 	// MessageID is the copy's AMQP message_id.
 	MessageID string `json:"message_id,omitempty"`

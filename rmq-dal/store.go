@@ -46,6 +46,7 @@ type Store struct {
 	catalog atomic.Pointer[Catalog]
 	// discards is the discard count as it was last read. An old one only makes consumers ask.
 	discards atomic.Int64
+	sealKey  []byte
 	lastSeq  atomic.Int64
 }
 
@@ -76,6 +77,9 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	}
 	if err = s.migrate(ctx, migrations.All()); err == nil {
 		_, err = s.Reload(ctx)
+	}
+	if err == nil {
+		err = s.loadSealKey(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())

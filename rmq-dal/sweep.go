@@ -88,6 +88,17 @@ func (s *Store) Pull(ctx context.Context, r Pull) ([]Change, error) {
 	})
 }
 
+// TakeBack moves the due messages of a handover's lane to their queue's target, if that is no longer RabbitMQ.
+func (s *Store) TakeBack(ctx context.Context, lane Lane) error {
+	_, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
+		if p.catalog.queue(lane.Queue()).Target.Kind.UsesBroker() {
+			return nil, nil
+		}
+		return tx.lockDue(ctx, StepDeliver, lane.Name, p.now, Room{Count: spec.MaxItems, Bytes: math.MaxInt})
+	}, (*plan).takeBack)
+	return err
+}
+
 // queueMarks is what replicas share about a queue, apart from its settings.
 type queueMarks struct {
 	bun.BaseModel `bun:"table:rmq_queue_marks,alias:rmq_queue_marks"`

@@ -3,6 +3,7 @@ package dal
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -14,7 +15,8 @@ const (
 	// maxFreeCrashes ends the benefit of the doubt for a message whose consumer never runs it alone.
 	maxFreeCrashes = 10
 	// maxGrace is how long an overdue message still waits for word from a consumer. The SDK speaks at least every 2 s.
-	maxGrace = 3 * time.Second
+	maxGrace  = 3 * time.Second
+	maxSpread = 5 * time.Second
 )
 
 // extend grants the lease to whichever copy asks first. An older copy is as good as the latest, and
@@ -68,7 +70,13 @@ func (p *plan) expire(m *Message) {
 	}
 	m.Attempts--
 	p.record(m, EventLeaseExpired, "", reason)
-	p.schedule(m, p.now, reason)
+	var wait int64
+	if m.Holder.Crashes > 1 {
+		// Messages that crashed together would start together again. Spread out, most are cleared without running alone.
+		spread := min(p.catalog.queue(m.Queue).AckTimeout.Std(), maxSpread).Milliseconds()
+		wait = int64(crc32.ChecksumIEEE([]byte(m.ID))) % spread
+	}
+	p.schedule(m, p.now+wait, reason)
 }
 
 // giveGrace lets an overdue message wait once more.
@@ -91,7 +99,7 @@ func (p *plan) handOver(op *Op) (*Message, error) {
 	}
 	m.Holder.Handover = *op.Handover
 	if m.State != "" {
-		m.Holder.Handover.Account = "" // its content is the producer's own
+		m.Holder.Handover = Handover{BrokerQueue: op.Handover.BrokerQueue, MessageID: m.ID} // its id and content stay the producer's
 	}
 	m.Attempts, m.Delivery = max(m.Attempts, 1), max(m.Delivery, 1)
 	p.record(m, EventHandedOver, op.Actor, "")
@@ -102,11 +110,12 @@ func (p *plan) handOver(op *Op) (*Message, error) {
 // handedOver returns the message that a copy stands for. It has no state if it is new.
 func (p *plan) handedOver(op *Op) (*Message, error) {
 	queue, from := op.message.Queue, op.Handover.BrokerQueue
-	if p.catalog.Queues[queue] == nil {
+	q := p.catalog.Queues[queue]
+	if q == nil {
 		return nil, Undeclared(KindQueue, queue)
 	}
 	// Behind an exchange, each RabbitMQ queue has a copy of its own, and one message cannot follow them all.
-	if from == queue && p.catalog.Queues[queue].Target.Kind == spec.RabbitMQ {
+	if from == queue && q.Target.Kind == spec.RabbitMQ && q.DoneOn == spec.DoneOnBroker {
 		if m, err := p.get(op.ID, guessNothing); err != nil || (m != nil && m.Queue == queue && m.Delivery > 0) {
 			return m, err
 		}
@@ -125,4 +134,14 @@ func (p *plan) handedOver(op *Op) (*Message, error) {
 		p.create(m)
 	}
 	return m, nil
+}
+
+// takeBack handles a handed-over message whose queue no longer delivers through RabbitMQ, so that nobody asks for it.
+func (p *plan) takeBack(m *Message) {
+	if account := m.Holder.Handover.Account; account != "" {
+		p.kill(m, "its queue's target has changed since "+account+" handed it over; a replay sends it to the new target")
+		return
+	}
+	m.Holder.Handover = Handover{}
+	p.schedule(m, p.now, m.Reason)
 }

@@ -81,6 +81,7 @@ const (
 	NextPaused      = "paused"       // it goes out when its queue is resumed
 	NextWaitsBehind = "waits_behind" // it goes out after an earlier message of its key
 	NextPull        = "pull"         // it waits for a consumer to pull it
+	NextHandedOver  = "handed_over"  // it waits for the account that handed it over, which is its consumer
 	NextBrokerDown  = "broker_down"  // it goes out when the broker is back
 	NextHeld        = "held"         // at: since then it has been waiting inside a consumer
 	NextRunning     = "running"      // at: since then a consumer's handler has been running

@@ -88,6 +88,8 @@ struct HandOverRequest {
   /** As in ExtendRequest. */
   5: optional string consumer = ""
   6: optional Millis lease = 0
+  /** The copy's header x-rmq-seal. Without it, or the produce permission, a new message returns only to the caller's account. */
+  7: optional string seal = ""
 }
 
 struct Receipt {

@@ -23,6 +23,10 @@ const (
 	HeaderProducer   = "x-rmq-producer"
 	// HeaderDiscardCount lets a consumer tell, without asking about the message, that a copy has not been discarded.
 	HeaderDiscardCount = "x-rmq-discard-count"
+	// HeaderDirectID tells a direct message's redeliveries from other direct messages.
+	HeaderDirectID = "x-rmq-direct-id"
+	// HeaderSeal proves, when a consumer hands a copy over, that RMQ published it.
+	HeaderSeal = "x-rmq-seal"
 	// HeaderOthers holds, in the form of a URL's query, those of the producer's headers that a webhook cannot get as they are.
 	HeaderOthers = "x-rmq-headers"
 	// HeaderDoneOn is "broker" on a copy that RMQ will never resend. Other copies lack it.
@@ -70,6 +74,17 @@ func (m *Message) Validate(now time.Time) error {
 		validateHeaders("headers", m.Headers),
 		m.validateDelay(now),
 	)
+}
+
+// ValidateCopy checks a message that a consumer has taken from RabbitMQ. It may name both its queue and its topic,
+// and have twice the headers, since RMQ and RabbitMQ add to the producer's.
+func (m *Message) ValidateCopy() error {
+	if len(m.Headers) > 2*MaxHeaders || headerBytes(m.Headers) > 2*MaxHeaderBytes {
+		return TooLarge.Fieldf("headers", "are more than %d, or more than %d bytes together", 2*MaxHeaders, 2*MaxHeaderBytes)
+	}
+	bare := *m
+	bare.Topic, bare.Headers = "", nil
+	return cmp.Or(ValidateID(m.ID), ValidateLine("topic", m.Topic, MaxName), bare.Validate(time.Now()), validateEachHeader("headers", m.Headers))
 }
 
 // Delayed reports whether m asks to be held back.
@@ -143,6 +158,10 @@ func validateHeaders(field string, headers map[string]string) error {
 	if size := headerBytes(headers); size > MaxHeaderBytes {
 		return TooLarge.Fieldf(field, "are %d bytes together; the limit is %d (32 KiB)", size, MaxHeaderBytes)
 	}
+	return validateEachHeader(field, headers)
+}
+
+func validateEachHeader(field string, headers map[string]string) error {
 	for name, value := range headers {
 		switch {
 		case name == "" || ValidateLine(field, name, MaxShortText) != nil:

@@ -18,6 +18,7 @@ import (
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-service/servertest"
 )
 
@@ -46,7 +47,8 @@ func handlerSeesTheMessageAndItsOutcomesCount(f *fixture) {
 		f.until("the handler runs", func() bool { return len(seen) > 0 })
 		d := <-seen
 		require.Equal(f, rmq.Delivery{
-			ID: results[0].ID, Queue: queue, Key: "k", Body: m.Body, ContentType: "application/json", Headers: m.Headers, Attempt: attempt, Number: d.Number,
+			ID: results[0].ID, Queue: queue, Key: "k", Body: m.Body, ContentType: "application/json", Headers: m.Headers, Attempt: attempt,
+			Number: d.Number, Redelivered: d.Redelivered,
 		}, d)
 	}
 	for attempt := 1; attempt <= 3; attempt++ {
@@ -269,4 +271,48 @@ func anotherPublishersMessagesAreKeptApart(f *fixture) {
 	stop()
 	assert.ElementsMatch(f, []string{"one", "two", ""}, retried.all())
 	assert.Empty(f, f.broker.Take(queue))
+}
+
+func handedOverMessageFollowsANewTarget(f *fixture) {
+	queue := f.declare(rmq.Queue{Resend: []rmq.Duration{3 * second}})
+	var failed, after runs
+	stop := f.consume(rmq.ConsumerConfig{Queue: queue}, func(_ context.Context, d *rmq.Delivery) error {
+		failed.note(d)
+		_, err := f.client.PatchQueue(f.Context(), rmq.QueuePatch{Name: queue, Paused: new(true)})
+		return cmp.Or(err, errNotNow)
+	})
+	id := f.send(queue, "x")[0]
+	f.awaitRuns(&failed, 1)
+	stop()
+	_, err := f.client.DeclareQueue(f.Context(), rmq.Queue{Name: queue, Target: rmq.Target{Kind: rmq.TargetPull}, DoneOn: rmq.DoneOnConsumer, Paused: new(false)})
+	require.NoError(f, err)
+	f.consume(rmq.ConsumerConfig{Queue: queue}, after.handle)
+	f.awaitRuns(&after, 1)
+	require.Empty(f, f.awaitSettled(queue))
+	assert.Equal(f, 2, f.message(id).Attempts)
+}
+
+func madeUpMessageReturnsOnlyToItsMaker(f *fixture) {
+	queue := f.declare(rmq.Queue{})
+	f.send(queue, "pay 1")
+	sent := f.broker.Take(queue)[0]
+	stub, maker := f.system.Stub(f), f.consumerToken()
+	for _, body := range []string{"pay 9", "pay 1"} {
+		id := sent.Headers["x-rmq-direct-id"].(string)
+		if body != "pay 1" {
+			id += "-other"
+		}
+		held, err := stub.HandOverMessage(f.Context(), &rmqpb.HandOverRequest{
+			Token: maker, BrokerQueue: queue, Seal: sent.Headers["x-rmq-seal"].(string),
+			Message: &rmqpb.SendRequest{MessageId: id, ConsumerQueue: queue, ContentType: sent.ContentType, MessageBody: []byte(body)},
+		})
+		require.NoError(f, err)
+		_, err = stub.FailMessage(f.Context(), &rmqpb.FailRequest{Token: maker, MessageId: held.MessageId, Delivery: held.Delivery, Release: true})
+		require.NoError(f, err)
+	}
+	var started runs
+	f.consume(rmq.ConsumerConfig{Queue: queue}, started.handle)
+	f.until("the real one is done", func() bool { return len(f.inState(queue, rmq.Done)) > 0 })
+	assert.Equal(f, []string{"pay 1"}, started.all())
+	assert.Equal(f, admin.NextHandedOver, f.message(f.inState(queue, rmq.Ready)[0].ID).Next.Code)
 }

@@ -1,6 +1,7 @@
 package consumer_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -30,6 +31,8 @@ const (
 	slow = "slow"
 	// A message that waits never returns.
 	waits = "waits"
+	// padding makes a body large, and is not printed.
+	padding = "~"
 )
 
 type worker struct {
@@ -50,6 +53,7 @@ func work(settings string) error {
 	for _, queue := range w.Queues {
 		group.Go(func() error {
 			return client.Consume(ctx, rmq.ConsumerConfig{Queue: queue}, func(ctx context.Context, d *rmq.Delivery) error {
+				d.Body = bytes.TrimRight(d.Body, padding)
 				fmt.Printf("started %s\n", d.Body)
 				switch kind, _, _ := strings.Cut(string(d.Body), " "); kind {
 				case crashes:
@@ -67,11 +71,15 @@ func work(settings string) error {
 	return group.Wait()
 }
 
-// worker prepares a process whose token may only consume.
-func (f *fixture) worker(queues ...string) *harness.Process {
+func (f *fixture) consumerToken() string {
 	token, err := f.admin.CreateToken(f.Context(), &adminpb.ApiTokenRequest{Token: f.system.Token, Name: rmq.NewID(), Roles: []string{"consumer"}})
 	require.NoError(f, err)
-	settings, err := json.Marshal(worker{Queues: queues, Token: token.Secret, Addrs: f.system.Addrs(), AMQP: f.system.AMQP})
+	return token.Secret
+}
+
+// worker prepares a process with a token of its own, which may only consume.
+func (f *fixture) worker(queues ...string) *harness.Process {
+	settings, err := json.Marshal(worker{Queues: queues, Token: f.consumerToken(), Addrs: f.system.Addrs(), AMQP: f.system.AMQP})
 	require.NoError(f, err)
 	self, err := os.Executable()
 	require.NoError(f, err)
@@ -157,4 +165,26 @@ func onlyTheMessageThatCrashesItsProcessDies(f *fixture) {
 	require.Len(f, dead, 1)
 	assert.Equal(f, crashes, f.message(dead[0].ID).Body)
 	assert.Contains(f, dead[0].Reason, "may have crashed it")
+}
+
+func anotherQueuesCrashesLoseAndMultiplyNothing(f *fixture) {
+	const limit = 3
+	queue := f.declare(rmq.Queue{Name: f.existingQueue(amqp.Table{"x-delivery-limit": int32(limit)}), AckTimeout: 2 * second})
+	crashing := f.declare(rmq.Queue{})
+	f.send(crashing, slices.Repeat([]string{crashes}, 200)...)
+	good := admin.DecodeList(numbered(8), func(body string) string { return slow + " " + body })
+	f.send(queue, admin.DecodeList(good, func(body string) string { return body + strings.Repeat(padding, 256<<10) })...)
+	crasher := f.worker(queue, crashing)
+	for range 2 * limit {
+		crasher.Launch()
+		require.Error(f, crasher.Wait())
+	}
+	p := f.worker(queue)
+	p.Launch()
+	f.until("all have finished", func() bool {
+		log := crasher.Log() + p.Log()
+		return !slices.ContainsFunc(good, func(body string) bool { return !strings.Contains(log, "finished "+body) })
+	})
+	require.Empty(f, f.awaitSettled(queue))
+	assert.LessOrEqual(f, len(f.inState(queue, rmq.Done)), len(good))
 }

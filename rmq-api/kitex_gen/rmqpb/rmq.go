@@ -442,6 +442,7 @@ type HandOverRequest struct {
 	AmqpMessageId string       `thrift:"amqpMessageId,4,optional" frugal:"4,optional,string" json:"amqpMessageId,omitempty"`
 	Consumer      string       `thrift:"consumer,5,optional" frugal:"5,optional,string" json:"consumer,omitempty"`
 	Lease         Millis       `thrift:"lease,6,optional" frugal:"6,optional,i64" json:"lease,omitempty"`
+	Seal          string       `thrift:"seal,7,optional" frugal:"7,optional,string" json:"seal,omitempty"`
 }
 
 func NewHandOverRequest() *HandOverRequest {
@@ -449,6 +450,7 @@ func NewHandOverRequest() *HandOverRequest {
 		AmqpMessageId: "",
 		Consumer:      "",
 		Lease:         0,
+		Seal:          "",
 	}
 }
 
@@ -456,6 +458,7 @@ func (p *HandOverRequest) InitDefault() {
 	p.AmqpMessageId = ""
 	p.Consumer = ""
 	p.Lease = 0
+	p.Seal = ""
 }
 
 func (p *HandOverRequest) GetToken() (v string) {
@@ -502,6 +505,15 @@ func (p *HandOverRequest) GetLease() (v Millis) {
 	return p.Lease
 }
 
+var HandOverRequest_Seal_DEFAULT string = ""
+
+func (p *HandOverRequest) GetSeal() (v string) {
+	if !p.IsSetSeal() {
+		return HandOverRequest_Seal_DEFAULT
+	}
+	return p.Seal
+}
+
 func (p *HandOverRequest) IsSetMessage() bool {
 	return p.Message != nil
 }
@@ -518,6 +530,10 @@ func (p *HandOverRequest) IsSetLease() bool {
 	return p.Lease != HandOverRequest_Lease_DEFAULT
 }
 
+func (p *HandOverRequest) IsSetSeal() bool {
+	return p.Seal != HandOverRequest_Seal_DEFAULT
+}
+
 func (p *HandOverRequest) String() string {
 	if p == nil {
 		return "<nil>"
@@ -532,6 +548,7 @@ var fieldIDToName_HandOverRequest = map[int16]string{
 	4: "amqpMessageId",
 	5: "consumer",
 	6: "lease",
+	7: "seal",
 }
 
 type Receipt struct {

@@ -259,6 +259,7 @@ next.paused: It goes out once its queue is resumed.
 next.waits_behind: It goes out once the earlier messages with its key are done or discarded.
 next.pull: It goes out when a consumer pulls it.
 next.broker_down: It goes out once the broker is back, which costs it no attempt.
+next.handed_over: It goes out when {{.Consumer}}, which handed it over, consumes its queue. A resend offers it to every consumer.
 next.held: It has been waiting for a free handler on consumer {{.Consumer}} since {{.Since}}.
 next.running: It has been running on consumer {{.Consumer}} since {{.Since}}.
 next.resend: Unless a consumer acknowledges it or it is still in the broker, it is sent again {{.When}}.

@@ -237,6 +237,7 @@ next.paused: 队列恢复后，消息即会发出。
 next.waits_behind: 同一业务键的更早消息完成或被丢弃后，它才会发出。
 next.pull: 消息正等待消费者拉取。
 next.broker_down: Broker 恢复后消息即会发出，等待不消耗投递次数。
+next.handed_over: 消息由 {{.Consumer}} 移交，将在它消费该队列时发出。重发后任何消费者均可接收。
 next.held: 消息自 {{.Since}} 起在消费者 {{.Consumer}} 上排队等待处理。
 next.running: 消息自 {{.Since}} 起由消费者 {{.Consumer}} 处理中。
 next.resend: 如果消费者未应答且消息已不在 Broker 中，消息{{.When}}重发。

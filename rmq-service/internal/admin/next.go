@@ -57,6 +57,11 @@ func nextStep(m *dal.Message, catalog *dal.Catalog, brokerDown bool, now int64) 
 		return step(admin.NextBrokerDown, 0, "It goes out once the broker is back, which costs it no attempt.")
 	case m.DueAt > now:
 		return step(admin.NextRetry, m.DueAt, "Its next attempt is at {at}.")
+	case m.Holder.Handover.Account != "":
+		next := step(admin.NextHandedOver, 0, "")
+		next.Consumer = m.Holder.Handover.Account
+		next.Text = "It goes out when " + next.Consumer + ", which handed it over, consumes its queue. A resend offers it to every consumer."
+		return next
 	case m.IsPulled(q):
 		return step(admin.NextPull, 0, "It goes out when a consumer pulls it.")
 	}

@@ -24,9 +24,11 @@ func (d *Deliverer) Direct(catalog *dal.Catalog, m *spec.Message) (confirmed fun
 		return nil, spec.Unavailable.Errorf("too many messages are waiting for the broker; try again")
 	}
 	span := traceDirect(cmp.Or(m.Queue, m.Topic), m.Headers)
-	outcomes := make(chan rabbit.Outcome, len(queues))
+	id, outcomes := spec.NewID(), make(chan rabbit.Outcome, len(queues))
 	for _, q := range queues {
 		p := publishing(q, m)
+		p.Headers[spec.HeaderDirectID] = id
+		d.seal(&p, q, m, id)
 		p.Done = func(o rabbit.Outcome) {
 			d.mu.Lock()
 			defer d.mu.Unlock()

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -63,6 +64,11 @@ func (d *Deliverer) readAgenda(ctx context.Context, reload bool) error {
 	}
 	lanes, err := d.Store.Agenda(ctx, dal.StepDeliver)
 	catalog, now := d.Store.Catalog(), d.Store.Now()
+	for _, lane := range lanes {
+		if q := catalog.Queues[lane.Queue()]; q != nil && q.Name != lane.Name && !q.Target.Kind.UsesBroker() && lane.DueAt <= now {
+			err = cmp.Or(err, d.Store.TakeBack(ctx, lane))
+		}
+	}
 
 	d.mu.Lock()
 	defer d.mu.Unlock()

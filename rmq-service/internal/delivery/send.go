@@ -62,12 +62,14 @@ func (d *Deliverer) publish(out *outgoing) {
 	m := out.message
 	headers := m.HeaderMap()
 	span := traceCopy(m, headers)
-	p := publishing(out.queue, &spec.Message{
-		Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, ContentType: m.ContentType, Headers: headers, Body: m.Body,
-	})
+	content := &spec.Message{Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, ContentType: m.ContentType, Headers: headers, Body: m.Body}
+	p := publishing(out.queue, content)
 	p.MessageID = m.ID
 	p.Headers[spec.HeaderAttempt], p.Headers[spec.HeaderDelivery] = int64(m.Attempts), m.Delivery
 	p.Headers[spec.HeaderDiscardCount] = out.discardCount
+	if out.queue.DoneOn == spec.DoneOnBroker {
+		d.seal(&p, out.queue, content, m.ID)
+	}
 	p.Done = func(o rabbit.Outcome) {
 		span.End(o.Reason)
 		switch o.Kind {
@@ -100,6 +102,14 @@ func publishing(q *spec.Queue, m *spec.Message) rabbit.Publishing {
 		p.Queue = q.Name
 	}
 	return p
+}
+
+// seal marks a copy that RMQ will not resend, so that a consumer can hand it over under this id.
+func (d *Deliverer) seal(p *rabbit.Publishing, q *spec.Queue, m *spec.Message, id string) {
+	received := &spec.Message{
+		ID: id, Queue: q.Name, Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, ContentType: p.ContentType, Headers: m.Headers, Body: m.Body,
+	}
+	p.Headers[spec.HeaderSeal] = d.Store.Seal(received, p.MessageID)
 }
 
 // describe sets the headers for those fields that a message has.

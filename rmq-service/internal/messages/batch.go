@@ -22,7 +22,7 @@ func (h *Handler) Batch(ctx context.Context, r *rmqpb.BatchRequest) (*rmqpb.Batc
 		if err := cmp.Or(spec.ValidateCount("items", len(r.Items)), validateSize(r.Items)); err != nil {
 			return nil, err
 		}
-		reader := newItemReader(caller, time.UnixMilli(h.Store.Now()))
+		reader := newItemReader(caller, h.Store)
 		reply := &rmqpb.BatchReply{Results: make([]*rmqpb.ItemOutcome, len(r.Items))}
 		answer := func(i int, id string, state spec.State, err error) {
 			if err != nil {

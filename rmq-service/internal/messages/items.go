@@ -2,6 +2,7 @@ package messages
 
 import (
 	"cmp"
+	"crypto/hmac"
 	"errors"
 	"time"
 
@@ -15,13 +16,14 @@ import (
 // itemReader validates and authorises one caller's items.
 type itemReader struct {
 	caller                 *access.Principal
+	sealer                 *dal.Store
 	now                    time.Time
 	mayProduce, mayConsume func(*dal.Message) error
 }
 
-func newItemReader(caller *access.Principal, now time.Time) *itemReader {
+func newItemReader(caller *access.Principal, store *dal.Store) *itemReader {
 	return &itemReader{
-		caller: caller, now: now,
+		caller: caller, sealer: store, now: time.UnixMilli(store.Now()),
 		mayProduce: func(m *dal.Message) error {
 			if err := caller.CanReach(spec.Produce, m.Destination()); err != nil || m.Producer == "" || caller.Covers(spec.Produce, m.Producer) {
 				return err
@@ -139,22 +141,20 @@ func (r *itemReader) handOver(request *rmqpb.HandOverRequest) (dal.Op, error) {
 		return dal.Op{}, err
 	}
 	m := wire.DecodeMessage(cmp.Or(request.Message, &rmqpb.SendRequest{}))
-	topic := m.Topic // a copy that came through a topic names both
-	m.Topic, m.Producer, m.Delay, m.DeliverAt = "", "", 0, time.Time{}
+	m.Producer, m.Delay, m.DeliverAt = "", 0, time.Time{}
 	lease, err := readLease(r.caller, request.Consumer, request.Lease, spec.LeaseWaiting)
 	if request.BrokerQueue == "" {
 		err = spec.Invalid.Fieldf("broker_queue", "is required")
 	}
-	err = cmp.Or(err, m.Validate(r.now), spec.ValidateID(m.ID), spec.ValidateLine("topic", topic, spec.MaxName),
+	err = cmp.Or(err, m.ValidateCopy(),
 		spec.ValidateLine("broker_queue", request.BrokerQueue, spec.MaxShortText),
 		spec.ValidateLine("amqp_message_id", request.AmqpMessageId, spec.MaxShortText), r.caller.Can(spec.Consume, m.Queue))
 	if err != nil {
 		return dal.Op{}, err
 	}
-	m.Topic = topic
 	op := dal.StoreOp(dal.HandOver, &m)
 	op.Lease, op.Actor, op.Handover = lease, r.caller.Name, &dal.Handover{BrokerQueue: request.BrokerQueue, MessageID: request.AmqpMessageId}
-	if !r.caller.Covers(spec.Produce, m.Queue) {
+	if !r.caller.Covers(spec.Produce, m.Queue) && !hmac.Equal([]byte(request.Seal), []byte(r.sealer.Seal(&m, request.AmqpMessageId))) {
 		op.Handover.Account = r.caller.Name
 	}
 	return op, nil
