@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,8 +52,9 @@ func topicsRouteByTheirType(w *world) {
 func eachSubscriberHasItsOwnAttempts(w *world) {
 	healthy := w.everyTarget(rmq.Queue{})
 	failing := w.queue(rmq.Queue{Resend: []rmq.Duration{moment}})
-	troubled := w.consume(failing, func(_ context.Context, d *rmq.Delivery) error {
-		if d.Number <= 2 {
+	var mended atomic.Bool
+	w.consume(failing, func(context.Context, *rmq.Delivery) error {
+		if !mended.Load() {
 			return errors.New("not yet")
 		}
 		return nil
@@ -67,9 +69,10 @@ func eachSubscriberHasItsOwnAttempts(w *world) {
 	w.await(rmq.Routed, id)
 	deliveries := w.deliveries(id)
 	w.await(rmq.Dead, deliveries[failing])
+	assert.EqualValues(w, 2, w.message(deliveries[failing]).Summary.Attempts)
+	mended.Store(true)
 	w.operate("resend", deliveries[failing])
 	w.await(rmq.Done, slices.Collect(maps.Values(deliveries))...)
-	assert.Len(w, troubled.of(deliveries[failing]), 3)
 	for queue, received := range healthy {
 		assert.Equal(w, []string{deliveries[queue]}, received.ids())
 	}
