@@ -32,7 +32,7 @@ type BarrierConfig struct {
 	Producer string
 	// CheckURL is where the service reaches the barrier's http.Handler, on any of those replicas.
 	CheckURL string
-	// Secret signs the check-backs.
+	// Secret signs the check-backs. One that has been replaced or removed is an ErrConflict, so that no start undoes a rotation.
 	Secret string
 
 	// The next three are settings of the producer. One that is left at 0 stays as it is stored.

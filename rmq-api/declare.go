@@ -48,7 +48,7 @@ func (c *Client) PatchProducer(ctx context.Context, p ProducerPatch) (Producer, 
 }
 
 // Bind subscribes a queue to a topic, and leaves the topic's other bindings alone. It is safe to repeat.
-// The token needs write_queues for the queue, and consume or write_queues for the topic.
+// The token needs write_queues for the queue, and subscribe or write_queues for the topic.
 func (c *Client) Bind(ctx context.Context, topic string, b Binding) error {
 	request := &rmqpb.BindRequest{Token: c.cfg.Token, Topic: topic, Binding: wire.EncodeBinding(b)}
 	_, err := invoke(ctx, c, func() (*rmqpb.BindReply, error) { return c.stub.BindQueue(ctx, request) })

@@ -37,6 +37,7 @@ type Catalog struct {
 	Topics    map[string]*spec.Topic
 	Producers map[string]*spec.Producer
 	deletions map[string]*[]deletion // by queue
+	retired   map[string]*[]string   // by lane
 }
 
 type catalogRow struct {
@@ -52,7 +53,7 @@ type catalogRow struct {
 func emptyCatalog() *Catalog {
 	return &Catalog{
 		Queues: map[string]*spec.Queue{}, Topics: map[string]*spec.Topic{}, Producers: map[string]*spec.Producer{},
-		deletions: map[string]*[]deletion{},
+		deletions: map[string]*[]deletion{}, retired: map[string]*[]string{},
 	}
 }
 
@@ -69,7 +70,8 @@ func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
 		return old, err
 	}
 	since, next := old.Revision, &Catalog{
-		Queues: maps.Clone(old.Queues), Topics: maps.Clone(old.Topics), Producers: maps.Clone(old.Producers), deletions: maps.Clone(old.deletions),
+		Queues: maps.Clone(old.Queues), Topics: maps.Clone(old.Topics), Producers: maps.Clone(old.Producers),
+		deletions: maps.Clone(old.deletions), retired: maps.Clone(old.retired),
 	}
 	if revision < old.Revision { // the database was restored from a backup
 		since, next = 0, emptyCatalog()
@@ -107,6 +109,8 @@ func (c *Catalog) load(row catalogRow) error {
 		return load(c.Producers, row, &spec.Producer{Version: version})
 	case kindDeletions:
 		return load(c.deletions, row, &[]deletion{})
+	case kindRetired:
+		return load(c.retired, row, &[]string{})
 	}
 	return nil
 }
@@ -151,19 +155,6 @@ func (c *Catalog) check(lane string) spec.Check {
 		return c.Producers[name].Check
 	}
 	return spec.DefaultCheck()
-}
-
-// Secret returns the secret in a setting, or "" if none is stored.
-func (c *Catalog) Secret(kind Kind, name, setting string) (string, error) {
-	switch {
-	case kind != KindQueue && kind != KindTopic && kind != KindProducer:
-		return "", spec.Invalid.Fieldf("kind", "must be queue, topic, producer or token")
-	case setting == spec.CheckSecret:
-		return c.check(laneOf(kind, name)).Secret, nil
-	case setting == spec.TargetSecret && kind == KindQueue:
-		return c.queue(name).Target.Secret, nil
-	}
-	return "", spec.Invalid.Fieldf("setting", "must be check.secret, or target.secret for a queue")
 }
 
 // CheckOf returns the settings with which a message is checked.

@@ -21,7 +21,7 @@ type Guard[Settings any] func(stored *Settings, next Settings) error
 func (s *Store) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBroker bool) (spec.Queue, bool, error) {
 	return declare(ctx, s, KindQueue, q.Name, func(c *Catalog) (*spec.Queue, spec.Queue, error) {
 		next, err := q.Apply(c.Queues[q.Name], hasBroker)
-		return c.Queues[q.Name], next, err
+		return c.Queues[q.Name], next, cmp.Or(err, c.refuseRetired(KindQueue, q.Name, next.Secrets(), q.RestoreSecret || q.IfVersion != nil))
 	}, func(ctx context.Context, tx bun.Tx, stored, next *spec.Queue) error {
 		if stored == nil {
 			_, err := tx.NewInsert().Model(&queueMarks{Queue: q.Name}).On(s.dialect.keepOnConflict("queue")).Exec(ctx)
@@ -67,7 +67,7 @@ func (s *Store) DeclareTopic(ctx context.Context, t spec.TopicPatch, guards ...G
 		for i, b := range t.Bindings {
 			err = cmp.Or(err, c.bindable(fmt.Sprintf("bindings[%d].queue", i), b.Queue))
 		}
-		return stored, next, err
+		return stored, next, cmp.Or(err, c.refuseRetired(KindTopic, t.Name, next.Secrets(), t.RestoreSecret || t.IfVersion != nil))
 	}, nil)
 }
 
@@ -114,7 +114,8 @@ func (c *Catalog) bindable(field, queue string) error {
 func (s *Store) DeclareProducer(ctx context.Context, p spec.ProducerPatch, guards ...Guard[spec.Producer]) (spec.Producer, bool, error) {
 	return declare(ctx, s, KindProducer, p.Name, func(c *Catalog) (*spec.Producer, spec.Producer, error) {
 		next, err := p.Apply(c.Producers[p.Name])
-		return c.Producers[p.Name], next, cmp.Or(err, guard(guards, c.Producers[p.Name], next))
+		err = cmp.Or(err, guard(guards, c.Producers[p.Name], next))
+		return c.Producers[p.Name], next, cmp.Or(err, c.refuseRetired(KindProducer, p.Name, next.Secrets(), p.RestoreSecret || p.IfVersion != nil))
 	}, nil)
 }
 
@@ -148,7 +149,7 @@ func (s *Store) Delete(ctx context.Context, kind Kind, name string) error {
 }
 
 // declare stores what resolve makes of the current settings. If set, also runs in the same transaction.
-func declare[Settings any](
+func declare[Settings interface{ Secrets() map[string]string }](
 	ctx context.Context, s *Store, kind Kind, name string,
 	resolve func(*Catalog) (stored *Settings, next Settings, err error),
 	also func(ctx context.Context, tx bun.Tx, stored, next *Settings) error,
@@ -165,6 +166,9 @@ func declare[Settings any](
 	err = s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) (settings []byte, err error) {
 		if stored, next, err = resolve(c); err == nil && also != nil {
 			err = also(ctx, tx, stored, &next)
+		}
+		if err == nil && stored != nil {
+			err = s.retire(ctx, tx, c, kind, name, (*stored).Secrets(), next.Secrets())
 		}
 		changed = !bytes.Equal(encode(stored), encode(&next)) // another may have made the same change meanwhile
 		return encode(&next), err

@@ -52,8 +52,23 @@ type Directory struct {
 	Roles    map[string]Role
 	Sessions map[string]Session
 
-	audit []AuditEntry
+	audit   []AuditEntry
+	retired []retiredToken
+	// isRetired asks the database, because retired tokens are too many to read whole.
+	isRetired func(hash string) (bool, error)
 }
+
+type retiredToken struct {
+	bun.BaseModel `bun:"table:rmq_retired_tokens"`
+
+	Hash string `bun:"hash,pk"`
+}
+
+// Retire has ChangeDirectory remember the hash of a secret that the change takes from a token.
+func (d *Directory) Retire(hash string) { d.retired = append(d.retired, retiredToken{Hash: hash}) }
+
+// IsRetired reports whether an earlier change took the secret with this hash from any token.
+func (d *Directory) IsRetired(hash string) (bool, error) { return d.isRetired(hash) }
 
 // Record adds an entry that ChangeDirectory stores with the change, or not at all.
 func (d *Directory) Record(entry AuditEntry) { d.audit = append(d.audit, entry) }
@@ -88,11 +103,12 @@ func (s *Store) ChangeDirectory(ctx context.Context, edit func(*Directory) error
 		if err != nil {
 			return err
 		}
-		d := &Directory{Version: old.Version, Accounts: maps.Clone(old.Accounts), Roles: maps.Clone(old.Roles), Sessions: maps.Clone(old.Sessions)}
+		d := new(*old)
+		d.Accounts, d.Roles, d.Sessions = maps.Clone(old.Accounts), maps.Clone(old.Roles), maps.Clone(old.Sessions)
 		if refusal = edit(d); refusal != nil {
 			return nil
 		}
-		return storeDirectory(ctx, tx, old, d)
+		return s.storeDirectory(ctx, tx, old, d)
 	})
 	if err != nil {
 		return err
@@ -100,7 +116,7 @@ func (s *Store) ChangeDirectory(ctx context.Context, edit func(*Directory) error
 	return refusal
 }
 
-func storeDirectory(ctx context.Context, tx bun.Tx, old, d *Directory) error {
+func (s *Store) storeDirectory(ctx context.Context, tx bun.Tx, old, d *Directory) error {
 	if maps.Equal(old.Accounts, d.Accounts) && maps.Equal(old.Roles, d.Roles) && maps.Equal(old.Sessions, d.Sessions) {
 		return nil
 	}
@@ -112,6 +128,11 @@ func storeDirectory(ctx context.Context, tx bun.Tx, old, d *Directory) error {
 	}
 	if err := storeChanges(ctx, tx, old.Sessions, d.Sessions); err != nil {
 		return err
+	}
+	if len(d.retired) > 0 {
+		if _, err := tx.NewInsert().Model(&d.retired).On(s.dialect.keepOnConflict("hash")).Exec(ctx); err != nil {
+			return err
+		}
 	}
 	if len(d.audit) > 0 {
 		if _, err := tx.NewInsert().Model(&d.audit).Exec(ctx); err != nil {
@@ -147,7 +168,10 @@ func notIn[Row comparable](others, rows map[string]Row) (differing []Row) {
 }
 
 func (s *Store) readDirectory(ctx context.Context, db bun.IDB) (*Directory, error) {
-	var d Directory
+	d := Directory{isRetired: func(hash string) (bool, error) {
+		found, err := db.NewSelect().Model(&retiredToken{Hash: hash}).WherePK().Exists(ctx)
+		return found, s.safe(err)
+	}}
 	var err error
 	if d.Version, err = s.meta(ctx, db, metaDirectory); err != nil {
 		return nil, err

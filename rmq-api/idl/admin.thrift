@@ -363,7 +363,7 @@ struct PauseRequest {
 struct Role {
   1: string name
   2: string description
-  /** produce, consume, read, read_bodies, operate, write_queues, administer or schedule. */
+  /** produce, consume, subscribe, read, read_bodies, operate, write_queues, administer or schedule. */
   3: list<string> permissions
   /** Names of queues, topics and producers, in which * stands for any text. Empty means every name. */
   4: list<string> patterns
@@ -381,6 +381,8 @@ struct RoleRequest {
    * nothing is stored. If not set, an empty description or list of patterns keeps the stored one; "*" means every name.
    */
   3: optional string ifVersion
+  /** Makes an empty description replace the stored one. */
+  4: bool removeDescription
 }
 
 struct RoleList {

@@ -271,6 +271,8 @@ struct DeclareQueueRequest {
   2: Queue queue
   /** See declareQueue. */
   3: optional string ifVersion
+  /** Allows a secret that was replaced or removed to come back, as ifVersion does. Otherwise that is a CONFLICT. */
+  4: bool restoreSecret
 }
 
 struct DeclareProducerRequest {
@@ -278,6 +280,8 @@ struct DeclareProducerRequest {
   2: Producer producer
   /** See declareQueue. */
   3: optional string ifVersion
+  /** Allows a secret that was replaced or removed to come back, as ifVersion does. Otherwise that is a CONFLICT. */
+  4: bool restoreSecret
 }
 
 struct DeclareTopicRequest {
@@ -285,6 +289,8 @@ struct DeclareTopicRequest {
   2: Topic topic
   /** See declareQueue. */
   3: optional string ifVersion
+  /** Allows a secret that was replaced or removed to come back, as ifVersion does. Otherwise that is a CONFLICT. */
+  4: bool restoreSecret
 }
 
 struct BindRequest {
@@ -328,7 +334,7 @@ struct CompareSecretRequest {
 }
 
 struct SecretComparison {
-  /** same, different, none (no secret is stored) or revoked (a token of this name has been deleted). */
+  /** same, different, none (no secret is stored) or retired (it was stored once, and has been replaced or removed). */
   1: string match
 }
 
@@ -373,7 +379,7 @@ service RmqService {
   Queue declareQueue(1: DeclareQueueRequest request) throws (1: RmqError error)
   Producer declareProducer(1: DeclareProducerRequest request) throws (1: RmqError error)
   Topic declareTopic(1: DeclareTopicRequest request) throws (1: RmqError error)
-  /** Adds a binding. It needs write_queues for the queue, and consume or write_queues for the topic. */
+  /** Adds a binding. It needs write_queues for the queue, and subscribe or write_queues for the topic. */
   BindReply bindQueue(1: BindRequest request) throws (1: RmqError error)
   /** Removes a queue's bindings from a topic. It needs write_queues for either of them. */
   BindReply unbindQueue(1: UnbindRequest request) throws (1: RmqError error)

@@ -22,6 +22,8 @@ const (
 	MaxDelay        = 365 * 24 * time.Hour
 	MaxResends      = 100
 	MaxURL          = 2048
+	// MaxSubscriberBindings is the share of a topic's bindings that a caller who may only subscribe to it can take.
+	MaxSubscriberBindings = 32
 	// MaxShortText bounds what AMQP carries as a short string: routing keys, content types and header names.
 	MaxShortText = 255
 	// MaxReason is the length to which reasons are cut, and the limit of a description.

@@ -23,6 +23,8 @@ type QueuePatch struct {
 	// IfVersion makes the patch replace the settings whole, so that what it leaves out takes its default; only the
 	// pause and the secrets stay. It is a Conflict unless this is the stored version, or is empty and nothing is stored.
 	IfVersion *string `json:"version,omitempty" yaml:"-" doc:"The version that GET gave. With it, the settings are replaced whole."`
+	// RestoreSecret allows a secret that was replaced or removed to come back, as IfVersion does. Otherwise that is a Conflict.
+	RestoreSecret bool `json:"-" yaml:"-"`
 }
 
 // TopicPatch names the settings of a [Topic] to change, as [QueuePatch] does for a queue.
@@ -33,6 +35,8 @@ type TopicPatch struct {
 	Bindings  []Binding  `json:"bindings,omitempty" yaml:"bindings"`
 	Check     CheckPatch `json:"check,omitzero" yaml:"check"`
 	IfVersion *string    `json:"version,omitempty" yaml:"-" doc:"The version that GET gave. With it, the settings and bindings are replaced whole."`
+
+	RestoreSecret bool `json:"-" yaml:"-"`
 }
 
 // ProducerPatch names the settings of a [Producer] to change, as [QueuePatch] does for a queue.
@@ -40,6 +44,8 @@ type ProducerPatch struct {
 	Name      string     `json:"name,omitempty" yaml:"name"`
 	Check     CheckPatch `json:"check,omitzero" yaml:"check"`
 	IfVersion *string    `json:"version,omitempty" yaml:"-" doc:"The version that GET gave. With it, the settings are replaced whole."`
+
+	RestoreSecret bool `json:"-" yaml:"-"`
 }
 
 // CheckPatch names the settings of a [Check] to change.

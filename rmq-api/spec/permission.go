@@ -7,6 +7,7 @@ type Permission string
 const (
 	Produce     Permission = "produce"      // send, confirm and cancel; declare producers
 	Consume     Permission = "consume"      // receive, acknowledge and fail
+	Subscribe   Permission = "subscribe"    // bind one's own queues to a topic; WriteQueues includes it
 	Read        Permission = "read"         // see settings, counts and messages, without bodies
 	ReadBodies  Permission = "read_bodies"  // see bodies and headers
 	Operate     Permission = "operate"      // resend, discard, decide, pause
@@ -17,5 +18,5 @@ const (
 
 // Permissions lists every permission.
 func Permissions() []Permission {
-	return []Permission{Produce, Consume, Read, ReadBodies, Operate, WriteQueues, Administer, Schedule}
+	return []Permission{Produce, Consume, Subscribe, Read, ReadBodies, Operate, WriteQueues, Administer, Schedule}
 }

@@ -10,7 +10,7 @@ import (
 // EncodeQueuePatch returns the request that declares p.
 func EncodeQueuePatch(token string, p spec.QueuePatch) *rmqpb.DeclareQueueRequest {
 	t, millis := p.Target, spec.Duration.Milliseconds
-	return &rmqpb.DeclareQueueRequest{Token: token, IfVersion: p.IfVersion, Queue: &rmqpb.Queue{
+	return &rmqpb.DeclareQueueRequest{Token: token, IfVersion: p.IfVersion, RestoreSecret: p.RestoreSecret, Queue: &rmqpb.Queue{
 		Name: p.Name, Description: p.Description, Check: encodeCheck(p.Check),
 		Resend: convert(p.Resend, millis), AckTimeout: ifSet(p.AckTimeout, millis),
 		Target: &rmqpb.Target{
@@ -33,13 +33,13 @@ func DecodeQueuePatch(r *rmqpb.DeclareQueueRequest) spec.QueuePatch {
 			EndpointPatch: spec.EndpointPatch{URL: t.Url, Secret: t.Secret, RemoveSecret: t.RemoveSecret, HasSecret: t.HasSecret},
 		},
 		DoneOn: spec.DoneOn(q.DoneOn), Ordered: q.Ordered, Paused: q.Paused, Rate: q.Rate, Retention: ifSet(q.Retention, decodeDuration),
-		IfVersion: r.IfVersion,
+		IfVersion: r.IfVersion, RestoreSecret: r.RestoreSecret,
 	}
 }
 
 // EncodeTopicPatch returns the request that declares p.
 func EncodeTopicPatch(token string, p spec.TopicPatch) *rmqpb.DeclareTopicRequest {
-	return &rmqpb.DeclareTopicRequest{Token: token, IfVersion: p.IfVersion, Topic: &rmqpb.Topic{
+	return &rmqpb.DeclareTopicRequest{Token: token, IfVersion: p.IfVersion, RestoreSecret: p.RestoreSecret, Topic: &rmqpb.Topic{
 		Name: p.Name, Type: string(p.Type), Bindings: convert(p.Bindings, EncodeBinding), Check: encodeCheck(p.Check),
 	}}
 }
@@ -49,19 +49,21 @@ func DecodeTopicPatch(r *rmqpb.DeclareTopicRequest) spec.TopicPatch {
 	t := cmp.Or(r.Topic, &rmqpb.Topic{})
 	return spec.TopicPatch{
 		Name: t.Name, Type: spec.TopicType(t.Type), Bindings: convert(t.Bindings, DecodeBinding), Check: decodeCheck(t.Check),
-		IfVersion: r.IfVersion,
+		IfVersion: r.IfVersion, RestoreSecret: r.RestoreSecret,
 	}
 }
 
 // EncodeProducerPatch returns the request that declares p.
 func EncodeProducerPatch(token string, p spec.ProducerPatch) *rmqpb.DeclareProducerRequest {
-	return &rmqpb.DeclareProducerRequest{Token: token, IfVersion: p.IfVersion, Producer: &rmqpb.Producer{Name: p.Name, Check: encodeCheck(p.Check)}}
+	return &rmqpb.DeclareProducerRequest{Token: token, IfVersion: p.IfVersion, RestoreSecret: p.RestoreSecret, Producer: &rmqpb.Producer{
+		Name: p.Name, Check: encodeCheck(p.Check),
+	}}
 }
 
 // DecodeProducerPatch is the inverse of EncodeProducerPatch.
 func DecodeProducerPatch(r *rmqpb.DeclareProducerRequest) spec.ProducerPatch {
 	p := cmp.Or(r.Producer, &rmqpb.Producer{})
-	return spec.ProducerPatch{Name: p.Name, Check: decodeCheck(p.Check), IfVersion: r.IfVersion}
+	return spec.ProducerPatch{Name: p.Name, Check: decodeCheck(p.Check), IfVersion: r.IfVersion, RestoreSecret: r.RestoreSecret}
 }
 
 func encodeCheck(c spec.CheckPatch) *rmqpb.Check {

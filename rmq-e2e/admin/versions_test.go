@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -49,6 +50,9 @@ func TestOnlyNamingItsVersionOrEveryNameWidensARole(t *testing.T) {
 	narrow := must(t, r.DeclareRole, declare(nil, "", "pay.*"))
 	require.Equal(t, "Payments", narrow.Description)
 	require.Equal(t, narrow, must(t, r.DeclareRole, declare(nil, "")))
+	narrow = must(t, r.DeclareRole, admin.RolePatch{Name: "pay", Description: new(""), Permissions: []spec.Permission{spec.Read}}.Encode(root))
+	require.Empty(t, narrow.Description)
+	require.Equal(t, []string{"pay.*"}, narrow.Patterns)
 	require.Equal(t, spec.FieldIfVersion, refused(t, spec.Conflict, r.DeclareRole, declare(&wide.Version, "Payments")))
 	refused(t, spec.Conflict, r.DeclareRole, declare(new(""), ""))
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,7 +26,7 @@ func TestTwoTeamsShareATopic(t *testing.T) {
 roles:
   - {name: shop, permissions: [read, write_queues], patterns: [orders, credits]}
   - {name: mail, permissions: [read, write_queues], patterns: [receipts]}
-  - {name: hears-orders, permissions: [consume], patterns: [orders]}
+  - {name: hears-orders, permissions: [subscribe], patterns: [orders]}
 tokens:
   - {name: shop, roles: [shop], secret: the-token-of-the-shop}
   - {name: mail, roles: [mail], secret: the-token-of-the-mail}
@@ -37,7 +38,7 @@ tokens:
 	hearing := mail.with("RMQ_TOKEN=the-token-that-may-hear")
 
 	shop.run("apply -f -")
-	mail.fails(5, `lacks the consume permission for "orders"`, "apply -f -")
+	mail.fails(5, `lacks the subscribe permission for "orders"`, "apply -f -")
 	require.Contains(t, hearing.run("apply -f -"), `create    binding orders -> receipts, key "*.paid"`)
 	both := []string{"credits *.paid", "receipts *.paid"}
 	for _, team := range []shell{shop, mail} {
@@ -115,7 +116,7 @@ tokens: [{name: shop, roles: [viewer], secret_env: LEAKED}]`)
 	for _, line := range []string{"apply -f - --dry-run", "apply -f -"} {
 		out, notes := s.exits(4, line)
 		require.NotContains(t, out, "unchanged")
-		require.Contains(t, out, "conflict  queue q\n            the stored target.secret is not the file's")
+		require.Contains(t, out, "conflict  queue q\n            the file's target.secret was replaced or removed")
 		require.Contains(t, notes, "--set-secret queue/q,topic/t,producer/p,token/shop")
 		require.NotContains(t, out+notes, leaked)
 	}
@@ -135,4 +136,43 @@ tokens: [{name: shop, roles: [viewer], secret_env: LEAKED}]`)
 	s.run("token rotate shop")
 	s.run("apply -f - --set-secret token/shop")
 	thief.run("token whoami")
+}
+
+func TestApplySetsNoRemovedOrUnknownSecretUnlessToldTo(t *testing.T) {
+	s := newShell(t).with("LEAKED=a-secret-that-has-leaked").reading(`
+x-signed: &signed {url: "http://127.0.0.1:1/", secret_env: LEAKED}
+queues: [{name: q, target: *signed}]
+topics: [{name: t, type: fanout, check: *signed}]
+producers: [{name: p, check: *signed}]`)
+	const all = "queue/q,topic/t,producer/p"
+	s.run("apply -f -")
+	s.run("queue declare q --target-remove-secret")
+	s.run("topic declare t --check-remove-secret")
+	s.run("producer declare p --check-url=")
+	s.fails(4, "skipped "+all+";", "apply -f -")
+	require.False(t, decode[spec.Queue](s, "queue get q").Target.HasSecret)
+	s.run("apply -f - --set-secret " + all)
+	require.Equal(t, "unchanged queue q\nunchanged topic t\nunchanged producer p\n", s.run("apply -f -"))
+
+	out, _ := s.with("LEAKED=a-secret-that-is-unknown").exits(4, "apply -f -")
+	require.Contains(t, out, "the stored target.secret is not the file's")
+}
+
+func TestTheRefusalOfAnOldSecretNamesACommandThatRestoresIt(t *testing.T) {
+	s := newShell(t)
+	s.write("FILE", "the-old-secret")
+	s.write("fresh", "the-new-secret")
+	for _, declare := range []string{
+		"queue declare q --target-url http://127.0.0.1:1/ --target-secret-file ",
+		"topic declare t --type fanout --check-url http://127.0.0.1:1/ --check-secret-file ",
+		"producer declare p --check-url http://127.0.0.1:1/ --check-secret-file ",
+	} {
+		s.run(declare + "FILE")
+		s.run(declare + "fresh")
+		_, notes := s.exits(4, declare+"FILE")
+		_, cure, found := strings.Cut(notes, "run: rmq ")
+		require.True(t, found, notes)
+		s.run(strings.TrimSpace(cure))
+		s.run(declare + "FILE")
+	}
 }

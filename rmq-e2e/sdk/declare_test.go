@@ -58,3 +58,19 @@ func TestAProgramsStartUndoesNothing(t *testing.T) {
 	_, err = w.system.Stub(t).DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: w.system.Token, Queue: &rmqpb.Queue{Name: w.queue, Retention: new(int64(0))}})
 	require.ErrorContains(t, err, "retention must be more than 0")
 }
+
+func TestAReplicaWithAnOldSecretDoesNotUndoTheRotation(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, harness.Start(t, harness.Config{}), daltest.SQLite)
+	start := func(secret string) error {
+		_, err := rmq.NewBarrier(t.Context(), w.client, rmq.BarrierConfig{
+			DB: w.db, Dialect: rmq.SQLite, Producer: "shop", CheckURL: "http://127.0.0.1:1/", Secret: secret,
+		})
+		return err
+	}
+	require.NoError(t, errors.Join(start("old"), start("new")))
+	err := start("old")
+	require.ErrorIs(t, err, rmq.ErrConflict)
+	require.ErrorContains(t, err, "rmq producer declare shop --check-secret-file FILE --restore-secret")
+	require.NoError(t, start("new"))
+}

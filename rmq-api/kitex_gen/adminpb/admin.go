@@ -1910,9 +1910,10 @@ var fieldIDToName_Role = map[int16]string{
 }
 
 type RoleRequest struct {
-	Token     string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Role      *Role   `thrift:"role,2" frugal:"2,default,Role" json:"role"`
-	IfVersion *string `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
+	Token             string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Role              *Role   `thrift:"role,2" frugal:"2,default,Role" json:"role"`
+	IfVersion         *string `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
+	RemoveDescription bool    `thrift:"removeDescription,4" frugal:"4,default,bool" json:"removeDescription"`
 }
 
 func NewRoleRequest() *RoleRequest {
@@ -1944,6 +1945,10 @@ func (p *RoleRequest) GetIfVersion() (v string) {
 	return *p.IfVersion
 }
 
+func (p *RoleRequest) GetRemoveDescription() (v bool) {
+	return p.RemoveDescription
+}
+
 func (p *RoleRequest) IsSetRole() bool {
 	return p.Role != nil
 }
@@ -1963,6 +1968,7 @@ var fieldIDToName_RoleRequest = map[int16]string{
 	1: "token",
 	2: "role",
 	3: "ifVersion",
+	4: "removeDescription",
 }
 
 type RoleList struct {

@@ -1956,9 +1956,10 @@ var fieldIDToName_Topic = map[int16]string{
 }
 
 type DeclareQueueRequest struct {
-	Token     string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Queue     *Queue  `thrift:"queue,2" frugal:"2,default,Queue" json:"queue"`
-	IfVersion *string `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
+	Token         string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Queue         *Queue  `thrift:"queue,2" frugal:"2,default,Queue" json:"queue"`
+	IfVersion     *string `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
+	RestoreSecret bool    `thrift:"restoreSecret,4" frugal:"4,default,bool" json:"restoreSecret"`
 }
 
 func NewDeclareQueueRequest() *DeclareQueueRequest {
@@ -1990,6 +1991,10 @@ func (p *DeclareQueueRequest) GetIfVersion() (v string) {
 	return *p.IfVersion
 }
 
+func (p *DeclareQueueRequest) GetRestoreSecret() (v bool) {
+	return p.RestoreSecret
+}
+
 func (p *DeclareQueueRequest) IsSetQueue() bool {
 	return p.Queue != nil
 }
@@ -2009,12 +2014,14 @@ var fieldIDToName_DeclareQueueRequest = map[int16]string{
 	1: "token",
 	2: "queue",
 	3: "ifVersion",
+	4: "restoreSecret",
 }
 
 type DeclareProducerRequest struct {
-	Token     string    `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Producer  *Producer `thrift:"producer,2" frugal:"2,default,Producer" json:"producer"`
-	IfVersion *string   `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
+	Token         string    `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Producer      *Producer `thrift:"producer,2" frugal:"2,default,Producer" json:"producer"`
+	IfVersion     *string   `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
+	RestoreSecret bool      `thrift:"restoreSecret,4" frugal:"4,default,bool" json:"restoreSecret"`
 }
 
 func NewDeclareProducerRequest() *DeclareProducerRequest {
@@ -2046,6 +2053,10 @@ func (p *DeclareProducerRequest) GetIfVersion() (v string) {
 	return *p.IfVersion
 }
 
+func (p *DeclareProducerRequest) GetRestoreSecret() (v bool) {
+	return p.RestoreSecret
+}
+
 func (p *DeclareProducerRequest) IsSetProducer() bool {
 	return p.Producer != nil
 }
@@ -2065,12 +2076,14 @@ var fieldIDToName_DeclareProducerRequest = map[int16]string{
 	1: "token",
 	2: "producer",
 	3: "ifVersion",
+	4: "restoreSecret",
 }
 
 type DeclareTopicRequest struct {
-	Token     string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Topic     *Topic  `thrift:"topic,2" frugal:"2,default,Topic" json:"topic"`
-	IfVersion *string `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
+	Token         string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Topic         *Topic  `thrift:"topic,2" frugal:"2,default,Topic" json:"topic"`
+	IfVersion     *string `thrift:"ifVersion,3,optional" frugal:"3,optional,string" json:"ifVersion,omitempty"`
+	RestoreSecret bool    `thrift:"restoreSecret,4" frugal:"4,default,bool" json:"restoreSecret"`
 }
 
 func NewDeclareTopicRequest() *DeclareTopicRequest {
@@ -2102,6 +2115,10 @@ func (p *DeclareTopicRequest) GetIfVersion() (v string) {
 	return *p.IfVersion
 }
 
+func (p *DeclareTopicRequest) GetRestoreSecret() (v bool) {
+	return p.RestoreSecret
+}
+
 func (p *DeclareTopicRequest) IsSetTopic() bool {
 	return p.Topic != nil
 }
@@ -2121,6 +2138,7 @@ var fieldIDToName_DeclareTopicRequest = map[int16]string{
 	1: "token",
 	2: "topic",
 	3: "ifVersion",
+	4: "restoreSecret",
 }
 
 type BindRequest struct {

@@ -105,7 +105,7 @@ func conflicts(steps []manifest.Step) error {
 	}
 	list := strings.Join(ids, ",")
 	return refusal(spec.Conflict.Errorf(
-		"skipped %s; give the file the current secret or none, or, if the file's is a new one, add --set-secret %s", list, list))
+		"skipped %s; give the file the current secret or none, or, if the file's is new or known to be safe, add --set-secret %s", list, list))
 }
 
 func (c *applyCommand) read() (*manifest.File, error) {
@@ -168,14 +168,17 @@ func byName[T any](ctx context.Context, failure *error, needed bool, list func(c
 func (s *session) take(ctx context.Context, step manifest.Step) (secret string, err error) {
 	switch {
 	case step.Queue != nil:
+		step.Queue.RestoreSecret = step.RestoresSecret
 		_, err = s.rmq.DeclareQueue(ctx, wire.EncodeQueuePatch(s.token, *step.Queue))
 	case step.Topic != nil:
+		step.Topic.RestoreSecret = step.RestoresSecret
 		_, err = s.rmq.DeclareTopic(ctx, wire.EncodeTopicPatch(s.token, *step.Topic))
 	case step.Action == manifest.Remove:
 		_, err = s.rmq.UnbindQueue(ctx, wire.EncodeUnbind(s.token, step.Binding.Topic, step.Binding.Filter()))
 	case step.Binding != nil:
 		_, err = s.rmq.BindQueue(ctx, &rmqpb.BindRequest{Token: s.token, Topic: step.Binding.Topic, Binding: wire.EncodeBinding(step.Binding.Binding)})
 	case step.Producer != nil:
+		step.Producer.RestoreSecret = step.RestoresSecret
 		_, err = s.rmq.DeclareProducer(ctx, wire.EncodeProducerPatch(s.token, *step.Producer))
 	case step.Role != nil:
 		_, err = s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: step.Role.Encode(), IfVersion: &step.Role.Version})
@@ -191,8 +194,10 @@ func (s *session) declareToken(ctx context.Context, step manifest.Step) (secret 
 	if step.SetsSecret {
 		request.Secret = &t.Secret
 	}
-	if step.Action != manifest.Create {
+	if step.Action != manifest.Create || step.RestoresSecret {
 		request.IfVersion = &t.Version
+	}
+	if step.Action != manifest.Create {
 		_, err = s.admin.UpdateToken(ctx, request)
 		return "", err
 	}

@@ -160,16 +160,6 @@ func (s *session) deleted(kind, name string, err error) error {
 	return show(s.output, map[string]string{"deleted": name}, func(p *page) { p.line("Deleted %s %s.", kind, name) })
 }
 
-// untilStored repeats an edit, which reads settings and declares them, while others change them in between.
-func (s *session) untilStored(edit func() error) error {
-	for deadline := time.Now().Add(s.remote.Timeout); ; {
-		err := edit()
-		if e, ok := errors.AsType[*spec.Error](err); !ok || e.Field != spec.FieldIfVersion || time.Now().After(deadline) {
-			return err
-		}
-	}
-}
-
 // pager is a reply that holds one page of a list.
 type pager[Item any] interface {
 	GetItems() []Item

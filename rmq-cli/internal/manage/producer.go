@@ -25,8 +25,9 @@ type (
 	}
 	producerDelete  producerGet
 	producerDeclare struct {
-		Name  string     `arg:""`
-		Check checkFlags `embed:"" prefix:"check-"`
+		Name    string      `arg:""`
+		Check   checkFlags  `embed:"" prefix:"check-"`
+		Restore restoreFlag `embed:""`
 	}
 )
 
@@ -56,7 +57,8 @@ func (c *producerDeclare) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	return s.showProducer(s.rmq.DeclareProducer(ctx, wire.EncodeProducerPatch(s.token, spec.ProducerPatch{Name: c.Name, Check: check})))
+	patch := spec.ProducerPatch{Name: c.Name, Check: check, RestoreSecret: c.Restore.RestoreSecret}
+	return s.showProducer(s.rmq.DeclareProducer(ctx, wire.EncodeProducerPatch(s.token, patch)))
 }
 
 func (c *producerDelete) Run(ctx context.Context, s *session) error {
@@ -81,6 +83,10 @@ type endpointFlags struct {
 func (f endpointFlags) patch(prefix string) (spec.EndpointPatch, error) {
 	secret, err := readSecret(prefix+"-secret-file", f.SecretFile)
 	return spec.EndpointPatch{URL: f.URL, Secret: *cmp.Or(secret, new("")), RemoveSecret: f.RemoveSecret}, err
+}
+
+type restoreFlag struct {
+	RestoreSecret bool `help:"Allow a secret that was replaced or removed to come back."`
 }
 
 type checkFlags struct {

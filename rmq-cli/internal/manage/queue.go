@@ -82,6 +82,7 @@ type queueDeclare struct {
 	Name        string          `arg:""`
 	Description *string         `placeholder:"TEXT" help:"The business name."`
 	Check       checkFlags      `embed:"" prefix:"check-"`
+	Restore     restoreFlag     `embed:""`
 	Resend      []spec.Duration `placeholder:"WAIT" xor:"resend" help:"The waits between attempts, such as 10s,1m,1h."`
 	NoResend    bool            `xor:"resend" help:"Allow one attempt only."`
 	AckTimeout  *spec.Duration  `placeholder:"WAIT" help:"The least wait after a copy that nobody answers."`
@@ -106,7 +107,7 @@ func (c *queueDeclare) Run(ctx context.Context, s *session) error {
 	patch := spec.QueuePatch{
 		Name: c.Name, Description: c.Description, Check: check, AckTimeout: c.AckTimeout,
 		Target: spec.TargetPatch{Kind: c.TargetKind, Exchange: c.TargetExchange, Queue: c.TargetQueue, EndpointPatch: webhook},
-		DoneOn: c.DoneOn, Ordered: c.Ordered, Rate: c.Rate, Retention: c.Retention,
+		DoneOn: c.DoneOn, Ordered: c.Ordered, Rate: c.Rate, Retention: c.Retention, RestoreSecret: c.Restore.RestoreSecret,
 	}
 	if c.NoResend || len(c.Resend) > 0 {
 		patch.Resend = append([]spec.Duration{}, c.Resend...)

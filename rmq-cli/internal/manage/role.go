@@ -3,7 +3,6 @@ package manage
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
@@ -25,7 +24,7 @@ type (
 	}
 	roleDeclare struct {
 		Name        string            `arg:""`
-		Permission  []spec.Permission `required:"" help:"produce, consume, read, read_bodies, operate, write_queues, administer or schedule."`
+		Permission  []spec.Permission `required:"" help:"produce, consume, subscribe, read, read_bodies, operate, write_queues, administer or schedule."`
 		Pattern     []string          `required:"" help:"The names of queues, topics and producers that it covers. * stands for any text."`
 		Description *string           `help:"What the role is for. Left out, it stays as it is."`
 	}
@@ -59,25 +58,12 @@ func (c *roleDeclare) Run(ctx context.Context, s *session) error {
 	if strings.Join(c.Pattern, "") == "" {
 		return invalid("--pattern is empty; write '*' for every name")
 	}
-	return s.untilStored(func() error { return c.declare(ctx, s) })
-}
-
-func (c *roleDeclare) declare(ctx context.Context, s *session) error {
-	roles, err := s.roles(ctx)
-	if err != nil {
-		return err
-	}
-	role := admin.Role{Name: c.Name}
-	if i := slices.IndexFunc(roles, func(r admin.Role) bool { return r.Name == c.Name }); i >= 0 {
-		role = roles[i]
-	}
-	role.Permissions, role.Patterns = c.Permission, c.Pattern
-	set(&role.Description, c.Description)
-	reply, err := s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: role.Encode(), IfVersion: &role.Version})
+	patch := admin.RolePatch{Name: c.Name, Description: c.Description, Permissions: c.Permission, Patterns: c.Pattern}
+	reply, err := s.admin.DeclareRole(ctx, patch.Encode(s.token))
 	if err != nil {
 		return refusal(err)
 	}
-	role = admin.DecodeRole(reply)
+	role := admin.DecodeRole(reply)
 	return show(s.output, role, func(p *page) { p.table(roleHeader, [][]string{roleRow(role)}) })
 }
 

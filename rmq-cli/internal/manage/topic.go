@@ -30,9 +30,10 @@ type (
 	}
 	topicDelete  topicGet
 	topicDeclare struct {
-		Name  string         `arg:""`
-		Type  spec.TopicType `placeholder:"TYPE" help:"direct, fanout, topic or headers."`
-		Check checkFlags     `embed:"" prefix:"check-"`
+		Name    string         `arg:""`
+		Type    spec.TopicType `placeholder:"TYPE" help:"direct, fanout, topic or headers."`
+		Check   checkFlags     `embed:"" prefix:"check-"`
+		Restore restoreFlag    `embed:""`
 	}
 	topicBind struct {
 		Name   string            `arg:""`
@@ -77,7 +78,8 @@ func (c *topicDeclare) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	return s.showTopic(s.rmq.DeclareTopic(ctx, wire.EncodeTopicPatch(s.token, spec.TopicPatch{Name: c.Name, Type: c.Type, Check: check})))
+	patch := spec.TopicPatch{Name: c.Name, Type: c.Type, Check: check, RestoreSecret: c.Restore.RestoreSecret}
+	return s.showTopic(s.rmq.DeclareTopic(ctx, wire.EncodeTopicPatch(s.token, patch)))
 }
 
 func (c *topicBind) Run(ctx context.Context, s *session) error {

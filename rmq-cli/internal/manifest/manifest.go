@@ -14,19 +14,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 // MaxBytes is the size of the largest file.
 const MaxBytes = 8 << 20
-
-// Role is a role as a file declares it. What is nil stays as it is.
-type Role struct {
-	Name        string            `yaml:"name"`
-	Description *string           `yaml:"description"`
-	Permissions []spec.Permission `yaml:"permissions"`
-	Patterns    []string          `yaml:"patterns"`
-}
 
 // Token is an API token as a file declares it. What is zero stays as it is.
 type Token struct {
@@ -45,7 +38,7 @@ type File struct {
 	Topics    []Item[spec.TopicPatch]
 	Bindings  []Item[spec.TopicBinding]
 	Producers []Item[spec.ProducerPatch]
-	Roles     []Item[Role]
+	Roles     []Item[admin.RolePatch]
 	Tokens    []Item[Token]
 	// hasBindings is true for a bindings section that is empty, too.
 	hasBindings bool

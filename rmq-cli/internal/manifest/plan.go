@@ -111,12 +111,9 @@ func (p *planner) producer(patch spec.ProducerPatch) (Step, error) {
 	return step, cmp.Or(err, setOrRemove("check", patch.Check.EndpointPatch))
 }
 
-func (p *planner) role(r Role) (Step, error) {
+func (p *planner) role(r admin.RolePatch) (Step, error) {
 	old, exists := p.Roles[r.Name]
-	next := admin.Role{
-		Name: r.Name, Description: *cmp.Or(r.Description, &old.Description), Version: old.Version,
-		Permissions: orStored(r.Permissions, old.Permissions), Patterns: orStored(r.Patterns, old.Patterns),
-	}
+	next := r.Over(old)
 	step := compare(r.Name, exists, old.Normalized(), next.Normalized())
 	if step.Role = &next; old.BuiltIn {
 		return step, spec.Invalid.Fieldf("name", "is that of a built-in role; choose another")

@@ -32,19 +32,19 @@ func (s *Step) Secrets() []Secret {
 	return slices.DeleteFunc(all, func(secret Secret) bool { return *secret.Value == "" })
 }
 
-// Settle completes a step, given how one of its secrets compares with the stored one. Nothing tells a new secret
-// from one that has leaked and been replaced, so the file's takes a stored one's place only if the user says so.
+// Settle completes a step, given how one of its secrets compares with the stored one. The service does not remember
+// every secret that was replaced, so the file's takes a stored one's place only if the user says so.
 func (s *Step) Settle(secret Secret, match spec.SecretMatch, replace bool) {
 	switch {
 	case s.Action == Conflict:
 	case match == spec.SecretSame:
 		*secret.Value = "" // or it would undo a change that is made between now and the step
 	case match == spec.SecretNone || replace:
-		if s.SetsSecret = true; s.Action == Unchanged {
+		if s.SetsSecret, s.RestoresSecret = true, replace; s.Action == Unchanged {
 			s.Action = Update
 		}
-	case match == spec.SecretRevoked:
-		s.refuse("a token of this name was deleted, and its secret may be the file's")
+	case match == spec.SecretRetired:
+		s.refuse(fmt.Sprintf("the file's %s was replaced or removed, perhaps after a leak", secret.Setting))
 	default:
 		s.refuse(fmt.Sprintf("the stored %s is not the file's, and may have replaced it", secret.Setting))
 	}

@@ -33,6 +33,8 @@ type Step struct {
 	Changes []Change `json:"changes,omitempty"`
 	// SetsSecret says that the file gives a secret other than the stored one, and that it is set.
 	SetsSecret bool `json:"sets_secret,omitempty"`
+	// RestoresSecret says that the user wants the secret set even if it is a retired one.
+	RestoresSecret bool `json:"-"`
 	// Reason explains a Conflict.
 	Reason string `json:"reason,omitempty"`
 

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/admin"
@@ -154,30 +153,11 @@ func (a *api) mountRoles() {
 			if err := in.fill(&in.Body.Name); err != nil {
 				return nil, err
 			}
-			return a.declareRole(ctx, c, in.Body)
+			role := in.Body
+			patch := admin.RolePatch{Name: role.Name, Description: role.Description, Permissions: role.Permissions, Patterns: role.Patterns, IfVersion: role.Version}
+			return a.service.Admin.DeclareRole(ctx, patch.Encode(c.token))
 		})
 	command(a, a.operation("DELETE /roles/{name}", "deleteRole", "Delete a role that nobody has"), named(a.service.Admin.DeleteRole))
-}
-
-// declareRole words a change for the service, which takes an empty field for one that is left out unless a version is named.
-func (a *api) declareRole(ctx context.Context, c call, in roleChange) (*adminpb.Role, error) {
-	role := admin.Role{Name: in.Name, Description: *orZero(in.Description), Permissions: in.Permissions, Patterns: in.Patterns}
-	if in.Patterns != nil && len(in.Patterns) == 0 {
-		role.Patterns = []string{"*"}
-	}
-	if clears := in.Description != nil && *in.Description == ""; clears && in.Version == nil {
-		stored, err := a.service.Role(ctx, c.token, in.Name)
-		if err != nil && !errors.Is(err, spec.NotFound) {
-			return nil, err
-		}
-		if stored != nil && stored.Description != "" {
-			in.Version = &stored.Version
-			if in.Patterns == nil {
-				role.Patterns = stored.Patterns
-			}
-		}
-	}
-	return a.service.Admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: c.token, Role: role.Encode(), IfVersion: in.Version})
 }
 
 func (a *api) mountTokens() {

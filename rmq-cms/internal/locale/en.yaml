@@ -471,6 +471,8 @@ permission.produce: Produce
 permission.produce.hint: Send, confirm and cancel messages
 permission.consume: Consume
 permission.consume.hint: Receive, acknowledge and fail messages
+permission.subscribe: Subscribe
+permission.subscribe.hint: Bind your own queues to a topic, and so get its messages
 permission.read: Read
 permission.read.hint: See settings, counts and messages
 permission.read_bodies: Read bodies

@@ -445,6 +445,8 @@ permission.produce: 生产
 permission.produce.hint: 发送、确认和取消消息
 permission.consume: 消费
 permission.consume.hint: 接收消息、应答和报告失败
+permission.subscribe: 订阅
+permission.subscribe.hint: 将自己的队列绑定到主题，从而收到该主题的消息
 permission.read: 查看
 permission.read.hint: 查看配置、统计和消息
 permission.read_bodies: 查看消息体

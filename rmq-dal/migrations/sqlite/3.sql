@@ -1,1 +1,5 @@
 ALTER TABLE rmq_accounts ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
+
+CREATE TABLE IF NOT EXISTS rmq_retired_tokens (
+  hash TEXT NOT NULL PRIMARY KEY
+);

@@ -93,6 +93,12 @@ func (a *Authenticator) EditAccount(ctx context.Context, caller *Principal, edit
 		if err := cmp.Or(d.mayStore(caller, account), d.mayOutlast(caller, old, account)); err != nil || account == old {
 			return err
 		}
+		if err := d.refuseRetired(edit, old, account); err != nil {
+			return err
+		}
+		if account.SecretHash != old.SecretHash {
+			d.retire(old)
+		}
 		account = d.revise(account)
 		if account.Disabled || account.SecretHash != old.SecretHash {
 			d.endSessions(account.ID, "")
@@ -114,6 +120,7 @@ func (a *Authenticator) DeleteAccount(ctx context.Context, caller *Principal, ki
 			return err
 		}
 		delete(d.Accounts, account.ID)
+		d.retire(account)
 		d.endSessions(account.ID, "")
 		d.Record(a.entry(caller.Name, kind+".delete", name, ""))
 		return nil

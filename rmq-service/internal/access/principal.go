@@ -87,7 +87,7 @@ type grants map[spec.Permission]admin.Grant
 func grantsOf(roles ...admin.Role) grants {
 	all := grants{}
 	for _, role := range roles {
-		for _, permission := range role.Permissions {
+		for _, permission := range withIncluded(role.Permissions) {
 			earlier, held := all[permission]
 			grant := admin.Grant{Permission: permission}
 			if len(role.Patterns) > 0 && (!held || len(earlier.Patterns) > 0) {
@@ -97,6 +97,14 @@ func grantsOf(roles ...admin.Role) grants {
 		}
 	}
 	return all
+}
+
+// withIncluded adds subscribe to write_queues: whoever may change a topic may bind a queue to it, and let others do so.
+func withIncluded(permissions []spec.Permission) []spec.Permission {
+	if slices.Contains(permissions, spec.WriteQueues) && !slices.Contains(permissions, spec.Subscribe) {
+		return append(slices.Clip(permissions), spec.Subscribe)
+	}
+	return permissions
 }
 
 // lacks returns a part of other that g does not hold. The permission is empty if there is none.

@@ -63,23 +63,20 @@ func (a *Authenticator) Roles(ctx context.Context, caller *Principal) ([]admin.R
 
 // DeclareRole creates or changes a role, and returns it as stored. Only a caller who names the stored version
 // replaces it whole. For others, what they leave out stays, so that leaving out the patterns widens no role.
-func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, declared admin.Role, ifVersion *string) (admin.Role, error) {
-	if err := cmp.Or(caller.Has(spec.Administer), declared.Validate()); err != nil {
+func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, patch admin.RolePatch) (admin.Role, error) {
+	if err := cmp.Or(caller.Has(spec.Administer), patch.Over(admin.Role{}).Validate()); err != nil {
 		return admin.Role{}, err
 	}
 	var role admin.Role
 	err := a.administer(ctx, caller, func(d directory, caller *Principal) error {
-		old, exists := d.role(declared.Name)
+		old, exists := d.role(patch.Name)
 		if err := mayChangeRole(caller, old); err != nil {
 			return err
 		}
-		role = declared
-		if ifVersion == nil {
-			role = mergeRole(old, declared)
-		} else if *ifVersion != old.Version {
-			return errStale("role", role.Name, exists)
+		if patch.IfVersion != nil && *patch.IfVersion != old.Version {
+			return errStale("role", patch.Name, exists)
 		}
-		role = role.Normalized()
+		role = patch.Over(old).Normalized()
 		if err := cmp.Or(role.Validate(), mayChangeRole(caller, role)); err != nil {
 			return err
 		}
@@ -92,14 +89,6 @@ func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, decl
 		return nil
 	})
 	return role, err
-}
-
-func mergeRole(old, role admin.Role) admin.Role {
-	role.Description = cmp.Or(role.Description, old.Description)
-	if len(role.Patterns) == 0 {
-		role.Patterns = old.Patterns
-	}
-	return role
 }
 
 // DeleteRole deletes a role that nobody has.

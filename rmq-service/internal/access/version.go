@@ -1,6 +1,7 @@
 package access
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -11,12 +12,13 @@ import (
 // A version lets a caller make an edit only if nobody has made another since the caller looked.
 // What does not exist has the empty version.
 
-// accountVersion is a count and no digest, which would let its reader test guesses at a token's secret.
+// accountVersion leaves out the secret, or its reader could test guesses at it; the revision stands for that. The
+// other fields count too, because a service of the first release, which runs on during an upgrade, sets no revision.
 func accountVersion(account dal.Account) string {
 	if account.ID == "" {
 		return ""
 	}
-	return strconv.FormatInt(account.Revision, 10)
+	return versionOf(fmt.Sprintln(account.Revision, account.CreatedAt, account.Roles, account.Disabled, account.ExpiresAt))
 }
 
 // revise stores an edited account under a version that no account of its name has had.
@@ -27,8 +29,10 @@ func (d directory) revise(account dal.Account) dal.Account {
 }
 
 func roleVersion(role dal.Role) string {
-	return hashOf(strings.Join([]string{role.Description, role.Permissions, role.Patterns}, "\n"))[:24]
+	return versionOf(strings.Join([]string{role.Description, role.Permissions, role.Patterns}, "\n"))
 }
+
+func versionOf(fields string) string { return hashOf(fields)[:24] }
 
 func errStale(kind, name string, exists bool) error {
 	message := kind + " " + strconv.Quote(name) + " has changed since it was read"

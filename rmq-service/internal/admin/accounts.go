@@ -114,7 +114,7 @@ func (h *Handler) ListRoles(ctx context.Context, r *adminpb.CallerRequest) (*adm
 // DeclareRole implements AdminService.
 func (h *Handler) DeclareRole(ctx context.Context, r *adminpb.RoleRequest) (*adminpb.Role, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.Role, error) {
-		role, err := h.auth.DeclareRole(ctx, caller, admin.DecodeRole(r.Role), r.IfVersion)
+		role, err := h.auth.DeclareRole(ctx, caller, admin.DecodeRolePatch(r))
 		return role.Encode(), err
 	})
 }

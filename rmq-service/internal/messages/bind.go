@@ -20,14 +20,7 @@ func (h *Handler) BindQueue(ctx context.Context, r *rmqpb.BindRequest) (*rmqpb.B
 		if err := cmp.Or(validBinding(caller, r.Topic, b.Queue), caller.Can(spec.WriteQueues, b.Queue)); err != nil {
 			return nil, err
 		}
-		// A binding receives the topic's bodies. One that exists was allowed by someone, and can be repeated.
-		mayReceive := caller.CanAny(r.Topic, spec.Consume, spec.WriteQueues)
-		changed, err := h.Store.Bind(ctx, r.Topic, b, func(stored *spec.Topic) error {
-			if stored != nil && b.In(stored.Bindings) {
-				return nil
-			}
-			return mayReceive
-		})
+		changed, err := h.Store.Bind(ctx, r.Topic, b, func(stored *spec.Topic) error { return maySubscribe(caller, r.Topic, stored, b) })
 		if !changed {
 			return &rmqpb.BindReply{}, err
 		}
@@ -81,6 +74,25 @@ func (h *Handler) ListBindings(ctx context.Context, r *rmqpb.NameRequest) (*rmqp
 
 func validBinding(caller *access.Principal, topic, queue string) error {
 	return cmp.Or(caller.Has(spec.WriteQueues), spec.ValidateName("topic", topic), spec.ValidateName("queue", queue))
+}
+
+// maySubscribe guards a topic's bodies, which a binding receives, and its room for other subscribers.
+func maySubscribe(caller *access.Principal, topic string, stored *spec.Topic, b spec.Binding) error {
+	bindings := cmp.Or(stored, &spec.Topic{}).Bindings
+	// A binding that exists was allowed by someone, and can be repeated.
+	if b.In(bindings) || caller.Covers(spec.WriteQueues, topic) {
+		return nil
+	}
+	if err := caller.Can(spec.Subscribe, topic); err != nil || slices.ContainsFunc(bindings, b.Filter().Selects) {
+		return err
+	}
+	// All of the caller's queues count together, because it can declare as many as it likes.
+	own := slices.DeleteFunc(slices.Clone(bindings), func(other spec.Binding) bool { return !caller.Covers(spec.WriteQueues, other.Queue) })
+	if len(own) >= spec.MaxSubscriberBindings {
+		return spec.TooLarge.Errorf("the queues of %s have %d bindings to topic %q, and a subscriber's limit is %d; unbind one, or use a token with write_queues for the topic",
+			caller.Name, len(own), topic, spec.MaxSubscriberBindings)
+	}
+	return nil
 }
 
 // mayFeed lets a topic's declaration add bindings only to queues that the caller may change. Others' can stay.

@@ -30,13 +30,7 @@ func (h *Handler) compareSecret(ctx context.Context, caller *access.Principal, r
 	if err != nil {
 		return "", err
 	}
-	switch stored, err := c.Secret(dal.Kind(r.Kind), r.Name, r.Setting); {
-	case stored == "":
-		return spec.SecretNone, err
-	case sameSecret(stored, r.Secret):
-		return spec.SecretSame, nil
-	}
-	return spec.SecretDifferent, nil
+	return c.CompareSecret(dal.Kind(r.Kind), r.Name, r.Setting, r.Secret)
 }
 
 func sameSecret(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
