@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -19,8 +20,10 @@ const (
 	tellTimeout = 2 * time.Second
 	// askTimeout bounds the search for the outcome of a COMMIT that failed.
 	askTimeout = 10 * time.Second
-	// markersPerQuery stays under every driver's limit on parameters.
+	// markersPerQuery stays under every driver's limit on parameters, and within SQLite's on the parts of a UNION.
 	markersPerQuery = 500
+	// tallyMarker adds a character to a setting of a PostgreSQL transaction. Going back to a savepoint takes it away again.
+	tallyMarker = "set_config('rmq.markers', concat(current_setting('rmq.markers', true), '.'), true)"
 )
 
 // BarrierConfig describes a producer and its database.
@@ -102,14 +105,15 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 	if producer, err = client.DeclareProducer(ctx, producer); err != nil {
 		return nil, fmt.Errorf("rmq: declare producer %s: %w", cfg.Producer, err)
 	}
-	const into = "rmq_barrier (owner, id, written_at, committed) VALUES (?, ?, ?, %d)"
+	const into = "rmq_barrier (owner, id, written_at, committed) VALUES (?, ?, ?, %s)"
 	b := &Barrier{
 		markers: ledger{
 			client: client, db: db, table: table.name, owner: cfg.Producer,
 			minAge: cmp.Or(cfg.MinAge, defaultMarkerAge), needed: State.Undecided,
 		},
 		tags: tags, secret: cfg.Secret, checkTimeout: producer.Check.Timeout.Std(),
-		insertYes: db.flushing(db.bind("INSERT INTO " + fmt.Sprintf(into, 1))), insertIfNot: db.insertIfNew(fmt.Sprintf(into, 0)),
+		insertYes:   db.flushing(db.bind("INSERT INTO "+fmt.Sprintf(into, db.inTransactionOnly("1")))) + db.choose(", "+tallyMarker, "", ""),
+		insertIfNot: db.insertIfNew(fmt.Sprintf(into, "0")),
 	}
 	if err := b.markers.open(ctx); err != nil {
 		return nil, err
@@ -134,8 +138,11 @@ func (b *Barrier) TransactWith(ctx context.Context, opts *sql.TxOptions, body fu
 		return err
 	}
 	defer rollBack(sqlTx) // after a panic, the check-back cancels the messages
-	tx := &Tx{Tx: sqlTx.Tx, send: b.prepare}
-	err = tx.run(ctx, body)
+	tx := &Tx{Tx: sqlTx.Tx, dialect: b.markers.db.Dialect, send: b.prepare}
+	var kept int
+	if err = tx.run(ctx, body); err == nil && len(tx.ids) > 0 {
+		kept, err = b.keptMarkers(ctx, tx)
+	}
 	ctx = context.WithoutCancel(ctx)
 	if err != nil {
 		if sqlTx.Rollback() == nil {
@@ -149,7 +156,7 @@ func (b *Barrier) TransactWith(ctx context.Context, opts *sql.TxOptions, body fu
 	if len(tx.ids) == 0 { // there is no marker to ask
 		return unknownCommit(commitErr)
 	}
-	if commitErr == nil && b.allMarked(ctx, tx.ids) {
+	if commitErr == nil && kept == len(tx.ids) {
 		b.tell(ctx, tx.ids, func(string) bool { return true })
 		return nil
 	}
@@ -160,6 +167,9 @@ func (b *Barrier) TransactWith(ctx context.Context, opts *sql.TxOptions, body fu
 	b.tell(ctx, tx.ids, committed)
 	if slices.ContainsFunc(tx.ids, committed) {
 		return nil
+	}
+	if kept == 0 { // a commit would have left no marker either
+		return unknownCommit(commitErr)
 	}
 	return commitErr
 }
@@ -185,24 +195,41 @@ func (b *Barrier) prepare(ctx context.Context, tx *Tx, m Message) (string, error
 	return m.ID, err
 }
 
-// allMarked reports whether a committed transaction kept all its markers. One that went back to a
-// savepoint did not, and neither did one that MySQL rolled back over a deadlock that body ignored.
-func (b *Barrier) allMarked(ctx context.Context, ids []string) bool {
-	ctx, cancel := context.WithTimeout(ctx, tellTimeout)
-	defer cancel()
-	db := b.markers.db
-	for chunk := range slices.Chunk(ids, markersPerQuery) {
-		args := append(make([]any, 0, len(chunk)+1), b.markers.storedOwner)
+// keptMarkers counts the markers that a COMMIT would now store. Going back to a savepoint has undone the others.
+func (b *Barrier) keptMarkers(ctx context.Context, tx *Tx) (kept int, err error) {
+	kept, err = b.countMarkers(ctx, tx)
+	switch {
+	case errors.Is(err, sql.ErrTxDone): // body has ended it, and the stored markers say how
+		return 0, nil
+	case err != nil:
+		return 0, fmt.Errorf("rmq: count the transaction's markers: %w", err)
+	case kept < len(tx.ids) && tx.hasEnded(ctx):
+		return 0, unknownCommit(errEndedEarly)
+	}
+	return kept, nil
+}
+
+// countMarkers must not conflict with other transactions under SERIALIZABLE. So on PostgreSQL it reads no table,
+// and on MySQL it looks up each key by itself: for a list, MySQL may scan and lock other transactions' markers.
+func (b *Barrier) countMarkers(ctx context.Context, tx *Tx) (total int, err error) {
+	if tx.dialect == Postgres {
+		err = tx.Tx.QueryRowContext(ctx, "SELECT length(concat(current_setting('rmq.markers', true)))").Scan(&total)
+		return total, err
+	}
+	const one = "SELECT 1 FROM rmq_barrier WHERE owner = ? AND id = ? AND committed = 1"
+	for chunk := range slices.Chunk(tx.ids, markersPerQuery) {
+		var args []any
 		for _, id := range chunk {
-			args = append(args, id)
+			args = append(args, b.markers.storedOwner, id)
 		}
 		var found int
-		query := db.bind("SELECT COUNT(*) FROM rmq_barrier WHERE owner = ? AND committed = 1 AND id IN " + placeholders(len(chunk)))
-		if db.QueryRowContext(ctx, query, args...).Scan(&found) != nil || found != len(chunk) {
-			return false
+		query := "SELECT COUNT(*) FROM (" + one + strings.Repeat(" UNION ALL "+one, len(chunk)-1) + ") kept"
+		if err := tx.Tx.QueryRowContext(ctx, query, args...).Scan(&found); err != nil {
+			return 0, err
 		}
+		total += found
 	}
-	return true
+	return total, nil
 }
 
 // ask learns from the markers which of these messages committed.

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -58,24 +59,72 @@ func (e encoding) textColumns(names ...string) string {
 	return "convert_to(" + strings.Join(names, end+", convert_to(") + end
 }
 
-// decode turns stored text into UTF-8. The helpers store UTF-8 where they can, and other programs store the
-// server's encoding. Text that is neither stays as it is, and so fails validation.
-func (d database) decode(ctx context.Context, texts ...*string) error {
-	for _, text := range texts {
-		if d.server == "" || isASCII(*text) || d.holdsUTF8 && utf8.ValidString(*text) {
-			continue
-		}
-		err := d.QueryRowContext(ctx, "SELECT convert($1, getdatabaseencoding(), 'UTF8')", []byte(*text)).Scan(text)
-		if err != nil && !isUntranslatable(err) {
-			return err
-		}
+// An outbox row's reason starts with a mark of how its text is stored. The table has no column for that,
+// and a helper may lack the right to add one.
+const (
+	markUTF8     = "encoding=UTF8;"
+	markDatabase = "encoding=database;"
+	// defaultMark marks the rows of other programs. The first release's tables have no such default.
+	defaultMark = "DEFAULT CASE WHEN getdatabaseencoding() <> 'UTF8' THEN '" + markDatabase + "' END"
+)
+
+// ownMark is that of the text that textParameter stores.
+func (e encoding) ownMark() string {
+	switch {
+	case e.server == "":
+		return ""
+	case e.holdsUTF8:
+		return markUTF8
 	}
-	return nil
+	return markDatabase
 }
 
-// storable spells out what the database may have no characters for.
+// cutMark splits a stored reason.
+func cutMark(stored string) (mark, reason string) {
+	for _, mark := range []string{markUTF8, markDatabase} {
+		if reason, found := strings.CutPrefix(stored, mark); found {
+			return mark, reason
+		}
+	}
+	return "", stored
+}
+
+// decode turns the texts of one row into UTF-8. If it refuses the row, they stay as they are.
+//
+// A row with no mark may be from the first release's SDK, which stored UTF-8 unless its connection converted text.
+// So if all of it is valid UTF-8, and means something else in the database's encoding, only a person can tell.
+func (d database) decode(ctx context.Context, mark string, texts ...*string) (refusal, err error) {
+	if d.server == "" || mark == markUTF8 {
+		return nil, nil
+	}
+	maybeUTF8 := mark == "" && !slices.ContainsFunc(texts, func(text *string) bool { return !utf8.ValidString(*text) })
+	converted := make([]string, len(texts))
+	for i, text := range texts {
+		if converted[i] = *text; isASCII(*text) {
+			continue
+		}
+		err := d.QueryRowContext(ctx, "SELECT convert($1, getdatabaseencoding(), 'UTF8')", []byte(*text)).Scan(&converted[i])
+		switch {
+		case isUntranslatable(err) && maybeUTF8:
+			return nil, nil
+		case isUntranslatable(err):
+			return spec.Invalid.Errorf("the row's text has bytes that stand for no character in %s", d.server), nil
+		case err != nil:
+			return nil, err
+		case maybeUTF8 && converted[i] != *text:
+			refusal = spec.Invalid.Errorf("the row's text can be UTF-8 or %s: set parked_at = NULL, and reason = '%s' if it looks right in a "+
+				"SELECT with client_encoding UTF8, or reason = '%s' if it looks garbled", d.server, markDatabase, markUTF8)
+		}
+	}
+	for i := 0; i < len(texts) && refusal == nil; i++ {
+		*texts[i] = converted[i]
+	}
+	return refusal, nil
+}
+
+// storable spells out what the database may have no characters for, and so reads the same with any mark.
 func (e encoding) storable(text string) string {
-	if e.server == "" || e.holdsUTF8 {
+	if e.server == "" || isASCII(text) {
 		return text
 	}
 	return strings.Trim(fmt.Sprintf("%+q", text), `"`)

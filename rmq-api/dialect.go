@@ -61,6 +61,12 @@ func (d Dialect) insertIfNew(into string) string {
 	return d.bind("INSERT INTO " + into + " ON CONFLICT DO NOTHING")
 }
 
+// inTransactionOnly wraps the value of a NOT NULL column, so that MariaDB refuses the row once it has ended the
+// transaction, and would commit the row by itself. MySQL has no such variable, and skips the comments.
+func (d Dialect) inTransactionOnly(value string) string {
+	return d.choose(value, "/*M! IF(@@in_transaction, */ "+value+" /*M! , NULL) */", value)
+}
+
 // byKey makes a query walk the primary key. Left to itself, MySQL may scan or sort the whole table.
 func (d Dialect) byKey() string { return d.choose("", " FORCE INDEX (PRIMARY)", "") }
 

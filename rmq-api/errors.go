@@ -27,7 +27,8 @@ const (
 var (
 	// ErrClosed is the error of a call that [Client.Close] ended or came before.
 	ErrClosed = errors.New("rmq: the client is closed")
-	// ErrCommitUnknown wraps the error of a COMMIT whose outcome no marker could tell. The messages
+	// ErrCommitUnknown wraps the error of a COMMIT whose outcome no marker could tell, or reports
+	// that the database ended the transaction early and may have committed later statements. The messages
 	// are still delivered if and only if the transaction committed.
 	ErrCommitUnknown = errors.New("rmq: the transaction may or may not have committed")
 )

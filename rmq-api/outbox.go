@@ -49,8 +49,8 @@ func NewOutbox(ctx context.Context, client *Client, cfg OutboxConfig) (*Outbox, 
 	}
 	return &Outbox{
 		client: client, db: db, pollEvery: cmp.Or(cfg.PollEvery, DefaultPollEvery), committed: make(chan struct{}, 1),
-		insert: db.flushing(db.bind(`INSERT INTO rmq_outbox (id, queue, topic, msg_key, routing_key, content_type, headers, body, delay_ms, deliver_at)
-			VALUES (` + strings.Repeat(db.textParameter()+", ", 7) + "?, ?, ?)")),
+		insert: db.flushing(db.bind(`INSERT INTO rmq_outbox (id, queue, topic, msg_key, routing_key, content_type, headers, reason, body, delay_ms, deliver_at)
+			VALUES (` + strings.Repeat(db.textParameter()+", ", 8) + db.inTransactionOnly("?") + ", ?, ?)")),
 	}, nil
 }
 
@@ -64,13 +64,13 @@ func (o *Outbox) Transact(ctx context.Context, body func(*Tx) error) error {
 
 // TransactWith is [Outbox.Transact] with transaction options, such as an isolation level.
 func (o *Outbox) TransactWith(ctx context.Context, opts *sql.TxOptions, body func(*Tx) error) error {
-	send := func(ctx context.Context, tx *Tx, m Message) (string, error) { return o.Add(ctx, tx.Tx, m) }
+	send := func(ctx context.Context, tx *Tx, m Message) (string, error) { return o.Add(ctx, tx, m) }
 	tx, err := o.db.begin(ctx, opts)
 	if err != nil {
 		return err
 	}
 	defer rollBack(tx)
-	if err := (&Tx{Tx: tx.Tx, send: send}).run(ctx, body); err != nil {
+	if err := (&Tx{Tx: tx.Tx, dialect: o.db.Dialect, send: send}).run(ctx, body); err != nil {
 		return err
 	}
 	defer o.wake()
@@ -92,7 +92,8 @@ func (o *Outbox) Add(ctx context.Context, tx Transaction, m Message) (id string,
 	}
 	text, optional := o.db.textArgument, o.db.optionalText
 	_, err = tx.ExecContext(ctx, o.insert, text(m.ID), text(m.Queue), text(m.Topic), text(m.Key),
-		optional(m.RoutingKey), optional(m.ContentType), optional(string(headers)), m.Body, orNull(spec.CeilMillis(m.Delay)), orNull(wire.EncodeTime(m.DeliverAt)))
+		optional(m.RoutingKey), optional(m.ContentType), optional(string(headers)), optional(o.db.ownMark()),
+		m.Body, orNull(spec.CeilMillis(m.Delay)), orNull(wire.EncodeTime(m.DeliverAt)))
 	if err != nil {
 		return "", fmt.Errorf("rmq: insert into the outbox: %w", err)
 	}
@@ -137,14 +138,16 @@ func (o *Outbox) parkedRows(ctx context.Context, limit int) ([]parkedRow, error)
 		" FROM rmq_outbox WHERE parked_at IS NOT NULL ORDER BY seq LIMIT ?", limit)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		p := &rows[i]
-		err = o.db.decode(ctx, &p.ID, &p.Queue, &p.Topic, &p.Key, &p.Reason)
+		var mark string
+		mark, p.Reason = cutMark(p.Reason)
+		_, err = o.db.decode(ctx, mark, &p.ID, &p.Queue, &p.Topic, &p.Key)
 	}
 	return rows, err
 }
 
 // Unpark makes the relay try a parked row again, as after its queue has been declared.
 func (o *Outbox) Unpark(ctx context.Context, id string) error {
-	return o.changeParked(ctx, "UPDATE rmq_outbox SET parked_at = NULL, reason = NULL WHERE seq = ? AND parked_at IS NOT NULL", id)
+	return o.changeParked(ctx, "UPDATE rmq_outbox SET parked_at = NULL WHERE seq = ? AND parked_at IS NOT NULL", id)
 }
 
 // Discard deletes a parked row, which lets those behind it go.

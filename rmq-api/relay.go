@@ -93,7 +93,7 @@ type outboxRow struct {
 	seq     int64
 	message Message
 	// These are as any program may have written them. SQLite lets a number's column hold text.
-	headers          string
+	mark, headers    string
 	delay, deliverAt sql.NullString
 	item
 	refusal error
@@ -127,11 +127,10 @@ func (r *relay) pass(ctx context.Context) (moved int, err error) {
 			return 0, fmt.Errorf("flush the database's log: %w", err)
 		}
 	}
+	if page, err = r.decode(ctx, page); err != nil {
+		return 0, fmt.Errorf("read the outbox: %w", err)
+	}
 	for _, row := range page {
-		m := &row.message
-		if err := r.db.decode(ctx, &m.ID, &m.Queue, &m.Topic, &m.Key, &m.RoutingKey, &m.ContentType, &row.headers); err != nil {
-			return 0, fmt.Errorf("read the outbox: %w", err)
-		}
 		row.parse()
 	}
 	stored, sendErr := r.forward(ctx, page)
@@ -166,7 +165,7 @@ func (r *relay) read(ctx context.Context) ([]*outboxRow, error) {
 		query = tx.QueryContext
 	}
 	rows, err := query(ctx, r.db.bind(`SELECT seq, body, delay_ms, deliver_at, `+
-		r.db.textColumns("id", "queue", "topic", "msg_key", "routing_key", "content_type", "headers")+`
+		r.db.textColumns("id", "queue", "topic", "msg_key", "routing_key", "content_type", "headers", "reason")+`
 		FROM rmq_outbox o`+r.db.byKey()+` WHERE parked_at IS NULL AND (msg_key = '' OR NOT EXISTS (
 			SELECT 1 FROM rmq_outbox p`+r.db.choose("", " FORCE INDEX (rmq_outbox_parked)", "")+` WHERE p.parked_at IS NOT NULL
 			AND p.msg_key = o.msg_key AND p.queue = o.queue AND p.topic = o.topic AND p.seq < o.seq))
@@ -194,11 +193,12 @@ func (r *relay) read(ctx context.Context) ([]*outboxRow, error) {
 func scanOutboxRow(rows *sql.Rows) (*outboxRow, error) {
 	row := &outboxRow{}
 	m := &row.message
-	var routingKey, contentType, headers sql.NullString
-	if err := rows.Scan(&row.seq, &m.Body, &row.delay, &row.deliverAt, &m.ID, &m.Queue, &m.Topic, &m.Key, &routingKey, &contentType, &headers); err != nil {
+	var routingKey, contentType, headers, reason sql.NullString
+	if err := rows.Scan(&row.seq, &m.Body, &row.delay, &row.deliverAt, &m.ID, &m.Queue, &m.Topic, &m.Key, &routingKey, &contentType, &headers, &reason); err != nil {
 		return nil, err
 	}
 	m.RoutingKey, m.ContentType, row.headers = routingKey.String, contentType.String, headers.String
+	row.mark, _ = cutMark(reason.String)
 	return row, nil
 }
 
@@ -208,7 +208,7 @@ func (row *outboxRow) parse() {
 	delayMillis, delayErr := parseMillis("delay_ms", row.delay)
 	deliverAtMillis, deliverAtErr := parseMillis("deliver_at", row.deliverAt)
 	m.Delay, m.DeliverAt = spec.Millis(delayMillis), wire.DecodeTime(deliverAtMillis)
-	row.refusal = cmp.Or(parseHeaders(row.headers, &m.Headers), spec.ValidateID(m.ID), delayErr, deliverAtErr)
+	row.refusal = cmp.Or(row.refusal, parseHeaders(row.headers, &m.Headers), spec.ValidateID(m.ID), delayErr, deliverAtErr)
 	if row.refusal == nil {
 		row.SaveAndSendMessage, row.size, row.refusal = encodeMessage(context.Background(), *m)
 	}
@@ -292,7 +292,7 @@ func nextWave(rows []*outboxRow, stopped map[string]bool) (wave, rest []*outboxR
 
 func (r *relay) park(ctx context.Context, row *outboxRow) error {
 	_, err := r.db.ExecContext(ctx, r.db.bind("UPDATE rmq_outbox SET parked_at = ?, reason = "+r.db.textParameter()+" WHERE seq = ?"),
-		time.Now().UnixMilli(), r.db.textArgument(r.db.storable(spec.CleanReason(row.refusal.Error()))), row.seq)
+		time.Now().UnixMilli(), r.db.textArgument(row.mark+r.db.storable(spec.CleanReason(row.refusal.Error()))), row.seq)
 	if err == nil {
 		r.client.log.Error("rmq: parked a row of the outbox; it waits for a person", "seq", row.seq, "id", row.message.ID, "reason", row.refusal)
 	}

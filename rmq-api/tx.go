@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"sync"
+	"sync/atomic"
 )
 
 // Transaction is an open transaction, such as a *sql.Tx or a gorm.Tx. A pool or a connection is not
@@ -18,11 +20,16 @@ type Transaction interface {
 // Tx is a transaction that can also send messages. [Barrier.Transact] or [Outbox.Transact] ends it.
 type Tx struct {
 	*sql.Tx
-	send func(ctx context.Context, tx *Tx, m Message) (id string, err error)
+	dialect Dialect
+	send    func(ctx context.Context, tx *Tx, m Message) (id string, err error)
 
 	mu      sync.Mutex
 	ids     []string // of the barrier's pre-messages
 	sendErr error
+
+	// lastRows may yet end with an error. ended says why the database has ended the transaction.
+	lastRows atomic.Pointer[sql.Rows]
+	ended    atomic.Pointer[error]
 }
 
 // Send sends m if and only if the transaction commits, and returns its id. If Send fails, the
@@ -40,6 +47,10 @@ func (tx *Tx) Send(ctx context.Context, m Message) (id string, err error) {
 // Once ctx has ended it cannot, and COMMIT would only say that the transaction is over.
 func (tx *Tx) run(ctx context.Context, body func(*Tx) error) error {
 	err := body(tx)
+	tx.watchRows(ctx)
+	if ended := tx.ended.Load(); ended != nil && !errors.Is(err, *ended) {
+		return errors.Join(*ended, err)
+	}
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	return cmp.Or(err, tx.sendErr, ctx.Err())

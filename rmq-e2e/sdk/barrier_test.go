@@ -22,6 +22,8 @@ func TestBarrier(t *testing.T) {
 		"CommitSendsAllAndRollbackNone":            commitSendsAllAndRollbackNone,
 		"FailedSendRollsBackEvenIfIgnored":         failedSendRollsBackEvenIfIgnored,
 		"SavepointTakesItsMessageBack":             savepointTakesItsMessageBack,
+		"LostCommitWithNoMarkerLeftIsUnknown":      lostCommitWithNoMarkerLeftIsUnknown,
+		"SerializableSendsDoNotConflict":           serializableSendsDoNotConflict,
 		"PanicAndCancelledContextSendNothing":      panicAndCancelledContextSendNothing,
 		"UnknownCommitIsSettledByTheMarker":        unknownCommitIsSettledByTheMarker,
 		"UnknownCommitIsLeftToTheCheckBack":        unknownCommitIsLeftToTheCheckBack,
@@ -156,8 +158,7 @@ func unknownCommitIsLeftToTheCheckBack(w *world) {
 		p := w.barrier(w.client, rmq.BarrierConfig{DB: db, CheckAfter: 3 * time.Second, CheckTimeout: aWhile})
 		both.Go(func() {
 			id, err := w.pay(p, payment, func(*rmq.Tx) error {
-				faults.down.Store(true)
-				faults.loseReply(c.end)
+				faults.loseReply(func(tx driver.Tx) error { faults.down.Store(true); return c.end(tx) })
 				return nil
 			})
 			assert.ErrorIs(w, err, rmq.ErrCommitUnknown)
@@ -177,7 +178,8 @@ func TestBarrierLearnsOfACommitWhoseReplyTheNetworkLost(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			w := newWorld(t, system, kind)
 			link := servertest.NewLink(t, w.url)
-			db := daltest.Connect(t, link.URL)
+			w.migrate(w.dialect.DDL())
+			db, faults := w.as(link.URL).faultyDB()
 			db.SetMaxIdleConns(0)
 			p := w.barrier(w.client, rmq.BarrierConfig{DB: db})
 			var id string
@@ -187,7 +189,7 @@ func TestBarrierLearnsOfACommitWhoseReplyTheNetworkLost(t *testing.T) {
 				go func() {
 					var err error
 					id, err = w.pay(p, payment, func(*rmq.Tx) error {
-						link.Silence(servertest.ToClient)
+						faults.loseReply(func(tx driver.Tx) error { link.Silence(servertest.ToClient); return tx.Commit() })
 						return nil
 					})
 					result <- err

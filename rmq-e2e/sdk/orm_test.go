@@ -32,7 +32,7 @@ type (
 // orm holds the two recipes of docs/exactly-once.md.
 type orm struct {
 	// insert writes a row in a helper's transaction.
-	insert func(ctx context.Context, tx *sql.Tx, row any) error
+	insert func(ctx context.Context, tx gorm.ConnPool, row any) error
 	// payWithOutbox begins the transaction itself, and ends it as outcome says.
 	payWithOutbox func(ctx context.Context, outbox *rmq.Outbox, payment *Payment, m rmq.Message, outcome error) error
 }
@@ -72,7 +72,7 @@ func withBun(w *world) orm {
 		rmq.Postgres: pgdialect.New(), rmq.MySQL: mysqldialect.New(), rmq.SQLite: sqlitedialect.New(),
 	}[w.dialect])
 	return orm{
-		insert: func(ctx context.Context, tx *sql.Tx, row any) error {
+		insert: func(ctx context.Context, tx gorm.ConnPool, row any) error {
 			return failure(bunDB.NewInsert().Model(row).Conn(tx).Exec(ctx))
 		},
 		payWithOutbox: func(ctx context.Context, outbox *rmq.Outbox, payment *Payment, m rmq.Message, outcome error) error {
@@ -83,7 +83,7 @@ func withBun(w *world) orm {
 	}
 }
 
-func on(ctx context.Context, db *gorm.DB, tx *sql.Tx) *gorm.DB {
+func on(ctx context.Context, db *gorm.DB, tx gorm.ConnPool) *gorm.DB {
 	session := db.Session(&gorm.Session{Context: ctx, SkipDefaultTransaction: true})
 	session.Statement.ConnPool = tx
 	return session
@@ -97,7 +97,9 @@ func withGORM(w *world) orm {
 	gormDB, err := gorm.Open(dialector)
 	require.NoError(w, err)
 	return orm{
-		insert: func(ctx context.Context, tx *sql.Tx, row any) error { return on(ctx, gormDB, tx).Create(row).Error },
+		insert: func(ctx context.Context, tx gorm.ConnPool, row any) error {
+			return on(ctx, gormDB, tx).Create(row).Error
+		},
 		payWithOutbox: func(ctx context.Context, outbox *rmq.Outbox, payment *Payment, m rmq.Message, outcome error) error {
 			return gormDB.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
 				return cmp.Or(tx.Create(payment).Error, failure(outbox.Add(ctx, tx.Statement.ConnPool.(gorm.Tx), m)), outcome)
@@ -112,7 +114,7 @@ func useORM(w *world, o orm) {
 	message := func(payment string) rmq.Message { return rmq.Message{Queue: w.queue, Body: []byte(payment)} }
 	for _, outcome := range []error{errChangedMind, nil} {
 		require.Equal(w, outcome, barrier.Transact(ctx, func(tx *rmq.Tx) error {
-			return cmp.Or(o.insert(ctx, tx.Tx, &Payment{1, 100}), failure(tx.Send(ctx, message("1"))), outcome)
+			return cmp.Or(o.insert(ctx, tx, &Payment{1, 100}), failure(tx.Send(ctx, message("1"))), outcome)
 		}))
 		require.Equal(w, outcome, o.payWithOutbox(ctx, outbox, &Payment{2, 100}, message("2"), outcome))
 	}

@@ -148,6 +148,86 @@ func (w *world) checkLedgerText(other *sql.DB, text string) {
 	require.Equal(w, no, replica.answer(w.checkBack(sender.name, text, secret, time.Now())).Body.String())
 }
 
+func TestTextThatLooksLikeUTF8IsNeverGuessed(t *testing.T) {
+	t.Parallel()
+	system := harness.Start(t, harness.Config{Database: daltest.SQLite})
+	for encoding, text := range map[string]string{"LATIN1": "NESTLÉ®", "WIN1251": "Ні", "EUC_JP": "銚"} {
+		t.Run(encoding, func(t *testing.T) {
+			t.Parallel()
+			w := &world{T: t, system: system, client: system.Client(t), dialect: rmq.Postgres, url: daltest.EncodedURL(t, encoding)}
+			w.db, w.queue = w.pool(""), "queue-"+rmq.NewID()
+			outbox, converting := w.outbox(w.client), w.pool("client_encoding=UTF8")
+			// Through w.db, which converts nothing, this stores what the first release's SDK stored.
+			insert := func(db *sql.DB, text string) []string {
+				id := text + rmq.NewID()
+				_, err := db.ExecContext(t.Context(), "INSERT INTO rmq_outbox (id, queue, msg_key, routing_key, headers, body) VALUES ($1, $2, $1, $3, $4, 'x')",
+					id, w.queue, text, `{"name":"`+text+`"}`)
+				require.NoError(t, err)
+				return []string{id, id, text, text}
+			}
+			add := func() []string {
+				id := text + rmq.NewID()
+				w.add(outbox, rmq.Message{ID: id, Queue: w.queue, Key: id, RoutingKey: text, Headers: map[string]string{"name": text}, Body: []byte("x")})
+				return []string{id, id, text, text}
+			}
+			requireTexts := func(want ...[]string) {
+				require.ElementsMatch(t, want, each(w.pull(w.queue, len(want)), func(d *rmq.Delivery) []string {
+					return []string{d.ID, d.Key, d.RoutingKey, d.Headers["name"]}
+				}))
+			}
+			awaitParked := func(count int) (parked []rmq.Parked) {
+				w.until("the rows are parked", func() bool { parked = must(outbox.Parked(t.Context(), 10)); return len(parked) == count })
+				return parked
+			}
+			w.startRelay()
+
+			// The rows keep their marks while they are parked for want of their queue.
+			inserted, added := insert(converting, text), add()
+			parked := awaitParked(2)
+			w.declare(rmq.Queue{Name: w.queue})
+			require.Equal(t, []string{inserted[0], added[0]}, each(parked, func(p rmq.Parked) string { return p.ID }))
+			require.NoError(t, outbox.Unpark(t.Context(), inserted[0]))
+			w.exec(w.documented("Try them again"))
+			requireTexts(inserted, added)
+
+			w.exec("ALTER TABLE rmq_outbox ALTER reason DROP DEFAULT") // as the first release made it
+			inserted, released := insert(converting, text), insert(w.db, "Köln")
+			plain := insert(converting, text+" "+map[string]string{"LATIN1": "ö", "WIN1251": "я", "EUC_JP": "あ"}[encoding])
+			requireTexts(plain, add())
+			for _, p := range awaitParked(2) {
+				require.Regexp(t, "can be UTF-8 or "+encoding+".*'encoding=database;'.*'encoding=UTF8;'", p.Reason)
+			}
+			w.exec("UPDATE rmq_outbox SET parked_at = NULL, reason = CASE WHEN id LIKE 'K%' THEN 'encoding=UTF8;' ELSE 'encoding=database;' END")
+			requireTexts(inserted, released)
+
+			w.exec(w.documented("Mark the rows of other programs"))
+			requireTexts(insert(converting, text))
+		})
+	}
+}
+
+func TestNoRowOvertakesAParkedOneInAnotherEncoding(t *testing.T) {
+	t.Parallel()
+	system := harness.Start(t, harness.Config{Database: daltest.SQLite})
+	w := &world{T: t, system: system, client: system.Client(t), dialect: rmq.Postgres, url: daltest.EncodedURL(t, "WIN1251")}
+	w.db = w.pool("client_encoding=UTF8")
+	w.queue = w.declare(rmq.Queue{})
+	outbox := w.outbox(w.client)
+	w.exec(fmt.Sprintf(`INSERT INTO rmq_outbox (id, queue, msg_key, body, headers, reason) VALUES
+		('ambiguous', '%s', 'Ні', 'x', NULL, NULL), ('behind', '%[1]s', 'Ні', 'x', '{"a":"я"}', NULL),
+		('bad', '%[1]s', 'Да', 'x', 'no JSON', DEFAULT)`, w.queue))
+	w.background(outbox.Relay)
+	w.until("two rows are parked", func() bool { return w.count("rmq_outbox WHERE parked_at IS NOT NULL") == 2 })
+	w.add(outbox, rmq.Message{ID: "late", Queue: w.queue, Key: "Да", Body: []byte("x")}, rmq.Message{ID: "free", Queue: w.queue, Key: "Так", Body: []byte("x")})
+	w.until("three rows are parked", func() bool { return w.count("rmq_outbox WHERE parked_at IS NOT NULL") == 3 })
+	w.requireDelivered("free")
+
+	require.NoError(t, outbox.Discard(t.Context(), "bad"))
+	require.NoError(t, outbox.Unpark(t.Context(), "late"))
+	require.NoError(t, outbox.Discard(t.Context(), "ambiguous"))
+	w.requireDelivered("late", "behind")
+}
+
 func TestInboxOnLatin1KnowsRowsThatHoldPlainText(t *testing.T) {
 	t.Parallel()
 	w := &world{T: t, dialect: rmq.Postgres, url: daltest.EncodedURL(t, "LATIN1"), client: idleClient(t)}

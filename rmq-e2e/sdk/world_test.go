@@ -87,6 +87,13 @@ func newWorld(t *testing.T, system *harness.System, kind daltest.Kind) *world {
 // neighbour is another program with a database of the same kind.
 func (w *world) neighbour() *world { return newWorld(w.T, w.system, daltest.Kind(w.dialect)) }
 
+// as returns the same world, with another URL for its database.
+func (w *world) as(url string) *world {
+	other := *w
+	other.url, other.db = url, daltest.Connect(w.T, url)
+	return &other
+}
+
 // declare declares a pull queue, under a fresh name if it has none.
 func (w *world) declare(q rmq.Queue) string {
 	w.Helper()
