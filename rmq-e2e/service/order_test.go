@@ -39,8 +39,9 @@ func acknowledgementReleasesTheNextOfItsKey(w *world) {
 
 func deadMessageHoldsOnlyItsOwnKey(w *world) {
 	queue := w.queue(rmq.Queue{Ordered: true, Resend: []rmq.Duration{moment}})
+	var mended sync.Map
 	received := w.consume(queue, func(_ context.Context, d *rmq.Delivery) error {
-		if string(d.Body) == "bad" && d.Number <= 2 {
+		if _, ok := mended.Load(d.ID); string(d.Body) == "bad" && !ok {
 			return errors.New("not yet")
 		}
 		return nil
@@ -53,6 +54,7 @@ func deadMessageHoldsOnlyItsOwnKey(w *world) {
 		assert.Empty(w, received.of(behind))
 		assert.Equal(w, dead, w.message(behind).WaitsBehind.GetId())
 
+		mended.Store(dead, true)
 		w.operate(action, dead)
 		w.await(rmq.Done, behind)
 		assert.True(w, w.states(dead)[dead].Finished())
