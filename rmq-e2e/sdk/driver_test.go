@@ -78,6 +78,14 @@ func (c faultyConn) Prepare(query string) (driver.Stmt, error) {
 	return c.Conn.Prepare(query)
 }
 
+// ExecContext lets savepoints pass, which MySQL cannot prepare. All else goes through Prepare.
+func (c faultyConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	if !strings.Contains(query, "SAVEPOINT") {
+		return nil, driver.ErrSkip
+	}
+	return c.Conn.(driver.ExecerContext).ExecContext(ctx, query, args)
+}
+
 func (c faultyConn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
 	tx, err := c.Conn.(driver.ConnBeginTx).BeginTx(ctx, opts)
 	return faultyTx{tx, c.faults}, err

@@ -3,6 +3,7 @@ package sdk_test
 import (
 	"database/sql"
 	"database/sql/driver"
+	"strings"
 	"sync"
 	"testing"
 
@@ -96,13 +97,15 @@ func TestIgnoredDeadlockIsNoCommit(t *testing.T) {
 			w := newWorld(t, system, daltest.MySQL)
 			w.exec("CREATE TABLE locks (id INT PRIMARY KEY, n INT)")
 			w.exec("INSERT INTO locks VALUES (1, 0), (2, 0)")
+			mariaDB := strings.Contains(w.column("SELECT VERSION()")[0], "MariaDB")
 			barrier, outbox := w.barrier(w.client, rmq.BarrierConfig{}), w.outbox(w.client)
 			for _, run := range []struct {
 				through transactor
 				goesOn  bool
 			}{{barrier, false}, {barrier, true}, {outbox, false}, {outbox, true}} {
-				if c.unseen && run.through == outbox && !run.goesOn {
-					continue // nothing that the outbox sends to the database can show it
+				// Unless a barrier's marker goes missing, only MariaDB shows it, at the next send.
+				if c.unseen && ((run.goesOn && !mariaDB) || (run.through == outbox && !run.goesOn)) {
+					continue
 				}
 				_, err := w.pay(run.through, 1, func(tx *rmq.Tx) error {
 					w.loseDeadlock(tx, func() error { return c.step(tx) })
