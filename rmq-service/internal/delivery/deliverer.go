@@ -44,6 +44,7 @@ type Deliverer struct {
 	// copies holds, by id, those that are with the broker or whose outcome is not written yet.
 	copies   map[string]*outgoing
 	outcomes []outcome
+	tracked  bool
 	// dueHandovers holds the lanes of handed-over messages that were due when the agenda was last read.
 	dueHandovers map[string]bool
 	// nextLook is when the agenda is read next.

@@ -58,6 +58,8 @@ func (d *Deliverer) readAgenda(ctx context.Context, reload bool) error {
 		if _, err := d.Store.Reload(ctx); err != nil {
 			return err
 		}
+	}
+	if reload && d.takeTracked() { // an idle replica needs no count
 		if _, err := d.Store.DiscardCount(ctx); err != nil {
 			return err
 		}

@@ -28,9 +28,17 @@ type outgoing struct {
 func (d *Deliverer) track(q *spec.Queue, c *dal.Change) *outgoing {
 	m := c.After
 	out := &outgoing{queue: q, id: m.ID, delivery: m.Delivery, weight: m.Weight(), discardCount: c.DiscardCount, message: m}
-	d.copies[m.ID] = out
+	d.copies[m.ID], d.tracked = out, true
 	d.charge(q, 1, out.weight)
 	return out
+}
+
+// takeTracked reports whether a copy has gone out since the last call.
+func (d *Deliverer) takeTracked() (tracked bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	tracked, d.tracked = d.tracked, false
+	return tracked
 }
 
 // completeAndSend reads the content that the commit did not have, and sends.
