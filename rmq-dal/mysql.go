@@ -166,7 +166,7 @@ func (mysql) lockCatalog(ctx context.Context, tx bun.Tx) error {
 }
 
 func (mysql) storeMessages(ctx context.Context, t *transaction, w *messageWrites) error {
-	return storeAsText(ctx, t, w, " LOCK IN SHARE MODE", func(rows []string) string {
+	return storeAsText(ctx, t, w, " LOCK IN SHARE MODE", spec.MaxBody, func(rows []string) string {
 		// The empty first SELECT only names the columns. The table's own types would put the rows in a file.
 		names := "SELECT NULL AS old_version, " + join(updateColumns, func(c column) string { return "NULL AS " + c.name }) + " FROM DUAL WHERE false"
 		return "UPDATE (" + names + " UNION ALL SELECT " + strings.Join(rows, " UNION ALL SELECT ") + ") v" +

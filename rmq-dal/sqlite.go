@@ -99,7 +99,8 @@ func (sqlite) agenda() string                            { return recursiveAgend
 func (sqlite) lockCatalog(context.Context, bun.Tx) error { return nil }
 
 func (sqlite) storeMessages(ctx context.Context, t *transaction, w *messageWrites) error {
-	return storeAsText(ctx, t, w, "", func(rows []string) string {
+	// SQLite parses in this process, outside Go's memory limit, and a body in hex would be copied several times.
+	return storeAsText(ctx, t, w, "", 64<<10, func(rows []string) string {
 		return "WITH v (old_version, " + join(updateColumns, columnName) + ") AS (VALUES (" + strings.Join(rows, "), (") + "))" +
 			" UPDATE rmq_messages AS m SET " + assignments("") + " FROM v WHERE m.id = +v.id AND m.version = +v.old_version"
 	})

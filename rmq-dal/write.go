@@ -91,32 +91,39 @@ func (t *transaction) writeLines(ctx context.Context, lines map[string]*line) er
 }
 
 // storeAsText is storeMessages for databases without arrays. The dialect spells the update, given each row's values.
-func storeAsText(ctx context.Context, t *transaction, w *messageWrites, shareLock string, update func(rows []string) string) error {
+// A body of more than largestLiteral bytes goes as a parameter.
+func storeAsText(ctx context.Context, t *transaction, w *messageWrites, shareLock string, largestLiteral int, update func(rows []string) string) error {
 	tx, err := t.begin(ctx)
 	if err != nil {
 		return err
 	}
 	d := tx.Dialect()
 	var text []byte
+	var bodies []any
 	for i, m := range w.inserts {
 		if len(text) == 0 {
 			text = append(text, "INSERT INTO rmq_messages ("+join(allColumns, columnName)+") VALUES ("...)
 		} else {
 			text = append(text, ",("...)
 		}
-		text = append(appendLiterals(d, text, allColumns, m), ')')
+		if len(m.Body) > largestLiteral && m.ParentID == "" {
+			text, bodies = append(appendLiterals(d, text, rowColumns, m), ",?)"...), append(bodies, m.Body)
+		} else {
+			text = append(appendLiterals(d, text, allColumns, m), ')')
+		}
 		if len(text) >= statementBytes || i == len(w.inserts)-1 {
-			if _, err := t.driver().ExecContext(ctx, string(text)); err != nil {
+			if _, err := t.driver().ExecContext(ctx, string(text), bodies...); err != nil {
 				return err
 			}
-			text = text[:0]
+			text, bodies = text[:0], nil
 		}
 	}
 	var rows []string
 	size := 0
 	for i, m := range w.updates {
 		text = appendLiterals(d, append(strconv.AppendInt(text[:0], w.oldVersions[i], 10), ','), updateColumns, m)
-		rows, size = append(rows, string(text)), size+len(text)
+		// The bodies count too: SQLite rewrites each row whole, and keeps the old ones in memory until the statement ends.
+		rows, size = append(rows, string(text)), size+len(text)+int(m.Size)
 		if size < statementBytes && len(rows) < statementRows && i < len(w.updates)-1 {
 			continue
 		}

@@ -56,6 +56,21 @@ func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 	})
 }
 
+func TestOneCommitOfManyLargeMessagesDoesNotHoldThemAll(t *testing.T) {
+	t.Parallel()
+	const count = 40
+	f := start(t, harness.Config{Database: daltest.SQLite})
+	queue, body := f.declare(rmq.Queue{Name: "large"}), make([]byte, spec.MaxBody)
+	var ids []string
+	for range count {
+		ids = append(ids, f.batch(rmq.SendOp(rmq.Message{Queue: queue, Body: body}))...)
+	}
+	f.Services[0].Crash() // for a fresh peak
+	before := f.peakResident()
+	f.onEach(rmq.AckOp, ids)
+	assert.Less(t, f.peakResident()-before, float64(count*spec.MaxBody))
+}
+
 func TestStalledDatabaseIsRefusedInBoundedMemory(t *testing.T) {
 	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
 		url, stall := stallable(t, kind)
@@ -171,24 +186,29 @@ func underRace() bool {
 // peakMemory is the most that the service has had resident. The race detector multiplies that, so
 // with it, this is the most that Go's runtime has taken from the system.
 func (f fixture) peakMemory() float64 {
-	number := func(pattern, text string) float64 {
-		match := regexp.MustCompile(pattern).FindStringSubmatch(text)
-		require.NotNil(f.t, match, pattern)
-		n, err := strconv.ParseFloat(match[1], 64)
-		require.NoError(f.t, err)
-		return n
-	}
 	if underRace() {
 		var metrics string
 		require.Eventually(f.t, func() bool {
 			_, metrics = f.Services[0].Get("/metrics")
 			return metrics != ""
 		}, harness.Patience, harness.Poll)
-		return number(`\ngo_memstats_sys_bytes (\S+)`, metrics)
+		return f.number(`\ngo_memstats_sys_bytes (\S+)`, metrics)
 	}
+	return f.peakResident()
+}
+
+func (f fixture) peakResident() float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.Services[0].PID()))
 	require.NoError(f.t, err)
-	return 1024 * number(`VmHWM:\s*(\d+) kB`, string(status))
+	return 1024 * f.number(`VmHWM:\s*(\d+) kB`, string(status))
+}
+
+func (f fixture) number(pattern, text string) float64 {
+	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
+	require.NotNil(f.t, match, pattern)
+	n, err := strconv.ParseFloat(match[1], 64)
+	require.NoError(f.t, err)
+	return n
 }
 
 // batchFrame encodes a request once, so that the callers cost the test no memory. Its messages get new ids each time.
