@@ -52,6 +52,14 @@ func (co *consumer) leaseLength() time.Duration {
 
 func (co *consumer) newHolder() string { return co.cfg.Name + "#" + NewID() }
 
+// holder names the job to the service. Most jobs never need a name, so it is made at the first use.
+func (j *job) holder() string {
+	if j.lease.holder == "" {
+		j.lease.holder = j.newHolder()
+	}
+	return j.lease.holder
+}
+
 // startRenewing sets the time of the first word about the job.
 func (j *job) startRenewing() {
 	wait := min(leaseAfter, time.Duration(j.ackTimeout.Load())/4)
@@ -181,10 +189,7 @@ func (j *job) extend() error {
 			return err
 		}
 	}
-	if l.holder == "" {
-		l.holder = j.newHolder()
-	}
-	request := &rmqpb.ExtendRequest{MessageId: l.id, Consumer: l.holder, Lease: j.leaseLength().Milliseconds(), Status: string(l.status)}
+	request := &rmqpb.ExtendRequest{MessageId: l.id, Consumer: j.holder(), Lease: j.leaseLength().Milliseconds(), Status: string(l.status)}
 	return j.takeLease(item{BatchItem: rmqpb.BatchItem{ExtendMessage: request}, size: itemOverhead + len(l.id) + len(l.holder)})
 }
 
@@ -195,17 +200,14 @@ func (j *job) handOver() error {
 	if l.refused {
 		return ErrInvalid
 	}
-	if l.holder == "" {
-		l.holder = j.newHolder()
-	}
 	m := Message{
-		ID: cmp.Or(j.broker.id, l.holder[len(j.cfg.Name)+1:]), Queue: d.Queue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
+		ID: cmp.Or(j.broker.id, j.holder()[len(j.cfg.Name)+1:]), Queue: d.Queue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
 		ContentType: d.ContentType, Headers: maps.Clone(d.Headers), Body: d.Body,
 	}
 	delete(m.Headers, "x-death")
 	request := &rmqpb.HandOverRequest{
 		Message: wire.EncodeMessage(&m), BrokerQueue: j.broker.queue, AmqpMessageId: d.ID, Seal: j.broker.seal,
-		Consumer: l.holder, Lease: j.leaseLength().Milliseconds(),
+		Consumer: j.holder(), Lease: j.leaseLength().Milliseconds(),
 	}
 	err := ErrTooLarge.Errorf("the body is over the limit")
 	if len(m.Body) <= spec.MaxBody {

@@ -187,12 +187,7 @@ func (o *Outbox) findParked(ctx context.Context, id string) (seqs []int64, err e
 	return seqs, err
 }
 
-func (o *Outbox) wake() {
-	select {
-	case o.committed <- struct{}{}:
-	default:
-	}
-}
+func (o *Outbox) wake() { signal(o.committed) }
 
 func orNull[T comparable](value T) sql.Null[T] {
 	return sql.Null[T]{V: value, Valid: value != *new(T)}
