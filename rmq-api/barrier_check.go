@@ -8,7 +8,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/reliable-message/rmq/rmq-api/signing"
+	"github.com/reliable-message/rmq/rmq-api/shared/signing"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/reliable-message/rmq/rmq-api/dial"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 

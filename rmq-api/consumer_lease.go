@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 // A copy that is answered quickly costs one call, its answer. For any other, the consumer takes a lease from the

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 // pullWait is also the longest that an idle consumer of a pull queue takes to stop.

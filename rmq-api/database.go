@@ -9,7 +9,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/reliable-message/rmq/rmq-api/durable"
+	"github.com/reliable-message/rmq/rmq-api/shared/durable"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 // DeclareQueue creates a queue, or changes the settings that are not zero in q, and returns all of them.

@@ -8,8 +8,8 @@ import (
 	"github.com/cloudwego/kitex/client/callopt"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 // Send stores m and delivers it at least once. To tie a message to a transaction, use a [Barrier] or an [Outbox].

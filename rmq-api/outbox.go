@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 // DefaultPollEvery is how often an idle relay looks for rows, unless [OutboxConfig] says otherwise.

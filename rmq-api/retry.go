@@ -8,7 +8,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/reliable-message/rmq/rmq-api/dial"
+	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 )
 
 // newBackOff returns the waits between attempts at anything: 50 ms, doubling up to most, with jitter.

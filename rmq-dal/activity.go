@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // Replicas count in memory and store their counts every second or so. The hot commit holds no counter.
@@ -30,13 +32,13 @@ type Activity struct {
 // AddActivity adds to the stored counts. Each minute and queue may appear once.
 func (s *Store) AddActivity(ctx context.Context, counts []*Activity) error {
 	slices.SortFunc(counts, func(a, b *Activity) int { return strings.Compare(a.Queue, b.Queue) })
-	for chunk := range slices.Chunk(counts, statementRows) {
-		q := s.updateOnConflict(s.db.NewInsert().Model(&chunk), "minute, queue")
+	for chunk := range slices.Chunk(counts, database.StatementRows) {
+		q := s.db.UpdateOnConflict(s.db.Writes.NewInsert().Model(&chunk), "minute, queue")
 		for _, column := range []string{"confirmed", "delivered", "done", "failed", "dead"} {
-			q = q.Set(column + " = rmq_activity." + column + " + " + s.dialect.incoming(column))
+			q = q.Set(column + " = rmq_activity." + column + " + " + s.db.Incoming(column))
 		}
 		if _, err := q.Exec(ctx); err != nil {
-			return s.safe(err)
+			return s.db.Safe(err)
 		}
 	}
 	return nil
@@ -44,22 +46,22 @@ func (s *Store) AddActivity(ctx context.Context, counts []*Activity) error {
 
 // PurgeActivity deletes the counts that are past their retention.
 func (s *Store) PurgeActivity(ctx context.Context) error {
-	_, err := s.db.ExecContext(ctx, "DELETE FROM rmq_activity WHERE minute < ?", s.Now()-ActivityRetention.Milliseconds())
-	return s.safe(err)
+	_, err := s.db.Writes.ExecContext(ctx, "DELETE FROM rmq_activity WHERE minute < ?", s.Now()-ActivityRetention.Milliseconds())
+	return s.db.Safe(err)
 }
 
 // NoteAnswered raises, for each queue, the time at which the latest answered copy went out.
 func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error {
-	for queues := range slices.Chunk(slices.Sorted(maps.Keys(leases)), statementRows) {
+	for queues := range slices.Chunk(slices.Sorted(maps.Keys(leases)), database.StatementRows) {
 		marks := make([]queueMarks, len(queues))
 		for i, queue := range queues {
 			marks[i] = queueMarks{Queue: queue, AnsweredLease: leases[queue]}
 		}
-		stored, incoming := "rmq_queue_marks.answered_lease", s.dialect.incoming("answered_lease")
-		_, err := s.updateOnConflict(s.db.NewInsert().Model(&marks), "queue").
+		stored, incoming := "rmq_queue_marks.answered_lease", s.db.Incoming("answered_lease")
+		_, err := s.db.UpdateOnConflict(s.db.Writes.NewInsert().Model(&marks), "queue").
 			Set("answered_lease = CASE WHEN " + incoming + " > " + stored + " THEN " + incoming + " ELSE " + stored + " END").Exec(ctx)
 		if err != nil {
-			return s.safe(err)
+			return s.db.Safe(err)
 		}
 	}
 	return nil
@@ -67,19 +69,19 @@ func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error
 
 // AnsweredLease returns the time at which a queue's latest answered copy went out, or 0.
 func (s *Store) AnsweredLease(ctx context.Context, queue string) (at int64, err error) {
-	err = s.reads.NewRaw("SELECT COALESCE(MAX(answered_lease), 0) FROM rmq_queue_marks WHERE queue = ?", queue).Scan(ctx, &at)
-	return at, s.safe(err)
+	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(answered_lease), 0) FROM rmq_queue_marks WHERE queue = ?", queue).Scan(ctx, &at)
+	return at, s.db.Safe(err)
 }
 
 // NoteScheduler records that a scheduler called just now.
 func (s *Store) NoteScheduler(ctx context.Context) error {
-	_, err := s.db.ExecContext(ctx, "UPDATE rmq_meta SET value = ? WHERE name = ?", s.Now(), metaSchedulerSeen)
-	return s.safe(err)
+	_, err := s.db.Writes.ExecContext(ctx, "UPDATE rmq_meta SET value = ? WHERE name = ?", s.Now(), metaSchedulerSeen)
+	return s.db.Safe(err)
 }
 
 // SchedulerSeen returns when a scheduler last called any replica, give or take ten seconds, or 0.
 func (s *Store) SchedulerSeen(ctx context.Context) (int64, error) {
-	return s.meta(ctx, s.reads, metaSchedulerSeen)
+	return s.db.Meta(ctx, s.db.Reads, metaSchedulerSeen)
 }
 
 const activitySums = `SUM(confirmed) AS confirmed, SUM(delivered) AS delivered, SUM(done) AS done, SUM(failed) AS failed, SUM(dead) AS dead`
@@ -87,8 +89,8 @@ const activitySums = `SUM(confirmed) AS confirmed, SUM(delivered) AS delivered, 
 // QueueActivity returns the counts of some queues from a minute on, in no order.
 func (s *Store) QueueActivity(ctx context.Context, queues []string, since int64) ([]Activity, error) {
 	var rows []Activity
-	err := s.reads.NewSelect().Model(&rows).Where("minute >= ? AND queue IN (?)", since, bun.List(queues)).Scan(ctx)
-	return rows, s.safe(err)
+	err := s.db.Reads.NewSelect().Model(&rows).Where("minute >= ? AND queue IN (?)", since, bun.List(queues)).Scan(ctx)
+	return rows, s.db.Safe(err)
 }
 
 // ActivityByMinute adds up the counts of some queues from a minute on. Nil means all queues, without topics' own messages.
@@ -98,13 +100,13 @@ func (s *Store) ActivityByMinute(ctx context.Context, queues []string, since int
 		among = sqlf("queue IN (?)", bun.List(queues))
 	}
 	var rows []Activity
-	err := s.reads.NewRaw("SELECT minute, "+activitySums+" FROM rmq_activity WHERE minute >= ? AND ? GROUP BY minute", since, among).Scan(ctx, &rows)
-	return rows, s.safe(err)
+	err := s.db.Reads.NewRaw("SELECT minute, "+activitySums+" FROM rmq_activity WHERE minute >= ? AND ? GROUP BY minute", since, among).Scan(ctx, &rows)
+	return rows, s.db.Safe(err)
 }
 
 // ActivityByQueue adds up each queue's counts from a minute on.
 func (s *Store) ActivityByQueue(ctx context.Context, since int64) ([]Activity, error) {
 	var rows []Activity
-	err := s.reads.NewRaw("SELECT queue, "+activitySums+" FROM rmq_activity WHERE minute >= ? GROUP BY queue", since).Scan(ctx, &rows)
-	return rows, s.safe(err)
+	err := s.db.Reads.NewRaw("SELECT queue, "+activitySums+" FROM rmq_activity WHERE minute >= ? GROUP BY queue", since).Scan(ctx, &rows)
+	return rows, s.db.Safe(err)
 }

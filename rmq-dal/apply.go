@@ -3,6 +3,8 @@ package dal
 import (
 	"context"
 	"errors"
+
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // Call is a list of ops that must apply in order, and the place for their results.
@@ -43,7 +45,7 @@ func (s *Store) Apply(ctx context.Context, calls []*Call) error {
 }
 
 // Writers returns how many commits can run at once.
-func (s *Store) Writers() int { return s.db.Stats().MaxOpenConnections }
+func (s *Store) Writers() int { return s.db.Writes.Stats().MaxOpenConnections }
 
 // applyCall reports whether the plan still stands: an op that met a locked row may have left half of its changes.
 func (p *plan) applyCall(call *Call) (settled bool) {
@@ -90,9 +92,8 @@ func (s *Store) commit(ctx context.Context, makePlan func(*transaction) (*plan, 
 			}
 			return changes, nil
 		}
-		err = s.safe(err)
-		failure, _ := errors.AsType[*Failure](err)
-		if !errors.Is(err, ErrContended) || try == tries || (tx.careful && failure.waited) {
+		err = s.db.Safe(err)
+		if !errors.Is(err, database.ErrContended) || try == tries || (tx.careful && database.TimedOut(err)) {
 			return nil, err
 		}
 		if _, err := s.Reload(ctx); err != nil {

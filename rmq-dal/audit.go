@@ -25,8 +25,8 @@ type AuditQuery struct {
 
 // Audit stores an entry.
 func (s *Store) Audit(ctx context.Context, entry AuditEntry) error {
-	return s.retryContended(ctx, func() error {
-		_, err := s.db.NewInsert().Model(&entry).Exec(ctx)
+	return s.db.Retry(ctx, func() error {
+		_, err := s.db.Writes.NewInsert().Model(&entry).Exec(ctx)
 		return err
 	})
 }
@@ -34,7 +34,7 @@ func (s *Store) Audit(ctx context.Context, entry AuditEntry) error {
 // AuditLog returns entries, newest first.
 func (s *Store) AuditLog(ctx context.Context, query AuditQuery) ([]AuditEntry, error) {
 	var entries []AuditEntry
-	q := s.reads.NewSelect().Model(&entries).Order("id DESC").Limit(int64(query.Limit))
+	q := s.db.Reads.NewSelect().Model(&entries).Order("id DESC").Limit(int64(query.Limit))
 	for condition, value := range map[string]string{
 		"actor = ?": query.Actor, "action = ?": query.Action, "target = ?": query.Target, "id < ?": query.BeforeID,
 	} {
@@ -43,5 +43,5 @@ func (s *Store) AuditLog(ctx context.Context, query AuditQuery) ([]AuditEntry, e
 		}
 	}
 	err := q.Scan(ctx)
-	return entries, s.safe(err)
+	return entries, s.db.Safe(err)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -123,8 +124,8 @@ func (s Span) where() fragment {
 // Its cost follows the number of queues, not of messages.
 func (s *Store) Heads(ctx context.Context, states []spec.State, span Span) ([]Head, error) {
 	var heads []Head
-	if err := s.reads.NewRaw("?", s.dialect.heads(states, span.narrowed())).Scan(ctx, &heads); err != nil {
-		return nil, s.safe(err)
+	if err := s.db.Reads.NewRaw("?", s.dialect.heads(states, span.narrowed())).Scan(ctx, &heads); err != nil {
+		return nil, s.db.Safe(err)
 	}
 	slices.SortFunc(heads, func(a, b Head) int {
 		return span.Compare(Position{CreatedAt: a.CreatedAt}, Position{CreatedAt: b.CreatedAt})
@@ -144,14 +145,14 @@ func (s *Store) Entries(ctx context.Context, heads []Head, span Span, limit int,
 		return entries, err
 	}
 	var rows []Entry
-	ids := each(entries, func(e Entry) string { return e.ID })
-	err = s.reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows)
+	ids := slice.Map(entries, func(e Entry) string { return e.ID })
+	err = s.db.Reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows)
 	details := make(map[Position]Entry, len(rows))
 	for _, row := range rows {
 		details[row.Position] = row
 	}
 	// One that was purged just now keeps its place, in no group.
-	return each(entries, func(e Entry) Entry { return cmp.Or(details[e.Position], Entry{Position: e.Position}) }), s.safe(err)
+	return slice.Map(entries, func(e Entry) Entry { return cmp.Or(details[e.Position], Entry{Position: e.Position}) }), s.db.Safe(err)
 }
 
 // merge reads the index alone: the most promising groups first, and never those that can no longer make the list.
@@ -163,8 +164,8 @@ func (s *Store) merge(ctx context.Context, heads []Head, span Span, limit int) (
 			parts[i] = s.groupEntries(heads[i].Group, span, limit, false)
 		}
 		var found []Entry
-		if err := s.reads.NewRaw("SELECT * FROM (?) merged?", unionAll(parts), span.order(limit)).Scan(ctx, &found); err != nil {
-			return nil, s.safe(err)
+		if err := s.db.Reads.NewRaw("SELECT * FROM (?) merged?", unionAll(parts), span.order(limit)).Scan(ctx, &found); err != nil {
+			return nil, s.db.Safe(err)
 		}
 		best, heads = append(best, found...), heads[len(parts):]
 		span.sort(best)
@@ -190,34 +191,34 @@ func (s *Store) EntriesOfEach(ctx context.Context, groups []Group, span Span, li
 // EntriesWithKey returns the span's first messages that have a key, with their details.
 func (s *Store) EntriesWithKey(ctx context.Context, key string, span Span, limit int) ([]Entry, error) {
 	var entries []Entry
-	err := s.reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages"+s.dialect.useIndex(keyIndex)+
+	err := s.db.Reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages"+s.db.UseIndex(keyIndex)+
 		" WHERE msg_key = ? AND msg_key <> '' AND ??", key, span.where(), span.order(limit)).Scan(ctx, &entries)
-	return entries, s.safe(err)
+	return entries, s.db.Safe(err)
 }
 
-// FirstInLine returns the id of the message that holds m's key, or "" if it is not among the
+// FirstInChain returns the id of the message that holds m's key, or "" if it is not among the
 // latest messages with that key that were stored before m joined the line.
-func (s *Store) FirstInLine(ctx context.Context, m *Message, latest int) (id string, err error) {
+func (s *Store) FirstInChain(ctx context.Context, m *Message, latest int) (id string, err error) {
 	var ids []string
-	err = s.reads.NewRaw("SELECT id FROM (SELECT id, queue, ahead_id, behind_id FROM rmq_messages"+s.dialect.useIndex(keyIndex)+
+	err = s.db.Reads.NewRaw("SELECT id FROM (SELECT id, queue, ahead_id, behind_id FROM rmq_messages"+s.db.UseIndex(keyIndex)+
 		" WHERE msg_key = ? AND msg_key <> '' AND created_at <= ? ORDER BY created_at DESC LIMIT ?) part"+
 		" WHERE queue = ? AND ahead_id = '' AND behind_id <> '' LIMIT 1", m.Key, m.ChangedAt, latest, m.Queue).Scan(ctx, &ids)
 	if len(ids) > 0 {
 		id = ids[0]
 	}
-	return id, s.safe(err)
+	return id, s.db.Safe(err)
 }
 
 // LatestEvents returns, for those of the messages that have an event of a kind, the time of the latest.
 func (s *Store) LatestEvents(ctx context.Context, ids []string, kind EventKind) (map[string]int64, error) {
 	var events []Event
-	err := s.reads.NewRaw("SELECT message_id, MAX(created_at) AS created_at FROM rmq_events WHERE message_id IN (?) AND kind = ? GROUP BY message_id",
+	err := s.db.Reads.NewRaw("SELECT message_id, MAX(created_at) AS created_at FROM rmq_events WHERE message_id IN (?) AND kind = ? GROUP BY message_id",
 		bun.List(ids), kind).Scan(ctx, &events)
 	latest := make(map[string]int64, len(events))
 	for _, e := range events {
 		latest[e.MessageID] = e.CreatedAt
 	}
-	return latest, s.safe(err)
+	return latest, s.db.Safe(err)
 }
 
 // Entry returns what a list knows of m.
@@ -233,7 +234,7 @@ func (s *Store) groupEntries(g Group, span Span, limit int, withDetails bool) fr
 }
 
 func (s *Store) fromGroup(g Group, span Span) fragment {
-	return sqlf("FROM rmq_messages"+s.dialect.useIndex(browseIndex)+" WHERE queue = ? AND state = ? AND ?", g.Queue, g.State, span.where())
+	return sqlf("FROM rmq_messages"+s.db.UseIndex(browseIndex)+" WHERE queue = ? AND state = ? AND ?", g.Queue, g.State, span.where())
 }
 
 func entryColumns(withDetails bool) string {
@@ -248,8 +249,8 @@ func readEach[Row any](ctx context.Context, s *Store, groups []Group, query func
 	var all []Row
 	for chunk := range slices.Chunk(groups, unionParts) {
 		var rows []Row
-		if err := s.reads.NewRaw("?", unionAll(each(chunk, query))).Scan(ctx, &rows); err != nil {
-			return nil, s.safe(err)
+		if err := s.db.Reads.NewRaw("?", unionAll(slice.Map(chunk, query))).Scan(ctx, &rows); err != nil {
+			return nil, s.db.Safe(err)
 		}
 		all = append(all, rows...)
 	}

@@ -3,6 +3,7 @@ package dal
 import (
 	"github.com/uptrace/bun"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -34,7 +35,7 @@ func probedHeads(states []spec.State, span Span) fragment {
 
 // everyGroup selects queue and state for each queue that was ever declared.
 func everyGroup(states []spec.State) fragment {
-	rows := each(states, func(state spec.State) fragment { return sqlf("SELECT ? AS state", state) })
+	rows := slice.Map(states, func(state spec.State) fragment { return sqlf("SELECT ? AS state", state) })
 	return sqlf("SELECT q.queue, s.state FROM (SELECT name AS queue FROM rmq_catalog WHERE kind = ? UNION ALL SELECT '') q CROSS JOIN (?) s",
 		KindQueue, unionAll(rows))
 }

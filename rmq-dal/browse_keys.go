@@ -28,9 +28,9 @@ type KeyRange struct {
 func (s *Store) EntriesByConfirm(ctx context.Context, r KeyRange, offset, limit int) ([]Entry, error) {
 	r.Span.To = min(r.Span.To, r.UpTo/1000) // which bounds the walk through the index
 	var entries []Entry
-	err := s.reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages"+s.dialect.useIndex(keyIndex)+
+	err := s.db.Reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages"+s.db.UseIndex(keyIndex)+
 		" WHERE msg_key IN (?) AND msg_key <> '' AND ? AND queue IN (?) AND state IN (?) AND "+confirmOrder+" <= ?"+
 		" ORDER BY "+confirmOrder+", created_at, id LIMIT ? OFFSET ?",
 		bun.List(r.Keys), r.Span.where(), bun.List(r.Queues), bun.List(r.States), r.UpTo, limit, offset).Scan(ctx, &entries)
-	return entries, s.safe(err)
+	return entries, s.db.Safe(err)
 }

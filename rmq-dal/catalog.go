@@ -11,6 +11,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // Kind is a kind of thing that can be declared.
@@ -23,11 +24,7 @@ const (
 	KindProducer Kind = "producer"
 )
 
-// The rows of rmq_meta.
-const (
-	metaRevision      = "catalog_revision"
-	metaSchedulerSeen = "scheduler_seen"
-)
+const metaSchedulerSeen = "scheduler_seen"
 
 // Catalog is the settings, secrets included, as of one revision. It is shared, and must not be changed.
 // Every commit checks the revision, so a change holds for all replicas at once.
@@ -61,11 +58,11 @@ func emptyCatalog() *Catalog {
 func (s *Store) Catalog() *Catalog { return s.catalog.Load() }
 
 // Reload returns the settings as they are now.
-func (s *Store) Reload(ctx context.Context) (*Catalog, error) { return s.reload(ctx, s.reads) }
+func (s *Store) Reload(ctx context.Context) (*Catalog, error) { return s.reload(ctx, s.db.Reads) }
 
 func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
 	old := s.Catalog()
-	revision, err := s.meta(ctx, db, metaRevision)
+	revision, err := s.db.Meta(ctx, db, database.MetaRevision)
 	if err != nil || revision == old.Revision {
 		return old, err
 	}
@@ -79,7 +76,7 @@ func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
 	next.Revision = revision
 	var rows []catalogRow
 	if err := db.NewSelect().Model(&rows).Where("revision > ?", since).Scan(ctx); err != nil {
-		return nil, s.safe(err)
+		return nil, s.db.Safe(err)
 	}
 	for _, row := range rows {
 		if err := next.load(row); err != nil {
@@ -122,11 +119,6 @@ func load[Settings any](into map[string]*Settings, row catalogRow, settings *Set
 	}
 	into[row.Name] = settings
 	return json.Unmarshal(row.Settings, settings)
-}
-
-func (s *Store) meta(ctx context.Context, db bun.IDB, name string) (value int64, err error) {
-	err = db.NewRaw("SELECT value FROM rmq_meta WHERE name = ?", name).Scan(ctx, &value)
-	return value, s.safe(err)
 }
 
 // Undeclared is the error for a name that the catalog lacks.

@@ -30,8 +30,8 @@ func (s *Store) Tally(ctx context.Context, groups []Group, limit int) ([]Tally, 
 
 func (s *Store) tallies(ctx context.Context, groups fragment, limit int) ([]Tally, error) {
 	var tallies []Tally
-	err := s.reads.NewRaw("?", s.dialect.tallies(groups, limit)).Scan(ctx, &tallies)
-	return slices.DeleteFunc(tallies, func(t Tally) bool { return t.Count == 0 }), s.safe(err)
+	err := s.db.Reads.NewRaw("?", s.dialect.tallies(groups, limit)).Scan(ctx, &tallies)
+	return slices.DeleteFunc(tallies, func(t Tally) bool { return t.Count == 0 }), s.db.Safe(err)
 }
 
 // TallyWithin counts each of a few groups within a span.
@@ -52,10 +52,10 @@ func (s *Store) Count(ctx context.Context, queues []string, states []spec.State,
 	// MariaDB gives up on seeking when a statement has too many ranges.
 	for chunk := range slices.Chunk(queues, unionParts) {
 		var count int64
-		err := s.reads.NewRaw("SELECT COUNT(*) FROM (SELECT 1 AS one FROM rmq_messages"+s.dialect.useIndex(browseIndex)+
+		err := s.db.Reads.NewRaw("SELECT COUNT(*) FROM (SELECT 1 AS one FROM rmq_messages"+s.db.UseIndex(browseIndex)+
 			" WHERE queue IN (?) AND state IN (?) AND ? LIMIT ?) part", bun.List(chunk), bun.List(states), where, limit-total).Scan(ctx, &count)
 		if total += count; err != nil || total == limit {
-			return total, s.safe(err)
+			return total, s.db.Safe(err)
 		}
 	}
 	return total, nil
@@ -63,6 +63,6 @@ func (s *Store) Count(ctx context.Context, queues []string, states []spec.State,
 
 // EverDeclared lists the names of a kind, with those that were deleted, whose finished messages may still be stored.
 func (s *Store) EverDeclared(ctx context.Context, kind Kind) (names []string, err error) {
-	err = s.reads.NewRaw("SELECT name FROM rmq_catalog WHERE kind = ?", kind).Scan(ctx, &names)
-	return names, s.safe(err)
+	err = s.db.Reads.NewRaw("SELECT name FROM rmq_catalog WHERE kind = ?", kind).Scan(ctx, &names)
+	return names, s.db.Safe(err)
 }

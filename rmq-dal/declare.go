@@ -11,6 +11,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // Guard may refuse a declaration, given the stored settings (nil if there are none) and those that would
@@ -24,7 +25,7 @@ func (s *Store) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBroker b
 		return c.Queues[q.Name], next, cmp.Or(err, c.refuseRetired(KindQueue, q.Name, next.Secrets(), q.RestoreSecret || q.IfVersion != nil))
 	}, func(ctx context.Context, tx bun.Tx, stored, next *spec.Queue) error {
 		if stored == nil {
-			_, err := tx.NewInsert().Model(&queueMarks{Queue: q.Name}).On(s.dialect.keepOnConflict("queue")).Exec(ctx)
+			_, err := tx.NewInsert().Model(&queueMarks{Queue: q.Name}).On(s.db.KeepOnConflict("queue")).Exec(ctx)
 			return err
 		}
 		if stored.Rate != next.Rate {
@@ -190,8 +191,8 @@ func encode[Settings any](settings *Settings) []byte {
 
 // changeCatalog stores the settings that change returns, while no commit relies on the old ones. Nil deletes them.
 func (s *Store) changeCatalog(ctx context.Context, kind Kind, name string, change func(context.Context, bun.Tx, *Catalog) ([]byte, error)) error {
-	err := s.inTx(ctx, func(ctx context.Context, tx bun.Tx) error {
-		if err := s.dialect.lockCatalog(ctx, tx); err != nil {
+	err := s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
+		if err := s.db.LockCatalog(ctx, tx); err != nil {
 			return err
 		}
 		c, err := s.reload(ctx, tx)
@@ -205,7 +206,7 @@ func (s *Store) changeCatalog(ctx context.Context, kind Kind, name string, chang
 		if err := s.putCatalogRow(ctx, tx, row); err != nil {
 			return err
 		}
-		_, err = tx.ExecContext(ctx, "UPDATE rmq_meta SET value = ? WHERE name = ?", row.Revision, metaRevision)
+		_, err = tx.ExecContext(ctx, "UPDATE rmq_meta SET value = ? WHERE name = ?", row.Revision, database.MetaRevision)
 		return err
 	})
 	if err == nil {
@@ -215,7 +216,7 @@ func (s *Store) changeCatalog(ctx context.Context, kind Kind, name string, chang
 }
 
 func (s *Store) putCatalogRow(ctx context.Context, tx bun.Tx, row *catalogRow) error {
-	_, err := s.updateOnConflict(tx.NewInsert().Model(row), "kind, name").
-		Set("revision = " + s.dialect.incoming("revision")).Set("settings = " + s.dialect.incoming("settings")).Exec(ctx)
+	_, err := s.db.UpdateOnConflict(tx.NewInsert().Model(row), "kind, name").
+		Set("revision = " + s.db.Incoming("revision")).Set("settings = " + s.db.Incoming("settings")).Exec(ctx)
 	return err
 }

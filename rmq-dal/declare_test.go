@@ -46,7 +46,7 @@ func TestDoneMessagesKeepTheRetentionOfTheirDeletedQueue(t *testing.T) {
 				r.must(op(dal.Ack, id))
 			}
 		}
-		r.hasRoom.Store(false)
+		r.hasCapacity.Store(false)
 		queues := []string{"gone", "back"}
 		for _, name := range queues {
 			r.declare(spec.Queue{Name: name, Retention: spec.Duration(month)})

@@ -2,55 +2,35 @@ package dal
 
 import (
 	"context"
-	"database/sql"
-	"time"
+	"fmt"
+	"strings"
+	"sync"
 
-	"github.com/uptrace/bun"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// A frozen replica must stall nobody, so the server ends a transaction that stays idle this long.
-const idleTimeout = 10 * time.Second
-
-// Connections that one store opens to a database server.
+// The indexes of rmq_messages. Each costs the hot path three writes a message.
 const (
-	writeConnections = 12
-	readConnections  = 8
+	agendaIndex = "rmq_messages_agenda" // what is due; finished rows sit apart, under their own steps
+	browseIndex = "rmq_messages_browse" // operators' lists and counts
+	keyIndex    = "rmq_messages_key"    // search by key; holds only rows that have one
 )
 
-// dialect is all that differs between the databases.
 type dialect interface {
 	browsing
-
-	// open returns the pools for writes and for reads.
-	open(ctx context.Context, url string) (db, reads *bun.DB, err error)
-	// classify recognises the server's own errors. It returns nil for any other.
-	classify(err error) *Failure
-
-	// name is the folder of its migrations.
-	name() string
-	// columnExists recognises the error of an ADD COLUMN that is repeated, where it has no IF NOT EXISTS.
-	columnExists(err error) bool
-	// migrating runs fn while no other process migrates. The lock ends with the connection.
-	migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error
-
-	// forUpdate ends a SELECT that locks its rows, and skipLocked one that also passes over locked rows.
-	forUpdate() string
-	skipLocked() string
-	// useIndex follows a table's name in a query whose plan must not depend on statistics.
-	useIndex(name string) string
-	// onConflict starts the clause that turns an insert into an update, in which incoming names a new value.
-	onConflict(keyColumns string) string
-	incoming(column string) string
-	// keepOnConflict is the whole clause that leaves the existing row as it is.
-	keepOnConflict(keyColumn string) string
-	// agenda selects lane and due_at, the earliest of each lane in step ?0, without reading the other rows.
 	agenda() string
-
-	// lockCatalog waits for the commits that rely on the current settings, and holds back new ones.
-	lockCatalog(ctx context.Context, tx bun.Tx) error
-	// storeMessages writes rows. It fails unless each updated row, and the catalog, is as the plan saw it.
 	storeMessages(ctx context.Context, t *transaction, w *messageWrites) error
 }
+
+type (
+	postgres struct{}
+	mysql    struct{}
+	sqlite   struct{}
+)
+
+func (mysql) useIndex(name string) string { return " FORCE INDEX (" + name + ")" }
 
 // recursiveAgenda hops from lane to lane in the index, for databases that do not do so by themselves.
 const recursiveAgenda = `
@@ -63,13 +43,76 @@ WITH RECURSIVE lanes(lane) AS (
 SELECT lane, (SELECT m.due_at FROM rmq_messages m WHERE m.step = ?0 AND m.lane = lanes.lane ORDER BY m.due_at LIMIT 1) AS due_at
 FROM lanes WHERE lane IS NOT NULL`
 
-func limitPool(db *sql.DB, connections int) *sql.DB {
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	return db
+// storeMessages is one prepared statement with a binary array per column. It needs no transaction
+// around it, so most commits are a single round trip.
+func (postgres) storeMessages(ctx context.Context, t *transaction, w *messageWrites) error {
+	inserting, updating := len(w.inserts) > 0, len(w.updates) > 0
+	args := []any{pgx.QueryExecModeCacheStatement, w.revision, len(w.updates)}
+	if inserting {
+		for _, c := range allColumns {
+			args = append(args, c.array(w.inserts))
+		}
+	}
+	if updating {
+		args = append(args, w.oldVersions)
+		for _, c := range updateColumns {
+			args = append(args, c.array(w.updates))
+		}
+	}
+	_, err := t.driver().ExecContext(ctx, postgresStatements()[[2]bool{inserting, updating}], args...)
+	return err
 }
 
-// updateOnConflict makes an insert update the row that it collides with.
-func (s *Store) updateOnConflict(q *bun.InsertQuery, keyColumns string) *bun.InsertQuery {
-	return q.On(s.dialect.onConflict(keyColumns))
+var postgresStatements = sync.OnceValue(func() map[[2]bool]string {
+	statements := map[[2]bool]string{}
+	for _, shape := range [][2]bool{{false, false}, {true, false}, {false, true}, {true, true}} {
+		statements[shape] = postgresStatement(shape[0], shape[1])
+	}
+	return statements
+})
+
+func postgresStatement(inserting, updating bool) string {
+	parameter := 2
+	unnest := func(c column) string {
+		parameter++
+		return fmt.Sprintf("unnest($%d::%s[]) AS %s", parameter, c.postgresType, c.name)
+	}
+	inserted, updated := "SELECT WHERE false", "SELECT WHERE false"
+	if inserting {
+		inserted = "INSERT INTO rmq_messages (" + join(allColumns, columnName) + ") SELECT " + join(allColumns, unnest) + " RETURNING 1"
+	}
+	if updating {
+		// "= ANY" rules out hash and merge joins, so the plan is one index probe per row whatever the statistics say.
+		updated = "UPDATE rmq_messages m SET " + assignments("") +
+			" FROM (SELECT " + unnest(column{name: "old_version", postgresType: "bigint"}) + ", " + join(updateColumns, unnest) +
+			") v WHERE m.id = ANY (ARRAY[v.id]) AND m.version - v.old_version = 0 RETURNING 1"
+	}
+	// Counting both makes the writes run before the guard, which then holds its lock only for the commit.
+	return strings.Join([]string{
+		"WITH inserted AS (", inserted, "), updated AS (", updated, ")",
+		"SELECT rmq_guard($1, (SELECT count(*) FROM inserted) >= 0 AND (SELECT count(*) FROM updated) = $2)",
+	}, " ")
+}
+func (postgres) agenda() string { return recursiveAgenda }
+func (d mysql) agenda() string {
+	return "SELECT lane, due_at FROM (SELECT step, lane, MIN(due_at) AS due_at FROM rmq_messages" +
+		d.useIndex(agendaIndex) + " WHERE step = ?0 GROUP BY step, lane) lanes"
+}
+
+func (mysql) storeMessages(ctx context.Context, t *transaction, w *messageWrites) error {
+	return storeAsText(ctx, t, w, " LOCK IN SHARE MODE", spec.MaxBody, func(rows []string) string {
+		// The empty first SELECT only names the columns. The table's own types would put the rows in a file.
+		names := "SELECT NULL AS old_version, " + join(updateColumns, func(c column) string { return "NULL AS " + c.name }) + " FROM DUAL WHERE false"
+		return "UPDATE (" + names + " UNION ALL SELECT " + strings.Join(rows, " UNION ALL SELECT ") + ") v" +
+			" STRAIGHT_JOIN rmq_messages m FORCE INDEX (PRIMARY) ON m.id = v.id SET " + assignments("m.") +
+			" WHERE m.version = v.old_version"
+	})
+}
+func (sqlite) agenda() string { return recursiveAgenda }
+func (sqlite) storeMessages(ctx context.Context, t *transaction, w *messageWrites) error {
+	// SQLite parses in this process, outside Go's memory limit, and a body in hex would be copied several times.
+	return storeAsText(ctx, t, w, "", 64<<10, func(rows []string) string {
+		return "WITH v (old_version, " + join(updateColumns, columnName) + ") AS (VALUES (" + strings.Join(rows, "), (") + "))" +
+			" UPDATE rmq_messages AS m SET " + assignments("") + " FROM v WHERE m.id = +v.id AND m.version = +v.old_version"
+	})
 }

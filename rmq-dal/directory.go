@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // metaDirectory counts the changes to the directory. Its row is also their lock.
@@ -75,17 +77,17 @@ func (d *Directory) Record(entry AuditEntry) { d.audit = append(d.audit, entry) 
 
 // DirectoryVersion returns a number that differs after each change to the directory.
 func (s *Store) DirectoryVersion(ctx context.Context) (int64, error) {
-	return s.meta(ctx, s.db, metaDirectory) // not on the pool for reads, which slow pages can fill
+	return s.db.Meta(ctx, s.db.Writes, metaDirectory) // not on the pool for reads, which slow pages can fill
 }
 
 // ReadDirectory returns the directory as of one version.
 func (s *Store) ReadDirectory(ctx context.Context) (*Directory, error) {
 	for {
-		d, err := s.readDirectory(ctx, s.reads)
+		d, err := s.readDirectory(ctx, s.db.Reads)
 		if err != nil {
-			return nil, s.safe(err)
+			return nil, s.db.Safe(err)
 		}
-		if version, err := s.meta(ctx, s.reads, metaDirectory); err != nil || version == d.Version {
+		if version, err := s.db.Meta(ctx, s.db.Reads, metaDirectory); err != nil || version == d.Version {
 			return d, err
 		}
 	}
@@ -95,8 +97,8 @@ func (s *Store) ReadDirectory(ctx context.Context) (*Directory, error) {
 // edit may be called again, and its error is returned as it is.
 func (s *Store) ChangeDirectory(ctx context.Context, edit func(*Directory) error) error {
 	var refusal error
-	err := s.inTx(ctx, func(ctx context.Context, tx bun.Tx) error {
-		if _, err := tx.ExecContext(ctx, "SELECT value FROM rmq_meta WHERE name = ?"+s.dialect.forUpdate(), metaDirectory); err != nil {
+	err := s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
+		if _, err := tx.ExecContext(ctx, "SELECT value FROM rmq_meta WHERE name = ?"+s.db.ForUpdate(), metaDirectory); err != nil {
 			return err
 		}
 		old, err := s.readDirectory(ctx, tx)
@@ -130,7 +132,7 @@ func (s *Store) storeDirectory(ctx context.Context, tx bun.Tx, old, d *Directory
 		return err
 	}
 	if len(d.retired) > 0 {
-		if _, err := tx.NewInsert().Model(&d.retired).On(s.dialect.keepOnConflict("hash")).Exec(ctx); err != nil {
+		if _, err := tx.NewInsert().Model(&d.retired).On(s.db.KeepOnConflict("hash")).Exec(ctx); err != nil {
 			return err
 		}
 	}
@@ -170,10 +172,10 @@ func notIn[Row comparable](others, rows map[string]Row) (differing []Row) {
 func (s *Store) readDirectory(ctx context.Context, db bun.IDB) (*Directory, error) {
 	d := Directory{isRetired: func(hash string) (bool, error) {
 		found, err := db.NewSelect().Model(&retiredToken{Hash: hash}).WherePK().Exists(ctx)
-		return found, s.safe(err)
+		return found, s.db.Safe(err)
 	}}
 	var err error
-	if d.Version, err = s.meta(ctx, db, metaDirectory); err != nil {
+	if d.Version, err = s.db.Meta(ctx, db, metaDirectory); err != nil {
 		return nil, err
 	}
 	if d.Accounts, err = readAll(ctx, db, func(a Account) string { return a.ID }); err != nil {
@@ -199,16 +201,16 @@ func readAll[Row any](ctx context.Context, db bun.IDB, key func(Row) string) (ma
 // Account returns one account, and whether it exists.
 func (s *Store) Account(ctx context.Context, id string) (Account, bool, error) {
 	var found []Account
-	if err := s.reads.NewSelect().Model(&found).Where("id = ?", id).Scan(ctx); err != nil || len(found) == 0 {
-		return Account{}, false, s.safe(err)
+	if err := s.db.Reads.NewSelect().Model(&found).Where("id = ?", id).Scan(ctx); err != nil || len(found) == 0 {
+		return Account{}, false, s.db.Safe(err)
 	}
 	return found[0], true, nil
 }
 
 // TouchAccounts notes that accounts were used. That changes nobody's rights, so the version stays.
 func (s *Store) TouchAccounts(ctx context.Context, ids []string, at int64) error {
-	for chunk := range slices.Chunk(ids, statementRows) {
-		if _, err := s.exec(ctx, "UPDATE rmq_accounts SET last_used_at = ? WHERE id IN (?)", at, bun.List(chunk)); err != nil {
+	for chunk := range slices.Chunk(ids, database.StatementRows) {
+		if _, err := s.db.Exec(ctx, "UPDATE rmq_accounts SET last_used_at = ? WHERE id IN (?)", at, bun.List(chunk)); err != nil {
 			return err
 		}
 	}
@@ -218,10 +220,10 @@ func (s *Store) TouchAccounts(ctx context.Context, ids []string, at int64) error
 // PurgeAccess deletes the sessions and login counts that have expired, and the audit entries before a time.
 func (s *Store) PurgeAccess(ctx context.Context, now, auditBefore int64) error {
 	for _, table := range []string{"rmq_sessions", "rmq_login_tries"} {
-		if _, err := s.exec(ctx, "DELETE FROM "+table+" WHERE expires_at <= ?", now); err != nil {
+		if _, err := s.db.Exec(ctx, "DELETE FROM "+table+" WHERE expires_at <= ?", now); err != nil {
 			return err
 		}
 	}
-	_, err := s.exec(ctx, "DELETE FROM rmq_audit WHERE created_at < ?", auditBefore)
+	_, err := s.db.Exec(ctx, "DELETE FROM rmq_audit WHERE created_at < ?", auditBefore)
 	return err
 }

@@ -9,7 +9,7 @@ const metaDiscards = "discard_count"
 
 // DiscardCount returns the count as it is now. Copies that this replica leases afterwards carry it.
 func (s *Store) DiscardCount(ctx context.Context) (int64, error) {
-	count, err := s.meta(ctx, s.db, metaDiscards) // not on the pool for reads, which slow pages can fill
+	count, err := s.db.Meta(ctx, s.db.Writes, metaDiscards) // not on the pool for reads, which slow pages can fill
 	if err == nil {
 		s.discards.Store(count)
 	}

@@ -20,7 +20,7 @@ const (
 	EventLateAck      EventKind = "late_ack"     // a consumer acknowledged a discarded message
 	EventFailed       EventKind = "failed"       // the consumer reported a failure
 	EventRefused      EventKind = "refused"      // the broker or the webhook said no
-	EventSilence      EventKind = "silence"
+	EventAckTimeout   EventKind = "silence"
 	EventHeld         EventKind = "held"
 	EventRecovered    EventKind = "recovered"     // a lease ran out
 	EventLeaseExpired EventKind = "lease_expired" // a consumer's lease ran out, at no cost of an attempt
@@ -53,8 +53,8 @@ type Event struct {
 // Events returns the latest events of a message, oldest first.
 func (s *Store) Events(ctx context.Context, id string) ([]Event, error) {
 	const most = 2000
-	latest := s.reads.NewSelect().Model((*Event)(nil)).Where("message_id = ?", id).Order("version DESC").Limit(most)
+	latest := s.db.Reads.NewSelect().Model((*Event)(nil)).Where("message_id = ?", id).Order("version DESC").Limit(most)
 	var events []Event
-	err := s.reads.NewRaw("SELECT * FROM (?) latest ORDER BY version", latest).Scan(ctx, &events)
-	return events, s.safe(err)
+	err := s.db.Reads.NewRaw("SELECT * FROM (?) latest ORDER BY version", latest).Scan(ctx, &events)
+	return events, s.db.Safe(err)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 )
 
-var plenty = dal.Room{Count: 1000, Bytes: 64 << 20}
+var plenty = dal.Capacity{Count: 1000, Bytes: 64 << 20}
 
 // replica is a store with a clock that the test moves. Its topics pick the bindings whose key equals the routing key.
 type replica struct {
@@ -21,8 +21,8 @@ type replica struct {
 	t     *testing.T
 	url   string
 	clock *atomic.Int64
-	// hasRoom makes commits lease what they make ready.
-	hasRoom atomic.Bool
+	// hasCapacity makes commits lease what they make ready.
+	hasCapacity atomic.Bool
 }
 
 // onEachDatabase runs a conformance test.
@@ -41,16 +41,16 @@ func newClock() *atomic.Int64 {
 func openReplica(t *testing.T, url string, clock *atomic.Int64) *replica {
 	t.Helper()
 	r := &replica{t: t, url: url, clock: clock}
-	r.hasRoom.Store(true)
+	r.hasCapacity.Store(true)
 	var err error
 	r.Store, err = dal.Open(t.Context(), dal.Config{
-		URL: url,
+		URL: url, Target: daltest.Target,
 		Now: func() time.Time { return time.UnixMilli(clock.Load()) },
-		Room: func(*spec.Queue) dal.Room {
-			if r.hasRoom.Load() {
+		Capacity: func(*spec.Queue) dal.Capacity {
+			if r.hasCapacity.Load() {
 				return plenty
 			}
-			return dal.Room{}
+			return dal.Capacity{}
 		},
 		Route: func(topic *spec.Topic, key string, _ map[string]string) (queues []string) {
 			for _, b := range topic.Bindings {
@@ -137,7 +137,7 @@ func (r *replica) claim(queue string) (ids []string) {
 	require.NoError(r.t, err)
 	changes, err := r.Claim(r.t.Context(), queue, plenty)
 	if catalog.Queues[queue].Target.Kind == spec.Pull {
-		changes, err = r.Pull(r.t.Context(), dal.Pull{Queue: queue, Room: plenty})
+		changes, err = r.Pull(r.t.Context(), dal.Pull{Queue: queue, Capacity: plenty})
 	}
 	require.NoError(r.t, err)
 	for _, c := range changes {
@@ -150,7 +150,7 @@ func (r *replica) claim(queue string) (ids []string) {
 func (r *replica) sweepSilence(queue string, backlog dal.Backlog) (total int) {
 	r.t.Helper()
 	for _, step := range []dal.Step{dal.StepResend, dal.StepGiveUp, dal.StepLease} {
-		count, err := r.SweepSilence(r.t.Context(), step, queue, backlog, 1000)
+		count, err := r.SweepUnanswered(r.t.Context(), step, queue, backlog, 1000)
 		require.NoError(r.t, err)
 		total += count
 	}

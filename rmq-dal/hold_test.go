@@ -73,7 +73,7 @@ func TestDiscardCountRisesOnlyForAMessageThatWentOut(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		r.declare(spec.Queue{Name: "q"})
 		r.must(sendOp("out", "q"))
-		r.hasRoom.Store(false)
+		r.hasCapacity.Store(false)
 		r.must(sendOp("stored", "q"), sendOp("next", "q"))
 		for want, id := range []string{"stored", "out"} {
 			r.another().must(op(dal.Discard, id))
@@ -98,7 +98,7 @@ func TestHandedOverContentReturnsOnlyToItsAccountUntilAnOperatorResendsIt(t *tes
 			return op
 		}
 		pull := func(from dal.Handover) (bodies []string) {
-			changes, err := r.Pull(t.Context(), dal.Pull{Queue: "q", Handover: from, Room: plenty})
+			changes, err := r.Pull(t.Context(), dal.Pull{Queue: "q", Handover: from, Capacity: plenty})
 			require.NoError(t, err)
 			for _, c := range changes {
 				bodies = append(bodies, string(c.After.Body))

@@ -39,8 +39,8 @@ type Handover struct {
 	MessageID string `json:"message_id,omitempty"`
 }
 
-// Lane returns the lane in which a queue's messages with this handover wait for their next attempt.
-func (h Handover) Lane(queue string) string {
+// Partition returns the lane in which a queue's messages with this handover wait for their next attempt.
+func (h Handover) Partition(queue string) string {
 	if h.BrokerQueue == "" {
 		return queue
 	}
@@ -48,7 +48,7 @@ func (h Handover) Lane(queue string) string {
 }
 
 // Queue returns the queue of a lane of StepDeliver.
-func (l Lane) Queue() string {
+func (l Partition) Queue() string {
 	queue, _, _ := strings.Cut(l.Name, "/")
 	return queue
 }

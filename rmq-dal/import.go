@@ -75,7 +75,7 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 			return nil, nil
 		}
 		slices.SortFunc(marks, func(a, b importMark) int { return cmp.Compare(a.ID, b.ID) })
-		_, err = s.updateOnConflict(tx.tx.NewInsert().Model(&marks), "id").Set("state = " + s.dialect.incoming("state")).Exec(ctx)
+		_, err = s.db.UpdateOnConflict(tx.tx.NewInsert().Model(&marks), "id").Set("state = " + s.db.Incoming("state")).Exec(ctx)
 		return p, err
 	})
 	return results, err
@@ -86,8 +86,8 @@ func (s *Store) ImportedStates(ctx context.Context, ids []string) (map[string]sp
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	states, err := importedStates(ctx, s.reads, ids)
-	return states, s.safe(err)
+	states, err := importedStates(ctx, s.db.Reads, ids)
+	return states, s.db.Safe(err)
 }
 
 func importedStates(ctx context.Context, db bun.IDB, ids []string) (map[string]spec.State, error) {

@@ -32,7 +32,7 @@ type Job struct {
 
 // AddJob stores a new job together with its audit entry.
 func (s *Store) AddJob(ctx context.Context, job *Job, entry AuditEntry) error {
-	return s.inTx(ctx, func(ctx context.Context, tx bun.Tx) error {
+	return s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
 		if _, err := tx.NewInsert().Model(job).Exec(ctx); err != nil {
 			return err
 		}
@@ -44,8 +44,8 @@ func (s *Store) AddJob(ctx context.Context, job *Job, entry AuditEntry) error {
 // Job returns one job.
 func (s *Store) Job(ctx context.Context, id string) (*Job, error) {
 	var jobs []*Job
-	if err := s.reads.NewSelect().Model(&jobs).Where("id = ?", id).Scan(ctx); err != nil {
-		return nil, s.safe(err)
+	if err := s.db.Reads.NewSelect().Model(&jobs).Where("id = ?", id).Scan(ctx); err != nil {
+		return nil, s.db.Safe(err)
 	}
 	if len(jobs) == 0 {
 		return nil, spec.NotFound.Errorf("job %q is unknown, or has been purged", id)
@@ -56,20 +56,20 @@ func (s *Store) Job(ctx context.Context, id string) (*Job, error) {
 // Jobs returns jobs without their progress, newest first. An empty beforeID starts at the newest.
 func (s *Store) Jobs(ctx context.Context, beforeID string, limit int) ([]*Job, error) {
 	var jobs []*Job
-	q := s.reads.NewSelect().Model(&jobs).ExcludeColumn("progress").Order("id DESC").Limit(int64(limit))
+	q := s.db.Reads.NewSelect().Model(&jobs).ExcludeColumn("progress").Order("id DESC").Limit(int64(limit))
 	if beforeID != "" {
 		q = q.Where("id < ?", beforeID)
 	}
 	err := q.Scan(ctx)
-	return jobs, s.safe(err)
+	return jobs, s.db.Safe(err)
 }
 
 // NextJob returns the running job whose step is due first, and whether there is one.
 func (s *Store) NextJob(ctx context.Context) (*Job, bool, error) {
 	var jobs []*Job
-	err := s.reads.NewSelect().Model(&jobs).Where("state = ?", JobRunning).Order("due_at").Limit(1).Scan(ctx)
+	err := s.db.Reads.NewSelect().Model(&jobs).Where("state = ?", JobRunning).Order("due_at").Limit(1).Scan(ctx)
 	if err != nil || len(jobs) == 0 {
-		return nil, false, s.safe(err)
+		return nil, false, s.db.Safe(err)
 	}
 	return jobs[0], true, nil
 }
@@ -77,7 +77,7 @@ func (s *Store) NextJob(ctx context.Context) (*Job, bool, error) {
 // SaveJob stores a job's progress and due time, unless someone else has saved it since it was read.
 // A claim also needs the job to be running; the end of a step does not, so that a stopped job's counts are right.
 func (s *Store) SaveJob(ctx context.Context, job *Job, claim bool) (saved bool, err error) {
-	saved, err = s.exec(ctx, `UPDATE rmq_jobs SET version = version + 1, due_at = ?, changed = ?, skipped = ?, remark = ?, progress = ?
+	saved, err = s.db.Exec(ctx, `UPDATE rmq_jobs SET version = version + 1, due_at = ?, changed = ?, skipped = ?, remark = ?, progress = ?
 		WHERE id = ? AND version = ? AND (state = ? OR NOT ?)`,
 		job.DueAt, job.Changed, job.Skipped, job.Remark, job.Progress, job.ID, job.Version, JobRunning, claim)
 	if saved {
@@ -88,18 +88,18 @@ func (s *Store) SaveJob(ctx context.Context, job *Job, claim bool) (saved bool, 
 
 // EndJob moves a running job to a final state, and reports whether it was running.
 func (s *Store) EndJob(ctx context.Context, id, state string) (bool, error) {
-	return s.exec(ctx, "UPDATE rmq_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, s.Now(), id, JobRunning)
+	return s.db.Exec(ctx, "UPDATE rmq_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, s.Now(), id, JobRunning)
 }
 
 // PurgeJobs deletes the jobs that ended before a time.
 func (s *Store) PurgeJobs(ctx context.Context, before int64) error {
-	_, err := s.exec(ctx, "DELETE FROM rmq_jobs WHERE state <> ? AND finished_at < ?", JobRunning, before)
+	_, err := s.db.Exec(ctx, "DELETE FROM rmq_jobs WHERE state <> ? AND finished_at < ?", JobRunning, before)
 	return err
 }
 
 // CountWithEvent counts those of the messages whose timeline has an entry with this detail.
 func (s *Store) CountWithEvent(ctx context.Context, ids []string, detail string) (count int64, err error) {
-	err = s.reads.NewRaw("SELECT COUNT(DISTINCT message_id) FROM rmq_events WHERE message_id IN (?) AND actor <> '' AND detail = ?",
+	err = s.db.Reads.NewRaw("SELECT COUNT(DISTINCT message_id) FROM rmq_events WHERE message_id IN (?) AND actor <> '' AND detail = ?",
 		bun.List(ids), detail).Scan(ctx, &count)
-	return count, s.safe(err)
+	return count, s.db.Safe(err)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// Step is the work that a message waits for. With Lane and DueAt it is the row's place on the agenda.
+// Step is the work that a message waits for. With Partition and DueAt it is the row's place on the agenda.
 type Step int32
 
 // The steps. Their numbers are stored.
@@ -39,8 +39,8 @@ const (
 	Checking                       // a check-back is under way
 	Withdrawn                      // its producer cancelled it
 	Held                           // its resend is put off, because it may still be in the broker
-	Silent                         // its last copy was never answered
-	InLine                         // it is in its key's line, on an ordered queue
+	Unanswered                     // its last copy was never answered
+	Chained                        // it is in its key's line, on an ordered queue
 	HasEvents                      // rmq_events has rows about it
 	Unsent                         // its last copy was refused, or could not go out
 	LargeHeaders                   // it is a delivery whose parent has more than smallHeaders bytes of headers
@@ -71,13 +71,13 @@ type Message struct {
 	CreatedAt     int64
 
 	// Version rises with every change. It starts at CreatedAt, so a purged id that comes back is not taken for the old row.
-	Version int64
-	State   spec.State
-	Reason  string
-	Step    Step
-	Lane    string
-	DueAt   int64
-	Flags   Flags
+	Version   int64
+	State     spec.State
+	Reason    string
+	Step      Step
+	Partition string `bun:"lane"`
+	DueAt     int64
+	Flags     Flags
 	// Attempts restarts at a replay. Delivery never does: it tells which copy a report is about.
 	Attempts int32
 	Delivery int64
@@ -88,8 +88,9 @@ type Message struct {
 	LeasedAt int64
 	// ChangedAt is when it entered its state, or when an operator last acted on it.
 	ChangedAt int64
-	// AheadID and BehindID are its neighbours in its key's line.
-	AheadID, BehindID string
+	// PreviousID and NextID are its neighbours in its key's line.
+	PreviousID string `bun:"ahead_id"`
+	NextID     string `bun:"behind_id"`
 	// Routes holds the queues of a topic message's deliveries, one per line.
 	Routes string
 	// Seq orders the confirms of one key, also within a millisecond and after the message has left its line.
@@ -100,11 +101,6 @@ type Message struct {
 
 // Is reports whether a flag is set.
 func (m *Message) Is(flag Flags) bool { return m.Flags&flag != 0 }
-
-// IsPulled reports whether consumers fetch m's copies from RMQ, given its queue.
-func (m *Message) IsPulled(q *spec.Queue) bool {
-	return q.Target.Kind == spec.Pull || m.Holder.Handover != Handover{}
-}
 
 // Destination is the name that decides who may touch m.
 func (m *Message) Destination() string { return cmp.Or(m.Queue, m.Topic) }
@@ -172,7 +168,7 @@ func (m *Message) checkLane() string {
 }
 
 func (m *Message) await(step Step, lane string, dueAt int64) {
-	m.Step, m.Lane, m.DueAt = step, lane, dueAt
+	m.Step, m.Partition, m.DueAt = step, lane, dueAt
 }
 
 // newMessage makes the row of a valid message, without its state.

@@ -197,7 +197,7 @@ func TestRandomCallsAndClockStepsFollowTheTransitionTable(t *testing.T) {
 		// Calls alternate between two replicas, so each one's guesses about rows are often wrong.
 		replicas := []*replica{first, first.another()}
 		for _, r := range replicas {
-			r.hasRoom.Store(false)
+			r.hasCapacity.Store(false)
 		}
 		runs := 0
 		rapid.Check(t, func(rt *rapid.T) {

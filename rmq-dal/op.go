@@ -57,7 +57,7 @@ type Op struct {
 	Release bool
 	// RetryAfter replaces the queue's wait with Fail, and can only lengthen it with Refused.
 	RetryAfter time.Duration
-	// KeepFirst makes a Discard return ErrFirstInLine, if it would let the next message of the key go out.
+	// KeepFirst makes a Discard return ErrFirstInChain, if it would let the next message of the key go out.
 	KeepFirst bool
 	// Lease is required with Extend and HandOver, and Handover with HandOver.
 	Lease    *Lease

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 var (
@@ -11,7 +12,7 @@ var (
 	errUnread = errors.New("a row has not been read")
 	// errBusy stops a transition that needs a row which another transaction holds, or for which the commit
 	// has no room. The plan is made again without it.
-	errBusy = &Failure{kind: ErrContended, detail: "a row is locked, or the commit is full"}
+	errBusy = database.Contended("a row is locked, or the commit is full")
 )
 
 // plan applies transitions to copies of rows. It does no I/O, so it can be made again at any time.
@@ -31,7 +32,7 @@ type plan struct {
 	// halted is set once an earlier op of the current call was put off. Later ones must not pass it in a line.
 	halted bool
 
-	room        map[string]Room
+	room        map[string]Capacity
 	leasedBytes int
 	// routed counts the deliveries that topic messages have become.
 	routed int
@@ -55,7 +56,7 @@ func (r *row) changed() bool {
 func newPlan(tx *transaction, size int) *plan {
 	return &plan{
 		tx: tx, catalog: tx.store.Catalog(), now: tx.store.Now(), discardCount: tx.store.discards.Load(),
-		rows: make(map[string]*row, size), order: make([]*row, 0, size), room: map[string]Room{},
+		rows: make(map[string]*row, size), order: make([]*row, 0, size), room: map[string]Capacity{},
 	}
 }
 
@@ -97,6 +98,9 @@ func (p *plan) get(id string, g guess) (*Message, error) {
 	p.order = append(p.order, r)
 	return r.After, nil
 }
+
+// target describes where a queue's messages go.
+func (p *plan) target(q *spec.Queue) Target { return p.tx.store.config.Target(q) }
 
 // create adds a message that get found absent.
 func (p *plan) create(m *Message) {

@@ -22,18 +22,18 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 	}
 	now := s.Now()
 	for _, step := range []Step{StepPurge, StepExpire} {
-		lanes, err := s.Agenda(ctx, step)
+		lanes, err := s.Partitions(ctx, step)
 		if err != nil {
 			return deleted, false, err
 		}
-		cutoff := func(l Lane) int64 {
+		cutoff := func(l Partition) int64 {
 			if step == StepExpire {
 				return now
 			}
 			return now - catalog.retention(l.Name).Milliseconds()
 		}
 		// The most overdue lane goes first, so that a busy queue cannot keep the others waiting.
-		slices.SortFunc(lanes, func(a, b Lane) int { return int(a.DueAt - cutoff(a) - b.DueAt + cutoff(b)) })
+		slices.SortFunc(lanes, func(a, b Partition) int { return int(a.DueAt - cutoff(a) - b.DueAt + cutoff(b)) })
 		handled := 0
 		for _, lane := range lanes {
 			if lane.DueAt > cutoff(lane) {
@@ -62,11 +62,11 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 }
 
 // purgeLane deletes from lane.DueAt on, and moves that forward.
-func (s *Store) purgeLane(ctx context.Context, c *Catalog, step Step, lane *Lane, cutoff int64, limit int) (gone int, full bool, err error) {
-	err = s.inTx(ctx, func(ctx context.Context, tx bun.Tx) error {
+func (s *Store) purgeLane(ctx context.Context, c *Catalog, step Step, lane *Partition, cutoff int64, limit int) (gone int, full bool, err error) {
+	err = s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
 		var due []*Message
-		err := tx.NewRaw("SELECT id, queue, step, flags, size, routes, due_at FROM rmq_messages"+s.dialect.useIndex(agendaIndex)+
-			" WHERE step = ? AND lane = ? AND due_at BETWEEN ? AND ? ORDER BY due_at LIMIT ?"+s.dialect.skipLocked(),
+		err := tx.NewRaw("SELECT id, queue, step, flags, size, routes, due_at FROM rmq_messages"+s.db.UseIndex(agendaIndex)+
+			" WHERE step = ? AND lane = ? AND due_at BETWEEN ? AND ? ORDER BY due_at LIMIT ?"+s.db.SkipLocked(),
 			step, lane.Name, lane.DueAt, cutoff, limit).Scan(ctx, &due)
 		if err != nil {
 			return err
@@ -126,7 +126,7 @@ func (s *Store) postponePurge(ctx context.Context, tx bun.Tx, ids []string) erro
 		return nil
 	}
 	now := s.Now()
-	_, err := tx.ExecContext(ctx, "UPDATE rmq_messages"+s.dialect.useIndex("PRIMARY")+
+	_, err := tx.ExecContext(ctx, "UPDATE rmq_messages"+s.db.UseIndex("PRIMARY")+
 		" SET version = version + 1, due_at = ? + (? - changed_at) / 10 WHERE id IN (?)", now+time.Second.Milliseconds(), now, bun.List(ids))
 	return err
 }

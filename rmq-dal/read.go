@@ -35,15 +35,15 @@ func (s *Store) Message(ctx context.Context, id string) (*Message, error) {
 // Messages returns those of the messages that exist, in no order. The ids must be valid.
 func (s *Store) Messages(ctx context.Context, ids []string) ([]*Message, error) {
 	var messages []*Message
-	err := s.reads.NewRaw(selectMessages()+" WHERE id IN (?)", bun.List(ids)).Scan(ctx, &messages)
-	return messages, s.safe(err)
+	err := s.db.Reads.NewRaw(selectMessages()+" WHERE id IN (?)", bun.List(ids)).Scan(ctx, &messages)
+	return messages, s.db.Safe(err)
 }
 
 // States returns those of the messages that exist, with only their id, destination and state.
 func (s *Store) States(ctx context.Context, ids []string) ([]*Message, error) {
 	var messages []*Message
-	err := s.reads.NewRaw("SELECT id, queue, topic, state FROM rmq_messages WHERE id IN (?)", bun.List(ids)).Scan(ctx, &messages)
-	return messages, s.safe(err)
+	err := s.db.Reads.NewRaw("SELECT id, queue, topic, state FROM rmq_messages WHERE id IN (?)", bun.List(ids)).Scan(ctx, &messages)
+	return messages, s.db.Safe(err)
 }
 
 // WithContent returns the messages with their bodies and headers, leaving out any that were purged meanwhile.
@@ -58,8 +58,8 @@ func (s *Store) WithContent(ctx context.Context, messages []*Message) ([]*Messag
 		return messages, nil
 	}
 	var rows []*Message
-	if err := s.reads.NewRaw("SELECT id, headers, body FROM rmq_messages WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows); err != nil {
-		return nil, s.safe(err)
+	if err := s.db.Reads.NewRaw("SELECT id, headers, body FROM rmq_messages WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows); err != nil {
+		return nil, s.db.Safe(err)
 	}
 	contents := make(map[string]*Message, len(rows))
 	for _, row := range rows {
@@ -80,18 +80,18 @@ func (s *Store) WithContent(ctx context.Context, messages []*Message) ([]*Messag
 	return whole, nil
 }
 
-// Lane is the messages that wait for one step of one queue, topic or producer.
-type Lane struct {
+// Partition is the messages that wait for one step of one queue, topic or producer.
+type Partition struct {
 	Name string `bun:"lane"`
 	// DueAt is the earliest among them.
 	DueAt int64
 }
 
-// Agenda lists the lanes that wait for a step. Its cost follows the number of lanes, not of messages.
-func (s *Store) Agenda(ctx context.Context, step Step) ([]Lane, error) {
-	var lanes []Lane
-	err := s.reads.NewRaw(s.dialect.agenda(), step).Scan(ctx, &lanes)
-	return lanes, s.safe(err)
+// Partitions lists the lanes that wait for a step. Its cost follows the number of lanes, not of messages.
+func (s *Store) Partitions(ctx context.Context, step Step) ([]Partition, error) {
+	var lanes []Partition
+	err := s.db.Reads.NewRaw(s.dialect.agenda(), step).Scan(ctx, &lanes)
+	return lanes, s.db.Safe(err)
 }
 
 // unfinished reports whether a message that matches is in a state that needs its settings.

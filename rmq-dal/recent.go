@@ -46,7 +46,7 @@ func (r *recentRows) remember(changes []Change) {
 		}
 		// Other replicas change a line's members all the time, so guesses about them would mostly be wrong.
 		soonTouched := m.State == spec.Prepared || m.State == spec.Sent || m.Is(Leased)
-		if !soonTouched || m.Is(InLine) {
+		if !soonTouched || m.Is(Chained) {
 			continue
 		}
 		if m.State != spec.Prepared && len(m.Body) > inlineBody {

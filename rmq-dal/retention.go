@@ -64,7 +64,7 @@ func (s *Store) keepLonger(ctx context.Context, tx bun.Tx, c *Catalog, due []*Me
 		}
 	}
 	for retention, ids := range byRetention {
-		if _, err := tx.ExecContext(ctx, "UPDATE rmq_messages"+s.dialect.useIndex("PRIMARY")+
+		if _, err := tx.ExecContext(ctx, "UPDATE rmq_messages"+s.db.UseIndex("PRIMARY")+
 			" SET version = version + 1, step = ?, lane = '', due_at = due_at + ? WHERE id IN (?)", StepExpire, retention, bun.List(ids)); err != nil {
 			return nil, err
 		}

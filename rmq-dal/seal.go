@@ -24,11 +24,11 @@ func (s *Store) loadSealKey(ctx context.Context) error {
 	for _, name := range []string{"seal_key_1", "seal_key_2"} {
 		var random [8]byte
 		rand.Read(random[:])
-		_, err := s.exec(ctx, "INSERT INTO rmq_meta (name, value) VALUES (?, ?) ON "+s.dialect.keepOnConflict("name"), name, int64(binary.BigEndian.Uint64(random[:])))
+		_, err := s.db.Exec(ctx, "INSERT INTO rmq_meta (name, value) VALUES (?, ?) ON "+s.db.KeepOnConflict("name"), name, int64(binary.BigEndian.Uint64(random[:])))
 		if err != nil {
 			return err
 		}
-		half, err := s.meta(ctx, s.db, name)
+		half, err := s.db.Meta(ctx, s.db.Writes, name)
 		if err != nil {
 			return err
 		}

@@ -15,11 +15,11 @@ type Backlog struct {
 	AsOf int64
 }
 
-// SweepSilence resends, holds or gives up on a queue's sent messages that are overdue.
+// SweepUnanswered resends, holds or gives up on a queue's sent messages that are overdue.
 // The step is StepResend, StepGiveUp or StepLease, for which the backlog plays no part.
-func (s *Store) SweepSilence(ctx context.Context, step Step, queue string, backlog Backlog, limit int) (int, error) {
+func (s *Store) SweepUnanswered(ctx context.Context, step Step, queue string, backlog Backlog, limit int) (int, error) {
 	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
-		return tx.lockDue(ctx, step, queue, cmp.Or(backlog.AsOf, p.now), Room{Count: limit, Bytes: math.MaxInt})
+		return tx.lockDue(ctx, step, queue, cmp.Or(backlog.AsOf, p.now), Capacity{Count: limit, Bytes: math.MaxInt})
 	}, func(p *plan, m *Message) {
 		if step == StepLease {
 			p.expire(m)
@@ -40,22 +40,22 @@ func (s *Store) WaitingFrom(ctx context.Context, queue string, depth int) (int64
 		return 0, err
 	}
 	now := s.Now()
-	from := "SELECT leased_at FROM rmq_messages" + s.dialect.useIndex(agendaIndex)
+	from := "SELECT leased_at FROM rmq_messages" + s.db.UseIndex(agendaIndex)
 	sent := sqlf(from+" WHERE step IN (?, ?) AND lane = ?", StepResend, StepGiveUp, queue)
 	var found []int64
-	err = s.reads.NewRaw("? AND due_at <= ? AND leased_at < ? LIMIT 1", sent, now, answered).Scan(ctx, &found)
+	err = s.db.Reads.NewRaw("? AND due_at <= ? AND leased_at < ? LIMIT 1", sent, now, answered).Scan(ctx, &found)
 	if err != nil || len(found) == 0 {
-		return 0, s.safe(err)
+		return 0, s.db.Safe(err)
 	}
 	// A copy is in the broker for up to a second before it is marked as sent.
 	leased := sqlf(from+" WHERE step = ? AND lane = ? AND due_at BETWEEN ? AND ? AND (flags & ?) <> 0", StepDeliver, queue, now, now+leaseMs, Leased)
 	var filled int64
-	err = s.reads.NewRaw("SELECT COALESCE(MAX(leased_at), 0) FROM (SELECT leased_at FROM (? UNION ALL ?) copies ORDER BY leased_at DESC LIMIT 1 OFFSET ?) oldest",
+	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(leased_at), 0) FROM (SELECT leased_at FROM (? UNION ALL ?) copies ORDER BY leased_at DESC LIMIT 1 OFFSET ?) oldest",
 		sent, leased, depth-1).Scan(ctx, &filled)
 	if err != nil || filled >= answered {
-		return answered, s.safe(err)
+		return answered, s.db.Safe(err)
 	}
 	// Taking the false mark back spares the next sweeps this count.
-	_, err = s.exec(ctx, "UPDATE rmq_queue_marks SET answered_lease = ? WHERE queue = ? AND answered_lease = ?", filled, queue, answered)
+	_, err = s.db.Exec(ctx, "UPDATE rmq_queue_marks SET answered_lease = ? WHERE queue = ? AND answered_lease = ?", filled, queue, answered)
 	return filled, err
 }

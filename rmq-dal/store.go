@@ -7,15 +7,11 @@ package dal
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/uptrace/bun"
-
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-dal/migrations"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // Config configures a Store. Only URL is required.
@@ -26,21 +22,34 @@ type Config struct {
 	Now func() time.Time
 	// Route returns the queues that a topic picks for a message.
 	Route func(topic *spec.Topic, routingKey string, headers map[string]string) []string
-	// Room says how much this replica could deliver to a queue right now. A commit leases no more than that.
-	Room func(queue *spec.Queue) Room
+	// Target describes where a queue's messages go. Without it, every queue is like a RabbitMQ queue.
+	Target func(queue *spec.Queue) Target
+	// Capacity says how much this replica could deliver to a queue right now. A commit leases no more than that.
+	Capacity func(queue *spec.Queue) Capacity
 	// Observe is told of each commit's changes before the call that made them returns. It must not block.
 	Observe func(changes []Change)
 }
 
-// Room is how many more messages, and bytes of content, a deliverer can take.
-type Room struct{ Count, Bytes int }
+// Target is all that the store knows about where a queue's messages go.
+type Target struct {
+	// Pulled is set if consumers fetch the messages from RMQ, and no deliverer claims them.
+	Pulled bool
+	// Buffered is set if copies wait in a broker, where RMQ cannot see them and from where consumers can hand them over.
+	Buffered bool
+	// FansOut is set if the broker may make several copies of one.
+	FansOut bool
+	// Timeout is how long one attempt may take. A replica's lease is that much longer.
+	Timeout time.Duration
+}
+
+// Capacity is how many more messages, and bytes of content, a deliverer can take.
+type Capacity struct{ Count, Bytes int }
 
 // Store is safe for concurrent use, and any number of stores may share a database.
 type Store struct {
 	config  Config
 	dialect dialect
-	// db takes the writes. reads is a pool of its own, so that a slow page never starves a commit.
-	db, reads *bun.DB
+	db      *database.DB
 
 	recent  *recentRows
 	catalog atomic.Pointer[Catalog]
@@ -55,30 +64,21 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	if config.Room == nil {
-		config.Room = func(*spec.Queue) Room { return Room{} }
+	if config.Target == nil {
+		config.Target = func(*spec.Queue) Target { return Target{Buffered: true} }
+	}
+	if config.Capacity == nil {
+		config.Capacity = func(*spec.Queue) Capacity { return Capacity{} }
 	}
 	s := &Store{config: config, recent: newRecentRows()}
 	s.catalog.Store(emptyCatalog())
 
-	switch scheme, _, _ := strings.Cut(config.URL, ":"); scheme {
-	case "postgres", "postgresql":
-		s.dialect = postgres{}
-	case "mysql", "mariadb":
-		s.dialect = mysql{}
-	case "sqlite":
-		s.dialect = sqlite{}
-	default:
-		return nil, errors.New("the database URL must start with postgres://, mysql:// or sqlite: and a path")
-	}
 	var err error
-	if s.db, s.reads, err = s.connect(ctx); err != nil {
-		return nil, fmt.Errorf("open the database: %w", err)
+	if s.db, err = database.Open(ctx, config.URL); err != nil {
+		return nil, err
 	}
-	if err = s.migrate(ctx, migrations.All()); err == nil {
-		_, err = s.Reload(ctx)
-	}
-	if err == nil {
+	s.dialect = map[string]dialect{"postgres": postgres{}, "mysql": mysql{}, "sqlite": sqlite{}}[s.db.Name()]
+	if _, err = s.Reload(ctx); err == nil {
 		err = s.loadSealKey(ctx)
 	}
 	if err != nil {
@@ -87,20 +87,16 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	return s, nil
 }
 
-// Close closes the connections.
-func (s *Store) Close() error { return errors.Join(s.reads.Close(), s.db.Close()) }
+// DB returns the database, for the stores of other subjects.
+func (s *Store) DB() *database.DB { return s.db }
 
-// Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error {
-	_, err := s.meta(ctx, s.reads, metaRevision)
-	return err
+// Close closes the connections.
+func (s *Store) Close() error { return s.db.Close() }
+
+// Pulled reports whether consumers fetch m's copies from RMQ, given its queue.
+func (s *Store) Pulled(m *Message, q *spec.Queue) bool {
+	return s.config.Target(q).Pulled || m.Holder.Handover != Handover{}
 }
 
 // Now returns the store's clock in Unix milliseconds, the unit of every stored time.
 func (s *Store) Now() int64 { return s.config.Now().UnixMilli() }
-
-// inTx runs fn in a transaction, and again for as long as it only loses to other transactions.
-// It serves the rare writes; messages go through Apply.
-func (s *Store) inTx(ctx context.Context, fn func(ctx context.Context, tx bun.Tx) error) error {
-	return s.retryContended(ctx, func() error { return s.db.RunInTx(ctx, nil, fn) })
-}

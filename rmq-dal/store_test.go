@@ -15,6 +15,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 func TestDataComesBackExactly(t *testing.T) {
@@ -100,7 +101,7 @@ func settle(t *testing.T, r *replica, op dal.Op) dal.Result {
 	for {
 		call := &dal.Call{Ops: []dal.Op{op}, Results: make([]dal.Result, 1)}
 		err := r.Apply(t.Context(), []*dal.Call{call})
-		if !errors.Is(err, dal.ErrContended) && (!assert.NoError(t, err) || !errors.Is(call.Results[0].Err, dal.ErrContended)) {
+		if !errors.Is(err, database.ErrContended) && (!assert.NoError(t, err) || !errors.Is(call.Results[0].Err, database.ErrContended)) {
 			return call.Results[0]
 		}
 		time.Sleep(time.Millisecond)
@@ -123,10 +124,10 @@ func TestLockedRowPutsOffOnlyItsOwnOps(t *testing.T) {
 
 			results := r.try(op(dal.Confirm, "locked"), op(dal.Confirm, "free"), op(dal.Ack, "locked"), keyedOp("behind", "ordered", "k"),
 				op(dal.Ack, "first"))
-			require.ErrorIs(t, results[0].Err, dal.ErrContended)
+			require.ErrorIs(t, results[0].Err, database.ErrContended)
 			require.Equal(t, dal.Result{State: spec.Ready}, results[1])
-			require.ErrorIs(t, results[2].Err, dal.ErrContended)
-			require.ErrorIs(t, results[3].Err, dal.ErrContended, "it might share a key with the op that was put off")
+			require.ErrorIs(t, results[2].Err, database.ErrContended)
+			require.ErrorIs(t, results[3].Err, database.ErrContended, "it might share a key with the op that was put off")
 			require.False(t, r.exists("behind"))
 			require.Equal(t, dal.Result{State: spec.Done}, results[4], "leaving a line overtakes nobody")
 
@@ -139,7 +140,7 @@ func TestLockedRowPutsOffOnlyItsOwnOps(t *testing.T) {
 func TestConcurrentSweepsTakeEachMessageOnce(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		r.declare(spec.Queue{Name: "q"})
-		r.hasRoom.Store(false)
+		r.hasCapacity.Store(false)
 		var ops []dal.Op
 		for i := range 300 {
 			ops = append(ops, sendOp(fmt.Sprint(i), "q"))
@@ -150,7 +151,7 @@ func TestConcurrentSweepsTakeEachMessageOnce(t *testing.T) {
 		for _, each := range []*replica{r, r.another(), r.another()} {
 			sweeps.Go(func() {
 				for {
-					changes, err := each.Claim(t.Context(), "q", dal.Room{Count: 17, Bytes: 1 << 20})
+					changes, err := each.Claim(t.Context(), "q", dal.Capacity{Count: 17, Bytes: 1 << 20})
 					if !assert.NoError(t, err) || len(changes) == 0 {
 						return
 					}
@@ -173,7 +174,7 @@ func TestErrorsHoldNoSQLAndNoData(t *testing.T) {
 		require.NoError(t, err)
 		call := &dal.Call{Ops: []dal.Op{sendOp("secret-id", "q")}, Results: make([]dal.Result, 1)}
 		err = r.Apply(t.Context(), []*dal.Call{call})
-		require.ErrorIs(t, err, dal.ErrRejected)
+		require.ErrorIs(t, err, database.ErrRejected)
 		require.Equal(t, spec.Internal, spec.CodeOf(err))
 		require.NotRegexp(t, "INSERT|rmq_messages|body|secret", err.Error())
 	})

@@ -34,7 +34,7 @@ func (s *Store) sweep(ctx context.Context, pick func(*transaction, *plan) ([]*Me
 }
 
 // lockDue locks a lane's earliest due messages that fit into room. The first always fits.
-func (t *transaction) lockDue(ctx context.Context, step Step, lane string, now int64, room Room) ([]*Message, error) {
+func (t *transaction) lockDue(ctx context.Context, step Step, lane string, now int64, room Capacity) ([]*Message, error) {
 	due, err := t.lockMessages(ctx, agendaIndex, "step = ? AND lane = ? AND due_at <= ? ORDER BY due_at LIMIT ?", step, lane, now, room.Count)
 	for i, m := range due {
 		if room.Bytes -= m.Weight(); room.Bytes < 0 && i > 0 {
@@ -45,14 +45,14 @@ func (t *transaction) lockDue(ctx context.Context, step Step, lane string, now i
 }
 
 // Claim leases a queue's due messages to this replica, those whose lease ran out among them, as far as its pause and rate allow.
-func (s *Store) Claim(ctx context.Context, queue string, room Room) ([]Change, error) {
+func (s *Store) Claim(ctx context.Context, queue string, room Capacity) ([]Change, error) {
 	return s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
 		q := p.catalog.Queues[queue]
-		if q == nil || q.IsPaused() || q.Target.Kind == spec.Pull {
+		if q == nil || q.IsPaused() || p.target(q).Pulled {
 			return nil, nil
 		}
 		return tx.withinRate(ctx, q, room.Count, func(count int) ([]*Message, error) {
-			return tx.lockDue(ctx, StepDeliver, queue, p.now, Room{Count: count, Bytes: room.Bytes})
+			return tx.lockDue(ctx, StepDeliver, queue, p.now, Capacity{Count: count, Bytes: room.Bytes})
 		})
 	}, func(p *plan, m *Message) { p.lease(m, p.catalog.Queues[queue]) })
 }
@@ -63,20 +63,20 @@ type Pull struct {
 	// Handover, if set, asks for the messages that were handed over, and not for those of a pull queue.
 	Handover Handover
 	// Lease, if set, is granted on each message. Without one, a message whose last copy was never answered comes alone.
-	Lease *Lease
-	Room  Room
+	Lease    *Lease
+	Capacity Capacity
 }
 
 // Pull is Claim for a consumer. The messages become sent.
 func (s *Store) Pull(ctx context.Context, r Pull) ([]Change, error) {
 	return s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
 		q := p.catalog.Queues[r.Queue]
-		if q == nil || q.IsPaused() || (q.Target.Kind != spec.Pull && r.Handover == Handover{}) {
+		if q == nil || q.IsPaused() || (!p.target(q).Pulled && r.Handover == Handover{}) {
 			return nil, nil
 		}
-		return tx.withinRate(ctx, q, r.Room.Count, func(count int) ([]*Message, error) {
-			due, err := tx.lockDue(ctx, StepDeliver, r.Handover.Lane(r.Queue), p.now, Room{Count: count, Bytes: r.Room.Bytes})
-			if i := slices.IndexFunc(due, func(m *Message) bool { return m.Is(Silent) }); i >= 0 && r.Lease == nil {
+		return tx.withinRate(ctx, q, r.Capacity.Count, func(count int) ([]*Message, error) {
+			due, err := tx.lockDue(ctx, StepDeliver, r.Handover.Partition(r.Queue), p.now, Capacity{Count: count, Bytes: r.Capacity.Bytes})
+			if i := slices.IndexFunc(due, func(m *Message) bool { return m.Is(Unanswered) }); i >= 0 && r.Lease == nil {
 				return due[:max(i, 1)], err
 			}
 			return due, err
@@ -89,12 +89,12 @@ func (s *Store) Pull(ctx context.Context, r Pull) ([]Change, error) {
 }
 
 // TakeBack moves the due messages of a handover's lane to their queue's target, if that is no longer RabbitMQ.
-func (s *Store) TakeBack(ctx context.Context, lane Lane) error {
+func (s *Store) TakeBack(ctx context.Context, lane Partition) error {
 	_, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
-		if p.catalog.queue(lane.Queue()).Target.Kind.UsesBroker() {
+		if p.target(p.catalog.queue(lane.Queue())).Buffered {
 			return nil, nil
 		}
-		return tx.lockDue(ctx, StepDeliver, lane.Name, p.now, Room{Count: spec.MaxItems, Bytes: math.MaxInt})
+		return tx.lockDue(ctx, StepDeliver, lane.Name, p.now, Capacity{Count: spec.MaxItems, Bytes: math.MaxInt})
 	}, (*plan).takeBack)
 	return err
 }
@@ -126,7 +126,7 @@ func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, 
 		return nil, err
 	}
 	var usedUntil int64
-	err = tx.NewRaw("SELECT rate_used_until FROM rmq_queue_marks WHERE queue = ?"+t.store.dialect.forUpdate(), q.Name).Scan(ctx, &usedUntil)
+	err = tx.NewRaw("SELECT rate_used_until FROM rmq_queue_marks WHERE queue = ?"+t.store.db.ForUpdate(), q.Name).Scan(ctx, &usedUntil)
 	if err != nil {
 		return nil, err
 	}
@@ -149,11 +149,11 @@ func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, 
 
 // ClaimChecks starts a lane's due check-backs, and returns the messages to ask about. Those that cannot be
 // asked about become in_doubt. The count includes both.
-func (s *Store) ClaimChecks(ctx context.Context, lane string, room Room) (checks []*Message, count int, err error) {
+func (s *Store) ClaimChecks(ctx context.Context, lane string, room Capacity) (checks []*Message, count int, err error) {
 	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
 		if p.catalog.check(lane).URL == "" {
 			// No request is made, so the limit on requests does not apply.
-			return tx.lockDue(ctx, StepCheck, lane, p.now, Room{Count: spec.MaxItems, Bytes: math.MaxInt})
+			return tx.lockDue(ctx, StepCheck, lane, p.now, Capacity{Count: spec.MaxItems, Bytes: math.MaxInt})
 		}
 		return tx.lockDue(ctx, StepCheck, lane, p.now, room)
 	}, (*plan).startCheck)

@@ -12,6 +12,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 func topicOp(verb dal.Verb, id, key string, delay time.Duration) dal.Op {
@@ -90,7 +91,7 @@ func TestDeliveriesWeighTheHeadersThatTheyShare(t *testing.T) {
 		for range 10 {
 			r.must(dal.StoreOp(dal.Send, &spec.Message{ID: spec.NewID(), Topic: "t", Body: []byte("x"), Headers: headers}))
 		}
-		claimed, err := r.Pull(t.Context(), dal.Pull{Queue: "a", Room: dal.Room{Count: 10, Bytes: 100 << 10}})
+		claimed, err := r.Pull(t.Context(), dal.Pull{Queue: "a", Capacity: dal.Capacity{Count: 10, Bytes: 100 << 10}})
 		require.NoError(t, err)
 		require.Len(t, claimed, 3)
 	})
@@ -112,7 +113,7 @@ func TestWideFanOutIsSpreadOverCommitsAndHoldsUpNoOtherMessage(t *testing.T) {
 	}
 	var putOff []dal.Op
 	for i, result := range r.try(append(ops, sendOp("plain", "0"))...) {
-		if errors.Is(result.Err, dal.ErrContended) {
+		if errors.Is(result.Err, database.ErrContended) {
 			require.False(t, r.exists(ops[i].ID))
 			putOff = append(putOff, ops[i])
 		}
@@ -140,6 +141,6 @@ func TestDelayedDeliveryToAQueueThatBecameOrderedIsDeadAndHoldsNoKey(t *testing.
 		require.True(t, r.row("next").Is(dal.Leased))
 		r.advance(2 * time.Hour)
 		require.Equal(t, spec.Ready, r.must(op(dal.Resend, delayed)))
-		require.Equal(t, "next", r.row(delayed).AheadID)
+		require.Equal(t, "next", r.row(delayed).PreviousID)
 	})
 }

@@ -48,7 +48,7 @@ func (t *transaction) run(ctx context.Context, makePlan func(*transaction) (*pla
 
 func (t *transaction) begin(ctx context.Context) (bun.Tx, error) {
 	if t.tx == nil {
-		tx, err := t.store.db.BeginTx(ctx, nil)
+		tx, err := t.store.db.Writes.BeginTx(ctx, nil)
 		if err != nil {
 			return tx, err
 		}
@@ -62,7 +62,7 @@ func (t *transaction) driver() bun.IConn {
 	if t.tx != nil {
 		return t.tx.Tx
 	}
-	return t.store.db.DB
+	return t.store.db.Writes.DB
 }
 
 // read locks rows. It never waits for one, so transactions cannot deadlock here and a locked row delays only its own ops.
@@ -83,7 +83,7 @@ func (t *transaction) read(ctx context.Context, ids, lineIDs []string) error {
 		return err
 	}
 	var lines []line
-	err = tx.NewRaw("SELECT id, last_id FROM rmq_lines"+t.store.dialect.useIndex("PRIMARY")+" WHERE id IN (?)"+t.store.dialect.skipLocked(),
+	err = tx.NewRaw("SELECT id, last_id FROM rmq_lines"+t.store.db.UseIndex("PRIMARY")+" WHERE id IN (?)"+t.store.db.SkipLocked(),
 		bun.List(lineIDs)).Scan(ctx, &lines)
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (t *transaction) lockMessages(ctx context.Context, index, where string, arg
 		return nil, err
 	}
 	var messages []*Message
-	query := selectMessages() + t.store.dialect.useIndex(index) + " WHERE " + where + t.store.dialect.skipLocked()
+	query := selectMessages() + t.store.db.UseIndex(index) + " WHERE " + where + t.store.db.SkipLocked()
 	if err := tx.NewRaw(query, args...).Scan(ctx, &messages); err != nil {
 		return nil, err
 	}

@@ -109,10 +109,10 @@ func (p *plan) callOff(m *Message) error {
 
 // startCheck takes a due check-back. The message stays prepared if there is a request to make.
 func (p *plan) startCheck(m *Message) {
-	check := p.catalog.check(m.Lane)
+	check := p.catalog.check(m.Partition)
 	switch {
 	case check.URL == "":
-		p.doubt(m, "not confirmed, and "+laneText(m.Lane)+" has no check.url to ask")
+		p.doubt(m, "not confirmed, and "+laneText(m.Partition)+" has no check.url to ask")
 		return
 	case int(m.Checks) >= check.MaxAttempts:
 		p.doubt(m, fmt.Sprintf("no answer after %d checks", m.Checks))

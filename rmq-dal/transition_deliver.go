@@ -2,7 +2,6 @@ package dal
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -12,8 +11,6 @@ import (
 const (
 	// leaseMs is how long a replica or a scheduler has for a piece of work before another takes over.
 	leaseMs = 10_000
-	// WebhookTimeout bounds a webhook request. Its lease is that much longer.
-	WebhookTimeout = 10 * time.Second
 	// releaseMs keeps a released message from spinning between a claim and a broker or consumer that will not take it.
 	releaseMs = 250
 )
@@ -21,7 +18,7 @@ const (
 // start sends a confirmed or replayed message on its way, with fresh attempts.
 func (p *plan) start(m *Message) error {
 	m.Attempts = 0
-	if m.Key != "" && !m.Is(InLine) {
+	if m.Key != "" && !m.Is(Chained) {
 		m.Seq = p.nextSeq(m)
 	}
 	if m.Queue == "" {
@@ -38,12 +35,12 @@ func (p *plan) start(m *Message) error {
 		return nil
 	}
 	p.enter(m, spec.Ready, "")
-	if q.Ordered && m.Key != "" && !m.Is(InLine) {
+	if q.Ordered && m.Key != "" && !m.Is(Chained) {
 		if err := p.joinLine(m); err != nil {
 			return err
 		}
 	}
-	if m.AheadID != "" {
+	if m.PreviousID != "" {
 		m.Reason = "waiting for an earlier message with the same key"
 		m.await(StepNone, m.Queue, 0)
 		return nil
@@ -55,15 +52,15 @@ func (p *plan) start(m *Message) error {
 // schedule makes a message ready for an attempt. If that is due and this replica has room, it is leased at once.
 func (p *plan) schedule(m *Message, at int64, reason string) {
 	p.enter(m, spec.Ready, reason)
-	m.await(StepDeliver, m.Holder.Handover.Lane(m.Queue), max(at, m.NotBefore()))
+	m.await(StepDeliver, m.Holder.Handover.Partition(m.Queue), max(at, m.NotBefore()))
 
 	q := p.catalog.queue(m.Queue)
-	if m.DueAt > p.now || q.IsPaused() || q.Rate > 0 || m.IsPulled(q) {
+	if m.DueAt > p.now || q.IsPaused() || q.Rate > 0 || p.tx.store.Pulled(m, q) {
 		return
 	}
 	room, asked := p.room[m.Queue]
 	if !asked {
-		room = p.tx.store.config.Room(q)
+		room = p.tx.store.config.Capacity(q)
 	}
 	if room.Count > 0 && room.Bytes > p.leasedBytes {
 		room.Count--
@@ -83,12 +80,9 @@ func (p *plan) lease(m *Message, q *spec.Queue) {
 	m.Version++
 	m.Delivery++
 	m.LeasedAt = p.now
-	m.Flags = m.Flags&^(Silent|Unsent) | Leased
-	m.DueAt = p.now + leaseMs
-	if q.Target.Kind == spec.Webhook {
-		m.DueAt += WebhookTimeout.Milliseconds()
-	}
-	if m.IsPulled(q) {
+	m.Flags = m.Flags&^(Unanswered|Unsent) | Leased
+	m.DueAt = p.now + leaseMs + p.target(q).Timeout.Milliseconds()
+	if p.tx.store.Pulled(m, q) {
 		p.awaitAnswer(m, q)
 	}
 }
@@ -195,12 +189,12 @@ func (p *plan) silence(m *Message, backlog Backlog) {
 		// A consumer may have taken it only just now, so it gets a whole timeout.
 		p.enter(m, spec.Sent, "")
 		p.giveGrace(m, q.AckTimeout.Std())
-	case q.Target.Kind.UsesBroker() && !m.IsPulled(q) && !m.Is(Overdue):
+	case p.target(q).Buffered && !p.tx.store.Pulled(m, q) && !m.Is(Overdue):
 		// It may have waited in the broker until just now. A consumer that has it gets the time to take a lease.
 		p.giveGrace(m, min(maxGrace, q.AckTimeout.Std()))
 	default:
-		m.Flags |= Silent
-		p.retry(m, EventSilence, "no acknowledgement from the consumer", 0)
+		m.Flags |= Unanswered
+		p.retry(m, EventAckTimeout, "no acknowledgement from the consumer", 0)
 	}
 }
 

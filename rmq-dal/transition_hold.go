@@ -56,13 +56,13 @@ func (p *plan) expire(m *Message) {
 		p.giveGrace(m, min(max(p.catalog.queue(m.Queue).AckTimeout.Std(), time.Second), maxGrace))
 		return
 	}
-	m.Flags |= Silent
+	m.Flags |= Unanswered
 	consumer := fmt.Sprintf("consumer %q", m.Holder.ConsumerName())
 	reason := consumer + " stopped answering before it started the message"
 	switch status := m.Holder.Status; {
 	case status == spec.LeaseRunning, status == spec.LeaseShared && m.Holder.Crashes >= maxFreeCrashes:
 		wait, _ := nextWait(m, p.catalog.queue(m.Queue))
-		p.retry(m, EventSilence, consumer+" stopped answering while it was running the message, which may have crashed it", wait)
+		p.retry(m, EventAckTimeout, consumer+" stopped answering while it was running the message, which may have crashed it", wait)
 		return
 	case status == spec.LeaseShared:
 		m.Holder.Crashes++
@@ -115,7 +115,7 @@ func (p *plan) handedOver(op *Op) (*Message, error) {
 		return nil, Undeclared(KindQueue, queue)
 	}
 	// Behind an exchange, each RabbitMQ queue has a copy of its own, and one message cannot follow them all.
-	if from == queue && q.Target.Kind == spec.RabbitMQ && q.DoneOn == spec.DoneOnBroker {
+	if target := p.target(q); from == queue && target.Buffered && !target.FansOut && q.DoneOn == spec.DoneOnBroker {
 		if m, err := p.get(op.ID, guessNothing); err != nil || (m != nil && m.Queue == queue && m.Delivery > 0) {
 			return m, err
 		}

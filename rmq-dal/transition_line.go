@@ -7,7 +7,7 @@ import (
 )
 
 // line is the row that an ordered queue has for each key with unfinished messages. Its lock gives
-// the sequence. The messages form a list through AheadID and BehindID, and only the first goes out.
+// the sequence. The messages form a list through PreviousID and NextID, and only the first goes out.
 type line struct {
 	bun.BaseModel `bun:"table:rmq_lines"`
 
@@ -58,40 +58,40 @@ func (p *plan) joinLine(m *Message) error {
 	}
 	if last != nil {
 		last.Version++
-		last.BehindID, m.AheadID = m.ID, last.ID
+		last.NextID, m.PreviousID = m.ID, last.ID
 		m.Seq = max(m.Seq, last.Seq+1) // another replica's clock may be ahead
 	}
 	l.LastID = m.ID
-	m.Flags |= InLine
+	m.Flags |= Chained
 	return nil
 }
 
 // leaveLine takes a finished message out of its line. If it was first, the next one goes out in the same commit.
 func (p *plan) leaveLine(m *Message) error {
-	if !m.Is(InLine) {
+	if !m.Is(Chained) {
 		return nil
 	}
 	l, lineErr := p.line(m)
-	ahead, aheadErr := p.neighbour(m.AheadID)
-	behind, behindErr := p.neighbour(m.BehindID)
+	ahead, aheadErr := p.neighbour(m.PreviousID)
+	behind, behindErr := p.neighbour(m.NextID)
 	if err := cmp.Or(lineErr, aheadErr, behindErr); err != nil {
 		return err
 	}
 	if ahead != nil {
 		ahead.Version++
-		ahead.BehindID = m.BehindID
+		ahead.NextID = m.NextID
 	}
 	if behind == nil {
-		l.LastID = m.AheadID
+		l.LastID = m.PreviousID
 	} else {
 		behind.Version++
-		behind.AheadID = m.AheadID
+		behind.PreviousID = m.PreviousID
 		if ahead == nil {
 			p.schedule(behind, p.now, "")
 		}
 	}
-	m.AheadID, m.BehindID = "", ""
-	m.Flags &^= InLine
+	m.PreviousID, m.NextID = "", ""
+	m.Flags &^= Chained
 	return nil
 }
 

@@ -53,8 +53,8 @@ func (p *plan) resend(m *Message, op *Op) error {
 		return p.replay(m, op.Actor, op.Reason)
 	case m.State != spec.Ready && m.State != spec.Sent:
 		return conflict(m, "resent")
-	case m.AheadID != "":
-		return spec.Conflict.Errorf("message %q waits for message %q, which has the same key", m.ID, m.AheadID)
+	case m.PreviousID != "":
+		return spec.Conflict.Errorf("message %q waits for message %q, which has the same key", m.ID, m.PreviousID)
 	case p.now < m.NotBefore():
 		return spec.Conflict.Errorf("message %q is delayed, and never goes out early", m.ID)
 	case m.Is(Leased):
@@ -69,7 +69,7 @@ func (p *plan) resend(m *Message, op *Op) error {
 // reroute opens a handed-over message to all of its queue's consumers, since an operator now answers for its content.
 func (p *plan) reroute(m *Message) {
 	m.Holder.Handover.Account = ""
-	if m.Queue != "" && !p.catalog.queue(m.Queue).Target.Kind.UsesBroker() {
+	if m.Queue != "" && !p.target(p.catalog.queue(m.Queue)).Buffered {
 		m.Holder.Handover = Handover{}
 	}
 }
@@ -80,16 +80,16 @@ func (p *plan) replay(m *Message, actor, reason string) error {
 	return p.start(m)
 }
 
-// ErrFirstInLine is the result of a Discard that Op.KeepFirst has stopped.
-var ErrFirstInLine = spec.Conflict.Errorf("other messages wait behind this one")
+// ErrFirstInChain is the result of a Discard that Op.KeepFirst has stopped.
+var ErrFirstInChain = spec.Conflict.Errorf("other messages wait behind this one")
 
 func (p *plan) discard(m *Message, op *Op) error {
 	switch m.State {
 	case spec.Discarded:
 		return nil
 	case spec.Ready, spec.Sent, spec.Dead:
-		if op.KeepFirst && m.AheadID == "" && m.BehindID != "" {
-			return ErrFirstInLine
+		if op.KeepFirst && m.PreviousID == "" && m.NextID != "" {
+			return ErrFirstInChain
 		}
 		p.discardsACopy = p.discardsACopy || m.Delivery > 0
 		p.record(m, EventDiscarded, op.Actor, op.Reason)

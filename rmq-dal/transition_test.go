@@ -104,9 +104,9 @@ func TestPreMessageIsCheckedAtItsProducerOrElseEndsInDoubt(t *testing.T) {
 		r.must(named, prepareOp("plain", "q"))
 
 		r.advance(10 * time.Second)
-		lanes, err := r.Agenda(t.Context(), dal.StepCheck)
+		lanes, err := r.Partitions(t.Context(), dal.StepCheck)
 		require.NoError(t, err)
-		require.ElementsMatch(t, []dal.Lane{{Name: "producer/p", DueAt: r.Now()}, {Name: "queue/q", DueAt: r.Now()}}, lanes)
+		require.ElementsMatch(t, []dal.Partition{{Name: "producer/p", DueAt: r.Now()}, {Name: "queue/q", DueAt: r.Now()}}, lanes)
 		require.Len(t, r.claimChecks("producer/p"), 1)
 		require.Empty(t, r.claimChecks("queue/q"))
 		require.Equal(t, spec.InDoubt, r.row("plain").State)

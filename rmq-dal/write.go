@@ -7,13 +7,12 @@ import (
 	"strings"
 
 	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // statementBytes keeps a statement, whose content is in hex, below MariaDB's default packet limit of 16 MiB.
 const statementBytes = 2 << 20
-
-// statementRows bounds a statement in the same way for rows that hold only a reason.
-const statementRows = 1000
 
 // messageWrites is a plan's changes to rmq_messages, each list sorted by id so that commits lock in one order.
 type messageWrites struct {
@@ -43,7 +42,7 @@ func (t *transaction) write(ctx context.Context, p *plan) ([]Change, error) {
 	if err := t.writeLines(ctx, p.lines); err != nil {
 		return nil, err
 	}
-	for events := range slices.Chunk(p.events, statementRows) {
+	for events := range slices.Chunk(p.events, database.StatementRows) {
 		tx, err := t.begin(ctx)
 		if err != nil {
 			return nil, err
@@ -82,8 +81,8 @@ func (t *transaction) writeLines(ctx context.Context, lines map[string]*line) er
 		}
 	}
 	if len(moved) > 0 {
-		upsert := t.store.updateOnConflict(t.tx.NewInsert().Model(&moved), "id")
-		if _, err := upsert.Set("last_id = " + t.store.dialect.incoming("last_id")).Exec(ctx); err != nil {
+		upsert := t.store.db.UpdateOnConflict(t.tx.NewInsert().Model(&moved), "id")
+		if _, err := upsert.Set("last_id = " + t.store.db.Incoming("last_id")).Exec(ctx); err != nil {
 			return err
 		}
 	}
@@ -124,7 +123,7 @@ func storeAsText(ctx context.Context, t *transaction, w *messageWrites, shareLoc
 		text = appendLiterals(d, append(strconv.AppendInt(text[:0], w.oldVersions[i], 10), ','), updateColumns, m)
 		// The bodies count too: SQLite rewrites each row whole, and keeps the old ones in memory until the statement ends.
 		rows, size = append(rows, string(text)), size+len(text)+int(m.Size)
-		if size < statementBytes && len(rows) < statementRows && i < len(w.updates)-1 {
+		if size < statementBytes && len(rows) < database.StatementRows && i < len(w.updates)-1 {
 			continue
 		}
 		result, err := t.driver().ExecContext(ctx, update(rows))
@@ -132,16 +131,16 @@ func storeAsText(ctx context.Context, t *transaction, w *messageWrites, shareLoc
 			return err
 		}
 		if n, err := result.RowsAffected(); err != nil || n != int64(len(rows)) {
-			return errStale
+			return database.ErrStale
 		}
 		rows, size = rows[:0], 0
 	}
 	var revision int64
-	if err := tx.NewRaw("SELECT value FROM rmq_meta WHERE name = ?"+shareLock, metaRevision).Scan(ctx, &revision); err != nil {
+	if err := tx.NewRaw("SELECT value FROM rmq_meta WHERE name = ?"+shareLock, database.MetaRevision).Scan(ctx, &revision); err != nil {
 		return err
 	}
 	if revision != w.revision {
-		return errStale
+		return database.ErrStale
 	}
 	return nil
 }
@@ -152,7 +151,7 @@ func (s *Store) deleteIn(ctx context.Context, tx *bun.Tx, table, column string, 
 		return nil
 	}
 	from := "FROM " + table
-	if hint := s.dialect.useIndex("PRIMARY"); hint != "" {
+	if hint := s.db.UseIndex("PRIMARY"); hint != "" {
 		from = table + " " + from + hint // only this form of DELETE takes a hint
 	}
 	_, err := tx.ExecContext(ctx, "DELETE "+from+" WHERE "+column+" IN (?)", bun.List(values))

@@ -90,9 +90,10 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 		return err
 	}
 	s.store, err = dal.Open(ctx, dal.Config{
-		URL:   string(settings.DB),
-		Route: routing.Match,
-		Room:  func(q *spec.Queue) dal.Room { return s.deliverer.Room(q) },
+		URL:      string(settings.DB),
+		Route:    routing.Match,
+		Target:   delivery.Target,
+		Capacity: func(q *spec.Queue) dal.Capacity { return s.deliverer.Room(q) },
 		Observe: func(changes []dal.Change) {
 			s.deliverer.Observe(changes)
 			s.activity.Observe(changes)
@@ -177,7 +178,7 @@ func (s *Service) Local() (addr, schedulerToken string, err error) {
 }
 
 // Ready reports whether the service can take messages. That needs the database, and not the broker.
-func (s *Service) Ready(ctx context.Context) error { return s.store.Ping(ctx) }
+func (s *Service) Ready(ctx context.Context) error { return s.store.DB().Ping(ctx) }
 
 // Run serves until ctx ends. It then finishes the accepted calls, then the deliveries under way, and closes.
 func (s *Service) Run(ctx context.Context) error {

@@ -14,7 +14,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // Kind is a kind of database.
@@ -102,7 +102,7 @@ func Connect(tb testing.TB, url string) *sql.DB {
 	case strings.HasPrefix(url, "postgres"):
 		db, err = sql.Open("pgx", url)
 	default:
-		config, err := dal.MySQLConfig(url)
+		config, err := database.MySQLConfig(url)
 		require.NoError(tb, err)
 		connector, err := mysql.NewConnector(config)
 		require.NoError(tb, err)

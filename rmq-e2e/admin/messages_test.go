@@ -7,11 +7,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func (r *replica) act(id, action, reason string) string {
@@ -71,13 +72,13 @@ func TestTheDetailTellsAMessagesStory(t *testing.T) {
 		m := r.message(id)
 		require.Equal(t, send.MessageBody, m.Content.Body)
 		require.Equal(t, send.Headers, m.Content.Headers)
-		story := admin.DecodeList(m.Timeline, func(e *adminpb.Event) string { return e.Kind + ": " + e.Detail })
+		story := slice.Map(m.Timeline, func(e *adminpb.Event) string { return e.Kind + ": " + e.Detail })
 		require.Equal(t, "created: ", story[0])
 		require.Equal(t, "finished: discarded", story[len(story)-1])
 		told := []string{"check_unknown: status 502", "confirmed: the order exists", "failed: ledger is down", "failed: still down", "discarded: paid by hand"}
 		require.Equal(t, told, slices.DeleteFunc(story, func(entry string) bool { return !slices.Contains(told, entry) }))
 		require.Equal(t, []string{"message.discard: paid by hand", "message.resend: ", "message.confirm: the order exists"},
-			admin.DecodeList(r.audit(&adminpb.AuditRequest{Target: id}), func(e *adminpb.AuditEntry) string { return e.Action + ": " + e.Detail }))
+			slice.Map(r.audit(&adminpb.AuditRequest{Target: id}), func(e *adminpb.AuditEntry) string { return e.Action + ": " + e.Detail }))
 		require.Equal(t, []string{id}, r.search(root, nil, 0), "the messages of a deleted queue can still be found")
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/cloudwego/kitex/pkg/klog"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/dial"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb/adminservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb"
@@ -20,11 +19,12 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
+	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 	service "github.com/reliable-message/rmq/rmq-service"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
 )
 
 const (

@@ -14,11 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 var kept = rmq.Queue{Target: rmq.Target{Kind: rmq.TargetPull}, Retention: rmq.Duration(24 * time.Hour)}
@@ -83,7 +84,7 @@ func newOffice(b *testing.B, kind daltest.Kind, rows int) *office {
 	for failed := 0; failed < rows/10; {
 		deliveries, err := o.consumer.Receive(b.Context(), o.dead, spec.MaxItems, spec.MaxWait)
 		require.NoError(b, err)
-		_, err = o.consumer.Batch(b.Context(), admin.DecodeList(deliveries, func(d *rmq.Delivery) rmq.Op {
+		_, err = o.consumer.Batch(b.Context(), slice.Map(deliveries, func(d *rmq.Delivery) rmq.Op {
 			failed++
 			return rmq.FailOp(d, rmq.Permanent(fmt.Errorf("account %d is %s", failed, []string{"closed", "frozen", "unknown"}[failed%3])))
 		})...)

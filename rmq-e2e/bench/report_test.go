@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 var (

@@ -18,7 +18,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // Each route is a queue, except fanOut: a topic that feeds two.
@@ -99,7 +99,7 @@ func (a *actor) openDatabase() (err error) {
 	driver, source := "pgx", a.DB+"&default_query_exec_mode=simple_protocol"
 	if strings.HasPrefix(a.DB, "mysql") {
 		var config *mysql.Config
-		if config, err = dal.MySQLConfig(a.DB); err != nil {
+		if config, err = database.MySQLConfig(a.DB); err != nil {
 			return err
 		}
 		config.InterpolateParams = true

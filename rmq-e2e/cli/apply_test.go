@@ -6,8 +6,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func (s shell) reading(file string) shell {
@@ -17,7 +18,7 @@ func (s shell) reading(file string) shell {
 
 func (s shell) bindingsOf(topic string) []string {
 	s.t.Helper()
-	return admin.DecodeList(decode[spec.Topic](s, "topic get "+topic).Bindings, func(b spec.Binding) string { return b.Queue + " " + b.Key })
+	return slice.Map(decode[spec.Topic](s, "topic get "+topic).Bindings, func(b spec.Binding) string { return b.Queue + " " + b.Key })
 }
 
 func TestTwoTeamsShareATopic(t *testing.T) {

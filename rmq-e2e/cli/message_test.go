@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func TestAMessageGoesThroughItsLifeByCommands(t *testing.T) {

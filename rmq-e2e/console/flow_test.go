@@ -16,10 +16,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 type receipt struct {
@@ -143,7 +144,7 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 			{"confirm": {"id": "b-1"}}
 		]}`)).Items
 		assert.Equal(t, []string{"prepared", "INVALID", "NOT_FOUND", "INVALID", "ready"},
-			admin.DecodeList(items, func(o outcome) string { return string(o.State) + string(o.Error.Code) }))
+			slice.Map(items, func(o outcome) string { return string(o.State) + string(o.Error.Code) }))
 		assert.JSONEq(t, `{"states": {"b-1": "ready"}}`, s.must("POST /states", `{"ids": ["b-1", "unknown"]}`).body)
 	})
 
@@ -156,7 +157,7 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 		for cursor, more := "", true; more; more = cursor != "" {
 			page := decode[admin.Page[receipt]](s.must("GET /messages?queue=paging&limit=3&cursor="+url.QueryEscape(cursor), nil))
 			assert.LessOrEqual(t, len(page.Items), 3)
-			listed, cursor = append(listed, admin.DecodeList(page.Items, func(r receipt) string { return r.ID })...), page.NextCursor
+			listed, cursor = append(listed, slice.Map(page.Items, func(r receipt) string { return r.ID })...), page.NextCursor
 		}
 		for line := range strings.Lines(s.must("GET /export?queue=paging", nil).body) {
 			var m admin.Exported

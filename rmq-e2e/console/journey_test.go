@@ -12,9 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // The steps build on one another, as a night's work does.
@@ -135,7 +136,7 @@ func bindTopic(s *site, b *browser) {
 	b.do(press("Remove"))
 	b.follow("Create")
 	bindings := decode[spec.Topic](s.must("GET /topics/orders", nil)).Bindings
-	assert.Equal(s.t, []string{"order.paid", "refund.#"}, admin.DecodeList(bindings, func(b spec.Binding) string { return b.Key }))
+	assert.Equal(s.t, []string{"order.paid", "refund.#"}, slice.Map(bindings, func(b spec.Binding) string { return b.Key }))
 }
 
 func issueToken(s *site, b *browser) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // markup leaves an attribute and opens an element, and is a template too. It is a valid name.

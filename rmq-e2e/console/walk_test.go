@@ -13,10 +13,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	cms "github.com/reliable-message/rmq/rmq-cms"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 )
 
@@ -34,7 +35,7 @@ func routes(t *testing.T) []string {
 	server, err := cms.New(cms.Settings{Service: settings.Service{Addrs: []string{"127.0.0.1:1"}}, HTTP: cms.HTTP{Addr: "127.0.0.1:0"}}, nil, nil)
 	require.NoError(t, err)
 	require.NoError(t, server.Close())
-	patterns := admin.DecodeList(server.Routes(), func(pattern string) string { return strings.Replace(pattern, "/%2F", "/{id}", 1) })
+	patterns := slice.Map(server.Routes(), func(pattern string) string { return strings.Replace(pattern, "/%2F", "/{id}", 1) })
 	slices.Sort(patterns)
 	return slices.Compact(patterns)
 }

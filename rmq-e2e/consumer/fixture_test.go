@@ -17,12 +17,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb/adminservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 const second = rmq.Duration(time.Second)
@@ -149,11 +150,11 @@ func (f *fixture) op(m rmq.Message) rmq.Op {
 
 func (f *fixture) send(queue string, bodies ...string) (ids []string) {
 	f.Helper()
-	results, err := f.client.Batch(f.Context(), admin.DecodeList(bodies, func(body string) rmq.Op {
+	results, err := f.client.Batch(f.Context(), slice.Map(bodies, func(body string) rmq.Op {
 		return f.op(rmq.Message{Queue: queue, Body: []byte(body)})
 	})...)
 	require.NoError(f, err)
-	return admin.DecodeList(results, func(r rmq.Result) string { return r.ID })
+	return slice.Map(results, func(r rmq.Result) string { return r.ID })
 }
 
 func numbered(count int) (bodies []string) {
@@ -208,7 +209,7 @@ func (f *fixture) inState(queue string, states ...rmq.State) []admin.Summary {
 	f.Helper()
 	page, err := f.admin.SearchMessages(f.Context(), &adminpb.SearchRequest{Token: f.system.Token, Filter: &adminpb.Filter{Queue: queue}, Limit: 1000})
 	require.NoError(f, err)
-	return slices.DeleteFunc(admin.DecodeList(page.Items, admin.DecodeSummary), func(m admin.Summary) bool { return !slices.Contains(states, m.State) })
+	return slices.DeleteFunc(slice.Map(page.Items, admin.DecodeSummary), func(m admin.Summary) bool { return !slices.Contains(states, m.State) })
 }
 
 // awaitSettled waits until none of a queue's messages is on its way, and returns the dead ones.

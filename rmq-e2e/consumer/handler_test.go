@@ -16,10 +16,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func handlerSeesTheMessageAndItsOutcomesCount(f *fixture) {
@@ -103,7 +104,7 @@ func heldWorkIsNotResent(f *fixture) {
 	require.NoError(f, err)
 	require.Len(f, f.awaitSettled(abandoned), 1)
 
-	running := slices.DeleteFunc(admin.DecodeList(ids, f.message), func(m admin.Message) bool { return m.Next.Code != admin.NextRunning })
+	running := slices.DeleteFunc(slice.Map(ids, f.message), func(m admin.Message) bool { return m.Next.Code != admin.NextRunning })
 	require.Len(f, running, rmq.DefaultConcurrency)
 	assert.Equal(f, "till#7", running[0].Next.Consumer)
 	gate.open()

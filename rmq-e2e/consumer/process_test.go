@@ -16,9 +16,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // workerVariable turns the test binary into a consumer with the default settings.
@@ -131,7 +132,7 @@ func restartCostsNoAttemptAndNoConcurrency(f *fixture) {
 
 func killCostsNoAttemptAndNoConcurrency(f *fixture) {
 	queue := f.declare(rmq.Queue{AckTimeout: 3 * second})
-	bodies := admin.DecodeList(numbered(rmq.DefaultConcurrency), func(body string) string { return waits + " " + body })
+	bodies := slice.Map(numbered(rmq.DefaultConcurrency), func(body string) string { return waits + " " + body })
 	ids := f.send(queue, bodies...)
 	p := f.worker(queue)
 	p.Launch()
@@ -172,8 +173,8 @@ func anotherQueuesCrashesLoseAndMultiplyNothing(f *fixture) {
 	queue := f.declare(rmq.Queue{Name: f.existingQueue(amqp.Table{"x-delivery-limit": int32(limit)}), AckTimeout: 2 * second})
 	crashing := f.declare(rmq.Queue{})
 	f.send(crashing, slices.Repeat([]string{crashes}, 200)...)
-	good := admin.DecodeList(numbered(8), func(body string) string { return slow + " " + body })
-	f.send(queue, admin.DecodeList(good, func(body string) string { return body + strings.Repeat(padding, 256<<10) })...)
+	good := slice.Map(numbered(8), func(body string) string { return slow + " " + body })
+	f.send(queue, slice.Map(good, func(body string) string { return body + strings.Repeat(padding, 256<<10) })...)
 	crasher := f.worker(queue, crashing)
 	for range 2 * limit {
 		crasher.Launch()

@@ -17,8 +17,8 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 	"github.com/reliable-message/rmq/rmq-runtime/credentials"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
 )
 
 // image is what a target of the Dockerfile runs.

@@ -13,7 +13,7 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 const soon = rmq.Duration(100 * time.Millisecond)

@@ -14,8 +14,8 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 	"github.com/reliable-message/rmq/rmq-runtime/tlstest"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
 )
 
 func TestDocsListEveryFlagWithItsDefault(t *testing.T) {

@@ -18,9 +18,9 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 	"github.com/reliable-message/rmq/rmq-runtime/tlstest"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
 )
 
 const wrongAuthority = "certificate signed by unknown authority"

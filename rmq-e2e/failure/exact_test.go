@@ -10,11 +10,11 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 // awkwardMessages have ids that some collation equates, and text that some SQL dialect alters.

@@ -26,8 +26,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 	"github.com/reliable-message/rmq/rmq-runtime/rpcserver"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
 )
 
 const (

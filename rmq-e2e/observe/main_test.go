@@ -11,7 +11,7 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 func TestMain(m *testing.M) {

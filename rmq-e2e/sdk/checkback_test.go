@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/signing"
+	"github.com/reliable-message/rmq/rmq-api/shared/signing"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 var errLostReply = errors.New("the connection broke during COMMIT")
@@ -23,7 +23,7 @@ func source(url string) (driverName, dsn string, err error) {
 	if strings.HasPrefix(url, "postgres") {
 		return "pgx", url, nil
 	}
-	config, err := dal.MySQLConfig(url)
+	config, err := database.MySQLConfig(url)
 	if err != nil {
 		return "", "", err
 	}

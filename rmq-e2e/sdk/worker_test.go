@@ -20,7 +20,7 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 // A worker is this test program, run again as a producer or a consumer that can be killed. It sends

@@ -16,7 +16,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 // The system has no broker, so its queues are pulled.

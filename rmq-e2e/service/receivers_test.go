@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/signing"
+	"github.com/reliable-message/rmq/rmq-api/shared/signing"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 

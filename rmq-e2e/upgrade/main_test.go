@@ -3,7 +3,7 @@ package upgrade
 import (
 	"testing"
 
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 func TestMain(m *testing.M) {

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 // downtime is how long ago a restored release seems to have been killed, whatever today's date is.

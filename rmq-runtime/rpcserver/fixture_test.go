@@ -18,11 +18,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/reliable-message/rmq/rmq-api/dial"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
+	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
-	"github.com/reliable-message/rmq/rmq-api/wire"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 )
 
 func TestStalledUploadGivesWayAndItsConnectionStaysUsable(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cloudwego/kitex/client"
 
-	"github.com/reliable-message/rmq/rmq-api/dial"
+	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 )
 
 // Service says how to reach rmq-service. Embed it with `embed:""`.

@@ -11,8 +11,8 @@ import (
 	"unicode"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 // The values of t_message.status.

@@ -12,7 +12,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 const connectTimeout = 10 * time.Second
@@ -51,7 +51,7 @@ func openSource(ctx context.Context, url string) (*source, error) {
 	if !strings.HasPrefix(url, "mysql://") && !strings.HasPrefix(url, "mariadb://") {
 		return nil, errors.New("the URL must look like mysql://USER:PASSWORD@HOST:PORT/DATABASE")
 	}
-	config, err := dal.MySQLConfig(url)
+	config, err := database.MySQLConfig(url)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/reliable-message/rmq/rmq-api/dial"
+	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/daemon"
 )

@@ -11,10 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 type messageCommands struct {
@@ -161,12 +162,12 @@ func (p *page) message(m admin.Message) {
 	}
 	p.field("Actions", strings.Join(m.Actions, ", "))
 	p.line("")
-	p.table("TIME EVENT BY DETAIL", admin.DecodeList(m.Timeline, func(e admin.Event) []string {
+	p.table("TIME EVENT BY DETAIL", slice.Map(m.Timeline, func(e admin.Event) []string {
 		return []string{when(e.At), e.Kind, e.Actor, e.Detail}
 	}))
 	if len(m.Deliveries) > 0 {
 		p.line("")
-		p.table(summaryHeader, admin.DecodeList(m.Deliveries, summaryRow))
+		p.table(summaryHeader, slice.Map(m.Deliveries, summaryRow))
 	}
 	p.content(m.Content)
 }
@@ -203,7 +204,7 @@ func (c *messageDead) Run(ctx context.Context, s *session) error {
 			p.line("No message is dead.")
 			return
 		}
-		p.table("COUNT QUEUE LAST EXAMPLE REASON", admin.DecodeList(groups.Items, func(g admin.DeadGroup) []string {
+		p.table("COUNT QUEUE LAST EXAMPLE REASON", slice.Map(groups.Items, func(g admin.DeadGroup) []string {
 			return []string{admin.Count{Value: g.Count, Capped: groups.Capped}.String(), place(g.Queue, g.Topic), when(g.LastAt), g.ExampleID, g.Reason}
 		}))
 	})

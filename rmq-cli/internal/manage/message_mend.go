@@ -10,10 +10,11 @@ import (
 	"golang.org/x/term"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // The actions of operators.
@@ -35,7 +36,7 @@ type messageConfirm struct {
 
 func (c *messageConfirm) Run(ctx context.Context, s *session) error {
 	if c.AsProducer {
-		return s.batch(ctx, admin.DecodeList(c.IDs, rmq.ConfirmOp)...)
+		return s.batch(ctx, slice.Map(c.IDs, rmq.ConfirmOp)...)
 	}
 	return s.act(ctx, admin.ActionConfirm, c.Reason, c.IDs)
 }
@@ -44,7 +45,7 @@ type messageCancel messageConfirm
 
 func (c *messageCancel) Run(ctx context.Context, s *session) error {
 	if c.AsProducer {
-		return s.batch(ctx, admin.DecodeList(c.IDs, rmq.CancelOp)...)
+		return s.batch(ctx, slice.Map(c.IDs, rmq.CancelOp)...)
 	}
 	return s.act(ctx, admin.ActionCancel, c.Reason, c.IDs)
 }

@@ -8,9 +8,10 @@ import (
 	"time"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // The calls of producers and consumers.
@@ -65,7 +66,7 @@ type messageAck struct {
 }
 
 func (c *messageAck) Run(ctx context.Context, s *session) error {
-	return s.batch(ctx, admin.DecodeList(c.IDs, rmq.AckOp)...)
+	return s.batch(ctx, slice.Map(c.IDs, rmq.AckOp)...)
 }
 
 type messageExtend struct {
@@ -78,7 +79,7 @@ func (c *messageExtend) Run(ctx context.Context, s *session) error {
 	if set(&lease, c.Lease); c.Lease != nil && lease <= 0 {
 		return invalid("--lease must be more than 0")
 	}
-	return s.batch(ctx, admin.DecodeList(c.IDs, func(id string) rmq.Op { return rmq.ExtendOp(id, lease) })...)
+	return s.batch(ctx, slice.Map(c.IDs, func(id string) rmq.Op { return rmq.ExtendOp(id, lease) })...)
 }
 
 type messageFail struct {
@@ -155,7 +156,7 @@ func (c *messageReceive) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return refusal(err)
 	}
-	items := admin.DecodeList(deliveries, func(d *rmq.Delivery) received {
+	items := slice.Map(deliveries, func(d *rmq.Delivery) received {
 		content := admin.DecodeContent(&adminpb.Content{Body: d.Body, ContentType: d.ContentType, Headers: d.Headers})
 		return received{
 			ID: d.ID, Delivery: d.Number, Attempt: d.Attempt, Key: d.Key, Content: content,

@@ -14,7 +14,8 @@ import (
 	"github.com/rodaine/table"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // output sends results to w, and all that is only for people to notes.
@@ -50,7 +51,7 @@ func showList[T any](o output, items []T, next, header string, row func(T) []str
 		o.note("Nothing found.")
 		return nil
 	}
-	err := show(o, admin.Page[T]{Items: items, NextCursor: next}, func(p *page) { p.table(header, admin.DecodeList(items, row)) })
+	err := show(o, admin.Page[T]{Items: items, NextCursor: next}, func(p *page) { p.table(header, slice.Map(items, row)) })
 	if !o.json && next != "" {
 		o.note("There may be more: raise --limit, or go on with --cursor=%s", next)
 	}
@@ -96,7 +97,7 @@ func (p *page) field(label, value string) {
 
 func (p *page) table(header string, rows [][]string) {
 	var text bytes.Buffer
-	columns := admin.DecodeList(strings.Fields(header), func(name string) any { return name })
+	columns := slice.Map(strings.Fields(header), func(name string) any { return name })
 	for _, row := range rows {
 		for i, cell := range row {
 			if row[i] = printable(cell); cell == "" {

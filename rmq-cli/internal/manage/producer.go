@@ -6,8 +6,8 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 type producerCommands struct {

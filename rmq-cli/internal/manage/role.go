@@ -5,9 +5,10 @@ import (
 	"context"
 	"strings"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 type roleCommands struct {
@@ -35,7 +36,7 @@ func (s *session) roles(ctx context.Context) ([]admin.Role, error) {
 	if err != nil {
 		return nil, refusal(err)
 	}
-	return admin.DecodeList(reply.Items, admin.DecodeRole), nil
+	return slice.Map(reply.Items, admin.DecodeRole), nil
 }
 
 func (roleList) Run(ctx context.Context, s *session) error {

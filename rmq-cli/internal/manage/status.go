@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 type statusCommand struct {
@@ -38,7 +39,7 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 		}
 		p.field("Broker", o.Broker)
 		p.field("Scheduler", age(o.Now, o.SchedulerSeenAt, "never seen", " since it was seen"))
-		rows := admin.DecodeList(o.Queues, func(q admin.QueueStatus) []string {
+		rows := slice.Map(o.Queues, func(q admin.QueueStatus) []string {
 			depth, consumers := "", ""
 			if q.Broker != nil {
 				depth, consumers = number(q.Broker.Depth), number(q.Broker.Consumers)

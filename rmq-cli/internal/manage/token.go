@@ -5,8 +5,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 type tokenCommands struct {
@@ -114,7 +115,7 @@ func (tokenWhoAmI) Run(ctx context.Context, s *session) error {
 		p.field("Name", identity.Name)
 		p.field("Roles", strings.Join(identity.Roles, ","))
 		p.line("")
-		p.table("PERMISSION NAMES", admin.DecodeList(identity.Grants, func(g admin.Grant) []string {
+		p.table("PERMISSION NAMES", slice.Map(identity.Grants, func(g admin.Grant) []string {
 			return []string{string(g.Permission), patterns(g.Patterns)}
 		}))
 	})

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 )
 
 type topicCommands struct {
@@ -63,7 +63,7 @@ func (topicList) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	return showList(s.output, topics, "", "NAME TYPE BINDINGS QUEUES", func(t spec.Topic) []string {
-		queues := admin.DecodeList(t.Bindings, func(b spec.Binding) string { return b.Queue })
+		queues := slice.Map(t.Bindings, func(b spec.Binding) string { return b.Queue })
 		slices.Sort(queues)
 		return []string{t.Name, string(t.Type), number(len(t.Bindings)), brief(strings.Join(slices.Compact(queues), ","))}
 	})
@@ -119,7 +119,7 @@ func (s *session) bindings(ctx context.Context, queue string) ([]spec.TopicBindi
 	if err != nil {
 		return nil, refusal(err)
 	}
-	return admin.DecodeList(reply.Items, wire.DecodeTopicBinding), nil
+	return slice.Map(reply.Items, wire.DecodeTopicBinding), nil
 }
 
 func (c *topicDelete) Run(ctx context.Context, s *session) error {

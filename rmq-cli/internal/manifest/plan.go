@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // Current is what the service holds, by name. It has no secrets.

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // Action is what a step does.

@@ -13,20 +13,20 @@ import (
 	_ "modernc.org/sqlite" // the driver
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // open prepares a pool for the producer's database. It changes none of that database's settings.
 func open(rawURL string) (*sql.DB, rmq.Dialect, error) {
 	switch scheme, rest, _ := strings.Cut(rawURL, ":"); scheme {
 	case "postgres", "postgresql":
-		config, err := dal.PostgresConfig(rawURL)
+		config, err := database.PostgresConfig(rawURL)
 		if err != nil {
 			return nil, "", err
 		}
 		return stdlib.OpenDB(*config), rmq.Postgres, nil
 	case "mysql", "mariadb":
-		config, err := dal.MySQLConfig(rawURL)
+		config, err := database.MySQLConfig(rawURL)
 		if err != nil {
 			return nil, "", err
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/durable"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-api/shared/durable"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-runtime/daemon"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 )
@@ -57,7 +57,7 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 	if err != nil {
 		return nil, err
 	}
-	url, allowUnflushed := dal.CutAllowUnflushed(string(c.Outbox))
+	url, allowUnflushed := database.CutAllowUnflushed(string(c.Outbox))
 	db, dialect, err := open(url)
 	if err != nil {
 		return nil, fmt.Errorf("--outbox: %w", err)
@@ -68,7 +68,7 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 	}
 	closeWith := func(err error) error { return errors.Join(err, client.Close(), db.Close()) }
 	if !allowUnflushed { // checked here, so that the error names the URL's parameter and not the SDK's field
-		if err := durable.Check(ctx, db, string(dialect), dal.HowToAllowUnflushed); err != nil {
+		if err := durable.Check(ctx, db, string(dialect), database.HowToAllowUnflushed); err != nil {
 			return nil, closeWith(fmt.Errorf("--outbox: %w", err))
 		}
 	}

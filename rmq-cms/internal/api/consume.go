@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 type poll struct {
@@ -129,7 +130,7 @@ func decodeLease(r *rmqpb.Receipt) lease {
 }
 
 func decodeDeliveries(r *rmqpb.ReceiveReply) deliveries {
-	return deliveries{admin.DecodeList(r.Messages, func(d *rmqpb.Delivery) delivery {
+	return deliveries{slice.Map(r.Messages, func(d *rmqpb.Delivery) delivery {
 		return delivery{
 			ID: d.MessageId, Queue: d.ConsumerQueue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
 			Content: admin.DecodeContent(&adminpb.Content{Body: d.MessageBody, ContentType: d.ContentType, Headers: d.Headers}),

@@ -5,10 +5,11 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func (v *visit) listUsers() error {
@@ -59,22 +60,22 @@ func (v *visit) withRoles(page func([]admin.Role) templ.Component) error {
 	if err != nil {
 		return err
 	}
-	return v.render(page(admin.DecodeList(reply.Items, admin.DecodeRole)))
+	return v.render(page(slice.Map(reply.Items, admin.DecodeRole)))
 }
 
 func (v *visit) roleOptions(roles []admin.Role) []option {
-	return admin.DecodeList(roles, func(r admin.Role) option {
+	return slice.Map(roles, func(r admin.Role) option {
 		scope := when(len(r.Patterns) > 0, " · "+strings.Join(r.Patterns, " "))
 		return option{Value: r.Name, Label: r.Name, Hint: strings.Join(v.permissionNames(r.Permissions), " / ") + scope}
 	})
 }
 
 func (v *visit) permissionNames(list []spec.Permission) []string {
-	return admin.DecodeList(list, func(p spec.Permission) string { return v.word("permission.", string(p)) })
+	return slice.Map(list, func(p spec.Permission) string { return v.word("permission.", string(p)) })
 }
 
 func permissionCodes(list []spec.Permission) []string {
-	return admin.DecodeList(list, func(p spec.Permission) string { return string(p) })
+	return slice.Map(list, func(p spec.Permission) string { return string(p) })
 }
 
 func (v *visit) listRoles() error { return v.withRoles(v.rolesPage) }

@@ -5,9 +5,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/locale"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // The classes that give a part its colour.
@@ -62,7 +63,7 @@ func (v *visit) counted(key string, c admin.Count, pairs ...string) string {
 func rateText(rate float64) string { return when(rate != 0, strconv.FormatFloat(rate, 'f', -1, 64)) }
 
 func durationsText(list []spec.Duration) string {
-	return strings.Join(admin.DecodeList(list, spec.Duration.String), " ")
+	return strings.Join(slice.Map(list, spec.Duration.String), " ")
 }
 
 // shortID keeps the end of a long id, where generated ids differ.

@@ -1,10 +1,11 @@
 package console
 
 import (
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/locale"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func (v *visit) showOverview() error {
@@ -46,15 +47,15 @@ func (s series) total() string {
 
 func (v *visit) throughput(activity []admin.Activity) [2]series {
 	return [2]series{
-		{v.T("chart.confirmed"), accent, admin.DecodeList(activity, func(a admin.Activity) int64 { return a.Confirmed })},
-		{v.T("state.done"), green, admin.DecodeList(activity, func(a admin.Activity) int64 { return a.Done })},
+		{v.T("chart.confirmed"), accent, slice.Map(activity, func(a admin.Activity) int64 { return a.Confirmed })},
+		{v.T("state.done"), green, slice.Map(activity, func(a admin.Activity) int64 { return a.Done })},
 	}
 }
 
 func (v *visit) failures(activity []admin.Activity) [2]series {
 	return [2]series{
-		{v.T("chart.failed"), amber, admin.DecodeList(activity, func(a admin.Activity) int64 { return a.Failed })},
-		{v.T("state.dead"), red, admin.DecodeList(activity, func(a admin.Activity) int64 { return a.Dead })},
+		{v.T("chart.failed"), amber, slice.Map(activity, func(a admin.Activity) int64 { return a.Failed })},
+		{v.T("state.dead"), red, slice.Map(activity, func(a admin.Activity) int64 { return a.Dead })},
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/chart"
 	"github.com/reliable-message/rmq/rmq-cms/internal/locale"

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // authenticate asks the service whose session this is.

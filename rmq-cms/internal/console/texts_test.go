@@ -17,9 +17,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/locale"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // usage is how the code asks for a text.
@@ -97,7 +98,7 @@ func constants(t *testing.T, path, prefix string) (values []string) {
 }
 
 func names[T ~string](values ...T) []string {
-	return admin.DecodeList(values, func(value T) string { return string(value) })
+	return slice.Map(values, func(value T) string { return string(value) })
 }
 
 // composedKeys lists the keys that the code builds from a code.
@@ -110,7 +111,7 @@ func composedKeys(t *testing.T) map[string]usage {
 			}
 		}
 	}
-	codes := func(prefix string) []string { return constants(t, "rmq-api/admin/codes.go", prefix) }
+	codes := func(prefix string) []string { return constants(t, "rmq-runtime/admin/codes.go", prefix) }
 	add(usage{}, codes("Action"), "action.*", "action.*.title", "action.*.hint", "action.*.done")
 	add(usage{}, codes("Bulk"), "bulk.*", "bulk.*.hint", "bulk.*.start")
 	add(usage{}, codes("Job"), "job.state.*")

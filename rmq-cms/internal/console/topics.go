@@ -8,10 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // bindingRow is a binding as it is typed.
@@ -37,7 +38,7 @@ func (v *visit) editTopic() error {
 	}
 	v.form.fillCheck(t.Check)
 	v.form.Set("type", string(t.Type))
-	return v.render(v.topicForm(admin.DecodeList(t.Bindings, func(b spec.Binding) bindingRow {
+	return v.render(v.topicForm(slice.Map(t.Bindings, func(b spec.Binding) bindingRow {
 		return bindingRow{Queue: b.Queue, Key: b.Key, Headers: headersText(b.Headers), Match: string(b.Match)}
 	})))
 }
@@ -108,7 +109,7 @@ func parseHeaders(text string) (map[string]string, bool) {
 
 // headersText is the inverse of parseHeaders. It falls back on JSON for headers that lines would alter.
 func headersText(headers map[string]string) string {
-	text := strings.Join(admin.DecodeList(slices.Sorted(maps.Keys(headers)), func(name string) string { return name + "=" + headers[name] }), "\n")
+	text := strings.Join(slice.Map(slices.Sorted(maps.Keys(headers)), func(name string) string { return name + "=" + headers[name] }), "\n")
 	if parsed, ok := parseHeaders(text); ok && maps.Equal(parsed, headers) && !strings.Contains(text, "\x00") {
 		return text
 	}
@@ -119,7 +120,7 @@ func headersText(headers map[string]string) string {
 // bindingTags words the first bindings of a topic.
 func (v *visit) bindingTags(t spec.Topic) []string {
 	const most = 8
-	list := admin.DecodeList(t.Bindings[:min(len(t.Bindings), most)], func(b spec.Binding) string {
+	list := slice.Map(t.Bindings[:min(len(t.Bindings), most)], func(b spec.Binding) string {
 		rule := cmp.Or(strings.ReplaceAll(headersText(b.Headers), "\n", ", "), b.Key)
 		return when(rule != "", rule+" → ") + b.Queue
 	})

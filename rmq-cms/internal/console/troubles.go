@@ -3,8 +3,9 @@ package console
 import (
 	"cmp"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // trouble is one thing that is stuck, why, and where to mend it.
@@ -14,7 +15,7 @@ type trouble struct {
 }
 
 func (v *visit) warnings(o admin.Overview) []trouble {
-	return admin.DecodeList(o.Warnings, func(w admin.Warning) trouble {
+	return slice.Map(o.Warnings, func(w admin.Warning) trouble {
 		t := trouble{Tone: red, Title: v.Or("warning."+w.Code, w.Text, "Queue", w.Queue), Text: v.Or("warning."+w.Code+".hint", w.Text)}
 		if w.Queue != "" {
 			t.Tone, t.Link, t.LinkText = amber, pathTo("/queues", w.Queue), v.T("trouble.open_queue")
@@ -26,7 +27,7 @@ func (v *visit) warnings(o admin.Overview) []trouble {
 // stuck words what is stuck, with a link to where it is mended.
 func (v *visit) stuck(o admin.Overview) ([]trouble, error) {
 	found, err := admin.FindTroubles(v.ctx(), v.service.Admin, v.token, o)
-	return admin.DecodeList(found, v.wordTrouble), err
+	return slice.Map(found, v.wordTrouble), err
 }
 
 func (v *visit) wordTrouble(found admin.Trouble) trouble {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
-	"github.com/reliable-message/rmq/rmq-service/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 const (

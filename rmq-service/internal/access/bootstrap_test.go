@@ -5,9 +5,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func TestAShortBootstrapTokenMakesNoAdminAndStopsNoDatabaseThatHasOne(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/alexedwards/argon2id"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 const (

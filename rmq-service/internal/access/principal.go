@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // Principal is an authenticated caller. It is shared between calls and never changes.

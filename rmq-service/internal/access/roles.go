@@ -7,9 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 const (
@@ -36,7 +37,7 @@ func (d directory) role(name string) (admin.Role, bool) {
 	if stored, exists := d.Roles[name]; exists {
 		return admin.Role{
 			Name: name, Description: stored.Description, Patterns: split(stored.Patterns), Version: roleVersion(stored),
-			Permissions: admin.DecodeList(split(stored.Permissions), func(p string) spec.Permission { return spec.Permission(p) }),
+			Permissions: slice.Map(split(stored.Permissions), func(p string) spec.Permission { return spec.Permission(p) }),
 		}, true
 	}
 	for _, role := range builtInRoles() {

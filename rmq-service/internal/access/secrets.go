@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // CompareToken tells a caller who may change a token whether this is its secret, or one that is retired.

@@ -81,5 +81,5 @@ func traceChange(c *dal.Change) {
 
 // failed reports whether an event ends an attempt that did not succeed.
 func failed(kind dal.EventKind) bool {
-	return kind == dal.EventFailed || kind == dal.EventRefused || kind == dal.EventSilence
+	return kind == dal.EventFailed || kind == dal.EventRefused || kind == dal.EventAckTimeout
 }

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 )
 
@@ -107,7 +108,7 @@ func (h *Handler) deleteAccount(ctx context.Context, r *rmqpb.NameRequest, kind 
 func (h *Handler) ListRoles(ctx context.Context, r *adminpb.CallerRequest) (*adminpb.RoleList, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.RoleList, error) {
 		roles, err := h.auth.Roles(ctx, caller)
-		return &adminpb.RoleList{Items: admin.DecodeList(roles, admin.Role.Encode)}, err
+		return &adminpb.RoleList{Items: slice.Map(roles, admin.Role.Encode)}, err
 	})
 }
 
@@ -140,7 +141,7 @@ func (h *Handler) ListAudit(ctx context.Context, r *adminpb.AuditRequest) (*admi
 		if len(entries) > limit {
 			entries, page.NextCursor = entries[:limit], entries[limit-1].ID
 		}
-		page.Items = admin.DecodeList(entries, func(e dal.AuditEntry) *adminpb.AuditEntry {
+		page.Items = slice.Map(entries, func(e dal.AuditEntry) *adminpb.AuditEntry {
 			return &adminpb.AuditEntry{At: e.At, Actor: e.Actor, Action: e.Action, Target: e.Target, Detail: e.Detail}
 		})
 		return page, err

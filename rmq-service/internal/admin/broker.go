@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
 )
 

@@ -3,10 +3,11 @@ package admin
 import (
 	"context"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/bulk"
 )
@@ -45,7 +46,7 @@ func (h *Handler) ListJobs(ctx context.Context, r *adminpb.PageRequest) (*adminp
 			return nil, err
 		}
 		page, err := h.jobs.List(ctx, caller, r.Cursor, limit)
-		return &adminpb.JobPage{Items: admin.DecodeList(page.Items, encodeJob), NextCursor: page.NextCursor}, err
+		return &adminpb.JobPage{Items: slice.Map(page.Items, encodeJob), NextCursor: page.NextCursor}, err
 	})
 }
 

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 )
 
@@ -50,7 +51,7 @@ func (h *Handler) detail(ctx context.Context, caller *access.Principal, m *dal.M
 	now := h.store.Now()
 	d := &adminpb.MessageDetail{
 		Summary: encodeSummary(m), Timeline: timeline(m, events), Deliveries: deliveries,
-		Next: nextStep(m, catalog, h.broker.state() == admin.BrokerDown, now),
+		Next: nextStep(m, h.store, catalog, h.broker.state() == admin.BrokerDown, now),
 	}
 	if holder != m {
 		d.WaitsBehind = encodeSummary(holder)
@@ -78,20 +79,20 @@ func (h *Handler) deliveries(ctx context.Context, caller *access.Principal, m *d
 	all, err := h.store.Messages(ctx, m.DeliveryIDs())
 	all = slices.DeleteFunc(all, func(d *dal.Message) bool { return d.ParentID != m.ID || !caller.Covers(spec.Read, d.Queue) })
 	slices.SortFunc(all, func(a, b *dal.Message) int { return strings.Compare(a.Queue, b.Queue) })
-	return admin.DecodeList(all, encodeSummary), err
+	return slice.Map(all, encodeSummary), err
 }
 
 // keyHolder returns the first message in m's line, which is m itself when it waits for none.
 // When the line is too long to search, the message just ahead stands in.
 func (h *Handler) keyHolder(ctx context.Context, m *dal.Message) (*dal.Message, error) {
-	if m.AheadID == "" {
+	if m.PreviousID == "" {
 		return m, nil
 	}
-	id, err := h.store.FirstInLine(ctx, m, maxLineSearch)
+	id, err := h.store.FirstInChain(ctx, m, maxLineSearch)
 	if err != nil {
 		return nil, err
 	}
-	holder, err := h.store.Message(ctx, cmp.Or(id, m.AheadID))
+	holder, err := h.store.Message(ctx, cmp.Or(id, m.PreviousID))
 	if errors.Is(err, spec.NotFound) {
 		return m, nil
 	}
@@ -126,7 +127,7 @@ func actions(m *dal.Message, catalog *dal.Catalog, now int64) []string {
 		return []string{admin.ActionRecheck, admin.ActionConfirm, admin.ActionCancel}
 	case m.State.Undecided():
 		return []string{admin.ActionConfirm, admin.ActionCancel}
-	case waiting && (m.AheadID != "" || now < m.NotBefore()):
+	case waiting && (m.PreviousID != "" || now < m.NotBefore()):
 		return []string{admin.ActionDiscard}
 	case waiting || m.State == spec.Dead:
 		return []string{admin.ActionResend, admin.ActionDiscard}

@@ -4,15 +4,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // nextStep says what happens to a message next, and when.
-func nextStep(m *dal.Message, catalog *dal.Catalog, brokerDown bool, now int64) *adminpb.NextStep {
+func nextStep(m *dal.Message, store *dal.Store, catalog *dal.Catalog, brokerDown bool, now int64) *adminpb.NextStep {
 	step := func(code string, at int64, text string) *adminpb.NextStep {
 		return &adminpb.NextStep{Code: code, At: at, Text: strings.Replace(text, "{at}", wire.DecodeTime(at).Format(time.RFC3339), 1)}
 	}
@@ -47,13 +47,13 @@ func nextStep(m *dal.Message, catalog *dal.Catalog, brokerDown bool, now int64) 
 		return step(admin.NextResend, m.DueAt, "Unless a consumer acknowledges it or it is still in the broker, it is sent again at {at}.")
 	case m.Is(dal.Leased):
 		return step(admin.NextDeliver, 0, "It is going out now.")
-	case m.AheadID != "":
+	case m.PreviousID != "":
 		return step(admin.NextWaitsBehind, 0, "It goes out once the earlier messages with its key are done or discarded.")
 	case q.IsPaused():
 		return step(admin.NextPaused, 0, "It goes out once its queue is resumed.")
 	case m.NotBefore() > now:
 		return step(admin.NextDelayed, m.DueAt, "It is delayed, and goes out at {at}.")
-	case brokerDown && q.Target.Kind.UsesBroker() && !m.IsPulled(q):
+	case brokerDown && q.Target.Kind.UsesBroker() && !store.Pulled(m, q):
 		return step(admin.NextBrokerDown, 0, "It goes out once the broker is back, which costs it no attempt.")
 	case m.DueAt > now:
 		return step(admin.NextRetry, m.DueAt, "Its next attempt is at {at}.")
@@ -62,7 +62,7 @@ func nextStep(m *dal.Message, catalog *dal.Catalog, brokerDown bool, now int64) 
 		next.Consumer = m.Holder.Handover.Account
 		next.Text = "It goes out when " + next.Consumer + ", which handed it over, consumes its queue. A resend offers it to every consumer."
 		return next
-	case m.IsPulled(q):
+	case store.Pulled(m, q):
 		return step(admin.NextPull, 0, "It goes out when a consumer pulls it.")
 	}
 	return step(admin.NextDeliver, 0, "It is due, and goes out in its turn.")

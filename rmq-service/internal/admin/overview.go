@@ -11,10 +11,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
 )
@@ -109,9 +110,9 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 		reply.Queues, err = o.statuses(ctx, page)
 		return err
 	})
-	var leased []dal.Lane
+	var leased []dal.Partition
 	queries.Go(func() (err error) {
-		leased, err = o.store.Agenda(ctx, dal.StepLease)
+		leased, err = o.store.Partitions(ctx, dal.StepLease)
 		return err
 	})
 	if err := queries.Wait(); err != nil {
@@ -123,7 +124,7 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 		status.Counts = o.sum([]string{status.Name})
 		if depth, known := told[status.Name]; known {
 			// A consumer whose handlers are all busy for long unsubscribes, but its leases show that it is there.
-			if slices.ContainsFunc(leased, func(l dal.Lane) bool { return l.Name == status.Name }) {
+			if slices.ContainsFunc(leased, func(l dal.Partition) bool { return l.Name == status.Name }) {
 				depth.Consumers = max(depth.Consumers, 1)
 			}
 			status.Broker = &adminpb.BrokerQueue{Depth: int64(depth.Ready), Consumers: int64(depth.Consumers)}
@@ -151,7 +152,7 @@ func (o *overview) page(cursor string, limit int) (page []string, next string) {
 	if slices.Sort(ranks); len(ranks) > limit {
 		ranks, next = ranks[:limit], ranks[limit-1]
 	}
-	return admin.DecodeList(ranks, func(rank string) string { return rank[1:] }), next
+	return slice.Map(ranks, func(rank string) string { return rank[1:] }), next
 }
 
 func (o *overview) statuses(ctx context.Context, page []string) ([]*adminpb.QueueStatus, error) {
@@ -167,7 +168,7 @@ func (o *overview) statuses(ctx context.Context, page []string) ([]*adminpb.Queu
 	for _, row := range rows {
 		activity[row.Queue] = append(activity[row.Queue], row)
 	}
-	return admin.DecodeList(page, func(name string) *adminpb.QueueStatus {
+	return slice.Map(page, func(name string) *adminpb.QueueStatus {
 		q := o.catalog.Queues[name]
 		status := &adminpb.QueueStatus{
 			Name: name, Description: q.Description, TargetKind: string(q.Target.Kind), Paused: q.IsPaused(), Ordered: q.Ordered,

@@ -7,11 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
 )
@@ -32,7 +33,7 @@ func (h *Handler) SearchMessages(ctx context.Context, r *adminpb.SearchRequest) 
 			if err != nil {
 				return nil, err
 			}
-			reply.Items = append(reply.Items, admin.DecodeList(messages, encodeSummary)...)
+			reply.Items = append(reply.Items, slice.Map(messages, encodeSummary)...)
 		}
 		return reply, nil
 	})
@@ -108,7 +109,7 @@ func (h *Handler) GroupDeadMessages(ctx context.Context, r *adminpb.FilterReques
 			return nil, err
 		}
 		groups, err := browse.DeadGroups(ctx, h.store, q)
-		return &adminpb.DeadGroups{Capped: groups.Capped, Items: admin.DecodeList(groups.Items, func(g admin.DeadGroup) *adminpb.DeadGroup {
+		return &adminpb.DeadGroups{Capped: groups.Capped, Items: slice.Map(groups.Items, func(g admin.DeadGroup) *adminpb.DeadGroup {
 			return &adminpb.DeadGroup{
 				Queue: g.Queue, Topic: g.Topic, Reason: g.Reason, Count: g.Count, ExampleId: g.ExampleID, ExampleReason: g.ExampleReason,
 				FirstAt: wire.EncodeTime(g.FirstAt), LastAt: wire.EncodeTime(g.LastAt),
@@ -147,7 +148,7 @@ func (h *Handler) find(ctx context.Context, caller *access.Principal, r *adminpb
 
 // load returns the entries' messages in the same order, without those that have left the query meanwhile.
 func (h *Handler) load(ctx context.Context, q browse.Query, entries []dal.Entry) ([]*dal.Message, error) {
-	messages, err := h.store.Messages(ctx, admin.DecodeList(entries, func(e dal.Entry) string { return e.ID }))
+	messages, err := h.store.Messages(ctx, slice.Map(entries, func(e dal.Entry) string { return e.ID }))
 	messages = slices.DeleteFunc(messages, func(m *dal.Message) bool { return !q.Matches(m.Entry()) })
 	slices.SortFunc(messages, func(a, b *dal.Message) int { return dal.Span{}.Compare(a.Entry().Position, b.Entry().Position) })
 	return messages, err

@@ -3,8 +3,9 @@ package admin
 import (
 	"context"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
@@ -53,7 +54,7 @@ func encodeIdentity(caller *access.Principal) *adminpb.Identity {
 	identity := caller.Identity()
 	return &adminpb.Identity{
 		Kind: identity.Kind, Name: identity.Name, Roles: identity.Roles,
-		Grants: admin.DecodeList(identity.Grants, func(g admin.Grant) *adminpb.Grant {
+		Grants: slice.Map(identity.Grants, func(g admin.Grant) *adminpb.Grant {
 			return &adminpb.Grant{Permission: string(g.Permission), Patterns: g.Patterns}
 		}),
 	}

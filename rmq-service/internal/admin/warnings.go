@@ -8,10 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 const (
@@ -100,10 +101,10 @@ func (o *overview) latestSigns(ctx context.Context, queues []string) (unanswered
 	if err != nil || len(oldest)+len(newest) == 0 {
 		return nil, nil, err
 	}
-	ids := admin.DecodeList(append(oldest, newest...), func(e dal.Entry) string { return e.ID })
+	ids := slice.Map(append(oldest, newest...), func(e dal.Entry) string { return e.ID })
 	messages, messagesErr := o.store.Messages(ctx, ids)
 	failedAt, failedErr := o.store.LatestEvents(ctx, ids, dal.EventFailed)
-	silentAt, silentErr := o.store.LatestEvents(ctx, ids, dal.EventSilence)
+	silentAt, silentErr := o.store.LatestEvents(ctx, ids, dal.EventAckTimeout)
 	unanswered, answered = map[string]int64{}, map[string]int64{}
 	for _, m := range messages {
 		patience := min(answerPatience.Milliseconds(), o.catalog.Queues[m.Queue].AckTimeout.Milliseconds())

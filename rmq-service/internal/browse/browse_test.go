@@ -11,10 +11,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // row is what the tests set of a message.
@@ -42,7 +43,7 @@ func fill(t *testing.T, url string, rows []row) *dal.Store {
 	const unset = "0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, '', '', '', '', '', '', '', ''"
 	db := daltest.Connect(t, url)
 	for chunk := range slices.Chunk(rows, 1000) {
-		values := admin.DecodeList(chunk, func(r row) string {
+		values := slice.Map(chunk, func(r row) string {
 			return fmt.Sprintf("('%s', '%s', '%s', '%s', '%s', '%s', %d, "+unset+")", r.id, r.queue, r.topic, r.key, r.reason, r.state, r.at)
 		})
 		_, err := db.ExecContext(t.Context(), `INSERT INTO rmq_messages (id, queue, topic, msg_key, reason, state, created_at,
@@ -151,7 +152,7 @@ func TestAFloodHidesNothing(t *testing.T) {
 		require.NoError(t, err)
 		require.True(t, groups.Capped)
 		require.Equal(t, []string{fmt.Sprint("flood error # ", siftRows-1), "small rare 1"},
-			admin.DecodeList(groups.Items, func(g admin.DeadGroup) string { return fmt.Sprint(g.Queue, " ", g.Reason, " ", g.Count) }))
+			slice.Map(groups.Items, func(g admin.DeadGroup) string { return fmt.Sprint(g.Queue, " ", g.Reason, " ", g.Count) }))
 
 		rare, err := NewQuery(admin.Filter{ReasonGroup: "rare"}, admin.Grant{})
 		require.NoError(t, err)

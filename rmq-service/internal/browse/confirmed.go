@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 )
 
@@ -40,7 +40,7 @@ func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after dal.Po
 func joiningLines(ctx context.Context, store *dal.Store, page []dal.Entry) ([]*dal.Message, error) {
 	queues := store.Catalog().Queues
 	ids := IDs(slices.DeleteFunc(slices.Clone(page), func(e dal.Entry) bool {
-		return e.Flags&dal.InLine != 0 || (e.Queue != "" && (queues[e.Queue] == nil || !queues[e.Queue].Ordered))
+		return e.Flags&dal.Chained != 0 || (e.Queue != "" && (queues[e.Queue] == nil || !queues[e.Queue].Ordered))
 	}))
 	if len(ids) == 0 {
 		return nil, nil
@@ -69,5 +69,5 @@ func firstConfirmed(ctx context.Context, store *dal.Store, q Query, r dal.KeyRan
 
 // IDs returns the ids of some entries.
 func IDs(entries []dal.Entry) []string {
-	return admin.DecodeList(entries, func(e dal.Entry) string { return e.ID })
+	return slice.Map(entries, func(e dal.Entry) string { return e.ID })
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func TestMaskHidesIdsAndNumbersAndKeepsTheWords(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
@@ -33,7 +33,7 @@ func newRig(t *testing.T, url string, messages int) *rig {
 	t.Helper()
 	ctx, logger, r := t.Context(), slog.New(slog.DiscardHandler), &rig{t: t}
 	r.clock.Store(time.Now().UnixMilli())
-	store, err := dal.Open(ctx, dal.Config{URL: url, Now: func() time.Time { return time.UnixMilli(r.clock.Load()) }, Observe: func([]dal.Change) {
+	store, err := dal.Open(ctx, dal.Config{URL: url, Target: daltest.Target, Now: func() time.Time { return time.UnixMilli(r.clock.Load()) }, Observe: func([]dal.Change) {
 		if call := r.afterCommit.Swap(nil); call != nil {
 			(*call)()
 		}

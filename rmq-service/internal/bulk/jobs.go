@@ -12,10 +12,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"

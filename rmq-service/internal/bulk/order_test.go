@@ -9,10 +9,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // sendInOrder confirms count messages on two keys of an ordered queue, in one millisecond. Their ids are in no order.
@@ -40,7 +40,7 @@ func (r *rig) drain() map[string][]string {
 	r.t.Helper()
 	delivered := map[string][]string{}
 	for {
-		changes, err := r.store.Pull(r.t.Context(), dal.Pull{Queue: "ordered", Room: dal.Room{Count: 10, Bytes: 1 << 20}})
+		changes, err := r.store.Pull(r.t.Context(), dal.Pull{Queue: "ordered", Capacity: dal.Capacity{Count: 10, Bytes: 1 << 20}})
 		require.NoError(r.t, err)
 		if len(changes) == 0 {
 			return delivered
@@ -57,7 +57,7 @@ func TestADiscardLetsNoMessageOfAKeyGoOutBeforeItsTurn(t *testing.T) {
 	daltest.Each(t, func(t *testing.T, url string) {
 		r := newRig(t, url, 0)
 		r.sendInOrder(20)
-		held, err := r.store.Pull(t.Context(), dal.Pull{Queue: "ordered", Room: dal.Room{Count: 10, Bytes: 1 << 20}})
+		held, err := r.store.Pull(t.Context(), dal.Pull{Queue: "ordered", Capacity: dal.Capacity{Count: 10, Bytes: 1 << 20}})
 		require.NoError(t, err)
 		require.Len(t, held, 2)
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/admin"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 )
@@ -170,7 +170,7 @@ func (j *Jobs) apply(ctx context.Context, job *dal.Job, o order, p *progress) er
 	for i, result := range j.committer.Do(ctx, ops...) {
 		switch err := result.Err; {
 		case err == nil:
-		case errors.Is(err, dal.ErrFirstInLine):
+		case errors.Is(err, dal.ErrFirstInChain):
 			kept++
 		case errors.Is(err, spec.Unavailable), p.Again && spec.CodeOf(err) == spec.Internal: // the walk would never get past it
 			return err

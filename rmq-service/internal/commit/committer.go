@@ -11,6 +11,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 const (
@@ -167,5 +168,5 @@ func (c *Committer) commit(batch []*waiter) []*waiter {
 
 // blameless reports whether an error says nothing about any one op, so that trying them apart would not help.
 func blameless(err error) bool {
-	return errors.Is(err, dal.ErrUnreachable) || errors.Is(err, errOverloaded)
+	return errors.Is(err, database.ErrUnreachable) || errors.Is(err, errOverloaded)
 }

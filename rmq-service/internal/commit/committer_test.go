@@ -15,6 +15,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 )
 
@@ -35,7 +36,7 @@ func (s *slowStore) Apply(ctx context.Context, calls []*dal.Call) error {
 	for _, call := range calls {
 		for i, op := range call.Ops {
 			if call.Results[i] = (dal.Result{State: spec.Ready}); s.locked != nil && s.locked(op.ID) {
-				call.Results[i] = dal.Result{Err: dal.ErrContended}
+				call.Results[i] = dal.Result{Err: database.ErrContended}
 			} else {
 				ids = append(ids, op.ID)
 			}
@@ -45,7 +46,7 @@ func (s *slowStore) Apply(ctx context.Context, calls []*dal.Call) error {
 	select {
 	case <-time.After(takes):
 	case <-ctx.Done():
-		return dal.ErrUnreachable
+		return database.ErrUnreachable
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -88,13 +89,13 @@ func TestOpThatSpoilsACommitFailsAloneAndTheRestKeepTheirOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &slowStore{behave: func(ids []string) (time.Duration, error) {
 			if slices.Contains(ids, "bad") {
-				return 0, dal.ErrRejected
+				return 0, database.ErrRejected
 			}
 			return 0, nil
 		}}
 		results := commit.New(store).Do(t.Context(), ops("a", "b", "bad", "c", "d")...)
 		for i, result := range results {
-			require.Equal(t, i == 2, errors.Is(result.Err, dal.ErrRejected))
+			require.Equal(t, i == 2, errors.Is(result.Err, database.ErrRejected))
 		}
 		require.Equal(t, []string{"a", "b", "c", "d"}, slices.Concat(store.commits...))
 	})
@@ -115,7 +116,7 @@ func TestRowThatStaysLockedDoesNotKeepTheOtherResultsWaiting(t *testing.T) {
 		c := commit.New(&slowStore{behave: takesAMillisecond, locked: func(id string) bool { return id == "locked" }})
 		began := time.Now()
 		results := c.DoWithPatience(t.Context(), 500*time.Millisecond, ops("locked", "other")...)
-		require.Equal(t, []dal.Result{{Err: dal.ErrContended}, {State: spec.Ready}}, results)
+		require.Equal(t, []dal.Result{{Err: database.ErrContended}, {State: spec.Ready}}, results)
 		require.Less(t, time.Since(began), time.Second)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // CallTimeout bounds a call. Kitex never cancels a handler whose caller has left.
@@ -73,7 +74,7 @@ func (c *Committer) settle(ctx context.Context, ops []dal.Op, shared bool, wait 
 	var again []dal.Op
 	var places []int
 	for i, result := range results {
-		if result.Err != nil && errors.Is(result.Err, dal.ErrContended) {
+		if result.Err != nil && errors.Is(result.Err, database.ErrContended) {
 			again, places = append(again, ops[i]), append(places, i)
 		}
 	}

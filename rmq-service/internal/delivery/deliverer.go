@@ -57,8 +57,8 @@ func New(config Config) *Deliverer {
 		Config: config, http: outbound.New(), claimSlots: make(chan struct{}, 4),
 		wake: make(chan struct{}, 1), reportNow: make(chan struct{}, 1), stopped: make(chan struct{}),
 		flows: map[string]*flow{}, copies: map[string]*outgoing{}, dueHandovers: map[string]bool{},
-		broker:   budget{own: dal.Room{Count: 256, Bytes: 1 << 20}, perQueue: dal.Room{Count: 4096, Bytes: 16 << 20}, left: dal.Room{Count: 32768, Bytes: 64 << 20}},
-		webhooks: budget{own: dal.Room{Count: 8, Bytes: 1 << 20}, perQueue: dal.Room{Count: 32, Bytes: 8 << 20}, left: dal.Room{Count: 2048, Bytes: 64 << 20}},
+		broker:   budget{own: dal.Capacity{Count: 256, Bytes: 1 << 20}, perQueue: dal.Capacity{Count: 4096, Bytes: 16 << 20}, left: dal.Capacity{Count: 32768, Bytes: 64 << 20}},
+		webhooks: budget{own: dal.Capacity{Count: 8, Bytes: 1 << 20}, perQueue: dal.Capacity{Count: 32, Bytes: 8 << 20}, left: dal.Capacity{Count: 2048, Bytes: 64 << 20}},
 	}
 }
 
@@ -102,7 +102,7 @@ func (d *Deliverer) Observe(changes []dal.Change) {
 		}
 		q := catalog.Queues[m.Queue]
 		switch {
-		case m.Step != dal.StepDeliver || q == nil || m.Lane != q.Name || d.isStopped():
+		case m.Step != dal.StepDeliver || q == nil || m.Partition != q.Name || d.isStopped():
 		case !m.Is(dal.Leased):
 			d.expect(q, m.DueAt, now)
 		case !c.NewCopy() || d.budgetOf(q) == nil: // after a change of target, the lease just runs out

@@ -31,15 +31,16 @@ type replica struct {
 	*delivery.Deliverer
 	t *testing.T
 	// offer, if set, is the room that commits are told of, whatever the Deliverer has.
-	offer atomic.Pointer[dal.Room]
+	offer atomic.Pointer[dal.Capacity]
 }
 
 func startReplica(t *testing.T, url string) *replica {
 	t.Helper()
 	r := &replica{t: t}
 	store, err := dal.Open(t.Context(), dal.Config{
-		URL: url,
-		Room: func(q *spec.Queue) dal.Room {
+		Target: daltest.Target,
+		URL:    url,
+		Capacity: func(q *spec.Queue) dal.Capacity {
 			if offer := r.offer.Load(); offer != nil {
 				return *offer
 			}
@@ -81,7 +82,7 @@ func (r *replica) send(count int, m spec.Message) (ids []string) {
 
 func (r *replica) pull(q *spec.Queue) string {
 	r.t.Helper()
-	pulled, err := r.Pull(r.t.Context(), q, dal.Pull{Queue: q.Name, Room: dal.Room{Count: 10}}, time.Hour, nil)
+	pulled, err := r.Pull(r.t.Context(), q, dal.Pull{Queue: q.Name, Capacity: dal.Capacity{Count: 10}}, time.Hour, nil)
 	require.NoError(r.t, err)
 	require.Len(r.t, pulled, 1)
 	return pulled[0].ID
@@ -153,7 +154,7 @@ func TestWebhooksStayBoundedWhenCommitsAreOfferedTheSameRoom(t *testing.T) {
 	r := startReplica(t, daltest.URL(t, daltest.SQLite))
 	target, open := gatedWebhook(t)
 	q := r.declare(spec.Queue{Name: "q", Target: target, Resend: []spec.Duration{0, 0, 0}})
-	r.offer.Store(&dal.Room{Count: sent, Bytes: 1 << 20})
+	r.offer.Store(&dal.Capacity{Count: sent, Bytes: 1 << 20})
 	ids := r.send(sent, spec.Message{Queue: q.Name})
 	r.offer.Store(nil)
 

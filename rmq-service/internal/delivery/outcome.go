@@ -8,6 +8,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 const (
@@ -113,7 +114,7 @@ func (d *Deliverer) report(ctx context.Context, now time.Time) (waiting, failed 
 			d.Faults.Note("record the outcome of a delivery", result.Err)
 			if errors.Is(result.Err, spec.Unavailable) {
 				retry = append(retry, chunk[i])
-				failed = failed || !errors.Is(result.Err, dal.ErrContended)
+				failed = failed || !errors.Is(result.Err, database.ErrContended)
 			} else {
 				d.forget(chunk[i].out)
 			}

@@ -34,7 +34,7 @@ func (d *Deliverer) post(out *outgoing) {
 
 	span := traceCopy(m, headers)
 	result := webhook.Post(context.Background(), d.http, webhook.Request{
-		URL: target.URL, Secret: target.Secret, MessageID: m.ID, Timeout: dal.WebhookTimeout,
+		URL: target.URL, Secret: target.Secret, MessageID: m.ID, Timeout: webhookTimeout,
 		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: headers, ProducerHeaders: m.HeaderMap(), Body: m.Body,
 	})
 	span.End(result.Reason)

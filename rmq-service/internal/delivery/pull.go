@@ -60,7 +60,7 @@ func (d *Deliverer) PullHandedOver(ctx context.Context, request dal.Pull, wait t
 	for {
 		for _, request.Handover = range handovers {
 			d.mu.Lock()
-			due := d.dueHandovers[request.Handover.Lane(request.Queue)]
+			due := d.dueHandovers[request.Handover.Partition(request.Queue)]
 			d.mu.Unlock()
 			if !due {
 				continue
@@ -91,14 +91,14 @@ func (d *Deliverer) arrival(queue string) <-chan struct{} {
 }
 
 func (d *Deliverer) claimFor(ctx context.Context, request dal.Pull) ([]Pulled, error) {
-	request.Room.Bytes = pullBytes
+	request.Capacity.Bytes = pullBytes
 	claimed, err := d.Store.Pull(ctx, request)
 	if err != nil || len(claimed) == 0 {
 		return nil, err
 	}
 	messages, silent := make([]*dal.Message, len(claimed)), map[string]bool{}
 	for i, c := range claimed {
-		if messages[i] = c.After; c.Before.Is(dal.Silent) {
+		if messages[i] = c.After; c.Before.Is(dal.Unanswered) {
 			silent[c.After.ID] = true
 		}
 	}

@@ -64,7 +64,7 @@ func (d *Deliverer) readAgenda(ctx context.Context, reload bool) error {
 			return err
 		}
 	}
-	lanes, err := d.Store.Agenda(ctx, dal.StepDeliver)
+	lanes, err := d.Store.Partitions(ctx, dal.StepDeliver)
 	catalog, now := d.Store.Catalog(), d.Store.Now()
 	for _, lane := range lanes {
 		if q := catalog.Queues[lane.Queue()]; q != nil && q.Name != lane.Name && !q.Target.Kind.UsesBroker() && lane.DueAt <= now {
@@ -134,7 +134,7 @@ func (d *Deliverer) startPump(queue string, f *flow) {
 func (d *Deliverer) pump(queue string, f *flow) bool {
 	d.claimSlots <- struct{}{}
 	d.mu.Lock()
-	var room dal.Room
+	var room dal.Capacity
 	q := d.Store.Catalog().Queues[queue]
 	if q != nil && !q.IsPaused() {
 		room = d.room(q)

@@ -11,14 +11,14 @@ const maxOutcomes = 65536
 // budget bounds the copies under way to one kind of target.
 type budget struct {
 	// own is what a queue may have under way even when stuck queues have taken all that is shared.
-	own dal.Room
+	own dal.Capacity
 	// perQueue is the most for one queue, and left is what remains for all.
-	perQueue, left dal.Room
+	perQueue, left dal.Capacity
 }
 
 // flow is this replica's view of one queue. Deliverer.mu guards it.
 type flow struct {
-	out dal.Room
+	out dal.Capacity
 	// backlog is set while the table may hold due messages, and dueSeen is when some were last seen there.
 	backlog bool
 	dueSeen int64
@@ -39,7 +39,7 @@ func (d *Deliverer) flow(queue string) *flow {
 }
 
 // Room says how much a commit may lease for a queue.
-func (d *Deliverer) Room(q *spec.Queue) dal.Room {
+func (d *Deliverer) Room(q *spec.Queue) dal.Capacity {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	room := d.room(q)
@@ -51,18 +51,18 @@ func (d *Deliverer) Room(q *spec.Queue) dal.Room {
 	return room
 }
 
-func (d *Deliverer) room(q *spec.Queue) dal.Room {
+func (d *Deliverer) room(q *spec.Queue) dal.Capacity {
 	b := d.budgetOf(q)
 	if b == nil || d.isStopped() || len(d.outcomes) > maxOutcomes || (b == &d.broker && !d.Broker.Ready()) {
-		return dal.Room{}
+		return dal.Capacity{}
 	}
 	out := d.flow(q.Name).out
-	room := dal.Room{
+	room := dal.Capacity{
 		Count: min(b.perQueue.Count-out.Count, max(b.left.Count, b.own.Count-out.Count)),
 		Bytes: min(b.perQueue.Bytes-out.Bytes, max(b.left.Bytes, b.own.Bytes-out.Bytes)),
 	}
 	if room.Count <= 0 || room.Bytes <= 0 {
-		return dal.Room{}
+		return dal.Capacity{}
 	}
 	return room
 }

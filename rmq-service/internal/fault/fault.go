@@ -10,9 +10,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // Log reports the service's own faults. An outage fails every call, so it writes about one line a second.
@@ -39,7 +39,7 @@ func (l *Log) Note(doing string, err error) {
 	if err == nil {
 		return
 	}
-	_, inDatabase := errors.AsType[*dal.Failure](err)
+	_, inDatabase := errors.AsType[*database.Failure](err)
 	if (inDatabase || spec.CodeOf(err) == spec.Internal) && l.limit.Allow() {
 		l.logger.Error("could not "+doing, "error", err.Error())
 	}

@@ -127,7 +127,7 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 	}
 
 	// Ages count from when a message was due or went out, so a delay or a resend's wait is no lateness.
-	lanes, err := c.store.Agenda(ctx, dal.StepDeliver)
+	lanes, err := c.store.Partitions(ctx, dal.StepDeliver)
 	if err != nil {
 		return nil, err
 	}

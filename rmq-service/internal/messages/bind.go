@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 )

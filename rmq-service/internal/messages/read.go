@@ -31,7 +31,7 @@ func (h *Handler) ReceiveMessages(ctx context.Context, r *rmqpb.ReceiveRequest) 
 }
 
 func (h *Handler) pull(ctx context.Context, caller *access.Principal, r *rmqpb.ReceiveRequest) (_ []delivery.Pulled, err error) {
-	request := dal.Pull{Queue: r.ConsumerQueue, Room: dal.Room{Count: max(1, int(r.Limit))}}
+	request := dal.Pull{Queue: r.ConsumerQueue, Capacity: dal.Capacity{Count: max(1, int(r.Limit))}}
 	if r.Lease != 0 {
 		if request.Lease, err = readLease(caller, r.Consumer, r.Lease, spec.LeaseWaiting); err != nil {
 			return nil, err

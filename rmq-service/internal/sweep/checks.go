@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
-	"github.com/reliable-message/rmq/rmq-api/signing"
+	"github.com/reliable-message/rmq/rmq-api/shared/signing"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
 )
@@ -32,11 +32,11 @@ func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequ
 		due := len(lanes)
 		lanes = inTurn(lanes, r)
 		reply := &schedulepb.ClaimChecksReply{More: len(lanes) < due || len(lanes) > sweepLanes}
-		left := dal.Room{Count: min(int(r.Limit), spec.MaxItems), Bytes: checkBytes}
+		left := dal.Capacity{Count: min(int(r.Limit), spec.MaxItems), Bytes: checkBytes}
 		lanes = lanes[:min(len(lanes), sweepLanes)]
 		for i, lane := range lanes {
 			share := max(1, left.Count/(len(lanes)-i))
-			room := dal.Room{Count: min(left.Count, share, laneRoom(r, lane.Name)), Bytes: left.Bytes}
+			room := dal.Capacity{Count: min(left.Count, share, laneRoom(r, lane.Name)), Bytes: left.Bytes}
 			if room.Count <= 0 || room.Bytes <= 0 {
 				reply.More = true
 				continue
@@ -65,19 +65,19 @@ func laneRoom(r *schedulepb.ClaimChecksRequest, lane string) int {
 }
 
 // inTurn drops the lanes that have no room. Those that hang come last, and before them those with most running.
-func inTurn(lanes []dal.Lane, r *schedulepb.ClaimChecksRequest) []dal.Lane {
+func inTurn(lanes []dal.Partition, r *schedulepb.ClaimChecksRequest) []dal.Partition {
 	hanging := make(map[string]int, len(r.Hanging))
 	for _, name := range r.Hanging {
 		hanging[name] = 1
 	}
-	lanes = slices.DeleteFunc(lanes, func(l dal.Lane) bool { return laneRoom(r, l.Name) <= 0 })
-	slices.SortStableFunc(lanes, func(a, b dal.Lane) int {
+	lanes = slices.DeleteFunc(lanes, func(l dal.Partition) bool { return laneRoom(r, l.Name) <= 0 })
+	slices.SortStableFunc(lanes, func(a, b dal.Partition) int {
 		return cmp.Or(cmp.Compare(hanging[a.Name], hanging[b.Name]), cmp.Compare(r.Running[a.Name], r.Running[b.Name]))
 	})
 	return lanes
 }
 
-func (h *Handler) claimLane(ctx context.Context, lane string, room dal.Room) (checks []*schedulepb.CheckCall, count int, err error) {
+func (h *Handler) claimLane(ctx context.Context, lane string, room dal.Capacity) (checks []*schedulepb.CheckCall, count int, err error) {
 	messages, count, err := h.Store.ClaimChecks(ctx, lane, room)
 	if err == nil {
 		messages, err = h.Store.WithContent(ctx, messages)

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
@@ -77,11 +77,11 @@ func serve[Reply any](ctx context.Context, h *Handler, token string, call func(c
 }
 
 // dueLanes returns the lanes that have due work for a step, the most overdue first.
-func (h *Handler) dueLanes(ctx context.Context, step dal.Step) ([]dal.Lane, error) {
-	lanes, err := h.Store.Agenda(ctx, step)
+func (h *Handler) dueLanes(ctx context.Context, step dal.Step) ([]dal.Partition, error) {
+	lanes, err := h.Store.Partitions(ctx, step)
 	now := h.Store.Now()
-	lanes = slices.DeleteFunc(lanes, func(l dal.Lane) bool { return l.DueAt > now })
-	slices.SortFunc(lanes, func(a, b dal.Lane) int { return cmp.Compare(a.DueAt, b.DueAt) })
+	lanes = slices.DeleteFunc(lanes, func(l dal.Partition) bool { return l.DueAt > now })
+	slices.SortFunc(lanes, func(a, b dal.Partition) int { return cmp.Compare(a.DueAt, b.DueAt) })
 	if len(lanes) > 0 {
 		_, err = h.Store.Reload(ctx) // another replica may have declared one of them only just now
 	}

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-api/wire"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
 )
@@ -65,7 +65,7 @@ func (h *Handler) sweepSilence(ctx context.Context, step dal.Step) (*schedulepb.
 				var count int
 				oneAtATime.Lock()
 				if time.Now().Before(until) {
-					count, err = h.Store.SweepSilence(ctx, step, lane.Name, backlog, sweepRows)
+					count, err = h.Store.SweepUnanswered(ctx, step, lane.Name, backlog, sweepRows)
 				} else {
 					reply.More = true
 				}

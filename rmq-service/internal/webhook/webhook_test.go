@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/signing"
+	"github.com/reliable-message/rmq/rmq-api/shared/signing"
 	"github.com/reliable-message/rmq/rmq-runtime/outbound"
 	"github.com/reliable-message/rmq/rmq-service/internal/webhook"
 )

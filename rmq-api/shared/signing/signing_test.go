@@ -1,0 +1,46 @@
+package signing_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"github.com/stretchr/testify/require"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/signing"
+)
+
+// received signs a request, and trims its headers as HTTP does.
+func received(t *testing.T, secret, id string, body []byte) http.Header {
+	t.Helper()
+	headers, err := signing.Headers(secret, id, time.Now(), body)
+	require.NoError(t, err)
+	header := http.Header{}
+	for name, value := range headers {
+		header.Set(name, strings.TrimSpace(value))
+	}
+	return header
+}
+
+func TestEveryIDSurvivesHTTPAndVerifies(t *testing.T) {
+	body := []byte("body")
+	for _, id := range []string{"plain", "a%20b", "trailing ", " 100% ", "订单"} {
+		header := received(t, "secret", id, body)
+		require.NoError(t, signing.Verify("secret", header, body))
+		require.Error(t, signing.Verify("other", header, body))
+		require.Error(t, signing.Verify("secret", header, []byte("other")))
+		got, err := signing.MessageID(header)
+		require.NoError(t, err)
+		require.Equal(t, id, got)
+	}
+}
+
+func TestStandardWebhooksLibraryAcceptsTheSignature(t *testing.T) {
+	const secret = "whsec_c2lnbmluZy1rZXk="
+	verifier, err := webhooks.NewWebhook(secret)
+	require.NoError(t, err)
+	require.NoError(t, verifier.Verify([]byte("body"), received(t, secret, "id", []byte("body"))))
+	require.Error(t, verifier.Verify([]byte("body"), received(t, "", "id", []byte("body"))))
+}

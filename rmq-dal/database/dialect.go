@@ -1,0 +1,53 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
+// A frozen replica must stall nobody, so the server ends a transaction that stays idle this long.
+const idleTimeout = 10 * time.Second
+
+// Connections that one store opens to a database server.
+const (
+	writeConnections = 12
+	readConnections  = 8
+)
+
+// Dialect is all that differs between the databases.
+type Dialect interface {
+	// Name is postgres, mysql or sqlite, which is also the folder of its migrations.
+	Name() string
+
+	// open returns the pools for writes and for reads.
+	open(ctx context.Context, url string) (db, reads *bun.DB, err error)
+	// classify recognises the server's own errors. It returns nil for any other.
+	classify(err error) *Failure
+	// columnExists recognises the error of an ADD COLUMN that is repeated, where it has no IF NOT EXISTS.
+	columnExists(err error) bool
+	// migrating runs fn while no other process migrates. The lock ends with the connection.
+	migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error
+
+	// ForUpdate ends a SELECT that locks its rows, and SkipLocked one that also passes over locked rows.
+	ForUpdate() string
+	SkipLocked() string
+	// UseIndex follows a table's name in a query whose plan must not depend on statistics.
+	UseIndex(name string) string
+	// onConflict starts the clause that turns an insert into an update, in which Incoming names a new value.
+	onConflict(keyColumns string) string
+	Incoming(column string) string
+	// KeepOnConflict is the whole clause that leaves the existing row as it is.
+	KeepOnConflict(keyColumn string) string
+
+	// LockCatalog waits for the commits that rely on the current settings, and holds back new ones.
+	LockCatalog(ctx context.Context, tx bun.Tx) error
+}
+
+func limitPool(db *sql.DB, connections int) *sql.DB {
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return db
+}

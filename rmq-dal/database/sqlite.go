@@ -1,0 +1,98 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/sqlitedialect"
+	sqlitedriver "modernc.org/sqlite"
+	sqlitecodes "modernc.org/sqlite/lib"
+)
+
+// sqlite has one writer at a time, so a transaction needs no row locks.
+type sqlite struct{}
+
+func (d sqlite) open(ctx context.Context, rawURL string) (db, reads *bun.DB, err error) {
+	path, err := filepath.Abs(strings.TrimPrefix(strings.TrimPrefix(rawURL, "sqlite:"), "//"))
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := createPrivate(path); err != nil {
+		return nil, nil, err
+	}
+	pool := func(connections int, settings string) (*bun.DB, error) {
+		dsn := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "_pragma=busy_timeout(5000)&" + settings}
+		db, err := sql.Open("sqlite", dsn.String())
+		if err != nil {
+			return nil, err
+		}
+		// The switch to WAL ignores the busy timeout when two processes start together.
+		if err := retryContended(ctx, d, func() error { return db.PingContext(ctx) }); err != nil {
+			return nil, errors.Join(err, db.Close())
+		}
+		return bun.NewDB(limitPool(db, connections), sqlitedialect.New()), nil
+	}
+	db, err = pool(1, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"+
+		"&_pragma=cache_size(-16000)&_pragma=temp_store(MEMORY)&_pragma=wal_autocheckpoint(4000)&_pragma=journal_size_limit(67108864)")
+	if err != nil {
+		return nil, nil, err
+	}
+	if reads, err = pool(readConnections/2, "_pragma=query_only(1)"); err != nil {
+		return nil, nil, errors.Join(err, db.Close())
+	}
+	return db, reads, nil
+}
+
+// createPrivate makes the file readable by its owner alone. It never opens an existing one,
+// because closing it would drop the locks that this process holds on it.
+func createPrivate(path string) error {
+	file, err := os.OpenFile(filepath.Clean(path), os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func (sqlite) classify(err error) *Failure {
+	e, ok := errors.AsType[*sqlitedriver.Error](err)
+	if !ok {
+		return nil
+	}
+	primary := e.Code() & 0xff
+	detail := "SQLite: " + sqlitedriver.ErrorCodeString[primary]
+	switch {
+	case primary == sqlitecodes.SQLITE_BUSY || primary == sqlitecodes.SQLITE_LOCKED:
+		return &Failure{kind: ErrContended, detail: detail, waited: true}
+	case e.Code() == sqlitecodes.SQLITE_CONSTRAINT_PRIMARYKEY || e.Code() == sqlitecodes.SQLITE_CONSTRAINT_UNIQUE:
+		return &Failure{kind: ErrContended, detail: detail}
+	case primary == sqlitecodes.SQLITE_ERROR || primary == sqlitecodes.SQLITE_CONSTRAINT || primary == sqlitecodes.SQLITE_TOOBIG:
+		return &Failure{kind: ErrRejected, detail: detail}
+	}
+	return &Failure{kind: ErrUnreachable, detail: detail}
+}
+
+func (sqlite) Name() string { return "sqlite" }
+
+// A migration commits whole, so it is never repeated.
+func (sqlite) columnExists(error) bool { return false }
+
+func (sqlite) migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error {
+	return db.RunInTx(ctx, nil, func(_ context.Context, tx bun.Tx) error { return fn(tx) })
+}
+
+func (sqlite) ForUpdate() string                         { return "" }
+func (sqlite) SkipLocked() string                        { return "" }
+func (sqlite) UseIndex(string) string                    { return "" }
+func (sqlite) onConflict(key string) string              { return postgres{}.onConflict(key) }
+func (sqlite) Incoming(column string) string             { return postgres{}.Incoming(column) }
+func (sqlite) KeepOnConflict(key string) string          { return postgres{}.KeepOnConflict(key) }
+func (sqlite) LockCatalog(context.Context, bun.Tx) error { return nil }

@@ -1,0 +1,208 @@
+package admin
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// Grant is a permission and the names for which it holds.
+type Grant struct {
+	Permission spec.Permission `json:"permission"`
+	Patterns   []string        `json:"patterns" doc:"Empty means every name."`
+}
+
+// Covers reports whether the grant holds for a name. Given a pattern in place of a name,
+// it reports whether the grant holds for every name that matches that pattern.
+func (g Grant) Covers(name string) bool {
+	return len(g.Patterns) == 0 || slices.ContainsFunc(g.Patterns, func(pattern string) bool { return matches(pattern, name) })
+}
+
+// matches reports whether name fits pattern, in which * stands for any text.
+func matches(pattern, name string) bool {
+	part, pattern, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return part == name
+	}
+	name, found := strings.CutPrefix(name, part)
+	for found {
+		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(name, part)
+		}
+		_, name, found = strings.Cut(name, part)
+	}
+	return false
+}
+
+// Identity is who a caller is, and what it may do.
+type Identity struct {
+	Kind   string   `json:"kind" doc:"user or token."`
+	Name   string   `json:"name"`
+	Roles  []string `json:"roles"`
+	Grants []Grant  `json:"grants"`
+}
+
+// Has reports whether the caller holds a permission for some name. It serves to hide controls: the service enforces.
+func (i Identity) Has(p spec.Permission) bool {
+	return slices.ContainsFunc(i.Grants, func(g Grant) bool { return g.Permission == p })
+}
+
+// Can reports whether the caller holds a permission for a queue, topic or producer.
+func (i Identity) Can(p spec.Permission, name string) bool {
+	return slices.ContainsFunc(i.Grants, func(g Grant) bool { return g.Permission == p && g.Covers(name) })
+}
+
+// DecodeIdentity converts a reply.
+func DecodeIdentity(i *adminpb.Identity) Identity {
+	return Identity{Kind: i.Kind, Name: i.Name, Roles: orEmpty(i.Roles), Grants: slice.Map(i.Grants, func(g *adminpb.Grant) Grant {
+		return Grant{Permission: spec.Permission(g.Permission), Patterns: orEmpty(g.Patterns)}
+	})}
+}
+
+// Role is a set of permissions, optionally limited to name patterns.
+type Role struct {
+	Name        string            `json:"name,omitempty" yaml:"name"`
+	Description string            `json:"description,omitempty" yaml:"description,omitempty"`
+	Permissions []spec.Permission `json:"permissions" yaml:"permissions"`
+	Patterns    []string          `json:"patterns,omitempty" yaml:"patterns,omitempty" doc:"* stands for any text. A role with none covers every name."`
+	BuiltIn     bool              `json:"built_in,omitempty" yaml:"-" readOnly:"true"`
+	Version     string            `json:"version,omitempty" yaml:"-"`
+}
+
+const maxPatterns = 100
+
+// Validate checks r against the limits.
+func (r Role) Validate() error {
+	if err := cmp.Or(spec.ValidateName("name", r.Name), spec.ValidateLine("description", r.Description, spec.MaxReason)); err != nil {
+		return err
+	}
+	if len(r.Permissions) == 0 {
+		return spec.Invalid.Fieldf("permissions", "must hold at least one of %v", spec.Permissions())
+	}
+	for _, permission := range r.Permissions {
+		switch {
+		case !slices.Contains(spec.Permissions(), permission):
+			return spec.Invalid.Fieldf("permissions", "holds %.40q, which is none of %v", permission, spec.Permissions())
+		case permission == spec.Schedule && len(r.Normalized().Patterns) > 0:
+			return spec.Invalid.Fieldf("patterns", "cannot limit the schedule permission: a scheduler serves every queue")
+		}
+	}
+	if len(r.Patterns) > maxPatterns {
+		return spec.TooLarge.Fieldf("patterns", "has %d entries; the limit is %d", len(r.Patterns), maxPatterns)
+	}
+	for _, pattern := range r.Patterns {
+		if spec.ValidateName("patterns", strings.ReplaceAll(pattern, "*", "x")) != nil {
+			return spec.Invalid.Fieldf("patterns", `holds %.40q; a pattern is 1 to %d bytes with no white space, "/" or ","`, pattern, spec.MaxName)
+		}
+	}
+	return nil
+}
+
+// Normalized returns r as it is stored: its lists in order and without repeats, and no patterns if one is "*".
+func (r Role) Normalized() Role {
+	r.BuiltIn, r.Version = false, ""
+	if slices.Contains(r.Patterns, "*") {
+		r.Patterns = nil
+	}
+	r.Patterns = slices.Compact(slices.Sorted(slices.Values(r.Patterns)))
+	r.Permissions = slices.Compact(slices.SortedFunc(slices.Values(r.Permissions), func(a, b spec.Permission) int {
+		return slices.Index(spec.Permissions(), a) - slices.Index(spec.Permissions(), b)
+	}))
+	return r
+}
+
+// Encode returns r for a request or a reply.
+func (r Role) Encode() *adminpb.Role {
+	return &adminpb.Role{
+		Name: r.Name, Description: r.Description, Patterns: r.Patterns, BuiltIn: r.BuiltIn, Version: r.Version,
+		Permissions: slice.Map(r.Permissions, func(p spec.Permission) string { return string(p) }),
+	}
+}
+
+// DecodeRole is the inverse of Encode. Nil gives the zero value.
+func DecodeRole(r *adminpb.Role) Role {
+	if r == nil {
+		return Role{}
+	}
+	return Role{
+		Name: r.Name, Description: r.Description, Patterns: r.Patterns, BuiltIn: r.BuiltIn, Version: r.Version,
+		Permissions: slice.Map(r.Permissions, func(p string) spec.Permission { return spec.Permission(p) }),
+	}
+}
+
+// User is a person who logs in to the console.
+type User struct {
+	Name        string    `json:"name"`
+	Roles       []string  `json:"roles"`
+	Disabled    bool      `json:"disabled"`
+	CreatedAt   time.Time `json:"created_at"`
+	LastLoginAt time.Time `json:"last_login_at,omitzero"`
+	Version     string    `json:"version"`
+}
+
+// DecodeUser converts a reply.
+func DecodeUser(u *adminpb.User) User {
+	return User{
+		Name: u.Name, Roles: orEmpty(u.Roles), Disabled: u.Disabled, Version: u.Version,
+		CreatedAt: wire.DecodeTime(u.CreatedAt), LastLoginAt: wire.DecodeTime(u.LastLoginAt),
+	}
+}
+
+// Token describes an API token.
+type Token struct {
+	Name       string    `json:"name"`
+	Roles      []string  `json:"roles"`
+	CreatedBy  string    `json:"created_by"`
+	CreatedAt  time.Time `json:"created_at"`
+	ExpiresAt  time.Time `json:"expires_at,omitzero"`
+	LastUsedAt time.Time `json:"last_used_at,omitzero"`
+	Version    string    `json:"version"`
+}
+
+// DecodeToken converts a reply.
+func DecodeToken(t *adminpb.ApiToken) Token {
+	return Token{
+		Name: t.Name, Roles: orEmpty(t.Roles), CreatedBy: t.CreatedBy, CreatedAt: wire.DecodeTime(t.CreatedAt),
+		ExpiresAt: wire.DecodeTime(t.ExpiresAt), LastUsedAt: wire.DecodeTime(t.LastUsedAt), Version: t.Version,
+	}
+}
+
+// EncodeExpiry returns a token's expiry for a request. The zero time means never. The start of 1970,
+// which would be encoded the same, is sent as a time that has passed.
+func EncodeExpiry(at time.Time) *int64 {
+	if at.IsZero() {
+		return new(int64(0))
+	}
+	return new(max(wire.EncodeTime(at), 1))
+}
+
+// CreatedToken is a token that was just created.
+type CreatedToken struct {
+	Token
+	Secret string `json:"secret,omitempty" doc:"Shown only this once."`
+}
+
+// DecodeCreatedToken converts a reply.
+func DecodeCreatedToken(t *adminpb.CreatedToken) CreatedToken {
+	return CreatedToken{Token: DecodeToken(t.Info), Secret: t.Secret}
+}
+
+// AuditEntry records one operator action.
+type AuditEntry struct {
+	At     time.Time `json:"at"`
+	Actor  string    `json:"actor"`
+	Action string    `json:"action"`
+	Target string    `json:"target"`
+	Detail string    `json:"detail,omitempty"`
+}
+
+// DecodeAuditEntry converts a reply.
+func DecodeAuditEntry(e *adminpb.AuditEntry) AuditEntry {
+	return AuditEntry{At: wire.DecodeTime(e.At), Actor: e.Actor, Action: e.Action, Target: e.Target, Detail: e.Detail}
+}

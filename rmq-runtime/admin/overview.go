@@ -1,0 +1,119 @@
+package admin
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// Count is a number of messages.
+type Count struct {
+	Value  int64 `json:"value"`
+	Capped bool  `json:"capped,omitempty" doc:"Counting stopped early: there are at least this many."`
+}
+
+// String writes a capped count with a plus sign, as in "100000+".
+func (c Count) String() string {
+	if c.Capped {
+		return strconv.FormatInt(c.Value, 10) + "+"
+	}
+	return strconv.FormatInt(c.Value, 10)
+}
+
+// DecodeCount converts a reply. Nil gives zero.
+func DecodeCount(c *adminpb.Count) Count {
+	if c == nil {
+		return Count{}
+	}
+	return Count{Value: c.Value, Capped: c.Capped}
+}
+
+// Activity is what happened in one minute.
+type Activity struct {
+	At        time.Time `json:"at"`
+	Confirmed int64     `json:"confirmed"`
+	Done      int64     `json:"done"`
+	Failed    int64     `json:"failed"`
+	Dead      int64     `json:"dead"`
+}
+
+// Warning is something that an operator should mend.
+type Warning struct {
+	Code  string `json:"code"`
+	Queue string `json:"queue,omitempty"`
+	Text  string `json:"text"`
+}
+
+// BrokerQueue is what the broker reports of a queue.
+type BrokerQueue struct {
+	Depth     int64 `json:"depth"`
+	Consumers int64 `json:"consumers"`
+}
+
+// QueueStatus is one queue's part of the overview.
+type QueueStatus struct {
+	Name            string               `json:"name"`
+	Description     string               `json:"description,omitempty"`
+	TargetKind      spec.TargetKind      `json:"target_kind"`
+	Paused          bool                 `json:"paused"`
+	Ordered         bool                 `json:"ordered"`
+	Counts          map[spec.State]Count `json:"counts"`
+	OldestWaitingID string               `json:"oldest_waiting_id,omitempty"`
+	OldestWaitingAt time.Time            `json:"oldest_waiting_at,omitzero"`
+	Broker          *BrokerQueue         `json:"broker,omitempty"`
+	Activity        []Activity           `json:"activity"`
+}
+
+// Overview is the state of the system, with one page of its queues.
+type Overview struct {
+	Now             time.Time            `json:"now"`
+	Warnings        []Warning            `json:"warnings"`
+	Broker          string               `json:"broker" doc:"up, down, or none when the service has no broker."`
+	SchedulerSeenAt time.Time            `json:"scheduler_seen_at,omitzero"`
+	Totals          map[spec.State]Count `json:"totals"`
+	TopicCounts     map[spec.State]Count `json:"topic_counts"`
+	Activity        []Activity           `json:"activity"`
+	QueueCount      int                  `json:"queue_count"`
+	Queues          []QueueStatus        `json:"queues"`
+	NextCursor      string               `json:"next_cursor"`
+}
+
+// DecodeOverview converts a reply.
+func DecodeOverview(o *adminpb.Overview) Overview {
+	return Overview{
+		Now: wire.DecodeTime(o.Now), Broker: o.Broker, SchedulerSeenAt: wire.DecodeTime(o.SchedulerSeenAt),
+		Totals: decodeCounts(o.Totals), TopicCounts: decodeCounts(o.TopicCounts), Activity: slice.Map(o.Activity, decodeActivity),
+		QueueCount: int(o.QueueCount), Queues: slice.Map(o.Queues, decodeQueueStatus), NextCursor: o.NextCursor,
+		Warnings: slice.Map(o.Warnings, func(w *adminpb.Warning) Warning {
+			return Warning{Code: w.Code, Queue: w.Queue, Text: w.Text}
+		}),
+	}
+}
+
+func decodeQueueStatus(q *adminpb.QueueStatus) QueueStatus {
+	status := QueueStatus{
+		Name: q.Name, Description: q.Description, TargetKind: spec.TargetKind(q.TargetKind), Paused: q.Paused,
+		Ordered: q.Ordered, Counts: decodeCounts(q.Counts), Activity: slice.Map(q.Activity, decodeActivity),
+		OldestWaitingID: q.OldestWaitingId, OldestWaitingAt: wire.DecodeTime(q.OldestWaitingAt),
+	}
+	if q.Broker != nil {
+		status.Broker = &BrokerQueue{Depth: q.Broker.Depth, Consumers: q.Broker.Consumers}
+	}
+	return status
+}
+
+func decodeActivity(a *adminpb.Activity) Activity {
+	return Activity{At: wire.DecodeTime(a.At), Confirmed: a.Confirmed, Done: a.Done, Failed: a.Failed, Dead: a.Dead}
+}
+
+func decodeCounts(counts map[string]*adminpb.Count) map[spec.State]Count {
+	out := make(map[spec.State]Count, len(counts))
+	for state, count := range counts {
+		out[spec.State(state)] = DecodeCount(count)
+	}
+	return out
+}
