@@ -22,6 +22,7 @@ const (
 	Fail
 	Extend
 	HandOver
+	Take // see TakeOp
 
 	// A deliverer's, about the copy whose number is Op.Number.
 	Published // the broker confirmed it
@@ -85,7 +86,7 @@ func (op *Op) Weight() int {
 type Result struct {
 	// State is the message's state after the op.
 	State spec.State
-	// Held is the message after Extend or HandOver.
+	// Held is the message after Extend, HandOver or Take.
 	Held *Message
 	// Err is a *spec.Error, or wraps ErrContended if another transaction held a row and the op can be repeated.
 	Err error
@@ -100,6 +101,8 @@ type Change struct {
 	AnsweredLease int64
 	// DiscardCount is a count from before the commit, for a new copy to carry.
 	DiscardCount int64
+	// Takeable is set if the message now waits for a consumer, who can get it with TakeOp.
+	Takeable bool
 }
 
 // NewCopy reports whether the commit raised the delivery number.

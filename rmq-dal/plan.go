@@ -138,7 +138,7 @@ func (p *plan) apply(op *Op) Result {
 	switch {
 	case err != nil:
 		return Result{Err: err}
-	case op.Lease != nil:
+	case op.Lease != nil || op.Verb == Take:
 		return Result{State: m.State, Held: new(*m)}
 	}
 	return Result{State: m.State}
@@ -176,7 +176,7 @@ func (p *plan) transition(op *Op) (*Message, error) {
 
 var transitions = [...]func(*plan, *Message, *Op) error{
 	Confirm: (*plan).confirm, Cancel: (*plan).cancel, Checked: (*plan).checked,
-	Ack: (*plan).ack, Fail: (*plan).fail, Extend: (*plan).extend,
+	Ack: (*plan).ack, Fail: (*plan).fail, Extend: (*plan).extend, Take: (*plan).take,
 	Published: (*plan).published, Refused: (*plan).refused, Released: (*plan).released,
 	DecideYes: (*plan).decideYes, DecideNo: (*plan).decideNo, Recheck: (*plan).recheck,
 	Resend: (*plan).resend, Discard: (*plan).discard,

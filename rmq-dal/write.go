@@ -27,7 +27,7 @@ func (t *transaction) write(ctx context.Context, p *plan) ([]Change, error) {
 	changes := make([]Change, 0, len(p.order))
 	changed := slices.DeleteFunc(p.order, func(r *row) bool { return !r.changed() })
 	for _, r := range changed {
-		r.DiscardCount = p.discardCount
+		r.DiscardCount, r.Takeable = p.discardCount, p.takeable(r.After)
 		changes = append(changes, r.Change)
 	}
 	slices.SortFunc(changed, func(a, b *row) int { return strings.Compare(a.id, b.id) })
