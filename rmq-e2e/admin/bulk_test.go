@@ -9,6 +9,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
 func (r *replica) job(id string) *adminpb.Job {
@@ -132,7 +133,7 @@ func TestAJobKeepsItsRateAndOutlivesItsReplica(t *testing.T) {
 		job = r.finish(job)
 		require.Equal(t, []int64{count, count, 0}, []int64{job.Total.Value, job.Changed, job.Skipped})
 		require.ElementsMatch(t, ids, r.inState("q", spec.Ready))
-		require.Len(t, r.column("SELECT message_id FROM rmq_events WHERE kind = 'replayed'"), count)
+		require.Equal(t, count, (&harness.System{DB: r.url}).Tables(t).CountEvents("replayed"))
 		// Its last step, of a quarter of a second, waits for nothing.
 		require.GreaterOrEqual(t, spec.Millis(job.FinishedAt-job.CreatedAt), count/rate*time.Second-time.Second/4)
 	})

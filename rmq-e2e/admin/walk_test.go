@@ -2,7 +2,6 @@ package admin_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -19,7 +18,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
 func ruleSets() map[string]map[string]rule {
@@ -193,7 +192,7 @@ func (w *walker) checkSecrets() {
 		secrets = append(secrets, secret)
 	}
 	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
-	hashes := w.column("SELECT secret_hash FROM rmq_accounts UNION ALL SELECT hash FROM rmq_sessions")
+	hashes := (&harness.System{DB: w.url}).Tables(w.t).SecretHashes()
 	require.NotEmpty(w.t, hashes)
 
 	w.expect("ListAudit", string(spec.Administer), &adminpb.AuditRequest{Limit: spec.MaxItems}, "", "")
@@ -204,16 +203,4 @@ func (w *walker) checkSecrets() {
 	for _, hash := range hashes {
 		require.Regexp(w.t, `^([0-9a-f]{64}|\$argon2id\$.+)$`, hash, "a secret is stored as it is")
 	}
-}
-
-func (r *replica) column(query string) (values []string) {
-	rows, err := daltest.Connect(r.t, r.url).QueryContext(r.t.Context(), query)
-	require.NoError(r.t, err)
-	defer func() { require.NoError(r.t, errors.Join(rows.Err(), rows.Close())) }()
-	for rows.Next() {
-		var value string
-		require.NoError(r.t, rows.Scan(&value))
-		values = append(values, value)
-	}
-	return values
 }

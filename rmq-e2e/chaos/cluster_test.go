@@ -1,7 +1,6 @@
 package chaos_test
 
 import (
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -164,22 +163,19 @@ func (c *cluster) settle() (stuck []string, settled time.Time) {
 	}
 	// A hung handler would last until its timeout of ten minutes. All other work must finish beside it.
 	require.NoError(c.t, os.RemoveAll(c.orders))
-	db := daltest.Connect(c.t, c.system.DB)
-	c.awaitUnfinished(db, c.records.count(hung))
+	tables := c.system.Tables(c.t)
+	c.awaitUnfinished(tables, c.records.count(hung))
 	settled = time.Now()
 	for _, p := range c.processes[consumer] {
 		p.Crash()
 	}
-	return c.awaitUnfinished(db, 0), settled
+	return c.awaitUnfinished(tables, 0), settled
 }
 
 // awaitUnfinished waits until no more than some messages are unfinished, and returns those that are.
-func (c *cluster) awaitUnfinished(db *sql.DB, allowed int) (stuck []string) {
+func (c *cluster) awaitUnfinished(tables *harness.Tables, allowed int) (stuck []string) {
 	awaitZero(func() int {
-		var id, queue, state, reason string
-		stuck = nil
-		eachRow(c.t, db, "SELECT id, queue, state, reason FROM rmq_messages WHERE state NOT IN ('done', 'cancelled', 'routed', 'discarded') AND queue <> '"+poisoned+"'",
-			[]any{&id, &queue, &state, &reason}, func() { stuck = append(stuck, strings.Join([]string{id, queue, state, reason}, " ")) })
+		stuck = tables.Unfinished(poisoned)
 		return max(0, len(stuck)-allowed)
 	})
 	return stuck

@@ -168,9 +168,6 @@ func furnish(s *site, broker *servertest.Broker) (job string) {
 
 // furnishCharts makes up the past hour.
 func furnishCharts(s *site, queues ...string) {
-	store, err := dal.Open(s.t.Context(), dal.Config{URL: s.DB})
-	require.NoError(s.t, err)
-	defer store.Close()
 	random := rand.New(rand.NewPCG(1, 2))
 	var counts []*dal.Activity
 	for ago := range 60 {
@@ -184,5 +181,5 @@ func furnishCharts(s *site, queues ...string) {
 			counts = append(counts, &dal.Activity{Minute: minute, Queue: queue, Confirmed: accepted, Done: accepted - 2*failed, Failed: failed, Dead: failed / 40})
 		}
 	}
-	require.NoError(s.t, store.AddActivity(s.t.Context(), counts))
+	s.Tables(s.t).AddActivity(counts)
 }

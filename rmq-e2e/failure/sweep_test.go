@@ -1,8 +1,6 @@
 package failure_test
 
 import (
-	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +31,7 @@ func TestSweepThatStallsAfterItsReadCannotUndoAnAcknowledgement(t *testing.T) {
 			sweeper.Start()
 			f := fixture{System: system, t: t, client: system.Client(t, healthy)}
 			queue := f.declare(rmq.Queue{AckTimeout: second / 1000, Resend: []rmq.Duration{0}})
-			db, sweeps := daltest.Connect(t, system.DB), system.ScheduleStub(t, sweeper)
+			tables, sweeps := system.Tables(t), system.ScheduleStub(t, sweeper)
 			link.Delay(servertest.ToClient, 200*time.Millisecond)
 
 			// If the sweep is over before it is seen to hold the row, another message is tried.
@@ -50,7 +48,7 @@ func TestSweepThatStallsAfterItsReadCannotUndoAnAcknowledgement(t *testing.T) {
 					swept.Store(true)
 				}()
 				for ; !caught && !swept.Load(); time.Sleep(harness.Poll) {
-					caught = isLocked(t, db, id)
+					caught = tables.IsLocked(id)
 				}
 				if caught {
 					sweeper.Freeze()
@@ -66,14 +64,6 @@ func TestSweepThatStallsAfterItsReadCannotUndoAnAcknowledgement(t *testing.T) {
 			assert.Empty(t, copies)
 		})
 	}
-}
-
-func isLocked(t *testing.T, db *sql.DB, id string) bool {
-	err := db.QueryRowContext(t.Context(), "SELECT 1 FROM rmq_messages WHERE id = '"+id+"' FOR UPDATE SKIP LOCKED").Scan(new(int))
-	if !errors.Is(err, sql.ErrNoRows) {
-		require.NoError(t, err)
-	}
-	return err != nil
 }
 
 // Where each scheduler resends by itself, five of them use the attempts up five times as fast.
@@ -148,7 +138,7 @@ func TestPurgeUnderTrafficFailsNoCall(t *testing.T) {
 
 		// If a purge is over before a call is seen to pass it, another is tried.
 		var began time.Time
-		db := daltest.Connect(t, f.DB)
+		tables := f.Tables(t)
 		for passed, deadline := false, time.Now().Add(harness.Patience); !passed; {
 			require.True(t, time.Now().Before(deadline), "no call gets through while a purge runs")
 			f.declare(rmq.Queue{Name: queue})
@@ -156,7 +146,7 @@ func TestPurgeUnderTrafficFailsNoCall(t *testing.T) {
 			f.onEach(rmq.AckOp, old)
 			began = time.Now()
 			f.declare(rmq.Queue{Name: queue, Retention: second / 1000})
-			passed = f.sendsDuringPurge(db, queue, old)
+			passed = f.sendsDuringPurge(tables, queue, old)
 			f.await("", old...)
 		}
 		for _, stop := range stops {
@@ -168,16 +158,12 @@ func TestPurgeUnderTrafficFailsNoCall(t *testing.T) {
 }
 
 // sendsDuringPurge reports whether a send began after the first of old had gone, and ended before the last had.
-func (f fixture) sendsDuringPurge(db *sql.DB, queue string, old []string) bool {
+func (f fixture) sendsDuringPurge(tables *harness.Tables, queue string, old []string) bool {
 	var sample []string
 	for ids := range slices.Chunk(old, max(len(old)/30, 1)) {
 		sample = append(sample, ids[0])
 	}
-	left := func() (n int) {
-		query := "SELECT COUNT(*) FROM rmq_messages WHERE id IN ('" + strings.Join(sample, "', '") + "')"
-		require.NoError(f.t, db.QueryRowContext(f.t.Context(), query).Scan(&n))
-		return n
-	}
+	left := func() int { return tables.CountStored(sample...) }
 	for deadline := time.Now().Add(harness.Patience); left() == len(sample); time.Sleep(harness.Poll / 5) {
 		require.True(f.t, time.Now().Before(deadline), "the purge never begins")
 	}

@@ -274,9 +274,7 @@ func TestLargeImportSurvivesAKillAndHoldsLittle(t *testing.T) {
 	assert.Positive(t, r.Messages.Present)
 	assert.Equal(t, rows, r.Messages.New+r.Messages.Present)
 	assert.Contains(t, r.stderr, fmt.Sprintf(" of %d messages", rows))
-	var stored int
-	require.NoError(t, daltest.Connect(t, m.system.DB).QueryRowContext(t.Context(), "SELECT COUNT(*) FROM rmq_messages").Scan(&stored))
-	assert.Equal(t, rows, stored)
+	assert.Equal(t, rows, m.system.Tables(t).CountMessages())
 
 	collections := regexp.MustCompile(`\d+->\d+->(\d+) MB`).FindAllStringSubmatch(r.stderr, -1)
 	require.NotEmpty(t, collections)

@@ -186,11 +186,7 @@ func TestEveryMetricThatIsNamedIsExportedAndDocumented(t *testing.T) {
 	system := harness.Start(t, harness.Config{AMQP: []string{servertest.SharedBroker(t).URL}})
 	serve := system.Services[0]
 	fillQueues(t, system.Client(t))
-	// Enough copies of a row for its count to be capped.
-	db := daltest.Connect(t, system.DB)
-	_, err := db.ExecContext(t.Context(), `INSERT INTO rmq_messages SELECT (jsonb_populate_record(m, jsonb_build_object('id', n::text))).*
-		FROM rmq_messages m, generate_series(1, 10000) n WHERE m.id = 'dead'`)
-	require.NoError(t, err)
+	system.Tables(t).CloneMessage("dead", 10_000) // enough for its count to be capped
 	page, err := http.Get(system.URL() + "/openapi.json")
 	require.NoError(t, err)
 	require.NoError(t, page.Body.Close())

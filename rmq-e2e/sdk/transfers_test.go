@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
@@ -39,13 +38,10 @@ func transfer(w *world, by role) {
 	consumer.Launch()
 
 	// A message that is still undecided could yet become a phantom, so the service must have finished them all.
-	service := daltest.Connect(w.T, w.system.DB)
-	messages := func(condition string) int {
-		return number(w.Context(), service, "SELECT COUNT(*) FROM rmq_messages WHERE queue = '"+queue+"' AND "+condition)
-	}
+	tables := w.system.Tables(w.T)
 	finished := func() bool {
 		return strings.Contains(producer.Log(), logFinished) && (by != payByOutbox || w.count("rmq_outbox") == 0) &&
-			messages("state NOT IN ('done', 'cancelled')") == 0
+			tables.CountInState(queue, rmq.Prepared, rmq.InDoubt, rmq.Ready, rmq.Sent, rmq.Dead, rmq.Discarded) == 0
 	}
 	kills, credited := map[*harness.Process]int{}, 0
 	for deadline := time.Now().Add(harness.Patience); !finished(); time.Sleep(2 * moment) {
@@ -65,7 +61,7 @@ func transfer(w *world, by role) {
 
 	paid := w.column("SELECT id * 1000 + amount FROM payments ORDER BY id")
 	require.Equal(w, paid, accounts.column("SELECT id * 1000 + amount FROM credits ORDER BY id"))
-	require.Len(w, paid, messages("state = 'done'"))
+	require.Len(w, paid, tables.CountInState(queue, rmq.Done))
 	rollbacks, repeats := strings.Count(producer.Log(), logRolledBack), strings.Count(consumer.Log(), logRepeat)
 	w.Logf("%d transfers: %d committed and credited, %d rollbacks, %d producer kills, %d consumer kills, %d repeated copies",
 		transfers, len(paid), rollbacks, kills[producer], kills[consumer], repeats)

@@ -124,12 +124,10 @@ func TestErrorsAndLogsHoldNoSQLSecretOrBody(t *testing.T) {
 			}
 		}
 
-		// The database now refuses the statements that carry bodies.
-		_, err := daltest.Connect(t, w.system.DB).ExecContext(t.Context(), "ALTER TABLE rmq_messages RENAME TO rmq_gone")
-		require.NoError(t, err)
+		w.system.Tables(t).RefuseBodies()
 		stub := w.system.Stub(t)
 		for _, token := range []string{w.system.Token, "wrong-" + urlSecret} {
-			_, err = stub.SaveAndSendMessage(t.Context(), &rmqpb.SendRequest{Token: token, ConsumerQueue: queue, MessageBody: m.Body})
+			_, err := stub.SaveAndSendMessage(t.Context(), &rmqpb.SendRequest{Token: token, ConsumerQueue: queue, MessageBody: m.Body})
 			require.Error(t, err)
 			shown = append(shown, err.Error())
 		}

@@ -106,10 +106,7 @@ func TestLockedRowHoldsUpNoOtherItemOfItsBatch(t *testing.T) {
 	w := startWorld(t, harness.Config{Services: 1})
 	m := rmq.Message{Queue: w.queue(rmq.Queue{})}
 	locked := w.prepare(m)
-	frozen, err := daltest.Connect(t, w.system.DB).BeginTx(t.Context(), nil)
-	require.NoError(t, err)
-	_, err = frozen.ExecContext(t.Context(), "SELECT id FROM rmq_messages FOR UPDATE")
-	require.NoError(t, err)
+	unlock := w.system.Tables(t).LockMessage(locked)
 
 	confirm := func(id string) *rmqpb.BatchItem {
 		return &rmqpb.BatchItem{ConfirmAndSendMessage: &rmqpb.MessageRequest{MessageId: id}}
@@ -119,7 +116,7 @@ func TestLockedRowHoldsUpNoOtherItemOfItsBatch(t *testing.T) {
 	assert.EqualValues(t, rmq.ErrUnavailable, reply.Results[0].GetError().GetCode())
 	assert.EqualValues(t, rmq.Ready, reply.Results[1].GetReceipt().GetState())
 
-	require.NoError(t, frozen.Rollback())
+	unlock()
 	w.confirm(locked)
 }
 

@@ -1,0 +1,119 @@
+package harness
+
+// This file holds all that the tests know of RMQ's own tables.
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+)
+
+// Tables reaches into a system's database, for what no call of the service shows or does.
+type Tables struct {
+	t   testing.TB
+	url string
+	db  *sql.DB
+}
+
+// Tables connects to the system's database until t ends.
+func (s *System) Tables(t testing.TB) *Tables {
+	return &Tables{t: t, url: s.DB, db: daltest.Connect(t, s.DB)}
+}
+
+// CountMessages counts all messages.
+func (x *Tables) CountMessages() int { return x.count("rmq_messages") }
+
+// CountStored counts those of the messages that have not been purged.
+func (x *Tables) CountStored(ids ...string) int {
+	return x.count("rmq_messages WHERE id IN " + quoted(ids...))
+}
+
+// CountInState counts a queue's messages that are in one of the states.
+func (x *Tables) CountInState(queue string, states ...rmq.State) int {
+	return x.count("rmq_messages WHERE queue IN " + quoted(queue) + " AND state IN " + quoted(states...))
+}
+
+// CountEvents counts the timeline entries of one kind, over all messages.
+func (x *Tables) CountEvents(kind string) int {
+	return x.count("rmq_events WHERE kind IN " + quoted(kind))
+}
+
+// Unfinished describes each message that is neither done, cancelled, routed nor discarded, except those of one queue.
+func (x *Tables) Unfinished(exceptQueue string) []string {
+	return Column(x.t, x.db, "SELECT CONCAT(id, ' ', queue, ' ', state, ' ', reason) FROM rmq_messages WHERE state NOT IN "+
+		quoted(rmq.Done, rmq.Cancelled, rmq.Routed, rmq.Discarded)+" AND queue NOT IN "+quoted(exceptQueue))
+}
+
+// SecretHashes returns what is stored for every password, token and session.
+func (x *Tables) SecretHashes() []string {
+	return Column(x.t, x.db, "SELECT secret_hash FROM rmq_accounts UNION ALL SELECT hash FROM rmq_sessions")
+}
+
+// LockMessage holds the row that a change of the message must update, as a frozen replica would. SQLite has no row locks.
+func (x *Tables) LockMessage(id string) (unlock func()) {
+	x.t.Helper()
+	tx, err := x.db.BeginTx(x.t.Context(), nil)
+	require.NoError(x.t, err)
+	require.NoError(x.t, tx.QueryRowContext(x.t.Context(), lockQuery(id)).Scan(new(int)))
+	return func() { require.NoError(x.t, tx.Rollback()) }
+}
+
+// IsLocked reports whether a transaction holds the row of an unfinished message.
+func (x *Tables) IsLocked(id string) bool {
+	x.t.Helper()
+	err := x.db.QueryRowContext(x.t.Context(), lockQuery(id)+" SKIP LOCKED").Scan(new(int))
+	if !errors.Is(err, sql.ErrNoRows) {
+		require.NoError(x.t, err)
+	}
+	return err != nil
+}
+
+func lockQuery(id string) string {
+	return "SELECT 1 FROM rmq_messages WHERE id IN " + quoted(id) + " FOR UPDATE"
+}
+
+// CloneMessage stores count copies of an unfinished message, under the ids 1 to count. It needs PostgreSQL.
+func (x *Tables) CloneMessage(id string, count int) {
+	x.exec(fmt.Sprintf(`INSERT INTO rmq_messages SELECT (jsonb_populate_record(m, jsonb_build_object('id', n::text))).*
+		FROM rmq_messages m, generate_series(1, %d) n WHERE m.id IN %s`, count, quoted(id)))
+}
+
+// RefuseBodies makes the database refuse every statement that carries a message's body.
+func (x *Tables) RefuseBodies() { x.exec("ALTER TABLE rmq_messages RENAME TO rmq_gone") }
+
+// AddActivity adds counts to the charts, also for minutes that are past.
+func (x *Tables) AddActivity(counts []*dal.Activity) {
+	x.t.Helper()
+	store, err := dal.Open(x.t.Context(), dal.Config{URL: x.url})
+	require.NoError(x.t, err)
+	require.NoError(x.t, errors.Join(store.AddActivity(x.t.Context(), counts), store.Close()))
+}
+
+func (x *Tables) count(from string) (n int) {
+	x.t.Helper()
+	require.NoError(x.t, x.db.QueryRowContext(x.t.Context(), "SELECT COUNT(*) FROM "+from).Scan(&n))
+	return n
+}
+
+func (x *Tables) exec(statement string) {
+	x.t.Helper()
+	_, err := x.db.ExecContext(x.t.Context(), statement)
+	require.NoError(x.t, err)
+}
+
+// quoted writes a list for IN. The values are the test's own, and hold no quote.
+func quoted[Text ~string](values ...Text) string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = "'" + string(value) + "'"
+	}
+	return "(" + strings.Join(texts, ", ") + ")"
+}
