@@ -8,9 +8,6 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// JobRunning is the state of a job that has work left.
-const JobRunning = "running"
-
 // Job is a piece of bulk work. It advances in steps, and any replica may take the next one.
 type Job struct {
 	bun.BaseModel `bun:"table:rmq_jobs"`
@@ -67,7 +64,7 @@ func (s *Store) Jobs(ctx context.Context, beforeID string, limit int) ([]*Job, e
 // NextJob returns the running job whose step is due first, and whether there is one.
 func (s *Store) NextJob(ctx context.Context) (*Job, bool, error) {
 	var jobs []*Job
-	err := s.db.Reads.NewSelect().Model(&jobs).Where("state = ?", JobRunning).Order("due_at").Limit(1).Scan(ctx)
+	err := s.db.Reads.NewSelect().Model(&jobs).Where("state = ?", spec.JobRunning).Order("due_at").Limit(1).Scan(ctx)
 	if err != nil || len(jobs) == 0 {
 		return nil, false, s.db.Safe(err)
 	}
@@ -79,7 +76,7 @@ func (s *Store) NextJob(ctx context.Context) (*Job, bool, error) {
 func (s *Store) SaveJob(ctx context.Context, job *Job, claim bool) (saved bool, err error) {
 	saved, err = s.db.Exec(ctx, `UPDATE rmq_jobs SET version = version + 1, due_at = ?, changed = ?, skipped = ?, remark = ?, progress = ?
 		WHERE id = ? AND version = ? AND (state = ? OR NOT ?)`,
-		job.DueAt, job.Changed, job.Skipped, job.Remark, job.Progress, job.ID, job.Version, JobRunning, claim)
+		job.DueAt, job.Changed, job.Skipped, job.Remark, job.Progress, job.ID, job.Version, spec.JobRunning, claim)
 	if saved {
 		job.Version++
 	}
@@ -88,12 +85,12 @@ func (s *Store) SaveJob(ctx context.Context, job *Job, claim bool) (saved bool, 
 
 // EndJob moves a running job to a final state, and reports whether it was running.
 func (s *Store) EndJob(ctx context.Context, id, state string) (bool, error) {
-	return s.db.Exec(ctx, "UPDATE rmq_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, s.Now(), id, JobRunning)
+	return s.db.Exec(ctx, "UPDATE rmq_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, s.Now(), id, spec.JobRunning)
 }
 
 // PurgeJobs deletes the jobs that ended before a time.
 func (s *Store) PurgeJobs(ctx context.Context, before int64) error {
-	_, err := s.db.Exec(ctx, "DELETE FROM rmq_jobs WHERE state <> ? AND finished_at < ?", JobRunning, before)
+	_, err := s.db.Exec(ctx, "DELETE FROM rmq_jobs WHERE state <> ? AND finished_at < ?", spec.JobRunning, before)
 	return err
 }
 

@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-runtime/rpcserver"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 )

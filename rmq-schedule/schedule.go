@@ -15,7 +15,7 @@ import (
 	"github.com/go-co-op/gocron/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-schedule/internal/checkback"
 	"github.com/reliable-message/rmq/rmq-schedule/internal/job"
 )

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 )
 

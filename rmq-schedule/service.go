@@ -5,9 +5,9 @@ import (
 
 	"github.com/cloudwego/kitex/client/callopt"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-api/shared/dial"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-schedule/internal/job"
 )
 

@@ -14,11 +14,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/importpb"
 )
 
 func ruleSets() map[string]map[string]rule {
@@ -49,7 +49,7 @@ func TestEveryCallHasARule(t *testing.T) {
 	require.ElementsMatch(t, slices.Collect(maps.Keys(r.methods())), ruled)
 
 	// The IDL tells of a whole service that the test has no client for.
-	files, err := filepath.Glob("../../rmq-api/idl/*.thrift")
+	files, err := filepath.Glob("../../rmq-*/idl/*.thrift")
 	require.NoError(t, err)
 	for _, file := range files {
 		idl, err := os.ReadFile(file)

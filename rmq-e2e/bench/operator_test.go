@@ -14,12 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 var kept = rmq.Queue{Target: rmq.Target{Kind: rmq.TargetPull}, Retention: rmq.Duration(24 * time.Hour)}
@@ -141,7 +141,7 @@ func (o *office) export() error {
 func (o *office) job(action string) error {
 	stub := o.AdminStub(o.b)
 	job, err := stub.StartJob(o.b.Context(), &adminpb.BulkRequest{Token: o.Token, Action: action, Filter: &adminpb.Filter{Queue: o.dead}})
-	for err == nil && job.State == admin.JobRunning {
+	for err == nil && job.State == spec.JobRunning {
 		time.Sleep(10 * time.Millisecond)
 		job, err = stub.GetJob(o.b.Context(), &adminpb.JobRequest{Token: o.Token, JobId: job.Id})
 	}

@@ -141,11 +141,11 @@ func TestAJobOutlivesTheCommandThatFollowsIt(t *testing.T) {
 	for len(jobs) == 0 {
 		jobs = decode[admin.Page[admin.Job]](s, "job list").Items
 	}
-	require.Equal(t, admin.JobRunning, decode[admin.Job](s, "job get", jobs[0].ID).State)
+	require.Equal(t, spec.JobRunning, decode[admin.Job](s, "job get", jobs[0].ID).State)
 	require.NoError(t, cmd.Process.Signal(os.Interrupt))
 	require.ErrorContains(t, cmd.Wait(), "130")
 	require.Contains(t, stderr.String(), "rmq job stop "+jobs[0].ID)
 
-	require.Equal(t, admin.JobStopped, decode[admin.Job](s, "job stop", jobs[0].ID).State)
+	require.Equal(t, spec.JobStopped, decode[admin.Job](s, "job stop", jobs[0].ID).State)
 	s.fails(1, "ended as stopped", "job watch", jobs[0].ID)
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-api/shared/dial"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
 )
 
 func confirmedMessageArrivesAndCancelledOneNever(w *world) {

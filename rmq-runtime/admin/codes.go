@@ -39,14 +39,6 @@ func BulkStates(action string) []spec.State {
 	return nil
 }
 
-// The states of a job.
-const (
-	JobRunning = "running"
-	JobDone    = "done"
-	JobStopped = "stopped"
-	JobFailed  = "failed"
-)
-
 // The codes of warnings.
 const (
 	WarnBrokerDown      = "broker_down"

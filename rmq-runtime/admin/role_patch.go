@@ -3,8 +3,8 @@ package admin
 import (
 	"cmp"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 // RolePatch names the fields of a [Role] to change. A nil field stays as it is, so that no omission widens a role.

@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/reliable-message/rmq/rmq-runtime/httpserver"
-	"github.com/reliable-message/rmq/rmq-runtime/logs"
-	"github.com/reliable-message/rmq/rmq-runtime/ops"
+	"github.com/reliable-message/rmq/rmq-runtime/internal/logs"
+	"github.com/reliable-message/rmq/rmq-runtime/internal/ops"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 	"github.com/reliable-message/rmq/rmq-runtime/tracing"
 	"github.com/reliable-message/rmq/rmq-runtime/version"

@@ -20,9 +20,9 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-api/shared/dial"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb/scheduleservice"
 )
 
 const (

@@ -15,11 +15,11 @@ import (
 	"github.com/cloudwego/kitex/server"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb/adminservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb/adminservice"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb/scheduleservice"
 )
 
 func allMethods(t testing.TB) map[string]*method {

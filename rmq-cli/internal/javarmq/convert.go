@@ -10,9 +10,9 @@ import (
 	_ "time/tzdata" // for machines without a zone database
 	"unicode"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/importpb"
 )
 
 // The values of t_message.status.

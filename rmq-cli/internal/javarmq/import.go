@@ -13,12 +13,12 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/time/rate"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb/importservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
 	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/importpb"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/importpb/importservice"
 )
 
 const (

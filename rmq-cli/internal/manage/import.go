@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb/importservice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cli/internal/javarmq"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/importpb/importservice"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 )
 

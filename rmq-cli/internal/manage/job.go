@@ -12,9 +12,9 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 const watchGap = 200 * time.Millisecond
@@ -66,7 +66,7 @@ func (s *session) watch(ctx context.Context, id string) error {
 	for gap, heard := 10*time.Millisecond, time.Now(); ; gap = min(2*gap, watchGap) {
 		job, err := s.admin.GetJob(ctx, &adminpb.JobRequest{Token: s.token, JobId: id})
 		switch err = refusal(err); {
-		case err == nil && job.State != admin.JobRunning:
+		case err == nil && job.State != spec.JobRunning:
 			_ = bar.Finish()
 			return cmp.Or(s.showJob(job, nil), outcome(job))
 		case err == nil:
@@ -89,7 +89,7 @@ func (s *session) watch(ctx context.Context, id string) error {
 // outcome returns the error of a job that has ended, unless it did its work.
 func outcome(job *adminpb.Job) error {
 	switch {
-	case job.State != admin.JobDone:
+	case job.State != spec.JobDone:
 		return fmt.Errorf("the job ended as %s", job.State)
 	case job.Changed == 0 && job.Error != "":
 		return fmt.Errorf("the job changed nothing: %s", printable(job.Error))

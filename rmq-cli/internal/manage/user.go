@@ -7,9 +7,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-cli/internal/serve"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 	service "github.com/reliable-message/rmq/rmq-service"
 )

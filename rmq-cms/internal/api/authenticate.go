@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 // rememberFor is how long an accepted token is not asked about again.

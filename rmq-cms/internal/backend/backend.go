@@ -12,11 +12,11 @@ import (
 
 	"github.com/cloudwego/kitex/client"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb/adminservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
 	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb/adminservice"
 )
 
 // Client holds the stubs of both services.

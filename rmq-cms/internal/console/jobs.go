@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 // bulkActions lists what can be done to a filter's messages, the gentlest first.
@@ -83,11 +83,11 @@ func (v *visit) stopJob() error {
 
 func jobTone(state string) string {
 	switch state {
-	case admin.JobRunning:
+	case spec.JobRunning:
 		return blue
-	case admin.JobDone:
+	case spec.JobDone:
 		return green
-	case admin.JobFailed:
+	case spec.JobFailed:
 		return red
 	}
 	return grey
@@ -95,7 +95,7 @@ func jobTone(state string) string {
 
 // jobPercent is short of 100 until the job is done, since its total may be a lower bound.
 func jobPercent(j admin.Job) int64 {
-	if j.State == admin.JobDone {
+	if j.State == spec.JobDone {
 		return 100
 	}
 	return min(100*(j.Changed+j.Skipped)/max(j.Total.Value, 1), 99)

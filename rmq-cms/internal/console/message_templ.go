@@ -12,11 +12,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/reliable-message/rmq/rmq-runtime/admin"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/locale"
 	"github.com/reliable-message/rmq/rmq-cms/internal/preview"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Component {

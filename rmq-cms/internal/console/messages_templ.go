@@ -11,8 +11,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func (v *visit) messagesPage(filter admin.Filter, found admin.Page[admin.Summary]) templ.Component {

@@ -11,10 +11,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/chart"
 	"github.com/reliable-message/rmq/rmq-cms/internal/locale"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func (v *visit) overviewPage(o admin.Overview, troubles []trouble) templ.Component {

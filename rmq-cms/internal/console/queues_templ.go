@@ -11,9 +11,9 @@ import (
 	"cmp"
 	"strconv"
 
-	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/locale"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 func (v *visit) queuesPage(queues admin.Page[spec.Queue]) templ.Component {

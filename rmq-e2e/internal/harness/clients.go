@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb/adminservice"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-api/shared/dial"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb/adminservice"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb/scheduleservice"
 )
 
 // Clients talk to the given services, or to any if none is given. They are closed when t ends,

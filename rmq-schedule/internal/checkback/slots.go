@@ -4,8 +4,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
 )
 
 // Nothing more is claimed once the bodies of running checks reach these sizes, in all and for one

@@ -69,7 +69,7 @@ func (j *Jobs) Start(ctx context.Context, caller *access.Principal, r Request) (
 		return admin.Job{}, err
 	}
 	// No step runs at AsOf itself, or its own changes would pass the guard a second time.
-	job := &dal.Job{ID: spec.NewID(), State: admin.JobRunning, DueAt: now + 1, CreatedBy: caller.Name, CreatedAt: now, Progress: encode(progress{})}
+	job := &dal.Job{ID: spec.NewID(), State: spec.JobRunning, DueAt: now + 1, CreatedBy: caller.Name, CreatedAt: now, Progress: encode(progress{})}
 	job.Request = encode(o)
 	detail := fmt.Sprintf("%s of %s messages matching %s", r.Action, o.Total, o.Query)
 	if r.Reason != "" {
@@ -163,7 +163,7 @@ func (j *Jobs) Stop(ctx context.Context, caller *access.Principal, id string) (a
 	if _, _, err := j.load(ctx, caller, id, spec.Operate); err != nil {
 		return admin.Job{}, err
 	}
-	stopped, err := j.store.EndJob(ctx, id, admin.JobStopped)
+	stopped, err := j.store.EndJob(ctx, id, spec.JobStopped)
 	if err != nil {
 		return admin.Job{}, err
 	}

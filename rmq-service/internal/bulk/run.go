@@ -79,7 +79,7 @@ func (j *Jobs) Advance(ctx context.Context) (time.Duration, error) {
 	}
 	// Repeating it would not help, and would hold up the other jobs.
 	job.Remark = wire.EncodeError(err).Message
-	return idlePoll, errors.Join(err, j.save(ctx, job, admin.JobFailed))
+	return idlePoll, errors.Join(err, j.save(ctx, job, spec.JobFailed))
 }
 
 func (j *Jobs) step(ctx context.Context, job *dal.Job) error {
@@ -118,7 +118,7 @@ func (j *Jobs) step(ctx context.Context, job *dal.Job) error {
 	if !o.Total.Capped { // what was counted and never met had moved on
 		job.Skipped = max(job.Skipped, o.Total.Value-job.Changed)
 	}
-	return j.save(ctx, job, admin.JobDone)
+	return j.save(ctx, job, spec.JobDone)
 }
 
 // pick chooses the messages of the next step.

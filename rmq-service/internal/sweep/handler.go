@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"

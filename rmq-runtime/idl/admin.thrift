@@ -2,7 +2,7 @@
 // token: an API token or a session's. Lists hold only what the caller's name patterns cover.
 namespace go adminpb
 
-include "rmq.thrift"
+include "../../rmq-api/idl/rmq.thrift"
 
 struct CallerRequest {
   1: string token

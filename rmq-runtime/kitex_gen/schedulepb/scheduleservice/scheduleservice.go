@@ -8,7 +8,7 @@ import (
 	client "github.com/cloudwego/kitex/client"
 	kitex "github.com/cloudwego/kitex/pkg/serviceinfo"
 	rmqpb "github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
-	schedulepb "github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
+	schedulepb "github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
 )
 
 var errInvalidMessageType = errors.New("invalid message type for service method handler")

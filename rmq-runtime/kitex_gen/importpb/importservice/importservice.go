@@ -7,8 +7,8 @@ import (
 	"errors"
 	client "github.com/cloudwego/kitex/client"
 	kitex "github.com/cloudwego/kitex/pkg/serviceinfo"
-	importpb "github.com/reliable-message/rmq/rmq-api/kitex_gen/importpb"
 	rmqpb "github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	importpb "github.com/reliable-message/rmq/rmq-runtime/kitex_gen/importpb"
 )
 
 var errInvalidMessageType = errors.New("invalid message type for service method handler")

@@ -7,8 +7,8 @@ import (
 	"errors"
 	client "github.com/cloudwego/kitex/client"
 	kitex "github.com/cloudwego/kitex/pkg/serviceinfo"
-	adminpb "github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	rmqpb "github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	adminpb "github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 var errInvalidMessageType = errors.New("invalid message type for service method handler")

@@ -6,8 +6,8 @@ import (
 	"context"
 	client "github.com/cloudwego/kitex/client"
 	callopt "github.com/cloudwego/kitex/client/callopt"
-	adminpb "github.com/reliable-message/rmq/rmq-api/kitex_gen/adminpb"
 	rmqpb "github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	adminpb "github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 // Client is designed to provide IDL-compatible methods with call-option parameter for kitex framework.

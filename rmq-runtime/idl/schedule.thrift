@@ -2,7 +2,7 @@
 // locks, so any number of schedulers may call at once. They need the schedule permission.
 namespace go schedulepb
 
-include "rmq.thrift"
+include "../../rmq-api/idl/rmq.thrift"
 
 struct ClaimChecksRequest {
   1: string token

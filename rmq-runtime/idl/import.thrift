@@ -1,7 +1,7 @@
 // The call that `rmq import` makes. It needs the write_queues and produce permissions for each queue.
 namespace go importpb
 
-include "rmq.thrift"
+include "../../rmq-api/idl/rmq.thrift"
 
 /** An unfinished message of another system. */
 struct ImportedMessage {

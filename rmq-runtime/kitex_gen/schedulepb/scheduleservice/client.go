@@ -6,7 +6,7 @@ import (
 	"context"
 	client "github.com/cloudwego/kitex/client"
 	callopt "github.com/cloudwego/kitex/client/callopt"
-	schedulepb "github.com/reliable-message/rmq/rmq-api/kitex_gen/schedulepb"
+	schedulepb "github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
 )
 
 // Client is designed to provide IDL-compatible methods with call-option parameter for kitex framework.
