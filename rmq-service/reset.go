@@ -5,7 +5,7 @@ import (
 	"errors"
 	"log/slog"
 
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 )
 
@@ -13,13 +13,13 @@ import (
 // with this name, the admin role and no session, and returns its password, which is generated if
 // none is given. Replicas may be running.
 func ResetAdmin(ctx context.Context, databaseURL, name, password string) (string, error) {
-	store, err := dal.Open(ctx, dal.Config{URL: databaseURL})
+	db, err := database.Open(ctx, databaseURL)
 	if err != nil {
 		return "", err
 	}
 	if password == "" {
 		password = access.NewPassword()
 	}
-	err = access.New(store, slog.New(slog.DiscardHandler)).ResetAdmin(ctx, name, password)
-	return password, errors.Join(err, store.Close())
+	err = access.New(db, slog.New(slog.DiscardHandler)).ResetAdmin(ctx, name, password)
+	return password, errors.Join(err, db.Close())
 }

@@ -102,7 +102,7 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	if err != nil {
 		return fmt.Errorf("--db: %w", err)
 	}
-	s.access = access.New(s.store, s.logger)
+	s.access = access.New(s.store.DB(), s.logger)
 	s.committer = commit.New(s.store)
 	s.deliverer = delivery.New(delivery.Config{Store: s.store, Committer: s.committer, Broker: s.broker, Faults: s.faults})
 	s.activity = activity.New(s.store, s.logger, s.faults, metrics)

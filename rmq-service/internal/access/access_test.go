@@ -12,8 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/credentials"
 )
@@ -31,10 +32,10 @@ func (c *clock) pass(d time.Duration) { c.ahead.Add(d.Milliseconds()) }
 
 func open(t *testing.T, url string, c *clock) *Authenticator {
 	t.Helper()
-	store, err := dal.Open(t.Context(), dal.Config{URL: url})
+	db, err := database.Open(t.Context(), url)
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, store.Close()) })
-	a := New(store, slog.New(slog.DiscardHandler))
+	t.Cleanup(func() { require.NoError(t, db.Close()) })
+	a := New(db, slog.New(slog.DiscardHandler))
 	a.now = c.now
 	return a
 }
@@ -85,7 +86,7 @@ func TestGuessesAreThrottledOverAllReplicasEvenInParallel(t *testing.T) {
 		_, err = a.Login(t.Context(), firstUser, password, "2001:db8::99")
 		require.NoError(t, err)
 
-		failures, err := a.store.AuditLog(t.Context(), dal.AuditQuery{Action: "user.login_failed", Limit: 100})
+		failures, err := a.audit.List(t.Context(), audit.Query{Action: "user.login_failed", Limit: 100})
 		require.NoError(t, err)
 		require.Len(t, failures, triesPerPair)
 	})
@@ -151,7 +152,7 @@ func TestSessionsAndTokensExpireAndAreTidiedAway(t *testing.T) {
 		require.Equal(t, c.now().UnixMilli(), d.Accounts["token:bootstrap"].LastUsedAt)
 
 		entries := func() int {
-			log, err := a.AuditLog(ctx, root, dal.AuditQuery{Limit: 100})
+			log, err := a.AuditLog(ctx, root, audit.Query{Limit: 100})
 			require.NoError(t, err)
 			return len(log)
 		}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
@@ -41,10 +41,10 @@ type Edit struct {
 	IfVersion *string
 }
 
-func describe(account dal.Account) Account {
+func describe(account accounts.Account) Account {
 	return Account{
-		Name: nameOf(account), Roles: split(account.Roles), Disabled: account.Disabled, CreatedBy: account.CreatedBy,
-		CreatedAt: account.CreatedAt, ExpiresAt: account.ExpiresAt, LastUsedAt: account.LastUsedAt, Version: accountVersion(account),
+		Name: account.Name(), Roles: account.Roles.Items(), Disabled: account.Disabled, CreatedBy: account.CreatedBy,
+		CreatedAt: account.CreatedAt, ExpiresAt: account.ExpiresAt, LastUsedAt: account.LastUsedAt, Version: account.Version(),
 	}
 }
 
@@ -76,7 +76,7 @@ func (a *Authenticator) EditAccount(ctx context.Context, caller *Principal, edit
 	if err != nil {
 		return Account{}, err
 	}
-	var account dal.Account
+	var account accounts.Account
 	err = a.administer(ctx, caller, func(d directory, caller *Principal) error {
 		old, err := d.accountToEdit(caller, edit)
 		if err != nil {
@@ -127,31 +127,31 @@ func (a *Authenticator) DeleteAccount(ctx context.Context, caller *Principal, ki
 	})
 }
 
-func (d directory) account(kind, name string) (dal.Account, error) {
-	account, exists := d.Accounts[accountID(kind, name)]
+func (d directory) account(kind, name string) (accounts.Account, error) {
+	account, exists := d.Accounts[accounts.ID(kind, name)]
 	if !exists {
 		return account, spec.NotFound.Errorf("%s %.120q does not exist", kind, name)
 	}
 	return account, nil
 }
 
-func (d directory) accountToEdit(caller *Principal, edit Edit) (dal.Account, error) {
+func (d directory) accountToEdit(caller *Principal, edit Edit) (accounts.Account, error) {
 	account, err := d.account(edit.Kind, edit.Name)
 	switch {
 	case edit.Create && err == nil:
 		return account, spec.Conflict.Fieldf("name", "is taken: %s %q exists", edit.Kind, edit.Name)
-	case edit.IfVersion != nil && *edit.IfVersion != accountVersion(account):
+	case edit.IfVersion != nil && *edit.IfVersion != account.Version():
 		return account, errStale(edit.Kind, edit.Name, err == nil)
 	case edit.Create:
-		return dal.Account{ID: accountID(edit.Kind, edit.Name)}, nil
+		return accounts.Account{ID: accounts.ID(edit.Kind, edit.Name)}, nil
 	case err != nil:
 		return account, err
 	}
 	return account, caller.holdsAll(d.principal(account).grants, account.ID)
 }
 
-func (d directory) mayStore(caller *Principal, account dal.Account) error {
-	for _, name := range split(account.Roles) {
+func (d directory) mayStore(caller *Principal, account accounts.Account) error {
+	for _, name := range account.Roles.Items() {
 		role, exists := d.role(name)
 		if !exists {
 			return spec.Invalid.Fieldf("roles", "holds %q, which is not a role", name)
@@ -168,7 +168,7 @@ func (d directory) mayStore(caller *Principal, account dal.Account) error {
 }
 
 // mayOutlast is the rule that a caller who expires gets no credential that works for longer.
-func (d directory) mayOutlast(caller *Principal, old, account dal.Account) error {
+func (d directory) mayOutlast(caller *Principal, old, account accounts.Account) error {
 	own := d.Accounts[caller.Name].ExpiresAt
 	if outlasts(account.ExpiresAt, own) && (account.SecretHash != old.SecretHash || outlasts(account.ExpiresAt, old.ExpiresAt)) {
 		return spec.Forbidden.Errorf("%s expires at %s, so it cannot create, prolong or set the secret of a user or token that lasts longer",
@@ -227,25 +227,25 @@ func (e Edit) validate() error {
 	return validatePassword("password", *e.Secret)
 }
 
-func (e Edit) applyTo(account dal.Account, hash string) dal.Account {
+func (e Edit) applyTo(account accounts.Account, hash string) accounts.Account {
 	account.SecretHash = cmp.Or(hash, account.SecretHash)
 	account.Disabled = *cmp.Or(e.Disabled, &account.Disabled)
 	account.ExpiresAt = *cmp.Or(e.ExpiresAt, &account.ExpiresAt)
 	if e.Roles != nil {
-		account.Roles = join(slices.Compact(slices.Sorted(slices.Values(e.Roles))))
+		account.Roles = accounts.ListOf(slices.Compact(slices.Sorted(slices.Values(e.Roles)))...)
 	}
 	return account
 }
 
 // changes words an edit for the audit log.
-func changes(old, account dal.Account) string {
+func changes(old, account accounts.Account) string {
 	var parts []string
 	note := func(changed bool, text string) {
 		if changed {
 			parts = append(parts, text)
 		}
 	}
-	note(account.Roles != old.Roles, "roles: "+account.Roles)
+	note(account.Roles != old.Roles, "roles: "+string(account.Roles))
 	note(account.Disabled && !old.Disabled, "disabled")
 	note(!account.Disabled && old.Disabled, "enabled")
 	note(account.SecretHash != old.SecretHash && old.SecretHash != "", "new secret")

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/accounts"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
@@ -26,7 +28,8 @@ const (
 // Authenticator holds every token and session in memory, so that a call costs one hash and one look-up.
 // maxAccounts and maxSessions bound that memory.
 type Authenticator struct {
-	store  *dal.Store
+	store  *accounts.Store
+	audit  *audit.Log
 	logger *slog.Logger
 	// now decides expiry and throttling. The age of a snapshot always follows the real clock.
 	now func() time.Time
@@ -61,10 +64,10 @@ type credential struct {
 	used *atomic.Bool
 }
 
-// New returns an Authenticator that reads the store when it is first used.
-func New(store *dal.Store, logger *slog.Logger) *Authenticator {
+// New returns an Authenticator that reads the database when it is first used.
+func New(db *database.DB, logger *slog.Logger) *Authenticator {
 	a := &Authenticator{
-		store: store, logger: logger, now: time.Now,
+		store: accounts.New(db), audit: audit.New(db), logger: logger, now: time.Now,
 		hashing: make(chan struct{}, concurrentHashes), checking: make(chan struct{}, 1),
 	}
 	a.current.Store(&snapshot{version: -1})
@@ -78,7 +81,7 @@ func (a *Authenticator) AddSchedulerToken(secret string) error {
 		return err
 	}
 	a.schedulers.Store(digestOf(secret), &Principal{
-		Name: accountID(admin.KindToken, schedulerRole), roles: []string{schedulerRole},
+		Name: accounts.ID(admin.KindToken, schedulerRole), roles: []string{schedulerRole},
 		grants: grants{spec.Schedule: {Permission: spec.Schedule}},
 	})
 	return nil
@@ -198,7 +201,7 @@ func (a *Authenticator) renew(ctx context.Context, old snapshot) (snapshot, erro
 			continue
 		}
 		principals[id] = d.principal(account)
-		if kindOf(account) == admin.KindToken {
+		if account.Kind() == admin.KindToken {
 			key := parseDigest(account.SecretHash)
 			used := old.credentials[key].used
 			if used == nil {

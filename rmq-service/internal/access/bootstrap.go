@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/credentials"
 )
@@ -96,8 +96,8 @@ func (b Bootstrap) generate() (credentials.File, error) {
 }
 
 func (a *Authenticator) addAdmin(d directory, kind, name, hash string) {
-	id := accountID(kind, name)
-	d.revise(dal.Account{ID: id, Roles: adminRole, SecretHash: hash, CreatedBy: systemActor, CreatedAt: a.now().UnixMilli()})
+	id := accounts.ID(kind, name)
+	d.revise(accounts.Account{ID: id, Roles: adminRole, SecretHash: hash, CreatedBy: systemActor, CreatedAt: a.now().UnixMilli()})
 	d.Record(a.entry(systemActor, kind+".create", name, "roles: "+adminRole))
 }
 
@@ -115,12 +115,12 @@ func (a *Authenticator) ResetAdmin(ctx context.Context, name, password string) e
 		if len(d.Accounts) == 0 {
 			return spec.NotFound.Errorf("this database has no user or token, so no service has run on it; check its URL")
 		}
-		old, exists := d.Accounts[accountID(admin.KindUser, name)]
+		old, exists := d.Accounts[accounts.ID(admin.KindUser, name)]
 		if !exists {
 			a.addAdmin(d, admin.KindUser, name, hash)
 			return nil
 		}
-		account := Edit{Roles: slices.Concat(split(old.Roles), []string{adminRole}), Disabled: new(false)}.applyTo(old, hash)
+		account := Edit{Roles: slices.Concat(old.Roles.Items(), []string{adminRole}), Disabled: new(false)}.applyTo(old, hash)
 		d.revise(account)
 		d.endSessions(account.ID, "")
 		d.Record(a.entry(systemActor, "user.update", name, changes(old, account)))

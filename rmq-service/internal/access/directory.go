@@ -3,11 +3,10 @@ package access
 import (
 	"context"
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
@@ -19,29 +18,10 @@ const (
 )
 
 // directory adds the rules to the stored users, tokens, roles and sessions.
-type directory struct{ *dal.Directory }
+type directory struct{ *accounts.Directory }
 
-func accountID(kind, name string) string { return kind + ":" + name }
-
-func kindOf(account dal.Account) string {
-	kind, _, _ := strings.Cut(account.ID, ":")
-	return kind
-}
-
-func nameOf(account dal.Account) string {
-	_, name, _ := strings.Cut(account.ID, ":")
-	return name
-}
-
-// Lists are stored with commas, which no name, pattern or permission holds.
-func join(list []string) string { return strings.Join(list, ",") }
-
-func split(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
-}
-
-func (d directory) principal(account dal.Account) *Principal {
-	names := split(account.Roles)
+func (d directory) principal(account accounts.Account) *Principal {
+	names := account.Roles.Items()
 	roles := make([]admin.Role, len(names))
 	for i, name := range names {
 		roles[i], _ = d.role(name)
@@ -57,7 +37,7 @@ func (d directory) admins() (user, account bool) {
 			continue
 		}
 		if missing, _ := d.principal(a).grants.lacks(everything); missing == "" {
-			user, account = user || kindOf(a) == admin.KindUser, true
+			user, account = user || a.Kind() == admin.KindUser, true
 		}
 	}
 	return user, account
@@ -65,12 +45,12 @@ func (d directory) admins() (user, account bool) {
 
 // endSessions ends an account's sessions, but for the one whose hash is keep.
 func (d directory) endSessions(id, keep string) {
-	maps.DeleteFunc(d.Sessions, func(hash string, s dal.Session) bool { return s.AccountID == id && hash != keep })
+	maps.DeleteFunc(d.Sessions, func(hash string, s accounts.Session) bool { return s.AccountID == id && hash != keep })
 }
 
 // change edits the directory under the lock that all replicas share, and stores the edit with its audit entries.
 func (a *Authenticator) change(ctx context.Context, edit func(directory) error) error {
-	err := a.store.ChangeDirectory(ctx, func(stored *dal.Directory) error {
+	err := a.store.ChangeDirectory(ctx, func(stored *accounts.Directory) error {
 		d := directory{stored}
 		hadUser, hadAccount := d.admins()
 		if err := edit(d); err != nil {
@@ -118,8 +98,8 @@ func (a *Authenticator) read(ctx context.Context, caller *Principal) (directory,
 func (d directory) accounts(kind string) map[string]Account {
 	byName := map[string]Account{}
 	for _, account := range d.Accounts {
-		if kindOf(account) == kind {
-			byName[nameOf(account)] = describe(account)
+		if account.Kind() == kind {
+			byName[account.Name()] = describe(account)
 		}
 	}
 	return byName

@@ -9,6 +9,7 @@ import (
 	"github.com/alexedwards/argon2id"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
@@ -94,7 +95,7 @@ func (a *Authenticator) verifyPassword(ctx context.Context, try attempt, passwor
 	if err := a.throttle(ctx, try); err != nil {
 		return "", err
 	}
-	account, exists, err := a.store.Account(ctx, accountID(admin.KindUser, try.name))
+	account, exists, err := a.store.Account(ctx, accounts.ID(admin.KindUser, try.name))
 	if err != nil {
 		return "", err
 	}

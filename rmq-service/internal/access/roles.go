@@ -9,7 +9,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
@@ -36,8 +36,8 @@ func builtInRoles() []admin.Role {
 func (d directory) role(name string) (admin.Role, bool) {
 	if stored, exists := d.Roles[name]; exists {
 		return admin.Role{
-			Name: name, Description: stored.Description, Patterns: split(stored.Patterns), Version: roleVersion(stored),
-			Permissions: slice.Map(split(stored.Permissions), func(p string) spec.Permission { return spec.Permission(p) }),
+			Name: name, Description: stored.Description, Patterns: stored.Patterns.Items(), Version: stored.Version(),
+			Permissions: slice.Map(stored.Permissions.Items(), func(p string) spec.Permission { return spec.Permission(p) }),
 		}, true
 	}
 	for _, role := range builtInRoles() {
@@ -81,11 +81,11 @@ func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, patc
 		if err := cmp.Or(role.Validate(), mayChangeRole(caller, role)); err != nil {
 			return err
 		}
-		stored := dal.Role{Name: role.Name, Description: role.Description, Permissions: join(role.Encode().Permissions), Patterns: join(role.Patterns)}
-		role.Version = roleVersion(stored)
+		stored := accounts.Role{Name: role.Name, Description: role.Description, Permissions: accounts.ListOf(role.Permissions...), Patterns: accounts.ListOf(role.Patterns...)}
+		role.Version = stored.Version()
 		if d.Roles[role.Name] != stored {
 			d.Roles[role.Name] = stored
-			d.Record(a.entry(caller.Name, "role.declare", role.Name, stored.Permissions+" for "+cmp.Or(stored.Patterns, "*")))
+			d.Record(a.entry(caller.Name, "role.declare", role.Name, string(stored.Permissions+" for "+cmp.Or(stored.Patterns, "*"))))
 		}
 		return nil
 	})
@@ -106,7 +106,7 @@ func (a *Authenticator) DeleteRole(ctx context.Context, caller *Principal, name 
 			return err
 		}
 		for _, account := range d.Accounts {
-			if slices.Contains(split(account.Roles), name) {
+			if slices.Contains(account.Roles.Items(), name) {
 				return spec.Conflict.Errorf("%s has role %q; take it away first", account.ID, name)
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
@@ -34,7 +34,7 @@ func (a *Authenticator) CompareToken(ctx context.Context, caller *Principal, nam
 }
 
 // refuseRetired keeps a token's old secret from working again under any name, unless the edit names a version.
-func (d directory) refuseRetired(edit Edit, old, account dal.Account) error {
+func (d directory) refuseRetired(edit Edit, old, account accounts.Account) error {
 	if edit.Kind != admin.KindToken || edit.IfVersion != nil || account.SecretHash == old.SecretHash {
 		return nil
 	}
@@ -46,8 +46,8 @@ func (d directory) refuseRetired(edit Edit, old, account dal.Account) error {
 }
 
 // retire remembers the secret that a token is losing. A password's hash is salted, so it would not be known again.
-func (d directory) retire(account dal.Account) {
-	if kindOf(account) == admin.KindToken && account.SecretHash != "" {
+func (d directory) retire(account accounts.Account) {
+	if account.Kind() == admin.KindToken && account.SecretHash != "" {
 		d.Retire(account.SecretHash)
 	}
 }

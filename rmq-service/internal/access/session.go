@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
@@ -37,7 +37,7 @@ func (a *Authenticator) Login(ctx context.Context, name, password, address strin
 	if err != nil || hash == "" {
 		return Session{}, cmp.Or(err, wrong)
 	}
-	return a.startSession(ctx, accountID(admin.KindUser, name), hash, try, wrong)
+	return a.startSession(ctx, accounts.ID(admin.KindUser, name), hash, try, wrong)
 }
 
 // LoginWithToken starts a session that has an API token's rights and ends with it.
@@ -65,8 +65,8 @@ func (a *Authenticator) startSession(ctx context.Context, id, checkedHash string
 		session.Principal = d.principal(account)
 		session.ExpiresAt = earliest(now.Add(sessionLife).UnixMilli(), account.ExpiresAt)
 		hash := hashOf(session.Token)
-		d.Sessions[hash] = dal.Session{Hash: hash, AccountID: id, ExpiresAt: session.ExpiresAt}
-		d.Record(a.entry(id, kindOf(account)+".login", nameOf(account), "from "+try.network))
+		d.Sessions[hash] = accounts.Session{Hash: hash, AccountID: id, ExpiresAt: session.ExpiresAt}
+		d.Record(a.entry(id, account.Kind()+".login", account.Name(), "from "+try.network))
 		return nil
 	})
 	if err != nil {
@@ -76,9 +76,9 @@ func (a *Authenticator) startSession(ctx context.Context, id, checkedHash string
 }
 
 func (d directory) makeRoomForSession(id string) {
-	own := slices.DeleteFunc(slices.Collect(maps.Values(d.Sessions)), func(s dal.Session) bool { return s.AccountID != id })
+	own := slices.DeleteFunc(slices.Collect(maps.Values(d.Sessions)), func(s accounts.Session) bool { return s.AccountID != id })
 	if len(own) >= maxSessions {
-		oldest := slices.MinFunc(own, func(a, b dal.Session) int { return cmp.Compare(a.ExpiresAt, b.ExpiresAt) })
+		oldest := slices.MinFunc(own, func(a, b accounts.Session) int { return cmp.Compare(a.ExpiresAt, b.ExpiresAt) })
 		delete(d.Sessions, oldest.Hash)
 	}
 }

@@ -36,7 +36,8 @@ func (a *Authenticator) upkeep(ctx context.Context) error {
 	}
 	now := a.now()
 	return errors.Join(
-		a.store.TouchAccounts(ctx, used, now.UnixMilli()),
-		a.store.PurgeAccess(ctx, now.UnixMilli(), now.Add(-auditRetention).UnixMilli()),
+		a.store.Touch(ctx, used, now.UnixMilli()),
+		a.store.PurgeExpired(ctx, now.UnixMilli()),
+		a.audit.Purge(ctx, now.Add(-auditRetention).UnixMilli()),
 	)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
@@ -136,12 +136,12 @@ func (h *Handler) ListAudit(ctx context.Context, r *adminpb.AuditRequest) (*admi
 		if err != nil {
 			return nil, err
 		}
-		entries, err := h.auth.AuditLog(ctx, caller, dal.AuditQuery{Actor: r.Actor, Action: r.Action, Target: r.Target, BeforeID: r.Cursor, Limit: limit + 1})
+		entries, err := h.auth.AuditLog(ctx, caller, audit.Query{Actor: r.Actor, Action: r.Action, Target: r.Target, BeforeID: r.Cursor, Limit: limit + 1})
 		page := &adminpb.AuditPage{}
 		if len(entries) > limit {
 			entries, page.NextCursor = entries[:limit], entries[limit-1].ID
 		}
-		page.Items = slice.Map(entries, func(e dal.AuditEntry) *adminpb.AuditEntry {
+		page.Items = slice.Map(entries, func(e audit.Entry) *adminpb.AuditEntry {
 			return &adminpb.AuditEntry{At: e.At, Actor: e.Actor, Action: e.Action, Target: e.Target, Detail: e.Detail}
 		})
 		return page, err

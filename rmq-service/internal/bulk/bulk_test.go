@@ -39,7 +39,7 @@ func newRig(t *testing.T, url string, messages int) *rig {
 		}
 	}})
 	require.NoError(t, err)
-	committer, auth := commit.New(store), access.New(store, logger)
+	committer, auth := commit.New(store), access.New(store.DB(), logger)
 	t.Cleanup(func() {
 		committer.Wait()
 		require.NoError(t, store.Close())
@@ -144,7 +144,7 @@ func TestARateSpacesTheStepsAndAStopEndsThem(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "stopped: 3 changed and 0 skipped of 5", r.after(time.Hour, id))
 
-	require.NoError(t, r.store.PurgeJobs(t.Context(), r.store.Now()))
+	require.NoError(t, r.jobs.Purge(t.Context(), r.store.Now()))
 	_, err = r.Get(t.Context(), r.caller, id)
 	require.ErrorIs(t, err, spec.NotFound)
 }

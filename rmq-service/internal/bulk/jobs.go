@@ -15,6 +15,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/jobs"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
@@ -44,6 +45,7 @@ type order struct {
 // Jobs starts, reports on and runs jobs. Any number of replicas may share them.
 type Jobs struct {
 	store     *dal.Store
+	jobs      *jobs.Store
 	committer *commit.Committer
 	auth      *access.Authenticator
 	faults    *fault.Log
@@ -52,7 +54,7 @@ type Jobs struct {
 
 // New returns Jobs. None advances on this replica until Run is called.
 func New(store *dal.Store, committer *commit.Committer, auth *access.Authenticator, faults *fault.Log) *Jobs {
-	return &Jobs{store: store, committer: committer, auth: auth, faults: faults, wake: make(chan struct{}, 1)}
+	return &Jobs{store: store, jobs: jobs.New(store.DB()), committer: committer, auth: auth, faults: faults, wake: make(chan struct{}, 1)}
 }
 
 // Count returns how many messages Start would try, and the AsOf that holds it to them.
@@ -69,13 +71,13 @@ func (j *Jobs) Start(ctx context.Context, caller *access.Principal, r Request) (
 		return admin.Job{}, err
 	}
 	// No step runs at AsOf itself, or its own changes would pass the guard a second time.
-	job := &dal.Job{ID: spec.NewID(), State: spec.JobRunning, DueAt: now + 1, CreatedBy: caller.Name, CreatedAt: now, Progress: encode(progress{})}
+	job := &jobs.Job{ID: spec.NewID(), State: spec.JobRunning, DueAt: now + 1, CreatedBy: caller.Name, CreatedAt: now, Progress: encode(progress{})}
 	job.Request = encode(o)
 	detail := fmt.Sprintf("%s of %s messages matching %s", r.Action, o.Total, o.Query)
 	if r.Reason != "" {
 		detail += ": " + r.Reason
 	}
-	if err := j.store.AddJob(ctx, job, j.auth.Entry(caller, "job.start", job.ID, detail)); err != nil {
+	if err := j.jobs.Add(ctx, job, j.auth.Entry(caller, "job.start", job.ID, detail)); err != nil {
 		return admin.Job{}, err
 	}
 	select {
@@ -145,7 +147,7 @@ func (j *Jobs) List(ctx context.Context, caller *access.Principal, beforeID stri
 	if err := caller.HasAny(spec.Read, spec.Operate); err != nil {
 		return page, err
 	}
-	jobs, err := j.store.Jobs(ctx, beforeID, limit+1)
+	jobs, err := j.jobs.List(ctx, beforeID, limit+1)
 	if len(jobs) > limit {
 		jobs, page.NextCursor = jobs[:limit], jobs[limit-1].ID
 	}
@@ -163,7 +165,7 @@ func (j *Jobs) Stop(ctx context.Context, caller *access.Principal, id string) (a
 	if _, _, err := j.load(ctx, caller, id, spec.Operate); err != nil {
 		return admin.Job{}, err
 	}
-	stopped, err := j.store.EndJob(ctx, id, spec.JobStopped)
+	stopped, err := j.jobs.End(ctx, id, spec.JobStopped, j.store.Now())
 	if err != nil {
 		return admin.Job{}, err
 	}
@@ -173,12 +175,12 @@ func (j *Jobs) Stop(ctx context.Context, caller *access.Principal, id string) (a
 	return j.Get(ctx, caller, id)
 }
 
-func (j *Jobs) load(ctx context.Context, caller *access.Principal, id string, anyOf ...spec.Permission) (*dal.Job, order, error) {
+func (j *Jobs) load(ctx context.Context, caller *access.Principal, id string, anyOf ...spec.Permission) (*jobs.Job, order, error) {
 	var o order
 	if err := cmp.Or(caller.HasAny(anyOf...), spec.ValidateID(id)); err != nil {
 		return nil, o, err
 	}
-	job, err := j.store.Job(ctx, id)
+	job, err := j.jobs.Get(ctx, id)
 	if err == nil {
 		err = json.Unmarshal(job.Request, &o)
 	}
@@ -197,7 +199,7 @@ func (o order) within(caller *access.Principal, anyOf ...spec.Permission) bool {
 	return !slices.ContainsFunc(reach, func(pattern string) bool { return caller.CanAny(pattern, anyOf...) != nil })
 }
 
-func describe(job *dal.Job, o order) admin.Job {
+func describe(job *jobs.Job, o order) admin.Job {
 	return admin.Job{
 		ID: job.ID, Action: o.Action, Filter: o.Query.Filter, Limit: o.Limit, Rate: o.Rate, Reason: o.Reason,
 		State: job.State, Total: o.Total, Changed: job.Changed, Skipped: job.Skipped, Error: job.Remark,

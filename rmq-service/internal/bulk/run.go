@@ -12,6 +12,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/jobs"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
@@ -49,7 +50,7 @@ func (j *Jobs) Run(ctx context.Context) {
 		stepCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepLease)
 		if time.Now().After(purgeAt) {
 			purgeAt = time.Now().Add(purgeEvery)
-			j.faults.Note("purge old jobs", j.store.PurgeJobs(stepCtx, j.store.Now()-jobRetention.Milliseconds()))
+			j.faults.Note("purge old jobs", j.jobs.Purge(stepCtx, j.store.Now()-jobRetention.Milliseconds()))
 		}
 		wait, err := j.Advance(stepCtx)
 		cancel()
@@ -64,7 +65,7 @@ func (j *Jobs) Run(ctx context.Context) {
 
 // Advance takes the step that is due first, if one is, and returns how long to wait before the next call.
 func (j *Jobs) Advance(ctx context.Context) (time.Duration, error) {
-	job, found, err := j.store.NextJob(ctx)
+	job, found, err := j.jobs.Next(ctx)
 	if err != nil || !found {
 		return idlePoll, err
 	}
@@ -82,7 +83,7 @@ func (j *Jobs) Advance(ctx context.Context) (time.Duration, error) {
 	return idlePoll, errors.Join(err, j.save(ctx, job, spec.JobFailed))
 }
 
-func (j *Jobs) step(ctx context.Context, job *dal.Job) error {
+func (j *Jobs) step(ctx context.Context, job *jobs.Job) error {
 	var o order
 	var p progress
 	if err := cmp.Or(json.Unmarshal(job.Request, &o), json.Unmarshal(job.Progress, &p)); err != nil {
@@ -97,7 +98,7 @@ func (j *Jobs) step(ctx context.Context, job *dal.Job) error {
 		}
 	}
 	job.DueAt, job.Progress = j.store.Now()+stepLease.Milliseconds(), encode(p)
-	if claimed, err := j.store.SaveJob(ctx, job, true); err != nil || !claimed {
+	if claimed, err := j.jobs.Save(ctx, job, true); err != nil || !claimed {
 		return err
 	}
 	if err := j.apply(ctx, job, o, &p); err != nil {
@@ -151,7 +152,7 @@ func (j *Jobs) pick(ctx context.Context, o order, p progress, tried int64) (prog
 }
 
 // apply changes messages, and adds the outcomes to the job's counts. After an error the whole step is repeated.
-func (j *Jobs) apply(ctx context.Context, job *dal.Job, o order, p *progress) error {
+func (j *Jobs) apply(ctx context.Context, job *jobs.Job, o order, p *progress) error {
 	ids := p.Pending
 	verb := map[string]dal.Verb{
 		admin.BulkReplay: dal.Resend, admin.BulkRetry: dal.Resend, admin.BulkRecheck: dal.Recheck, admin.BulkDiscard: dal.Discard,
@@ -195,10 +196,10 @@ func (j *Jobs) apply(ctx context.Context, job *dal.Job, o order, p *progress) er
 }
 
 // save ends a step, and with a final state the job too. It does nothing if another replica has taken over.
-func (j *Jobs) save(ctx context.Context, job *dal.Job, finalState string) error {
-	saved, err := j.store.SaveJob(ctx, job, false)
+func (j *Jobs) save(ctx context.Context, job *jobs.Job, finalState string) error {
+	saved, err := j.jobs.Save(ctx, job, false)
 	if saved && finalState != "" {
-		_, err = j.store.EndJob(ctx, job.ID, finalState)
+		_, err = j.jobs.End(ctx, job.ID, finalState, j.store.Now())
 	}
 	return err
 }

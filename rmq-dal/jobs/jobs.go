@@ -1,4 +1,5 @@
-package dal
+// Package jobs stores bulk jobs and how far each has come. What a job does is the service's matter.
+package jobs
 
 import (
 	"context"
@@ -6,6 +7,8 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // Job is a piece of bulk work. It advances in steps, and any replica may take the next one.
@@ -14,7 +17,7 @@ type Job struct {
 
 	// ID rises with time.
 	ID string `bun:"id,pk"`
-	// Version rises with each SaveJob, which it guards.
+	// Version rises with each Save, which it guards.
 	Version int64
 	State   string
 	// DueAt is the time of the next step. While a step is under way it is the end of that step's lease.
@@ -27,19 +30,24 @@ type Job struct {
 	Request, Progress []byte
 }
 
-// AddJob stores a new job together with its audit entry.
-func (s *Store) AddJob(ctx context.Context, job *Job, entry AuditEntry) error {
+// Store is safe for concurrent use, and any number of stores may share a database.
+type Store struct{ db *database.DB }
+
+// New returns the jobs in db.
+func New(db *database.DB) *Store { return &Store{db: db} }
+
+// Add stores a new job together with its audit entry.
+func (s *Store) Add(ctx context.Context, job *Job, entry audit.Entry) error {
 	return s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
 		if _, err := tx.NewInsert().Model(job).Exec(ctx); err != nil {
 			return err
 		}
-		_, err := tx.NewInsert().Model(&entry).Exec(ctx)
-		return err
+		return audit.Insert(ctx, tx, entry)
 	})
 }
 
-// Job returns one job.
-func (s *Store) Job(ctx context.Context, id string) (*Job, error) {
+// Get returns one job.
+func (s *Store) Get(ctx context.Context, id string) (*Job, error) {
 	var jobs []*Job
 	if err := s.db.Reads.NewSelect().Model(&jobs).Where("id = ?", id).Scan(ctx); err != nil {
 		return nil, s.db.Safe(err)
@@ -50,8 +58,8 @@ func (s *Store) Job(ctx context.Context, id string) (*Job, error) {
 	return jobs[0], nil
 }
 
-// Jobs returns jobs without their progress, newest first. An empty beforeID starts at the newest.
-func (s *Store) Jobs(ctx context.Context, beforeID string, limit int) ([]*Job, error) {
+// List returns jobs without their progress, newest first. An empty beforeID starts at the newest.
+func (s *Store) List(ctx context.Context, beforeID string, limit int) ([]*Job, error) {
 	var jobs []*Job
 	q := s.db.Reads.NewSelect().Model(&jobs).ExcludeColumn("progress").Order("id DESC").Limit(int64(limit))
 	if beforeID != "" {
@@ -61,8 +69,8 @@ func (s *Store) Jobs(ctx context.Context, beforeID string, limit int) ([]*Job, e
 	return jobs, s.db.Safe(err)
 }
 
-// NextJob returns the running job whose step is due first, and whether there is one.
-func (s *Store) NextJob(ctx context.Context) (*Job, bool, error) {
+// Next returns the running job whose step is due first, and whether there is one.
+func (s *Store) Next(ctx context.Context) (*Job, bool, error) {
 	var jobs []*Job
 	err := s.db.Reads.NewSelect().Model(&jobs).Where("state = ?", spec.JobRunning).Order("due_at").Limit(1).Scan(ctx)
 	if err != nil || len(jobs) == 0 {
@@ -71,9 +79,9 @@ func (s *Store) NextJob(ctx context.Context) (*Job, bool, error) {
 	return jobs[0], true, nil
 }
 
-// SaveJob stores a job's progress and due time, unless someone else has saved it since it was read.
+// Save stores a job's progress and due time, unless someone else has saved it since it was read.
 // A claim also needs the job to be running; the end of a step does not, so that a stopped job's counts are right.
-func (s *Store) SaveJob(ctx context.Context, job *Job, claim bool) (saved bool, err error) {
+func (s *Store) Save(ctx context.Context, job *Job, claim bool) (saved bool, err error) {
 	saved, err = s.db.Exec(ctx, `UPDATE rmq_jobs SET version = version + 1, due_at = ?, changed = ?, skipped = ?, remark = ?, progress = ?
 		WHERE id = ? AND version = ? AND (state = ? OR NOT ?)`,
 		job.DueAt, job.Changed, job.Skipped, job.Remark, job.Progress, job.ID, job.Version, spec.JobRunning, claim)
@@ -83,20 +91,13 @@ func (s *Store) SaveJob(ctx context.Context, job *Job, claim bool) (saved bool, 
 	return saved, err
 }
 
-// EndJob moves a running job to a final state, and reports whether it was running.
-func (s *Store) EndJob(ctx context.Context, id, state string) (bool, error) {
-	return s.db.Exec(ctx, "UPDATE rmq_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, s.Now(), id, spec.JobRunning)
+// End moves a running job to a final state, and reports whether it was running.
+func (s *Store) End(ctx context.Context, id, state string, now int64) (bool, error) {
+	return s.db.Exec(ctx, "UPDATE rmq_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, now, id, spec.JobRunning)
 }
 
-// PurgeJobs deletes the jobs that ended before a time.
-func (s *Store) PurgeJobs(ctx context.Context, before int64) error {
+// Purge deletes the jobs that ended before a time.
+func (s *Store) Purge(ctx context.Context, before int64) error {
 	_, err := s.db.Exec(ctx, "DELETE FROM rmq_jobs WHERE state <> ? AND finished_at < ?", spec.JobRunning, before)
 	return err
-}
-
-// CountWithEvent counts those of the messages whose timeline has an entry with this detail.
-func (s *Store) CountWithEvent(ctx context.Context, ids []string, detail string) (count int64, err error) {
-	err = s.db.Reads.NewRaw("SELECT COUNT(DISTINCT message_id) FROM rmq_events WHERE message_id IN (?) AND actor <> '' AND detail = ?",
-		bun.List(ids), detail).Scan(ctx, &count)
-	return count, s.db.Safe(err)
 }

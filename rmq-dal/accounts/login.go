@@ -1,4 +1,4 @@
-package dal
+package accounts
 
 import (
 	"context"

@@ -1,51 +1,16 @@
-package dal
+package accounts
 
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"github.com/uptrace/bun"
 
-	"github.com/reliable-message/rmq/rmq-dal/database"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 )
 
 // metaDirectory counts the changes to the directory. Its row is also their lock.
 const metaDirectory = "directory_version"
-
-// Account is a user or an API token.
-type Account struct {
-	bun.BaseModel `bun:"table:rmq_accounts"`
-
-	// ID is "user:NAME" or "token:NAME".
-	ID string `bun:"id,pk"`
-	// Roles are separated by commas.
-	Roles      string
-	SecretHash string
-	Disabled   bool
-	CreatedBy  string
-	// Revision is the directory's version after the account's last edit. Using the account is no edit.
-	Revision int64
-
-	CreatedAt, ExpiresAt, LastUsedAt int64
-}
-
-// Role is a role that an admin made. Its lists are separated by commas.
-type Role struct {
-	bun.BaseModel `bun:"table:rmq_roles"`
-
-	Name                               string `bun:"name,pk"`
-	Description, Permissions, Patterns string
-}
-
-// Session is a login.
-type Session struct {
-	bun.BaseModel `bun:"table:rmq_sessions"`
-
-	Hash      string `bun:"hash,pk"`
-	AccountID string
-	ExpiresAt int64
-}
 
 // Directory is all that decides who may do what, each map by primary key. It is small, so it is read whole.
 type Directory struct {
@@ -54,7 +19,7 @@ type Directory struct {
 	Roles    map[string]Role
 	Sessions map[string]Session
 
-	audit   []AuditEntry
+	audit   []audit.Entry
 	retired []retiredToken
 	// isRetired asks the database, because retired tokens are too many to read whole.
 	isRetired func(hash string) (bool, error)
@@ -73,7 +38,7 @@ func (d *Directory) Retire(hash string) { d.retired = append(d.retired, retiredT
 func (d *Directory) IsRetired(hash string) (bool, error) { return d.isRetired(hash) }
 
 // Record adds an entry that ChangeDirectory stores with the change, or not at all.
-func (d *Directory) Record(entry AuditEntry) { d.audit = append(d.audit, entry) }
+func (d *Directory) Record(entry audit.Entry) { d.audit = append(d.audit, entry) }
 
 // DirectoryVersion returns a number that differs after each change to the directory.
 func (s *Store) DirectoryVersion(ctx context.Context) (int64, error) {
@@ -136,10 +101,8 @@ func (s *Store) storeDirectory(ctx context.Context, tx bun.Tx, old, d *Directory
 			return err
 		}
 	}
-	if len(d.audit) > 0 {
-		if _, err := tx.NewInsert().Model(&d.audit).Exec(ctx); err != nil {
-			return err
-		}
+	if err := audit.Insert(ctx, tx, d.audit...); err != nil {
+		return err
 	}
 	_, err := tx.ExecContext(ctx, "UPDATE rmq_meta SET value = value + 1 WHERE name = ?", metaDirectory)
 	return err
@@ -196,34 +159,4 @@ func readAll[Row any](ctx context.Context, db bun.IDB, key func(Row) string) (ma
 		byKey[key(row)] = row
 	}
 	return byKey, err
-}
-
-// Account returns one account, and whether it exists.
-func (s *Store) Account(ctx context.Context, id string) (Account, bool, error) {
-	var found []Account
-	if err := s.db.Reads.NewSelect().Model(&found).Where("id = ?", id).Scan(ctx); err != nil || len(found) == 0 {
-		return Account{}, false, s.db.Safe(err)
-	}
-	return found[0], true, nil
-}
-
-// TouchAccounts notes that accounts were used. That changes nobody's rights, so the version stays.
-func (s *Store) TouchAccounts(ctx context.Context, ids []string, at int64) error {
-	for chunk := range slices.Chunk(ids, database.StatementRows) {
-		if _, err := s.db.Exec(ctx, "UPDATE rmq_accounts SET last_used_at = ? WHERE id IN (?)", at, bun.List(chunk)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// PurgeAccess deletes the sessions and login counts that have expired, and the audit entries before a time.
-func (s *Store) PurgeAccess(ctx context.Context, now, auditBefore int64) error {
-	for _, table := range []string{"rmq_sessions", "rmq_login_tries"} {
-		if _, err := s.db.Exec(ctx, "DELETE FROM "+table+" WHERE expires_at <= ?", now); err != nil {
-			return err
-		}
-	}
-	_, err := s.db.Exec(ctx, "DELETE FROM rmq_audit WHERE created_at < ?", auditBefore)
-	return err
 }
