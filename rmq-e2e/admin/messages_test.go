@@ -62,7 +62,7 @@ func TestTheDetailTellsAMessagesStory(t *testing.T) {
 		r.pull("q")
 		next(admin.NextDie, "resend", "discard")
 		must(t, r.rmq.FailMessage, &rmqpb.FailRequest{Token: root, MessageId: id, Reason: "still down"})
-		next(admin.NextMend, "resend", "discard")
+		next(admin.NextResolve, "resend", "discard")
 		refused(t, spec.Conflict, r.DeleteQueue, &rmqpb.NameRequest{Token: root, Name: "q"})
 		require.Equal(t, "discarded", r.act(id, "discard", "paid by hand"))
 		next(admin.NextPurge, "resend")

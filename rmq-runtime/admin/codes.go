@@ -1,5 +1,6 @@
-// Package admin holds the vocabulary of AdminService and the JSON form of its replies, which the
-// HTTP API, the CLI and exports share: snake_case names, and times in RFC 3339.
+// Package admin holds the vocabulary of AdminService and the JSON form of its replies, which the HTTP API,
+// the CLI, the console and exports share. The generated structs cannot be that form: it has snake_case names,
+// times in RFC 3339 and no empty fields. So each subject has one type here, and one converter.
 package admin
 
 import (
@@ -61,28 +62,6 @@ const (
 
 // EveryTopic as Filter.Topic selects the messages of all topics.
 const EveryTopic = "*"
-
-// The codes of a message's next step. Those marked "at" come with a time.
-const (
-	NextCheck       = "check"        // at: RMQ asks the producer, unless it confirms or cancels first
-	NextDoubt       = "doubt"        // at: it becomes in_doubt, for there is nobody to ask or no check left
-	NextDecide      = "decide"       // an operator must confirm, cancel or re-check
-	NextDeliver     = "deliver"      // it is going out now
-	NextDelayed     = "delayed"      // at: its delay ends
-	NextRetry       = "retry"        // at: its next attempt
-	NextPaused      = "paused"       // it goes out when its queue is resumed
-	NextWaitsBehind = "waits_behind" // it goes out after an earlier message of its key
-	NextPull        = "pull"         // it waits for a consumer to pull it
-	NextHandedOver  = "handed_over"  // it waits for the account that handed it over, which is its consumer
-	NextBrokerDown  = "broker_down"  // it goes out when the broker is back
-	NextHeld        = "held"         // at: since then it has been waiting inside a consumer
-	NextRunning     = "running"      // at: since then a consumer's handler has been running
-	NextResend      = "resend"       // at: it is sent again, unless a consumer acknowledges it
-	NextDie         = "die"          // at: it becomes dead, unless a consumer acknowledges it
-	NextMend        = "mend"         // an operator must resend or discard it
-	NextDeliveries  = "deliveries"   // its deliveries go their own ways; it is purged after them
-	NextPurge       = "purge"        // at: it is deleted
-)
 
 // The kinds of timeline entry that come from a message's own timestamps.
 // Each other entry has the kind of its stored event.

@@ -14,14 +14,14 @@ import (
 
 // Filter selects the messages that match every field that is set.
 type Filter struct {
-	ID          string     `json:"id,omitempty"`
-	Key         string     `json:"key,omitempty"`
-	Queue       string     `json:"queue,omitempty"`
-	Topic       string     `json:"topic,omitempty" doc:"The messages sent to this topic, without their deliveries. * means every topic."`
-	State       spec.State `json:"state,omitempty"`
-	From        time.Time  `json:"from,omitzero" doc:"Created at or after."`
-	To          time.Time  `json:"to,omitzero" doc:"Created before."`
-	ReasonGroup string     `json:"reason_group,omitempty" doc:"The reason of a group of dead messages."`
+	ID          string     `json:"id,omitempty" query:"id"`
+	Key         string     `json:"key,omitempty" query:"key"`
+	Queue       string     `json:"queue,omitempty" query:"queue"`
+	Topic       string     `json:"topic,omitempty" query:"topic" doc:"The messages sent to this topic, without their deliveries. * means every topic."`
+	State       spec.State `json:"state,omitempty" query:"state"`
+	From        time.Time  `json:"from,omitzero" query:"from" doc:"Created at or after."`
+	To          time.Time  `json:"to,omitzero" query:"to" doc:"Created before."`
+	ReasonGroup string     `json:"reason_group,omitempty" query:"reason_group" doc:"The reason of a group of dead messages."`
 }
 
 // Encode returns f for a request.
@@ -105,14 +105,6 @@ type Event struct {
 	Kind   string    `json:"kind"`
 	Actor  string    `json:"actor,omitempty"`
 	Detail string    `json:"detail,omitempty"`
-}
-
-// NextStep says what happens to a message next, and when.
-type NextStep struct {
-	Code     string    `json:"code"`
-	At       time.Time `json:"at,omitzero"`
-	Text     string    `json:"text"`
-	Consumer string    `json:"consumer,omitempty" doc:"The consumer that holds the message."`
 }
 
 // Message is all that is known of a message.

@@ -29,7 +29,7 @@ func DecodeCount(c *adminpb.Count) Count {
 	if c == nil {
 		return Count{}
 	}
-	return Count{Value: c.Value, Capped: c.Capped}
+	return Count(*c)
 }
 
 // Activity is what happened in one minute.
@@ -41,17 +41,11 @@ type Activity struct {
 	Dead      int64     `json:"dead"`
 }
 
-// Warning is something that an operator should mend.
+// Warning is something that an operator should resolve.
 type Warning struct {
 	Code  string `json:"code"`
 	Queue string `json:"queue,omitempty"`
 	Text  string `json:"text"`
-}
-
-// BrokerQueue is what the broker reports of a queue.
-type BrokerQueue struct {
-	Depth     int64 `json:"depth"`
-	Consumers int64 `json:"consumers"`
 }
 
 // QueueStatus is one queue's part of the overview.
@@ -64,7 +58,7 @@ type QueueStatus struct {
 	Counts          map[spec.State]Count `json:"counts"`
 	OldestWaitingID string               `json:"oldest_waiting_id,omitempty"`
 	OldestWaitingAt time.Time            `json:"oldest_waiting_at,omitzero"`
-	Broker          *BrokerQueue         `json:"broker,omitempty"`
+	Broker          *adminpb.BrokerQueue `json:"broker,omitempty"`
 	Activity        []Activity           `json:"activity"`
 }
 
@@ -88,22 +82,16 @@ func DecodeOverview(o *adminpb.Overview) Overview {
 		Now: wire.DecodeTime(o.Now), Broker: o.Broker, SchedulerSeenAt: wire.DecodeTime(o.SchedulerSeenAt),
 		Totals: decodeCounts(o.Totals), TopicCounts: decodeCounts(o.TopicCounts), Activity: slice.Map(o.Activity, decodeActivity),
 		QueueCount: int(o.QueueCount), Queues: slice.Map(o.Queues, decodeQueueStatus), NextCursor: o.NextCursor,
-		Warnings: slice.Map(o.Warnings, func(w *adminpb.Warning) Warning {
-			return Warning{Code: w.Code, Queue: w.Queue, Text: w.Text}
-		}),
+		Warnings: slice.Map(o.Warnings, func(w *adminpb.Warning) Warning { return Warning(*w) }),
 	}
 }
 
 func decodeQueueStatus(q *adminpb.QueueStatus) QueueStatus {
-	status := QueueStatus{
+	return QueueStatus{
 		Name: q.Name, Description: q.Description, TargetKind: spec.TargetKind(q.TargetKind), Paused: q.Paused,
 		Ordered: q.Ordered, Counts: decodeCounts(q.Counts), Activity: slice.Map(q.Activity, decodeActivity),
-		OldestWaitingID: q.OldestWaitingId, OldestWaitingAt: wire.DecodeTime(q.OldestWaitingAt),
+		OldestWaitingID: q.OldestWaitingId, OldestWaitingAt: wire.DecodeTime(q.OldestWaitingAt), Broker: q.Broker,
 	}
-	if q.Broker != nil {
-		status.Broker = &BrokerQueue{Depth: q.Broker.Depth, Consumers: q.Broker.Consumers}
-	}
-	return status
 }
 
 func decodeActivity(a *adminpb.Activity) Activity {

@@ -8,9 +8,15 @@ type Page[T any] struct {
 	NextCursor string `json:"next_cursor"`
 }
 
-// DecodePage converts a reply's items and cursor.
-func DecodePage[From, To any](items []From, nextCursor string, decode func(From) To) Page[To] {
-	return Page[To]{Items: slice.Map(items, decode), NextCursor: nextCursor}
+// PageReply is a reply that holds one page of a list.
+type PageReply[Item any] interface {
+	GetItems() []Item
+	GetNextCursor() string
+}
+
+// DecodePage converts a reply, given the converter of its items.
+func DecodePage[Item, View any](reply PageReply[Item], decode func(Item) View) Page[View] {
+	return Page[View]{Items: slice.Map(reply.GetItems(), decode), NextCursor: reply.GetNextCursor()}
 }
 
 func orEmpty(list []string) []string { return append([]string{}, list...) }

@@ -9,13 +9,13 @@ import (
 
 // RolePatch names the fields of a [Role] to change. A nil field stays as it is, so that no omission widens a role.
 type RolePatch struct {
-	Name        string            `yaml:"name"`
-	Description *string           `yaml:"description"`
-	Permissions []spec.Permission `yaml:"permissions"`
+	Name        string            `json:"name,omitempty" yaml:"name"`
+	Description *string           `json:"description,omitempty" yaml:"description"`
+	Permissions []spec.Permission `json:"permissions" yaml:"permissions"`
 	// Patterns stand for every name if they are empty but not nil.
-	Patterns []string `yaml:"patterns"`
+	Patterns []string `json:"patterns,omitempty" yaml:"patterns" doc:"* stands for any text. An empty list means every name."`
 	// IfVersion makes the patch replace the role whole. It is a Conflict unless this is the stored version.
-	IfVersion *string `yaml:"-"`
+	IfVersion *string `json:"version,omitempty" yaml:"-" doc:"The version that GET gave, or empty to create. With it, the role is replaced whole. Without it, what is left out stays."`
 }
 
 // Over returns role with the fields that p names. It checks nothing.

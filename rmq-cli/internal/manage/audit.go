@@ -16,9 +16,9 @@ type auditCommand struct {
 }
 
 func (c *auditCommand) Run(ctx context.Context, s *session) error {
-	entries, next, err := collect(c.Page.Cursor, int(c.Page.Limit), admin.DecodeAuditEntry, func(cursor string, room int32) (*adminpb.AuditPage, error) {
+	entries, next, err := collect(c.Page.Cursor, int(c.Page.Limit), admin.DecodeAuditEntry, func(cursor string, size int32) (*adminpb.AuditPage, error) {
 		return s.admin.ListAudit(ctx, &adminpb.AuditRequest{
-			Token: s.token, Cursor: cursor, Limit: room, Actor: c.Actor, Action: c.Action, Target: c.Target,
+			Token: s.token, Cursor: cursor, Limit: size, Actor: c.Actor, Action: c.Action, Target: c.Target,
 		})
 	})
 	if err != nil {

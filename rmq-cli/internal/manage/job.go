@@ -39,8 +39,8 @@ type (
 )
 
 func (c *jobList) Run(ctx context.Context, s *session) error {
-	jobs, next, err := collect(c.Page.Cursor, int(c.Page.Limit), admin.DecodeJob, func(cursor string, room int32) (*adminpb.JobPage, error) {
-		return s.admin.ListJobs(ctx, &adminpb.PageRequest{Token: s.token, Cursor: cursor, Limit: room})
+	jobs, next, err := collect(c.Page.Cursor, int(c.Page.Limit), admin.DecodeJob, func(cursor string, size int32) (*adminpb.JobPage, error) {
+		return s.admin.ListJobs(ctx, &adminpb.PageRequest{Token: s.token, Cursor: cursor, Limit: size})
 	})
 	if err != nil {
 		return err

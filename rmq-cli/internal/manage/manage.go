@@ -17,7 +17,9 @@ import (
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/credentials"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb/adminservice"
@@ -160,27 +162,19 @@ func (s *session) deleted(kind, name string, err error) error {
 	return show(s.output, map[string]string{"deleted": name}, func(p *page) { p.line("Deleted %s %s.", kind, name) })
 }
 
-// pager is a reply that holds one page of a list.
-type pager[Item any] interface {
-	GetItems() []Item
-	GetNextCursor() string
-}
-
 // collect reads pages until the list ends, or until it has at least limit items if limit is above 0.
-func collect[Item, View any, Page pager[Item]](cursor string, limit int, decode func(Item) View, read func(cursor string, room int32) (Page, error)) (items []View, next string, err error) {
+func collect[Item, View any, Page admin.PageReply[Item]](cursor string, limit int, decode func(Item) View, read func(cursor string, size int32) (Page, error)) (items []View, next string, err error) {
 	items = []View{}
 	for {
-		room := spec.MaxItems
+		size := spec.MaxItems
 		if limit > 0 {
-			room = min(room, limit-len(items))
+			size = min(size, limit-len(items))
 		}
-		reply, err := read(cursor, int32(room))
+		reply, err := read(cursor, int32(size))
 		if err != nil {
 			return nil, "", refusal(err)
 		}
-		for _, item := range reply.GetItems() {
-			items = append(items, decode(item))
-		}
+		items = append(items, slice.Map(reply.GetItems(), decode)...)
 		if cursor = reply.GetNextCursor(); cursor == "" || (limit > 0 && len(items) >= limit) {
 			return items, cursor, nil
 		}

@@ -106,8 +106,8 @@ func (c *messageList) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	messages, next, err := collect(c.Page.Cursor, int(c.Page.Limit), admin.DecodeSummary, func(cursor string, room int32) (*adminpb.MessagePage, error) {
-		return s.admin.SearchMessages(ctx, &adminpb.SearchRequest{Token: s.token, Filter: filter, Cursor: cursor, Limit: room})
+	messages, next, err := collect(c.Page.Cursor, int(c.Page.Limit), admin.DecodeSummary, func(cursor string, size int32) (*adminpb.MessagePage, error) {
+		return s.admin.SearchMessages(ctx, &adminpb.SearchRequest{Token: s.token, Filter: filter, Cursor: cursor, Limit: size})
 	})
 	if err != nil {
 		return err

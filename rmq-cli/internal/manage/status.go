@@ -26,7 +26,7 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 		return refusal(err)
 	}
 	o := admin.DecodeOverview(reply)
-	troubles, err := admin.FindTroubles(ctx, s.admin, s.token, o)
+	alerts, err := admin.FindAlerts(ctx, s.admin, s.token, o)
 	if err != nil {
 		return refusal(err)
 	}
@@ -34,8 +34,8 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 		for _, warning := range o.Warnings {
 			p.line("WARNING: %s", warning.Text)
 		}
-		for _, t := range troubles {
-			p.line("STUCK: %s", troubleText(t, o.Now))
+		for _, a := range alerts {
+			p.line("STUCK: %s", alertText(a, o.Now))
 		}
 		p.field("Broker", o.Broker)
 		p.field("Scheduler", age(o.Now, o.SchedulerSeenAt, "never seen", " since it was seen"))
@@ -57,19 +57,19 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 	})
 }
 
-func troubleText(t admin.Trouble, now time.Time) (text string) {
-	q := t.Queue
-	switch t.Kind {
-	case admin.TroublePerson:
-		text = fmt.Sprintf("%s %s in %s", q.Counts[t.State], t.State, cmp.Or(q.Name, "topics"))
-	case admin.TroublePaused:
+func alertText(a admin.Alert, now time.Time) (text string) {
+	q := a.Queue
+	switch a.Kind {
+	case admin.AlertNeedsPerson:
+		text = fmt.Sprintf("%s %s in %s", q.Counts[a.State], a.State, cmp.Or(q.Name, "topics"))
+	case admin.AlertPaused:
 		text = fmt.Sprintf("%s is paused, with %s waiting", q.Name, q.Counts[spec.Ready])
-	case admin.TroubleUnattended:
+	case admin.AlertUnattended:
 		text = fmt.Sprintf("%s has no consumer, with %d waiting in the broker", q.Name, q.Broker.Depth)
-	case admin.TroubleStalled:
+	case admin.AlertStalled:
 		text = fmt.Sprintf("%s finishes nothing, and message %s has waited %s", q.Name, q.OldestWaitingID, age(now, q.OldestWaitingAt, "", ""))
 	}
-	if why := cmp.Or(t.Reason, t.Next.Text); why != "" {
+	if why := cmp.Or(a.Reason, a.Next.Text); why != "" {
 		text += ": " + why
 	}
 	return text

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
-	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
@@ -37,21 +37,6 @@ type Versioned struct {
 	Version *string `json:"version,omitempty" doc:"The version that GET gave. The call is a CONFLICT if the stored one differs."`
 }
 
-type userPatch struct {
-	UserChange
-	Versioned
-}
-
-type tokenPatch struct {
-	TokenChange
-	Versioned
-}
-
-type newUser struct {
-	Name string `json:"name"`
-	UserChange
-}
-
 // TokenChange holds what can be set on a token. A field that is left out stays as it is.
 type TokenChange struct {
 	Roles     []string `json:"roles,omitempty"`
@@ -59,18 +44,10 @@ type TokenChange struct {
 	Secret    *string  `json:"secret,omitempty" doc:"16 to 256 printable ASCII characters. A new token that is given none gets a random one."`
 }
 
-type newToken struct {
-	Name string `json:"name"`
-	TokenChange
-}
-
+// roleChange ignores built_in, so that what GET gave can be PUT back.
 type roleChange struct {
-	Name        string            `json:"name,omitempty"`
-	Description *string           `json:"description,omitempty"`
-	Permissions []spec.Permission `json:"permissions"`
-	Patterns    []string          `json:"patterns,omitempty" doc:"* stands for any text. An empty list means every name."`
-	BuiltIn     bool              `json:"built_in,omitempty" readOnly:"true"`
-	Version     *string           `json:"version,omitempty" doc:"The version that GET gave, or empty to create. With it, the role is replaced whole. Without it, what is left out stays."`
+	admin.RolePatch
+	BuiltIn bool `json:"built_in,omitempty" readOnly:"true"`
 }
 
 func (a *api) mountAccess() {
@@ -78,10 +55,7 @@ func (a *api) mountAccess() {
 	a.mountUsers()
 	a.mountRoles()
 	a.mountTokens()
-	route(a, a.operation("GET /audit", "listAudit", "Read the audit log, newest first"),
-		func(p *adminpb.AuditPage) admin.Page[admin.AuditEntry] {
-			return admin.DecodePage(p.Items, p.NextCursor, admin.DecodeAuditEntry)
-		},
+	list(a, a.operation("GET /audit", "listAudit", "Read the audit log, newest first"), admin.DecodeAuditEntry,
 		func(ctx context.Context, c call, in *struct {
 			Paging
 			Actor  string `query:"actor" example:"user:admin"`
@@ -113,19 +87,24 @@ func (a *api) mountSessions() {
 }
 
 func (a *api) mountUsers() {
-	route(a, a.operation("GET /users", "listUsers", "List users by name"),
-		func(p *adminpb.UserPage) admin.Page[admin.User] {
-			return admin.DecodePage(p.Items, p.NextCursor, admin.DecodeUser)
-		}, paged(a.service.Admin.ListUsers))
+	list(a, a.operation("GET /users", "listUsers", "List users by name"), admin.DecodeUser, paged(a.service.Admin.ListUsers))
 	route(a, a.operation("POST /users", "createUser", "Create a user"), admin.DecodeUser,
-		func(ctx context.Context, c call, in *struct{ Body newUser }) (*adminpb.User, error) {
+		func(ctx context.Context, c call, in *struct {
+			Body struct {
+				Name string `json:"name"`
+				UserChange
+			} `nameHint:"NewUser"`
+		}) (*adminpb.User, error) {
 			return a.service.Admin.CreateUser(ctx, in.Body.encode(c, in.Body.Name))
 		})
 	route(a, a.operation("GET /users/{name}", "getUser", "See a user"), admin.DecodeUser, named(a.service.Admin.GetUser))
 	route(a, a.operation("PATCH /users/{name}", "updateUser", "Change a user's password, roles or standing"), admin.DecodeUser,
 		func(ctx context.Context, c call, in *struct {
 			ByName
-			Body *userPatch
+			Body *struct {
+				UserChange
+				Versioned
+			} `nameHint:"UserPatch"`
 		}) (*adminpb.User, error) {
 			patch := orZero(in.Body)
 			request := patch.encode(c, in.Name)
@@ -138,7 +117,7 @@ func (a *api) mountUsers() {
 func (a *api) mountRoles() {
 	route(a, a.operation("GET /roles", "listRoles", "List all roles, built-in ones first"),
 		func(l *adminpb.RoleList) admin.Page[admin.Role] {
-			return admin.DecodePage(l.Items, "", admin.DecodeRole)
+			return admin.Page[admin.Role]{Items: slice.Map(l.Items, admin.DecodeRole)}
 		},
 		bare(a.service.Admin.ListRoles))
 	route(a, a.operation("GET /roles/{name}", "getRole", "See a role"), admin.DecodeRole,
@@ -153,20 +132,20 @@ func (a *api) mountRoles() {
 			if err := in.fill(&in.Body.Name); err != nil {
 				return nil, err
 			}
-			role := in.Body
-			patch := admin.RolePatch{Name: role.Name, Description: role.Description, Permissions: role.Permissions, Patterns: role.Patterns, IfVersion: role.Version}
-			return a.service.Admin.DeclareRole(ctx, patch.Encode(c.token))
+			return a.service.Admin.DeclareRole(ctx, in.Body.Encode(c.token))
 		})
 	command(a, a.operation("DELETE /roles/{name}", "deleteRole", "Delete a role that nobody has"), named(a.service.Admin.DeleteRole))
 }
 
 func (a *api) mountTokens() {
-	route(a, a.operation("GET /tokens", "listTokens", "List API tokens by name"),
-		func(p *adminpb.ApiTokenPage) admin.Page[admin.Token] {
-			return admin.DecodePage(p.Items, p.NextCursor, admin.DecodeToken)
-		}, paged(a.service.Admin.ListTokens))
+	list(a, a.operation("GET /tokens", "listTokens", "List API tokens by name"), admin.DecodeToken, paged(a.service.Admin.ListTokens))
 	route(a, a.operation("POST /tokens", "createToken", "Create an API token, whose secret is shown only now"), admin.DecodeCreatedToken,
-		func(ctx context.Context, c call, in *struct{ Body newToken }) (*adminpb.CreatedToken, error) {
+		func(ctx context.Context, c call, in *struct {
+			Body struct {
+				Name string `json:"name"`
+				TokenChange
+			} `nameHint:"NewToken"`
+		}) (*adminpb.CreatedToken, error) {
 			request, err := in.Body.encode(c, in.Body.Name)
 			if err != nil {
 				return nil, err
@@ -180,7 +159,10 @@ func (a *api) mountTokens() {
 	route(a, a.operation("PATCH /tokens/{name}", "updateToken", "Change a token's roles, expiry or secret"), admin.DecodeToken,
 		func(ctx context.Context, c call, in *struct {
 			ByName
-			Body *tokenPatch
+			Body *struct {
+				TokenChange
+				Versioned
+			} `nameHint:"TokenPatch"`
 		}) (*adminpb.ApiToken, error) {
 			patch := orZero(in.Body)
 			request, err := patch.encode(c, in.Name)

@@ -18,6 +18,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
 	"github.com/reliable-message/rmq/rmq-cms/internal/intake"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 const prefix = "/api/v1"
@@ -147,6 +148,11 @@ func route[In, Answer, Out any](a *api, op huma.Operation, convert func(Answer) 
 		}
 		return &reply[Out]{convert(answer)}, nil
 	})
+}
+
+// list is route for a page of a list, given the converter of its items.
+func list[In, Item, Out any, Answer admin.PageReply[Item]](a *api, op huma.Operation, convert func(Item) Out, ask func(context.Context, call, *In) (Answer, error)) {
+	route(a, op, func(page Answer) admin.Page[Out] { return admin.DecodePage(page, convert) }, ask)
 }
 
 // command is route for a call whose success has nothing to tell: 204.

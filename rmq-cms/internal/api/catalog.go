@@ -6,6 +6,7 @@ import (
 	"github.com/cloudwego/kitex/client/callopt"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
@@ -20,10 +21,7 @@ func (a *api) mountCatalog() {
 }
 
 func (a *api) mountQueues() {
-	route(a, a.operation("GET /queues", "listQueues", "List queues by name"),
-		func(p *adminpb.QueuePage) admin.Page[spec.Queue] {
-			return admin.DecodePage(p.Items, p.NextCursor, wire.DecodeQueue)
-		}, paged(a.service.Admin.ListQueues))
+	list(a, a.operation("GET /queues", "listQueues", "List queues by name"), wire.DecodeQueue, paged(a.service.Admin.ListQueues))
 	route(a, a.operation("GET /queues/{name}", "getQueue", "See a queue's settings"), wire.DecodeQueue, named(a.service.RMQ.GetQueue))
 	route(a, a.operation("PUT /queues/{name}", "declareQueue", "Create a queue, or change the settings that are given"), wire.DecodeQueue,
 		func(ctx context.Context, c call, in *struct {
@@ -47,10 +45,7 @@ func (a *api) mountQueues() {
 }
 
 func (a *api) mountTopics() {
-	route(a, a.operation("GET /topics", "listTopics", "List topics by name"),
-		func(p *adminpb.TopicPage) admin.Page[spec.Topic] {
-			return admin.DecodePage(p.Items, p.NextCursor, wire.DecodeTopic)
-		}, paged(a.service.Admin.ListTopics))
+	list(a, a.operation("GET /topics", "listTopics", "List topics by name"), wire.DecodeTopic, paged(a.service.Admin.ListTopics))
 	route(a, a.operation("GET /topics/{name}", "getTopic", "See a topic's settings"), wire.DecodeTopic, named(a.service.Admin.GetTopic))
 	route(a, a.operation("PUT /topics/{name}", "declareTopic", "Create a topic, or change the settings that are given"), wire.DecodeTopic,
 		func(ctx context.Context, c call, in *struct {
@@ -87,15 +82,12 @@ func (a *api) mountBindings() {
 		})
 	route(a, a.operation("GET /queues/{name}/bindings", "listBindings", "List a queue's bindings to all topics"),
 		func(l *rmqpb.BindingList) admin.Page[spec.TopicBinding] {
-			return admin.DecodePage(l.Items, "", wire.DecodeTopicBinding)
+			return admin.Page[spec.TopicBinding]{Items: slice.Map(l.Items, wire.DecodeTopicBinding)}
 		}, named(a.service.RMQ.ListBindings))
 }
 
 func (a *api) mountProducers() {
-	route(a, a.operation("GET /producers", "listProducers", "List producers by name"),
-		func(p *adminpb.ProducerPage) admin.Page[spec.Producer] {
-			return admin.DecodePage(p.Items, p.NextCursor, wire.DecodeProducer)
-		}, paged(a.service.Admin.ListProducers))
+	list(a, a.operation("GET /producers", "listProducers", "List producers by name"), wire.DecodeProducer, paged(a.service.Admin.ListProducers))
 	route(a, a.operation("GET /producers/{name}", "getProducer", "See a producer's settings"), wire.DecodeProducer, named(a.service.Admin.GetProducer))
 	route(a, a.operation("PUT /producers/{name}", "declareProducer", "Create a producer, or change the settings that are given"), wire.DecodeProducer,
 		func(ctx context.Context, c call, in *struct {

@@ -52,10 +52,7 @@ func checkFilter(body []byte) error {
 func (a *api) mountJobs() {
 	route(a, a.operation("POST /jobs/count", "countJob", "Count what a job would change, and change nothing"), admin.DecodeBulkCount, bulk(a.service.Admin.CountJob))
 	route(a, a.operation("POST /jobs", "startJob", "Replay, retry, re-check or discard the messages that match"), admin.DecodeJob, bulk(a.service.Admin.StartJob))
-	route(a, a.operation("GET /jobs", "listJobs", "List jobs, newest first"),
-		func(p *adminpb.JobPage) admin.Page[admin.Job] {
-			return admin.DecodePage(p.Items, p.NextCursor, admin.DecodeJob)
-		}, paged(a.service.Admin.ListJobs))
+	list(a, a.operation("GET /jobs", "listJobs", "List jobs, newest first"), admin.DecodeJob, paged(a.service.Admin.ListJobs))
 	route(a, a.operation("GET /jobs/{id}", "getJob", "See a job's progress"), admin.DecodeJob,
 		func(ctx context.Context, c call, in *ByID) (*adminpb.Job, error) {
 			return a.service.Admin.GetJob(ctx, &adminpb.JobRequest{Token: c.token, JobId: in.ID})

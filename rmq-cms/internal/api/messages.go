@@ -2,29 +2,15 @@ package api
 
 import (
 	"context"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
-	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
-
-// Filtering is admin.Filter as query parameters.
-type Filtering struct {
-	ID          string     `query:"id"`
-	Key         string     `query:"key"`
-	Queue       string     `query:"queue"`
-	Topic       string     `query:"topic" doc:"The messages sent to this topic, without their deliveries. * means every topic."`
-	State       spec.State `query:"state"`
-	From        time.Time  `query:"from" doc:"Created at or after."`
-	To          time.Time  `query:"to" doc:"Created before."`
-	ReasonGroup string     `query:"reason_group" doc:"The reason of a group of dead messages."`
-}
 
 type note struct {
 	Reason string `json:"reason,omitempty" doc:"Goes into the timeline and the audit log."`
@@ -44,23 +30,20 @@ func (a *api) mountMessages() {
 		}) (*adminpb.Overview, error) {
 			return a.service.Admin.GetOverview(ctx, &adminpb.OverviewRequest{Token: c.token, Queue: in.Queue, Search: in.Search, Cursor: in.Cursor, Limit: in.Limit})
 		})
-	route(a, a.operation("GET /messages", "searchMessages", "Search messages, newest first"),
-		func(p *adminpb.MessagePage) admin.Page[admin.Summary] {
-			return admin.DecodePage(p.Items, p.NextCursor, admin.DecodeSummary)
-		},
+	list(a, a.operation("GET /messages", "searchMessages", "Search messages, newest first"), admin.DecodeSummary,
 		func(ctx context.Context, c call, in *struct {
-			Filtering
+			admin.Filter
 			Paging
 		}) (*adminpb.MessagePage, error) {
-			return a.service.Admin.SearchMessages(ctx, &adminpb.SearchRequest{Token: c.token, Filter: admin.Filter(in.Filtering).Encode(), Cursor: in.Cursor, Limit: in.Limit})
+			return a.service.Admin.SearchMessages(ctx, &adminpb.SearchRequest{Token: c.token, Filter: in.Encode(), Cursor: in.Cursor, Limit: in.Limit})
 		})
 	route(a, a.operation("GET /messages/{id}", "getMessage", "See a message, its timeline and what happens to it next"), admin.DecodeMessage,
 		func(ctx context.Context, c call, in *ByID) (*adminpb.MessageDetail, error) {
 			return a.service.Admin.GetMessage(ctx, in.message(c))
 		})
 	route(a, a.operation("GET /dead-groups", "groupDeadMessages", "Group dead messages by reason"), admin.DecodeDeadGroups,
-		func(ctx context.Context, c call, in *Filtering) (*adminpb.DeadGroups, error) {
-			return a.service.Admin.GroupDeadMessages(ctx, &adminpb.FilterRequest{Token: c.token, Filter: admin.Filter(*in).Encode()})
+		func(ctx context.Context, c call, in *admin.Filter) (*adminpb.DeadGroups, error) {
+			return a.service.Admin.GroupDeadMessages(ctx, &adminpb.FilterRequest{Token: c.token, Filter: in.Encode()})
 		})
 	a.mountAction(admin.ActionResend, "Replay a dead or discarded message, or hasten a waiting one")
 	a.mountAction(admin.ActionDiscard, "Give a message up")
@@ -91,10 +74,10 @@ func (a *api) mountExport() {
 		Description: "One message a line. A failure on the way breaks the connection.",
 		Content:     content[admin.Exported](a, backend.JSONLines),
 	}
-	huma.Register(a.huma, op, func(ctx context.Context, in *Filtering) (*huma.StreamResponse, error) {
+	huma.Register(a.huma, op, func(ctx context.Context, in *admin.Filter) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(stream huma.Context) {
 			_, w := humago.Unwrap(stream)
-			if err := a.service.Export(ctx, w, callOf(ctx).token, admin.Filter(*in)); err != nil {
+			if err := a.service.Export(ctx, w, callOf(ctx).token, *in); err != nil {
 				a.refuse(ctx, w, err)
 			}
 		}}, nil

@@ -17,7 +17,7 @@ func (v *visit) listUsers() error {
 	if err != nil {
 		return err
 	}
-	return v.render(v.usersPage(admin.DecodePage(reply.Items, reply.NextCursor, admin.DecodeUser)))
+	return v.render(v.usersPage(admin.DecodePage(reply, admin.DecodeUser)))
 }
 
 func (v *visit) editUser() error {
@@ -108,7 +108,7 @@ func (v *visit) listTokens() error {
 	if err != nil {
 		return err
 	}
-	return v.render(v.tokensPage(admin.DecodePage(reply.Items, reply.NextCursor, admin.DecodeToken)))
+	return v.render(v.tokensPage(admin.DecodePage(reply, admin.DecodeToken)))
 }
 
 func (v *visit) editToken() error {
@@ -153,5 +153,5 @@ func (v *visit) listAudit() error {
 	if err != nil {
 		return err
 	}
-	return v.render(v.auditPage(admin.DecodePage(reply.Items, reply.NextCursor, admin.DecodeAuditEntry)))
+	return v.render(v.auditPage(admin.DecodePage(reply, admin.DecodeAuditEntry)))
 }

@@ -61,7 +61,7 @@ func (v *visit) listJobs() error {
 	if err != nil {
 		return err
 	}
-	return v.render(v.jobsPage(admin.DecodePage(reply.Items, reply.NextCursor, admin.DecodeJob)))
+	return v.render(v.jobsPage(admin.DecodePage(reply, admin.DecodeJob)))
 }
 
 func (v *visit) job() *adminpb.JobRequest {

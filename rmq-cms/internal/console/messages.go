@@ -60,7 +60,7 @@ func (v *visit) listMessages() error {
 	err := v.filtered(func() error {
 		reply, err := v.service.Admin.SearchMessages(v.ctx(), &adminpb.SearchRequest{Token: v.token, Filter: filter.Encode(), Cursor: v.form.Get("cursor")})
 		if err == nil {
-			found = admin.DecodePage(reply.Items, reply.NextCursor, admin.DecodeSummary)
+			found = admin.DecodePage(reply, admin.DecodeSummary)
 		}
 		return err
 	})

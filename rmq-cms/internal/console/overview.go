@@ -12,14 +12,14 @@ func (v *visit) showOverview() error {
 	if !v.me.Has(spec.Read) {
 		return v.redirect("/account")
 	}
-	o, troubles, err := v.overview(&adminpb.OverviewRequest{Search: v.form.text("search"), Cursor: v.form.Get("cursor")})
+	o, alerts, err := v.overview(&adminpb.OverviewRequest{Search: v.form.text("search"), Cursor: v.form.Get("cursor")})
 	if err != nil {
 		return err
 	}
-	return v.render(v.overviewPage(o, troubles))
+	return v.render(v.overviewPage(o, alerts))
 }
 
-func (v *visit) overview(request *adminpb.OverviewRequest) (admin.Overview, []trouble, error) {
+func (v *visit) overview(request *adminpb.OverviewRequest) (admin.Overview, []alert, error) {
 	request.Token = v.token
 	reply, err := v.service.Admin.GetOverview(v.ctx(), request)
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
-func (v *visit) overviewPage(o admin.Overview, troubles []trouble) templ.Component {
+func (v *visit) overviewPage(o admin.Overview, alerts []alert) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -51,13 +51,13 @@ func (v *visit) overviewPage(o admin.Overview, troubles []trouble) templ.Compone
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if len(troubles) == 0 && o.QueueCount > 0 && !searching && v.form.Get("cursor") == "" {
+			if len(alerts) == 0 && o.QueueCount > 0 && !searching && v.form.Get("cursor") == "" {
 				templ_7745c5c3_Err = notice(green, iconGood, v.T("overview.fine"), "").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = v.status(o, troubles, "").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.status(o, alerts, "").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -224,7 +224,7 @@ func (v *visit) health(o admin.Overview) templ.Component {
 }
 
 // status is the notices, counts and charts of one queue, or of all.
-func (v *visit) status(o admin.Overview, troubles []trouble, queue string) templ.Component {
+func (v *visit) status(o admin.Overview, alerts []alert, queue string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -241,12 +241,12 @@ func (v *visit) status(o admin.Overview, troubles []trouble, queue string) templ
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if len(troubles) > 0 {
+		if len(alerts) > 0 {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<div class=\"notices\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, t := range troubles {
+			for _, t := range alerts {
 				templ_7745c5c3_Var9 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 					templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 					templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)

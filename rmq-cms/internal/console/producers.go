@@ -12,7 +12,7 @@ func (v *visit) listProducers() error {
 	if err != nil {
 		return err
 	}
-	return v.render(v.producersPage(admin.DecodePage(reply.Items, reply.NextCursor, wire.DecodeProducer)))
+	return v.render(v.producersPage(admin.DecodePage(reply, wire.DecodeProducer)))
 }
 
 func (v *visit) editProducer() error {

@@ -13,7 +13,7 @@ func (v *visit) listQueues() error {
 	if err != nil {
 		return err
 	}
-	return v.render(v.queuesPage(admin.DecodePage(reply.Items, reply.NextCursor, wire.DecodeQueue)))
+	return v.render(v.queuesPage(admin.DecodePage(reply, wire.DecodeQueue)))
 }
 
 func (v *visit) showQueue() error {
@@ -21,11 +21,11 @@ func (v *visit) showQueue() error {
 	if err != nil {
 		return err
 	}
-	o, troubles, err := v.overview(&adminpb.OverviewRequest{Queue: v.name})
+	o, alerts, err := v.overview(&adminpb.OverviewRequest{Queue: v.name})
 	if err != nil {
 		return err
 	}
-	return v.render(v.queuePage(wire.DecodeQueue(queue), o, troubles))
+	return v.render(v.queuePage(wire.DecodeQueue(queue), o, alerts))
 }
 
 func (v *visit) editQueue() error {

@@ -660,7 +660,7 @@ func (v *visit) postButton(action, size string, symbol icon, label string) templ
 	})
 }
 
-func (v *visit) queuePage(q spec.Queue, o admin.Overview, troubles []trouble) templ.Component {
+func (v *visit) queuePage(q spec.Queue, o admin.Overview, alerts []alert) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -693,7 +693,7 @@ func (v *visit) queuePage(q spec.Queue, o admin.Overview, troubles []trouble) te
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.status(o, troubles, q.Name).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.status(o, alerts, q.Name).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -111,7 +111,7 @@ func composedKeys(t *testing.T) map[string]usage {
 			}
 		}
 	}
-	codes := func(prefix string) []string { return constants(t, "rmq-runtime/admin/codes.go", prefix) }
+	codes := func(prefix string) []string { return constants(t, "rmq-runtime/admin/*.go", prefix) }
 	add(usage{}, codes("Action"), "action.*", "action.*.title", "action.*.hint", "action.*.done")
 	add(usage{}, codes("Bulk"), "bulk.*", "bulk.*.hint", "bulk.*.start")
 	add(usage{}, codes("Job"), "job.state.*")
@@ -122,7 +122,7 @@ func composedKeys(t *testing.T) map[string]usage {
 	add(usage{}, append(constants(t, "rmq-dal/event.go", "Event"), admin.EventCreated, admin.EventSent), "event.*")
 	add(usage{}, names(spec.States()...), "state.*")
 	add(usage{}, names(spec.UnfinishedStates()...), "state.*.hint")
-	add(usage{counted: true, given: []string{"Queue"}}, names(spec.Dead, spec.InDoubt), "trouble.*", "trouble.*.topics")
+	add(usage{counted: true, given: []string{"Queue"}}, names(spec.Dead, spec.InDoubt), "alert.*", "alert.*.topics")
 	add(usage{}, names(spec.Permissions()...), "permission.*", "permission.*.hint")
 	add(usage{}, names(spec.Invalid, spec.Forbidden, spec.NotFound, spec.Conflict, spec.TooLarge, spec.Unavailable, spec.Internal), "code.*")
 	add(usage{}, names(spec.RabbitMQ, spec.Pull, spec.Exchange, spec.Webhook), "target.*")
@@ -147,6 +147,10 @@ func TestNoTextIsMissingOrUnused(t *testing.T) {
 	used, hinted := writtenKeys(t)
 	maps.Copy(used, composedKeys(t))
 	keys := keysOf(t, locale.English)
+	for code := range admin.NextSentences {
+		keys = append(keys, "next."+code)
+	}
+	slices.Sort(keys)
 	assert.Equal(t, keys, keysOf(t, locale.Chinese))
 	for _, key := range keys {
 		field, isHint := strings.CutSuffix(key, ".hint")

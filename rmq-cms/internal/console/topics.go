@@ -23,7 +23,7 @@ func (v *visit) listTopics() error {
 	if err != nil {
 		return err
 	}
-	return v.render(v.topicsPage(admin.DecodePage(reply.Items, reply.NextCursor, wire.DecodeTopic)))
+	return v.render(v.topicsPage(admin.DecodePage(reply, wire.DecodeTopic)))
 }
 
 func (v *visit) editTopic() error {

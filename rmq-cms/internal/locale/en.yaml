@@ -150,29 +150,29 @@ warning.no_scheduler: No scheduler has been seen in the last minute
 warning.no_scheduler.hint: Nothing is checked back, resent or purged until rmq-schedule runs.
 warning.consumers_silent: "{{.Queue}} drains, but its consumers never report"
 warning.consumers_silent.hint: "They must acknowledge each message, or it is sent again. If they read from RabbitMQ and know nothing of RMQ, set done_on: broker."
-trouble.dead:
+alert.dead:
   one: "{{.Count}} dead message in {{.Queue}}"
   other: "{{.Count}} dead messages in {{.Queue}}"
-trouble.dead.topics:
+alert.dead.topics:
   one: "{{.Count}} dead message in topics"
   other: "{{.Count}} dead messages in topics"
-trouble.in_doubt:
+alert.in_doubt:
   one: "{{.Count}} message in doubt in {{.Queue}}"
   other: "{{.Count}} messages in doubt in {{.Queue}}"
-trouble.in_doubt.topics:
+alert.in_doubt.topics:
   one: "{{.Count}} message in doubt in topics"
   other: "{{.Count}} messages in doubt in topics"
-trouble.reason: "Latest: {{.Reason}}"
-trouble.stalled: "{{.Queue}} finishes nothing, and a message has waited {{.Span}}"
-trouble.open_oldest: Open the message
-trouble.review: Review
-trouble.open_queue: Open the queue
-trouble.paused: "{{.Queue}} is paused"
-trouble.paused.waiting:
+alert.reason: "Latest: {{.Reason}}"
+alert.stalled: "{{.Queue}} finishes nothing, and a message has waited {{.Span}}"
+alert.open_oldest: Open the message
+alert.review: Review
+alert.open_queue: Open the queue
+alert.paused: "{{.Queue}} is paused"
+alert.paused.waiting:
   one: "{{.Count}} message waits until it is resumed."
   other: "{{.Count}} messages wait until it is resumed."
-trouble.unattended: "{{.Queue}} has no consumer"
-trouble.unattended.waiting:
+alert.unattended: "{{.Queue}} has no consumer"
+alert.unattended.waiting:
   one: "{{.Count}} message waits in the broker."
   other: "{{.Count}} messages wait in the broker."
 chart.throughput: Throughput
@@ -249,24 +249,7 @@ message.bytes:
 message.cut: These are the first {{.Count}} bytes. The download has them all.
 message.withheld: The body and the headers need the read_bodies permission.
 message.open_earlier: Open the earlier message
-next.check: Unless its producer confirms or cancels it, RMQ asks the producer {{.When}}.
-next.doubt: Unless its producer confirms or cancels it, it becomes in doubt {{.When}}.
-next.decide: It stays in doubt until its producer or an operator confirms or cancels it.
-next.deliver: It is due, and goes out in its turn.
-next.delayed: It is delayed, and goes out {{.When}}.
-next.retry: Its next attempt is {{.When}}.
-next.paused: It goes out once its queue is resumed.
-next.waits_behind: It goes out once the earlier messages with its key are done or discarded.
-next.pull: It goes out when a consumer pulls it.
-next.broker_down: It goes out once the broker is back, which costs it no attempt.
-next.handed_over: It goes out when {{.Consumer}}, which handed it over, consumes its queue. A resend offers it to every consumer.
-next.held: It has been waiting for a free handler on consumer {{.Consumer}} since {{.Since}}.
-next.running: It has been running on consumer {{.Consumer}} since {{.Since}}.
-next.resend: Unless a consumer acknowledges it or it is still in the broker, it is sent again {{.When}}.
-next.die: Unless a consumer acknowledges it or it is still in the broker, it becomes dead {{.When}}.
-next.mend: It stays dead until an operator resends or discards it.
-next.deliveries: Each of its deliveries goes its own way, and it is deleted after the last of them.
-next.purge: It is finished, and is deleted {{.When}}.
+# The English of next.* is admin.NextSentences, which the service also uses.
 event.created: Created
 event.confirmed: Confirmed
 event.sent: Latest copy sent

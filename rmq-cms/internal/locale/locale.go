@@ -10,6 +10,8 @@ import (
 	"github.com/nicksnyder/go-i18n/v2/i18n"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/language"
+
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // The languages, as BCP 47 tags.
@@ -41,6 +43,11 @@ type Language struct {
 func Load() (*Catalog, error) {
 	bundle := i18n.NewBundle(language.English)
 	bundle.RegisterUnmarshalFunc("yaml", yaml.Unmarshal)
+	for code, sentence := range admin.NextSentences {
+		if err := bundle.AddMessages(language.English, &i18n.Message{ID: "next." + code, Other: sentence}); err != nil {
+			return nil, fmt.Errorf("add the sentence of %s: %w", code, err)
+		}
+	}
 	catalog := &Catalog{}
 	for _, tag := range []string{English, Chinese} {
 		if _, err := bundle.LoadMessageFileFS(files, tag+".yaml"); err != nil {

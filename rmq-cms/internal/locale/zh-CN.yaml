@@ -142,19 +142,19 @@ warning.no_scheduler: 最近一分钟内未发现调度器
 warning.no_scheduler.hint: 在 rmq-schedule 启动之前，回查、重发和清理都不会进行。
 warning.consumers_silent: "{{.Queue}} 的消息被取走了，但消费者从未应答"
 warning.consumers_silent.hint: "消费者必须应答每条消息，否则消息会被重发。如果它们直接读取 RabbitMQ 且未接入 RMQ，请设置 done_on: broker。"
-trouble.dead: "{{.Queue}} 中有 {{.Count}} 条死信"
-trouble.dead.topics: 主题中有 {{.Count}} 条死信
-trouble.in_doubt: "{{.Queue}} 中有 {{.Count}} 条存疑消息"
-trouble.in_doubt.topics: 主题中有 {{.Count}} 条存疑消息
-trouble.reason: 最近一条：{{.Reason}}
-trouble.stalled: "{{.Queue}} 没有消息完成，最早的一条已等待 {{.Span}}"
-trouble.open_oldest: 查看该消息
-trouble.review: 查看
-trouble.open_queue: 打开队列
-trouble.paused: "{{.Queue}} 已暂停"
-trouble.paused.waiting: "{{.Count}} 条消息在等待队列恢复。"
-trouble.unattended: "{{.Queue}} 没有消费者"
-trouble.unattended.waiting: "{{.Count}} 条消息积压在 Broker 中。"
+alert.dead: "{{.Queue}} 中有 {{.Count}} 条死信"
+alert.dead.topics: 主题中有 {{.Count}} 条死信
+alert.in_doubt: "{{.Queue}} 中有 {{.Count}} 条存疑消息"
+alert.in_doubt.topics: 主题中有 {{.Count}} 条存疑消息
+alert.reason: 最近一条：{{.Reason}}
+alert.stalled: "{{.Queue}} 没有消息完成，最早的一条已等待 {{.Span}}"
+alert.open_oldest: 查看该消息
+alert.review: 查看
+alert.open_queue: 打开队列
+alert.paused: "{{.Queue}} 已暂停"
+alert.paused.waiting: "{{.Count}} 条消息在等待队列恢复。"
+alert.unattended: "{{.Queue}} 没有消费者"
+alert.unattended.waiting: "{{.Count}} 条消息积压在 Broker 中。"
 chart.throughput: 吞吐量
 chart.failures: 失败
 chart.unit: 每分钟

@@ -16,23 +16,23 @@ import (
 // stallTime is how long a queue with waiting messages may finish none before the overview says so.
 const stallTime = 5 * time.Minute
 
-// maxTroubles bounds the notices about single queues. The table shows the rest.
-const maxTroubles = 5
+// maxAlerts bounds the notices about single queues. The table shows the rest.
+const maxAlerts = 5
 
-// TroubleKind says why messages are stuck.
-type TroubleKind int
+// AlertKind says why messages are stuck.
+type AlertKind int
 
-// The kinds of trouble.
+// The kinds of alert.
 const (
-	TroublePerson     TroubleKind = iota // dead or in-doubt messages wait for a person
-	TroublePaused                        // messages wait in a paused queue
-	TroubleUnattended                    // messages wait in the broker, with no consumer
-	TroubleStalled                       // messages wait, and none finishes
+	AlertNeedsPerson AlertKind = iota // dead or in-doubt messages wait for a person
+	AlertPaused                       // messages wait in a paused queue
+	AlertUnattended                   // messages wait in the broker, with no consumer
+	AlertStalled                      // messages wait, and none finishes
 )
 
-// Trouble is one thing that is stuck.
-type Trouble struct {
-	Kind TroubleKind
+// Alert is one thing that is stuck.
+type Alert struct {
+	Kind AlertKind
 	// Queue has no name if the messages are the topics' own.
 	Queue QueueStatus
 	// State is that of the messages which wait for a person.
@@ -44,52 +44,52 @@ type Trouble struct {
 }
 
 // Filter selects the messages that wait for a person.
-func (t Trouble) Filter() Filter {
-	if t.Queue.Name == "" {
-		return Filter{Topic: EveryTopic, State: t.State}
+func (a Alert) Filter() Filter {
+	if a.Queue.Name == "" {
+		return Filter{Topic: EveryTopic, State: a.State}
 	}
-	return Filter{Queue: t.Queue.Name, State: t.State}
+	return Filter{Queue: a.Queue.Name, State: a.State}
 }
 
-// FindTroubles returns the first few groups of messages that wait for a person, and queues from which nothing leaves.
+// FindAlerts returns the first few groups of messages that wait for a person, and queues from which nothing leaves.
 // It asks the service for their reasons.
-func FindTroubles(ctx context.Context, service adminservice.Client, token string, o Overview) ([]Trouble, error) {
-	var troubles []Trouble
+func FindAlerts(ctx context.Context, service adminservice.Client, token string, o Overview) ([]Alert, error) {
+	var alerts []Alert
 	for _, state := range []spec.State{spec.Dead, spec.InDoubt} {
 		for _, q := range append([]QueueStatus{{Counts: o.TopicCounts}}, o.Queues...) {
-			if q.Counts[state].Value == 0 || len(troubles) == maxTroubles {
+			if q.Counts[state].Value == 0 || len(alerts) == maxAlerts {
 				continue
 			}
-			t := Trouble{Kind: TroublePerson, Queue: q, State: state}
-			newest, err := service.SearchMessages(ctx, &adminpb.SearchRequest{Token: token, Filter: t.Filter().Encode(), Limit: 1})
+			a := Alert{Kind: AlertNeedsPerson, Queue: q, State: state}
+			newest, err := service.SearchMessages(ctx, &adminpb.SearchRequest{Token: token, Filter: a.Filter().Encode(), Limit: 1})
 			if err != nil {
 				return nil, err
 			}
 			if len(newest.Items) > 0 {
-				t.Reason = newest.Items[0].Reason
+				a.Reason = newest.Items[0].Reason
 			}
-			troubles = append(troubles, t)
+			alerts = append(alerts, a)
 		}
 	}
 	asked := 0
 	for _, q := range o.Queues {
 		switch {
-		case len(troubles) == maxTroubles:
-			return troubles, nil
+		case len(alerts) == maxAlerts:
+			return alerts, nil
 		case q.Paused && q.Counts[spec.Ready].Value > 0:
-			troubles = append(troubles, Trouble{Kind: TroublePaused, Queue: q})
+			alerts = append(alerts, Alert{Kind: AlertPaused, Queue: q})
 		case q.Broker != nil && q.Broker.Depth > 0 && q.Broker.Consumers == 0:
-			troubles = append(troubles, Trouble{Kind: TroubleUnattended, Queue: q})
-		case stalled(q, o.Now) && asked < maxTroubles && !slices.ContainsFunc(o.Warnings, func(w Warning) bool { return w.Queue == q.Name }):
+			alerts = append(alerts, Alert{Kind: AlertUnattended, Queue: q})
+		case stalled(q, o.Now) && asked < maxAlerts && !slices.ContainsFunc(o.Warnings, func(w Warning) bool { return w.Queue == q.Name }):
 			asked++
 			why, err := whyStalled(ctx, service, token, q)
 			if err != nil {
 				return nil, err
 			}
-			troubles = append(troubles, why...)
+			alerts = append(alerts, why...)
 		}
 	}
-	return troubles, nil
+	return alerts, nil
 }
 
 // stalled reports whether a queue has finished nothing lately, though a message has waited that long or attempts have failed.
@@ -103,8 +103,8 @@ func stalled(q QueueStatus, now time.Time) bool {
 	return q.OldestWaitingID != "" && done == 0 && (failed > 0 || now.Sub(q.OldestWaitingAt) >= stallTime)
 }
 
-// whyStalled asks the oldest waiting message. There is no trouble if it is meant to wait, or has moved on.
-func whyStalled(ctx context.Context, service adminservice.Client, token string, q QueueStatus) ([]Trouble, error) {
+// whyStalled asks the oldest waiting message. There is no alert if it is meant to wait, or has moved on.
+func whyStalled(ctx context.Context, service adminservice.Client, token string, q QueueStatus) ([]Alert, error) {
 	detail, err := service.GetMessage(ctx, &rmqpb.MessageRequest{Token: token, MessageId: q.OldestWaitingID})
 	if err != nil {
 		if errors.Is(dial.Error(err), spec.NotFound) {
@@ -117,5 +117,5 @@ func whyStalled(ctx context.Context, service adminservice.Client, token string, 
 	if m.Next.Code == NextDelayed || m.State.Finished() {
 		return nil, nil
 	}
-	return []Trouble{{Kind: TroubleStalled, Queue: q, Reason: m.Reason, Next: m.Next}}, nil
+	return []Alert{{Kind: AlertStalled, Queue: q, Reason: m.Reason, Next: m.Next}}, nil
 }
