@@ -15,17 +15,6 @@ import (
 
 const maxRolesEach = 32
 
-// Account is a user or an API token, without its secret.
-type Account struct {
-	Name      string
-	Roles     []string
-	Disabled  bool
-	CreatedBy string
-	Version   string
-	// The times are Unix milliseconds, or 0. For a user, LastUsedAt is the last login.
-	CreatedAt, ExpiresAt, LastUsedAt int64
-}
-
 // Edit creates or changes an account. A nil field stays as it is.
 type Edit struct {
 	// Kind is admin.KindUser or admin.KindToken.
@@ -41,15 +30,8 @@ type Edit struct {
 	IfVersion *string
 }
 
-func describe(account accounts.Account) Account {
-	return Account{
-		Name: account.Name(), Roles: account.Roles.Items(), Disabled: account.Disabled, CreatedBy: account.CreatedBy,
-		CreatedAt: account.CreatedAt, ExpiresAt: account.ExpiresAt, LastUsedAt: account.LastUsedAt, Version: account.Version(),
-	}
-}
-
 // Accounts returns the users or the tokens, by name.
-func (a *Authenticator) Accounts(ctx context.Context, caller *Principal, kind string) (map[string]Account, error) {
+func (a *Authenticator) Accounts(ctx context.Context, caller *Principal, kind string) (map[string]accounts.Account, error) {
 	d, err := a.read(ctx, caller)
 	if err != nil {
 		return nil, err
@@ -58,23 +40,22 @@ func (a *Authenticator) Accounts(ctx context.Context, caller *Principal, kind st
 }
 
 // Account returns one user or token.
-func (a *Authenticator) Account(ctx context.Context, caller *Principal, kind, name string) (Account, error) {
+func (a *Authenticator) Account(ctx context.Context, caller *Principal, kind, name string) (accounts.Account, error) {
 	d, err := a.read(ctx, caller)
 	if err != nil {
-		return Account{}, err
+		return accounts.Account{}, err
 	}
-	account, err := d.account(kind, name)
-	return describe(account), err
+	return d.account(kind, name)
 }
 
 // EditAccount applies an edit and returns the account as stored.
-func (a *Authenticator) EditAccount(ctx context.Context, caller *Principal, edit Edit) (Account, error) {
+func (a *Authenticator) EditAccount(ctx context.Context, caller *Principal, edit Edit) (accounts.Account, error) {
 	if err := cmp.Or(caller.Has(spec.Administer), edit.validate()); err != nil {
-		return Account{}, err
+		return accounts.Account{}, err
 	}
 	hash, err := a.hashSecret(ctx, edit)
 	if err != nil {
-		return Account{}, err
+		return accounts.Account{}, err
 	}
 	var account accounts.Account
 	err = a.administer(ctx, caller, func(d directory, caller *Principal) error {
@@ -106,7 +87,7 @@ func (a *Authenticator) EditAccount(ctx context.Context, caller *Principal, edit
 		d.Record(a.entry(caller.Name, edit.Kind+verb, edit.Name, changes(old, account)))
 		return nil
 	})
-	return describe(account), err
+	return account, err
 }
 
 // DeleteAccount deletes a user or a token, and ends its sessions.

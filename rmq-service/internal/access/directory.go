@@ -22,7 +22,7 @@ type directory struct{ *accounts.Directory }
 
 func (d directory) principal(account accounts.Account) *Principal {
 	names := account.Roles.Items()
-	roles := make([]admin.Role, len(names))
+	roles := make([]accounts.Role, len(names))
 	for i, name := range names {
 		roles[i], _ = d.role(name)
 	}
@@ -31,7 +31,7 @@ func (d directory) principal(account accounts.Account) *Principal {
 
 // admins reports whether a user, and whether any account, holds every permission for every name for good.
 func (d directory) admins() (user, account bool) {
-	everything := grantsOf(admin.Role{Permissions: spec.Permissions()})
+	everything := grantsOf(accounts.Role{Permissions: accounts.ListOf(spec.Permissions()...)})
 	for _, a := range d.Accounts {
 		if a.Disabled || a.ExpiresAt != 0 {
 			continue
@@ -95,11 +95,11 @@ func (a *Authenticator) read(ctx context.Context, caller *Principal) (directory,
 	return directory{stored}, err
 }
 
-func (d directory) accounts(kind string) map[string]Account {
-	byName := map[string]Account{}
+func (d directory) accounts(kind string) map[string]accounts.Account {
+	byName := map[string]accounts.Account{}
 	for _, account := range d.Accounts {
 		if account.Kind() == kind {
-			byName[account.Name()] = describe(account)
+			byName[account.Name()] = account
 		}
 	}
 	return byName

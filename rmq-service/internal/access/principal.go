@@ -3,10 +3,12 @@ package access
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 // Principal is an authenticated caller. It is shared between calls and never changes.
@@ -70,12 +72,12 @@ func (p *Principal) Scope(permission spec.Permission) (admin.Grant, error) {
 }
 
 // Identity describes the caller.
-func (p *Principal) Identity() admin.Identity {
-	identity := admin.Identity{Roles: p.roles}
-	identity.Kind, identity.Name, _ = strings.Cut(p.Name, ":")
+func (p *Principal) Identity() *adminpb.Identity {
+	account := accounts.Account{ID: p.Name}
+	identity := &adminpb.Identity{Kind: account.Kind(), Name: account.Name(), Roles: p.roles}
 	for _, permission := range spec.Permissions() {
 		if grant, held := p.grants[permission]; held {
-			identity.Grants = append(identity.Grants, grant)
+			identity.Grants = append(identity.Grants, &adminpb.Grant{Permission: string(permission), Patterns: grant.Patterns})
 		}
 	}
 	return identity
@@ -84,14 +86,14 @@ func (p *Principal) Identity() admin.Identity {
 // grants is the union of some roles.
 type grants map[spec.Permission]admin.Grant
 
-func grantsOf(roles ...admin.Role) grants {
+func grantsOf(roles ...accounts.Role) grants {
 	all := grants{}
 	for _, role := range roles {
-		for _, permission := range withIncluded(role.Permissions) {
+		for _, permission := range permissionsOf(role) {
 			earlier, held := all[permission]
 			grant := admin.Grant{Permission: permission}
-			if len(role.Patterns) > 0 && (!held || len(earlier.Patterns) > 0) {
-				grant.Patterns = slices.Concat(earlier.Patterns, role.Patterns)
+			if role.Patterns != "" && (!held || len(earlier.Patterns) > 0) {
+				grant.Patterns = slices.Concat(earlier.Patterns, role.Patterns.Items())
 			}
 			all[permission] = grant
 		}
@@ -99,10 +101,11 @@ func grantsOf(roles ...admin.Role) grants {
 	return all
 }
 
-// withIncluded adds subscribe to write_queues: whoever may change a topic may bind a queue to it, and let others do so.
-func withIncluded(permissions []spec.Permission) []spec.Permission {
+// permissionsOf adds subscribe to write_queues: whoever may change a topic may bind a queue to it, and let others do so.
+func permissionsOf(role accounts.Role) []spec.Permission {
+	permissions := slice.Map(role.Permissions.Items(), func(name string) spec.Permission { return spec.Permission(name) })
 	if slices.Contains(permissions, spec.WriteQueues) && !slices.Contains(permissions, spec.Subscribe) {
-		return append(slices.Clip(permissions), spec.Subscribe)
+		return append(permissions, spec.Subscribe)
 	}
 	return permissions
 }

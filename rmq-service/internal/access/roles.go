@@ -11,6 +11,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 const (
@@ -18,13 +19,13 @@ const (
 	schedulerRole = "scheduler"
 )
 
-func builtInRoles() []admin.Role {
-	role := func(name, description string, permissions ...spec.Permission) admin.Role {
-		return admin.Role{Name: name, Description: description, Permissions: permissions, BuiltIn: true}
+func builtInRoles() []accounts.Role {
+	role := func(name, description string, permissions ...spec.Permission) accounts.Role {
+		return accounts.Role{Name: name, Description: description, Permissions: accounts.ListOf(permissions...), BuiltIn: true}
 	}
-	return []admin.Role{
+	return []accounts.Role{
 		role(adminRole, "Everything", spec.Permissions()...),
-		role("operator", "Reads messages and mends them", spec.Read, spec.ReadBodies, spec.Operate),
+		role("operator", "Reads messages and resolves their problems", spec.Read, spec.ReadBodies, spec.Operate),
 		role("viewer", "Reads settings and messages, without bodies", spec.Read),
 		role("application", "Sends, consumes, and declares its own queues and topics", spec.Produce, spec.Consume, spec.WriteQueues),
 		role("producer", "Sends messages", spec.Produce),
@@ -33,63 +34,73 @@ func builtInRoles() []admin.Role {
 	}
 }
 
-func (d directory) role(name string) (admin.Role, bool) {
+func (d directory) role(name string) (accounts.Role, bool) {
 	if stored, exists := d.Roles[name]; exists {
-		return admin.Role{
-			Name: name, Description: stored.Description, Patterns: stored.Patterns.Items(), Version: stored.Version(),
-			Permissions: slice.Map(stored.Permissions.Items(), func(p string) spec.Permission { return spec.Permission(p) }),
-		}, true
+		return stored, true
 	}
 	for _, role := range builtInRoles() {
 		if role.Name == name {
 			return role, true
 		}
 	}
-	return admin.Role{}, false
+	return accounts.Role{}, false
+}
+
+func encodeRole(role accounts.Role) *adminpb.Role {
+	return &adminpb.Role{
+		Name: role.Name, Description: role.Description, Permissions: role.Permissions.Items(), Patterns: role.Patterns.Items(),
+		BuiltIn: role.BuiltIn, Version: role.Version(),
+	}
 }
 
 // Roles lists the built-in roles, then the others by name.
-func (a *Authenticator) Roles(ctx context.Context, caller *Principal) ([]admin.Role, error) {
+func (a *Authenticator) Roles(ctx context.Context, caller *Principal) ([]*adminpb.Role, error) {
 	d, err := a.read(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
 	roles := builtInRoles()
 	for _, name := range slices.Sorted(maps.Keys(d.Roles)) {
-		role, _ := d.role(name)
-		roles = append(roles, role)
+		roles = append(roles, d.Roles[name])
 	}
-	return roles, nil
+	return slice.Map(roles, encodeRole), nil
 }
 
 // DeclareRole creates or changes a role, and returns it as stored. Only a caller who names the stored version
 // replaces it whole. For others, what they leave out stays, so that leaving out the patterns widens no role.
-func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, patch admin.RolePatch) (admin.Role, error) {
-	if err := cmp.Or(caller.Has(spec.Administer), patch.Over(admin.Role{}).Validate()); err != nil {
-		return admin.Role{}, err
+func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, r *adminpb.RoleRequest) (*adminpb.Role, error) {
+	role, err := patched(accounts.Role{}, r)
+	if err = cmp.Or(caller.Has(spec.Administer), err); err != nil {
+		return nil, err
 	}
-	var role admin.Role
-	err := a.administer(ctx, caller, func(d directory, caller *Principal) error {
-		old, exists := d.role(patch.Name)
+	name := role.Name
+	err = a.administer(ctx, caller, func(d directory, caller *Principal) (err error) {
+		old, exists := d.role(name)
 		if err := mayChangeRole(caller, old); err != nil {
 			return err
 		}
-		if patch.IfVersion != nil && *patch.IfVersion != old.Version {
-			return errStale("role", patch.Name, exists)
+		if r.IfVersion != nil && *r.IfVersion != old.Version() {
+			return errStale("role", name, exists)
 		}
-		role = patch.Over(old).Normalized()
-		if err := cmp.Or(role.Validate(), mayChangeRole(caller, role)); err != nil {
+		role, err = patched(old, r)
+		if err = cmp.Or(err, mayChangeRole(caller, role)); err != nil || role == old {
 			return err
 		}
-		stored := accounts.Role{Name: role.Name, Description: role.Description, Permissions: accounts.ListOf(role.Permissions...), Patterns: accounts.ListOf(role.Patterns...)}
-		role.Version = stored.Version()
-		if d.Roles[role.Name] != stored {
-			d.Roles[role.Name] = stored
-			d.Record(a.entry(caller.Name, "role.declare", role.Name, string(stored.Permissions+" for "+cmp.Or(stored.Patterns, "*"))))
-		}
+		d.Roles[name] = role
+		d.Record(a.entry(caller.Name, "role.declare", name, fmt.Sprintf("%s for %s", role.Permissions, cmp.Or(role.Patterns, "*"))))
 		return nil
 	})
-	return role, err
+	return encodeRole(role), err
+}
+
+// patched returns what a request makes of a role. The rules are in package admin, because `rmq apply` plans by them too.
+func patched(old accounts.Role, r *adminpb.RoleRequest) (accounts.Role, error) {
+	role := admin.DecodeRolePatch(r).Over(admin.DecodeRole(encodeRole(old)))
+	err := role.Validate()
+	role = role.Normalized()
+	return accounts.Role{
+		Name: role.Name, Description: role.Description, Permissions: accounts.ListOf(role.Permissions...), Patterns: accounts.ListOf(role.Patterns...),
+	}, err
 }
 
 // DeleteRole deletes a role that nobody has.
@@ -116,7 +127,7 @@ func (a *Authenticator) DeleteRole(ctx context.Context, caller *Principal, name 
 	})
 }
 
-func mayChangeRole(caller *Principal, role admin.Role) error {
+func mayChangeRole(caller *Principal, role accounts.Role) error {
 	if role.BuiltIn {
 		return spec.Conflict.Fieldf("name", "%q is a built-in role, which cannot be changed; choose another name", role.Name)
 	}

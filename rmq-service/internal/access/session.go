@@ -11,6 +11,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 const (
@@ -19,41 +20,34 @@ const (
 	maxSessions = 50
 )
 
-// Session is a login. Its token works wherever an API token does.
-type Session struct {
-	Token     string
-	ExpiresAt int64
-	Principal *Principal
-}
-
-// Login starts a session for a user.
-func (a *Authenticator) Login(ctx context.Context, name, password, address string) (Session, error) {
+// Login starts a session for a user. Its token works wherever an API token does.
+func (a *Authenticator) Login(ctx context.Context, name, password, address string) (*adminpb.Session, error) {
 	wrong := spec.Unauthenticated.Errorf("the name or the password is wrong")
 	if spec.ValidateName("name", name) != nil || len(password) > admin.MaxSecret {
-		return Session{}, wrong
+		return nil, wrong
 	}
 	try := newAttempt(name, address)
 	hash, err := a.verifyPassword(ctx, try, password)
 	if err != nil || hash == "" {
-		return Session{}, cmp.Or(err, wrong)
+		return nil, cmp.Or(err, wrong)
 	}
 	return a.startSession(ctx, accounts.ID(admin.KindUser, name), hash, try, wrong)
 }
 
 // LoginWithToken starts a session that has an API token's rights and ends with it.
 // A session's own token is refused, or it could be renewed for ever.
-func (a *Authenticator) LoginWithToken(ctx context.Context, token, address string) (Session, error) {
+func (a *Authenticator) LoginWithToken(ctx context.Context, token, address string) (*adminpb.Session, error) {
 	caller, err := a.Authenticate(ctx, token)
 	if err != nil {
-		return Session{}, err
+		return nil, err
 	}
 	return a.startSession(ctx, caller.Name, hashOf(token), newAttempt("", address), errUnknownToken())
 }
 
 // startSession fails with refusal if the account's secret is no longer the one that was checked.
-func (a *Authenticator) startSession(ctx context.Context, id, checkedHash string, try attempt, refusal error) (Session, error) {
+func (a *Authenticator) startSession(ctx context.Context, id, checkedHash string, try attempt, refusal error) (*adminpb.Session, error) {
 	now := a.now()
-	session := Session{Token: "rmqs_" + rand.Text()}
+	session := &adminpb.Session{Token: "rmqs_" + rand.Text()}
 	err := a.change(ctx, func(d directory) error {
 		account := d.Accounts[id]
 		if account.SecretHash != checkedHash || account.Disabled {
@@ -61,8 +55,8 @@ func (a *Authenticator) startSession(ctx context.Context, id, checkedHash string
 		}
 		account.LastUsedAt = now.UnixMilli()
 		d.Accounts[id] = account
-		d.makeRoomForSession(id)
-		session.Principal = d.principal(account)
+		d.limitSessions(id)
+		session.Identity = d.principal(account).Identity()
 		session.ExpiresAt = earliest(now.Add(sessionLife).UnixMilli(), account.ExpiresAt)
 		hash := hashOf(session.Token)
 		d.Sessions[hash] = accounts.Session{Hash: hash, AccountID: id, ExpiresAt: session.ExpiresAt}
@@ -70,12 +64,13 @@ func (a *Authenticator) startSession(ctx context.Context, id, checkedHash string
 		return nil
 	})
 	if err != nil {
-		return Session{}, err
+		return nil, err
 	}
 	return session, nil
 }
 
-func (d directory) makeRoomForSession(id string) {
+// limitSessions ends an account's oldest session if it may have no further one.
+func (d directory) limitSessions(id string) {
 	own := slices.DeleteFunc(slices.Collect(maps.Values(d.Sessions)), func(s accounts.Session) bool { return s.AccountID != id })
 	if len(own) >= maxSessions {
 		oldest := slices.MinFunc(own, func(a, b accounts.Session) int { return cmp.Compare(a.ExpiresAt, b.ExpiresAt) })

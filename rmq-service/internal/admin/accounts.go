@@ -7,6 +7,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/accounts"
 	"github.com/reliable-message/rmq/rmq-dal/audit"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
@@ -108,15 +109,14 @@ func (h *Handler) deleteAccount(ctx context.Context, r *rmqpb.NameRequest, kind 
 func (h *Handler) ListRoles(ctx context.Context, r *adminpb.CallerRequest) (*adminpb.RoleList, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.RoleList, error) {
 		roles, err := h.auth.Roles(ctx, caller)
-		return &adminpb.RoleList{Items: slice.Map(roles, admin.Role.Encode)}, err
+		return &adminpb.RoleList{Items: roles}, err
 	})
 }
 
 // DeclareRole implements AdminService.
 func (h *Handler) DeclareRole(ctx context.Context, r *adminpb.RoleRequest) (*adminpb.Role, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.Role, error) {
-		role, err := h.auth.DeclareRole(ctx, caller, admin.DecodeRolePatch(r))
-		return role.Encode(), err
+		return h.auth.DeclareRole(ctx, caller, r)
 	})
 }
 
@@ -154,13 +154,15 @@ func tokenEdit(r *adminpb.ApiTokenRequest) access.Edit {
 	return access.Edit{Kind: admin.KindToken, Name: r.Name, Secret: r.Secret, Roles: r.Roles, ExpiresAt: r.ExpiresAt, IfVersion: r.IfVersion}
 }
 
-func encodeUser(a access.Account) *adminpb.User {
-	return &adminpb.User{Name: a.Name, Roles: a.Roles, Disabled: a.Disabled, CreatedAt: a.CreatedAt, LastLoginAt: a.LastUsedAt, Version: a.Version}
+func encodeUser(a accounts.Account) *adminpb.User {
+	return &adminpb.User{
+		Name: a.Name(), Roles: a.Roles.Items(), Version: a.Version(), Disabled: a.Disabled, CreatedAt: a.CreatedAt, LastLoginAt: a.LastUsedAt,
+	}
 }
 
-func encodeToken(a access.Account) *adminpb.ApiToken {
+func encodeToken(a accounts.Account) *adminpb.ApiToken {
 	return &adminpb.ApiToken{
-		Name: a.Name, Roles: a.Roles, CreatedBy: a.CreatedBy, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt, LastUsedAt: a.LastUsedAt,
-		Version: a.Version,
+		Name: a.Name(), Roles: a.Roles.Items(), Version: a.Version(),
+		CreatedBy: a.CreatedBy, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt, LastUsedAt: a.LastUsedAt,
 	}
 }

@@ -17,7 +17,7 @@ func peerOf(ctx context.Context) netip.Addr {
 	return peer.Addr().Unmap()
 }
 
-// loginAddress is the address that a login is throttled and audited by. A console states that of its visitor.
+// loginAddress is the address that a login is throttled and audited by. A console states that of the browser.
 // Any other caller could state a new one for each guess, or a user's own to shut that user out.
 // Unless the consoles are listed, they are taken to be on this host or a private network.
 func loginAddress(consoles proxies.Trusted, peer netip.Addr, stated string) string {

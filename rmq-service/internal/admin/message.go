@@ -19,8 +19,8 @@ import (
 const (
 	// maxTimeline keeps the latest entries, within the length of a list on the wire.
 	maxTimeline = spec.MaxItems
-	// maxLineSearch is among how many messages with a key its holder is looked for.
-	maxLineSearch = 10_000
+	// maxChainSearch is among how many messages with a key its holder is looked for.
+	maxChainSearch = 10_000
 )
 
 // GetMessage implements AdminService.
@@ -82,13 +82,13 @@ func (h *Handler) deliveries(ctx context.Context, caller *access.Principal, m *d
 	return slice.Map(all, encodeSummary), err
 }
 
-// keyHolder returns the first message in m's line, which is m itself when it waits for none.
-// When the line is too long to search, the message just ahead stands in.
+// keyHolder returns the first message in m's key chain, which is m itself when it waits for none.
+// When the chain is too long to search, the previous message stands in.
 func (h *Handler) keyHolder(ctx context.Context, m *dal.Message) (*dal.Message, error) {
 	if m.PreviousID == "" {
 		return m, nil
 	}
-	id, err := h.store.FirstInChain(ctx, m, maxLineSearch)
+	id, err := h.store.FirstInChain(ctx, m, maxChainSearch)
 	if err != nil {
 		return nil, err
 	}

@@ -203,7 +203,7 @@ func (o *overview) groups(queues []string, states ...spec.State) []dal.Group {
 func (o *overview) sum(queues []string) map[string]*adminpb.Count {
 	sums := map[string]*adminpb.Count{}
 	for _, g := range o.groups(queues, spec.States()...) {
-		sums[string(g.State)] = encodeCount(browse.Add(admin.DecodeCount(sums[string(g.State)]), o.counts[g]))
+		sums[string(g.State)] = new(browse.Add(*cmp.Or(sums[string(g.State)], &adminpb.Count{}), o.counts[g]))
 	}
 	return sums
 }

@@ -8,10 +8,8 @@ import (
 	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
-	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
-	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
@@ -49,17 +47,17 @@ func (h *Handler) ExportMessages(ctx context.Context, r *adminpb.SearchRequest) 
 		if r.Cursor == "" {
 			h.auth.Audit(ctx, caller, "message.export", q.Destination(), q.String())
 		}
-		reply, room := &adminpb.ExportPage{}, pageBytes
+		reply, bytesLeft := &adminpb.ExportPage{}, pageBytes
 		for entries := range slices.Chunk(page.Entries, readAtOnce) {
 			messages, err := h.load(ctx, q, entries)
 			if err != nil {
 				return nil, err
 			}
-			items, end, err := h.export(ctx, caller, messages, &room)
+			items, end, err := h.export(ctx, caller, messages, &bytesLeft)
 			if err != nil {
 				return nil, err
 			}
-			if reply.Items = append(reply.Items, items...); room <= 0 {
+			if reply.Items = append(reply.Items, items...); bytesLeft <= 0 {
 				page.Next, page.More = end, page.More || end != page.Entries[len(page.Entries)-1].Position
 				break
 			}
@@ -69,12 +67,12 @@ func (h *Handler) ExportMessages(ctx context.Context, r *adminpb.SearchRequest) 
 	})
 }
 
-// export encodes messages until they have used up room, and returns the position of the last one that it took.
-func (h *Handler) export(ctx context.Context, caller *access.Principal, messages []*dal.Message, room *int) (
+// export encodes messages until they have used up the bytes that are left, and returns the position of the last one that it took.
+func (h *Handler) export(ctx context.Context, caller *access.Principal, messages []*dal.Message, bytesLeft *int) (
 	items []*adminpb.ExportedMessage, end dal.Position, err error,
 ) {
 	var readable []*dal.Message
-	for bodies, i := 0, 0; i < len(messages) && bodies < *room; i++ {
+	for bodies, i := 0, 0; i < len(messages) && bodies < *bytesLeft; i++ {
 		if m := messages[i]; caller.Covers(spec.ReadBodies, m.Destination()) {
 			readable, bodies = append(readable, m), bodies+int(m.Size)
 		}
@@ -90,11 +88,11 @@ func (h *Handler) export(ctx context.Context, caller *access.Principal, messages
 		}
 		end = m.Entry().Position
 		if item.Content == nil && caller.Covers(spec.ReadBodies, m.Destination()) {
-			*room -= int(m.Size) // it was purged just now, and was counted above
+			*bytesLeft -= int(m.Size) // it was purged just now, and was counted above
 		} else {
-			items, *room = append(items, item), *room-item.BLength()
+			items, *bytesLeft = append(items, item), *bytesLeft-item.BLength()
 		}
-		if *room <= 0 {
+		if *bytesLeft <= 0 {
 			break
 		}
 	}
@@ -108,13 +106,7 @@ func (h *Handler) GroupDeadMessages(ctx context.Context, r *adminpb.FilterReques
 		if err != nil {
 			return nil, err
 		}
-		groups, err := browse.DeadGroups(ctx, h.store, q)
-		return &adminpb.DeadGroups{Capped: groups.Capped, Items: slice.Map(groups.Items, func(g admin.DeadGroup) *adminpb.DeadGroup {
-			return &adminpb.DeadGroup{
-				Queue: g.Queue, Topic: g.Topic, Reason: g.Reason, Count: g.Count, ExampleId: g.ExampleID, ExampleReason: g.ExampleReason,
-				FirstAt: wire.EncodeTime(g.FirstAt), LastAt: wire.EncodeTime(g.LastAt),
-			}
-		})}, err
+		return browse.DeadGroups(ctx, h.store, q)
 	})
 }
 
@@ -123,7 +115,7 @@ func (h *Handler) readQuery(ctx context.Context, caller *access.Principal, filte
 	if err != nil {
 		return browse.Query{}, err
 	}
-	q, err := browse.NewQuery(admin.DecodeFilter(filter), scope)
+	q, err := browse.NewQuery(browse.DecodeFilter(filter), scope)
 	if err != nil {
 		return q, err
 	}
@@ -148,7 +140,7 @@ func (h *Handler) find(ctx context.Context, caller *access.Principal, r *adminpb
 
 // load returns the entries' messages in the same order, without those that have left the query meanwhile.
 func (h *Handler) load(ctx context.Context, q browse.Query, entries []dal.Entry) ([]*dal.Message, error) {
-	messages, err := h.store.Messages(ctx, slice.Map(entries, func(e dal.Entry) string { return e.ID }))
+	messages, err := h.store.Messages(ctx, browse.IDs(entries))
 	messages = slices.DeleteFunc(messages, func(m *dal.Message) bool { return !q.Matches(m.Entry()) })
 	slices.SortFunc(messages, func(a, b *dal.Message) int { return dal.Span{}.Compare(a.Entry().Position, b.Entry().Position) })
 	return messages, err

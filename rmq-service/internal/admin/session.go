@@ -3,8 +3,6 @@ package admin
 import (
 	"context"
 
-	"github.com/reliable-message/rmq/rmq-api/shared/slice"
-	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
@@ -16,17 +14,12 @@ func (h *Handler) Login(ctx context.Context, r *adminpb.LoginRequest) (*adminpb.
 	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
 	defer cancel()
 	address := loginAddress(h.consoles, peerOf(ctx), r.ClientAddress)
-	var session access.Session
-	var err error
 	if r.Token != "" {
-		session, err = h.auth.LoginWithToken(ctx, r.Token, address)
-	} else {
-		session, err = h.auth.Login(ctx, r.Name, r.Password, address)
+		session, err := h.auth.LoginWithToken(ctx, r.Token, address)
+		return fault.Reply(h.faults, session, err)
 	}
-	if err != nil {
-		return fault.Reply[adminpb.Session](h.faults, nil, err)
-	}
-	return &adminpb.Session{Token: session.Token, ExpiresAt: session.ExpiresAt, Identity: encodeIdentity(session.Principal)}, nil
+	session, err := h.auth.Login(ctx, r.Name, r.Password, address)
+	return fault.Reply(h.faults, session, err)
 }
 
 // Logout implements AdminService.
@@ -39,7 +32,7 @@ func (h *Handler) Logout(ctx context.Context, r *adminpb.CallerRequest) (*adminp
 // WhoAmI implements AdminService.
 func (h *Handler) WhoAmI(ctx context.Context, r *adminpb.CallerRequest) (*adminpb.Identity, error) {
 	return serve(ctx, h, r.Token, func(_ context.Context, caller *access.Principal) (*adminpb.Identity, error) {
-		return encodeIdentity(caller), nil
+		return caller.Identity(), nil
 	})
 }
 
@@ -48,14 +41,4 @@ func (h *Handler) ChangePassword(ctx context.Context, r *adminpb.ChangePasswordR
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.Empty, error) {
 		return &adminpb.Empty{}, h.auth.ChangePassword(ctx, caller, r.Token, r.CurrentPassword, r.Password)
 	})
-}
-
-func encodeIdentity(caller *access.Principal) *adminpb.Identity {
-	identity := caller.Identity()
-	return &adminpb.Identity{
-		Kind: identity.Kind, Name: identity.Name, Roles: identity.Roles,
-		Grants: slice.Map(identity.Grants, func(g admin.Grant) *adminpb.Grant {
-			return &adminpb.Grant{Permission: string(g.Permission), Patterns: g.Patterns}
-		}),
-	}
 }

@@ -16,6 +16,7 @@ import (
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 // row is what the tests set of a message.
@@ -101,7 +102,7 @@ func TestListsAndCountsAgreeWithAPlainFilter(t *testing.T) {
 		matched := 0
 		for range 40 {
 			scope := admin.Grant{Patterns: pick(random, nil, []string{"pay*"}, []string{"pay1", "mail*"})}
-			f := admin.Filter{
+			f := Filter{
 				Key: pick(random, "", "", "", "k1"), State: pick(random, "", "", spec.Dead, spec.Done), ReasonGroup: pick(random, "", "", "closed #"),
 				From: pick(random, time.Time{}, time.UnixMilli(1010)), To: pick(random, time.Time{}, time.UnixMilli(1050)),
 			}
@@ -122,7 +123,7 @@ func TestListsAndCountsAgreeWithAPlainFilter(t *testing.T) {
 			require.NoError(t, err)
 			count, err := Count(t.Context(), store, q)
 			require.NoError(t, err)
-			require.Equal(t, admin.Count{Value: int64(len(want))}, count, "%v in %v", q, scope)
+			require.Equal(t, adminpb.Count{Value: int64(len(want))}, count, "%v in %v", q, scope)
 
 			oldestFirst := random.IntN(2) == 0
 			if !oldestFirst {
@@ -152,9 +153,9 @@ func TestAFloodHidesNothing(t *testing.T) {
 		require.NoError(t, err)
 		require.True(t, groups.Capped)
 		require.Equal(t, []string{fmt.Sprint("flood error # ", siftRows-1), "small rare 1"},
-			slice.Map(groups.Items, func(g admin.DeadGroup) string { return fmt.Sprint(g.Queue, " ", g.Reason, " ", g.Count) }))
+			slice.Map(groups.Items, func(g *adminpb.DeadGroup) string { return fmt.Sprint(g.Queue, " ", g.Reason, " ", g.Count) }))
 
-		rare, err := NewQuery(admin.Filter{ReasonGroup: "rare"}, admin.Grant{})
+		rare, err := NewQuery(Filter{ReasonGroup: "rare"}, admin.Grant{})
 		require.NoError(t, err)
 		first, err := Newest(t.Context(), store, rare, dal.Position{}, 10)
 		require.NoError(t, err)

@@ -8,6 +8,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 const (
@@ -22,23 +23,23 @@ const (
 )
 
 // Counts holds the groups that have a message.
-type Counts map[dal.Group]admin.Count
+type Counts map[dal.Group]adminpb.Count
 
 // Add returns the sum of two counts.
-func Add(a, b admin.Count) admin.Count {
-	return admin.Count{Value: a.Value + b.Value, Capped: a.Capped || b.Capped}
+func Add(a, b adminpb.Count) adminpb.Count {
+	return adminpb.Count{Value: a.Value + b.Value, Capped: a.Capped || b.Capped}
 }
 
 // Count counts a query's messages.
-func Count(ctx context.Context, store *dal.Store, q Query) (admin.Count, error) {
+func Count(ctx context.Context, store *dal.Store, q Query) (adminpb.Count, error) {
 	if q.direct() || q.Filter.ReasonGroup != "" {
 		return countBySample(ctx, store, q)
 	}
 	queues, err := store.EverDeclared(ctx, dal.KindQueue)
 	if err != nil {
-		return admin.Count{}, err
+		return adminpb.Count{}, err
 	}
-	var total admin.Count
+	var total adminpb.Count
 	queues = slices.DeleteFunc(append(queues, ""), func(name string) bool { return !q.wants(dal.Group{Queue: name, State: q.States[0]}) })
 	if slices.Contains(queues, "") && q.sifts(dal.Group{State: q.States[0]}) {
 		queues, q.Filter.Topic = queues[:len(queues)-1], cmp.Or(q.Filter.Topic, admin.EveryTopic)
@@ -51,12 +52,12 @@ func Count(ctx context.Context, store *dal.Store, q Query) (admin.Count, error) 
 		without = dal.Withdrawn
 	}
 	count, err := store.Count(ctx, queues, q.States, without, q.span(), maxCount+1)
-	return Add(total, admin.Count{Value: min(count, maxCount), Capped: count > maxCount}), err
+	return Add(total, adminpb.Count{Value: min(count, maxCount), Capped: count > maxCount}), err
 }
 
-func countBySample(ctx context.Context, store *dal.Store, q Query) (admin.Count, error) {
+func countBySample(ctx context.Context, store *dal.Store, q Query) (adminpb.Count, error) {
 	matches, capped, err := sample(ctx, store, q)
-	return admin.Count{Value: int64(len(matches)), Capped: capped}, err
+	return adminpb.Count{Value: int64(len(matches)), Capped: capped}, err
 }
 
 // CountAll roughly counts the messages of some queues. Refine makes some of the counts more exact.
@@ -86,9 +87,9 @@ func CountAll(ctx context.Context, store *dal.Store, scope admin.Grant, queues [
 }
 
 func (c Counts) sampleTopics(ctx context.Context, store *dal.Store, scope admin.Grant) error {
-	matches, capped, err := sample(ctx, store, Query{Filter: admin.Filter{Topic: admin.EveryTopic}, Scope: scope, States: spec.States()})
+	matches, capped, err := sample(ctx, store, Query{Filter: Filter{Topic: admin.EveryTopic}, Scope: scope, States: spec.States()})
 	for _, e := range matches {
-		c[e.Group] = Add(c[e.Group], admin.Count{Value: 1, Capped: capped})
+		c[e.Group] = Add(c[e.Group], adminpb.Count{Value: 1, Capped: capped})
 	}
 	return err
 }
@@ -144,7 +145,7 @@ func (c Counts) tally(ctx context.Context, store *dal.Store, groups []dal.Group,
 
 func (c Counts) note(tallies []dal.Tally, limit int) (rows int) {
 	for _, t := range tallies {
-		c[t.Group] = admin.Count{Value: min(t.Count, int64(limit)), Capped: t.Count > int64(limit)}
+		c[t.Group] = adminpb.Count{Value: min(t.Count, int64(limit)), Capped: t.Count > int64(limit)}
 		rows += int(c[t.Group].Value)
 	}
 	return rows

@@ -5,12 +5,11 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
-	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 const (
@@ -20,32 +19,31 @@ const (
 )
 
 // DeadGroups groups a query's newest dead messages by destination and masked reason, largest first.
-func DeadGroups(ctx context.Context, store *dal.Store, q Query) (admin.DeadGroups, error) {
+func DeadGroups(ctx context.Context, store *dal.Store, q Query) (*adminpb.DeadGroups, error) {
 	q.States = []spec.State{spec.Dead}
 	entries, capped, err := sample(ctx, store, q)
 	if err != nil {
-		return admin.DeadGroups{}, err
+		return nil, err
 	}
 	slices.SortFunc(entries, func(a, b dal.Entry) int { return q.span().Compare(a.Position, b.Position) })
-	var groups []admin.DeadGroup
-	places := map[admin.DeadGroup]int{}
+	var groups []*adminpb.DeadGroup
+	places := map[adminpb.DeadGroup]int{}
 	for _, e := range entries {
-		key := admin.DeadGroup{Queue: e.Queue, Reason: Mask(e.Reason)}
+		key := adminpb.DeadGroup{Queue: e.Queue, Reason: Mask(e.Reason)}
 		if e.Queue == "" {
 			key.Topic = e.Topic
 		}
-		at := time.UnixMilli(e.CreatedAt)
 		place, known := places[key]
 		if !known {
 			place, places[key] = len(groups), len(groups)
-			key.ExampleID, key.ExampleReason, key.LastAt = e.ID, e.Reason, at
-			groups = append(groups, key)
+			key.ExampleId, key.ExampleReason, key.LastAt = e.ID, e.Reason, e.CreatedAt
+			groups = append(groups, &key)
 		}
 		groups[place].Count++
-		groups[place].FirstAt = at
+		groups[place].FirstAt = e.CreatedAt
 	}
-	slices.SortStableFunc(groups, func(a, b admin.DeadGroup) int { return cmp.Compare(b.Count, a.Count) })
-	return admin.DeadGroups{Items: groups[:min(len(groups), maxDeadGroups)], Capped: capped || len(groups) > maxDeadGroups}, nil
+	slices.SortStableFunc(groups, func(a, b *adminpb.DeadGroup) int { return cmp.Compare(b.Count, a.Count) })
+	return &adminpb.DeadGroups{Items: groups[:min(len(groups), maxDeadGroups)], Capped: capped || len(groups) > maxDeadGroups}, nil
 }
 
 // Mask replaces each word that holds a digit, such as an id, an amount or an address, with "#".

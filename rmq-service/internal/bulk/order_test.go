@@ -13,13 +13,14 @@ import (
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 // sendInOrder confirms count messages on two keys of an ordered queue, in one millisecond. Their ids are in no order.
-func (r *rig) sendInOrder(count int) (ids []string) {
-	r.t.Helper()
-	_, _, err := r.store.DeclareQueue(r.t.Context(), spec.Queue{Name: "ordered", Ordered: true}.Patch(), false)
-	require.NoError(r.t, err)
+func (f *fixture) sendInOrder(count int) (ids []string) {
+	f.t.Helper()
+	_, _, err := f.store.DeclareQueue(f.t.Context(), spec.Queue{Name: "ordered", Ordered: true}.Patch(), false)
+	require.NoError(f.t, err)
 	var prepares, confirms []dal.Op
 	for i, n := range rand.New(rand.NewPCG(1, 2)).Perm(count) {
 		id := fmt.Sprintf("o%04d", n)
@@ -28,26 +29,26 @@ func (r *rig) sendInOrder(count int) (ids []string) {
 	}
 	slices.Reverse(prepares)
 	for part := range slices.Chunk(prepares, count/2) {
-		r.do(part...)
-		r.clock.Add(1)
+		f.do(part...)
+		f.clock.Add(1)
 	}
-	r.do(confirms...)
+	f.do(confirms...)
 	return ids
 }
 
 // drain pulls and acknowledges the ordered queue, and returns the ids of each key in the order of their delivery.
-func (r *rig) drain() map[string][]string {
-	r.t.Helper()
+func (f *fixture) drain() map[string][]string {
+	f.t.Helper()
 	delivered := map[string][]string{}
 	for {
-		changes, err := r.store.Pull(r.t.Context(), dal.Pull{Queue: "ordered", Capacity: dal.Capacity{Count: 10, Bytes: 1 << 20}})
-		require.NoError(r.t, err)
+		changes, err := f.store.Pull(f.t.Context(), dal.Pull{Queue: "ordered", Capacity: dal.Capacity{Count: 10, Bytes: 1 << 20}})
+		require.NoError(f.t, err)
 		if len(changes) == 0 {
 			return delivered
 		}
 		for _, c := range changes {
 			delivered[c.After.Key] = append(delivered[c.After.Key], c.After.ID)
-			r.do(dal.Op{Verb: dal.Ack, ID: c.After.ID})
+			f.do(dal.Op{Verb: dal.Ack, ID: c.After.ID})
 		}
 	}
 }
@@ -55,49 +56,49 @@ func (r *rig) drain() map[string][]string {
 func TestADiscardLetsNoMessageOfAKeyGoOutBeforeItsTurn(t *testing.T) {
 	t.Parallel()
 	daltest.Each(t, func(t *testing.T, url string) {
-		r := newRig(t, url, 0)
-		r.sendInOrder(20)
-		held, err := r.store.Pull(t.Context(), dal.Pull{Queue: "ordered", Capacity: dal.Capacity{Count: 10, Bytes: 1 << 20}})
+		f := newFixture(t, url, 0)
+		f.sendInOrder(20)
+		held, err := f.store.Pull(t.Context(), dal.Pull{Queue: "ordered", Capacity: dal.Capacity{Count: 10, Bytes: 1 << 20}})
 		require.NoError(t, err)
 		require.Len(t, held, 2)
 
-		id := r.start(Request{Action: admin.BulkDiscard, Rate: stepsPerSecond})
+		id := f.start(&adminpb.BulkRequest{Action: admin.BulkDiscard, Rate: stepsPerSecond})
 		for range 25 {
-			r.after(time.Second/stepsPerSecond, id)
-			require.Empty(t, r.drain())
+			f.after(time.Second/stepsPerSecond, id)
+			require.Empty(t, f.drain())
 		}
-		require.Equal(t, "done: 20 changed and 0 skipped of 20", r.after(time.Second, id))
+		require.Equal(t, "done: 20 changed and 0 skipped of 20", f.after(time.Second, id))
 	})
 }
 
 func TestADiscardWithALimitTakesTheOldestOfAKey(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, daltest.URL(t, daltest.SQLite), 0)
-	_, _, err := r.store.DeclareQueue(t.Context(), spec.Queue{Name: "ordered", Ordered: true}.Patch(), false)
+	f := newFixture(t, daltest.URL(t, daltest.SQLite), 0)
+	_, _, err := f.store.DeclareQueue(t.Context(), spec.Queue{Name: "ordered", Ordered: true}.Patch(), false)
 	require.NoError(t, err)
 	for _, id := range []string{"a", "b", "c", "d", "e"} {
-		r.do(dal.StoreOp(dal.Send, &spec.Message{ID: id, Queue: "ordered", Key: "k", Body: []byte("x")}))
+		f.do(dal.StoreOp(dal.Send, &spec.Message{ID: id, Queue: "ordered", Key: "k", Body: []byte("x")}))
 	}
-	require.Equal(t, "done: 3 changed and 0 skipped of 3", r.after(time.Second, r.start(Request{Action: admin.BulkDiscard, Limit: 3})))
-	require.Equal(t, map[string][]string{"k": {"d", "e"}}, r.drain())
+	require.Equal(t, "done: 3 changed and 0 skipped of 3", f.after(time.Second, f.start(&adminpb.BulkRequest{Action: admin.BulkDiscard, Limit: 3})))
+	require.Equal(t, map[string][]string{"k": {"d", "e"}}, f.drain())
 }
 
 func TestAReplayKeepsTheOrderOfTheConfirms(t *testing.T) {
 	t.Parallel()
 	for _, kind := range daltest.Kinds() {
 		for _, rate := range []float64{0, 3 * stepsPerSecond} { // in one step, and in many
-			r := newRig(t, daltest.URL(t, kind), 0)
+			f := newFixture(t, daltest.URL(t, kind), 0)
 			want := map[string][]string{}
-			for i, id := range r.sendInOrder(20) {
+			for i, id := range f.sendInOrder(20) {
 				want[fmt.Sprint(i%2)] = append(want[fmt.Sprint(i%2)], id)
 			}
-			r.after(time.Second, r.start(Request{Action: admin.BulkDiscard}))
-			id := r.start(Request{Action: admin.BulkReplay, Filter: admin.Filter{State: spec.Discarded}, Rate: rate})
+			f.after(time.Second, f.start(&adminpb.BulkRequest{Action: admin.BulkDiscard}))
+			id := f.start(&adminpb.BulkRequest{Action: admin.BulkReplay, Filter: &adminpb.Filter{State: string(spec.Discarded)}, Rate: rate})
 			for range 20 {
-				r.after(time.Second, id)
+				f.after(time.Second, id)
 			}
-			require.Equal(t, "done: 20 changed and 0 skipped of 20", r.after(time.Second, id))
-			require.Equal(t, want, r.drain())
+			require.Equal(t, "done: 20 changed and 0 skipped of 20", f.after(time.Second, id))
+			require.Equal(t, want, f.drain())
 		}
 	}
 }
@@ -105,11 +106,11 @@ func TestAReplayKeepsTheOrderOfTheConfirms(t *testing.T) {
 func TestAReplayLeavesAloneWhatItsProducerCalledOff(t *testing.T) {
 	t.Parallel()
 	daltest.Each(t, func(t *testing.T, url string) {
-		r := newRig(t, url, 2)
-		r.do(dal.StoreOp(dal.Send, &spec.Message{ID: "off", Queue: "q", Body: []byte("x"), Delay: time.Hour}), dal.Op{Verb: dal.Cancel, ID: "off"})
-		r.after(time.Second, r.start(Request{Action: admin.BulkDiscard}))
-		id := r.start(Request{Action: admin.BulkReplay, Filter: admin.Filter{State: spec.Discarded}})
-		require.Equal(t, "done: 2 changed and 0 skipped of 2", r.after(time.Second, id))
-		require.Equal(t, spec.Discarded, r.message("off").State)
+		f := newFixture(t, url, 2)
+		f.do(dal.StoreOp(dal.Send, &spec.Message{ID: "off", Queue: "q", Body: []byte("x"), Delay: time.Hour}), dal.Op{Verb: dal.Cancel, ID: "off"})
+		f.after(time.Second, f.start(&adminpb.BulkRequest{Action: admin.BulkDiscard}))
+		id := f.start(&adminpb.BulkRequest{Action: admin.BulkReplay, Filter: &adminpb.Filter{State: string(spec.Discarded)}})
+		require.Equal(t, "done: 2 changed and 0 skipped of 2", f.after(time.Second, id))
+		require.Equal(t, spec.Discarded, f.message("off").State)
 	})
 }

@@ -84,16 +84,15 @@ func (j *Jobs) Advance(ctx context.Context) (time.Duration, error) {
 }
 
 func (j *Jobs) step(ctx context.Context, job *jobs.Job) error {
-	var o order
+	var r request
 	var p progress
-	if err := cmp.Or(json.Unmarshal(job.Request, &o), json.Unmarshal(job.Progress, &p)); err != nil {
+	if err := cmp.Or(json.Unmarshal(job.Request, &r), json.Unmarshal(job.Progress, &p)); err != nil {
 		return err
 	}
-	o.Query.WithoutCalledOff = o.Action == admin.BulkReplay
 	began := j.store.Now()
 	if len(p.Pending) == 0 && !p.Last {
 		var err error
-		if p, err = j.pick(ctx, o, p, job.Changed+job.Skipped+p.Kept); err != nil {
+		if p, err = j.pick(ctx, r, p, job.Changed+job.Skipped+p.Kept); err != nil {
 			return err
 		}
 	}
@@ -101,69 +100,67 @@ func (j *Jobs) step(ctx context.Context, job *jobs.Job) error {
 	if claimed, err := j.jobs.Save(ctx, job, true); err != nil || !claimed {
 		return err
 	}
-	if err := j.apply(ctx, job, o, &p); err != nil {
+	if err := j.apply(ctx, job, r, &p); err != nil {
 		return err
 	}
 	if p.Last && p.Kept > 0 {
 		p = progress{Pending: p.Pending, SecondPass: new(p.After)}
 	}
 	job.DueAt = began
-	if o.Rate > 0 && !p.Last {
-		job.DueAt += int64(float64(len(p.Pending)) / o.Rate * 1000)
+	if r.Rate > 0 && !p.Last {
+		job.DueAt += int64(float64(len(p.Pending)) / r.Rate * 1000)
 	}
 	p.Pending = nil
 	job.Progress = encode(p)
 	if !p.Last {
 		return j.save(ctx, job, "")
 	}
-	if !o.Total.Capped { // what was counted and never met had moved on
-		job.Skipped = max(job.Skipped, o.Total.Value-job.Changed)
+	if !r.Total.Capped { // what was counted and never met had moved on
+		job.Skipped = max(job.Skipped, r.Total.Value-job.Changed)
 	}
 	return j.save(ctx, job, spec.JobDone)
 }
 
 // pick chooses the messages of the next step.
-func (j *Jobs) pick(ctx context.Context, o order, p progress, tried int64) (progress, error) {
+func (j *Jobs) pick(ctx context.Context, r request, p progress, tried int64) (progress, error) {
 	size := int64(stepSize)
-	if o.Rate > 0 {
-		size = max(1, min(size, int64(o.Rate/stepsPerSecond)))
+	if r.Rate > 0 {
+		size = max(1, min(size, int64(r.Rate/stepsPerSecond)))
 	}
-	if o.Limit > 0 {
-		size = min(size, o.Limit-tried)
+	if r.Limit > 0 {
+		size = min(size, r.Limit-tried)
 	}
-	page, err := browse.Oldest(ctx, j.store, o.Query, p.After, int(size))
+	page, err := browse.Oldest(ctx, j.store, r.messages(), p.After, int(size))
 	if err != nil {
 		return p, err
 	}
-	if end := p.SecondPass; end != nil && o.Limit > 0 {
+	if end := p.SecondPass; end != nil && r.Limit > 0 {
 		beyond := func(e dal.Entry) bool { return dal.Span{OldestFirst: true}.Compare(e.Position, *end) > 0 }
 		if i := slices.IndexFunc(page.Entries, beyond); i >= 0 {
 			page.Entries, page.More = page.Entries[:i], false
 		}
 	}
-	if p.Pending, p.Again = browse.IDs(page.Entries), false; o.Action == admin.BulkReplay {
-		p.Pending, p.Again, err = browse.InConfirmOrder(ctx, j.store, o.Query, p.After, page.Entries)
+	if p.Pending, p.Again = browse.IDs(page.Entries), false; r.Action == admin.BulkReplay {
+		p.Pending, p.Again, err = browse.InConfirmOrder(ctx, j.store, r.messages(), p.After, page.Entries)
 	}
 	if !p.Again {
 		p.After = page.Next
 	}
-	p.Last = (!page.More && !p.Again) || (o.Limit > 0 && tried+int64(len(p.Pending)) >= o.Limit)
+	p.Last = (!page.More && !p.Again) || (r.Limit > 0 && tried+int64(len(p.Pending)) >= r.Limit)
 	return p, err
 }
 
 // apply changes messages, and adds the outcomes to the job's counts. After an error the whole step is repeated.
-func (j *Jobs) apply(ctx context.Context, job *jobs.Job, o order, p *progress) error {
+func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress) error {
 	ids := p.Pending
-	verb := map[string]dal.Verb{
-		admin.BulkReplay: dal.Resend, admin.BulkRetry: dal.Resend, admin.BulkRecheck: dal.Recheck, admin.BulkDiscard: dal.Discard,
-	}[o.Action]
-	if verb == 0 {
-		return spec.Invalid.Errorf("this release does not know the action %q", o.Action)
+	verb, err := r.verb()
+	if err != nil {
+		return err
 	}
-	reason := strings.TrimSpace(o.Reason + " (job " + job.ID + ")")
+	reason := strings.TrimSpace(r.Reason + " (job " + job.ID + ")")
 	ops := make([]dal.Op, len(ids))
 	for i, id := range ids {
-		ops[i] = dal.Op{Verb: verb, ID: id, Actor: job.CreatedBy, Reason: reason, UnchangedSince: o.Query.AsOf, KeepFirst: p.SecondPass == nil}
+		ops[i] = dal.Op{Verb: verb, ID: id, Actor: job.CreatedBy, Reason: reason, UnchangedSince: r.Query.AsOf, KeepFirst: p.SecondPass == nil}
 	}
 	var refused []string
 	var remark string
