@@ -14,48 +14,47 @@ type alert struct {
 	Link, LinkText    string
 }
 
-func (v *visit) warnings(o admin.Overview) []alert {
-	return slice.Map(o.Warnings, func(w admin.Warning) alert {
-		t := alert{Tone: red, Title: v.Or("warning."+w.Code, w.Text, "Queue", w.Queue), Text: v.Or("warning."+w.Code+".hint", w.Text)}
-		if w.Queue != "" {
-			t.Tone, t.Link, t.LinkText = amber, pathTo("/queues", w.Queue), v.T("alert.open_queue")
-		}
-		return t
-	})
+// wordAlerts words the service's warnings, and then what is stuck.
+func wordAlerts(d *display, warnings []admin.Warning, found []admin.Alert) []alert {
+	return append(
+		slice.Map(warnings, func(w admin.Warning) alert { return wordWarning(d, w) }),
+		slice.Map(found, func(a admin.Alert) alert { return wordAlert(d, a) })...)
 }
 
-// stuck words what is stuck, with a link to where it is resolved.
-func (v *visit) stuck(o admin.Overview) ([]alert, error) {
-	found, err := admin.FindAlerts(v.ctx(), v.service.Admin, v.token, o)
-	return slice.Map(found, v.wordAlert), err
+func wordWarning(d *display, w admin.Warning) alert {
+	a := alert{Tone: red, Title: d.Or("warning."+w.Code, w.Text, "Queue", w.Queue), Text: d.Or("warning."+w.Code+".hint", w.Text)}
+	if w.Queue != "" {
+		a.Tone, a.Link, a.LinkText = amber, pathTo("/queues", w.Queue), d.T("alert.open_queue")
+	}
+	return a
 }
 
-func (v *visit) wordAlert(found admin.Alert) alert {
+func wordAlert(d *display, found admin.Alert) alert {
 	q := found.Queue
-	t := alert{Tone: amber, Link: pathTo("/queues", q.Name), LinkText: v.T("alert.open_queue")}
+	a := alert{Tone: amber, Link: pathTo("/queues", q.Name), LinkText: d.T("alert.open_queue")}
 	switch found.Kind {
 	case admin.AlertNeedsPerson:
-		return v.waitsForPerson(found)
+		return waitsForPerson(d, found)
 	case admin.AlertPaused:
-		t.Title, t.Text = v.T("alert.paused", "Queue", q.Name), v.counted("alert.paused.waiting", q.Counts[spec.Ready])
+		a.Title, a.Text = d.T("alert.paused", "Queue", q.Name), d.counted("alert.paused.waiting", q.Counts[spec.Ready])
 	case admin.AlertUnattended:
-		t.Title, t.Text = v.T("alert.unattended", "Queue", q.Name), v.N("alert.unattended.waiting", q.Broker.Depth)
+		a.Title, a.Text = d.T("alert.unattended", "Queue", q.Name), d.N("alert.unattended.waiting", q.Broker.Depth)
 	case admin.AlertStalled:
-		t.Link, t.LinkText = messageLink(q.OldestWaitingID), v.T("alert.open_oldest")
-		t.Title = v.T("alert.stalled", "Queue", q.Name, "Span", v.Span(v.now.Sub(q.OldestWaitingAt)))
-		t.Text = cmp.Or(when(found.Reason != "", v.T("message.reason", "Reason", found.Reason)), v.nextText(found.Next))
+		a.Link, a.LinkText = messageLink(q.OldestWaitingID), d.T("alert.open_oldest")
+		a.Title = d.T("alert.stalled", "Queue", q.Name, "Span", d.Span(d.now.Sub(q.OldestWaitingAt)))
+		a.Text = cmp.Or(when(found.Reason != "", d.T("message.reason", "Reason", found.Reason)), d.nextText(found.Next))
 	}
-	return t
+	return a
 }
 
-func (v *visit) waitsForPerson(found admin.Alert) alert {
+func waitsForPerson(d *display, found admin.Alert) alert {
 	q, state, filter := found.Queue, found.State, found.Filter()
-	t := alert{Tone: stateTone(state), Link: filterLink("/messages", filter), LinkText: v.T("alert.review")}
+	a := alert{Tone: stateTone(state), Link: filterLink("/messages", filter), LinkText: d.T("alert.review")}
 	if state == spec.Dead {
 		filter.State = ""
-		t.Link = filterLink("/dead", filter)
+		a.Link = filterLink("/dead", filter)
 	}
-	t.Title = v.counted("alert."+string(state)+when(q.Name == "", ".topics"), q.Counts[state], "Queue", q.Name)
-	t.Text = when(found.Reason != "", v.T("alert.reason", "Reason", found.Reason))
-	return t
+	a.Title = d.counted("alert."+string(state)+when(q.Name == "", ".topics"), q.Counts[state], "Queue", q.Name)
+	a.Text = when(found.Reason != "", d.T("alert.reason", "Reason", found.Reason))
+	return a
 }

@@ -17,19 +17,25 @@ const (
 	expired = -time.Second
 )
 
-func (v *visit) cookie(name string) string {
-	cookie, err := v.r.Cookie(name)
+// cookies reads those of a request, and sets those of its answer.
+type cookies struct {
+	w http.ResponseWriter
+	r *http.Request
+}
+
+func (c cookies) get(name string) string {
+	cookie, err := c.r.Cookie(name)
 	if err != nil {
 		return ""
 	}
 	return cookie.Value
 }
 
-// setCookie believes X-Forwarded-Proto from anyone: it can only make the sender's own cookie stricter.
-func (v *visit) setCookie(name, value string, life time.Duration) {
-	http.SetCookie(v.w, &http.Cookie{ //nolint:gosec // Secure wherever there is TLS
+// set believes X-Forwarded-Proto from anyone: it can only make the sender's own cookie stricter.
+func (c cookies) set(name, value string, life time.Duration) {
+	http.SetCookie(c.w, &http.Cookie{ //nolint:gosec // Secure wherever there is TLS
 		Name: name, Value: value, Path: "/", MaxAge: int(life / time.Second), HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: v.r.TLS != nil || v.r.Header.Get("X-Forwarded-Proto") == "https",
+		Secure: c.r.TLS != nil || c.r.Header.Get("X-Forwarded-Proto") == "https",
 	})
 }
 
@@ -41,33 +47,23 @@ type flash struct {
 
 const failedMark = "!"
 
-func (v *visit) leaveFlash(f flash) {
+func (c cookies) leaveFlash(f flash) {
 	value := base64.RawURLEncoding.EncodeToString([]byte(f.Text))
 	if f.Failed {
 		value = failedMark + value
 	}
-	v.setCookie(flashCookie, value, time.Minute)
+	c.set(flashCookie, value, time.Minute)
 }
 
-func (v *visit) takeFlash() {
-	value, failed := strings.CutPrefix(v.cookie(flashCookie), failedMark)
+func (c cookies) takeFlash() flash {
+	value, failed := strings.CutPrefix(c.get(flashCookie), failedMark)
 	if value == "" {
-		return
+		return flash{}
 	}
-	v.setCookie(flashCookie, "", expired)
-	if text, err := base64.RawURLEncoding.DecodeString(value); err == nil {
-		v.flash = flash{Text: string(text), Failed: failed}
+	c.set(flashCookie, "", expired)
+	text, err := base64.RawURLEncoding.DecodeString(value)
+	if err != nil {
+		return flash{}
 	}
-}
-
-func (v *visit) savePreferences() error {
-	const year = 365 * 24 * time.Hour
-	if v.form.Has("language") {
-		v.setCookie(languageCookie, v.catalog.Pick(v.form.Get("language")).Tag, year)
-	}
-	switch theme := v.form.Get("theme"); theme {
-	case "light", "dark", "auto":
-		v.setCookie(themeCookie, theme, year)
-	}
-	return v.redirect(v.back())
+	return flash{Text: string(text), Failed: failed}
 }

@@ -18,6 +18,8 @@ const localTime = "2006-01-02T15:04"
 // form is what was typed. Its fields are named as in the HTTP API, so an error's field finds its input.
 type form struct {
 	url.Values
+	*display
+	sealer *sealer
 	// unreadable is the first field that could not be parsed.
 	unreadable error
 	// fault is why the form was refused.
@@ -56,107 +58,67 @@ func (f *form) fill(pairs ...string) {
 	}
 }
 
-func (v *visit) invalid(field, key string) error {
-	return &spec.Error{Code: spec.Invalid, Field: field, Message: v.T(key)}
+func (f *form) invalid(field, key string) error {
+	return &spec.Error{Code: spec.Invalid, Field: field, Message: f.T(key)}
 }
 
 // expect notes that a field is unreadable, unless it is empty or was read.
-func (v *visit) expect(read bool, field, key string) {
-	if !read && v.form.text(field) != "" {
-		v.form.unreadable = cmp.Or(v.form.unreadable, v.invalid(field, key))
+func (f *form) expect(read bool, field, key string) {
+	if !read && f.text(field) != "" {
+		f.unreadable = cmp.Or(f.unreadable, f.invalid(field, key))
 	}
 }
 
 // readCount refuses a typed 0, which the service would take for an empty field.
-func (v *visit) readCount(field string) int64 {
-	n, err := strconv.ParseInt(v.form.text(field), 10, 64)
-	v.expect(err == nil, field, "invalid.integer")
-	v.expect(n > 0, field, "invalid.positive")
+func (f *form) readCount(field string) int64 {
+	n, err := strconv.ParseInt(f.text(field), 10, 64)
+	f.expect(err == nil, field, "invalid.integer")
+	f.expect(n > 0, field, "invalid.positive")
 	return n
 }
 
-func (v *visit) readFloat(field string) float64 {
-	n, err := strconv.ParseFloat(v.form.text(field), 64)
-	v.expect(err == nil && !math.IsNaN(n) && !math.IsInf(n, 0), field, "invalid.number")
+func (f *form) readFloat(field string) float64 {
+	n, err := strconv.ParseFloat(f.text(field), 64)
+	f.expect(err == nil && !math.IsNaN(n) && !math.IsInf(n, 0), field, "invalid.number")
 	return n
 }
 
 // readDuration refuses a typed 0, as readCount does.
-func (v *visit) readDuration(field string) spec.Duration {
+func (f *form) readDuration(field string) spec.Duration {
 	var d spec.Duration
-	v.expect(d.UnmarshalText([]byte(v.form.text(field))) == nil, field, "invalid.duration")
-	v.expect(d > 0, field, "invalid.positive")
+	f.expect(d.UnmarshalText([]byte(f.text(field))) == nil, field, "invalid.duration")
+	f.expect(d > 0, field, "invalid.positive")
 	return d
 }
 
 // readDurations never returns nil: an empty list is a choice, and not the default.
-func (v *visit) readDurations(field string) []spec.Duration {
-	words := v.form.words(field)
+func (f *form) readDurations(field string) []spec.Duration {
+	words := f.words(field)
 	list := make([]spec.Duration, len(words))
 	for i, word := range words {
-		v.expect(list[i].UnmarshalText([]byte(word)) == nil, field, "invalid.duration")
+		f.expect(list[i].UnmarshalText([]byte(word)) == nil, field, "invalid.duration")
 	}
 	return list
 }
 
-func (v *visit) readTime(field string) time.Time {
-	t, ok := v.parseTime(v.form.text(field))
-	v.expect(ok, field, "invalid.time")
+func (f *form) readTime(field string) time.Time {
+	t, ok := f.parseTime(f.text(field))
+	f.expect(ok, field, "invalid.time")
 	return t
 }
 
-// parseTime reads a time as addresses have it, or as it is typed, in the viewer's zone.
-func (v *visit) parseTime(text string) (time.Time, bool) {
-	for _, layout := range []string{time.RFC3339, localTime, localTime + ":05"} {
-		if t, err := time.ParseInLocation(layout, text, v.zone); err == nil {
-			return t, true
-		}
-	}
-	return time.Time{}, false
-}
-
 // shownValue is what an input starts with. A secret is never sent back.
-func (v *visit) shownValue(f field) string {
-	value := v.form.Get(f.Name)
-	switch f.Type {
+func (f *form) shownValue(in field) string {
+	value := f.Get(in.Name)
+	switch in.Type {
 	case "password":
 		return ""
 	case "datetime-local":
-		if t, ok := v.parseTime(value); ok {
-			return strings.TrimSuffix(t.In(v.zone).Format(localTime+":05"), ":00")
+		if t, ok := f.parseTime(value); ok {
+			return strings.TrimSuffix(t.In(f.zone).Format(localTime+":05"), ":00")
 		}
 	}
 	return value
-}
-
-// subject is the name of what a form saves: the path's, or the typed one of something new.
-func (v *visit) subject() string { return cmp.Or(v.name, v.form.text("name")) }
-
-// version is that of the settings which a form was filled from. Something new has the empty one,
-// so that its form replaces nothing that already has its name.
-func (v *visit) version() *string { return new(when(v.name != "", v.form.Get("version"))) }
-
-func (v *visit) readCheck() spec.Check {
-	return spec.Check{
-		Endpoint: v.readEndpoint("check"), After: v.readDuration("check.after"),
-		Timeout: v.readDuration("check.timeout"), MaxAttempts: int(v.readCount("check.max_attempts")),
-	}
-}
-
-func (v *visit) readEndpoint(parent string) spec.Endpoint {
-	v.expect(!v.form.ticked(parent+".remove_secret"), parent+".secret", "invalid.secret_and_removal")
-	return spec.Endpoint{
-		URL: v.form.text(parent + ".url"), Secret: v.form.Get(parent + ".secret"), RemoveSecret: v.form.ticked(parent + ".remove_secret"),
-	}
-}
-
-func (f *form) fillCheck(c spec.Check) {
-	f.fillEndpoint("check", c.Endpoint)
-	f.fill("check.after", c.After.String(), "check.timeout", c.Timeout.String(), "check.max_attempts", strconv.Itoa(c.MaxAttempts))
-}
-
-func (f *form) fillEndpoint(parent string, e spec.Endpoint) {
-	f.fill(parent+".url", e.URL, parent+".has_secret", tick(e.HasSecret))
 }
 
 // tick returns the value of a box.

@@ -6,9 +6,21 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
+
+// jobArea starts, follows and stops bulk jobs.
+type jobArea struct{ service *backend.Client }
+
+func (a jobArea) mount(c *console) {
+	c.private("GET /jobs", a.list)
+	c.private("GET /new/job", a.plan)
+	c.private("POST /new/job", a.start)
+	c.private("GET /jobs/{id}", a.show)
+	c.private("POST /jobs/{id}/stop", a.stop)
+}
 
 // bulkActions lists what can be done to a filter's messages, the gentlest first.
 func bulkActions(f admin.Filter) []string {
@@ -18,67 +30,67 @@ func bulkActions(f admin.Filter) []string {
 	})
 }
 
-// planJob counts what an action would change, and offers to start it.
-func (v *visit) planJob() error {
-	filter := v.readFilter()
+// plan counts what an action would change, and offers to start it.
+func (a jobArea) plan(r *request) error {
+	filter := readFilter(r)
 	actions := bulkActions(filter)
 	if len(actions) == 0 {
-		return spec.Invalid.Errorf("%s", v.T("job.no_action"))
+		return spec.Invalid.Errorf("%s", r.T("job.no_action"))
 	}
-	if v.form.unreadable != nil && v.form.fault == nil {
-		return v.form.unreadable
+	if r.form.unreadable != nil && r.form.fault == nil {
+		return r.form.unreadable
 	}
-	if v.form.Get("action") == "" {
-		v.form.Set("action", actions[0])
+	if r.form.Get("action") == "" {
+		r.form.Set("action", actions[0])
 	}
-	action := v.form.Get("action")
-	reply, err := v.service.Admin.CountJob(v.ctx(), &adminpb.BulkRequest{Token: v.token, Action: action, Filter: filter.Encode()})
+	action := r.form.Get("action")
+	reply, err := a.service.Admin.CountJob(r.ctx(), &adminpb.BulkRequest{Token: r.token, Action: action, Filter: filter.Encode()})
 	if err != nil {
 		return err
 	}
 	count := admin.DecodeBulkCount(reply)
-	v.form.Set("as_of", count.AsOf.Format(time.RFC3339Nano))
-	return v.render(v.planPage(action, filter, count.Count))
+	r.form.Set("as_of", count.AsOf.Format(time.RFC3339Nano))
+	return r.render(planPage(r, action, filter, count.Count))
 }
 
-func (v *visit) startJob() error {
-	request := &adminpb.BulkRequest{
-		Token: v.token, Action: v.form.Get("action"), Filter: v.readFilter().Encode(),
-		Limit: v.readCount("limit"), Rate: v.readFloat("rate"), Reason: v.form.text("reason"), AsOf: wire.EncodeTime(v.readTime("as_of")),
+func (a jobArea) start(r *request) error {
+	bulk := &adminpb.BulkRequest{
+		Token: r.token, Action: r.form.Get("action"), Filter: readFilter(r).Encode(),
+		Limit: r.form.readCount("limit"), Rate: r.form.readFloat("rate"), Reason: r.form.text("reason"), AsOf: wire.EncodeTime(r.form.readTime("as_of")),
 	}
-	if v.form.unreadable != nil {
-		return v.refuse(v.form.unreadable, v.planJob)
+	if r.form.unreadable != nil {
+		return r.refuse(r.form.unreadable, a.plan)
 	}
-	job, err := v.service.Admin.StartJob(v.ctx(), request)
+	job, err := a.service.Admin.StartJob(r.ctx(), bulk)
 	if err != nil {
-		return v.refuse(err, v.planJob)
+		return r.refuse(err, a.plan)
 	}
-	return v.done(pathTo("/jobs", job.Id), v.T("flash.job_started"))
+	return r.done(pathTo("/jobs", job.Id), r.T("flash.job_started"))
 }
 
-func (v *visit) listJobs() error {
-	reply, err := v.service.Admin.ListJobs(v.ctx(), v.paging())
-	if err != nil {
-		return err
-	}
-	return v.render(v.jobsPage(admin.DecodePage(reply, admin.DecodeJob)))
-}
-
-func (v *visit) job() *adminpb.JobRequest {
-	return &adminpb.JobRequest{Token: v.token, JobId: v.r.PathValue("id")}
-}
-
-func (v *visit) showJob() error {
-	job, err := v.service.Admin.GetJob(v.ctx(), v.job())
+func (a jobArea) list(r *request) error {
+	reply, err := a.service.Admin.ListJobs(r.ctx(), r.paging())
 	if err != nil {
 		return err
 	}
-	return v.render(v.jobPage(admin.DecodeJob(job)))
+	return r.render(jobsPage(r, admin.DecodePage(reply, admin.DecodeJob)))
 }
 
-func (v *visit) stopJob() error {
-	_, err := v.service.Admin.StopJob(v.ctx(), v.job())
-	return v.acted(err, pathTo("/jobs", v.r.PathValue("id")), v.T("flash.job_stopped"))
+func jobRequest(r *request) *adminpb.JobRequest {
+	return &adminpb.JobRequest{Token: r.token, JobId: r.http.PathValue("id")}
+}
+
+func (a jobArea) show(r *request) error {
+	job, err := a.service.Admin.GetJob(r.ctx(), jobRequest(r))
+	if err != nil {
+		return err
+	}
+	return r.render(jobPage(r, admin.DecodeJob(job)))
+}
+
+func (a jobArea) stop(r *request) error {
+	_, err := a.service.Admin.StopJob(r.ctx(), jobRequest(r))
+	return r.acted(err, pathTo("/jobs", r.http.PathValue("id")), r.T("flash.job_stopped"))
 }
 
 func jobTone(state string) string {
@@ -99,22 +111,4 @@ func jobPercent(j admin.Job) int64 {
 		return 100
 	}
 	return min(100*(j.Changed+j.Skipped)/max(j.Total.Value, 1), 99)
-}
-
-// filterTags words each condition of a filter.
-func (v *visit) filterTags(f admin.Filter) []string {
-	var list []string
-	for _, pair := range [][2]string{
-		{v.T("column.id"), f.ID}, {v.T("column.key"), f.Key}, {v.T("column.queue"), f.Queue}, {v.T("column.topic"), f.Topic},
-		{v.T("column.state"), when(f.State != "", v.stateName(f.State))}, {v.T("column.reason"), f.ReasonGroup},
-		{v.T("filter.from"), when(!f.From.IsZero(), v.clock(f.From))}, {v.T("filter.to"), when(!f.To.IsZero(), v.clock(f.To))},
-	} {
-		if pair[1] != "" {
-			list = append(list, v.T("filter.tag", "Name", pair[0], "Value", pair[1]))
-		}
-	}
-	if len(list) == 0 {
-		return []string{v.T("filter.everything")}
-	}
-	return list
 }

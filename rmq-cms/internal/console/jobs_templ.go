@@ -13,7 +13,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
-func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) templ.Component {
+func planPage(r *request, action string, filter admin.Filter, count admin.Count) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -47,15 +47,15 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.proof().Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = proof(r).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.keep("action", "id", "key", "queue", "topic", "state", "from", "to", "reason_group", "as_of").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = r.form.keep("action", "id", "key", "queue", "topic", "state", "from", "to", "reason_group", "as_of").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.refusal().Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = r.form.refusal().Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -64,7 +64,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var3 string
-			templ_7745c5c3_Var3, templ_7745c5c3_Err = templruntime.NewAttributeExpression(v.T("column.action")).Resolve(ctx)
+			templ_7745c5c3_Var3, templ_7745c5c3_Err = templruntime.NewAttributeExpression(r.T("column.action")).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 17, Col: 55}
 			}
@@ -117,7 +117,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var5 string
-				templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("bulk." + other))
+				templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("bulk." + other))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 19, Col: 120}
 				}
@@ -135,7 +135,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var6 string
-			templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(v.counted("job.matches", count))
+			templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(r.counted("job.matches", count))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 24, Col: 72}
 			}
@@ -148,7 +148,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var7 string
-			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("bulk." + action + ".hint"))
+			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("bulk." + action + ".hint"))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 25, Col: 56}
 			}
@@ -160,7 +160,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = tags(v.filterTags(filter)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tags(filterTags(r, filter)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -182,7 +182,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var9 string
-			templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("job.see_messages"))
+			templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("job.see_messages"))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 29, Col: 89}
 			}
@@ -199,15 +199,15 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = v.input(field{Name: "limit", Key: "field.limit", Placeholder: v.T("messages.all")}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = r.form.input(field{Name: "limit", Key: "field.limit", Placeholder: r.T("messages.all")}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = v.input(field{Name: "rate", Key: "field.job_rate", Placeholder: v.T("value.no_limit")}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = r.form.input(field{Name: "rate", Key: "field.job_rate", Placeholder: r.T("value.no_limit")}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = v.input(field{Name: "reason", Key: "field.reason", Class: "full"}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = r.form.input(field{Name: "reason", Key: "field.reason", Class: "full"}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -262,7 +262,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var12 string
-				templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("bulk." + action + ".start"))
+				templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("bulk." + action + ".start"))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 42, Col: 127}
 				}
@@ -293,7 +293,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var14 string
-			templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("button.cancel"))
+			templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("button.cancel"))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 44, Col: 85}
 			}
@@ -307,7 +307,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = v.frame(page{Section: "/jobs", Up: v.T("nav.jobs"), Title: v.T("job.new"), Subtitle: v.T("job.new.hint")}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = frame(r, page{Section: "/jobs", Up: r.T("nav.jobs"), Title: r.T("job.new"), Subtitle: r.T("job.new.hint")}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -315,7 +315,7 @@ func (v *visit) planPage(action string, filter admin.Filter, count admin.Count) 
 	})
 }
 
-func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
+func jobsPage(r *request, jobs admin.Page[admin.Job]) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -366,7 +366,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var18 string
-					templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("nav.dead"))
+					templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("nav.dead"))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 55, Col: 53}
 					}
@@ -380,7 +380,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = empty(iconJobs, v.T("jobs.none"), v.T("jobs.none.hint")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = empty(iconJobs, r.T("jobs.none"), r.T("jobs.none.hint")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -402,7 +402,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var20 string
-					templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("column.action"))
+					templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("column.action"))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 61, Col: 33}
 					}
@@ -415,7 +415,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var21 string
-					templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("column.filter"))
+					templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("column.filter"))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 62, Col: 47}
 					}
@@ -428,7 +428,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var22 string
-					templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("column.state"))
+					templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("column.state"))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 63, Col: 32}
 					}
@@ -441,7 +441,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var23 string
-					templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("column.progress"))
+					templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("column.progress"))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 64, Col: 35}
 					}
@@ -454,7 +454,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var24 string
-					templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("column.started"))
+					templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("column.started"))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 65, Col: 48}
 					}
@@ -485,7 +485,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var26 string
-						templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(v.word("bulk.", j.Action))
+						templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(r.word("bulk.", j.Action))
 						if templ_7745c5c3_Err != nil {
 							return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 71, Col: 88}
 						}
@@ -497,7 +497,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = tags(v.filterTags(j.Filter)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = tags(filterTags(r, j.Filter)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -505,7 +505,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = badge(jobTone(j.State), v.word("job.state.", j.State)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = badge(jobTone(j.State), r.word("job.state.", j.State)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -513,7 +513,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = v.progress(j).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = progress(r, j).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -521,7 +521,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = v.moment(j.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = r.moment(j.CreatedAt).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -554,7 +554,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = v.pager(jobs.NextCursor).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = pager(r, jobs.NextCursor).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -564,7 +564,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = v.frame(page{Section: "/jobs", Title: v.T("nav.jobs"), Subtitle: v.T("jobs.about"), Live: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = frame(r, page{Section: "/jobs", Title: r.T("nav.jobs"), Subtitle: r.T("jobs.about"), Live: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -572,7 +572,7 @@ func (v *visit) jobsPage(jobs admin.Page[admin.Job]) templ.Component {
 	})
 }
 
-func (v *visit) progress(j admin.Job) templ.Component {
+func progress(r *request, j admin.Job) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -633,7 +633,7 @@ func (v *visit) progress(j admin.Job) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var32 string
-			templ_7745c5c3_Var32, templ_7745c5c3_Err = templruntime.NewAttributeExpression(v.T("column.progress")).Resolve(ctx)
+			templ_7745c5c3_Var32, templ_7745c5c3_Err = templruntime.NewAttributeExpression(r.T("column.progress")).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 97, Col: 108}
 			}
@@ -660,7 +660,7 @@ func (v *visit) progress(j admin.Job) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var33 string
-		templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("message.out_of", "Used", locale.Number(j.Changed+j.Skipped), "Most", countText(j.Total)))
+		templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("message.out_of", "Used", locale.Number(j.Changed+j.Skipped), "Most", countText(j.Total)))
 		if templ_7745c5c3_Err != nil {
 			return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 98, Col: 123}
 		}
@@ -676,7 +676,7 @@ func (v *visit) progress(j admin.Job) templ.Component {
 	})
 }
 
-func (v *visit) jobPage(j admin.Job) templ.Component {
+func jobPage(r *request, j admin.Job) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -710,7 +710,7 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if j.State == spec.JobFailed {
-				templ_7745c5c3_Err = notice(red, iconAlert, v.T("job.state.failed"), j.Error).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = notice(red, iconAlert, r.T("job.state.failed"), j.Error).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -719,11 +719,11 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = badge(jobTone(j.State), v.word("job.state.", j.State)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = badge(jobTone(j.State), r.word("job.state.", j.State)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if j.State == spec.JobRunning && v.mayOperate(j.Filter) {
+			if j.State == spec.JobRunning && mayOperate(r, j.Filter) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 52, "<form method=\"post\" action=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -741,7 +741,7 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = v.proof().Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = proof(r).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -750,7 +750,7 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var37 string
-				templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("button.stop"))
+				templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("button.stop"))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 114, Col: 64}
 				}
@@ -767,7 +767,7 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.progress(j).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = progress(r, j).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -775,15 +775,15 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("job.changed"), locale.Number(j.Changed)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("job.changed"), locale.Number(j.Changed)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("job.skipped"), when(j.Skipped > 0, v.T("job.skipped.why", "Count", locale.Number(j.Skipped)))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("job.skipped"), when(j.Skipped > 0, r.T("job.skipped.why", "Count", locale.Number(j.Skipped)))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("job.last_skip"), when(j.State != spec.JobFailed, j.Error)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("job.last_skip"), when(j.State != spec.JobFailed, j.Error)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -792,7 +792,7 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var38 string
-			templ_7745c5c3_Var38, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("column.filter"))
+			templ_7745c5c3_Var38, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("column.filter"))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 124, Col: 32}
 			}
@@ -804,7 +804,7 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = tags(v.filterTags(j.Filter)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tags(filterTags(r, j.Filter)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -826,7 +826,7 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var40 string
-			templ_7745c5c3_Var40, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("job.see_messages"))
+			templ_7745c5c3_Var40, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("job.see_messages"))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `jobs.templ`, Line: 127, Col: 92}
 			}
@@ -838,27 +838,27 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("field.limit"), when(j.Limit > 0, locale.Number(j.Limit))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("field.limit"), when(j.Limit > 0, locale.Number(j.Limit))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("field.job_rate"), rateText(j.Rate)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("field.job_rate"), rateText(j.Rate)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("column.reason"), j.Reason).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("column.reason"), j.Reason).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("column.actor"), j.CreatedBy).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("column.actor"), j.CreatedBy).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("column.started"), v.clock(j.CreatedAt)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("column.started"), r.clock(j.CreatedAt)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("job.ended"), when(!j.FinishedAt.IsZero(), v.clock(j.FinishedAt))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("job.ended"), when(!j.FinishedAt.IsZero(), r.clock(j.FinishedAt))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -868,7 +868,7 @@ func (v *visit) jobPage(j admin.Job) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = v.frame(page{Section: "/jobs", Up: v.T("nav.jobs"), Title: v.T("job.title", "Action", v.word("bulk.", j.Action)), Live: j.State == spec.JobRunning}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = frame(r, page{Section: "/jobs", Up: r.T("nav.jobs"), Title: r.T("job.title", "Action", r.word("bulk.", j.Action)), Live: j.State == spec.JobRunning}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

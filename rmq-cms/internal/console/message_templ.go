@@ -19,7 +19,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
-func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Component {
+func messagePage(r *request, m admin.Message, content *adminpb.Content) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -83,7 +83,7 @@ func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Com
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var5 string
-					templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("message.open_earlier"))
+					templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("message.open_earlier"))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 23, Col: 99}
 					}
@@ -98,7 +98,7 @@ func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Com
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = notice(stateTone(m.State), iconClock, v.nextText(m.Next), when(m.Reason != "", v.T("message.reason", "Reason", m.Reason))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = notice(stateTone(m.State), iconClock, r.nextText(m.Next), when(m.Reason != "", r.T("message.reason", "Reason", m.Reason))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -112,7 +112,7 @@ func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Com
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var6 string
-				templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("message.deliveries"))
+				templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("message.deliveries"))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 29, Col: 58}
 				}
@@ -124,7 +124,7 @@ func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Com
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = v.messageTable(m.Deliveries).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = messageTable(r, m.Deliveries).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -137,7 +137,7 @@ func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Com
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.messageFacts(m).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = messageFacts(r, m).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -163,7 +163,7 @@ func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Com
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var8 string
-					templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("message.withheld"))
+					templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("message.withheld"))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 40, Col: 48}
 					}
@@ -177,12 +177,12 @@ func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Com
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = card(v.T("message.body")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = card(r.T("message.body")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			} else if !v.refreshing() {
-				templ_7745c5c3_Err = v.messageContent(m.ID, content).Render(ctx, templ_7745c5c3_Buffer)
+			} else if !r.refreshing() {
+				templ_7745c5c3_Err = messageContent(r, m.ID, content).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -191,7 +191,7 @@ func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Com
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.timeline(m.Timeline).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = timeline(r, m.Timeline).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -201,9 +201,9 @@ func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Com
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = v.frame(page{
-			Section: "/messages", Up: v.T("nav.messages"), Title: m.ID, Mono: true,
-			Live: !m.State.Finished() || m.State == spec.Routed, Buttons: v.messageActions(m),
+		templ_7745c5c3_Err = frame(r, page{
+			Section: "/messages", Up: r.T("nav.messages"), Title: m.ID, Mono: true,
+			Live: !m.State.Finished() || m.State == spec.Routed, Buttons: messageActions(r, m),
 		}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -212,7 +212,7 @@ func (v *visit) messagePage(m admin.Message, content *adminpb.Content) templ.Com
 	})
 }
 
-func (v *visit) messageActions(m admin.Message) templ.Component {
+func messageActions(r *request, m admin.Message) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -292,7 +292,7 @@ func (v *visit) messageActions(m admin.Message) templ.Component {
 				}
 				if decides {
 					var templ_7745c5c3_Var14 string
-					templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("column.reason"))
+					templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("column.reason"))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 66, Col: 29}
 					}
@@ -302,7 +302,7 @@ func (v *visit) messageActions(m admin.Message) templ.Component {
 					}
 				} else {
 					var templ_7745c5c3_Var15 string
-					templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("field.reason"))
+					templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("field.reason"))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 68, Col: 28}
 					}
@@ -352,7 +352,7 @@ func (v *visit) messageActions(m admin.Message) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var18 string
-				templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("field.reason.hint"))
+				templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("field.reason.hint"))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 72, Col: 50}
 				}
@@ -366,9 +366,9 @@ func (v *visit) messageActions(m admin.Message) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = v.confirm(confirmation{
+			templ_7745c5c3_Err = confirm(r, confirmation{
 				ID: "action-" + action, Action: "/message", Risky: action == admin.ActionDiscard || action == admin.ActionCancel,
-				Label: v.word("action.", action), Title: v.Or("action."+action+".title", action), Text: v.Or("action."+action+".hint", ""),
+				Label: r.word("action.", action), Title: r.Or("action."+action+".title", action), Text: r.Or("action."+action+".hint", ""),
 			}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -382,7 +382,7 @@ func (v *visit) messageActions(m admin.Message) templ.Component {
 	})
 }
 
-func (v *visit) messageFacts(m admin.Message) templ.Component {
+func messageFacts(r *request, m admin.Message) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -416,7 +416,7 @@ func (v *visit) messageFacts(m admin.Message) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var21 string
-			templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("column.state"))
+			templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("column.state"))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 82, Col: 28}
 			}
@@ -428,7 +428,7 @@ func (v *visit) messageFacts(m admin.Message) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.stateBadge(m.State).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = r.stateBadge(m.State).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -436,41 +436,41 @@ func (v *visit) messageFacts(m admin.Message) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(v.T("column.queue"), m.Queue, pathTo("/queues", m.Queue)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("column.queue"), m.Queue, pathTo("/queues", m.Queue)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(v.T("column.topic"), m.Topic, pathTo("/topics", m.Topic)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("column.topic"), m.Topic, pathTo("/topics", m.Topic)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("field.routing_key"), m.RoutingKey).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("field.routing_key"), m.RoutingKey).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(v.T("column.key"), m.Key, link("/messages", "key", m.Key)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("column.key"), m.Key, link("/messages", "key", m.Key)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(v.T("column.producer"), m.Producer, pathTo("/producers", m.Producer)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("column.producer"), m.Producer, pathTo("/producers", m.Producer)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(v.T("message.parent"), m.ParentID, messageLink(m.ParentID)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("message.parent"), m.ParentID, messageLink(m.ParentID)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			if m.MaxAttempts > 0 {
-				templ_7745c5c3_Err = fact(v.T("column.attempts"), v.T("message.out_of", "Used", strconv.Itoa(m.Attempts), "Most", strconv.Itoa(m.MaxAttempts))).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = fact(r.T("column.attempts"), r.T("message.out_of", "Used", strconv.Itoa(m.Attempts), "Most", strconv.Itoa(m.MaxAttempts))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = fact(v.T("message.checks"), when(m.Checks > 0, strconv.Itoa(m.Checks))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("message.checks"), when(m.Checks > 0, strconv.Itoa(m.Checks))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fact(v.T("column.created"), v.T("time.due", "Relative", v.Relative(m.CreatedAt, v.now), "Time", v.clock(m.CreatedAt))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fact(r.T("column.created"), r.T("time.due", "Relative", r.Relative(m.CreatedAt, r.now), "Time", r.clock(m.CreatedAt))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -480,7 +480,7 @@ func (v *visit) messageFacts(m admin.Message) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = card(v.T("message.details")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = card(r.T("message.details")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -488,7 +488,7 @@ func (v *visit) messageFacts(m admin.Message) templ.Component {
 	})
 }
 
-func (v *visit) messageContent(id string, content *adminpb.Content) templ.Component {
+func messageContent(r *request, id string, content *adminpb.Content) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -511,7 +511,7 @@ func (v *visit) messageContent(id string, content *adminpb.Content) templ.Compon
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var23 string
-		templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("message.body"))
+		templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("message.body"))
 		if templ_7745c5c3_Err != nil {
 			return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 106, Col: 29}
 		}
@@ -537,7 +537,7 @@ func (v *visit) messageContent(id string, content *adminpb.Content) templ.Compon
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var25 string
-		templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(v.N("message.bytes", int64(len(content.Body))))
+		templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(r.N("message.bytes", int64(len(content.Body))))
 		if templ_7745c5c3_Err != nil {
 			return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 108, Col: 71}
 		}
@@ -550,7 +550,7 @@ func (v *visit) messageContent(id string, content *adminpb.Content) templ.Compon
 			return templ_7745c5c3_Err
 		}
 		if shown.Kind != preview.Binary && shown.Shown == len(content.Body) {
-			templ_7745c5c3_Err = v.copyButton("body").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = copyButton(r, "body").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -581,7 +581,7 @@ func (v *visit) messageContent(id string, content *adminpb.Content) templ.Compon
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var27 string
-		templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("button.download"))
+		templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("button.download"))
 		if templ_7745c5c3_Err != nil {
 			return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 116, Col: 29}
 		}
@@ -649,7 +649,7 @@ func (v *visit) messageContent(id string, content *adminpb.Content) templ.Compon
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var30 string
-			templ_7745c5c3_Var30, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("message.cut", "Count", locale.Number(int64(shown.Shown))))
+			templ_7745c5c3_Var30, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("message.cut", "Count", locale.Number(int64(shown.Shown))))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 126, Col: 93}
 			}
@@ -721,7 +721,7 @@ func (v *visit) messageContent(id string, content *adminpb.Content) templ.Compon
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = card(v.T("message.headers")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = card(r.T("message.headers")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var31), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -816,7 +816,7 @@ func bodySpan(span preview.Span) templ.Component {
 	})
 }
 
-func (v *visit) timeline(events []admin.Event) templ.Component {
+func timeline(r *request, events []admin.Event) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -850,7 +850,7 @@ func (v *visit) timeline(events []admin.Event) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			for _, e := range events {
-				title, detail := v.eventText(e)
+				title, detail := eventText(r, e)
 				{
 					templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 					templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -904,7 +904,7 @@ func (v *visit) timeline(events []admin.Event) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = v.moment(e.At).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = r.moment(e.At).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -918,7 +918,7 @@ func (v *visit) timeline(events []admin.Event) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var44 string
-					templ_7745c5c3_Var44, templ_7745c5c3_Err = templ.JoinStringErrs(v.T("message.by", "Actor", e.Actor))
+					templ_7745c5c3_Var44, templ_7745c5c3_Err = templ.JoinStringErrs(r.T("message.by", "Actor", e.Actor))
 					if templ_7745c5c3_Err != nil {
 						return templ.Error{Err: templ_7745c5c3_Err, FileName: `message.templ`, Line: 162, Col: 67}
 					}
@@ -961,7 +961,7 @@ func (v *visit) timeline(events []admin.Event) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = card(v.T("message.timeline")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var40), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = card(r.T("message.timeline")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var40), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

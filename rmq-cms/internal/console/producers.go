@@ -4,41 +4,52 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
-func (v *visit) listProducers() error {
-	reply, err := v.service.Admin.ListProducers(v.ctx(), v.paging())
+// producerArea shows and changes producers.
+type producerArea struct{ service *backend.Client }
+
+func (a producerArea) mount(c *console) {
+	c.private("GET /producers", a.list)
+	c.editor("/new/producer", "/producers/{name}", spec.WriteQueues, a.edit, a.save)
+	c.private("POST /producers/{name}/delete", removal(a.service.Admin.DeleteProducer, "/producers"))
+}
+
+func (a producerArea) list(r *request) error {
+	reply, err := a.service.Admin.ListProducers(r.ctx(), r.paging())
 	if err != nil {
 		return err
 	}
-	return v.render(v.producersPage(admin.DecodePage(reply, wire.DecodeProducer)))
+	return r.render(producersPage(r, admin.DecodePage(reply, wire.DecodeProducer)))
 }
 
-func (v *visit) editProducer() error {
-	check := spec.DefaultCheck()
-	if v.name != "" {
-		stored, err := v.service.Admin.GetProducer(v.ctx(), v.named(v.name))
+func (a producerArea) edit(r *request) error {
+	p := spec.Producer{Check: spec.DefaultCheck()}
+	if r.name != "" {
+		stored, err := a.service.Admin.GetProducer(r.ctx(), r.named())
 		if err != nil {
 			return err
 		}
-		check = wire.DecodeProducer(stored).Check
-		v.form.Set("version", stored.Version)
+		p = wire.DecodeProducer(stored)
+		r.form.Set("version", stored.Version)
 	}
-	v.form.fillCheck(check)
-	return v.showProducerForm()
+	check := checkSettings(r.form, &p.Check)
+	check.fill()
+	return r.render(producerForm(r, check))
 }
 
-func (v *visit) showProducerForm() error { return v.render(v.producerForm()) }
-
-func (v *visit) saveProducer() error {
-	p := spec.Producer{Name: v.subject(), Check: v.readCheck()}
-	err := v.form.unreadable
+func (a producerArea) save(r *request) error {
+	p := spec.Producer{Name: subjectOf(r)}
+	check := checkSettings(r.form, &p.Check)
+	check.read()
+	err := r.form.unreadable
 	if err == nil {
-		_, err = v.service.RMQ.DeclareProducer(v.ctx(), &rmqpb.DeclareProducerRequest{Token: v.token, Producer: wire.EncodeProducer(p), IfVersion: v.version()})
+		_, err = a.service.RMQ.DeclareProducer(r.ctx(), &rmqpb.DeclareProducerRequest{Token: r.token, Producer: wire.EncodeProducer(p), IfVersion: versionOf(r)})
 	}
 	if err != nil {
-		return v.refuse(err, v.showProducerForm)
+		return r.refuse(err, showing(producerForm(r, check)))
 	}
-	return v.saved("/producers")
+	return saved(r, "/producers")
 }

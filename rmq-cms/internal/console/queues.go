@@ -4,90 +4,80 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
-func (v *visit) listQueues() error {
-	reply, err := v.service.Admin.ListQueues(v.ctx(), v.paging())
-	if err != nil {
-		return err
-	}
-	return v.render(v.queuesPage(admin.DecodePage(reply, wire.DecodeQueue)))
+// queueArea shows, changes and pauses queues.
+type queueArea struct{ service *backend.Client }
+
+func (a queueArea) mount(c *console) {
+	c.private("GET /queues", a.list)
+	c.private("GET /queues/{name}", a.show)
+	c.editor("/new/queue", "/queues/{name}/edit", spec.WriteQueues, a.edit, a.save)
+	c.private("POST /queues/{name}/delete", removal(a.service.Admin.DeleteQueue, "/queues"))
+	c.private("POST /queues/{name}/pause", a.setPaused(true))
+	c.private("POST /queues/{name}/resume", a.setPaused(false))
 }
 
-func (v *visit) showQueue() error {
-	queue, err := v.service.RMQ.GetQueue(v.ctx(), v.named(v.name))
+func (a queueArea) list(r *request) error {
+	reply, err := a.service.Admin.ListQueues(r.ctx(), r.paging())
 	if err != nil {
 		return err
 	}
-	o, alerts, err := v.overview(&adminpb.OverviewRequest{Queue: v.name})
-	if err != nil {
-		return err
-	}
-	return v.render(v.queuePage(wire.DecodeQueue(queue), o, alerts))
+	return r.render(queuesPage(r, admin.DecodePage(reply, wire.DecodeQueue)))
 }
 
-func (v *visit) editQueue() error {
+func (a queueArea) show(r *request) error {
+	queue, err := a.service.RMQ.GetQueue(r.ctx(), r.named())
+	if err != nil {
+		return err
+	}
+	o, alerts, err := readStatus(r, a.service, &adminpb.OverviewRequest{Queue: r.name})
+	if err != nil {
+		return err
+	}
+	return r.render(queuePage(r, wire.DecodeQueue(queue), o, alerts))
+}
+
+func (a queueArea) edit(r *request) error {
 	q := spec.Queue{Check: spec.DefaultCheck(), Resend: spec.DefaultResend(), AckTimeout: spec.DefaultAckTimeout, Retention: spec.DefaultRetention}
-	if v.name != "" {
-		stored, err := v.service.RMQ.GetQueue(v.ctx(), v.named(v.name))
+	if r.name != "" {
+		stored, err := a.service.RMQ.GetQueue(r.ctx(), r.named())
 		if err != nil {
 			return err
 		}
 		q = wire.DecodeQueue(stored)
-		v.form.Set("version", stored.Version)
+		r.form.Set("version", stored.Version)
 	}
-	v.form.fillCheck(q.Check)
-	v.form.fillEndpoint("target", q.Target.Endpoint)
-	v.form.fill(
-		"description", q.Description, "target.kind", string(q.Target.Kind), "target.exchange", q.Target.Exchange, "target.queue", q.Target.Queue,
-		"done_on", string(q.DoneOn), "ordered", tick(q.Ordered), "rate", rateText(q.Rate),
-		"resend", durationsText(q.Resend), "ack_timeout", q.AckTimeout.String(), "retention", q.Retention.String(),
-	)
-	return v.showQueueForm()
+	settings := newQueueSettings(r, &q)
+	settings.all().fill()
+	return r.render(queueForm(r, settings))
 }
 
-func (v *visit) showQueueForm() error { return v.render(v.queueForm()) }
-
-func (v *visit) saveQueue() error {
-	q := spec.Queue{
-		Name: v.subject(), Description: v.form.text("description"), Target: v.readTarget(), DoneOn: spec.DoneOn(v.form.Get("done_on")),
-		Ordered: v.form.ticked("ordered"), Rate: v.readFloat("rate"), Resend: v.readDurations("resend"),
-		AckTimeout: v.readDuration("ack_timeout"), Retention: v.readDuration("retention"), Check: v.readCheck(),
-	}
-	err := v.form.unreadable
+func (a queueArea) save(r *request) error {
+	q := spec.Queue{Name: subjectOf(r)}
+	settings := newQueueSettings(r, &q)
+	settings.all().read()
+	err := r.form.unreadable
 	if err == nil {
-		_, err = v.service.RMQ.DeclareQueue(v.ctx(), &rmqpb.DeclareQueueRequest{Token: v.token, Queue: wire.EncodeQueue(q), IfVersion: v.version()})
+		_, err = a.service.RMQ.DeclareQueue(r.ctx(), &rmqpb.DeclareQueueRequest{Token: r.token, Queue: wire.EncodeQueue(q), IfVersion: versionOf(r)})
 	}
 	if err != nil {
-		return v.refuse(err, v.showQueueForm)
+		return r.refuse(err, showing(queueForm(r, settings)))
 	}
-	return v.saved(pathTo("/queues", q.Name))
+	return saved(r, pathTo("/queues", q.Name))
 }
 
-// readTarget leaves out the fields that the form hides for the chosen kind.
-func (v *visit) readTarget() spec.Target {
-	target := spec.Target{Kind: spec.TargetKind(v.form.Get("target.kind"))}
-	if target.Kind == spec.Exchange {
-		target.Exchange, target.Queue = v.form.text("target.exchange"), v.form.text("target.queue")
+// setPaused returns the handler of the button that pauses a queue, or of the one that resumes it.
+func (a queueArea) setPaused(paused bool) handler {
+	return func(r *request) error {
+		_, err := a.service.Admin.PauseQueue(r.ctx(), &adminpb.PauseRequest{Token: r.token, Name: r.name, Paused: paused})
+		text := r.T("flash.resumed", "Name", r.name)
+		if paused {
+			text = r.T("flash.paused", "Name", r.name)
+		}
+		return r.acted(err, r.back(), text)
 	}
-	if target.Kind == spec.Webhook {
-		target.Endpoint = v.readEndpoint("target")
-	}
-	return target
 }
-
-func (v *visit) pauseQueue(paused bool) error {
-	_, err := v.service.Admin.PauseQueue(v.ctx(), &adminpb.PauseRequest{Token: v.token, Name: v.name, Paused: paused})
-	text := v.T("flash.resumed", "Name", v.name)
-	if paused {
-		text = v.T("flash.paused", "Name", v.name)
-	}
-	return v.acted(err, v.back(), text)
-}
-
-func (v *visit) saved(to string) error { return v.done(to, v.T("flash.saved", "Name", v.subject())) }
-
-// mayWrite reports whether the viewer may save the queue, topic or producer of this page.
-func (v *visit) mayWrite() bool { return v.name == "" || v.me.Can(spec.WriteQueues, v.name) }

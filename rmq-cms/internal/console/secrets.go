@@ -16,40 +16,42 @@ const (
 	forgetSuffix = ".forget"
 )
 
-// sealedSecret returns what was typed into a field of a refused form, or nothing.
-func (v *visit) sealedSecret(name string) string {
-	typed := v.form.Get(name)
-	if !v.posted() || typed == "" {
-		return ""
-	}
-	return base64.RawURLEncoding.EncodeToString(v.sealer().Seal(nil, nil, []byte(typed), v.sealedFor(name))) //nolint:gosec // the sealer draws a random nonce
+// sealer seals the secrets of one form in one session.
+type sealer struct {
+	aead cipher.AEAD
+	path string
 }
 
-// unsealSecrets puts the secrets that a form carried back into their fields, unless the viewer replaced or dropped them.
-func (v *visit) unsealSecrets() error {
-	if !v.posted() {
-		return nil
+func newSealer(s session, path string) *sealer {
+	block, _ := aes.NewCipher(s.key("seal"))       // The key has 32 bytes.
+	aead, _ := cipher.NewGCMWithRandomNonce(block) // It takes any AES cipher.
+	return &sealer{aead, path}
+}
+
+// seal returns what was typed into a field of a refused form, or nothing. A form that was not posted has a nil sealer.
+func (s *sealer) seal(name, typed string) string {
+	if s == nil || typed == "" {
+		return ""
 	}
-	for field := range v.form.Values {
+	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, []byte(typed), s.scope(name))) //nolint:gosec // the AEAD draws a random nonce
+}
+
+// unseal puts the secrets that a form carried back into their fields, unless the viewer replaced or dropped them.
+func (s *sealer) unseal(f *form) error {
+	for field := range f.Values {
 		name, isSealed := strings.CutSuffix(field, sealedSuffix)
-		if !isSealed || v.form.Get(name) != "" || v.form.ticked(name+forgetSuffix) {
+		if !isSealed || f.Get(name) != "" || f.ticked(name+forgetSuffix) {
 			continue
 		}
-		sealed, _ := base64.RawURLEncoding.DecodeString(v.form.Get(field)) // What does not decode does not open.
-		typed, err := v.sealer().Open(nil, nil, sealed, v.sealedFor(name))
+		sealed, _ := base64.RawURLEncoding.DecodeString(f.Get(field)) // What does not decode does not open.
+		typed, err := s.aead.Open(nil, nil, sealed, s.scope(name))
 		if err != nil {
-			return spec.Invalid.Errorf("%s", v.T("error.unreadable"))
+			return spec.Invalid.Errorf("%s", f.T("error.unreadable"))
 		}
-		v.form.Set(name, string(typed))
+		f.Set(name, string(typed))
 	}
 	return nil
 }
 
-// sealedFor ties a secret to its field and its form, so that it cannot be posted to a field that shows its value.
-func (v *visit) sealedFor(name string) []byte { return []byte(v.r.URL.EscapedPath() + " " + name) }
-
-func (v *visit) sealer() cipher.AEAD {
-	block, _ := aes.NewCipher(v.sessionKey("seal"))  // The key has 32 bytes.
-	sealer, _ := cipher.NewGCMWithRandomNonce(block) // It takes any AES cipher.
-	return sealer
-}
+// scope ties a secret to its field and its form, so that it cannot be posted to a field that shows its value.
+func (s *sealer) scope(name string) []byte { return []byte(s.path + " " + name) }

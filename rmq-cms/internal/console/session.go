@@ -1,97 +1,91 @@
 package console
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"strings"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
+	"github.com/reliable-message/rmq/rmq-cms/internal/locale"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
-// authenticate asks the service whose session this is.
-func (v *visit) authenticate() error {
-	token := v.cookie(sessionCookie)
-	if token == "" {
-		return spec.Unauthenticated.Errorf("no session")
-	}
-	identity, err := v.service.Admin.WhoAmI(v.ctx(), &adminpb.CallerRequest{Token: token})
+// sessionArea signs people in and out, and has their account and preferences.
+type sessionArea struct {
+	service *backend.Client
+	catalog *locale.Catalog
+}
+
+func (a sessionArea) mount(c *console) {
+	c.public("GET /login", a.showLogin)
+	c.public("POST /login", a.login)
+	c.public("POST /preferences", a.savePreferences)
+	c.private("POST /logout", a.logout)
+	c.private("GET /account", a.showAccount)
+	c.private("POST /account", a.changePassword)
+}
+
+func (a sessionArea) showLogin(r *request) error { return r.render(loginPage(r)) }
+
+func (a sessionArea) login(r *request) error {
+	session, err := a.service.Login(r.ctx(), r.http, r.form.text("name"), r.form.Get("password"), strings.TrimSpace(r.form.Get("token")))
 	if err != nil {
-		return err
-	}
-	v.token, v.me = token, admin.DecodeIdentity(identity)
-	return nil
-}
-
-// checkProof checks that a form came from one of the session's pages.
-func (v *visit) checkProof() error {
-	if v.posted() && !hmac.Equal([]byte(v.form.Get("csrf")), []byte(v.csrf())) {
-		return spec.Forbidden.Errorf("%s", v.T("error.forged"))
-	}
-	return nil
-}
-
-func (v *visit) csrf() string { return hex.EncodeToString(v.sessionKey("csrf")[:16]) }
-
-// sessionKey derives from the session, so that every replica knows it and no other site does.
-func (v *visit) sessionKey(purpose string) []byte {
-	mac := hmac.New(sha256.New, []byte(v.token))
-	mac.Write([]byte(purpose))
-	return mac.Sum(nil)
-}
-
-func (v *visit) showLogin() error { return v.render(v.loginPage()) }
-
-func (v *visit) login() error {
-	session, err := v.service.Login(v.ctx(), v.r, v.form.text("name"), v.form.Get("password"), strings.TrimSpace(v.form.Get("token")))
-	if err != nil {
-		v.form.fault = v.service.Explain(v.ctx(), err)
-		return v.showLogin()
+		r.form.fault = r.explain(err)
+		return a.showLogin(r)
 	}
 	// The service ends the session. A minute at least keeps the cookie when the clocks disagree.
-	v.setCookie(sessionCookie, session.Token, max(time.Until(wire.DecodeTime(session.ExpiresAt)), time.Minute))
-	return v.redirect(v.form.Get("next"))
+	r.cookies.set(sessionCookie, session.Token, max(time.Until(wire.DecodeTime(session.ExpiresAt)), time.Minute))
+	return r.redirect(r.form.Get("next"))
 }
 
 // loginFault words the reason for a refused sign-in.
-func (v *visit) loginFault() string {
-	switch fault := v.form.fault; {
-	case fault.Code == spec.Unauthenticated && v.byToken():
-		return v.T("login.wrong_token")
+func loginFault(r *request) string {
+	switch fault := r.form.fault; {
+	case fault.Code == spec.Unauthenticated && byToken(r):
+		return r.T("login.wrong_token")
 	case fault.Code == spec.Unauthenticated:
-		return v.T("login.wrong")
+		return r.T("login.wrong")
 	case fault.Code == spec.Unavailable && fault.Field == "password":
-		return v.T("login.throttled")
+		return r.T("login.throttled")
 	default:
 		return fault.Message
 	}
 }
 
-func (v *visit) byToken() bool { return v.form.Get("with") == "token" }
+func byToken(r *request) bool { return r.form.Get("with") == "token" }
 
-func (v *visit) logout() error {
-	if _, err := v.service.Admin.Logout(v.ctx(), &adminpb.CallerRequest{Token: v.token}); err != nil {
+func (a sessionArea) logout(r *request) error {
+	if _, err := a.service.Admin.Logout(r.ctx(), &adminpb.CallerRequest{Token: r.token}); err != nil {
 		return err
 	}
-	v.setCookie(sessionCookie, "", expired)
-	return v.redirect("/login")
+	r.cookies.set(sessionCookie, "", expired)
+	return r.redirect("/login")
 }
 
-func (v *visit) showAccount() error { return v.render(v.accountPage()) }
+func (a sessionArea) showAccount(r *request) error { return r.render(accountPage(r)) }
 
-func (v *visit) changePassword() error {
-	if v.form.Get("password") != v.form.Get("repeat") {
-		return v.refuse(v.invalid("repeat", "invalid.repeat"), v.showAccount)
+func (a sessionArea) changePassword(r *request) error {
+	if r.form.Get("password") != r.form.Get("repeat") {
+		return r.refuse(r.form.invalid("repeat", "invalid.repeat"), a.showAccount)
 	}
-	_, err := v.service.Admin.ChangePassword(v.ctx(), &adminpb.ChangePasswordRequest{
-		Token: v.token, CurrentPassword: v.form.Get("current_password"), Password: v.form.Get("password"),
+	_, err := a.service.Admin.ChangePassword(r.ctx(), &adminpb.ChangePasswordRequest{
+		Token: r.token, CurrentPassword: r.form.Get("current_password"), Password: r.form.Get("password"),
 	})
 	if err != nil {
-		return v.refuse(err, v.showAccount)
+		return r.refuse(err, a.showAccount)
 	}
-	return v.done("/account", v.T("flash.password"))
+	return r.done("/account", r.T("flash.password"))
+}
+
+func (a sessionArea) savePreferences(r *request) error {
+	const year = 365 * 24 * time.Hour
+	if r.form.Has("language") {
+		r.cookies.set(languageCookie, a.catalog.Pick(r.form.Get("language")).Tag, year)
+	}
+	switch theme := r.form.Get("theme"); theme {
+	case "light", "dark", "auto":
+		r.cookies.set(themeCookie, theme, year)
+	}
+	return r.redirect(r.back())
 }

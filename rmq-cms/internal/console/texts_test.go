@@ -114,7 +114,7 @@ func composedKeys(t *testing.T) map[string]usage {
 	codes := func(prefix string) []string { return constants(t, "rmq-runtime/admin/*.go", prefix) }
 	add(usage{}, codes("Action"), "action.*", "action.*.title", "action.*.hint", "action.*.done")
 	add(usage{}, codes("Bulk"), "bulk.*", "bulk.*.hint", "bulk.*.start")
-	add(usage{}, codes("Job"), "job.state.*")
+	add(usage{}, constants(t, "rmq-api/spec/job.go", "Job"), "job.state.*")
 	add(usage{}, codes("Kind"), "account.kind.*")
 	add(usage{given: []string{"When", "Since", "Consumer"}}, codes("Next"), "next.*")
 	add(usage{given: []string{"Queue"}}, codes("Warn"), "warning.*")

@@ -1,131 +1,75 @@
 package console
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
-// bindingRow is a binding as it is typed.
-type bindingRow struct{ Queue, Key, Headers, Match string }
+// topicArea shows and changes topics and their bindings.
+type topicArea struct{ service *backend.Client }
 
-func (v *visit) listTopics() error {
-	reply, err := v.service.Admin.ListTopics(v.ctx(), v.paging())
+func (a topicArea) mount(c *console) {
+	c.private("GET /topics", a.list)
+	c.editor("/new/topic", "/topics/{name}", spec.WriteQueues, a.edit, a.save)
+	c.private("POST /topics/{name}/delete", removal(a.service.Admin.DeleteTopic, "/topics"))
+}
+
+func (a topicArea) list(r *request) error {
+	reply, err := a.service.Admin.ListTopics(r.ctx(), r.paging())
 	if err != nil {
 		return err
 	}
-	return v.render(v.topicsPage(admin.DecodePage(reply, wire.DecodeTopic)))
+	return r.render(topicsPage(r, admin.DecodePage(reply, wire.DecodeTopic)))
 }
 
-func (v *visit) editTopic() error {
+func (a topicArea) edit(r *request) error {
 	t := spec.Topic{Type: spec.TypeTopic, Check: spec.DefaultCheck(), Bindings: []spec.Binding{{}}}
-	if v.name != "" {
-		stored, err := v.service.Admin.GetTopic(v.ctx(), v.named(v.name))
+	if r.name != "" {
+		stored, err := a.service.Admin.GetTopic(r.ctx(), r.named())
 		if err != nil {
 			return err
 		}
 		t = wire.DecodeTopic(stored)
-		v.form.Set("version", stored.Version)
+		r.form.Set("version", stored.Version)
 	}
-	v.form.fillCheck(t.Check)
-	v.form.Set("type", string(t.Type))
-	return v.render(v.topicForm(slice.Map(t.Bindings, func(b spec.Binding) bindingRow {
-		return bindingRow{Queue: b.Queue, Key: b.Key, Headers: headersText(b.Headers), Match: string(b.Match)}
-	})))
+	settings := newTopicSettings(r.form, &t)
+	settings.all().fill()
+	return r.render(topicForm(r, settings, slice.Map(t.Bindings, rowOf)))
 }
 
-func (v *visit) saveTopic() error {
-	rows := v.form.bindingRows()
-	t := spec.Topic{Name: v.subject(), Type: spec.TopicType(v.form.Get("type")), Check: v.readCheck()}
+func (a topicArea) save(r *request) error {
+	t := spec.Topic{Name: subjectOf(r)}
+	settings, rows := newTopicSettings(r.form, &t), bindingRows(r.form)
+	settings.all().read()
 	for i, row := range rows {
-		t.Bindings = append(t.Bindings, v.readBinding(t.Type, i, row))
+		t.Bindings = append(t.Bindings, readBinding(r.form, t.Type, i, row))
 	}
-	err := v.form.unreadable
+	err := r.form.unreadable
 	if err == nil {
-		_, err = v.service.RMQ.DeclareTopic(v.ctx(), &rmqpb.DeclareTopicRequest{Token: v.token, Topic: wire.EncodeTopic(t), IfVersion: v.version()})
+		_, err = a.service.RMQ.DeclareTopic(r.ctx(), &rmqpb.DeclareTopicRequest{Token: r.token, Topic: wire.EncodeTopic(t), IfVersion: versionOf(r)})
 	}
 	if err != nil {
-		return v.refuse(err, func() error { return v.render(v.topicForm(rows)) })
+		return r.refuse(err, showing(topicForm(r, settings, rows)))
 	}
-	return v.saved("/topics")
+	return saved(r, "/topics")
 }
 
-// bindingRows returns the rows that are not blank, up to one more than a topic may have.
-func (f *form) bindingRows() []bindingRow {
-	var rows []bindingRow
-	for i, queue := range f.Values["binding.queue"] {
-		cell := func(name string) string {
-			if column := f.Values[name]; i < len(column) {
-				return column[i]
-			}
-			return ""
-		}
-		row := bindingRow{Queue: strings.TrimSpace(queue), Key: cell("binding.key"), Headers: cell("binding.headers"), Match: cell("binding.match")}
-		if row.Queue+row.Key+row.Headers != "" && len(rows) <= spec.MaxBindings {
-			rows = append(rows, row)
-		}
-	}
-	return rows
-}
+// topicSettings are the inputs of a topic's form by card, without its bindings.
+type topicSettings struct{ general, check settings }
 
-// readBinding leaves out the fields that the form hides for the chosen type.
-func (v *visit) readBinding(topicType spec.TopicType, index int, row bindingRow) spec.Binding {
-	if topicType != spec.TypeHeaders {
-		return spec.Binding{Queue: row.Queue, Key: when(topicType != spec.TypeFanout, row.Key)}
-	}
-	headers, ok := parseHeaders(row.Headers)
-	if !ok {
-		v.form.unreadable = cmp.Or(v.form.unreadable, v.invalid(bindingField(index, "headers"), "invalid.headers"))
-	}
-	return spec.Binding{Queue: row.Queue, Headers: headers, Match: spec.Match(row.Match)}
-}
+func (s topicSettings) all() settings { return slices.Concat(s.general, s.check) }
 
-func bindingField(index int, name string) string { return fmt.Sprintf("bindings[%d].%s", index, name) }
-
-// parseHeaders reads one name=value a line, or a JSON object.
-func parseHeaders(text string) (map[string]string, bool) {
-	headers := map[string]string{}
-	if strings.HasPrefix(text, "{") {
-		return headers, json.Unmarshal([]byte(text), &headers) == nil
+func newTopicSettings(f *form, t *spec.Topic) topicSettings {
+	return topicSettings{
+		general: settings{
+			choiceSetting(f, &t.Type, field{Name: "type", Key: "field.type"}, f.options("topic.type.", "topic", "direct", "fanout", "headers")),
+		},
+		check: checkSettings(f, &t.Check),
 	}
-	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) {
-		if name, value, found := strings.Cut(line, "="); found {
-			headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
-		} else if strings.TrimSpace(line) != "" {
-			return nil, false
-		}
-	}
-	return headers, true
-}
-
-// headersText is the inverse of parseHeaders. It falls back on JSON for headers that lines would alter.
-func headersText(headers map[string]string) string {
-	text := strings.Join(slice.Map(slices.Sorted(maps.Keys(headers)), func(name string) string { return name + "=" + headers[name] }), "\n")
-	if parsed, ok := parseHeaders(text); ok && maps.Equal(parsed, headers) && !strings.Contains(text, "\x00") {
-		return text
-	}
-	quoted, _ := json.Marshal(headers) // A map of strings always encodes.
-	return string(quoted)
-}
-
-// bindingTags words the first bindings of a topic.
-func (v *visit) bindingTags(t spec.Topic) []string {
-	const most = 8
-	list := slice.Map(t.Bindings[:min(len(t.Bindings), most)], func(b spec.Binding) string {
-		rule := cmp.Or(strings.ReplaceAll(headersText(b.Headers), "\n", ", "), b.Key)
-		return when(rule != "", rule+" → ") + b.Queue
-	})
-	if rest := len(t.Bindings) - most; rest > 0 {
-		list = append(list, v.N("topic.more", int64(rest)))
-	}
-	return list
 }

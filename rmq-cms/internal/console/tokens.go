@@ -1,0 +1,67 @@
+package console
+
+import (
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
+)
+
+// tokenArea shows and changes API tokens.
+type tokenArea struct{ service *backend.Client }
+
+func (a tokenArea) mount(c *console) {
+	c.private("GET /tokens", a.list)
+	c.editor("/new/token", "/tokens/{name}", spec.Administer, a.edit, a.save)
+	c.private("POST /tokens/{name}/delete", removal(a.service.Admin.DeleteToken, "/tokens"))
+}
+
+func (a tokenArea) list(r *request) error {
+	reply, err := a.service.Admin.ListTokens(r.ctx(), r.paging())
+	if err != nil {
+		return err
+	}
+	return r.render(tokensPage(r, admin.DecodePage(reply, admin.DecodeToken)))
+}
+
+func (a tokenArea) edit(r *request) error {
+	if r.name != "" {
+		token, err := a.service.Token(r.ctx(), r.token, r.name)
+		if err != nil {
+			return err
+		}
+		r.form.Values["roles"] = token.Roles
+		r.form.fill("expires_at", instant(wire.DecodeTime(token.ExpiresAt)), "version", token.Version)
+	}
+	return a.showForm(r)
+}
+
+func (a tokenArea) showForm(r *request) error {
+	roles, err := readRoles(r, a.service)
+	if err != nil {
+		return err
+	}
+	return r.render(tokenForm(r, roles))
+}
+
+func (a tokenArea) save(r *request) error {
+	change := &adminpb.ApiTokenRequest{
+		Token: r.token, Name: subjectOf(r), Roles: chosenRoles(r), ExpiresAt: admin.EncodeExpiry(r.form.readTime("expires_at")), IfVersion: versionOf(r),
+	}
+	if r.form.unreadable != nil {
+		return r.refuse(r.form.unreadable, a.showForm)
+	}
+	if r.name != "" {
+		if _, err := a.service.Admin.UpdateToken(r.ctx(), change); err != nil {
+			return r.refuse(err, a.showForm)
+		}
+		return saved(r, "/tokens")
+	}
+	created, err := a.service.Admin.CreateToken(r.ctx(), change)
+	if err != nil {
+		return r.refuse(err, a.showForm)
+	}
+	// No redirect: the secret must not pass through an address or a cookie.
+	return r.render(createdTokenPage(r, admin.DecodeCreatedToken(created)))
+}
