@@ -6,16 +6,15 @@ import (
 	"crypto/tls"
 	"io"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/cloudwego/kitex/client"
 	"github.com/cloudwego/kitex/pkg/discovery"
-	amqp "github.com/rabbitmq/amqp091-go"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
+	"github.com/reliable-message/rmq/rmq-api/shared/amqpdial"
 	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -62,6 +61,8 @@ type Client struct {
 	log   *slog.Logger
 	stub  rmqservice.Client
 	conns io.Closer
+	// brokerNodes are those of Config.AMQP.
+	brokerNodes []amqpdial.Node
 	// Direct sends wait for the broker, so they do not share a request with calls that wait for the database.
 	stored, direct *merger
 	discards       discardWatch
@@ -77,16 +78,12 @@ func New(cfg Config) (*Client, error) {
 	if cfg.Token == "" {
 		return nil, spec.Invalid.Fieldf("token", "is required")
 	}
-	cfg.AMQP = slices.Clone(cfg.AMQP)
-	for i, raw := range cfg.AMQP {
-		url, err := spec.EscapeUserinfo(raw)
-		if err == nil {
-			_, err = amqp.ParseURI(url)
-		}
-		if err != nil { // its text would show the password
+	brokerNodes := make([]amqpdial.Node, len(cfg.AMQP))
+	for i, url := range cfg.AMQP {
+		var err error
+		if brokerNodes[i], err = amqpdial.ParseNode(url); err != nil {
 			return nil, spec.Invalid.Fieldf("amqp", "must list amqp:// or amqps:// URLs, with reserved characters percent-encoded; entry %d is not one", i+1)
 		}
-		cfg.AMQP[i] = url
 	}
 	if len(cfg.Addrs) == 0 && cfg.Resolver == nil {
 		cfg.Addrs = []string{DefaultAddr}
@@ -101,7 +98,7 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), stub: stub, conns: conns}
+	c := &Client{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), stub: stub, conns: conns, brokerNodes: brokerNodes}
 	c.life, c.stop = context.WithCancel(context.Background())
 	c.stored, c.direct = &merger{client: c}, &merger{client: c}
 	return c, nil

@@ -378,7 +378,7 @@ func TestABrokersPasswordIsNeverTakenForItsHost(t *testing.T) {
 			assert.NotContains(t, err.Error(), "ssw0rd")
 			continue
 		}
-		uri, err := amqp.ParseURI(c.cfg.AMQP[0])
+		uri, err := amqp.ParseURI(c.brokerNodes[0].URL)
 		require.NoError(t, err)
 		assert.Equal(t, "broker "+password, uri.Host+" "+uri.Password)
 		require.NoError(t, c.Close())

@@ -195,7 +195,7 @@ func (co *consumer) session(target spec.Target) error {
 		return co.pull()
 	case !kind.UsesBroker():
 		err = spec.Invalid.Fieldf("queue", "%q has the target %s, which takes no consumer", co.cfg.Queue, kind)
-	case len(co.client.cfg.AMQP) == 0:
+	case len(co.client.brokerNodes) == 0:
 		err = spec.Invalid.Fieldf("amqp", "is required in Config: queue %q delivers through RabbitMQ", co.cfg.Queue)
 	case kind != spec.Exchange && co.cfg.BrokerQueue != "":
 		err = spec.Invalid.Fieldf("broker_queue", "can be set only when the queue's target is an exchange")

@@ -52,14 +52,14 @@ type window struct {
 
 // subscribe consumes from RabbitMQ until the intake ends, the target changes or the connection breaks.
 func (co *consumer) subscribe(target spec.Target) error {
-	conn, err := dialBroker(co.intake, co.client.cfg.AMQP, co.client.cfg.AMQPTLS)
+	conn, err := co.client.dialBroker(co.intake)
 	if err != nil {
 		return err
 	}
 	defer conn.close()
-	defer context.AfterFunc(co.calls, conn.cut)()
+	defer context.AfterFunc(co.calls, conn.Cut)()
 	sub := &subscription{consumer: co, queue: cmp.Or(co.cfg.BrokerQueue, target.Queue, co.cfg.Queue), cancelled: make(chan struct{}, 1)}
-	stayConnected := context.AfterFunc(co.intake, conn.cut)
+	stayConnected := context.AfterFunc(co.intake, conn.Cut)
 	channel, backlog, err := conn.open(sub.queue, target.Kind == spec.RabbitMQ)
 	stayConnected()
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package service is the rmq-service daemon: the only one that touches the database or the broker.
 //
 // A call enters at internal/messages, is committed by internal/commit through the store, and what it
-// makes ready leaves through internal/delivery.
+// makes ready leaves through internal/delivery for one of the targets in targets.go, or is fetched through internal/receive.
 package service
 
 import (
@@ -34,9 +34,11 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/gauges"
 	"github.com/reliable-message/rmq/rmq-service/internal/imports"
 	"github.com/reliable-message/rmq/rmq-service/internal/messages"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/receive"
 	"github.com/reliable-message/rmq/rmq-service/internal/routing"
 	"github.com/reliable-message/rmq/rmq-service/internal/sweep"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
+	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 )
 
 // Service is one replica.
@@ -47,7 +49,7 @@ type Service struct {
 	store     *dal.Store
 	access    *access.Authenticator
 	committer *commit.Committer
-	broker    *rabbit.Publisher
+	targets   target.Set
 	deliverer *delivery.Deliverer
 	activity  *activity.Recorder
 	admin     *admin.Handler
@@ -86,14 +88,16 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	if err != nil {
 		return fmt.Errorf("--rpc-trusted-proxies: %w", err)
 	}
-	if s.broker, err = connectBroker(settings, s.logger); err != nil {
+	broker, err := connectBroker(settings, s.logger)
+	if err != nil {
 		return err
 	}
+	s.targets = newTargets(amqpbroker.NewBase(broker, func(m *spec.Message, id string) string { return s.store.Seal(m, id) }))
 	s.store, err = dal.Open(ctx, dal.Config{
 		URL:      string(settings.DB),
 		Route:    routing.Match,
-		Target:   delivery.Target,
-		Capacity: func(q *spec.Queue) dal.Capacity { return s.deliverer.Room(q) },
+		Target:   s.targets.ForStore,
+		Capacity: func(q *spec.Queue) dal.Capacity { return s.deliverer.Capacity(q) },
 		Observe: func(changes []dal.Change) {
 			s.deliverer.Observe(changes)
 			s.activity.Observe(changes)
@@ -104,25 +108,26 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	}
 	s.access = access.New(s.store.DB(), s.logger)
 	s.committer = commit.New(s.store)
-	s.deliverer = delivery.New(delivery.Config{Store: s.store, Committer: s.committer, Broker: s.broker, Faults: s.faults})
+	receiver := receive.New(s.store, s.committer)
+	s.deliverer = delivery.New(delivery.Config{Store: s.store, Committer: s.committer, Targets: s.targets, Receiver: receiver, Faults: s.faults})
 	s.activity = activity.New(s.store, s.logger, s.faults, metrics)
-	s.admin = admin.New(admin.Config{Store: s.store, Committer: s.committer, Auth: s.access, Faults: s.faults, Broker: s.broker, Consoles: consoles})
+	s.admin = admin.New(admin.Config{Store: s.store, Committer: s.committer, Auth: s.access, Faults: s.faults, Targets: s.targets, Consoles: consoles})
 	s.handlers = []rpcserver.Service{{
 		Info: rmqservice.NewServiceInfo(),
 		Handler: &messages.Handler{
-			Access: s.access, Store: s.store, Committer: s.committer, Deliverer: s.deliverer, Broker: s.broker,
-			Faults: s.faults, Stopping: s.stopping,
+			Access: s.access, Store: s.store, Committer: s.committer, Deliverer: s.deliverer, Receiver: receiver,
+			Targets: s.targets, Faults: s.faults, Stopping: s.stopping,
 		},
 	}, {
 		Info:    scheduleservice.NewServiceInfo(),
-		Handler: sweep.New(sweep.Config{Access: s.access, Store: s.store, Committer: s.committer, Broker: s.broker, Faults: s.faults}),
+		Handler: sweep.New(sweep.Config{Access: s.access, Store: s.store, Committer: s.committer, Targets: s.targets, Faults: s.faults}),
 	}, {
 		Info: adminservice.NewServiceInfo(), Handler: s.admin,
 	}, {
 		Info: importservice.NewServiceInfo(), Handler: &imports.Handler{Access: s.access, Store: s.store, Faults: s.faults},
 	}}
 	if metrics != nil {
-		metrics.MustRegister(s.faults.Errors, gauges.New(s.store, s.broker, s.faults))
+		metrics.MustRegister(s.faults.Errors, gauges.New(s.store, broker, s.faults))
 	}
 
 	if settings.SchedulerToken != "" {
@@ -133,20 +138,6 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	return s.access.Bootstrap(ctx, access.Bootstrap{
 		Token: string(settings.BootstrapToken), Password: string(settings.BootstrapPassword), DataDir: settings.Data,
 	})
-}
-
-func connectBroker(settings Settings, logger *slog.Logger) (broker *rabbit.Publisher, err error) {
-	config := rabbit.Config{Logger: logger}
-	for _, url := range settings.AMQP {
-		config.URLs = append(config.URLs, string(url))
-	}
-	if config.TLS, err = settings.AMQPTLS.Config("amqp-tls-"); err != nil || len(config.URLs) == 0 {
-		return nil, err
-	}
-	if broker, err = rabbit.New(config); err != nil {
-		return nil, fmt.Errorf("--amqp: %w", err)
-	}
-	return broker, nil
 }
 
 func (s *Service) listen(config rpcserver.Config) error {
@@ -197,6 +188,7 @@ func (s *Service) Run(ctx context.Context) error {
 
 	stopJobs()
 	stopDelivery()
+	s.targets.Close()
 	s.committer.Wait()
 	stopAccess()
 	stopActivity()
@@ -208,9 +200,7 @@ func (s *Service) Close() (err error) {
 	for _, rpc := range s.servers {
 		err = errors.Join(err, rpc.Close())
 	}
-	if s.broker != nil {
-		err = errors.Join(err, s.broker.Close(context.Background()))
-	}
+	s.targets.Close()
 	if s.store != nil {
 		err = errors.Join(err, s.store.Close())
 	}

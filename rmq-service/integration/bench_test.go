@@ -7,23 +7,24 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
+	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 )
 
 // BenchmarkPublish keeps 2,048 messages of 256 bytes outstanding for one quorum queue.
 func BenchmarkPublish(b *testing.B) {
 	broker := servertest.SharedBroker(b)
-	p, err := rabbit.New(rabbit.Config{URLs: []string{broker.URL}})
+	p, err := amqpbroker.New(amqpbroker.Config{URLs: []string{broker.URL}})
 	require.NoError(b, err)
-	require.Eventually(b, p.Ready, patience, poll)
+	require.Eventually(b, p.Ready, timeout, poll)
 
 	outstanding := make(chan struct{}, 2048)
-	message := &rabbit.Publishing{
+	message := &amqpbroker.Publishing{
 		Queue:   broker.Queue(amqp.Table{"x-queue-type": "quorum"}),
 		Headers: amqp.Table{"x-rmq-attempt": int32(1), "x-rmq-delivery": int64(1)},
 		Body:    make([]byte, 256),
-		Done: func(outcome rabbit.Outcome) {
-			if outcome.Kind != rabbit.Confirmed {
+		Done: func(outcome target.Outcome) {
+			if outcome.Kind != target.Confirmed {
 				b.Error(outcome.Reason)
 			}
 			<-outstanding

@@ -13,12 +13,13 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
+	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 )
 
 const (
-	patience = 2 * time.Minute
-	poll     = 10 * time.Millisecond
+	timeout = 2 * time.Minute
+	poll    = 10 * time.Millisecond
 )
 
 func TestMain(m *testing.M) {
@@ -29,17 +30,17 @@ func TestMain(m *testing.M) {
 
 // publisher counts how often it became ready, and fails its test if a Done is called twice.
 type publisher struct {
-	*rabbit.Publisher
+	*amqpbroker.Publisher
 	t       *testing.T
 	readies atomic.Int32
 }
 
-func start(t *testing.T, config rabbit.Config) *publisher {
+func start(t *testing.T, config amqpbroker.Config) *publisher {
 	t.Helper()
 	p := &publisher{t: t}
 	config.OnReady = func() { p.readies.Add(1) }
 	var err error
-	p.Publisher, err = rabbit.New(config)
+	p.Publisher, err = amqpbroker.New(config)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = p.Close(t.Context()) })
 	return p
@@ -47,29 +48,29 @@ func start(t *testing.T, config rabbit.Config) *publisher {
 
 func connect(t *testing.T, urls ...string) *publisher {
 	t.Helper()
-	p := start(t, rabbit.Config{URLs: urls})
+	p := start(t, amqpbroker.Config{URLs: urls})
 	p.awaitReadies(1)
 	return p
 }
 
 func (p *publisher) awaitReadies(count int32) {
 	p.t.Helper()
-	require.Eventually(p.t, func() bool { return p.readies.Load() >= count && p.Ready() }, patience, poll)
+	require.Eventually(p.t, func() bool { return p.readies.Load() >= count && p.Ready() }, timeout, poll)
 }
 
 func (p *publisher) awaitStatus(text string) {
 	p.t.Helper()
-	require.EventuallyWithT(p.t, func(t *assert.CollectT) { assert.ErrorContains(t, p.Status(), text) }, patience, poll)
+	require.EventuallyWithT(p.t, func(t *assert.CollectT) { assert.ErrorContains(t, p.Status(), text) }, timeout, poll)
 }
 
 // begin publishes the messages, and returns a function that waits for their outcomes.
-func (p *publisher) begin(messages ...rabbit.Publishing) (wait func() []rabbit.Outcome) {
-	outcomes := make([]rabbit.Outcome, len(messages))
+func (p *publisher) begin(messages ...amqpbroker.Publishing) (wait func() []target.Outcome) {
+	outcomes := make([]target.Outcome, len(messages))
 	var pending sync.WaitGroup
 	pending.Add(len(messages))
 	for i, message := range messages {
 		var called atomic.Bool
-		message.Done = func(outcome rabbit.Outcome) {
+		message.Done = func(outcome target.Outcome) {
 			if assert.False(p.t, called.Swap(true), "Done was called twice") {
 				outcomes[i] = outcome
 				pending.Done()
@@ -77,25 +78,25 @@ func (p *publisher) begin(messages ...rabbit.Publishing) (wait func() []rabbit.O
 		}
 		p.Publish(&message)
 	}
-	return func() []rabbit.Outcome {
+	return func() []target.Outcome {
 		pending.Wait()
 		return outcomes
 	}
 }
 
-func (p *publisher) once(messages ...rabbit.Publishing) []rabbit.Outcome {
+func (p *publisher) once(messages ...amqpbroker.Publishing) []target.Outcome {
 	return p.begin(messages...)()
 }
 
 // answers repeats what was unreachable, as the service does: on a busy machine that may be anything.
-func (p *publisher) answers(messages ...rabbit.Publishing) []rabbit.Outcome {
+func (p *publisher) answers(messages ...amqpbroker.Publishing) []target.Outcome {
 	p.t.Helper()
-	outcomes := make([]rabbit.Outcome, len(messages))
-	for deadline := time.Now().Add(patience); ; time.Sleep(poll) {
+	outcomes := make([]target.Outcome, len(messages))
+	for deadline := time.Now().Add(timeout); ; time.Sleep(poll) {
 		var places []int
-		var again []rabbit.Publishing
+		var again []amqpbroker.Publishing
 		for i, outcome := range outcomes {
-			if outcome.Kind == rabbit.Unreachable {
+			if outcome.Kind == target.Unreachable {
 				places, again = append(places, i), append(again, messages[i])
 			}
 		}
@@ -109,22 +110,22 @@ func (p *publisher) answers(messages ...rabbit.Publishing) []rabbit.Outcome {
 	}
 }
 
-func (p *publisher) confirm(messages ...rabbit.Publishing) {
+func (p *publisher) confirm(messages ...amqpbroker.Publishing) {
 	p.t.Helper()
-	requireAll(p.t, p.answers(messages...), rabbit.Confirmed, "")
+	requireAll(p.t, p.answers(messages...), target.Confirmed, "")
 }
 
-func (p *publisher) depth(queue string) (depth rabbit.Depth) {
+func (p *publisher) depth(queue string) (depth amqpbroker.Depth) {
 	p.t.Helper()
 	require.EventuallyWithT(p.t, func(t *assert.CollectT) {
 		var err error
 		depth, err = p.Inspect(context.Background(), queue)
 		assert.NoError(t, err)
-	}, patience, poll)
+	}, timeout, poll)
 	return depth
 }
 
-func requireAll(t *testing.T, outcomes []rabbit.Outcome, kind rabbit.Kind, reason string) {
+func requireAll(t *testing.T, outcomes []target.Outcome, kind target.OutcomeKind, reason string) {
 	t.Helper()
 	require.NotEmpty(t, outcomes)
 	for i, outcome := range outcomes {
@@ -134,8 +135,8 @@ func requireAll(t *testing.T, outcomes []rabbit.Outcome, kind rabbit.Kind, reaso
 }
 
 // copies numbers count messages like the template.
-func copies(count int, template rabbit.Publishing) []rabbit.Publishing {
-	messages := make([]rabbit.Publishing, count)
+func copies(count int, template amqpbroker.Publishing) []amqpbroker.Publishing {
+	messages := make([]amqpbroker.Publishing, count)
 	for i := range messages {
 		messages[i] = template
 		messages[i].MessageID = strconv.Itoa(i)
@@ -146,8 +147,8 @@ func copies(count int, template rabbit.Publishing) []rabbit.Publishing {
 	return messages
 }
 
-func toQueue(queue string, count int) []rabbit.Publishing {
-	return copies(count, rabbit.Publishing{Queue: queue})
+func toQueue(queue string, count int) []amqpbroker.Publishing {
+	return copies(count, amqpbroker.Publishing{Queue: queue})
 }
 
 // takeIDs empties a queue and counts its copies by id.

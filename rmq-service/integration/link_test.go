@@ -8,7 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
+	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 )
 
 func linked(t *testing.T) (link *servertest.Link, broker *servertest.Broker, queue string) {
@@ -21,9 +22,9 @@ func linked(t *testing.T) (link *servertest.Link, broker *servertest.Broker, que
 func TestPublisherStartsBeforeTheBroker(t *testing.T) {
 	link, _, queue := linked(t)
 	link.Cut()
-	p := start(t, rabbit.Config{URLs: []string{link.URL}})
+	p := start(t, amqpbroker.Config{URLs: []string{link.URL}})
 	p.awaitStatus("connection refused")
-	requireAll(t, p.once(toQueue(queue, 1)...), rabbit.Unreachable, "cannot connect to the broker")
+	requireAll(t, p.once(toQueue(queue, 1)...), target.Unreachable, "cannot connect to the broker")
 	require.ErrorContains(t, p.Ensure(t.Context(), queue), "cannot connect to the broker")
 	assert.Zero(t, p.readies.Load())
 
@@ -46,8 +47,8 @@ func TestCutLinkRefusesNothingAndConfirmsOnlyWhatArrived(t *testing.T) {
 
 		arrived := takeIDs(broker, queue)
 		for i, outcome := range outcomes {
-			require.NotEqual(t, rabbit.Refused, outcome.Kind, outcome.Reason)
-			if outcome.Kind == rabbit.Confirmed {
+			require.NotEqual(t, target.Refused, outcome.Kind, outcome.Reason)
+			if outcome.Kind == target.Confirmed {
 				require.Contains(t, arrived, messages[i].MessageID)
 			}
 		}
@@ -68,7 +69,7 @@ func TestSilentLinkFailsOverToTheNextURL(t *testing.T) {
 			outcomes := p.begin(toQueue(queue, 100)...)
 			_, err := p.Inspect(t.Context(), queue)
 			require.ErrorIs(t, err, context.DeadlineExceeded)
-			requireAll(t, outcomes(), rabbit.Unreachable, "")
+			requireAll(t, outcomes(), target.Unreachable, "")
 
 			p.awaitReadies(2)
 			p.confirm(toQueue(queue, 10)...)
@@ -92,5 +93,5 @@ func TestCloseEndsWithItsContextAndAnswersEveryMessage(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	require.ErrorIs(t, p.Close(ctx), context.Canceled)
-	requireAll(t, outcomes(), rabbit.Unreachable, "")
+	requireAll(t, outcomes(), target.Unreachable, "")
 }

@@ -19,7 +19,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 	"github.com/reliable-message/rmq/rmq-runtime/tlstest"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
+	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 )
 
 func TestBrokerOutages(t *testing.T) {
@@ -37,15 +38,15 @@ func TestBrokerOutages(t *testing.T) {
 		for p.Ready() { // the broker tells only those who publish
 			p.begin(toQueue(queue, 1)...)
 			// These fill the socket, so that a write is stuck for as long as the alarm lasts.
-			p.once(copies(4, rabbit.Publishing{Queue: broker.Queue(nil), Body: make([]byte, spec.MaxBody)})...)
+			p.once(copies(4, amqpbroker.Publishing{Queue: broker.Queue(nil), Body: make([]byte, spec.MaxBody)})...)
 		}
 		require.ErrorContains(t, p.Status(), "blocks publishers: low on memory")
 		created := broker.Name()
 		require.NoError(t, p.Ensure(t.Context(), created))
 		assert.False(t, p.depth(created).Missing)
-		during := copies(1, rabbit.Publishing{Queue: queue, Body: []byte("during")})
-		// This outlasts the watchdog's patience.
-		require.Never(t, func() bool { return p.Ready() || p.once(during...)[0].Kind != rabbit.Unreachable }, 9*time.Second, poll)
+		during := copies(1, amqpbroker.Publishing{Queue: queue, Body: []byte("during")})
+		// This outlasts the watchdog's timeout.
+		require.Never(t, func() bool { return p.Ready() || p.once(during...)[0].Kind != target.Unreachable }, 9*time.Second, poll)
 
 		server.Control("set_vm_memory_high_watermark", "0.4")
 		p.awaitReadies(2)
@@ -98,9 +99,9 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 		}
 		for i, outcome := range p.answers(messages...) {
 			if bad[i] {
-				requireAll(t, []rabbit.Outcome{outcome}, rabbit.Refused, "PRECONDITION_FAILED - message size 5000")
+				requireAll(t, []target.Outcome{outcome}, target.Refused, "PRECONDITION_FAILED - message size 5000")
 			} else {
-				require.Equal(t, rabbit.Outcome{Kind: rabbit.Confirmed}, outcome, "message %d", i)
+				require.Equal(t, target.Outcome{Kind: target.Confirmed}, outcome, "message %d", i)
 			}
 		}
 		assert.Len(t, takeIDs(broker, queue), 1000-len(bad))
@@ -112,14 +113,14 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 		count, err := strconv.Atoi(cmp.Or(os.Getenv("RMQ_TEST_QUEUES"), "60"))
 		require.NoError(t, err)
 		old := broker.Queue(nil)
-		var messages []rabbit.Publishing
+		var messages []amqpbroker.Publishing
 		for range count {
 			messages = append(messages, toQueue(broker.Name(), 2)...)
 		}
 		first := p.begin(messages...)
 		p.confirm(toQueue(old, 100)...)
 		for _, outcome := range first() {
-			require.NotEqual(t, rabbit.Refused, outcome.Kind, outcome.Reason)
+			require.NotEqual(t, target.Refused, outcome.Kind, outcome.Reason)
 		}
 		p.confirm(messages...)
 		assert.EqualValues(t, 1, p.readies.Load())
@@ -134,12 +135,12 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 		p, queue := connect(t, limited.String()), broker.Queue(nil)
 
 		outcomes := p.answers(slices.Concat(
-			copies(500, rabbit.Publishing{Exchange: broker.Exchange(map[string]string{"": queue})}),
+			copies(500, amqpbroker.Publishing{Exchange: broker.Exchange(map[string]string{"": queue})}),
 			toQueue(broker.Name(), 10),
 			toQueue(queue, 10),
 		)...)
-		requireAll(t, outcomes[:510], rabbit.Refused, "ACCESS_REFUSED")
-		requireAll(t, outcomes[510:], rabbit.Confirmed, "")
+		requireAll(t, outcomes[:510], target.Refused, "ACCESS_REFUSED")
+		requireAll(t, outcomes[510:], target.Confirmed, "")
 	})
 
 	subtest("a queue that withholds confirms costs the others one reconnect at most", func(t *testing.T, broker *servertest.Broker, p *publisher) {
@@ -149,7 +150,7 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 		for range 3 {
 			withheld := p.begin(toQueue(stuck, 1000)...)
 			p.confirm(toQueue(healthy, 100)...)
-			requireAll(t, withheld(), rabbit.Unreachable, "")
+			requireAll(t, withheld(), target.Unreachable, "")
 			p.awaitReadies(1)
 		}
 		assert.LessOrEqual(t, p.readies.Load(), int32(2))
@@ -162,13 +163,13 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 	subtest("a stuck queue behind an exchange holds up only its routing key", func(t *testing.T, broker *servertest.Broker, p *publisher) {
 		stuck := broker.Queue(nil)
 		exchange := broker.Exchange(map[string]string{"stuck": stuck, "healthy": broker.Queue(nil)})
-		healthy := copies(20, rabbit.Publishing{Exchange: exchange, RoutingKey: "healthy"})
+		healthy := copies(20, amqpbroker.Publishing{Exchange: exchange, RoutingKey: "healthy"})
 		p.confirm(healthy...)
 		signalQueue(server, "suspend", stuck)
 		for range 2 {
-			withheld := p.begin(copies(2, rabbit.Publishing{Exchange: exchange, RoutingKey: "stuck"})...)
+			withheld := p.begin(copies(2, amqpbroker.Publishing{Exchange: exchange, RoutingKey: "stuck"})...)
 			p.confirm(healthy...)
-			requireAll(t, withheld(), rabbit.Unreachable, "in time")
+			requireAll(t, withheld(), target.Unreachable, "in time")
 		}
 		signalQueue(server, "resume", stuck)
 		assert.Equal(t, 2, p.depth(stuck).Ready)
@@ -179,7 +180,7 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 		queue := broker.Name()
 		p.confirm(toQueue(queue, 3)...)
 		signalQueue(server, "suspend", queue)
-		require.Eventually(t, func() bool { return p.depth(queue) == rabbit.Depth{Doubtful: true} }, time.Minute, poll)
+		require.Eventually(t, func() bool { return p.depth(queue) == amqpbroker.Depth{Doubtful: true} }, time.Minute, poll)
 		signalQueue(server, "resume", queue)
 		require.Eventually(t, func() bool { return p.depth(queue).Ready >= 3 }, time.Minute, poll)
 	})
@@ -195,12 +196,12 @@ ssl_options.keyfile = %s`, tlsAddress, files.Cert, files.Key)
 		secure, err := url.Parse(server.URL)
 		require.NoError(t, err)
 		secure.Scheme, secure.Host = "amqps", tlsAddress
-		start(t, rabbit.Config{URLs: []string{secure.String()}}).awaitStatus("certificate")
+		start(t, amqpbroker.Config{URLs: []string{secure.String()}}).awaitStatus("certificate")
 		authority, err := os.ReadFile(files.CA)
 		require.NoError(t, err)
 		trusting := &tls.Config{RootCAs: x509.NewCertPool()}
 		require.True(t, trusting.RootCAs.AppendCertsFromPEM(authority))
-		start(t, rabbit.Config{URLs: []string{secure.String()}, TLS: trusting}).confirm(toQueue(broker.Name(), 1)...)
+		start(t, amqpbroker.Config{URLs: []string{secure.String()}, TLS: trusting}).confirm(toQueue(broker.Name(), 1)...)
 	})
 }
 

@@ -15,7 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
+	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 )
 
 func shared(t *testing.T) (*servertest.Broker, *publisher) {
@@ -31,20 +32,20 @@ func TestBadURLIsRefusedWithoutItsPassword(t *testing.T) {
 		"amqp://user:s3cret%zz@127.0.0.1", "amqp://user:s3cret/x@127.0.0.1", "amqp://user:123/s3cret@127.0.0.1",
 		"amqp://user:s3cret @127.0.0.1",
 	} {
-		_, err := rabbit.New(rabbit.Config{URLs: []string{"amqp://127.0.0.1", url}})
+		_, err := amqpbroker.New(amqpbroker.Config{URLs: []string{"amqp://127.0.0.1", url}})
 		require.ErrorContains(t, err, "broker URL 2 must look like", url)
 		assert.NotContains(t, err.Error(), "s3cret")
 	}
-	_, err := rabbit.New(rabbit.Config{})
+	_, err := amqpbroker.New(amqpbroker.Config{})
 	require.ErrorContains(t, err, "no broker URL")
-	_, err = rabbit.New(rabbit.Config{URLs: []string{"amqp://127.0.0.1"}, TLS: &tls.Config{}})
+	_, err = amqpbroker.New(amqpbroker.Config{URLs: []string{"amqp://127.0.0.1"}, TLS: &tls.Config{}})
 	require.ErrorContains(t, err, "must start with amqps://")
 }
 
 func TestWrongPasswordShowsInTheStatusWithoutThePassword(t *testing.T) {
 	t.Parallel()
 	_, address, _ := strings.Cut(servertest.SharedBroker(t).URL, "@")
-	p := start(t, rabbit.Config{URLs: []string{"amqp://nobody:s3cret@" + address}})
+	p := start(t, amqpbroker.Config{URLs: []string{"amqp://nobody:s3cret@" + address}})
 	p.awaitStatus("username or password not allowed")
 	assert.NotContains(t, p.Status().Error(), "s3cret")
 }
@@ -52,9 +53,9 @@ func TestWrongPasswordShowsInTheStatusWithoutThePassword(t *testing.T) {
 func TestMissingQueueBecomesAQuorumQueueWithThePersistentMessage(t *testing.T) {
 	broker, p := shared(t)
 	queue := broker.Name()
-	assert.Equal(t, rabbit.Depth{Missing: true}, p.depth(queue))
+	assert.Equal(t, amqpbroker.Depth{Missing: true}, p.depth(queue))
 
-	p.confirm(rabbit.Publishing{
+	p.confirm(amqpbroker.Publishing{
 		Queue: queue, MessageID: "id-1", ContentType: "text/plain", Body: []byte("\x00\xff"),
 		Headers: amqp.Table{"name": "值", "number": int64(1) << 40},
 	})
@@ -108,7 +109,7 @@ func TestInspectCountsReadyMessagesAndConsumers(t *testing.T) {
 		require.NoError(t, err)
 		p.confirm(toQueue(queue, 3)...)
 		<-deliveries
-		assert.Equal(t, rabbit.Depth{Ready: 2, Consumers: 1}, p.depth(queue))
+		assert.Equal(t, amqpbroker.Depth{Ready: 2, Consumers: 1}, p.depth(queue))
 		return nil
 	})
 	for _, name := range []string{"", strings.Repeat("q", 256)} {
@@ -136,7 +137,7 @@ func TestReplicasCanEnsureOneQueueAtOnce(t *testing.T) {
 
 func TestQueueThatCannotBeCreatedRefusesItsMessages(t *testing.T) {
 	_, p := shared(t)
-	requireAll(t, p.answers(toQueue("amq.reserved", 100)...), rabbit.Refused, "ACCESS_REFUSED")
+	requireAll(t, p.answers(toQueue("amq.reserved", 100)...), target.Refused, "ACCESS_REFUSED")
 }
 
 func TestOnlyTheUnroutableMessageIsRefusedEvenWithoutAnID(t *testing.T) {
@@ -147,16 +148,16 @@ func TestOnlyTheUnroutableMessageIsRefusedEvenWithoutAnID(t *testing.T) {
 		return channel.QueueBind(queue, "", exchange, false, amqp.Table{"route": "1"})
 	})
 	for _, id := range []string{"", "shared"} {
-		messages := make([]rabbit.Publishing, 600)
+		messages := make([]amqpbroker.Publishing, 600)
 		for i := range messages {
 			headers := amqp.Table{"route": strconv.Itoa(i % 3), "attempt": 1}
-			messages[i] = rabbit.Publishing{Exchange: exchange, MessageID: id, Headers: headers, Body: []byte("same")}
+			messages[i] = amqpbroker.Publishing{Exchange: exchange, MessageID: id, Headers: headers, Body: []byte("same")}
 		}
 		for i, outcome := range p.answers(messages...) {
 			if i%3 == 1 {
-				require.Equal(t, rabbit.Outcome{Kind: rabbit.Confirmed}, outcome)
+				require.Equal(t, target.Outcome{Kind: target.Confirmed}, outcome)
 			} else {
-				requireAll(t, []rabbit.Outcome{outcome}, rabbit.Refused, "NO_ROUTE")
+				requireAll(t, []target.Outcome{outcome}, target.Refused, "NO_ROUTE")
 			}
 		}
 	}
@@ -166,14 +167,14 @@ func TestMissingExchangeRefusesAThousandMessagesAndNoOther(t *testing.T) {
 	broker, p := shared(t)
 	queue := broker.Queue(nil)
 	exchange := broker.Exchange(map[string]string{"key": queue})
-	messages := copies(1000, rabbit.Publishing{Exchange: exchange, RoutingKey: "key"})
+	messages := copies(1000, amqpbroker.Publishing{Exchange: exchange, RoutingKey: "key"})
 	p.confirm(messages...)
 
 	broker.Delete(exchange)
 	others := p.begin(toQueue(queue, 100)...)
-	requireAll(t, p.answers(messages...), rabbit.Refused, "NOT_FOUND - no exchange")
+	requireAll(t, p.answers(messages...), target.Refused, "NOT_FOUND - no exchange")
 	for _, outcome := range others() {
-		require.NotEqual(t, rabbit.Refused, outcome.Kind, outcome.Reason)
+		require.NotEqual(t, target.Refused, outcome.Kind, outcome.Reason)
 	}
 
 	broker.Do(func(channel *amqp.Channel) error {
@@ -188,12 +189,12 @@ func TestFullQueueRefusesOnlyItsOwnMessages(t *testing.T) {
 	broker, p := shared(t)
 	full := broker.Queue(amqp.Table{"x-max-length": int32(0), "x-overflow": "reject-publish"})
 	exchange := broker.Exchange(map[string]string{"0": full, "1": broker.Queue(amqp.Table{"x-queue-type": "quorum"})})
-	messages := copies(600, rabbit.Publishing{Exchange: exchange})
+	messages := copies(600, amqpbroker.Publishing{Exchange: exchange})
 	for i := range messages {
 		messages[i].RoutingKey = strconv.Itoa(i % 2)
 	}
 	for i, outcome := range p.answers(messages...) {
-		require.Equal(t, []rabbit.Kind{rabbit.Refused, rabbit.Confirmed}[i%2], outcome.Kind, "message %d: %s", i, outcome.Reason)
+		require.Equal(t, []target.OutcomeKind{target.Refused, target.Confirmed}[i%2], outcome.Kind, "message %d: %s", i, outcome.Reason)
 	}
 }
 
@@ -204,21 +205,21 @@ func TestFullQueueRefusesWhetherOrNotItEverTookAMessage(t *testing.T) {
 		if length > 0 {
 			p.confirm(toQueue(queue, length)...)
 		}
-		requireAll(t, p.answers(toQueue(queue, 20)...), rabbit.Refused, "basic.nack")
+		requireAll(t, p.answers(toQueue(queue, 20)...), target.Refused, "basic.nack")
 	}
 }
 
 func TestMessageThatAMQPCannotCarryLeavesTheConnectionAlone(t *testing.T) {
 	broker, p := shared(t)
 	queue, long := broker.Queue(nil), strings.Repeat("x", 256)
-	for reason, message := range map[string]rabbit.Publishing{
+	for reason, message := range map[string]amqpbroker.Publishing{
 		"either a queue or an exchange": {},
 		"is 256 bytes":                  {Queue: queue, MessageID: long},
 		"is 257 bytes":                  {Queue: queue, Headers: amqp.Table{long + "x": "value"}},
 		"unsupported type uint":         {Queue: queue, Headers: amqp.Table{"name": uint(1)}},
 		"frame_max":                     {Queue: queue, Headers: amqp.Table{"name": strings.Repeat(long, 1000)}},
 	} {
-		requireAll(t, p.once(message), rabbit.Refused, reason)
+		requireAll(t, p.once(message), target.Refused, reason)
 	}
 	p.confirm(toQueue(queue, 1)...)
 	assert.EqualValues(t, 1, p.readies.Load())
@@ -229,9 +230,9 @@ func TestCloseWaitsForOutstandingConfirms(t *testing.T) {
 	messages := toQueue(broker.Queue(nil), 50)
 	outcomes := p.begin(messages...)
 	require.NoError(t, p.Close(t.Context()))
-	requireAll(t, outcomes(), rabbit.Confirmed, "")
+	requireAll(t, outcomes(), target.Confirmed, "")
 
 	assert.False(t, p.Ready())
-	requireAll(t, p.once(messages...), rabbit.Unreachable, "closed")
+	requireAll(t, p.once(messages...), target.Unreachable, "closed")
 	require.ErrorContains(t, p.Ensure(t.Context(), "any"), "closed")
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/bulk"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
 const (
@@ -33,8 +33,7 @@ type Config struct {
 	Committer *commit.Committer
 	Auth      *access.Authenticator
 	Faults    *fault.Log
-	// Broker is nil when the service has none.
-	Broker *rabbit.Publisher
+	Targets   target.Set
 	// Consoles are the peers that may name the address of a login.
 	Consoles proxies.Trusted
 }
@@ -46,7 +45,8 @@ type Handler struct {
 	auth      *access.Authenticator
 	faults    *fault.Log
 	jobs      *bulk.Jobs
-	broker    *brokerView
+	targets   target.Set
+	depths    *depthCache
 	consoles  proxies.Trusted
 }
 
@@ -56,14 +56,14 @@ var _ adminpb.AdminService = (*Handler)(nil)
 func New(c Config) *Handler {
 	return &Handler{
 		store: c.Store, committer: c.Committer, auth: c.Auth, faults: c.Faults, consoles: c.Consoles,
-		jobs: bulk.New(c.Store, c.Committer, c.Auth, c.Faults), broker: newBrokerView(c.Broker),
+		jobs: bulk.New(c.Store, c.Committer, c.Auth, c.Faults), targets: c.Targets, depths: newDepthCache(c.Targets),
 	}
 }
 
 // Run works on bulk jobs until ctx ends. End it after the last call, and before the committer stops.
 func (h *Handler) Run(ctx context.Context) {
 	h.jobs.Run(ctx)
-	h.broker.close()
+	h.depths.close()
 }
 
 func serve[Reply any](ctx context.Context, h *Handler, token string, call func(context.Context, *access.Principal) (*Reply, error)) (*Reply, error) {

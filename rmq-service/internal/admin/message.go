@@ -51,7 +51,7 @@ func (h *Handler) detail(ctx context.Context, caller *access.Principal, m *dal.M
 	now := h.store.Now()
 	d := &adminpb.MessageDetail{
 		Summary: encodeSummary(m), Timeline: timeline(m, events), Deliveries: deliveries,
-		Next: nextStep(m, h.store, catalog, h.broker.state() == admin.BrokerDown, now),
+		Next: nextStep(m, h.store, catalog, h.targets, now),
 	}
 	if holder != m {
 		d.WaitsBehind = encodeSummary(holder)

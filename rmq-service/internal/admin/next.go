@@ -6,16 +6,17 @@ import (
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
 // nextStep says what happens to a message next, and when.
-func nextStep(m *dal.Message, store *dal.Store, catalog *dal.Catalog, brokerDown bool, now int64) *adminpb.NextStep {
-	next := chooseStep(m, store, catalog, brokerDown, now)
+func nextStep(m *dal.Message, store *dal.Store, catalog *dal.Catalog, targets target.Set, now int64) *adminpb.NextStep {
+	next := chooseStep(m, store, catalog, targets, now)
 	next.Text = admin.NextText(next.Code, wire.DecodeTime(next.At), next.Consumer)
 	return next
 }
 
-func chooseStep(m *dal.Message, store *dal.Store, catalog *dal.Catalog, brokerDown bool, now int64) *adminpb.NextStep {
+func chooseStep(m *dal.Message, store *dal.Store, catalog *dal.Catalog, targets target.Set, now int64) *adminpb.NextStep {
 	q := catalog.Queues[m.Queue]
 	if q == nil {
 		q = &spec.Queue{}
@@ -49,7 +50,7 @@ func chooseStep(m *dal.Message, store *dal.Store, catalog *dal.Catalog, brokerDo
 		return &adminpb.NextStep{Code: admin.NextPaused}
 	case m.NotBefore() > now:
 		return &adminpb.NextStep{Code: admin.NextDelayed, At: m.DueAt}
-	case brokerDown && q.Target.Kind.UsesBroker() && !store.Pulled(m, q):
+	case targets.IsDown(q) && !store.Pulled(m, q):
 		return &adminpb.NextStep{Code: admin.NextBrokerDown}
 	case m.DueAt > now:
 		return &adminpb.NextStep{Code: admin.NextRetry, At: m.DueAt}

@@ -18,6 +18,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
 const (
@@ -49,7 +50,7 @@ func (h *Handler) GetOverview(ctx context.Context, r *adminpb.OverviewRequest) (
 		if err != nil {
 			return nil, err
 		}
-		reply := &adminpb.Overview{Now: o.now, QueueCount: int32(len(o.names)), Broker: h.broker.state()}
+		reply := &adminpb.Overview{Now: o.now, QueueCount: int32(len(o.names)), Broker: h.brokerState()}
 		var queries errgroup.Group
 		queries.Go(func() (err error) {
 			reply.Activity, err = o.totalActivity(ctx)
@@ -95,7 +96,7 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 	}
 	var page []string
 	page, reply.NextCursor = o.page(cursor, limit)
-	depths := o.broker.ask(o.inBroker(page))
+	depths := o.askDepths(page)
 	shown, refined := page, maps.Clone(o.counts)
 	if o.whole() {
 		shown = slices.Concat(page, []string{""})
@@ -124,7 +125,7 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 		status.Counts = o.sum([]string{status.Name})
 		if depth, known := told[status.Name]; known {
 			// A consumer whose handlers are all busy for long unsubscribes, but its leases show that it is there.
-			if slices.ContainsFunc(leased, func(l dal.Partition) bool { return l.Name == status.Name }) {
+			if slices.ContainsFunc(leased, func(p dal.Partition) bool { return p.Name == status.Name }) {
 				depth.Consumers = max(depth.Consumers, 1)
 			}
 			status.Broker = &adminpb.BrokerQueue{Depth: int64(depth.Ready), Consumers: int64(depth.Consumers)}
@@ -208,9 +209,19 @@ func (o *overview) sum(queues []string) map[string]*adminpb.Count {
 	return sums
 }
 
-// inBroker returns those of the queues that have a RabbitMQ queue of their name.
-func (o *overview) inBroker(queues []string) []string {
-	return slices.DeleteFunc(slices.Clone(queues), func(name string) bool { return o.catalog.Queues[name].Target.Kind != spec.RabbitMQ })
+// askDepths starts to ask the queues' targets. The function that it returns gives the answers so far.
+func (o *overview) askDepths(names []string) func() map[string]target.Depth {
+	return o.depths.ask(slice.Map(names, func(name string) *spec.Queue { return o.catalog.Queues[name] }))
+}
+
+func (h *Handler) brokerState() string {
+	switch {
+	case !h.targets.HasBroker():
+		return admin.BrokerNone
+	case h.targets.BrokerStatus() == nil:
+		return admin.BrokerUp
+	}
+	return admin.BrokerDown
 }
 
 func (o *overview) totalActivity(ctx context.Context) ([]*adminpb.Activity, error) {

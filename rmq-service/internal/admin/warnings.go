@@ -16,27 +16,25 @@ import (
 )
 
 const (
-	schedulerPatience = time.Minute
+	schedulerTimeout = time.Minute
 	// A queue is suspected of silent consumers when none of its messages was done in quietMinutes.
 	quietMinutes = 5
-	// answerPatience is how long a copy may be out before that counts as silence, unless ack_timeout is shorter.
-	answerPatience = time.Minute
-	maxSuspects    = 50
+	// answerTimeout is how long a copy may be out before that counts as unanswered, unless ack_timeout is shorter.
+	answerTimeout = time.Minute
+	maxSuspects   = 50
 )
 
 func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, schedulerSeen int64, err error) {
-	if o.broker.publisher != nil {
-		if cause := o.broker.publisher.Status(); cause != nil {
-			warnings = append(warnings, &adminpb.Warning{
-				Code: admin.WarnBrokerDown,
-				Text: fmt.Sprintf("The broker takes no messages (%v). They are kept, and go out when it is back.", cause),
-			})
-		}
+	if cause := o.targets.BrokerStatus(); cause != nil && o.targets.HasBroker() {
+		warnings = append(warnings, &adminpb.Warning{
+			Code: admin.WarnBrokerDown,
+			Text: fmt.Sprintf("The broker takes no messages (%v). They are kept, and go out when it is back.", cause),
+		})
 	}
 	if schedulerSeen, err = o.store.SchedulerSeen(ctx); err != nil {
 		return nil, 0, err
 	}
-	if o.now-schedulerSeen > schedulerPatience.Milliseconds() {
+	if o.now-schedulerSeen > schedulerTimeout.Milliseconds() {
 		warnings = append(warnings, &adminpb.Warning{
 			Code: admin.WarnNoScheduler,
 			Text: "No scheduler has been seen in the last minute, so nothing is checked back, resent or purged. Start rmq-schedule.",
@@ -45,7 +43,7 @@ func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, s
 	silent, err := o.silentQueues(ctx)
 	for _, name := range silent {
 		text := fmt.Sprintf("Queue %q drains, but its consumers never report. They must acknowledge each message", name)
-		if o.catalog.Queues[name].Target.Kind.UsesBroker() {
+		if o.targets.Traits(o.catalog.Queues[name]).Buffered {
 			text += ", or the queue needs done_on: broker"
 		}
 		warnings = append(warnings, &adminpb.Warning{Code: admin.WarnConsumersSilent, Queue: name, Text: text + "."})
@@ -64,11 +62,11 @@ func (o *overview) silentQueues(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	suspects = slices.DeleteFunc(suspects, func(name string) bool { return answered[name] >= unanswered[name] })
-	depths := o.broker.ask(o.inBroker(suspects))()
+	depths := o.askDepths(suspects)()
 	return slices.DeleteFunc(suspects, func(name string) bool {
 		depth, told := depths[name]
 		// What is still in the broker may never have been taken.
-		return o.catalog.Queues[name].Target.Kind == spec.RabbitMQ && (!told || depth.Ready > 0)
+		return o.depths.canInspect(o.catalog.Queues[name]) && (!told || depth.Ready > 0)
 	}), nil
 }
 
@@ -82,7 +80,7 @@ func (o *overview) quietQueues(ctx context.Context) ([]string, error) {
 	var quiet []string
 	for _, name := range slices.Sorted(slices.Values(o.names)) {
 		q := o.catalog.Queues[name]
-		reports := q.DoneOn == spec.DoneOnConsumer && q.Target.Kind != spec.Webhook
+		reports := q.DoneOn == spec.DoneOnConsumer && !o.targets.Traits(q).Acknowledges
 		if reports && lately[name].Done == 0 && (o.count(name, spec.Sent) > 0 || lately[name].Failed > 0) && len(quiet) < maxSuspects {
 			quiet = append(quiet, name)
 		}
@@ -90,8 +88,8 @@ func (o *overview) quietQueues(ctx context.Context) ([]string, error) {
 	return quiet, err
 }
 
-// latestSigns looks at a few messages of each queue. It returns when the latest of them that met
-// silence went out, and when a consumer last answered one.
+// latestSigns looks at a few messages of each queue. It returns when the latest of them that was
+// never answered went out, and when a consumer last answered one.
 func (o *overview) latestSigns(ctx context.Context, queues []string) (unanswered, answered map[string]int64, err error) {
 	oldest, err := o.store.EntriesOfEach(ctx, o.groups(queues, spec.Sent, spec.Ready), dal.Span{To: math.MaxInt64, OldestFirst: true}, 1, false)
 	if err != nil {
@@ -104,20 +102,20 @@ func (o *overview) latestSigns(ctx context.Context, queues []string) (unanswered
 	ids := slice.Map(append(oldest, newest...), func(e dal.Entry) string { return e.ID })
 	messages, messagesErr := o.store.Messages(ctx, ids)
 	failedAt, failedErr := o.store.LatestEvents(ctx, ids, dal.EventFailed)
-	silentAt, silentErr := o.store.LatestEvents(ctx, ids, dal.EventAckTimeout)
+	timedOutAt, timedOutErr := o.store.LatestEvents(ctx, ids, dal.EventAckTimeout)
 	unanswered, answered = map[string]int64{}, map[string]int64{}
 	for _, m := range messages {
-		patience := min(answerPatience.Milliseconds(), o.catalog.Queues[m.Queue].AckTimeout.Milliseconds())
-		overdue := m.State == spec.Sent && !m.Is(dal.Held) && o.now-m.LeasedAt >= patience
+		timeout := min(answerTimeout.Milliseconds(), o.catalog.Queues[m.Queue].AckTimeout.Milliseconds())
+		overdue := m.State == spec.Sent && !m.Is(dal.Held) && o.now-m.LeasedAt >= timeout
 		switch {
 		case m.Step == dal.StepLease:
 			answered[m.Queue] = o.now
 		case m.State == spec.Done:
 			answered[m.Queue] = max(answered[m.Queue], m.ChangedAt)
-		case overdue || silentAt[m.ID] > o.now-quietMinutes*minuteMs:
+		case overdue || timedOutAt[m.ID] > o.now-quietMinutes*minuteMs:
 			unanswered[m.Queue] = max(unanswered[m.Queue], m.LeasedAt)
 		}
 		answered[m.Queue] = max(answered[m.Queue], failedAt[m.ID])
 	}
-	return unanswered, answered, cmp.Or(messagesErr, failedErr, silentErr)
+	return unanswered, answered, cmp.Or(messagesErr, failedErr, timedOutErr)
 }

@@ -4,14 +4,12 @@ package commit
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
-	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 const (
@@ -164,9 +162,4 @@ func (c *Committer) commit(batch []*waiter) []*waiter {
 		c.slow--
 	}
 	return c.nextBatch()
-}
-
-// blameless reports whether an error says nothing about any one op, so that trying them apart would not help.
-func blameless(err error) bool {
-	return errors.Is(err, database.ErrUnreachable) || errors.Is(err, errOverloaded)
 }

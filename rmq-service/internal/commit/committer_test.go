@@ -115,7 +115,7 @@ func TestRowThatStaysLockedDoesNotKeepTheOtherResultsWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := commit.New(&slowStore{behave: takesAMillisecond, locked: func(id string) bool { return id == "locked" }})
 		began := time.Now()
-		results := c.DoWithPatience(t.Context(), 500*time.Millisecond, ops("locked", "other")...)
+		results := c.DoWithLockTimeout(t.Context(), 500*time.Millisecond, ops("locked", "other")...)
 		require.Equal(t, []dal.Result{{Err: database.ErrContended}, {State: spec.Ready}}, results)
 		require.Less(t, time.Since(began), time.Second)
 	})
@@ -134,7 +134,7 @@ func TestCallThatNeedsManyCommitsGoesOnWhileItGetsSomewhere(t *testing.T) {
 				return 10 * time.Millisecond, nil
 			},
 		})
-		for _, result := range c.DoWithPatience(t.Context(), 500*time.Millisecond, ops(slices.Repeat([]string{"wide"}, 200)...)...) {
+		for _, result := range c.DoWithLockTimeout(t.Context(), 500*time.Millisecond, ops(slices.Repeat([]string{"wide"}, 200)...)...) {
 			require.NoError(t, result.Err)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -16,30 +17,30 @@ const CallTimeout = 8 * time.Second
 // Do applies ops in order, and returns a result for each. An op that fails or waits on a lock does so alone.
 // After UNAVAILABLE the op may or may not have happened.
 func (c *Committer) Do(ctx context.Context, ops ...dal.Op) []dal.Result {
-	return c.DoWithPatience(ctx, CallTimeout, ops...)
+	return c.DoWithLockTimeout(ctx, CallTimeout, ops...)
 }
 
-// DoWithPatience is Do for ops that many parties wait on. One whose row stays locked for that long, as
+// DoWithLockTimeout is Do for ops that many parties wait on. One whose row stays locked for that long, as
 // under a frozen replica, gets UNAVAILABLE, so that the results of the others do not wait for it.
-func (c *Committer) DoWithPatience(ctx context.Context, patience time.Duration, ops ...dal.Op) []dal.Result {
+func (c *Committer) DoWithLockTimeout(ctx context.Context, timeout time.Duration, ops ...dal.Op) []dal.Result {
 	if len(ops) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
-	return c.settle(ctx, ops, true, waiting{patience: patience})
+	return c.applyShared(ctx, ops, retryWait{timeout: timeout})
 }
 
-// waiting spaces the tries of ops that were put off.
-type waiting struct {
-	patience time.Duration
+// retryWait spaces the tries of ops that were put off.
+type retryWait struct {
+	timeout time.Duration
 	// paused adds up the pauses since an op last got its result.
 	paused time.Duration
 }
 
 // pause reports whether to try again. The pauses double, from 1 ms to 100 ms.
-func (w *waiting) pause(ctx context.Context) bool {
-	if w.paused >= w.patience {
+func (w *retryWait) pause(ctx context.Context) bool {
+	if w.paused >= w.timeout {
 		return false
 	}
 	pause := min(max(w.paused, time.Millisecond), 100*time.Millisecond)
@@ -53,24 +54,43 @@ func (w *waiting) pause(ctx context.Context) bool {
 	}
 }
 
-// settle applies ops, and repeats those that were put off.
-func (c *Committer) settle(ctx context.Context, ops []dal.Op, shared bool, wait waiting) []dal.Result {
-	results, err := c.try(ctx, ops, shared)
-	switch {
-	case err == nil:
-	case blameless(err) || (!shared && len(ops) == 1):
-		results = make([]dal.Result, len(ops))
-		for i := range results {
-			results[i].Err = err
-		}
-	case shared:
-		// Some op spoiled the commit. Each call tries by itself, and then by halves, to find out which.
-		return c.settle(ctx, ops, false, wait)
-	default:
-		half := len(ops) / 2
-		return append(c.settle(ctx, ops[:half], false, wait), c.settle(ctx, ops[half:], false, wait)...)
+// applyShared applies ops in a commit that other calls may share.
+func (c *Committer) applyShared(ctx context.Context, ops []dal.Op, wait retryWait) []dal.Result {
+	results, err := c.share(ctx, ops)
+	if spoiled(err) {
+		// Each call of the commit now tries by itself, to find out whose op it was.
+		return c.applyAlone(ctx, ops, wait)
 	}
+	return retryContended(ctx, ops, orAllFailed(results, len(ops), err), wait, c.applyShared)
+}
 
+// applyAlone applies ops in a commit of their own. If one spoils that, it goes on by halves until that one fails alone.
+func (c *Committer) applyAlone(ctx context.Context, ops []dal.Op, wait retryWait) []dal.Result {
+	call := &dal.Call{Ops: ops, Results: make([]dal.Result, len(ops))}
+	err := c.store.Apply(ctx, []*dal.Call{call})
+	if half := len(ops) / 2; spoiled(err) && half > 0 {
+		return append(c.applyAlone(ctx, ops[:half], wait), c.applyAlone(ctx, ops[half:], wait)...)
+	}
+	return retryContended(ctx, ops, orAllFailed(call.Results, len(ops), err), wait, c.applyAlone)
+}
+
+// spoiled reports whether a commit may have failed for one of its ops, so that trying them apart could help.
+func spoiled(err error) bool {
+	return err != nil && !errors.Is(err, database.ErrUnreachable) && !errors.Is(err, errOverloaded)
+}
+
+// orAllFailed returns the results of a commit, or its error for each of count ops.
+func orAllFailed(results []dal.Result, count int, err error) []dal.Result {
+	if err != nil {
+		return slices.Repeat([]dal.Result{{Err: err}}, count)
+	}
+	return results
+}
+
+type applyFunc func(ctx context.Context, ops []dal.Op, wait retryWait) []dal.Result
+
+// retryContended applies again, after a pause, the ops that were put off, and returns the results with theirs filled in.
+func retryContended(ctx context.Context, ops []dal.Op, results []dal.Result, wait retryWait, apply applyFunc) []dal.Result {
 	var again []dal.Op
 	var places []int
 	for i, result := range results {
@@ -84,16 +104,8 @@ func (c *Committer) settle(ctx context.Context, ops []dal.Op, shared bool, wait 
 	if len(again) == 0 || !wait.pause(ctx) {
 		return results
 	}
-	for i, result := range c.settle(ctx, again, shared, wait) {
+	for i, result := range apply(ctx, again, wait) {
 		results[places[i]] = result
 	}
 	return results
-}
-
-func (c *Committer) try(ctx context.Context, ops []dal.Op, shared bool) ([]dal.Result, error) {
-	if shared {
-		return c.share(ctx, ops)
-	}
-	call := &dal.Call{Ops: ops, Results: make([]dal.Result, len(ops))}
-	return call.Results, c.store.Apply(ctx, []*dal.Call{call})
 }

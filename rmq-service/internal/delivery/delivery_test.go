@@ -22,38 +22,51 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
+	"github.com/reliable-message/rmq/rmq-service/internal/receive"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
+	"github.com/reliable-message/rmq/rmq-service/internal/target/pull"
+	"github.com/reliable-message/rmq/rmq-service/internal/target/webhook"
 )
 
-const patience, poll = 2 * time.Minute, 10 * time.Millisecond
+const timeout, poll = 2 * time.Minute, 10 * time.Millisecond
 
 // replica is a running Deliverer with a store of its own, and no broker.
 type replica struct {
 	*delivery.Deliverer
 	t *testing.T
-	// offer, if set, is the room that commits are told of, whatever the Deliverer has.
+	// offer, if set, is the capacity that commits are told of, whatever the Deliverer has.
 	offer atomic.Pointer[dal.Capacity]
 }
 
 func startReplica(t *testing.T, url string) *replica {
 	t.Helper()
+	return startReplicaWith(t, url, target.Set{spec.Pull: pull.Target{}, spec.Webhook: webhook.New()})
+}
+
+func startReplicaWith(t *testing.T, url string, targets target.Set) *replica {
+	t.Helper()
 	r := &replica{t: t}
 	store, err := dal.Open(t.Context(), dal.Config{
-		Target: daltest.Target,
 		URL:    url,
+		Target: targets.ForStore,
 		Capacity: func(q *spec.Queue) dal.Capacity {
 			if offer := r.offer.Load(); offer != nil {
 				return *offer
 			}
-			return r.Room(q)
+			return r.Capacity(q)
 		},
 		Observe: func(changes []dal.Change) { r.Observe(changes) },
 	})
 	require.NoError(t, err)
-	r.Deliverer = delivery.New(delivery.Config{Store: store, Committer: commit.New(store), Faults: fault.NewLog(slog.New(slog.DiscardHandler))})
+	committer := commit.New(store)
+	r.Deliverer = delivery.New(delivery.Config{
+		Store: store, Committer: committer, Targets: targets, Receiver: receive.New(store, committer), Faults: fault.NewLog(slog.New(slog.DiscardHandler)),
+	})
 	var running sync.WaitGroup
 	running.Go(func() { r.Run(t.Context()) })
 	t.Cleanup(func() {
 		running.Wait()
+		targets.Close()
 		r.Committer.Wait()
 		assert.NoError(t, store.Close())
 	})
@@ -62,7 +75,7 @@ func startReplica(t *testing.T, url string) *replica {
 
 func (r *replica) declare(q spec.Queue) *spec.Queue {
 	r.t.Helper()
-	q, _, err := r.Store.DeclareQueue(r.t.Context(), q.Patch(), false)
+	q, _, err := r.Store.DeclareQueue(r.t.Context(), q.Patch(), q.Target.Kind.UsesBroker())
 	require.NoError(r.t, err)
 	return &q
 }
@@ -82,10 +95,10 @@ func (r *replica) send(count int, m spec.Message) (ids []string) {
 
 func (r *replica) pull(q *spec.Queue) string {
 	r.t.Helper()
-	pulled, err := r.Pull(r.t.Context(), q, dal.Pull{Queue: q.Name, Capacity: dal.Capacity{Count: 10}}, time.Hour, nil)
-	require.NoError(r.t, err)
-	require.Len(r.t, pulled, 1)
-	return pulled[0].ID
+	result := r.Receiver.Receive(r.t.Context(), []dal.Pull{{Queue: q.Name, Capacity: dal.Capacity{Count: 10}}}, time.Hour, nil)[0]
+	require.NoError(r.t, result.Err)
+	require.Len(r.t, result.Copies, 1)
+	return result.Copies[0].ID
 }
 
 // await waits until count of the messages are as is says.
@@ -95,13 +108,13 @@ func (r *replica) await(ids []string, count int, is func(*dal.Message) bool) {
 		rows, err := r.Store.Messages(r.t.Context(), ids)
 		require.NoError(c, err)
 		require.GreaterOrEqual(c, len(rows)-len(slices.DeleteFunc(slices.Clone(rows), is)), count)
-	}, patience, poll)
+	}, timeout, poll)
 }
 
 func done(m *dal.Message) bool { return m.State == spec.Done }
 
 // gatedWebhook holds each request until open is called.
-func gatedWebhook(t *testing.T) (target spec.Target, open func()) {
+func gatedWebhook(t *testing.T) (hook spec.Target, open func()) {
 	gate, open := context.WithCancel(t.Context())
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-gate.Done() }))
 	t.Cleanup(server.Close)
@@ -148,12 +161,12 @@ func TestAcknowledgementAtAnyReplicaReleasesTheNextWithoutATick(t *testing.T) {
 	})
 }
 
-func TestWebhooksStayBoundedWhenCommitsAreOfferedTheSameRoom(t *testing.T) {
+func TestWebhooksStayBoundedWhenCommitsAreOfferedTheSameCapacity(t *testing.T) {
 	t.Parallel()
 	const bound, sent = 32, 50
 	r := startReplica(t, daltest.URL(t, daltest.SQLite))
-	target, open := gatedWebhook(t)
-	q := r.declare(spec.Queue{Name: "q", Target: target, Resend: []spec.Duration{0, 0, 0}})
+	hook, open := gatedWebhook(t)
+	q := r.declare(spec.Queue{Name: "q", Target: hook, Resend: []spec.Duration{0, 0, 0}})
 	r.offer.Store(&dal.Capacity{Count: sent, Bytes: 1 << 20})
 	ids := r.send(sent, spec.Message{Queue: q.Name})
 	r.offer.Store(nil)
@@ -168,8 +181,8 @@ func TestOutcomesAreWrittenWhileTheRowOfAnotherIsLocked(t *testing.T) {
 	t.Parallel()
 	url := daltest.URL(t, daltest.Postgres)
 	r := startReplica(t, url)
-	target, open := gatedWebhook(t)
-	q := r.declare(spec.Queue{Name: "q", Target: target, Ordered: true})
+	hook, open := gatedWebhook(t)
+	q := r.declare(spec.Queue{Name: "q", Target: hook, Ordered: true})
 	locked := r.send(1, spec.Message{Queue: q.Name, Key: "locked"})
 	frozen, err := daltest.Connect(t, url).BeginTx(t.Context(), nil)
 	require.NoError(t, err)
@@ -177,7 +190,7 @@ func TestOutcomesAreWrittenWhileTheRowOfAnotherIsLocked(t *testing.T) {
 	require.NoError(t, err)
 	open()
 
-	// Each needs the outcome of the one before. Had those waited for the lock, this would outlast the patience.
+	// Each needs the outcome of the one before. Had those waited for the lock, this would outlast the timeout.
 	others := r.send(20, spec.Message{Queue: q.Name, Key: "other"})
 	r.await(others, len(others), done)
 	require.NoError(t, frozen.Rollback())
@@ -202,6 +215,6 @@ func TestHangingWebhooksLeaveAHealthyOneItsOwnShare(t *testing.T) {
 	healthy, answer := gatedWebhook(t)
 	answer()
 	q := r.declare(spec.Queue{Name: "healthy", Target: healthy})
-	assert.Positive(t, r.Room(q).Count)
+	assert.Positive(t, r.Capacity(q).Count)
 	r.await(r.send(20, spec.Message{Queue: q.Name}), 20, done)
 }

@@ -2,65 +2,72 @@ package delivery
 
 import (
 	"cmp"
+	"errors"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-runtime/tracing"
 	"github.com/reliable-message/rmq/rmq-service/internal/routing"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
-// Direct starts to publish a valid message without storing it. Calling confirmed waits for the broker.
+// Direct starts to send a valid message without storing it. Calling confirmed waits for its targets.
 // No commit checks the catalog, so it must be a fresh one.
 func (d *Deliverer) Direct(catalog *dal.Catalog, m *spec.Message) (confirmed func() error, err error) {
 	queues, err := d.directQueues(catalog, m)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.Broker.Status(); err != nil {
-		return nil, spec.Unavailable.Errorf("a direct message needs the broker: %v", err)
+	for _, q := range queues {
+		if err := d.Targets.Of(q).Status(); err != nil {
+			return nil, spec.Unavailable.Errorf("a direct message needs the broker: %v", err)
+		}
 	}
 	size := m.Size()
 	if !d.reserve(queues, size) {
 		return nil, spec.Unavailable.Errorf("too many messages are waiting for the broker; try again")
 	}
-	span := traceDirect(cmp.Or(m.Queue, m.Topic), m.Headers)
-	id, outcomes := spec.NewID(), make(chan rabbit.Outcome, len(queues))
+	span := tracing.Start(m.Headers, tracing.Step{Operation: "deliver", Destination: cmp.Or(m.Queue, m.Topic), Kind: trace.SpanKindProducer})
+	content, outcomes := *m, make(chan target.Outcome, len(queues))
+	content.ID = spec.NewID()
 	for _, q := range queues {
-		p := publishing(q, m)
-		p.Headers[spec.HeaderDirectID] = id
-		d.seal(&p, q, m, id)
-		p.Done = func(o rabbit.Outcome) {
+		content.Queue = q.Name
+		d.outlets[q.Target.Kind].Send(&target.Copy{Queue: q, Message: content, Direct: true, Done: func(o target.Outcome) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			d.charge(q, -1, -size)
 			outcomes <- o
-		}
-		d.Broker.Publish(&p)
+		}})
 	}
-	return func() error {
-		var err error
+	return func() (err error) {
 		var reason string
 		for range queues {
 			o := <-outcomes
-			reason = cmp.Or(reason, o.Reason)
-			switch o.Kind {
-			case rabbit.Confirmed:
-			case rabbit.Refused:
-				err = cmp.Or(err, spec.Unavailable.Errorf("the broker refused the message: %s", o.Reason))
-			case rabbit.Unreachable:
-				err = cmp.Or(err, spec.Unavailable.Errorf("the broker did not confirm, and the message may still arrive: %s", o.Reason))
-			}
+			reason, err = cmp.Or(reason, o.Reason), cmp.Or(err, directError(o))
 		}
 		span.End(reason)
 		return err
 	}, nil
 }
 
+func directError(o target.Outcome) error {
+	switch o.Kind {
+	case target.Refused:
+		return spec.Unavailable.Errorf("the broker refused the message: %s", o.Reason)
+	case target.Unreachable:
+		return spec.Unavailable.Errorf("the broker did not confirm, and the message may still arrive: %s", o.Reason)
+	default:
+		return nil
+	}
+}
+
 func (d *Deliverer) reserve(queues []*spec.Queue, size int) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, q := range queues {
-		if d.room(q).Count == 0 {
+		if d.capacity(q).Count == 0 {
 			return false
 		}
 	}
@@ -88,7 +95,7 @@ func (d *Deliverer) directQueues(catalog *dal.Catalog, m *spec.Message) (queues 
 		switch q := catalog.Queues[name]; {
 		case q == nil:
 			return nil, dal.Undeclared(dal.KindQueue, name)
-		case !q.Target.Kind.UsesBroker() || d.Broker == nil:
+		case !d.Targets.Traits(q).Direct || errors.Is(d.Targets.Of(q).Status(), target.ErrNoBroker):
 			return nil, spec.Invalid.Fieldf("queue", "%q does not publish to a broker, so it takes no direct messages; use saveAndSendMessage", name)
 		case q.Rate > 0 || (q.Ordered && m.Key != ""):
 			return nil, spec.Invalid.Fieldf("queue", "%q has a rate or an order, which a direct message would break; use saveAndSendMessage", name)

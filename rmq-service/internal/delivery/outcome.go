@@ -16,8 +16,8 @@ const (
 	lazySent = time.Second
 	// reportEvery is how often waiting outcomes are looked at.
 	reportEvery = 100 * time.Millisecond
-	// lockPatience is how long an outcome whose row is locked may keep later ones waiting.
-	lockPatience = 50 * time.Millisecond
+	// lockTimeout is how long an outcome whose row is locked may keep later ones waiting.
+	lockTimeout = 50 * time.Millisecond
 	// reportFor is how long a write is retried. After that, the lease has run out and covers the message.
 	reportFor = 30 * time.Second
 )
@@ -29,8 +29,9 @@ type outcome struct {
 	dueAt time.Time
 }
 
-// conclude gives back a copy's room, and queues its outcome.
+// conclude gives back a copy's capacity, and queues its outcome.
 func (d *Deliverer) conclude(out *outgoing, op dal.Op) {
+	defer d.tasks.Done()
 	var wait time.Duration
 	if op.Verb == dal.Published && out.queue.DoneOn == spec.DoneOnConsumer {
 		wait = min(lazySent, out.queue.AckTimeout.Std()/4)
@@ -108,7 +109,7 @@ func (d *Deliverer) report(ctx context.Context, now time.Time) (waiting, failed 
 		for i, o := range chunk {
 			ops[i] = *o.op
 		}
-		results := d.Committer.DoWithPatience(ctx, lockPatience, ops...)
+		results := d.Committer.DoWithLockTimeout(ctx, lockTimeout, ops...)
 		d.mu.Lock()
 		for i, result := range results {
 			d.Faults.Note("record the outcome of a delivery", result.Err)

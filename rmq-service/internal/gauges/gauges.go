@@ -13,7 +13,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 // Collector is a prometheus.Collector.
 type Collector struct {
 	store  *dal.Store
-	broker *rabbit.Publisher
+	broker *amqpbroker.Publisher
 	faults *fault.Log
 
 	unfinished, capped, waiting, paused, schedulerSeen, databaseUp, brokerUp *prometheus.Desc
@@ -42,7 +42,7 @@ type Collector struct {
 }
 
 // New returns a Collector. The broker is nil when the service has none.
-func New(store *dal.Store, broker *rabbit.Publisher, faults *fault.Log) *Collector {
+func New(store *dal.Store, broker *amqpbroker.Publisher, faults *fault.Log) *Collector {
 	desc := func(name, help string, labels ...string) *prometheus.Desc {
 		return prometheus.NewDesc(name, help, labels, nil)
 	}

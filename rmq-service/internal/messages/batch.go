@@ -13,8 +13,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 )
 
-// batchPatience is how long an item whose row is locked may hold up the reply to the others, which may be other callers'.
-const batchPatience = 500 * time.Millisecond
+// batchLockTimeout is how long an item whose row is locked may hold up the reply to the others, which may be other callers'.
+const batchLockTimeout = 500 * time.Millisecond
 
 // Batch runs message calls in one commit, with a result or an error for each.
 func (h *Handler) Batch(ctx context.Context, r *rmqpb.BatchRequest) (*rmqpb.BatchReply, error) {
@@ -46,11 +46,11 @@ func (h *Handler) Batch(ctx context.Context, r *rmqpb.BatchRequest) (*rmqpb.Batc
 			}
 		}
 		h.startDirect(ctx, directs)
-		patience := commit.CallTimeout
+		lockTimeout := commit.CallTimeout
 		if len(r.Items) > 1 {
-			patience = batchPatience
+			lockTimeout = batchLockTimeout
 		}
-		for i, result := range h.Committer.DoWithPatience(ctx, patience, ops...) {
+		for i, result := range h.Committer.DoWithLockTimeout(ctx, lockTimeout, ops...) {
 			answer(places[i], ops[i].ID, result.State, result.Err)
 			if m := result.Held; m != nil && result.Err == nil {
 				reply.Results[places[i]].Receipt = &rmqpb.Receipt{MessageId: m.ID, State: string(m.State), Delivery: m.Delivery, Crashes: m.Holder.Crashes}

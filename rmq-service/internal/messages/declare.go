@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
 // DeclareQueue creates or changes a queue.
@@ -20,7 +20,7 @@ func (h *Handler) DeclareQueue(ctx context.Context, r *rmqpb.DeclareQueueRequest
 		if err := mayName(caller, patch.Name, spec.WriteQueues); err != nil {
 			return nil, err
 		}
-		q, changed, err := h.Store.DeclareQueue(ctx, patch, h.Broker != nil)
+		q, changed, err := h.Store.DeclareQueue(ctx, patch, h.Targets.HasBroker())
 		if err != nil {
 			return nil, err
 		}
@@ -28,11 +28,8 @@ func (h *Handler) DeclareQueue(ctx context.Context, r *rmqpb.DeclareQueueRequest
 			audit(ctx, h, caller, dal.KindQueue, "declare", q.Name, q.Redacted())
 			h.Deliverer.Wake()
 		}
-		if q.Target.Kind == spec.RabbitMQ && h.Broker.Ready() {
-			// Consumers can then attach at once. If this fails, the first publish creates the queue.
-			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-			defer cancel()
-			_ = h.Broker.Ensure(ctx, q.Name)
+		if preparer, ok := h.Targets.Of(&q).(target.Preparer); ok {
+			preparer.Prepare(ctx, &q)
 		}
 		return wire.EncodeQueue(q.Redacted()), nil
 	})

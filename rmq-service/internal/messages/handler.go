@@ -10,7 +10,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/receive"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
 // Handler implements rmqpb.RmqService.
@@ -19,9 +20,9 @@ type Handler struct {
 	Store     *dal.Store
 	Committer *commit.Committer
 	Deliverer *delivery.Deliverer
-	// Broker is nil when the service has none.
-	Broker *rabbit.Publisher
-	Faults *fault.Log
+	Receiver  *receive.Receiver
+	Targets   target.Set
+	Faults    *fault.Log
 	// Stopping is closed when the service starts to shut down, which ends the waits of pulls.
 	Stopping <-chan struct{}
 }

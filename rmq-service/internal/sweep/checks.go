@@ -13,7 +13,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
-	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
 // checkBytes bounds the bodies in one reply.
@@ -25,23 +25,23 @@ func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequ
 		if r.Limit < 1 || r.LaneLimit < 1 {
 			return nil, spec.Invalid.Fieldf("limit", "and laneLimit must be at least 1")
 		}
-		lanes, err := h.dueLanes(ctx, dal.StepCheck)
+		partitions, err := h.duePartitions(ctx, dal.StepCheck)
 		if err != nil {
 			return nil, err
 		}
-		due := len(lanes)
-		lanes = inTurn(lanes, r)
-		reply := &schedulepb.ClaimChecksReply{More: len(lanes) < due || len(lanes) > sweepLanes}
+		due := len(partitions)
+		partitions = inTurn(partitions, r)
+		reply := &schedulepb.ClaimChecksReply{More: len(partitions) < due || len(partitions) > sweepPartitions}
 		left := dal.Capacity{Count: min(int(r.Limit), spec.MaxItems), Bytes: checkBytes}
-		lanes = lanes[:min(len(lanes), sweepLanes)]
-		for i, lane := range lanes {
-			share := max(1, left.Count/(len(lanes)-i))
-			room := dal.Capacity{Count: min(left.Count, share, laneRoom(r, lane.Name)), Bytes: left.Bytes}
-			if room.Count <= 0 || room.Bytes <= 0 {
+		partitions = partitions[:min(len(partitions), sweepPartitions)]
+		for i, partition := range partitions {
+			share := max(1, left.Count/(len(partitions)-i))
+			capacity := dal.Capacity{Count: min(left.Count, share, checksWanted(r, partition.Name)), Bytes: left.Bytes}
+			if capacity.Count <= 0 || capacity.Bytes <= 0 {
 				reply.More = true
 				continue
 			}
-			checks, count, err := h.claimLane(ctx, lane.Name, room)
+			checks, count, err := h.claimPartition(ctx, partition.Name, capacity)
 			if err != nil && len(reply.Checks) == 0 {
 				return nil, err
 			}
@@ -55,30 +55,30 @@ func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequ
 	})
 }
 
-// laneRoom returns how many more checks the scheduler would take for a lane.
-func laneRoom(r *schedulepb.ClaimChecksRequest, lane string) int {
-	limit, own := r.LaneLimits[lane]
+// checksWanted returns how many more checks the scheduler would take for a partition.
+func checksWanted(r *schedulepb.ClaimChecksRequest, partition string) int {
+	limit, own := r.LaneLimits[partition]
 	if !own {
 		limit = r.LaneLimit
 	}
-	return int(limit) - int(r.Running[lane])
+	return int(limit) - int(r.Running[partition])
 }
 
-// inTurn drops the lanes that have no room. Those that hang come last, and before them those with most running.
-func inTurn(lanes []dal.Partition, r *schedulepb.ClaimChecksRequest) []dal.Partition {
+// inTurn drops the partitions for which it wants none. Those that hang come last, and before them those with most running.
+func inTurn(partitions []dal.Partition, r *schedulepb.ClaimChecksRequest) []dal.Partition {
 	hanging := make(map[string]int, len(r.Hanging))
 	for _, name := range r.Hanging {
 		hanging[name] = 1
 	}
-	lanes = slices.DeleteFunc(lanes, func(l dal.Partition) bool { return laneRoom(r, l.Name) <= 0 })
-	slices.SortStableFunc(lanes, func(a, b dal.Partition) int {
+	partitions = slices.DeleteFunc(partitions, func(p dal.Partition) bool { return checksWanted(r, p.Name) <= 0 })
+	slices.SortStableFunc(partitions, func(a, b dal.Partition) int {
 		return cmp.Or(cmp.Compare(hanging[a.Name], hanging[b.Name]), cmp.Compare(r.Running[a.Name], r.Running[b.Name]))
 	})
-	return lanes
+	return partitions
 }
 
-func (h *Handler) claimLane(ctx context.Context, lane string, room dal.Capacity) (checks []*schedulepb.CheckCall, count int, err error) {
-	messages, count, err := h.Store.ClaimChecks(ctx, lane, room)
+func (h *Handler) claimPartition(ctx context.Context, partition string, capacity dal.Capacity) (checks []*schedulepb.CheckCall, count int, err error) {
+	messages, count, err := h.Store.ClaimChecks(ctx, partition, capacity)
 	if err == nil {
 		messages, err = h.Store.WithContent(ctx, messages)
 	}
@@ -95,11 +95,11 @@ func (h *Handler) claimLane(ctx context.Context, lane string, room dal.Capacity)
 		if err != nil {
 			return checks, count, err
 		}
-		headers := delivery.HTTPHeaders(m)
+		headers := target.HTTPHeaders(new(target.Content(m)))
 		headers["content-type"] = checkContentType(m, imported[m.ID] != "")
 		maps.Copy(headers, signature)
 		checks = append(checks, &schedulepb.CheckCall{
-			MessageId: m.ID, Number: m.Checks, Lane: lane, Url: settings.URL, Headers: headers, Body: m.Body,
+			MessageId: m.ID, Number: m.Checks, Lane: partition, Url: settings.URL, Headers: headers, Body: m.Body,
 			Timeout: settings.Timeout.Milliseconds(),
 		})
 	}

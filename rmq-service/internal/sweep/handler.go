@@ -16,13 +16,13 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
-	"github.com/reliable-message/rmq/rmq-service/internal/rabbit"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
 const (
-	// sweepRows bounds one transaction, and sweepLanes the lanes that one call visits.
-	sweepRows  = 1000
-	sweepLanes = 64
+	// sweepRows bounds one transaction, and sweepPartitions the partitions that one call visits.
+	sweepRows       = 1000
+	sweepPartitions = 64
 )
 
 // Config holds what a Handler works with.
@@ -30,9 +30,8 @@ type Config struct {
 	Access    *access.Authenticator
 	Store     *dal.Store
 	Committer *commit.Committer
-	// Broker is nil when the service has none.
-	Broker *rabbit.Publisher
-	Faults *fault.Log
+	Targets   target.Set
+	Faults    *fault.Log
 }
 
 // Handler implements schedulepb.ScheduleService.
@@ -76,14 +75,14 @@ func serve[Reply any](ctx context.Context, h *Handler, token string, call func(c
 	})
 }
 
-// dueLanes returns the lanes that have due work for a step, the most overdue first.
-func (h *Handler) dueLanes(ctx context.Context, step dal.Step) ([]dal.Partition, error) {
-	lanes, err := h.Store.Partitions(ctx, step)
+// duePartitions returns the partitions that have due work for a step, the most overdue first.
+func (h *Handler) duePartitions(ctx context.Context, step dal.Step) ([]dal.Partition, error) {
+	partitions, err := h.Store.Partitions(ctx, step)
 	now := h.Store.Now()
-	lanes = slices.DeleteFunc(lanes, func(l dal.Partition) bool { return l.DueAt > now })
-	slices.SortFunc(lanes, func(a, b dal.Partition) int { return cmp.Compare(a.DueAt, b.DueAt) })
-	if len(lanes) > 0 {
+	partitions = slices.DeleteFunc(partitions, func(p dal.Partition) bool { return p.DueAt > now })
+	slices.SortFunc(partitions, func(a, b dal.Partition) int { return cmp.Compare(a.DueAt, b.DueAt) })
+	if len(partitions) > 0 {
 		_, err = h.Store.Reload(ctx) // another replica may have declared one of them only just now
 	}
-	return lanes, err
+	return partitions, err
 }

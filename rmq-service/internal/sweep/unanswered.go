@@ -1,0 +1,97 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
+)
+
+// partitionTime is how long one call goes on sweeping a partition on the strength of one count of its backlog.
+const partitionTime = time.Second
+
+// ResendSilent gives unanswered messages their next attempt, and ends the leases of consumers that are gone.
+func (h *Handler) ResendSilent(ctx context.Context, r *schedulepb.SweepRequest) (*schedulepb.SweepReply, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.SweepReply, error) {
+		leases, err := h.sweepUnanswered(ctx, dal.StepLease)
+		if err != nil {
+			return nil, err
+		}
+		unanswered, err := h.sweepUnanswered(ctx, dal.StepResend)
+		if err != nil {
+			return nil, err
+		}
+		return &schedulepb.SweepReply{Count: leases.Count + unanswered.Count, More: leases.More || unanswered.More}, nil
+	})
+}
+
+// MarkDead gives up on messages whose last attempt went unanswered.
+func (h *Handler) MarkDead(ctx context.Context, r *schedulepb.SweepRequest) (*schedulepb.SweepReply, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.SweepReply, error) {
+		return h.sweepUnanswered(ctx, dal.StepGiveUp)
+	})
+}
+
+func (h *Handler) sweepUnanswered(ctx context.Context, step dal.Step) (*schedulepb.SweepReply, error) {
+	partitions, err := h.duePartitions(ctx, step)
+	if err != nil {
+		return nil, err
+	}
+	reply := &schedulepb.SweepReply{More: len(partitions) > sweepPartitions}
+	// The targets are asked about all queues at once, and one transaction runs at a time.
+	var group errgroup.Group
+	var oneAtATime sync.Mutex
+	for _, partition := range partitions[:min(len(partitions), sweepPartitions)] {
+		group.Go(func() error {
+			backlog, err := h.backlog(ctx, step, partition.Name)
+			for until, full := time.Now().Add(partitionTime), true; err == nil && full; {
+				var count int
+				oneAtATime.Lock()
+				if time.Now().Before(until) {
+					count, err = h.Store.SweepUnanswered(ctx, step, partition.Name, backlog, sweepRows)
+				} else {
+					reply.More = true
+				}
+				reply.Count += wire.Int32(count)
+				oneAtATime.Unlock()
+				full = count == sweepRows
+			}
+			return err
+		})
+	}
+	return reply, group.Wait()
+}
+
+// backlog says whether a queue's unanswered messages may still wait at its target. A resend on a timer
+// alone would multiply a backlog, and in the end kill messages that were only waiting their turn.
+func (h *Handler) backlog(ctx context.Context, step dal.Step, queue string) (dal.Backlog, error) {
+	q := h.Store.Catalog().Queues[queue]
+	if step == dal.StepLease || q == nil {
+		return dal.Backlog{}, nil
+	}
+	buffer, ok := h.Targets.Of(q).(target.Buffer)
+	if !ok {
+		return dal.Backlog{}, nil
+	}
+	asked := h.Store.Now()
+	depth, err := buffer.Backlog(ctx, q)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return dal.Backlog{}, nil
+	}
+	if err != nil {
+		return dal.Backlog{Reason: "the broker cannot say whether it is still in the queue: " + err.Error()}, nil
+	}
+	if depth == 0 {
+		// Whatever went out before now is not in the queue. That must stay known once the first resends refill it.
+		return dal.Backlog{AsOf: asked}, h.Store.NoteAnswered(ctx, map[string]int64{queue: asked})
+	}
+	from, err := h.Store.WaitingFrom(ctx, queue, depth)
+	return dal.Backlog{Reason: "it is probably still waiting in the broker, whose queue has a backlog", WaitingFrom: from}, err
+}

@@ -1,0 +1,63 @@
+// Package webhook is the target that delivers a message as a signed HTTP POST.
+package webhook
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/outbound"
+	"github.com/reliable-message/rmq/rmq-service/internal/target"
+)
+
+// timeout bounds one request.
+const timeout = 10 * time.Second
+
+// Target posts to each queue's target.url.
+type Target struct {
+	client *outbound.Client
+	limits target.Limits
+}
+
+var _ target.Sender = (*Target)(nil)
+
+// New returns a Target.
+func New() *Target {
+	return &Target{client: outbound.New(), limits: target.Limits{
+		Total:    dal.Capacity{Count: 2048, Bytes: 64 << 20},
+		PerQueue: dal.Capacity{Count: 32, Bytes: 8 << 20},
+		Reserved: dal.Capacity{Count: 8, Bytes: 1 << 20},
+		Strict:   true,
+	}}
+}
+
+// Traits implements target.Target.
+func (*Target) Traits(*spec.Queue) target.Traits {
+	return target.Traits{Target: dal.Target{Timeout: timeout}, Acknowledges: true}
+}
+
+// Status is always nil. A receiver that is down costs its own messages an attempt.
+func (*Target) Status() error { return nil }
+
+// Close implements target.Target.
+func (t *Target) Close() { t.client.Close() }
+
+// Limits implements target.Sender.
+func (t *Target) Limits() *target.Limits { return &t.limits }
+
+// Send implements target.Sender.
+func (t *Target) Send(c *target.Copy) {
+	go func() { c.Done(Post(context.Background(), t.client, requestFor(c))) }()
+}
+
+func requestFor(c *target.Copy) Request {
+	m, endpoint := &c.Message, c.Queue.Target.Endpoint
+	headers := target.HTTPHeaders(m)
+	headers[spec.HeaderAttempt], headers[spec.HeaderDelivery] = strconv.FormatInt(c.Attempt, 10), strconv.FormatInt(c.Delivery, 10)
+	return Request{
+		URL: endpoint.URL, Secret: endpoint.Secret, MessageID: m.ID, Timeout: timeout,
+		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: headers, ProducerHeaders: m.Headers, Body: m.Body,
+	}
+}
