@@ -40,13 +40,22 @@ fmt: $(LINTER) ## Format the code as lint wants it
 	$(LINTER) fmt $(MODULES)
 
 # The race detector watches our code, and not two libraries that it would slow twentyfold: SQLite, which is
-# translated C, and the password hash. As GOFLAGS, this also holds for the binaries that tests build.
+# translated C, and the password hash.
 # A package that instantiates another's generic code must not be listed: its copy would cause false reports.
 UNWATCHED := modernc.org/sqlite/lib golang.org/x/crypto/argon2 golang.org/x/crypto/blake2b
-test: export GOFLAGS += $(UNWATCHED:%=-gcflags=%=-race=false) -ldflags=-w
-test: .tools/conda-rabbitmq-server/installed ## Run all tests with the race detector, on private database and broker servers
+RACE := -race $(UNWATCHED:%=-gcflags=%=-race=false) -ldflags=-w
+TEST_BIN := $(CURDIR)/.run/test-programs
+
+# The tests yield to the servers that they share. Beyond -p, servertest.Admit decides how many run at once.
+test: .tools/conda-rabbitmq-server/installed $(if $(filter rmq-e2e,$(MODULES)),test-programs) ## Run all tests with the race detector, on private database and broker servers
 	scripts/need.sh gcc thrift-compiler python3-thrift chromium prometheus python3-pika curl sqlite3 wget openssl zsh fish
-	scripts/servers.sh run -- go test -race -vet=off -p 3 -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	RMQ_TEST_BIN='$(TEST_BIN)' scripts/servers.sh run -- nice go test $(RACE) -vet=off -p 4 -count=1 -timeout 40m $(TESTFLAGS) $(PACKAGES)
+
+.PHONY: test-programs
+test-programs:
+	scripts/need.sh gcc
+	go build -buildvcs=false -ldflags=-w -o '$(TEST_BIN)/' $(COMMANDS) ./examples/...
+	go build -buildvcs=false $(RACE) -o '$(TEST_BIN)/race/' $(filter-out %/rmq-cms,$(COMMANDS))
 
 .PHONY: bench
 bench: build ## Measure speed on private servers; ONLY=headline,features picks groups, and ONLY=soak adds a 10-minute run

@@ -33,7 +33,7 @@ END
 
 scripts=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 PATH=$PATH:/usr/sbin:/sbin
-readonly patience=180 # seconds for a server to start or stop on a busy machine
+readonly timeout=180 # seconds for a server to start or stop on a busy machine
 
 die() {
   echo "servers.sh: $*" >&2
@@ -78,16 +78,16 @@ fail_with_log() {
 }
 
 await_log() {
-  local deadline=$((SECONDS + patience))
+  local deadline=$((SECONDS + timeout))
   until grep -Eq "$2" "$dir/$1/log"; do
     running "$1" || fail_with_log "$1" "ended while it was starting"
-    ((SECONDS < deadline)) || fail_with_log "$1" "was not ready after $patience s"
+    ((SECONDS < deadline)) || fail_with_log "$1" "was not ready after $timeout s"
     sleep 0.1
   done
 }
 
 await_exit() {
-  local deadline=$((SECONDS + patience))
+  local deadline=$((SECONDS + timeout))
   while identity "$1" >/dev/null; do
     ((SECONDS < deadline)) || return 1
     sleep 0.05

@@ -1,2 +1,2 @@
-// Package admin tests the service's permissions and its admin calls, over RPC, with replicas in the test's process.
+// Package admin tests the service's permissions and its admin calls, over RPC.
 package admin

@@ -9,57 +9,58 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 const leakedSecret = "a-secret-that-has-leaked"
 
 func TestOnlyAnExplicitDeclarationBringsASigningSecretBack(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, r *replica) {
-		app, other := r.token("app", "application"), start(t, r.url)
+	onEachDatabase(t, func(t *testing.T, f *harness.Fixture) {
+		app, other := f.NewToken("app", "application"), anotherReplica(t, f)
 		declare := func(secret string) *rmqpb.DeclareProducerRequest {
 			check := &rmqpb.Check{Url: new("http://127.0.0.1:1/"), Secret: secret}
 			return &rmqpb.DeclareProducerRequest{Token: app, Producer: &rmqpb.Producer{Name: "shop", Check: check}}
 		}
-		must(t, r.rmq.DeclareProducer, declare(leakedSecret))
-		rotated := must(t, r.rmq.DeclareProducer, declare("fresh"))
+		harness.Must(t, f.RMQ.DeclareProducer, declare(leakedSecret))
+		rotated := harness.Must(t, f.RMQ.DeclareProducer, declare("fresh"))
 		for _, spelling := range []string{leakedSecret, "whsec_" + base64.StdEncoding.EncodeToString([]byte(leakedSecret))} {
-			require.Equal(t, spec.CheckSecret, refused(t, spec.Conflict, other.rmq.DeclareProducer, declare(spelling)))
+			require.Equal(t, spec.CheckSecret, harness.Refused(t, spec.Conflict, other.RMQ.DeclareProducer, declare(spelling)))
 		}
-		require.Equal(t, rotated, must(t, other.rmq.DeclareProducer, declare("fresh")))
+		require.Equal(t, rotated, harness.Must(t, other.RMQ.DeclareProducer, declare("fresh")))
 
 		explicit := declare(leakedSecret)
 		explicit.IfVersion = &rotated.Version
-		must(t, r.rmq.DeclareProducer, explicit)
-		must(t, r.rmq.DeclareProducer, declare(leakedSecret))
+		harness.Must(t, f.RMQ.DeclareProducer, explicit)
+		harness.Must(t, f.RMQ.DeclareProducer, declare(leakedSecret))
 
-		must(t, r.DeleteProducer, &rmqpb.NameRequest{Token: root, Name: "shop"})
-		refused(t, spec.Conflict, r.rmq.DeclareProducer, declare("fresh"))
+		harness.Must(t, f.Admin.DeleteProducer, &rmqpb.NameRequest{Token: root, Name: "shop"})
+		harness.Refused(t, spec.Conflict, f.RMQ.DeclareProducer, declare("fresh"))
 		for i := range 18 {
-			must(t, r.rmq.DeclareProducer, declare(strconv.Itoa(i)))
+			harness.Must(t, f.RMQ.DeclareProducer, declare(strconv.Itoa(i)))
 		}
-		refused(t, spec.Conflict, r.rmq.DeclareProducer, declare("1"))
-		must(t, r.rmq.DeclareProducer, declare("0")) // only the last 16 are remembered
+		harness.Refused(t, spec.Conflict, f.RMQ.DeclareProducer, declare("1"))
+		harness.Must(t, f.RMQ.DeclareProducer, declare("0")) // only the last 16 are remembered
 	})
 }
 
 func TestOnlyAnEditWithAVersionBringsATokensSecretBack(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, r *replica) {
+	onEachDatabase(t, func(t *testing.T, f *harness.Fixture) {
 		edit := func(name, secret string, ifVersion *string) *adminpb.ApiTokenRequest {
 			return &adminpb.ApiTokenRequest{Token: root, Name: name, Roles: []string{"viewer"}, Secret: &secret, IfVersion: ifVersion}
 		}
-		must(t, r.CreateToken, edit("shop", leakedSecret, nil))
-		rotated := must(t, r.UpdateToken, edit("shop", "a-secret-that-is-fresh", nil))
-		require.Equal(t, "secret", refused(t, spec.Conflict, r.UpdateToken, edit("shop", leakedSecret, nil)))
-		refused(t, spec.Conflict, r.CreateToken, edit("renamed", leakedSecret, nil))
+		harness.Must(t, f.Admin.CreateToken, edit("shop", leakedSecret, nil))
+		rotated := harness.Must(t, f.Admin.UpdateToken, edit("shop", "a-secret-that-is-fresh", nil))
+		require.Equal(t, "secret", harness.Refused(t, spec.Conflict, f.Admin.UpdateToken, edit("shop", leakedSecret, nil)))
+		harness.Refused(t, spec.Conflict, f.Admin.CreateToken, edit("renamed", leakedSecret, nil))
 
-		must(t, r.UpdateToken, edit("shop", leakedSecret, &rotated.Version))
-		must(t, r.UpdateToken, edit("shop", leakedSecret, nil))
-		must(t, r.DeleteToken, &rmqpb.NameRequest{Token: root, Name: "shop"})
+		harness.Must(t, f.Admin.UpdateToken, edit("shop", leakedSecret, &rotated.Version))
+		harness.Must(t, f.Admin.UpdateToken, edit("shop", leakedSecret, nil))
+		harness.Must(t, f.Admin.DeleteToken, &rmqpb.NameRequest{Token: root, Name: "shop"})
 
-		must(t, r.CreateToken, edit("shop", "a-secret-that-is-deleted", nil))
-		must(t, r.DeleteToken, &rmqpb.NameRequest{Token: root, Name: "shop"})
-		refused(t, spec.Conflict, r.CreateToken, edit("shop", "a-secret-that-is-deleted", nil))
-		must(t, r.CreateToken, edit("shop", "a-secret-that-is-deleted", new("")))
+		harness.Must(t, f.Admin.CreateToken, edit("shop", "a-secret-that-is-deleted", nil))
+		harness.Must(t, f.Admin.DeleteToken, &rmqpb.NameRequest{Token: root, Name: "shop"})
+		harness.Refused(t, spec.Conflict, f.Admin.CreateToken, edit("shop", "a-secret-that-is-deleted", nil))
+		harness.Must(t, f.Admin.CreateToken, edit("shop", "a-secret-that-is-deleted", new("")))
 	})
 }

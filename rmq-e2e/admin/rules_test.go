@@ -1,8 +1,10 @@
 package admin_test
 
 import (
+	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/importpb"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
@@ -32,55 +34,59 @@ type rule struct {
 	// outcome is what a permitted caller gets, if not success.
 	outcome spec.Code
 	// build makes what the call needs, under an unused name, and returns a valid request without a token.
-	build func(r *replica, name string) request
+	build func(f *harness.Fixture, name string) request
 }
 
 // endpointSecret signs every check-back and webhook of the walk. No scheduler makes those calls.
 const endpointSecret = "the-secret-of-an-endpoint"
 
+const checkURL = "http://127.0.0.1/check"
+
 func check() *rmqpb.Check {
-	return &rmqpb.Check{Url: new("http://127.0.0.1/check"), Secret: endpointSecret, After: new(int64(3_600_000))}
+	return &rmqpb.Check{Url: new(checkURL), Secret: endpointSecret, After: new(int64(3_600_000))}
 }
 
-func (r *replica) signedQueue(name string) string {
-	return r.declare(&rmqpb.Queue{Name: name, Check: check()})
+func signedQueue(f *harness.Fixture, name string) string {
+	return f.Declare(rmq.Queue{Name: name, Check: rmq.Check{Endpoint: rmq.Endpoint{URL: checkURL, Secret: endpointSecret}, After: hour}})
 }
 
-func (r *replica) signedTopic(name string) string {
+func signedTopic(f *harness.Fixture, name string) string {
 	topic := &rmqpb.Topic{Name: name, Type: "fanout", Check: check()}
-	return must(r.t, r.rmq.DeclareTopic, &rmqpb.DeclareTopicRequest{Token: root, Topic: topic}).Name
+	return harness.Must(f, f.RMQ.DeclareTopic, &rmqpb.DeclareTopicRequest{Token: root, Topic: topic}).Name
 }
 
-func (r *replica) signedProducer(name string) string {
-	return must(r.t, r.rmq.DeclareProducer, &rmqpb.DeclareProducerRequest{Token: root, Producer: &rmqpb.Producer{Name: name, Check: check()}}).Name
+func signedProducer(f *harness.Fixture, name string) string {
+	return harness.Must(f, f.RMQ.DeclareProducer, &rmqpb.DeclareProducerRequest{Token: root, Producer: &rmqpb.Producer{Name: name, Check: check()}}).Name
 }
 
-func (r *replica) dead(name string) string { return r.seed(r.queue(name), spec.Dead, "no", 1)[0] }
+func seedDead(f *harness.Fixture, name string) string {
+	return seed(f, f.Declare(rmq.Queue{Name: name}), spec.Dead, "no", 1)[0]
+}
 
 // slowJob starts a job that is still running when the test ends.
-func (r *replica) slowJob(name string) string {
-	r.seed(r.queue(name), spec.Dead, "no", 3)
-	return must(r.t, r.StartJob, &adminpb.BulkRequest{Token: root, Action: "discard", Filter: &adminpb.Filter{Queue: name}, Rate: spec.MinRate}).Id
+func slowJob(f *harness.Fixture, name string) string {
+	seed(f, f.Declare(rmq.Queue{Name: name}), spec.Dead, "no", 3)
+	return harness.Must(f, f.Admin.StartJob, &adminpb.BulkRequest{Token: root, Action: "discard", Filter: &adminpb.Filter{Queue: name}, Rate: spec.MinRate}).Id
 }
 
 // listOf builds a list's request once there is something to list.
 func listOf[Request any, Pointer interface {
 	*Request
 	request
-}](create func(*replica, string) string) func(*replica, string) request {
-	return func(r *replica, name string) request {
-		create(r, name)
+}](create func(*harness.Fixture, string) string) func(*harness.Fixture, string) request {
+	return func(f *harness.Fixture, name string) request {
+		create(f, name)
 		return Pointer(new(Request))
 	}
 }
 
-func byName(create func(*replica, string) string) func(*replica, string) request {
-	return func(r *replica, name string) request { return &rmqpb.NameRequest{Name: create(r, name)} }
+func byName(create func(*harness.Fixture, string) string) func(*harness.Fixture, string) request {
+	return func(f *harness.Fixture, name string) request { return &rmqpb.NameRequest{Name: create(f, name)} }
 }
 
-func byID(store func(*replica, string) string) func(*replica, string) request {
-	return func(r *replica, name string) request {
-		return &rmqpb.MessageRequest{MessageId: store(r, r.queue(name))}
+func byID(store func(*harness.Fixture, rmq.Message) string) func(*harness.Fixture, string) request {
+	return func(f *harness.Fixture, name string) request {
+		return &rmqpb.MessageRequest{MessageId: store(f, rmq.Message{Queue: f.Declare(rmq.Queue{Name: name})})}
 	}
 }
 
@@ -88,60 +94,60 @@ func of(permissions ...spec.Permission) []spec.Permission { return permissions }
 
 func messageRules() map[string]rule {
 	produce, consume, write := of(spec.Produce), of(spec.Consume), of(spec.WriteQueues)
-	send := func(r *replica, name string) request { return sendTo(r.queue(name)) }
+	send := func(f *harness.Fixture, name string) request { return sendTo(f.Declare(rmq.Queue{Name: name})) }
 	return map[string]rule{
 		"CreatePreMessage":      {anyOf: produce, build: send},
 		"SaveAndSendMessage":    {anyOf: produce, build: send},
 		"DirectSendMessage":     {anyOf: produce, build: send, outcome: spec.Invalid}, // there is no broker
-		"ConfirmAndSendMessage": {anyOf: produce, build: byID((*replica).prepare)},
-		"CancelMessage":         {anyOf: produce, build: byID((*replica).prepare)},
-		"DeleteMessageById":     {anyOf: consume, build: byID((*replica).send)},
-		"FailMessage": {anyOf: consume, build: func(r *replica, name string) request {
-			return &rmqpb.FailRequest{MessageId: r.send(r.queue(name))}
+		"ConfirmAndSendMessage": {anyOf: produce, build: byID((*harness.Fixture).Prepare)},
+		"CancelMessage":         {anyOf: produce, build: byID((*harness.Fixture).Prepare)},
+		"DeleteMessageById":     {anyOf: consume, build: byID((*harness.Fixture).Send)},
+		"FailMessage": {anyOf: consume, build: func(f *harness.Fixture, name string) request {
+			return &rmqpb.FailRequest{MessageId: f.Send(rmq.Message{Queue: f.Declare(rmq.Queue{Name: name})})}
 		}},
-		"ExtendMessage": {anyOf: consume, build: func(r *replica, name string) request {
-			r.send(r.queue(name))
-			return &rmqpb.ExtendRequest{MessageId: r.pull(name)}
+		"ExtendMessage": {anyOf: consume, build: func(f *harness.Fixture, name string) request {
+			f.Send(rmq.Message{Queue: f.Declare(rmq.Queue{Name: name})})
+			return &rmqpb.ExtendRequest{MessageId: f.Pull(name, 1)[0].ID}
 		}},
-		"HandOverMessage": {anyOf: consume, build: func(r *replica, name string) request {
-			m := &rmqpb.SendRequest{MessageId: name, ConsumerQueue: r.queue(name), MessageBody: []byte("x")}
+		"HandOverMessage": {anyOf: consume, build: func(f *harness.Fixture, name string) request {
+			m := &rmqpb.SendRequest{MessageId: name, ConsumerQueue: f.Declare(rmq.Queue{Name: name}), MessageBody: []byte("x")}
 			return &rmqpb.HandOverRequest{Message: m, BrokerQueue: name}
 		}},
-		"GetDiscardCount": {anyOf: consume, reach: unrelated, build: func(*replica, string) request { return &rmqpb.DiscardCountRequest{} }},
-		"Batch": {anyOf: produce, build: func(r *replica, name string) request {
+		"GetDiscardCount": {anyOf: consume, reach: unrelated, build: func(*harness.Fixture, string) request { return &rmqpb.DiscardCountRequest{} }},
+		"Batch": {anyOf: produce, build: func(f *harness.Fixture, name string) request {
 			// An item's own token is the admin's, and must not count.
-			return &rmqpb.BatchRequest{Items: []*rmqpb.BatchItem{{SaveAndSendMessage: sendTo(r.queue(name))}}}
+			return &rmqpb.BatchRequest{Items: []*rmqpb.BatchItem{{SaveAndSendMessage: sendTo(f.Declare(rmq.Queue{Name: name}))}}}
 		}},
-		"ReceiveMessages": {anyOf: consume, build: func(r *replica, name string) request {
-			return &rmqpb.ReceiveRequest{ConsumerQueue: r.queue(name)}
+		"ReceiveMessages": {anyOf: consume, build: func(f *harness.Fixture, name string) request {
+			return &rmqpb.ReceiveRequest{ConsumerQueue: f.Declare(rmq.Queue{Name: name})}
 		}},
-		"GetMessageStates": {anyOf: of(spec.Read, spec.Produce, spec.Consume), build: func(r *replica, name string) request {
-			return &rmqpb.StatesRequest{MessageIds: []string{r.send(r.queue(name))}}
+		"GetMessageStates": {anyOf: of(spec.Read, spec.Produce, spec.Consume), build: func(f *harness.Fixture, name string) request {
+			return &rmqpb.StatesRequest{MessageIds: []string{f.Send(rmq.Message{Queue: f.Declare(rmq.Queue{Name: name})})}}
 		}},
-		"DeclareQueue": {anyOf: write, audit: "queue.declare", build: func(_ *replica, name string) request {
+		"DeclareQueue": {anyOf: write, audit: "queue.declare", build: func(_ *harness.Fixture, name string) request {
 			target := &rmqpb.Target{Kind: "webhook", Url: new("http://127.0.0.1/hook"), Secret: endpointSecret}
 			return &rmqpb.DeclareQueueRequest{Queue: &rmqpb.Queue{Name: name, Check: check(), Target: target}}
 		}},
-		"DeclareTopic": {anyOf: write, audit: "topic.declare", build: func(_ *replica, name string) request {
+		"DeclareTopic": {anyOf: write, audit: "topic.declare", build: func(_ *harness.Fixture, name string) request {
 			return &rmqpb.DeclareTopicRequest{Topic: &rmqpb.Topic{Name: name, Type: "fanout", Check: check()}}
 		}},
-		"DeclareProducer": {anyOf: of(spec.Produce, spec.WriteQueues), audit: "producer.declare", build: func(_ *replica, name string) request {
+		"DeclareProducer": {anyOf: of(spec.Produce, spec.WriteQueues), audit: "producer.declare", build: func(_ *harness.Fixture, name string) request {
 			return &rmqpb.DeclareProducerRequest{Producer: &rmqpb.Producer{Name: name, Check: check()}}
 		}},
-		"BindQueue": {anyOf: write, audit: "topic.bind", build: func(r *replica, name string) request {
-			return &rmqpb.BindRequest{Topic: r.signedTopic(name), Binding: &rmqpb.Binding{Queue: r.queue(name)}}
+		"BindQueue": {anyOf: write, audit: "topic.bind", build: func(f *harness.Fixture, name string) request {
+			return &rmqpb.BindRequest{Topic: signedTopic(f, name), Binding: &rmqpb.Binding{Queue: f.Declare(rmq.Queue{Name: name})}}
 		}},
-		"UnbindQueue": {anyOf: write, audit: "topic.unbind", build: func(r *replica, name string) request {
-			must(r.t, r.rmq.BindQueue, &rmqpb.BindRequest{Token: root, Topic: r.signedTopic(name), Binding: &rmqpb.Binding{Queue: r.queue(name)}})
+		"UnbindQueue": {anyOf: write, audit: "topic.unbind", build: func(f *harness.Fixture, name string) request {
+			harness.Must(f, f.RMQ.BindQueue, &rmqpb.BindRequest{Token: root, Topic: signedTopic(f, name), Binding: &rmqpb.Binding{Queue: f.Declare(rmq.Queue{Name: name})}})
 			return &rmqpb.UnbindRequest{Topic: name, Queue: name}
 		}},
-		"ListBindings": {anyOf: of(spec.Read, spec.WriteQueues), build: byName((*replica).queue)},
-		"CompareSecret": {anyOf: write, build: func(r *replica, name string) request {
-			return &rmqpb.CompareSecretRequest{Kind: "queue", Name: r.signedQueue(name), Setting: spec.CheckSecret, Secret: endpointSecret}
+		"ListBindings": {anyOf: of(spec.Read, spec.WriteQueues), build: byName(func(f *harness.Fixture, name string) string { return f.Declare(rmq.Queue{Name: name}) })},
+		"CompareSecret": {anyOf: write, build: func(f *harness.Fixture, name string) request {
+			return &rmqpb.CompareSecretRequest{Kind: "queue", Name: signedQueue(f, name), Setting: spec.CheckSecret, Secret: endpointSecret}
 		}},
-		"GetQueue": {anyOf: of(spec.Read, spec.Produce, spec.Consume, spec.WriteQueues), build: byName((*replica).signedQueue)},
-		"ImportMessages": {allOf: of(spec.Produce, spec.WriteQueues), audit: "message.import", build: func(r *replica, name string) request {
-			m := &importpb.ImportedMessage{MessageId: name, ConsumerQueue: r.queue(name), MessageBody: []byte("{}"), State: "ready"}
+		"GetQueue": {anyOf: of(spec.Read, spec.Produce, spec.Consume, spec.WriteQueues), build: byName(signedQueue)},
+		"ImportMessages": {allOf: of(spec.Produce, spec.WriteQueues), audit: "message.import", build: func(f *harness.Fixture, name string) request {
+			m := &importpb.ImportedMessage{MessageId: name, ConsumerQueue: f.Declare(rmq.Queue{Name: name}), MessageBody: []byte("{}"), State: "ready"}
 			return &importpb.ImportRequest{Messages: []*importpb.ImportedMessage{m}}
 		}},
 	}
@@ -149,7 +155,7 @@ func messageRules() map[string]rule {
 
 func scheduleRules() map[string]rule {
 	scheduler := func(fixed request) rule {
-		return rule{anyOf: of(spec.Schedule), reach: unlimited, build: func(*replica, string) request { return fixed }}
+		return rule{anyOf: of(spec.Schedule), reach: unlimited, build: func(*harness.Fixture, string) request { return fixed }}
 	}
 	return map[string]rule{
 		"ClaimChecks":  scheduler(&schedulepb.ClaimChecksRequest{Limit: 1, LaneLimit: 1}),
@@ -163,81 +169,81 @@ func scheduleRules() map[string]rule {
 func operatorRules() map[string]rule {
 	read, operate, write := of(spec.Read), of(spec.Operate), of(spec.WriteQueues)
 	jobs, settings := of(spec.Read, spec.Operate), of(spec.Read, spec.WriteQueues)
-	bulk := func(r *replica, name string) request {
-		r.dead(name)
+	bulk := func(f *harness.Fixture, name string) request {
+		seedDead(f, name)
 		return &adminpb.BulkRequest{Action: "discard", Filter: &adminpb.Filter{Queue: name}}
 	}
-	job := func(r *replica, name string) request { return &adminpb.JobRequest{JobId: r.slowJob(name)} }
+	job := func(f *harness.Fixture, name string) request { return &adminpb.JobRequest{JobId: slowJob(f, name)} }
 	return map[string]rule{
-		"GetOverview":       {anyOf: read, reach: listed, build: listOf[adminpb.OverviewRequest]((*replica).dead)},
-		"SearchMessages":    {anyOf: read, reach: listed, build: listOf[adminpb.SearchRequest]((*replica).dead)},
-		"ExportMessages":    {anyOf: read, reach: listed, audit: "message.export", build: listOf[adminpb.SearchRequest]((*replica).dead)},
-		"GroupDeadMessages": {anyOf: read, reach: listed, build: listOf[adminpb.FilterRequest]((*replica).dead)},
-		"GetMessage":        {anyOf: read, build: byID((*replica).send)},
-		"ActOnMessage": {anyOf: operate, audit: "message.discard", build: func(r *replica, name string) request {
-			return &adminpb.ActionRequest{MessageId: r.dead(name), Action: "discard"}
+		"GetOverview":       {anyOf: read, reach: listed, build: listOf[adminpb.OverviewRequest](seedDead)},
+		"SearchMessages":    {anyOf: read, reach: listed, build: listOf[adminpb.SearchRequest](seedDead)},
+		"ExportMessages":    {anyOf: read, reach: listed, audit: "message.export", build: listOf[adminpb.SearchRequest](seedDead)},
+		"GroupDeadMessages": {anyOf: read, reach: listed, build: listOf[adminpb.FilterRequest](seedDead)},
+		"GetMessage":        {anyOf: read, build: byID((*harness.Fixture).Send)},
+		"ActOnMessage": {anyOf: operate, audit: "message.discard", build: func(f *harness.Fixture, name string) request {
+			return &adminpb.ActionRequest{MessageId: seedDead(f, name), Action: "discard"}
 		}},
 		"CountJob":   {anyOf: operate, build: bulk},
 		"StartJob":   {anyOf: operate, audit: "job.start", build: bulk},
-		"ListJobs":   {anyOf: jobs, reach: listed, build: listOf[adminpb.PageRequest]((*replica).slowJob)},
+		"ListJobs":   {anyOf: jobs, reach: listed, build: listOf[adminpb.PageRequest](slowJob)},
 		"GetJob":     {anyOf: jobs, build: job},
 		"StopJob":    {anyOf: operate, audit: "job.stop", build: job},
-		"ListQueues": {anyOf: settings, reach: listed, build: listOf[adminpb.PageRequest]((*replica).signedQueue)},
-		"PauseQueue": {anyOf: of(spec.Operate, spec.WriteQueues), audit: "queue.pause", build: func(r *replica, name string) request {
-			return &adminpb.PauseRequest{Name: r.signedQueue(name), Paused: true}
+		"ListQueues": {anyOf: settings, reach: listed, build: listOf[adminpb.PageRequest](signedQueue)},
+		"PauseQueue": {anyOf: of(spec.Operate, spec.WriteQueues), audit: "queue.pause", build: func(f *harness.Fixture, name string) request {
+			return &adminpb.PauseRequest{Name: signedQueue(f, name), Paused: true}
 		}},
-		"DeleteQueue":    {anyOf: write, audit: "queue.delete", build: byName((*replica).queue)},
-		"ListTopics":     {anyOf: settings, reach: listed, build: listOf[adminpb.PageRequest]((*replica).signedTopic)},
-		"GetTopic":       {anyOf: settings, build: byName((*replica).signedTopic)},
-		"DeleteTopic":    {anyOf: write, audit: "topic.delete", build: byName((*replica).signedTopic)},
-		"ListProducers":  {anyOf: settings, reach: listed, build: listOf[adminpb.PageRequest]((*replica).signedProducer)},
-		"GetProducer":    {anyOf: of(spec.Read, spec.WriteQueues, spec.Produce), build: byName((*replica).signedProducer)},
-		"DeleteProducer": {anyOf: write, audit: "producer.delete", build: byName((*replica).signedProducer)},
+		"DeleteQueue":    {anyOf: write, audit: "queue.delete", build: byName(func(f *harness.Fixture, name string) string { return f.Declare(rmq.Queue{Name: name}) })},
+		"ListTopics":     {anyOf: settings, reach: listed, build: listOf[adminpb.PageRequest](signedTopic)},
+		"GetTopic":       {anyOf: settings, build: byName(signedTopic)},
+		"DeleteTopic":    {anyOf: write, audit: "topic.delete", build: byName(signedTopic)},
+		"ListProducers":  {anyOf: settings, reach: listed, build: listOf[adminpb.PageRequest](signedProducer)},
+		"GetProducer":    {anyOf: of(spec.Read, spec.WriteQueues, spec.Produce), build: byName(signedProducer)},
+		"DeleteProducer": {anyOf: write, audit: "producer.delete", build: byName(signedProducer)},
 	}
 }
 
 func accountRules() map[string]rule {
-	administrator := func(audit string, build func(*replica, string) request) rule {
+	administrator := func(audit string, build func(*harness.Fixture, string) request) rule {
 		return rule{anyOf: of(spec.Administer), reach: unrelated, audit: audit, build: build}
 	}
 	// The least that can be granted, and that each administrator of the walk holds.
-	slight := func(r *replica) []string { return []string{r.role([]string{"mine.x"}, spec.Administer)} }
-	user := func(r *replica, name string) string { return r.user(name, slight(r)...) }
-	token := func(r *replica, name string) string {
-		r.token(name, slight(r)...)
+	slight := func(f *harness.Fixture) []string { return []string{f.NewRole([]string{"mine.x"}, spec.Administer)} }
+	user := func(f *harness.Fixture, name string) string { return newUser(f, name, slight(f)...) }
+	token := func(f *harness.Fixture, name string) string {
+		f.NewToken(name, slight(f)...)
 		return name
 	}
-	caller := func(*replica, string) request { return &adminpb.CallerRequest{} }
+	caller := func(*harness.Fixture, string) request { return &adminpb.CallerRequest{} }
 	return map[string]rule{
-		"Login":  {reach: unrelated, audit: "token.login", build: func(*replica, string) request { return &adminpb.LoginRequest{} }},
+		"Login":  {reach: unrelated, audit: "token.login", build: func(*harness.Fixture, string) request { return &adminpb.LoginRequest{} }},
 		"Logout": {reach: unrelated, build: caller},
 		"WhoAmI": {reach: unrelated, build: caller},
-		"ChangePassword": {reach: unrelated, outcome: spec.Forbidden, build: func(*replica, string) request { // a token has none
+		"ChangePassword": {reach: unrelated, outcome: spec.Forbidden, build: func(*harness.Fixture, string) request { // a token has none
 			return &adminpb.ChangePasswordRequest{CurrentPassword: password, Password: password}
 		}},
 		"ListUsers": administrator("", listOf[adminpb.PageRequest](user)),
 		"GetUser":   administrator("", byName(user)),
-		"CreateUser": administrator("user.create", func(r *replica, name string) request {
-			return &adminpb.UserRequest{Name: name, Password: new(password), Roles: slight(r)}
+		"CreateUser": administrator("user.create", func(f *harness.Fixture, name string) request {
+			return &adminpb.UserRequest{Name: name, Password: new(password), Roles: slight(f)}
 		}),
-		"UpdateUser": administrator("user.update", func(r *replica, name string) request {
-			return &adminpb.UserRequest{Name: user(r, name), Disabled: new(true)}
+		"UpdateUser": administrator("user.update", func(f *harness.Fixture, name string) request {
+			return &adminpb.UserRequest{Name: user(f, name), Disabled: new(true)}
 		}),
 		"DeleteUser": administrator("user.delete", byName(user)),
 		"ListRoles":  administrator("", caller),
-		"DeclareRole": administrator("role.declare", func(_ *replica, name string) request {
+		"DeclareRole": administrator("role.declare", func(_ *harness.Fixture, name string) request {
 			return &adminpb.RoleRequest{Role: &adminpb.Role{Name: name, Permissions: []string{"administer"}, Patterns: []string{"mine.x"}}}
 		}),
-		"DeleteRole": administrator("role.delete", byName(func(r *replica, _ string) string { return slight(r)[0] })),
+		"DeleteRole": administrator("role.delete", byName(func(f *harness.Fixture, _ string) string { return slight(f)[0] })),
 		"ListTokens": administrator("", listOf[adminpb.PageRequest](token)),
-		"CreateToken": administrator("token.create", func(r *replica, name string) request {
-			return &adminpb.ApiTokenRequest{Name: name, Roles: slight(r), Secret: new(chosenSecret + name)}
+		"CreateToken": administrator("token.create", func(f *harness.Fixture, name string) request {
+			return &adminpb.ApiTokenRequest{Name: name, Roles: slight(f), Secret: new(chosenSecret + name)}
 		}),
-		"UpdateToken": administrator("token.update", func(r *replica, name string) request {
-			return &adminpb.ApiTokenRequest{Name: token(r, name), Secret: new(chosenSecret + name)}
+		"UpdateToken": administrator("token.update", func(f *harness.Fixture, name string) request {
+			return &adminpb.ApiTokenRequest{Name: token(f, name), Secret: new(chosenSecret + name)}
 		}),
 		"DeleteToken": administrator("token.delete", byName(token)),
-		"ListAudit": {anyOf: of(spec.Administer), reach: unlimited, build: func(*replica, string) request {
+		"ListAudit": {anyOf: of(spec.Administer), reach: unlimited, build: func(*harness.Fixture, string) request {
 			return &adminpb.AuditRequest{Limit: spec.MaxItems}
 		}},
 	}

@@ -27,11 +27,11 @@ func ruleSets() map[string]map[string]rule {
 	}
 }
 
-// methods returns every call that the replica's clients have, by name.
-func (r *replica) methods() map[string]reflect.Value {
+// methods returns every call that the fixture's generated clients have, by name.
+func methods(f *harness.Fixture) map[string]reflect.Value {
 	methods := map[string]reflect.Value{}
 	for _, client := range []reflect.Value{
-		reflect.ValueOf(&r.Client).Elem(), reflect.ValueOf(&r.rmq).Elem(), reflect.ValueOf(&r.schedule).Elem(), reflect.ValueOf(&r.imports).Elem(),
+		reflect.ValueOf(&f.Admin).Elem(), reflect.ValueOf(&f.RMQ).Elem(), reflect.ValueOf(&f.Schedule).Elem(), reflect.ValueOf(&f.Imports).Elem(),
 	} {
 		for i := range client.NumMethod() {
 			methods[client.Type().Method(i).Name] = client.Method(i)
@@ -41,12 +41,12 @@ func (r *replica) methods() map[string]reflect.Value {
 }
 
 func TestEveryCallHasARule(t *testing.T) {
-	r := onSQLite(t)
+	f := onSQLite(t)
 	var ruled, described []string
 	for _, rules := range ruleSets() {
 		ruled = slices.AppendSeq(ruled, maps.Keys(rules))
 	}
-	require.ElementsMatch(t, slices.Collect(maps.Keys(r.methods())), ruled)
+	require.ElementsMatch(t, slices.Collect(maps.Keys(methods(f))), ruled)
 
 	// The IDL tells of a whole service that the test has no client for.
 	files, err := filepath.Glob("../../rmq-*/idl/*.thrift")
@@ -77,35 +77,35 @@ func TestEveryCallKeepsItsRule(t *testing.T) {
 
 // walker calls methods by name, as callers that hold one permission each.
 type walker struct {
-	*replica
+	*harness.Fixture
 	// tokens holds secrets by the token's name.
 	tokens map[string]string
 	// heard is every reply and error, as JSON.
 	heard []string
 }
 
-func newWalker(r *replica) *walker {
-	w := &walker{replica: r, tokens: map[string]string{"nobody": "", "stranger": "rmq_never-issued-by-anyone"}}
-	add := func(name, role string) { w.tokens[name] = r.token(name, role) }
+func newWalker(f *harness.Fixture) *walker {
+	w := &walker{Fixture: f, tokens: map[string]string{"nobody": "", "stranger": "rmq_never-issued-by-anyone"}}
+	add := func(name, role string) { w.tokens[name] = f.NewToken(name, role) }
 	for _, permission := range spec.Permissions() {
 		if permission == spec.Read {
 			add(string(permission), "viewer")
 		} else {
-			add(string(permission), r.role(nil, permission))
+			add(string(permission), f.NewRole(nil, permission))
 		}
 	}
 	add("application", "application")
-	add("scoped", r.role([]string{"mine.*"}, slices.DeleteFunc(spec.Permissions(), func(p spec.Permission) bool { return p == spec.Schedule })...))
+	add("scoped", f.NewRole([]string{"mine.*"}, slices.DeleteFunc(spec.Permissions(), func(p spec.Permission) bool { return p == spec.Schedule })...))
 	return w
 }
 
 // call returns the code of the error, or of the only item's error, and the reply.
 func (w *walker) call(method, caller string, req request) (spec.Code, string) {
 	reflect.ValueOf(req).Elem().FieldByName("Token").SetString(w.tokens[caller])
-	out := w.methods()[method].Call([]reflect.Value{reflect.ValueOf(w.t.Context()), reflect.ValueOf(req)})
+	out := methods(w.Fixture)[method].Call([]reflect.Value{reflect.ValueOf(w.Context()), reflect.ValueOf(req)})
 	var refusal *rmqpb.RmqError
 	if err, failed := out[1].Interface().(error); failed {
-		require.ErrorAs(w.t, err, &refusal, method)
+		require.ErrorAs(w, err, &refusal, method)
 	} else {
 		switch reply := out[0].Interface().(type) {
 		case *rmqpb.BatchReply:
@@ -117,7 +117,7 @@ func (w *walker) call(method, caller string, req request) (spec.Code, string) {
 		}
 	}
 	reply, err := json.Marshal(out[0].Interface())
-	require.NoError(w.t, err)
+	require.NoError(w, err)
 	w.heard = append(w.heard, string(reply))
 	if refusal == nil {
 		return "", string(reply)
@@ -127,23 +127,23 @@ func (w *walker) call(method, caller string, req request) (spec.Code, string) {
 }
 
 // expect makes a call, and checks its code and what it adds to the audit log.
-func (w *walker) expect(method, caller string, req request, code spec.Code, audit string) string {
-	w.t.Helper()
+func (w *walker) expect(method, caller string, req request, code spec.Code, action string) string {
+	w.Helper()
 	log := &adminpb.AuditRequest{Actor: "token:" + caller, Limit: spec.MaxItems}
-	before := len(w.audit(log))
+	before := len(audit(w.Fixture, log))
 	got, reply := w.call(method, caller, req)
-	require.Equal(w.t, code, got, "%s as %s: %s", method, caller, w.heard[len(w.heard)-1])
-	if after := w.audit(log); audit == "" {
-		require.Len(w.t, after, before, "%s as %s was audited", method, caller)
+	require.Equal(w, code, got, "%s as %s: %s", method, caller, w.heard[len(w.heard)-1])
+	if after := audit(w.Fixture, log); action == "" {
+		require.Len(w, after, before, "%s as %s was audited", method, caller)
 	} else {
-		require.Len(w.t, after, before+1, "%s as %s was not audited", method, caller)
-		require.Equal(w.t, audit, after[0].Action)
+		require.Len(w, after, before+1, "%s as %s was not audited", method, caller)
+		require.Equal(w, action, after[0].Action)
 	}
 	return reply
 }
 
 func (w *walker) checkPermissions(method string, rule rule) {
-	req := rule.build(w.replica, "mine."+spec.NewID())
+	req := rule.build(w.Fixture, "mine."+spec.NewID())
 	w.expect(method, "nobody", req, spec.Unauthenticated, "")
 	w.expect(method, "stranger", req, spec.Unauthenticated, "")
 	var permitted []string
@@ -159,7 +159,7 @@ func (w *walker) checkPermissions(method string, rule rule) {
 	}
 	for i, caller := range permitted {
 		if i > 0 { // the first one gets the request that the others were refused, which must have changed nothing
-			req = rule.build(w.replica, "mine."+spec.NewID())
+			req = rule.build(w.Fixture, "mine."+spec.NewID())
 		}
 		w.expect(method, caller, req, rule.outcome, rule.audit)
 	}
@@ -168,21 +168,21 @@ func (w *walker) checkPermissions(method string, rule rule) {
 func (w *walker) checkPatterns(method string, rule rule) {
 	mine := "mine." + spec.NewID()
 	if rule.reach != unrelated {
-		foreign := rule.build(w.replica, "foreign."+spec.NewID())
+		foreign := rule.build(w.Fixture, "foreign."+spec.NewID())
 		if rule.reach != listed {
 			w.expect(method, "scoped", foreign, spec.Forbidden, "")
 			if !strings.Contains(fmt.Sprint(foreign), "foreign.") {
-				require.NotContains(w.t, w.heard[len(w.heard)-1], "foreign.", "%s tells a name that the caller did not know", method)
+				require.NotContains(w, w.heard[len(w.heard)-1], "foreign.", "%s tells a name that the caller did not know", method)
 			}
 		}
 	}
 	if rule.reach == unlimited {
 		return
 	}
-	reply := w.expect(method, "scoped", rule.build(w.replica, mine), rule.outcome, rule.audit)
+	reply := w.expect(method, "scoped", rule.build(w.Fixture, mine), rule.outcome, rule.audit)
 	if rule.reach == listed {
-		require.Contains(w.t, reply, "mine.", method)
-		require.NotContains(w.t, reply, "foreign.", method)
+		require.Contains(w, reply, "mine.", method)
+		require.NotContains(w, reply, "foreign.", method)
 	}
 }
 
@@ -192,15 +192,15 @@ func (w *walker) checkSecrets() {
 		secrets = append(secrets, secret)
 	}
 	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
-	hashes := (&harness.System{DB: w.url}).Tables(w.t).SecretHashes()
-	require.NotEmpty(w.t, hashes)
+	hashes := w.Tables(w).SecretHashes()
+	require.NotEmpty(w, hashes)
 
 	w.expect("ListAudit", string(spec.Administer), &adminpb.AuditRequest{Limit: spec.MaxItems}, "", "")
 	heard := strings.Join(w.heard, "\n")
 	for _, secret := range slices.Concat(secrets, hashes) {
-		require.False(w.t, strings.Contains(heard, secret), "a reply holds %q", secret) //nolint:testifylint // NotContains would print every reply
+		require.False(w, strings.Contains(heard, secret), "a reply holds %q", secret) //nolint:testifylint // NotContains would print every reply
 	}
 	for _, hash := range hashes {
-		require.Regexp(w.t, `^([0-9a-f]{64}|\$argon2id\$.+)$`, hash, "a secret is stored as it is")
+		require.Regexp(w, `^([0-9a-f]{64}|\$argon2id\$.+)$`, hash, "a secret is stored as it is")
 	}
 }

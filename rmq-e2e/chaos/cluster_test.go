@@ -1,7 +1,6 @@
 package chaos_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -16,7 +15,6 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
-	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb/adminservice"
 )
 
 // The kinds of process.
@@ -41,16 +39,14 @@ const (
 // cluster is two of each kind of process, with a database server and a broker of their own.
 // On SQLite it has one rmq serve, and the server holds only the clients' database.
 type cluster struct {
+	// The fixture's clients reach the services without a link.
+	*harness.Fixture
 	t                *testing.T
-	system           *harness.System
 	database, broker *servertest.Private
 	processes        map[string][]*harness.Process
 	links            map[string][]*servertest.Link
 	records          *records
-	// client and admin reach the services without a link.
-	client *rmq.Client
-	admin  adminservice.Client
-	orders string
+	orders           string
 	// crashes counts those that a message caused.
 	crashes int
 	// stopURLs end the producers' work.
@@ -61,9 +57,9 @@ type cluster struct {
 
 func startCluster(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
 	c := &cluster{t: t, processes: map[string][]*harness.Process{}, links: map[string][]*servertest.Link{}}
-	config, server := harness.Config{Database: kind}, daltest.Postgres
-	if kind != daltest.SQLite {
-		config.Services, config.Schedulers, server = 2, 2, kind
+	config, server := harness.Config{Race: true}.Replicated(kind), kind
+	if kind == daltest.SQLite {
+		server = daltest.Postgres
 	}
 	c.database, c.broker = servertest.NewPrivate(t, string(server)), servertest.NewPrivate(t, "rabbitmq")
 	c.database.Start()
@@ -74,9 +70,9 @@ func startCluster(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
 	clientsDB := daltest.URLOn(t, c.database.URL)
 	c.records = newRecords(t, clientsDB)
 
-	c.system = harness.New(t, config)
+	system := harness.New(t, config)
 	var addrs []string
-	for _, p := range c.system.Services {
+	for _, p := range system.Services {
 		p.Env = append(p.Env, "RMQ_AMQP="+c.link(serviceToBroker, c.broker.URL))
 		if kind != daltest.SQLite {
 			p.Env = append(p.Env, "RMQ_DB="+c.link(serviceToDatabase, c.database.URL))
@@ -84,22 +80,22 @@ func startCluster(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
 		addrs = append(addrs, strings.TrimPrefix(c.link(callerToService, "tcp://"+p.RPCAddr), "tcp://"))
 		c.start(service, p)
 	}
-	for _, p := range c.system.Schedulers[:config.Schedulers] {
+	for _, p := range system.Schedulers[:config.Schedulers] {
 		p.Env = append(p.Env, "RMQ_SERVICE="+strings.Join(addrs, ","))
 		c.start(scheduler, p)
 	}
-	c.client, c.admin, c.orders = c.system.Client(t), c.system.AdminStub(t), t.TempDir()
+	c.Fixture, c.orders = system.Fixture(t), t.TempDir()
 	c.declare()
 
 	for i := range uint64(2) {
-		shared := role{Token: c.system.Token, Addrs: addrs, Journal: c.records.journal.Name(), Orders: c.orders, Seed: 2*seed + i}
+		shared := role{Token: c.Token, Addrs: addrs, Journal: c.records.journal.Name(), Orders: c.orders, Seed: 2*seed + i}
 		sender, receiver := shared, shared
 		sender.Name, sender.Listen = fmt.Sprint(producer, i), servertest.FreeAddr(t)
 		sender.DB, sender.CheckURL = c.link(producerToDatabase, clientsDB), c.link(checkToProducer, "http://"+sender.Listen)
 		receiver.DB, receiver.AMQP = c.link(consumerToDatabase, clientsDB), []string{c.link(consumerToBroker, c.broker.URL)}
 		c.stopURLs = append(c.stopURLs, "http://"+sender.Listen+"/stop")
-		c.startClient(producer, sender)
-		c.startClient(consumer, receiver)
+		c.start(producer, harness.NewWorker(t, roleVariable, sender))
+		c.start(consumer, harness.NewWorker(t, roleVariable, receiver))
 	}
 	return c
 }
@@ -115,16 +111,6 @@ func (c *cluster) start(kind string, p *harness.Process) {
 	p.Start()
 }
 
-func (c *cluster) startClient(kind string, r role) {
-	self, err := os.Executable()
-	require.NoError(c.t, err)
-	description, err := json.Marshal(r)
-	require.NoError(c.t, err)
-	p := harness.NewProcess(c.t, self)
-	p.Env = []string{roleVariable + "=" + string(description)}
-	c.start(kind, p)
-}
-
 // declare gives the queues short waits, so that resends and the purge take part in the run.
 func (c *cluster) declare() {
 	const second = rmq.Duration(time.Second)
@@ -136,15 +122,10 @@ func (c *cluster) declare() {
 		if name == pulled {
 			q.Target.Kind = rmq.TargetPull
 		}
-		_, err := c.client.DeclareQueue(c.t.Context(), q)
-		require.NoError(c.t, err)
+		c.Declare(q)
 	}
-	_, err := c.client.DeclareQueue(c.t.Context(), rmq.Queue{Name: poisoned, Resend: []rmq.Duration{}, AckTimeout: 2 * second})
-	require.NoError(c.t, err)
-	_, err = c.client.DeclareTopic(c.t.Context(), rmq.Topic{
-		Name: fanOut, Type: rmq.TypeFanout, Bindings: []rmq.Binding{{Queue: fanLeft}, {Queue: fanRight}},
-	})
-	require.NoError(c.t, err)
+	c.Declare(rmq.Queue{Name: poisoned, Resend: []rmq.Duration{}, AckTimeout: 2 * second})
+	c.DeclareTopic(harness.Fanout(fanOut, fanLeft, fanRight))
 }
 
 // awaitCommitted waits for the producers, for as long as they make progress.
@@ -163,7 +144,7 @@ func (c *cluster) settle() (stuck []string, settled time.Time) {
 	}
 	// A hung handler would last until its timeout of ten minutes. All other work must finish beside it.
 	require.NoError(c.t, os.RemoveAll(c.orders))
-	tables := c.system.Tables(c.t)
+	tables := c.Tables(c.t)
 	c.awaitUnfinished(tables, c.records.count(hung))
 	settled = time.Now()
 	for _, p := range c.processes[consumer] {

@@ -33,13 +33,10 @@ func stopConsumer(p *harness.Process) {
 
 // poison sends a message that crashes each consumer that runs it, and starts them again until RMQ has given it up.
 func (c *cluster) poison() {
-	receipt, err := c.client.Send(c.t.Context(), rmq.Message{Queue: poisoned, Body: []byte("x")})
-	require.NoError(c.t, err)
+	id := c.Send(rmq.Message{Queue: poisoned})
 	for deadline, dead := time.Now().Add(3*harness.Patience), false; !dead; time.Sleep(4 * harness.Poll) {
 		require.True(c.t, time.Now().Before(deadline), "the message that crashes its consumers is never given up")
-		states, err := c.client.States(c.t.Context(), receipt.ID)
-		require.NoError(c.t, err)
-		dead = states[receipt.ID] == rmq.Dead
+		dead = c.State(id) == rmq.Dead
 		for _, p := range c.processes[consumer] {
 			if !p.Running() {
 				c.crashes++
@@ -51,11 +48,11 @@ func (c *cluster) poison() {
 
 // discardSome is an operator who discards the newest messages that are on their way, while slow handlers keep them waiting.
 func (c *cluster) discardSome() {
-	ctx, token := c.t.Context(), c.system.Token
+	ctx, token := c.t.Context(), c.Token
 	for _, queue := range allQueues() {
 		for _, state := range []rmq.State{rmq.Sent, rmq.Ready} {
 			request := &adminpb.SearchRequest{Token: token, Filter: &adminpb.Filter{Queue: queue, State: string(state)}, Limit: 5}
-			page := insist(ctx, func(ctx context.Context) (*adminpb.MessagePage, error) { return c.admin.SearchMessages(ctx, request) })
+			page := insist(ctx, func(ctx context.Context) (*adminpb.MessagePage, error) { return c.Admin.SearchMessages(ctx, request) })
 			for _, m := range page.Items {
 				insist(ctx, func(ctx context.Context) (bool, error) { return true, c.discard(ctx, m.Id) })
 			}
@@ -67,9 +64,9 @@ func (c *cluster) discardSome() {
 
 // discard notes a discard once it has returned. It does nothing if the message is done by now.
 func (c *cluster) discard(ctx context.Context, id string) error {
-	m, err := c.admin.GetMessage(ctx, &rmqpb.MessageRequest{Token: c.system.Token, MessageId: id})
+	m, err := c.Admin.GetMessage(ctx, &rmqpb.MessageRequest{Token: c.Token, MessageId: id})
 	if err == nil {
-		_, err = c.admin.ActOnMessage(ctx, &adminpb.ActionRequest{Token: c.system.Token, MessageId: id, Action: admin.ActionDiscard})
+		_, err = c.Admin.ActOnMessage(ctx, &adminpb.ActionRequest{Token: c.Token, MessageId: id, Action: admin.ActionDiscard})
 	}
 	if err == nil {
 		c.records.discards[delivery{m.Summary.Queue, string(m.Content.Body)}] = time.Now()

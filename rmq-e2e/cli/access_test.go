@@ -14,7 +14,7 @@ import (
 )
 
 func (s shell) canLogIn(name, password string) bool {
-	_, err := s.system.AdminStub(s.t).Login(s.t.Context(), &adminpb.LoginRequest{Name: name, Password: password})
+	_, err := harness.Call(s.t, s.f.Admin.Login, &adminpb.LoginRequest{Name: name, Password: password})
 	return err == nil
 }
 
@@ -45,7 +45,7 @@ func TestUsersRolesAndTokens(t *testing.T) {
 
 	s.fails(2, "roles must name", "user update night-shift --role=")
 
-	offline := s.with("RMQ_TOKEN=", "RMQ_DB="+s.system.DB)
+	offline := s.with("RMQ_TOKEN=", "RMQ_DB="+s.f.DB)
 	password = decode[withPassword](offline, "user reset-admin night-shift").Password
 	require.True(t, s.canLogIn("night-shift", password))
 	require.Contains(t, s.run("user list"), "admin,operator")

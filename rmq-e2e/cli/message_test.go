@@ -56,31 +56,19 @@ func TestAMessageGoesThroughItsLifeByCommands(t *testing.T) {
 	unset.fails(5, "set RMQ_TOKEN", "status")
 	s.write("rmq-data/credentials.json", `{"token": "rotated-away"}`)
 	unset.fails(5, "came from rmq-data/credentials.json", "status")
-	s.system.Services[0].Stop()
+	s.f.Services[0].Stop()
 	s.fails(6, "UNAVAILABLE", "status")
 }
 
 // kill sends count messages to a new queue, and fails each for good.
 func (s shell) kill(queue string, count int) {
 	s.t.Helper()
-	ctx, client := s.t.Context(), s.system.Client(s.t)
-	_, err := client.DeclareQueue(ctx, rmq.Queue{Name: queue})
-	require.NoError(s.t, err)
+	s.f.SendMany(count, rmq.Message{Queue: s.f.Declare(rmq.Queue{Name: queue})})
 	var ops []rmq.Op
-	for range count {
-		ops = append(ops, rmq.SendOp(rmq.Message{Queue: queue, Body: []byte("x")}))
+	for i, d := range s.f.Pull(queue, count) {
+		ops = append(ops, rmq.FailOp(d, rmq.Permanent(fmt.Errorf("account %d is closed", i))))
 	}
-	_, err = client.Batch(ctx, ops...)
-	require.NoError(s.t, err)
-	for ops = ops[:0]; len(ops) < count; {
-		deliveries, err := client.Receive(ctx, queue, count, spec.MaxWait)
-		require.NoError(s.t, err)
-		for _, d := range deliveries {
-			ops = append(ops, rmq.FailOp(d, rmq.Permanent(fmt.Errorf("account %d is closed", len(ops)))))
-		}
-	}
-	_, err = client.Batch(ctx, ops...)
-	require.NoError(s.t, err)
+	s.f.Batch(ops...)
 }
 
 func TestBulkWorkCountsAndAsksFirst(t *testing.T) {
@@ -138,9 +126,10 @@ func TestAJobOutlivesTheCommandThatFollowsIt(t *testing.T) {
 	cmd.Stderr = &stderr
 	require.NoError(t, cmd.Start())
 	var jobs []admin.Job
-	for len(jobs) == 0 {
+	s.f.Until("the job has started", func() bool {
 		jobs = decode[admin.Page[admin.Job]](s, "job list").Items
-	}
+		return len(jobs) > 0
+	})
 	require.Equal(t, spec.JobRunning, decode[admin.Job](s, "job get", jobs[0].ID).State)
 	require.NoError(t, cmd.Process.Signal(os.Interrupt))
 	require.ErrorContains(t, cmd.Wait(), "130")

@@ -15,20 +15,23 @@ import (
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 // shell runs rmq as an operator would, in a folder of its own.
 type shell struct {
-	t      *testing.T
-	system *harness.System
-	dir    string
-	env    []string
-	stdin  string
+	t *testing.T
+	// f is nil if the test has started rmq serve by hand.
+	f     *harness.Fixture
+	dir   string
+	env   []string
+	stdin string
 }
 
 func newShell(t *testing.T) shell {
 	t.Helper()
 	t.Parallel()
-	system := harness.Start(t, harness.Config{})
-	return shell{t: t, system: system, dir: t.TempDir(), env: []string{"RMQ_SERVICE= " + system.Addrs()[0] /* as after a comma */, "RMQ_TOKEN=" + system.Token}}
+	f := harness.Own(t, harness.Config{})
+	return shell{t: t, f: f, dir: t.TempDir(), env: []string{"RMQ_SERVICE= " + f.Addrs()[0] /* as after a comma */, "RMQ_TOKEN=" + f.Token}}
 }
 
 func (s shell) with(variables ...string) shell {
@@ -39,7 +42,7 @@ func (s shell) with(variables ...string) shell {
 func (s shell) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(s.t.Context(), program, args...)
 	path := "PATH=" + filepath.Dir(harness.Binary(s.t, "rmq")) + ":" + os.Getenv("PATH")
-	cmd.Dir, cmd.Env, cmd.Stdin = s.dir, append([]string{path, "GORACE=atexit_sleep_ms=0"}, s.env...), strings.NewReader(s.stdin)
+	cmd.Dir, cmd.Env, cmd.Stdin = s.dir, append([]string{path}, s.env...), strings.NewReader(s.stdin)
 	return cmd
 }
 

@@ -37,7 +37,7 @@ type browser struct {
 	complaints []string
 }
 
-func newBrowser(s *site) *browser {
+func newBrowser(s *webClient) *browser {
 	t := s.t
 	t.Helper()
 	path, err := exec.LookPath("chromium")

@@ -11,12 +11,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
-func signedInBrowser(s *site) *browser {
+func signedInBrowser(s *webClient) *browser {
 	s.t.Helper()
 	b := newBrowser(s)
 	b.setCookie("rmq_session", s.signInWith(s.Token).cookie)
@@ -163,7 +164,7 @@ func TestATypedZeroIsRefusedWhereItWouldMeanSomethingElse(t *testing.T) {
 		"/new/queue": append([]string{"retention", "ack_timeout"}, check...), "/new/topic": check, "/new/producer": check, "/new/job": {"limit"},
 	} {
 		if path == "/new/job" { // its form shows only when there is something to do
-			s.must("PUT /queues/other", nil)
+			s.Declare(rmq.Queue{Name: "other"})
 			s.must("POST /messages", object{"queue": "other", "body": "x"})
 		}
 		for _, field := range fields {

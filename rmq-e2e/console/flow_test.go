@@ -16,10 +16,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
@@ -28,16 +28,15 @@ type receipt struct {
 	State spec.State `json:"state"`
 }
 
-func (s *site) leads(route string, body any, state spec.State) {
+func (s *webClient) leads(route string, body any, state spec.State) {
 	s.t.Helper()
 	require.Equal(s.t, state, decode[receipt](s.must(route, body)).State, route)
 }
 
 func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 	t.Parallel()
-	broker := servertest.SharedBroker(t)
-	system := start(t, harness.Config{AMQP: []string{broker.URL}})
-	scenario := func(name string, test func(t *testing.T, s *site, queue string)) {
+	system := start(t, harness.Config{Broker: harness.UsualBroker})
+	scenario := func(name string, test func(t *testing.T, s *webClient, queue string)) {
 		t.Run(name, func(t *testing.T) {
 			s := system.in(t)
 			s.must("PUT /queues/"+name, `{"target": {"kind": "pull"}, "resend": ["0s"], "check": {"after": "1h"}}`)
@@ -45,7 +44,7 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 		})
 	}
 
-	scenario("commit", func(t *testing.T, s *site, queue string) {
+	scenario("commit", func(t *testing.T, s *webClient, queue string) {
 		message := object{"mode": "prepare", "queue": queue, "id": "pay-1", "key": "order-1", "body": "付款 <1>", "headers": object{"tenant": "eu"}}
 		s.leads("POST /messages", message, spec.Prepared)
 		s.leads("POST /messages", message, spec.Prepared)
@@ -61,13 +60,13 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 		assert.Equal(t, "pay-1", decode[admin.Page[admin.Summary]](s.must("GET /messages?queue=commit&state=done&key=order-1", nil)).Items[0].ID)
 	})
 
-	scenario("rollback", func(_ *testing.T, s *site, queue string) {
+	scenario("rollback", func(_ *testing.T, s *webClient, queue string) {
 		s.leads("POST /messages", object{"mode": "prepare", "queue": queue, "id": "pay-2", "body": "x"}, spec.Prepared)
 		s.leads("POST /messages/pay-2/cancel", nil, spec.Cancelled)
 		s.call(s.Token, "POST /messages/pay-2/confirm", nil).is(http.StatusConflict)
 	})
 
-	scenario("failure", func(t *testing.T, s *site, queue string) {
+	scenario("failure", func(t *testing.T, s *webClient, queue string) {
 		s.leads("POST /messages", object{"mode": "send", "queue": queue, "id": "pay-3", "body": "x"}, spec.Ready)
 		for attempt, state := range []spec.State{spec.Ready, spec.Dead} {
 			got := s.receive(queue, 1)[0]
@@ -83,7 +82,7 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 		assert.Equal(t, 1, s.receive(queue, 1)[0].Attempt)
 	})
 
-	scenario("check-back", func(t *testing.T, s *site, queue string) {
+	scenario("check-back", func(t *testing.T, s *webClient, queue string) {
 		producer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"code":0,"data":1}`) }))
 		defer producer.Close()
 		s.must("PUT /producers/shop", object{"check": object{"url": producer.URL, "secret": signingSecret, "after": "10ms"}})
@@ -91,26 +90,26 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 		assert.Equal(t, "pay-4", s.receive(queue, 1)[0].ID)
 	})
 
-	scenario("topic", func(t *testing.T, s *site, queue string) {
+	scenario("topic", func(t *testing.T, s *webClient, queue string) {
 		s.must("PUT /topics/orders", object{"type": "topic", "bindings": []object{{"queue": queue, "key": "order.*"}}})
 		s.leads("POST /messages", object{"topic": "orders", "routing_key": "order.paid", "body": "routed"}, spec.Routed)
 		assert.Equal(t, "routed", s.receive(queue, 1)[0].Body)
 	})
 
-	scenario("delay", func(t *testing.T, s *site, queue string) {
+	scenario("delay", func(t *testing.T, s *webClient, queue string) {
 		s.must("POST /messages", object{"queue": queue, "id": "later", "body": "x", "delay": "1h"})
 		assert.Equal(t, admin.NextDelayed, s.message("later").Next.Code)
 		s.leads("POST /messages/later/cancel", nil, spec.Discarded)
 	})
 
-	scenario("direct", func(t *testing.T, s *site, _ string) {
-		queue := broker.Name()
-		s.must("PUT /queues/"+queue, nil)
+	scenario("direct", func(t *testing.T, s *webClient, _ string) {
+		queue := s.Declare(rmq.Queue{})
+		s.AwaitBrokerQueue(queue)
 		assert.Empty(t, decode[receipt](s.must("POST /messages", object{"mode": "direct", "queue": queue, "body": "at once"})).ID)
-		assert.Equal(t, "at once", string(broker.Take(queue)[0].Body))
+		assert.Equal(t, "at once", string(s.Broker.Take(queue)[0].Body))
 	})
 
-	scenario("bodies", func(t *testing.T, s *site, queue string) {
+	scenario("bodies", func(t *testing.T, s *webClient, queue string) {
 		const exact = `{"cents": 12345678901234567890.10,  "b": 1, "a": "\u00e9"}`
 		s.must("POST /messages", `{"queue": "bodies", "content_type": "application/vnd.pay+json", "body": `+exact+`}`)
 		assert.Equal(t, admin.Content{Body: exact, ContentType: "application/vnd.pay+json"}, s.receive(queue, 1)[0].Content)
@@ -120,7 +119,7 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 		assert.True(t, s.receive(queue, 1)[0].BodyBase64 == largest) //nolint:testifylint // a diff would be megabytes long
 	})
 
-	scenario("ids", func(t *testing.T, s *site, queue string) {
+	scenario("ids", func(t *testing.T, s *webClient, queue string) {
 		me := s.signInWith(s.Token)
 		for _, id := range []string{"a/b", "/", "//", "a/../b", "..", ".", "50% ?#&+", "订单 ", "%2F"} {
 			path := strings.ReplaceAll(messagePath(id), ".", "%2E")
@@ -131,7 +130,7 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 		}
 	})
 
-	scenario("batch", func(t *testing.T, s *site, _ string) {
+	scenario("batch", func(t *testing.T, s *webClient, _ string) {
 		type outcome struct {
 			receipt
 			Error problem `json:"error"`
@@ -148,7 +147,7 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 		assert.JSONEq(t, `{"states": {"b-1": "ready"}}`, s.must("POST /states", `{"ids": ["b-1", "unknown"]}`).body)
 	})
 
-	scenario("paging", func(t *testing.T, s *site, queue string) {
+	scenario("paging", func(t *testing.T, s *webClient, queue string) {
 		var sent, listed, exported []string
 		for i := range 7 {
 			sent = append(sent, fmt.Sprint("page-", i))
@@ -169,7 +168,7 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 		assert.Equal(t, listed, exported)
 	})
 
-	scenario("settings", func(t *testing.T, s *site, _ string) {
+	scenario("settings", func(t *testing.T, s *webClient, _ string) {
 		stored := s.must("PUT /queues/settings", object{"resend": []string{}, "target": object{"url": unasked, "secret": signingSecret}}).body
 		assert.Contains(t, stored, `"has_secret":true`)
 		assert.Contains(t, stored, `"resend":[]`)

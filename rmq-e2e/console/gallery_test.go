@@ -100,7 +100,7 @@ func TestEveryPageIsSoundEmptyAndFull(t *testing.T) {
 }
 
 // furnish fills a system with a shop's queues, messages and people, and returns a running job.
-func furnish(s *site, broker *servertest.Broker) (job string) {
+func furnish(s *webClient, broker *servertest.Broker) (job string) {
 	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
 	s.t.Cleanup(down.Close)
 	pull, check := object{"kind": "pull"}, object{"url": unasked, "secret": signingSecret, "after": "1h"}
@@ -113,7 +113,7 @@ func furnish(s *site, broker *servertest.Broker) (job string) {
 	s.must("PUT /queues/partner.webhook", object{"description": "Tell the carrier", "paused": true, "target": object{"url": down.URL, "secret": signingSecret}})
 	s.must("PUT /topics/orders", object{"type": "topic", "bindings": []object{{"queue": "stock.reserve", "key": "order.created"}, {"queue": mail, "key": "order.*"}}})
 	s.must("PUT /producers/checkout", object{"check": check})
-	s.must("PUT /roles/payments-team", object{"description": "Mends payments", "permissions": []string{"read", "operate"}, "patterns": []string{"payments.*", "refunds"}})
+	s.must("PUT /roles/payments-team", object{"description": "Repairs payments", "permissions": []string{"read", "operate"}, "patterns": []string{"payments.*", "refunds"}})
 	s.must("POST /users", object{"name": "night-shift", "password": password, "roles": []string{"admin"}})
 	s.newToken("checkout", "producer")
 
@@ -161,13 +161,13 @@ func furnish(s *site, broker *servertest.Broker) (job string) {
 	send(12, object{"queue": mail})
 	send(1, object{"topic": "orders", "routing_key": "order.created", "id": "order-88"})
 	send(1, object{"queue": "refunds", "mode": "prepare", "id": "refund-3051"})
-	s.awaitState("refund-3051", spec.InDoubt)
+	s.Await(spec.InDoubt, "refund-3051")
 	furnishCharts(s, mail, "payments.captured", "refunds", "stock.reserve")
 	return decode[admin.Job](s.must("POST /jobs", object{"action": "retry", "filter": object{"queue": "stock.reserve"}, "rate": 0.1, "reason": "the warehouse is back"})).ID
 }
 
 // furnishCharts makes up the past hour.
-func furnishCharts(s *site, queues ...string) {
+func furnishCharts(s *webClient, queues ...string) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var counts []*dal.Activity
 	for ago := range 60 {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
@@ -29,7 +30,7 @@ type problem struct {
 func TestBadInputGetsAProblemThatNamesItsCause(t *testing.T) {
 	t.Parallel()
 	s := start(t, harness.Config{})
-	s.must("PUT /queues/q", nil)
+	s.Declare(rmq.Queue{Name: "q"})
 	long := func(n int) string { return strings.Repeat("x", n) }
 	for _, c := range []struct {
 		route, body string
@@ -105,7 +106,7 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return copy(p, strings.Repeat(" ", len(p))), nil }
 
 // postEndlessly reads the answer while it still writes, and ignores the broken pipe that follows.
-func postEndlessly(s *site, path string, length int64) (status int) {
+func postEndlessly(s *webClient, path string, length int64) (status int) {
 	request, err := http.NewRequest(http.MethodPost, s.base+path, endless{})
 	require.NoError(s.t, err)
 	request.ContentLength = length
@@ -195,7 +196,7 @@ func TestRefusedFormKeepsWhatWasTypedAndMarksTheField(t *testing.T) {
 	plan := hidden("/new/job?action=discard", "as_of")
 	plan.Set("action", "discard")
 	count := decode[admin.BulkCount](s.must("POST /jobs/count", object{"action": "discard", "filter": object{}}))
-	s.await("the clock to move", func() bool { return time.Since(count.AsOf) > time.Millisecond })
+	s.Until("the clock has moved", func() bool { return time.Since(count.AsOf) > time.Millisecond })
 	s.must("POST /messages", object{"queue": "taken", "body": "late"})
 	job := decode[admin.Job](s.must("POST /jobs", object{"action": "retry", "filter": object{}, "as_of": count.AsOf}))
 	assert.EqualValues(t, 1, job.Total.Value)

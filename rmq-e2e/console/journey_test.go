@@ -19,9 +19,9 @@ import (
 )
 
 // The steps build on one another, as a night's work does.
-func TestOperatorFindsWhatIsStuckAndMendsIt(t *testing.T) {
+func TestOperatorFindsWhatIsStuckAndResolvesIt(t *testing.T) {
 	t.Parallel()
-	s := start(t, harness.Config{Password: password})
+	s := start(t, harness.Config{Password: password, Race: true})
 	b := newBrowser(s)
 	b.open("/queues")
 	b.signIn("admin")
@@ -42,7 +42,7 @@ func TestOperatorFindsWhatIsStuckAndMendsIt(t *testing.T) {
 	showThatThePolicyBites(b)
 }
 
-func declareQueue(s *site, b *browser) {
+func declareQueue(s *webClient, b *browser) {
 	b.follow("New queue")
 	b.fill("name", "payments")
 	b.fill("check.after", "soon")
@@ -60,7 +60,7 @@ func declareQueue(s *site, b *browser) {
 	assert.JSONEq(s.t, before, s.must("GET /queues/payments", nil).body)
 }
 
-func replayDeadMessages(s *site, b *browser) {
+func replayDeadMessages(s *webClient, b *browser) {
 	b.follow("Overview")
 	b.await("#status", "Nothing is stuck.")
 	s.kill("payments", "no exchange rate", object{"id": "other", "body": "x"})
@@ -97,9 +97,9 @@ func replayDeadMessages(s *site, b *browser) {
 	assert.Contains(s.t, b.text("[role=alert]"), "That was not done.")
 }
 
-func decideMessageInDoubt(s *site, b *browser) {
+func decideMessageInDoubt(s *webClient, b *browser) {
 	s.must("POST /messages", `{"mode": "prepare", "queue": "payments", "id": "pay-7", "key": "order-7", "body": {"cents":12950,"note":"<img src=x>"}}`)
-	s.awaitState("pay-7", spec.InDoubt)
+	s.Await(spec.InDoubt, "pay-7")
 	b.follow("Messages")
 	b.do(chromedp.KeyEvent("/"))
 	assert.Equal(s.t, "id", evaluate[string](b, `document.activeElement.name`))
@@ -124,7 +124,7 @@ func decideMessageInDoubt(s *site, b *browser) {
 	b.await("#next", "It is finished, and is deleted in")
 }
 
-func bindTopic(s *site, b *browser) {
+func bindTopic(s *webClient, b *browser) {
 	b.follow("Topics")
 	b.follow("New topic")
 	b.fill("name", "orders")
@@ -139,7 +139,7 @@ func bindTopic(s *site, b *browser) {
 	assert.Equal(s.t, []string{"order.paid", "refund.#"}, slice.Map(bindings, func(b spec.Binding) string { return b.Key }))
 }
 
-func issueToken(s *site, b *browser) {
+func issueToken(s *webClient, b *browser) {
 	b.follow("API tokens")
 	b.follow("New token")
 	b.fill("name", "checkout")
@@ -152,7 +152,7 @@ func issueToken(s *site, b *browser) {
 	assert.NotContains(s.t, evaluate[string](b, `document.documentElement.outerHTML`), secret)
 	b.do(press("Delete"))
 	b.follow("Delete")
-	s.await("the token's end", func() bool { return s.call(secret, "GET /me", nil).status == http.StatusUnauthorized })
+	s.Until("the token is refused", func() bool { return s.call(secret, "GET /me", nil).status == http.StatusUnauthorized })
 }
 
 func changeLooksAndLeave(b *browser) {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
@@ -17,10 +18,10 @@ func TestSessionWorksOnEveryReplicaUntilItEnds(t *testing.T) {
 	second := first.in(t)
 	second.base = "http://" + first.Consoles[1].HTTPAddr
 	first.must("POST /users", object{"name": "ops", "password": password, "roles": []string{"operator"}})
-	first.must("PUT /queues/q", nil)
+	first.Declare(rmq.Queue{Name: "q"})
 	credentials := url.Values{"name": {"ops"}, "password": {password}}
 	ended := func(me session) {
-		second.await("the session's end", func() bool { return second.get(me, "/").status == http.StatusSeeOther })
+		second.Until("the session has ended", func() bool { return second.get(me, "/").status == http.StatusSeeOther })
 	}
 
 	me := first.signIn(credentials)
@@ -33,7 +34,7 @@ func TestSessionWorksOnEveryReplicaUntilItEnds(t *testing.T) {
 	me = first.signIn(credentials)
 	bearer := decode[struct{ Token string }](first.call("", "POST /login", object{"name": "ops", "password": password})).Token
 	first.post(me, "/account", url.Values{"current_password": {password}, "password": {password + "2"}, "repeat": {password + "2"}}).is(http.StatusSeeOther)
-	first.await("the other session's end", func() bool { return first.call(bearer, "GET /me", nil).status == http.StatusUnauthorized })
+	first.Until("the other session has ended", func() bool { return first.call(bearer, "GET /me", nil).status == http.StatusUnauthorized })
 	second.get(me, "/").is(http.StatusOK)
 	first.must("PATCH /users/ops", object{"disabled": true})
 	ended(me)
@@ -44,7 +45,7 @@ func TestSessionWorksOnEveryReplicaUntilItEnds(t *testing.T) {
 	assert.Contains(t, first.get(me, "/").is(http.StatusServiceUnavailable).text(), "The service is unavailable")
 	assert.NotEmpty(t, first.call(first.Token, "GET /me", nil).is(http.StatusServiceUnavailable).header.Get("Retry-After"))
 	first.Services[0].Start()
-	first.await("the console's recovery", func() bool { return first.get(me, "/").status == http.StatusOK })
+	first.Until("the console has recovered", func() bool { return first.get(me, "/").status == http.StatusOK })
 }
 
 func TestSignInStaysOnTheSiteAndIsThrottledByClient(t *testing.T) {

@@ -12,12 +12,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
 // stall begins a POST of the largest body, and sends only so much of it.
-func (s *site) stall(path, token string, sent int) net.Conn {
+func (s *webClient) stall(path, token string, sent int) net.Conn {
 	s.t.Helper()
 	conn, err := net.Dial("tcp", strings.TrimPrefix(s.base, "http://"))
 	require.NoError(s.t, err)
@@ -57,8 +58,8 @@ func TestAStrangerIsTurnedAwayBeforeItsBodyIsReadOrJudged(t *testing.T) {
 
 func TestStalledUploadsOfAValidCallerGiveWay(t *testing.T) {
 	t.Parallel()
-	s := start(t, harness.Config{})
-	s.must("PUT /queues/q", nil)
+	s := start(t, harness.Config{Race: true})
+	s.Declare(rmq.Queue{Name: "q"})
 	const uploads = 15 // and no more fit the memory for bodies
 	answers := make(chan int, uploads)
 	for range uploads {
@@ -66,7 +67,7 @@ func TestStalledUploadsOfAValidCallerGiveWay(t *testing.T) {
 		go func() { answers <- statusOn(conn) }()
 	}
 	message := `{"queue": "q", "body": "x"}` + strings.Repeat(" ", 2*spec.MaxBody)
-	s.await("a large request to displace a stalled one", func() bool {
+	s.Until("a large request displaces a stalled one", func() bool {
 		return s.call(s.Token, "POST /messages", message).status == http.StatusOK && len(answers) > 0
 	})
 	assert.Equal(t, http.StatusServiceUnavailable, <-answers)

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	cms "github.com/reliable-message/rmq/rmq-cms"
@@ -64,19 +65,19 @@ func TestEveryRouteHasAProbe(t *testing.T) {
 
 // walk holds the callers, and makes the fixtures.
 type walk struct {
-	*site
+	*webClient
 	viewer, scoped string
 	made           *int
 }
 
 func startWalk(t *testing.T) walk {
-	w := walk{site: start(t, harness.Config{Password: password}), made: new(0)}
+	w := walk{webClient: start(t, harness.Config{Password: password}), made: new(0)}
 	w.must("PUT /roles/scoped", object{
 		"permissions": []spec.Permission{spec.Produce, spec.Consume, spec.Read, spec.ReadBodies, spec.Operate, spec.WriteQueues},
 		"patterns":    []string{"mine.*"},
 	})
 	w.viewer, w.scoped = w.newToken("viewer", "viewer"), w.newToken("scoped", "scoped")
-	w.must("PUT /queues/mine.orders", nil)
+	w.Declare(rmq.Queue{Name: "mine.orders"})
 	w.kill("mine.orders", "mine failed", object{"body": "mine"})
 	for _, kind := range []string{"dead", "in_doubt", "topic", "producer", "job"} { // The lists have something to hide.
 		w.fixture(kind)
@@ -108,7 +109,7 @@ func (w walk) fixture(kind string) string {
 	case "in_doubt":
 		w.must("PUT /queues/"+name+"-queue", object{"check": object{"after": "1ms"}})
 		w.must("POST /messages", object{"mode": "prepare", "id": name, "queue": name + "-queue", "body": classified})
-		w.awaitState(name, spec.InDoubt)
+		w.Await(spec.InDoubt, name)
 		w.must("PUT /queues/"+name+"-queue", object{"check": check})
 	case "job":
 		queue := w.fixture("queue")
@@ -138,7 +139,7 @@ func (w walk) each(probes map[string]probe, test func(w walk, method string, p p
 	for _, pattern := range slices.Sorted(maps.Keys(probes)) {
 		w.t.Run(pattern, func(t *testing.T) {
 			w, p, named := w, probes[pattern], "‹›"
-			w.site = w.in(t)
+			w.webClient = w.in(t)
 			for _, found := range placeholder.FindAllStringSubmatch(p.path+p.body, -1) {
 				named = w.fixture(found[1])
 				p.path, p.body = strings.Replace(p.path, found[0], named, 1), strings.Replace(p.body, found[0], named, 1)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
@@ -20,11 +21,10 @@ func TestOverviewSaysPlainlyWhatIsStuck(t *testing.T) {
 	me := s.signInWith(s.Token)
 	says := func(text string) {
 		t.Helper()
-		s.await(text, func() bool { return strings.Contains(s.get(me, "/").is(http.StatusOK).text(), text) })
+		s.Until(text, func() bool { return strings.Contains(s.get(me, "/").is(http.StatusOK).text(), text) })
 	}
 
-	queue := broker.Name()
-	s.must("PUT /queues/"+queue, nil)
+	queue := s.Declare(rmq.Queue{})
 	says("Nothing is stuck.")
 	s.must("POST /messages", object{"queue": queue, "body": "x"})
 	says(queue + " has no consumer")

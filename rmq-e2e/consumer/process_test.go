@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -19,7 +21,6 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
-	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 // workerVariable turns the test binary into a consumer with the default settings.
@@ -72,120 +73,104 @@ func work(settings string) error {
 	return group.Wait()
 }
 
-func (f *fixture) consumerToken() string {
-	token, err := f.admin.CreateToken(f.Context(), &adminpb.ApiTokenRequest{Token: f.system.Token, Name: rmq.NewID(), Roles: []string{"consumer"}})
-	require.NoError(f, err)
-	return token.Secret
-}
-
-// worker prepares a process with a token of its own, which may only consume.
-func (f *fixture) worker(queues ...string) *harness.Process {
-	settings, err := json.Marshal(worker{Queues: queues, Token: f.consumerToken(), Addrs: f.system.Addrs(), AMQP: f.system.AMQP})
-	require.NoError(f, err)
-	self, err := os.Executable()
-	require.NoError(f, err)
-	p := harness.NewProcess(f.T, self)
-	p.Env = []string{workerVariable + "=" + string(settings)}
-	return p
+// newWorker prepares a process with a token of its own, which may only consume.
+func newWorker(f *harness.Fixture, queues ...string) *harness.Process {
+	return harness.NewWorker(f.TB, workerVariable, worker{Queues: queues, Token: f.NewToken(rmq.NewID(), "consumer"), Addrs: f.Addrs(), AMQP: f.AMQP})
 }
 
 // handleAtFullConcurrency consumes what is left of a queue. Its handlers return only once all of them run at once.
-func (f *fixture) handleAtFullConcurrency(queue string, count int) []string {
-	var started runs
-	gate := f.gate()
-	f.consume(rmq.ConsumerConfig{Queue: queue}, gate.holding(&started))
-	f.awaitRuns(&started, rmq.DefaultConcurrency)
+func handleAtFullConcurrency(f *harness.Fixture, queue string, count int) []string {
+	gate := newGate(f)
+	started := f.Consume(queue, gate.hold)
+	started.Await(rmq.DefaultConcurrency)
 	gate.open()
-	f.awaitRuns(&started, count)
-	return started.all()
+	started.Await(count)
+	return started.Bodies()
 }
 
-func restartCostsNoAttemptAndNoConcurrency(f *fixture) {
-	queue := f.declare(rmq.Queue{})
-	var quick, before runs
-	gate := f.gate()
-	hold := gate.holding(&before)
-	ctx, stop := context.WithCancel(f.Context())
-	defer stop()
-	stopped := make(chan error, 1)
-	go func() {
-		stopped <- f.client.Consume(ctx, rmq.ConsumerConfig{Queue: queue}, func(ctx context.Context, d *rmq.Delivery) error {
-			if string(d.Body) == "quick" {
-				return quick.handle(ctx, d)
-			}
-			return hold(ctx, d)
-		})
-	}()
-	f.send(queue, slices.Repeat([]string{"quick"}, 50)...) // so that it fetches ahead
-	f.awaitRuns(&quick, 50)
-	f.send(queue, numbered(80)...)
-	f.awaitRuns(&before, rmq.DefaultConcurrency)
-	stop()
+func TestRestartCostsNoAttemptAndNoConcurrency(t *testing.T) {
+	inEachWay(t, []way{acknowledged, pulled, doneOnBroker}, func(t *testing.T, f *harness.Fixture, w way) {
+		queue := w.declare(f, rmq.Queue{})
+		gate := newGate(f)
+		first := f.Consume(queue, gate.holdAllBut("quick"))
+		w.send(f, queue, slices.Repeat([]string{"quick"}, 50)...) // so that it fetches ahead
+		first.Await(50)
+		w.send(f, queue, numbered(80)...)
+		first.Await(50 + rmq.DefaultConcurrency)
+		var draining sync.WaitGroup
+		draining.Go(first.Stop)
 
-	// Its successor gets what it had not started, while it still drains.
-	after := f.handleAtFullConcurrency(queue, 80-rmq.DefaultConcurrency)
-	assert.ElementsMatch(f, numbered(80), append(before.all(), after...))
-	gate.open()
-	require.NoError(f, <-stopped)
-	require.Empty(f, f.awaitSettled(queue))
+		// Its successor gets what it had not started, while it still drains.
+		after := handleAtFullConcurrency(f, queue, 80-rmq.DefaultConcurrency)
+		assert.ElementsMatch(t, numbered(80), append(first.Bodies()[50:], after...))
+		gate.open()
+		draining.Wait()
+		require.Empty(t, awaitSettled(f, queue))
+	})
 }
 
-func killCostsNoAttemptAndNoConcurrency(f *fixture) {
-	queue := f.declare(rmq.Queue{AckTimeout: 3 * second})
-	bodies := slice.Map(numbered(rmq.DefaultConcurrency), func(body string) string { return waits + " " + body })
-	ids := f.send(queue, bodies...)
-	p := f.worker(queue)
-	p.Launch()
-	f.until("all have started", func() bool { return strings.Count(p.Log(), "started") == len(bodies) })
-	if f.way != doneOnBroker {
-		f.until("one is leased", func() bool { return f.message(ids[0]).Next.Code == admin.NextRunning })
-	}
-	p.Kill()
-	assert.ElementsMatch(f, bodies, f.handleAtFullConcurrency(queue, len(bodies)))
-	require.Empty(f, f.awaitSettled(queue))
-}
-
-func onlyTheMessageThatCrashesItsProcessDies(f *fixture) {
-	// This is the default limit of RabbitMQ 4, and holds on earlier ones too.
-	queue := f.declare(rmq.Queue{Name: f.existingQueue(amqp.Table{"x-delivery-limit": int32(20)}), AckTimeout: 2 * second})
-	other := f.declare(rmq.Queue{AckTimeout: 2 * second})
-	good := append(numbered(100), slow+" one", slow+" two")
-	f.send(queue, append([]string{crashes}, good[:100]...)...)
-	f.send(other, good[100:]...)
-	p := f.worker(queue, other)
-	f.until("the culprit is dead and the others have finished", func() bool {
-		if !p.Running() {
-			p.Launch()
+func TestKillCostsNoAttemptAndNoConcurrency(t *testing.T) {
+	inEachWay(t, []way{acknowledged, pulled, doneOnBroker}, func(t *testing.T, f *harness.Fixture, w way) {
+		queue := w.declare(f, rmq.Queue{AckTimeout: 3 * second})
+		bodies := slice.Map(numbered(rmq.DefaultConcurrency), func(body string) string { return waits + " " + body })
+		ids := w.send(f, queue, bodies...)
+		p := newWorker(f, queue)
+		p.Launch()
+		f.Until("all have started", func() bool { return strings.Count(p.Log(), "started") == len(bodies) })
+		if w != doneOnBroker {
+			f.Until("one is leased", func() bool { return f.Message(ids[0]).Next.Code == admin.NextRunning })
 		}
-		log := p.Log()
-		return len(f.inState(queue, rmq.Dead)) > 0 && len(f.inState(queue, rmq.Ready, rmq.Sent))+len(f.inState(other, rmq.Ready, rmq.Sent)) == 0 &&
-			!slices.ContainsFunc(good, func(body string) bool { return !strings.Contains(log, "finished "+body) })
+		p.Kill()
+		assert.ElementsMatch(t, bodies, handleAtFullConcurrency(f, queue, len(bodies)))
+		require.Empty(t, awaitSettled(f, queue))
 	})
-	require.Empty(f, f.inState(other, rmq.Dead))
-	dead := f.inState(queue, rmq.Dead)
-	require.Len(f, dead, 1)
-	assert.Equal(f, crashes, f.message(dead[0].ID).Body)
-	assert.Contains(f, dead[0].Reason, "may have crashed it")
 }
 
-func anotherQueuesCrashesLoseAndMultiplyNothing(f *fixture) {
-	const limit = 3
-	queue := f.declare(rmq.Queue{Name: f.existingQueue(amqp.Table{"x-delivery-limit": int32(limit)}), AckTimeout: 2 * second})
-	crashing := f.declare(rmq.Queue{})
-	f.send(crashing, slices.Repeat([]string{crashes}, 200)...)
-	good := slice.Map(numbered(8), func(body string) string { return slow + " " + body })
-	f.send(queue, slice.Map(good, func(body string) string { return body + strings.Repeat(padding, 256<<10) })...)
-	crasher := f.worker(queue, crashing)
-	for range 2 * limit {
-		crasher.Launch()
-		require.Error(f, crasher.Wait())
-	}
-	p := f.worker(queue)
-	p.Launch()
-	f.until("all have finished", func() bool {
-		log := crasher.Log() + p.Log()
-		return !slices.ContainsFunc(good, func(body string) bool { return !strings.Contains(log, "finished "+body) })
+func TestOnlyTheMessageThatCrashesItsProcessDies(t *testing.T) {
+	inEachWay(t, []way{acknowledged, pulled, doneOnBroker, direct}, func(t *testing.T, f *harness.Fixture, w way) {
+		// This is the default limit of RabbitMQ 4, and holds on earlier ones too.
+		queue := w.declare(f, rmq.Queue{Name: existingQueue(f, amqp.Table{"x-delivery-limit": int32(20)}), AckTimeout: 2 * second})
+		other := w.declare(f, rmq.Queue{AckTimeout: 2 * second})
+		good := append(numbered(100), slow+" one", slow+" two")
+		w.send(f, queue, append([]string{crashes}, good[:100]...)...)
+		w.send(f, other, good[100:]...)
+		p := newWorker(f, queue, other)
+		f.Until("the culprit is dead and the others have finished", func() bool {
+			if !p.Running() {
+				p.Launch()
+			}
+			log := p.Log()
+			return len(inState(f, queue, rmq.Dead)) > 0 && len(inState(f, queue, rmq.Ready, rmq.Sent))+len(inState(f, other, rmq.Ready, rmq.Sent)) == 0 &&
+				!slices.ContainsFunc(good, func(body string) bool { return !strings.Contains(log, "finished "+body) })
+		})
+		require.Empty(t, inState(f, other, rmq.Dead))
+		dead := inState(f, queue, rmq.Dead)
+		require.Len(t, dead, 1)
+		assert.Equal(t, crashes, string(f.Message(dead[0].Id).Content.Body))
+		assert.Contains(t, dead[0].Reason, "may have crashed it")
 	})
-	require.Empty(f, f.awaitSettled(queue))
-	assert.LessOrEqual(f, len(f.inState(queue, rmq.Done)), len(good))
+}
+
+func TestAnotherQueuesCrashesLoseAndMultiplyNothing(t *testing.T) {
+	inEachWay(t, []way{doneOnBroker, direct}, func(t *testing.T, f *harness.Fixture, w way) {
+		const limit = 3
+		queue := w.declare(f, rmq.Queue{Name: existingQueue(f, amqp.Table{"x-delivery-limit": int32(limit)}), AckTimeout: 2 * second})
+		crashing := w.declare(f, rmq.Queue{})
+		w.send(f, crashing, slices.Repeat([]string{crashes}, 200)...)
+		good := slice.Map(numbered(8), func(body string) string { return slow + " " + body })
+		w.send(f, queue, slice.Map(good, func(body string) string { return body + strings.Repeat(padding, 256<<10) })...)
+		crasher := newWorker(f, queue, crashing)
+		for range 2 * limit {
+			crasher.Launch()
+			require.Error(t, crasher.Wait())
+		}
+		p := newWorker(f, queue)
+		p.Launch()
+		f.Until("all have finished", func() bool {
+			log := crasher.Log() + p.Log()
+			return !slices.ContainsFunc(good, func(body string) bool { return !strings.Contains(log, "finished "+body) })
+		})
+		require.Empty(t, awaitSettled(f, queue))
+		assert.LessOrEqual(t, len(inState(f, queue, rmq.Done)), len(good))
+	})
 }

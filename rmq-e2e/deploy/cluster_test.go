@@ -22,11 +22,10 @@ func TestServiceAndConsumerOutliveTheirClusterNode(t *testing.T) {
 	for _, spare := range spares {
 		spare.Cut()
 	}
-	system := harness.Start(t, harness.Config{AMQP: []string{nodes[0].URL, spares[0].URL, spares[1].URL}})
-	client := system.Client(t)
-	declare(t, client, rmq.Queue{Name: "orders", AckTimeout: rmq.Duration(5 * time.Second)})
-	consume(t, client, "orders")
-	awaitState(t, client, rmq.Done, store(t, client.Send, rmq.Message{Queue: "orders"}))
+	f := harness.Own(t, harness.Config{AMQP: []string{nodes[0].URL, spares[0].URL, spares[1].URL}})
+	f.Declare(rmq.Queue{Name: "orders", AckTimeout: rmq.Duration(5 * time.Second)})
+	f.Consume("orders", nil)
+	f.Await(rmq.Done, f.Send(rmq.Message{Queue: "orders"}))
 	require.Regexp(t, `quorum\s+\[(rabbitmq\S*@localhost,? ?){3}\]`, nodes[1].Control("list_queues", "type", "members"))
 	for _, spare := range spares {
 		spare.Mend()
@@ -34,18 +33,18 @@ func TestServiceAndConsumerOutliveTheirClusterNode(t *testing.T) {
 
 	// With the third node frozen the queue cannot elect a leader, so the service is sure to reach the second before it has one.
 	var ids []string
-	send := func() { ids = append(ids, store(t, client.Send, rmq.Message{Queue: "orders"})) }
+	send := func() { ids = append(ids, f.Send(rmq.Message{Queue: "orders"})) }
 	thaw := nodes[2].Freeze()
 	send()
 	nodes[0].Kill()
 	second, err := url.Parse(spares[0].URL)
 	require.NoError(t, err)
-	awaitLog(t, system.Services[0], `"broker is ready","broker":"`+second.Host)
+	awaitLog(t, f.Services[0], `"broker is ready","broker":"`+second.Host)
 	for range 300 {
 		send()
 	}
 	thaw()
 	send()
-	awaitState(t, client, rmq.Done, ids...)
-	assert.Zero(t, strings.Count(system.Logs(), `"event":"refused"`), "the election of a new leader costs no attempt")
+	f.Await(rmq.Done, ids...)
+	assert.Zero(t, strings.Count(f.Logs(), `"event":"refused"`), "the election of a new leader costs no attempt")
 }

@@ -135,11 +135,11 @@ func (e *engine) demandService(token, queue string, amqp ...string) {
 		Token: token, AMQP: amqp,
 		Services: []*harness.Process{{RPCAddr: e.addr("20881")}}, Consoles: []*harness.Process{{HTTPAddr: e.addr("10081")}},
 	}
-	client := system.Client(e.t)
-	declare(e.t, client, rmq.Queue{Name: queue})
-	consume(e.t, client, queue)
-	awaitState(e.t, client, rmq.Done, store(e.t, client.Send, rmq.Message{Queue: queue}))
-	awaitScheduler(e.t, client)
+	f := system.Fixture(e.t)
+	f.Declare(rmq.Queue{Name: queue})
+	f.Consume(queue, nil)
+	f.Await(rmq.Done, f.Send(rmq.Message{Queue: queue}))
+	awaitScheduler(f)
 	code, err := status(e.t, system, "http", nil)
 	require.NoError(e.t, err)
 	assert.Equal(e.t, http.StatusOK, code)

@@ -23,13 +23,11 @@ func awaitStatus(t *testing.T, p *harness.Process, path string, want int) {
 func TestReadinessFollowsTheDatabaseAndIgnoresTheBroker(t *testing.T) {
 	t.Parallel()
 	shared := servertest.SharedBroker(t)
-	queue := shared.Name()
 	broker, database := servertest.NewLink(t, shared.URL), servertest.NewLink(t, daltest.URL(t, daltest.Postgres))
 	broker.Cut()
-	system := harness.Start(t, harness.Config{Services: 1, DB: database.URL, AMQP: []string{broker.URL}})
-	service, client := system.Services[0], system.Client(t)
-	declare(t, client, rmq.Queue{Name: queue})
-	id := store(t, client.Send, rmq.Message{Queue: queue})
+	f := harness.Own(t, harness.Config{Services: 1, DB: database.URL, AMQP: []string{broker.URL}})
+	service, queue := f.Services[0], f.Declare(rmq.Queue{})
+	id := f.Send(rmq.Message{Queue: queue})
 	awaitLog(t, service, "cannot connect to the broker")
 	awaitStatus(t, service, "/readyz", http.StatusOK)
 
@@ -40,5 +38,5 @@ func TestReadinessFollowsTheDatabaseAndIgnoresTheBroker(t *testing.T) {
 	database.Mend()
 	awaitStatus(t, service, "/readyz", http.StatusOK)
 	broker.Mend()
-	awaitState(t, client, rmq.Sent, id)
+	f.Await(rmq.Sent, id)
 }

@@ -83,9 +83,7 @@ func TestRPCAndHTTPOverTLS(t *testing.T) {
 			config.Env = append(append(serverEnv("RMQ_RPC", rpc), serverEnv("RMQ_HTTP", web)...), clientEnv("RMQ_SERVICE", rpc)...)
 			system := harness.Start(t, config)
 
-			sdk := system.ClientConfig()
-			sdk.TLS = clientTLS(t, rpc)
-			awaitScheduler(t, newClient(t, sdk))
+			awaitScheduler(system.Fixture(t, func(sdk *rmq.Config) { sdk.TLS = clientTLS(t, rpc) }))
 			code, err := status(t, system, "https", clientTLS(t, web))
 			require.NoError(t, err)
 			assert.Equal(t, http.StatusOK, code)
@@ -93,8 +91,9 @@ func TestRPCAndHTTPOverTLS(t *testing.T) {
 			refused := unwelcome(t, rpc)
 			refused["it speaks plain text"] = nil
 			for why, config := range refused {
+				sdk := system.ClientConfig()
 				sdk.TLS, sdk.RetryFor = config, -1
-				_, err := newClient(t, sdk).GetQueue(t.Context(), "unchecked")
+				_, err := harness.NewClient(t, sdk).GetQueue(t.Context(), "unchecked")
 				assert.ErrorIs(t, err, spec.Unavailable, why)
 			}
 			for why, config := range unwelcome(t, web) {
@@ -139,27 +138,26 @@ ssl_options.fail_if_no_peer_cert = true`, secure.Host, files.CA, files.Cert, fil
 	server.Start()
 
 	system := harness.Start(t, harness.Config{AMQP: []string{secure.String()}, Env: clientEnv("RMQ_AMQP", distrusting(t, files))})
-	service, sdk := system.Services[0], system.ClientConfig()
-	sdk.AMQPTLS = clientTLS(t, files)
-	client := newClient(t, sdk)
-	declare(t, client, rmq.Queue{Name: "orders"})
-	id := store(t, client.Send, rmq.Message{Queue: "orders"})
+	service, f := system.Services[0], system.Fixture(t, func(sdk *rmq.Config) { sdk.AMQPTLS = clientTLS(t, files) })
+	f.Declare(rmq.Queue{Name: "orders"})
+	id := f.Send(rmq.Message{Queue: "orders"})
 	awaitLog(t, service, wrongAuthority)
-	awaitState(t, client, rmq.Ready, id)
+	f.Await(rmq.Ready, id)
 
 	service.Stop()
 	service.Env = append(service.Env, clientEnv("RMQ_AMQP", files)...)
 	service.Start()
-	awaitState(t, client, rmq.Sent, id)
+	f.Await(rmq.Sent, id)
 
 	complaints := make(logLines, 1)
-	sdk.AMQPTLS, sdk.Logger = clientTLS(t, distrusting(t, files)), slog.New(slog.NewTextHandler(complaints, nil))
-	consume(t, newClient(t, sdk), "orders")
+	f.ConsumeWith(f.ClientWith(func(sdk *rmq.Config) {
+		sdk.AMQPTLS, sdk.Logger = clientTLS(t, distrusting(t, files)), slog.New(slog.NewTextHandler(complaints, nil))
+	}), rmq.ConsumerConfig{Queue: "orders"}, nil)
 	assert.Contains(t, <-complaints, wrongAuthority)
-	awaitState(t, client, rmq.Sent, id)
+	f.Await(rmq.Sent, id)
 
-	consume(t, client, "orders")
-	awaitState(t, client, rmq.Done, id)
+	f.Consume("orders", nil)
+	f.Await(rmq.Done, id)
 }
 
 // logLines keeps the lines that it has room for.
@@ -185,10 +183,10 @@ func TestDatabaseOverTLS(t *testing.T) {
 				return plain + "?" + url.Values{"sslrootcert": {files.CA}, "sslcert": {files.Cert}, "sslkey": {files.Key}}.Encode()
 			}
 
-			client := harness.Start(t, harness.Config{DB: with(files)}).Client(t)
-			declare(t, client, rmq.Queue{Name: "orders"})
-			consume(t, client, "orders")
-			awaitState(t, client, rmq.Done, store(t, client.Send, rmq.Message{Queue: "orders"}))
+			f := harness.Own(t, harness.Config{DB: with(files)})
+			f.Declare(rmq.Queue{Name: "orders"})
+			f.Consume("orders", nil)
+			f.Await(rmq.Done, f.Send(rmq.Message{Queue: "orders"}))
 
 			for db, says := range map[string]string{
 				with(distrusting(t, files)):        wrongAuthority,

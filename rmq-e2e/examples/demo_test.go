@@ -70,7 +70,7 @@ func TestDemoStaysWithItsMessagesInTheConsole(t *testing.T) {
 	demo := newDemo(t, "-stay")
 	demo.Env = append(demo.Env, "RMQ_DB=sqlite:theirs.db", "RMQ_CONFIG=theirs.yaml")
 	demo.Launch()
-	await(t, "the console", func() bool {
+	harness.Until(t, "the console is up", func() bool {
 		require.True(t, demo.Running(), "the demo ended")
 		return strings.Contains(demo.Log(), "Ctrl-C")
 	})
@@ -83,7 +83,7 @@ func TestDemoStaysWithItsMessagesInTheConsole(t *testing.T) {
 	require.NoError(t, err)
 	browser := http.Client{Jar: jar, Timeout: harness.Patience}
 	var page []byte
-	await(t, "a sign-in", func() bool { // on a very busy machine, hashing the password outlasts the console's call
+	harness.Until(t, "a sign-in works", func() bool { // on a very busy machine, hashing the password outlasts the console's call
 		response, err := browser.PostForm(shown[1]+"/login", url.Values{"name": {shown[2]}, "password": {shown[3]}, "next": {"/messages"}})
 		require.NoError(t, err)
 		defer response.Body.Close()
@@ -108,7 +108,7 @@ func TestInterruptedDemoFailsAndCleansUp(t *testing.T) {
 	t.Parallel()
 	demo := newDemo(t)
 	demo.Launch()
-	await(t, "the first scene", func() bool { return strings.Contains(demo.Log(), "1. ") })
+	harness.Until(t, "the first scene begins", func() bool { return strings.Contains(demo.Log(), "1. ") })
 	demo.Signal(syscall.SIGINT)
 	require.Error(t, demo.Wait())
 	require.NotContains(t, demo.Log(), "OK: ")

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
@@ -18,15 +17,12 @@ import (
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
-func TestMain(m *testing.M) {
-	servertest.AllowParallel(16)
-	m.Run()
-}
+func TestMain(m *testing.M) { harness.Main(m) }
 
 // startRMQ runs rmq serve on SQLite, so that `make examples` needs no server but the broker.
-func startRMQ(t *testing.T, amqp ...string) *harness.System {
+func startRMQ(t *testing.T, amqp ...string) *harness.Fixture {
 	t.Helper()
-	return harness.Start(t, harness.Config{Database: daltest.SQLite, AMQP: amqp, Env: []string{"RMQ_TICK=100ms"}})
+	return harness.Own(t, harness.Config{Database: daltest.SQLite, AMQP: amqp, Env: []string{"RMQ_TICK=100ms"}})
 }
 
 // program is one of the examples' servers.
@@ -36,23 +32,23 @@ type program struct {
 }
 
 // newProgram prepares the program in a folder of examples/, with the variables that its README sets.
-func newProgram(t *testing.T, system *harness.System, folder string, args ...string) *program {
+func newProgram(t *testing.T, f *harness.Fixture, folder string, args ...string) *program {
 	t.Helper()
 	addr := servertest.FreeAddr(t)
 	p := harness.NewProcess(t, harness.Build(t, "examples/"+folder), append(args, "-addr", addr)...)
-	p.Env = variables(system)
+	p.Env = variables(f)
 	return &program{p, addr}
 }
 
-func variables(system *harness.System) []string {
-	return []string{"RMQ_SERVICE=" + system.Addrs()[0], "RMQ_TOKEN=" + system.Token, "RMQ_AMQP=" + strings.Join(system.AMQP, ",")}
+func variables(f *harness.Fixture) []string {
+	return []string{"RMQ_SERVICE=" + f.Addrs()[0], "RMQ_TOKEN=" + f.Token, "RMQ_AMQP=" + strings.Join(f.AMQP, ",")}
 }
 
-func (p *program) start(t *testing.T) {
+func (p *program) start(t testing.TB) {
 	t.Helper()
 	before := strings.Count(p.Log(), "listening")
 	p.Launch()
-	await(t, p.String()+" to listen", func() bool {
+	harness.Until(t, p.String()+" listens", func() bool {
 		require.True(t, p.Running(), "%s ended", p)
 		return strings.Count(p.Log(), "listening") > before
 	})
@@ -77,27 +73,10 @@ func call[Reply any](p *program, method, path, body string) (status int, reply R
 }
 
 // column reads the one column of a query from a program's database.
-func column(t *testing.T, p *harness.Process, file, query string) (values []string) {
+func column(t testing.TB, p *harness.Process, file, query string) []string {
 	t.Helper()
 	db, err := sql.Open("sqlite", "file:"+filepath.Join(p.Dir(), file)+"?mode=rw&_pragma=busy_timeout(60000)")
 	require.NoError(t, err)
 	defer db.Close()
-	rows, err := db.QueryContext(t.Context(), query)
-	require.NoError(t, err)
-	defer rows.Close()
-	for rows.Next() {
-		var value string
-		require.NoError(t, rows.Scan(&value))
-		values = append(values, value)
-	}
-	require.NoError(t, rows.Err())
-	return values
-}
-
-// await polls on the test's own goroutine, so that happened may fail the test.
-func await(t *testing.T, what string, happened func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(harness.Patience); !happened(); time.Sleep(2 * harness.Poll) {
-		require.True(t, time.Now().Before(deadline), "gave up waiting for %s", what)
-	}
+	return harness.Column(t, db, query)
 }

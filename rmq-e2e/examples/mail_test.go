@@ -20,9 +20,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 const retryGap = 500 * time.Millisecond
@@ -37,23 +38,22 @@ type mailReply struct{ ID, Status, Error string }
 
 // office is the mail example with its mail server.
 type office struct {
-	system        *harness.System
-	broker        *servertest.Broker
+	*harness.Fixture
 	queue         string
 	service, smtp *program
 }
 
 func TestMail(t *testing.T) {
 	t.Parallel()
-	o := &office{broker: servertest.SharedBroker(t)}
-	o.queue, o.system = o.broker.Name(), startRMQ(t, o.broker.URL)
-	o.smtp = newProgram(t, o.system, "mail/smtpd")
-	o.service = newProgram(t, o.system, "mail", "-queue", o.queue, "-smtp", o.smtp.addr)
+	broker := servertest.SharedBroker(t)
+	o := &office{queue: broker.Name(), Fixture: startRMQ(t, broker.URL)}
+	o.smtp = newProgram(t, o.Fixture, "mail/smtpd")
+	o.service = newProgram(t, o.Fixture, "mail", "-queue", o.queue, "-smtp", o.smtp.addr)
 	for _, p := range []*program{o.smtp, o.service} {
 		p.Env = append(p.Env, "SMTP_USER=shop", "SMTP_PASSWORD=letmein")
 		p.start(t)
 	}
-	queue, err := o.system.Client(t).GetQueue(t.Context(), o.queue)
+	queue, err := o.Client.GetQueue(t.Context(), o.queue)
 	require.NoError(t, err)
 	const halfMinute = rmq.Duration(30 * time.Second)
 	require.Equal(t, []rmq.Duration{halfMinute, halfMinute, halfMinute}, queue.Resend, "the default retries")
@@ -73,10 +73,10 @@ func TestMail(t *testing.T) {
 
 func TestMailThatTheBrokerRefusesIsRetriedThreeTimesAndThenFails(t *testing.T) {
 	t.Parallel()
-	o := &office{broker: servertest.SharedBroker(t)}
-	o.queue = o.broker.Queue(amqp.Table{"x-max-length": int32(0), "x-max-length-bytes": int32(1), "x-overflow": "reject-publish"})
-	o.system = startRMQ(t, o.broker.URL)
-	o.service = newProgram(t, o.system, "mail", "-queue", o.queue, "-smtp", servertest.FreeAddr(t), "-retry-gap", retryGap.String())
+	broker := servertest.SharedBroker(t)
+	full := broker.Queue(amqp.Table{"x-max-length": int32(0), "x-max-length-bytes": int32(1), "x-overflow": "reject-publish"})
+	o := &office{queue: full, Fixture: startRMQ(t, broker.URL)}
+	o.service = newProgram(t, o.Fixture, "mail", "-queue", o.queue, "-smtp", servertest.FreeAddr(t), "-retry-gap", retryGap.String())
 	o.service.start(t)
 
 	id := o.post(t, letter{"ada@example.com", "Hello", "Hello"})
@@ -167,7 +167,7 @@ func (o *office) replay(t *testing.T) {
 	o.smtp.start(t)
 
 	cli := harness.NewProcess(t, harness.Binary(t, "rmq"), "message", "replay", "--queue", o.queue, "--yes")
-	cli.Env = []string{"RMQ_SERVICE=" + o.system.Addrs()[0], "RMQ_TOKEN=" + o.system.Token}
+	cli.Env = []string{"RMQ_SERVICE=" + o.Addrs()[0], "RMQ_TOKEN=" + o.Token}
 	cli.Launch()
 	require.NoError(t, cli.Wait())
 	require.Empty(t, o.await(t, id, "sent").Error)
@@ -175,10 +175,10 @@ func (o *office) replay(t *testing.T) {
 }
 
 func (o *office) rmqIsDown(t *testing.T) {
-	o.system.Services[0].Stop()
+	o.Services[0].Stop()
 	id := o.post(t, letter{"ada@example.com", "Later", "Later"})
 	o.await(t, id, "pending")
-	o.system.Services[0].Start()
+	o.Services[0].Start()
 	o.await(t, id, "sent")
 	o.received(t, id)
 }
@@ -201,7 +201,7 @@ func (o *office) post(t *testing.T, l letter) (id string) {
 // await allows no status on the way but pending.
 func (o *office) await(t *testing.T, id, want string) (reply mailReply) {
 	t.Helper()
-	await(t, "the mail to be "+want, func() bool {
+	harness.Until(t, "the mail is "+want, func() bool {
 		var status int
 		if status, reply = call[mailReply](o.service, http.MethodGet, "/mail/"+id, ""); status == http.StatusServiceUnavailable {
 			return false
@@ -234,14 +234,7 @@ func (o *office) received(t *testing.T, id string) *mail.Message {
 // requireFourAttempts reads the message's timeline: four events of the kind, a gap apart.
 func (o *office) requireFourAttempts(t *testing.T, id, kind string) {
 	t.Helper()
-	detail, err := o.system.AdminStub(t).GetMessage(t.Context(), &rmqpb.MessageRequest{Token: o.system.Token, MessageId: id})
-	require.NoError(t, err)
-	var times []int64
-	for _, event := range detail.Timeline {
-		if event.Kind == kind {
-			times = append(times, event.At)
-		}
-	}
+	times := slice.Map(o.System.Fixture(t).Events(id, kind), func(e *adminpb.Event) int64 { return e.At })
 	require.Len(t, times, 4)
 	for i := range 3 {
 		require.GreaterOrEqual(t, times[i+1]-times[i], retryGap.Milliseconds())

@@ -3,7 +3,6 @@ package examples
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,10 +18,7 @@ import (
 
 // bank is the payment example, with what its balances should be.
 type bank struct {
-	*testing.T
-	system             *harness.System
-	client             *rmq.Client
-	broker             *servertest.Broker
+	*harness.Fixture
 	queue              string
 	payments, accounts *program
 	owed               map[string]int
@@ -37,12 +33,11 @@ type paymentReply struct {
 // The steps share the programs, and each ends with every balance checked.
 func TestPaymentCreditsEachPaidOrderOnce(t *testing.T) {
 	t.Parallel()
-	b := &bank{T: t, broker: servertest.SharedBroker(t), owed: map[string]int{}}
-	b.queue, b.system = b.broker.Name(), startRMQ(t, b.broker.URL)
-	b.client = b.system.Client(t)
-	b.payments = newProgram(t, b.system, "payment/payments", "-queue", b.queue, "-check-after", "500ms")
+	broker := servertest.SharedBroker(t)
+	b := &bank{queue: broker.Name(), Fixture: startRMQ(t, broker.URL), owed: map[string]int{}}
+	b.payments = newProgram(t, b.Fixture, "payment/payments", "-queue", b.queue, "-check-after", "500ms")
 	b.payments.Env = append(b.payments.Env, "CHECK_SECRET="+rmq.NewID())
-	b.accounts = newProgram(t, b.system, "payment/accounts", "-queue", b.queue)
+	b.accounts = newProgram(t, b.Fixture, "payment/accounts", "-queue", b.queue)
 	b.payments.start(t)
 
 	b.copiesOfAMessageCreditOnce()
@@ -58,8 +53,8 @@ func (b *bank) copiesOfAMessageCreditOnce() {
 	require.True(b, b.pay("first"))
 	b.owed["ada"] += 1250
 	b.awaitStates(rmq.Sent)
-	original := b.broker.Take(b.queue)[0]
-	b.broker.Do(func(channel *amqp.Channel) error {
+	original := b.Broker.Take(b.queue)[0]
+	b.Broker.Do(func(channel *amqp.Channel) error {
 		err := channel.Confirm(false)
 		for i := 0; i < 3 && err == nil; i++ {
 			var confirm *amqp.DeferredConfirmation
@@ -73,7 +68,7 @@ func (b *bank) copiesOfAMessageCreditOnce() {
 	b.order("second", "ada", 1)
 	require.True(b, b.pay("second"))
 	b.owed["ada"]++
-	b.accounts.start(b.T)
+	b.accounts.start(b.TB)
 	b.settle("a message arrived three times")
 }
 
@@ -123,27 +118,27 @@ func (b *bank) repeatsAndKillsCreditOnce() {
 	}
 	b.Cleanup(paying.Wait)
 	for kill := range kills {
-		await(b.T, "payments", func() bool { return int(answered.Load()) > kill*payers*len(due)/kills })
+		b.Until("more payments are answered", func() bool { return int(answered.Load()) > kill*payers*len(due)/kills })
 		b.payments.Kill()
 		b.accounts.Kill()
-		b.payments.start(b.T)
-		b.accounts.start(b.T)
+		b.payments.start(b.TB)
+		b.accounts.start(b.TB)
 	}
-	await(b.T, "the last payment", func() bool { return int(answered.Load()) == payers*len(due) })
+	b.Until("the last payment is answered", func() bool { return int(answered.Load()) == payers*len(due) })
 	b.settle(fmt.Sprintf("%d of %d orders were each paid %d times, through %d kills of both services", len(due), orders, payers, kills))
 }
 
 func (b *bank) paymentRollsBackWithoutRMQ() {
 	b.order("late", "bob", 700)
-	b.system.Services[0].Kill()
+	b.Services[0].Kill()
 	status, _ := call[paymentReply](b.payments, http.MethodPost, "/orders/late/pay", "")
 	require.Equal(b, http.StatusServiceUnavailable, status)
 	status, reply := call[paymentReply](b.payments, http.MethodGet, "/orders/late", "")
 	require.Equal(b, http.StatusOK, status)
 	require.False(b, reply.Paid)
 
-	b.system.Services[0].Start()
-	await(b.T, "the second try", func() bool { return b.pay("late") })
+	b.Services[0].Start()
+	b.Until("the second try works", func() bool { return b.pay("late") })
 	b.owed["bob"] += 700
 	b.settle("a payment rolled back while RMQ was down, and was made again")
 }
@@ -162,19 +157,15 @@ func (b *bank) pay(id string) bool {
 // awaitStates waits until the message of every committed payment has the state.
 func (b *bank) awaitStates(want rmq.State) (count int) {
 	b.Helper()
-	ids := column(b.T, b.payments.Process, "payments.db", "SELECT id FROM rmq_barrier WHERE committed = 1")
-	await(b.T, "every message to be "+string(want), func() bool {
-		states, err := b.client.States(b.Context(), ids...)
-		require.NoError(b, err)
-		return !slices.ContainsFunc(ids, func(id string) bool { return states[id] != want })
-	})
+	ids := column(b.TB, b.payments.Process, "payments.db", "SELECT id FROM rmq_barrier WHERE committed = 1")
+	b.Await(want, ids...)
 	return len(ids)
 }
 
 func (b *bank) settle(story string) {
 	b.Helper()
 	messages := b.awaitStates(rmq.Done)
-	require.Len(b, column(b.T, b.payments.Process, "payments.db", "SELECT id FROM orders WHERE paid"), messages)
+	require.Len(b, column(b.TB, b.payments.Process, "payments.db", "SELECT id FROM orders WHERE paid"), messages)
 	for account, cents := range b.owed {
 		status, reply := call[paymentReply](b.accounts, http.MethodGet, "/accounts/"+account, "")
 		require.Equal(b, http.StatusOK, status)

@@ -38,7 +38,7 @@ func TestQuickstartShipsItsOrder(t *testing.T) {
 	quickstart := harness.NewProcess(t, harness.Build(t, "examples/quickstart"))
 	quickstart.Env = variables(startRMQ(t))
 	quickstart.Launch()
-	await(t, "the shipment", func() bool {
+	harness.Until(t, "the order is shipped", func() bool {
 		require.True(t, quickstart.Running(), "the program ended")
 		return strings.Contains(quickstart.Log(), "shipping tea\n") && column(t, quickstart, "shop.db", "SELECT item FROM shipments") != nil
 	})

@@ -22,14 +22,14 @@ import (
 func TestFullDiskIsAnErrorAndNeverAFalseSuccess(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
-		f, makeRoom := startOnSmallDisk(t, kind)
-		queue, stub := f.declare(rmq.Queue{}), f.Stub(t)
+		f, freeSpace := startOnSmallDisk(t, kind)
+		queue := f.Declare(rmq.Queue{})
 
 		stored := map[string][]byte{}
 		for refused := 0; refused < 3; {
 			require.Less(t, len(stored), 100, "the disk should be full by now")
 			request := &rmqpb.SendRequest{Token: f.Token, ConsumerQueue: queue, MessageId: rmq.NewID(), MessageBody: noise(1 << 20)}
-			if _, err := stub.SaveAndSendMessage(t.Context(), request); err == nil {
+			if _, err := f.RMQ.SaveAndSendMessage(t.Context(), request); err == nil {
 				stored[request.MessageId] = request.MessageBody
 			} else {
 				var refusal *rmqpb.RmqError
@@ -40,20 +40,21 @@ func TestFullDiskIsAnErrorAndNeverAFalseSuccess(t *testing.T) {
 		}
 		require.NotEmpty(t, stored)
 
-		makeRoom()
-		stored[f.send(queue, 1)[0]] = []byte("good")
+		freeSpace()
+		good := rmq.Message{Queue: queue, Body: []byte("good")}
+		stored[f.Send(good)] = good.Body
 		f.Services[0].Crash()
-		received := f.consume(queue)
-		f.await(rmq.Done, slices.Collect(maps.Keys(stored))...)
+		received := f.Consume(queue, nil)
+		f.Await(rmq.Done, slices.Collect(maps.Keys(stored))...)
 		for id, body := range stored {
-			assert.True(t, bytes.Equal(body, received(id).Body), id)
+			assert.True(t, bytes.Equal(body, lastCopy(t, received, id).Body), id)
 		}
 	})
 }
 
-// startOnSmallDisk limits the size of the database's files. To make room, a server is killed and
+// startOnSmallDisk limits the size of the database's files. To free space, a server is killed and
 // started again, so that only what reached the disk is left.
-func startOnSmallDisk(t *testing.T, kind daltest.Kind) (f fixture, makeRoom func()) {
+func startOnSmallDisk(t *testing.T, kind daltest.Kind) (f *harness.Fixture, freeSpace func()) {
 	if kind == daltest.SQLite {
 		f = start(t, harness.Config{Database: kind})
 		limit := func(size string) {

@@ -1,3 +1,3 @@
-// Package failure tests the real binaries against one trouble at a time: overload, a stalled or full
+// Package failure tests the real binaries against one fault at a time: overload, a stalled or full
 // database, awkward data, and the failures that users of similar systems have met.
 package failure

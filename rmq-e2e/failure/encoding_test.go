@@ -2,7 +2,6 @@ package failure_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -15,16 +14,10 @@ func TestTheServiceKeepsTextOnSQLASCIIAndOverALatin1Connection(t *testing.T) {
 	t.Parallel()
 	const text = "Köln订单😀"
 	for _, db := range []string{daltest.EncodedURL(t, "SQL_ASCII"), daltest.URL(t, daltest.MySQL) + "?character_set_connection=latin1"} {
-		system := harness.Start(t, harness.Config{DB: db})
-		client := system.Client(t)
-		_, err := client.DeclareQueue(t.Context(), rmq.Queue{Name: text})
-		require.NoError(t, err)
-		_, err = client.Send(t.Context(), rmq.Message{ID: text, Queue: text, Key: text, Body: []byte(text)})
-		require.NoError(t, err)
-		system.Services[0].Crash() // so that it must read the message back
-		got, err := client.Receive(t.Context(), text, 1, time.Second)
-		require.NoError(t, err)
-		require.Len(t, got, 1)
+		f := harness.Own(t, harness.Config{DB: db})
+		f.Send(rmq.Message{ID: text, Queue: f.Declare(rmq.Queue{Name: text}), Key: text, Body: []byte(text)})
+		f.Services[0].Crash() // so that it must read the message back
+		got := f.Pull(text, 1)
 		require.Equal(t, []string{text, text}, []string{got[0].ID, got[0].Key})
 	}
 }

@@ -6,15 +6,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
-	"github.com/reliable-message/rmq/rmq-api/shared/wire"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 // awkwardMessages have ids that some collation equates, and text that some SQL dialect alters.
@@ -39,26 +37,22 @@ func awkwardMessages(queue string) (messages []rmq.Message) {
 func TestDataComesBackExactly(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
-		f := start(t, harness.Config{Database: kind, AMQP: []string{servertest.SharedBroker(t).URL}})
-		brokered, pulled := f.declare(rmq.Queue{Ordered: true}), f.declare(rmq.Queue{Target: rmq.Target{Kind: rmq.TargetPull}})
+		f := start(t, harness.Config{Database: kind, Broker: harness.UsualBroker})
+		brokered, pulled := f.Declare(rmq.Queue{Ordered: true}), f.Declare(rmq.Queue{Target: harness.PullTarget})
 		messages := append(awkwardMessages(brokered), awkwardMessages(pulled)...)
 		// Three are the most that fit into one request with their ids, and more than a MariaDB statement takes.
 		for _, queue := range []string{brokered, pulled, pulled} {
 			messages = append(messages, rmq.Message{ID: rmq.NewID(), Queue: queue, Body: noise(spec.MaxBody)})
 		}
-		var ops []rmq.Op
-		for _, m := range messages {
-			ops = append(ops, rmq.PrepareOp(m))
-		}
-		ids := f.batch(ops...)
+		ids := f.Batch(slice.Map(messages, rmq.PrepareOp)...)
 
 		f.Services[0].Crash() // from here on, everything comes from the database
-		assert.Len(t, f.states(ids...), len(messages))
-		f.onEach(rmq.ConfirmOp, ids)
-		received := map[string]func(string) *rmq.Delivery{brokered: f.consume(brokered), pulled: f.consume(pulled)}
-		f.await(rmq.Done, ids...)
+		assert.Len(t, f.States(ids...), len(messages))
+		f.Confirm(ids...)
+		received := map[string]harness.Consumer{brokered: f.Consume(brokered, nil), pulled: f.Consume(pulled, nil)}
+		f.Await(rmq.Done, ids...)
 		for _, m := range messages {
-			d := received[m.Queue](m.ID)
+			d := lastCopy(t, received[m.Queue], m.ID)
 			assert.True(t, bytes.Equal(m.Body, d.Body), "the body of %q", m.ID)
 			assert.Equal(t, []string{m.Key, m.RoutingKey, spec.ContentTypeOf(m.ContentType, m.Body)}, []string{d.Key, d.RoutingKey, d.ContentType})
 			assert.Equal(t, m.Headers, d.Headers)
@@ -66,8 +60,7 @@ func TestDataComesBackExactly(t *testing.T) {
 
 		// No database keeps these apart from other ids, so they are refused.
 		for _, id := range []string{"order\x00", "order\xff"} {
-			_, err := f.Stub(t).SaveAndSendMessage(t.Context(), &rmqpb.SendRequest{Token: f.Token, ConsumerQueue: pulled, MessageId: id, MessageBody: []byte("x")})
-			require.ErrorIs(t, wire.DecodeError(err), spec.Invalid)
+			harness.Refused(t, spec.Invalid, f.RMQ.SaveAndSendMessage, &rmqpb.SendRequest{Token: f.Token, ConsumerQueue: pulled, MessageId: id, MessageBody: []byte("x")})
 		}
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
@@ -38,21 +37,21 @@ const (
 	callTimeout = 8 * time.Second
 )
 
-// The floods use both cores, so they run before the parallel tests.
+// The floods use every core, so they run one after another, before the parallel tests.
 func TestOverloadIsRefusedInBoundedMemory(t *testing.T) {
 	for _, kind := range daltest.Kinds() {
 		t.Run(string(kind), func(t *testing.T) {
-			f := start(t, harness.Config{Database: kind, AMQP: []string{servertest.SharedBroker(t).URL}})
-			queue := f.declare(rmq.Queue{})
-			result := f.flood(f.batchFrame(queue, 1, spec.MaxBody), 1)
-			f.requireRecovery(queue, result)
+			f := start(t, harness.Config{Database: kind, Broker: harness.UsualBroker})
+			queue := f.Declare(rmq.Queue{})
+			result := flood(f, batchFrame(f, queue, 1, spec.MaxBody), 1)
+			requireRecovery(f, queue, result)
 		})
 	}
 	t.Run("small messages", func(t *testing.T) {
 		f := start(t, harness.Config{})
-		queue := f.declare(rmq.Queue{})
-		result := f.flood(f.batchFrame(queue, spec.MaxItems, 100), 1)
-		f.requireRecovery(queue, result)
+		queue := f.Declare(rmq.Queue{})
+		result := flood(f, batchFrame(f, queue, spec.MaxItems, 100), 1)
+		requireRecovery(f, queue, result)
 	})
 }
 
@@ -60,31 +59,31 @@ func TestOneCommitOfManyLargeMessagesDoesNotHoldThemAll(t *testing.T) {
 	t.Parallel()
 	const count = 40
 	f := start(t, harness.Config{Database: daltest.SQLite})
-	queue, body := f.declare(rmq.Queue{Name: "large"}), make([]byte, spec.MaxBody)
+	queue, body := f.Declare(rmq.Queue{Name: "large"}), make([]byte, spec.MaxBody)
 	var ids []string
 	for range count {
-		ids = append(ids, f.batch(rmq.SendOp(rmq.Message{Queue: queue, Body: body}))...)
+		ids = append(ids, f.Send(rmq.Message{Queue: queue, Body: body}))
 	}
 	f.Services[0].Crash() // for a fresh peak
-	before := f.peakResident()
-	f.onEach(rmq.AckOp, ids)
-	assert.Less(t, f.peakResident()-before, float64(count*spec.MaxBody))
+	before := peakMemory(f)
+	f.Ack(ids...)
+	assert.Less(t, peakMemory(f)-before, float64(count*spec.MaxBody))
 }
 
 func TestStalledDatabaseIsRefusedInBoundedMemory(t *testing.T) {
 	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
 		url, stall := stallable(t, kind)
 		f := start(t, harness.Config{DB: url})
-		queue := f.declare(rmq.Queue{})
-		before := f.send(queue, 1)
+		queue := f.Declare(rmq.Queue{})
+		before := f.SendMany(1, rmq.Message{Queue: queue})
 
 		resume := stall()
-		result := f.flood(f.batchFrame(queue, 1, spec.MaxBody), 0)
+		result := flood(f, batchFrame(f, queue, 1, spec.MaxBody), 0)
 		assert.Empty(t, result.stored)
 		resume()
 
 		result.stored = before
-		f.requireRecovery(queue, result)
+		requireRecovery(f, queue, result)
 	})
 }
 
@@ -113,7 +112,7 @@ func TestTinyFrameThatClaimsAHugeListIsRefused(t *testing.T) {
 	reply, err := exchange(f.Addrs()[0], frameOf(thrift.Binary.AppendListBegin(args, thrift.STRUCT, math.MaxInt32)))
 	require.NoError(t, err)
 	assert.EqualValues(t, spec.TooLarge, reply.Error.Code)
-	assert.Less(t, f.peakMemory(), memoryLimit)
+	assert.Less(t, peakMemory(f), memoryLimit)
 }
 
 type floodResult struct {
@@ -126,17 +125,14 @@ type floodResult struct {
 
 // flood sends one request from all callers, over and over, until the flood has lasted, many were
 // refused, and at least mustStore messages were stored.
-func (f fixture) flood(frame []byte, mustStore int) *floodResult {
-	if underRace() {
-		mustStore = 0
-	}
+func flood(f *harness.Fixture, frame []byte, mustStore int) *floodResult {
 	var mu sync.Mutex
 	result, began := &floodResult{}, time.Now()
-	stop := repeat(f.t, callers, func() bool {
+	stop := repeat(f, callers, func() bool {
 		sent := time.Now()
 		reply, err := exchange(f.Addrs()[0], frame)
 		if err != nil { // on a busy machine a caller can be so slow that the service hangs up
-			return assert.Less(f.t, result.hangUps.Add(1), int64(callers/2), err)
+			return assert.Less(f, result.hangUps.Add(1), int64(callers/2), err)
 		}
 		outcomes := []*rmqpb.ItemOutcome{{Error: reply.Error}}
 		if reply.Error == nil {
@@ -148,13 +144,13 @@ func (f fixture) flood(frame []byte, mustStore int) *floodResult {
 		for _, outcome := range outcomes {
 			if outcome.Error != nil {
 				result.refusals = append(result.refusals, time.Since(sent))
-				return assert.EqualValues(f.t, spec.Unavailable, outcome.Error.Code, outcome.Error.Message)
+				return assert.EqualValues(f, spec.Unavailable, outcome.Error.Code, outcome.Error.Message)
 			}
 			result.stored = append(result.stored, outcome.Receipt.MessageId)
 		}
 		return true
 	})
-	require.Eventually(f.t, func() bool {
+	require.Eventually(f, func() bool {
 		mu.Lock()
 		defer mu.Unlock()
 		return time.Since(began) > *floodTime && len(result.refusals) > callers/2 && len(result.stored) >= mustStore
@@ -163,56 +159,33 @@ func (f fixture) flood(frame []byte, mustStore int) *floodResult {
 	return result
 }
 
-func (f fixture) requireRecovery(queue string, result *floodResult) {
-	f.send(queue, 1)
-	assert.Len(f.t, f.states(result.stored...), len(result.stored), "a success means that the message is stored")
+func requireRecovery(f *harness.Fixture, queue string, result *floodResult) {
+	f.Send(rmq.Message{Queue: queue})
+	assert.Len(f, f.States(result.stored...), len(result.stored), "a success means that the message is stored")
 
 	slices.Sort(result.refusals)
-	median, peak := result.refusals[len(result.refusals)/2], f.peakMemory()
-	assert.True(f.t, median < callTimeout || underRace(), "most calls must be refused without waiting for the timeout")
-	assert.Less(f.t, peak, memoryLimit)
-	f.t.Logf("%d messages stored; %d calls refused, in a median of %s and at most %s; %d hang-ups; peak memory %.0f MB",
+	median, peak := result.refusals[len(result.refusals)/2], peakMemory(f)
+	// The race detector slows the callers too much for their times to mean anything. make overload runs without it.
+	assert.True(f, median < callTimeout || harness.UnderRace(), "most calls must be refused without waiting for the timeout")
+	assert.Less(f, peak, memoryLimit)
+	f.Logf("%d messages stored; %d calls refused, in a median of %s and at most %s; %d hang-ups; peak memory %.0f MB",
 		len(result.stored), len(result.refusals), median.Round(time.Millisecond), slices.Max(result.refusals).Round(time.Millisecond),
 		result.hangUps.Load(), peak/1e6)
 }
 
-// underRace is true in make test, where the service is too slow, and shares the cores with too much, for
-// its pace to mean anything. The pace is checked by make overload.
-func underRace() bool {
-	info, _ := debug.ReadBuildInfo()
-	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
-
-// peakMemory is the most that the service has had resident. The race detector multiplies that, so
-// with it, this is the most that Go's runtime has taken from the system.
-func (f fixture) peakMemory() float64 {
-	if underRace() {
-		var metrics string
-		require.Eventually(f.t, func() bool {
-			_, metrics = f.Services[0].Get("/metrics")
-			return metrics != ""
-		}, harness.Patience, harness.Poll)
-		return f.number(`\ngo_memstats_sys_bytes (\S+)`, metrics)
-	}
-	return f.peakResident()
-}
-
-func (f fixture) peakResident() float64 {
+// peakMemory is the most that the service has had resident.
+func peakMemory(f *harness.Fixture) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.Services[0].PID()))
-	require.NoError(f.t, err)
-	return 1024 * f.number(`VmHWM:\s*(\d+) kB`, string(status))
-}
-
-func (f fixture) number(pattern, text string) float64 {
-	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
-	require.NotNil(f.t, match, pattern)
+	require.NoError(f, err)
+	match := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(string(status))
+	require.NotNil(f, match)
 	n, err := strconv.ParseFloat(match[1], 64)
-	require.NoError(f.t, err)
-	return n
+	require.NoError(f, err)
+	return 1024 * n
 }
 
 // batchFrame encodes a request once, so that the callers cost the test no memory. Its messages get new ids each time.
-func (f fixture) batchFrame(queue string, count, size int) []byte {
+func batchFrame(f *harness.Fixture, queue string, count, size int) []byte {
 	item := &rmqpb.BatchItem{SaveAndSendMessage: &rmqpb.SendRequest{ConsumerQueue: queue, MessageBody: noise(size)}}
 	request := &rmqpb.BatchRequest{Token: f.Token, Items: slices.Repeat([]*rmqpb.BatchItem{item}, count)}
 	return frameOf(thrift.FastMarshal(&rmqpb.RmqServiceBatchArgs{Request: request}))

@@ -15,20 +15,20 @@ func TestLateBrokerThatRefusesOneMessageGetsAllTheOthers(t *testing.T) {
 	t.Parallel()
 	broker := servertest.NewPrivate(t, "rabbitmq")
 	broker.Config = "max_message_size = 65536" // a larger one closes the channel, with all that is in flight on it
-	f := start(t, harness.Config{AMQP: []string{broker.URL}})
-	queue := f.declare(rmq.Queue{Name: "orders", Resend: []rmq.Duration{}})
-	f.consume(queue)
+	f := start(t, harness.Config{AMQP: []string{broker.URL}, Race: true})
+	queue := f.Declare(rmq.Queue{Name: "orders", Resend: []rmq.Duration{}})
+	f.Consume(queue, nil)
 	sendAll := func() []string {
 		ops := []rmq.Op{rmq.SendOp(rmq.Message{Queue: queue, Body: noise(100_000)})}
 		for range 1000 {
 			ops = append(ops, rmq.SendOp(rmq.Message{Queue: queue, Body: []byte("good")}))
 		}
-		return f.batch(ops...)
+		return f.Batch(ops...)
 	}
 	check := func(ids []string) {
-		f.await(rmq.Done, ids[1:]...)
-		f.await(rmq.Dead, ids[0])
-		assert.Contains(t, f.reason(ids[0]), "size")
+		f.Await(rmq.Done, ids[1:]...)
+		f.Await(rmq.Dead, ids[0])
+		assert.Contains(t, f.Message(ids[0]).Summary.Reason, "size")
 	}
 
 	early := sendAll()

@@ -13,21 +13,20 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 // A call that was cut off half way would be stored, and its caller would have no answer.
 func TestSIGTERMUnderLoadFinishesEveryAcceptedCall(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
-		f := start(t, harness.Config{Database: kind, AMQP: []string{servertest.SharedBroker(t).URL}})
-		queue, stub := f.declare(rmq.Queue{}), f.Stub(t)
+		f := start(t, harness.Config{Database: kind, Broker: harness.UsualBroker, Race: true})
+		queue := f.Declare(rmq.Queue{})
 
 		var mu sync.Mutex
 		var answered, failed []string
 		stop := repeat(t, 32, func() bool {
 			id := rmq.NewID()
-			_, err := stub.SaveAndSendMessage(t.Context(), &rmqpb.SendRequest{Token: f.Token, ConsumerQueue: queue, MessageId: id, MessageBody: []byte("good")})
+			_, err := f.RMQ.SaveAndSendMessage(t.Context(), &rmqpb.SendRequest{Token: f.Token, ConsumerQueue: queue, MessageId: id, MessageBody: []byte("good")})
 			mu.Lock()
 			defer mu.Unlock()
 			if err == nil {
@@ -47,8 +46,8 @@ func TestSIGTERMUnderLoadFinishesEveryAcceptedCall(t *testing.T) {
 
 		f.Services[0].Start()
 		assert.NotEmpty(t, failed, "the load should outlast the service")
-		assert.Empty(t, slices.Collect(maps.Keys(f.states(failed...))), "stored, and never answered")
-		f.consume(queue)
-		f.await(rmq.Done, answered...)
+		assert.Empty(t, slices.Collect(maps.Keys(f.States(failed...))), "stored, and never answered")
+		f.Consume(queue, nil)
+		f.Await(rmq.Done, answered...)
 	})
 }

@@ -1,6 +1,7 @@
 package failure_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
@@ -24,13 +26,14 @@ func TestSweepThatStallsAfterItsReadCannotUndoAnAcknowledgement(t *testing.T) {
 	for _, kind := range []daltest.Kind{daltest.Postgres, daltest.MySQL} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
-			system := harness.New(t, harness.Config{Database: kind, Services: 2})
+			system := harness.New(t, harness.Config{Database: kind, Services: 2, Race: true})
 			healthy, sweeper, link := system.Services[0], system.Services[1], servertest.NewLink(t, system.DB)
 			sweeper.Env = append(sweeper.Env, "RMQ_DB="+link.URL)
 			healthy.Start()
 			sweeper.Start()
-			f := fixture{System: system, t: t, client: system.Client(t, healthy)}
-			queue := f.declare(rmq.Queue{AckTimeout: second / 1000, Resend: []rmq.Duration{0}})
+			f := system.Fixture(t)
+			f.Client = f.Replica(0)
+			queue := f.Declare(rmq.Queue{AckTimeout: second / 1000, Resend: []rmq.Duration{0}})
 			tables, sweeps := system.Tables(t), system.ScheduleStub(t, sweeper)
 			link.Delay(servertest.ToClient, 200*time.Millisecond)
 
@@ -39,9 +42,8 @@ func TestSweepThatStallsAfterItsReadCannotUndoAnAcknowledgement(t *testing.T) {
 			var swept atomic.Bool
 			for caught, deadline := false, time.Now().Add(harness.Patience); !caught; {
 				require.True(t, time.Now().Before(deadline), "no sweep locks the message")
-				id = f.send(queue, 1)[0]
-				_, err := f.client.Receive(t.Context(), queue, 1, 0)
-				require.NoError(t, err)
+				id = f.Send(rmq.Message{Queue: queue})
+				f.Pull(queue, 1)
 				swept.Store(false)
 				go func() {
 					_, _ = sweeps.ResendSilent(t.Context(), &schedulepb.SweepRequest{Token: f.SchedulerToken}) // it fails once it has stalled
@@ -53,15 +55,13 @@ func TestSweepThatStallsAfterItsReadCannotUndoAnAcknowledgement(t *testing.T) {
 				if caught {
 					sweeper.Freeze()
 				}
-				f.batch(rmq.AckOp(id))
+				f.Ack(id)
 			}
 			sweeper.Thaw()
 			require.Eventually(t, swept.Load, harness.Patience, harness.Poll)
 
-			assert.Equal(t, rmq.Done, f.states(id)[id])
-			copies, err := f.client.Receive(t.Context(), queue, 1, 0)
-			require.NoError(t, err)
-			assert.Empty(t, copies)
+			assert.Equal(t, rmq.Done, f.State(id))
+			f.RequireNothingToPull(queue)
 		})
 	}
 }
@@ -74,15 +74,15 @@ func TestResendSpacingIsTheSameWithOneSchedulerAndFive(t *testing.T) {
 			t.Parallel()
 			f := start(t, harness.Config{Services: 2, Schedulers: schedulers})
 			waits := []rmq.Duration{second, 2 * second, second}
-			queue := f.declare(rmq.Queue{Resend: waits, AckTimeout: second / 2})
-			id := f.send(queue, 1)[0]
+			queue := f.Declare(rmq.Queue{Resend: waits, AckTimeout: second / 2})
+			id := f.Send(rmq.Message{Queue: queue})
 
 			var attempts []int
 			var lastAsked time.Time
-			for deadline := time.Now().Add(harness.Patience); f.states(id)[id] != rmq.Dead; time.Sleep(harness.Poll) {
+			for deadline := time.Now().Add(harness.Patience); f.State(id) != rmq.Dead; time.Sleep(harness.Poll) {
 				asked := time.Now().Truncate(time.Millisecond)
 				require.True(t, asked.Before(deadline), "the message is never given up")
-				copies, err := f.client.Receive(t.Context(), queue, 10, 0)
+				copies, err := f.Client.Receive(t.Context(), queue, 10, 0)
 				require.NoError(t, err)
 				for _, d := range copies {
 					if attempts = append(attempts, d.Attempt); d.Attempt > 1 {
@@ -101,21 +101,15 @@ func TestResendSpacingIsTheSameWithOneSchedulerAndFive(t *testing.T) {
 func TestPurgeUnderTrafficFailsNoCall(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
-		config := harness.Config{Database: kind}
-		if kind != daltest.SQLite {
-			config.Services, config.Schedulers = 2, 2
-		}
-		f := start(t, config)
-		queue := f.declare(rmq.Queue{})
+		f := start(t, harness.Config{Race: true}.Replicated(kind))
+		queue := f.Declare(rmq.Queue{})
 
 		var lives, shed atomic.Int64
 		var stops []func()
 		for _, service := range f.Services {
-			settings := f.ClientConfig(service)
-			settings.RetryFor, settings.Timeout = -1, harness.Patience // a retry would hide a deadlock
-			client, err := rmq.New(settings)
-			require.NoError(t, err)
-			t.Cleanup(func() { require.NoError(t, client.Close()) })
+			client := f.ClientWith(func(config *rmq.Config) {
+				config.Addrs, config.RetryFor = []string{service.RPCAddr}, -1 // a retry would hide a deadlock
+			})
 			stops = append(stops, repeat(t, 4, func() bool {
 				prepare := rmq.PrepareOp(rmq.Message{Queue: queue, Body: []byte("good")})
 				for _, op := range []rmq.Op{prepare, rmq.ConfirmOp(prepare.ID()), rmq.AckOp(prepare.ID())} {
@@ -123,7 +117,7 @@ func TestPurgeUnderTrafficFailsNoCall(t *testing.T) {
 					switch {
 					case t.Context().Err() != nil:
 						return false
-					case err != nil && strings.Contains(err.Error(), "overloaded"): // the machine may be busy
+					case errors.Is(err, rmq.ErrUnavailable) && !strings.Contains(err.Error(), database.ErrContended.Error()): // the machine may be busy
 						shed.Add(1)
 						return true
 					case !assert.NoError(t, err):
@@ -139,34 +133,34 @@ func TestPurgeUnderTrafficFailsNoCall(t *testing.T) {
 		// If a purge is over before a call is seen to pass it, another is tried.
 		var began time.Time
 		tables := f.Tables(t)
-		for passed, deadline := false, time.Now().Add(harness.Patience); !passed; {
-			require.True(t, time.Now().Before(deadline), "no call gets through while a purge runs")
-			f.declare(rmq.Queue{Name: queue})
-			old := f.send(queue, *purgedRows)
-			f.onEach(rmq.AckOp, old)
+		for passed, round := false, 0; !passed; round++ {
+			require.Less(t, round, 30, "no call gets through while a purge runs")
+			f.Declare(rmq.Queue{Name: queue})
+			old := f.SendMany(*purgedRows, rmq.Message{Queue: queue})
+			f.Ack(old...)
 			began = time.Now()
-			f.declare(rmq.Queue{Name: queue, Retention: second / 1000})
-			passed = f.sendsDuringPurge(tables, queue, old)
-			f.await("", old...)
+			f.Declare(rmq.Queue{Name: queue, Retention: second / 1000})
+			passed = sendsDuringPurge(f, tables, queue, old)
+			f.Await(harness.Purged, old...)
 		}
 		for _, stop := range stops {
 			stop()
 		}
 		assert.NotRegexp(t, "error (1213|40P01)", f.Logs(), "the database reported a deadlock")
-		t.Logf("%d rows purged in %.1f s, beside %d messages; %d calls were refused as overload", *purgedRows, time.Since(began).Seconds(), lives.Load(), shed.Load())
+		t.Logf("%d rows purged in %.1f s, beside %d messages; %d calls found the service too busy", *purgedRows, time.Since(began).Seconds(), lives.Load(), shed.Load())
 	})
 }
 
 // sendsDuringPurge reports whether a send began after the first of old had gone, and ended before the last had.
-func (f fixture) sendsDuringPurge(tables *harness.Tables, queue string, old []string) bool {
+func sendsDuringPurge(f *harness.Fixture, tables *harness.Tables, queue string, old []string) bool {
 	var sample []string
 	for ids := range slices.Chunk(old, max(len(old)/30, 1)) {
 		sample = append(sample, ids[0])
 	}
 	left := func() int { return tables.CountStored(sample...) }
 	for deadline := time.Now().Add(harness.Patience); left() == len(sample); time.Sleep(harness.Poll / 5) {
-		require.True(f.t, time.Now().Before(deadline), "the purge never begins")
+		require.True(f, time.Now().Before(deadline), "the purge never begins")
 	}
-	f.send(queue, 1)
+	f.Send(rmq.Message{Queue: queue})
 	return left() > 0
 }

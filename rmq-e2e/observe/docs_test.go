@@ -22,11 +22,11 @@ func TestExamplesForOtherLanguagesWork(t *testing.T) {
 	t.Parallel()
 	broker := servertest.SharedBroker(t)
 	invoices, receipts := broker.Queue(nil), broker.Queue(nil)
-	system := harness.Start(t, harness.Config{Database: daltest.SQLite, AMQP: []string{broker.URL}})
-	_, port, err := net.SplitHostPort(system.Addrs()[0])
+	f := harness.Own(t, harness.Config{Database: daltest.SQLite, AMQP: []string{broker.URL}})
+	_, port, err := net.SplitHostPort(f.Addrs()[0])
 	require.NoError(t, err)
 	page := strings.NewReplacer(
-		"http://127.0.0.1:10081", system.URL(), "20881", port, "invoices", invoices, "receipts", receipts,
+		"http://127.0.0.1:10081", f.URL(), "20881", port, "invoices", invoices, "receipts", receipts,
 		"rmq-api/idl", filepath.Join(servertest.Root(), "rmq-api", "idl"),
 	).Replace(projectFile(t, "docs/other-languages.md"))
 
@@ -38,16 +38,13 @@ func TestExamplesForOtherLanguagesWork(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), interpreter[0], interpreter[1], block[2])
 		cmd.Dir, cmd.Env = dir, []string{
 			"PATH=" + filepath.Dir(harness.Binary(t, "rmq")) + string(os.PathListSeparator) + os.Getenv("PATH"),
-			"RMQ_TOKEN=" + system.Token, "RMQ_SERVICE=" + system.Addrs()[0], "RMQ_AMQP=" + broker.URL, "GORACE=atexit_sleep_ms=0",
+			"RMQ_TOKEN=" + f.Token, "RMQ_SERVICE=" + f.Addrs()[0], "RMQ_AMQP=" + broker.URL,
 		}
 		out, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s\n%s", block[2], out)
 		assert.NotContains(t, string(out), "9999", "the discarded message ran")
 	}
-	client := system.Client(t)
-	for _, id := range []string{"order-1", "order-2", "invoice-1", "receipt-1"} {
-		awaitState(t, client, id, rmq.Done)
-	}
+	f.Await(rmq.Done, "order-1", "order-2", "invoice-1", "receipt-1")
 	assert.Empty(t, broker.Take(receipts))
 	taken := broker.Take(invoices)
 	require.Len(t, taken, 1)

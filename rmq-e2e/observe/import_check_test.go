@@ -50,12 +50,12 @@ func TestCheckBacksAreLabelledAsTheJavaRMQLabelsThem(t *testing.T) {
 		messages = append(messages, rmq.Message{Queue: "sent", Body: []byte(body)})
 	}
 	for _, message := range messages {
-		receipt, err := m.client.Prepare(t.Context(), message)
+		receipt, err := m.Client.Prepare(t.Context(), message)
 		require.NoError(t, err)
 		ids = append(ids, receipt.ID)
 	}
 	for _, id := range ids {
-		awaitState(t, m.client, id, rmq.Ready)
+		m.Await(rmq.Ready, id)
 	}
 	assert.Equal(t, counts{Present: len(imported)}, m.runJSON(0).Messages)
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
-	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
 )
 
 // notAsked is a queue whose first check-back comes after the test.
@@ -50,8 +50,8 @@ func TestImportKeepsEachMessageInItsState(t *testing.T) {
 		ids := []string{"waiting", "sending", "dead", "dead-waiting", "dead-null", "null", "odd", "worn"}
 
 		dry := m.runJSON(0, "--dry-run")
-		assert.Empty(t, m.states(ids...))
-		_, err := m.client.GetQueue(t.Context(), "pay")
+		assert.Empty(t, m.States(ids...))
+		_, err := m.Client.GetQueue(t.Context(), "pay")
 		assert.ErrorIs(t, err, rmq.ErrNotFound)
 
 		began := time.Now().UnixMilli()
@@ -61,7 +61,7 @@ func TestImportKeepsEachMessageInItsState(t *testing.T) {
 		assert.Contains(t, first.stderr, `queue "未注册": it is not in t_queue`)
 		assert.Contains(t, first.stderr, "names no queue")
 		assert.Contains(t, first.stderr, "8 of 8 messages")
-		assert.Equal(t, want, m.states(ids...))
+		assert.Equal(t, want, m.States(ids...))
 
 		pay := m.queue("pay")
 		assert.Equal(t, "支付业务", pay.Description)
@@ -70,26 +70,23 @@ func TestImportKeepsEachMessageInItsState(t *testing.T) {
 		for _, name := range []string{"pay", "bare", "未注册"} {
 			assert.True(t, *m.queue(name).Paused, name)
 		}
-		sending, midnight := m.message("sending"), time.Date(2020, 3, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
-		assert.Equal(t, "付款 \"😀\" \\ ' \x00", string(sending.Body))
+		sending, midnight := m.Message("sending").Summary, time.Date(2020, 3, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
+		assert.Equal(t, "付款 \"😀\" \\ ' \x00", m.body("sending"))
 		assert.Equal(t, [2]int64{midnight, midnight + 5000}, [2]int64{sending.CreatedAt, sending.ConfirmedAt})
-		assert.GreaterOrEqual(t, m.message("worn").CreatedAt, began)
-		assert.Contains(t, m.message("null").Reason, "status was NULL")
+		assert.GreaterOrEqual(t, m.Message("worn").Summary.CreatedAt, began)
+		assert.Contains(t, m.Message("null").Summary.Reason, "status was NULL")
 
 		assert.Contains(t, m.run(0).stdout, "0 new, 0 updated, 8 present, 0 left behind")
-		assert.Equal(t, want, m.states(ids...))
+		assert.Equal(t, want, m.States(ids...))
 
 		// Once resumed, only what was confirmed goes out, and a worn-out message still has an attempt.
 		for name, attempt := range map[string]int{"pay": 4, "未注册": len(spec.DefaultResend()) + 1} {
 			q := m.queue(name)
 			q.Paused = new(false)
-			declare(t, m.client, q)
-			d := receive(t, m.client, name)
+			m.Declare(q)
+			d := m.PullExactly(name, 1)[0]
 			assert.Equal(t, attempt, d.Attempt)
-			assert.Equal(t, m.message(d.ID).Body, d.Body)
-			more, err := m.client.Receive(t.Context(), name, 10, 0)
-			require.NoError(t, err)
-			assert.Empty(t, more)
+			assert.Equal(t, m.body(d.ID), string(d.Body))
 		}
 	})
 }
@@ -105,16 +102,12 @@ func TestRepeatedImportFollowsTheSourceAndBringsNothingBack(t *testing.T) {
 			`'replayed', 'pay', 'x', 0, 1, 1, NULL, NULL`, `'withdrawn', 'pay', 'x', 0, 0, 0, NULL, NULL`,
 		)
 		m.run(0)
-		declare(t, m.client, rmq.Queue{Name: "brief", Retention: rmq.Duration(time.Millisecond), Paused: new(false)})
-		results, err := m.client.Batch(t.Context(), rmq.AckOp("purged"), rmq.AckOp("done"), rmq.CancelOp("withdrawn"))
-		require.NoError(t, err)
-		require.NoError(t, cmp.Or(results[0].Err, results[1].Err, results[2].Err))
-		_, err = m.system.AdminStub(t).ActOnMessage(t.Context(), &adminpb.ActionRequest{Token: m.system.Token, MessageId: "replayed", Action: "resend"})
-		require.NoError(t, err)
-		eventually(t, func(c *assert.CollectT) {
-			_, _, err := m.store.Purge(t.Context(), 100)
-			require.NoError(c, err)
-			assert.Empty(c, m.states("purged"))
+		m.Declare(rmq.Queue{Name: "brief", Retention: rmq.Duration(time.Millisecond), Paused: new(false)})
+		m.Batch(rmq.AckOp("purged"), rmq.AckOp("done"), rmq.CancelOp("withdrawn"))
+		m.Operate("resend", "replayed")
+		m.Until("the message is purged", func() bool {
+			harness.Must(t, m.Schedule.Purge, &schedulepb.SweepRequest{Token: m.Token})
+			return m.State("purged") == harness.Purged
 		})
 		m.exec(`UPDATE t_message SET status = 1`)
 		m.exec(`UPDATE t_message SET already_dead = 1 WHERE id IN ('dies-later', 'done', 'purged')`)
@@ -126,7 +119,7 @@ func TestRepeatedImportFollowsTheSourceAndBringsNothingBack(t *testing.T) {
 		assert.False(t, *m.queue("brief").Paused)
 		assert.Equal(t, map[string]rmq.State{
 			"done": rmq.Done, "confirmed-later": rmq.Ready, "dies-later": rmq.Dead, "replayed": rmq.Ready, "withdrawn": rmq.Cancelled,
-		}, m.states("purged", "done", "confirmed-later", "dies-later", "replayed", "withdrawn"))
+		}, m.States("purged", "done", "confirmed-later", "dies-later", "replayed", "withdrawn"))
 		assert.Equal(t, counts{Present: 5, LeftBehind: 1}, m.runJSON(1).Messages)
 	})
 }
@@ -155,9 +148,8 @@ func TestImportListsWhatItLeavesBehind(t *testing.T) {
 		m.messages(row + ", 0, 0, 1, NULL, NULL")
 	}
 	m.messages(`'largest', 'pay', REPEAT('x', 4 * 1024 * 1024), 0, 0, 1, NULL, NULL`)
-	declare(t, m.client, rmq.Queue{Name: "ours"})
-	_, err := m.client.Send(t.Context(), rmq.Message{ID: "taken", Queue: "ours", Body: []byte("ours")})
-	require.NoError(t, err)
+	m.Declare(rmq.Queue{Name: "ours"})
+	m.Send(rmq.Message{ID: "taken", Queue: "ours", Body: []byte("ours")})
 
 	for _, args := range [][]string{{"--dry-run"}, nil} {
 		r := m.runJSON(1, args...)
@@ -170,14 +162,14 @@ func TestImportListsWhatItLeavesBehind(t *testing.T) {
 		}
 		assert.NotContains(t, r.stderr, "hunter2")
 	}
-	assert.Len(t, m.message("largest").Body, spec.MaxBody)
-	assert.Equal(t, "ours", string(m.message("taken").Body))
+	assert.Len(t, m.body("largest"), spec.MaxBody)
+	assert.Equal(t, "ours", m.body("taken"))
 	assert.Equal(t, 2*time.Second, m.queue("odd").Check.Timeout.Std())
 	assert.Empty(t, m.queue("twice").Check.URL)
 
 	r := m.runJSON(1, "--rename", "orders/eu=orders.eu", "--rename", "=orphans", "--rename", "amq.x=pay", "--rename", "typo=x")
 	assert.Equal(t, 2, r.Messages.New)
-	assert.Equal(t, [2]string{"orders.eu", "orphans"}, [2]string{m.message("slash").Queue, m.message("no-queue").Queue})
+	assert.Equal(t, [2]string{"orders.eu", "orphans"}, [2]string{m.Message("slash").Summary.Queue, m.Message("no-queue").Summary.Queue})
 	assert.Contains(t, r.stderr, `queue "pay" is imported as "pay" already`)
 	assert.Contains(t, r.stderr, `the source has no queue "typo"`)
 }
@@ -190,8 +182,7 @@ func TestImportConvertsCharacterSetsAndTimeZones(t *testing.T) {
 		m.exec("ALTER TABLE t_message CONVERT TO CHARACTER SET " + charset)
 		m.exec("INSERT INTO t_message (id, consumer_queue, message_body, status) VALUES (?, ?, ?, 1)", charset, text, text)
 		m.run(0)
-		got := m.message(charset)
-		assert.Equal(t, [2]string{text, text}, [2]string{got.Queue, string(got.Body)}, charset)
+		assert.Equal(t, [2]string{text, text}, [2]string{m.Message(charset).Summary.Queue, m.body(charset)}, charset)
 	}
 
 	source := m.from
@@ -205,11 +196,11 @@ func TestImportConvertsCharacterSetsAndTimeZones(t *testing.T) {
 		m.messages(fmt.Sprintf(`'%s', 'q', 'x', 0, 0, 1, '%s', NULL`, id, c.written))
 		m.from, m.env = source+"?time_zone='"+strings.Replace(c.server, "+", "%2B", 1)+"'", []string{"TZ=Asia/Tokyo"}
 		assert.Contains(t, m.run(0, "--time-zone="+c.flag).stdout, cmp.Or(c.flag, c.server))
-		assert.Equal(t, c.want, time.UnixMilli(m.message(id).CreatedAt).UTC().Format(time.RFC3339), c)
+		assert.Equal(t, c.want, time.UnixMilli(m.Message(id).Summary.CreatedAt).UTC().Format(time.RFC3339), c)
 	}
 	m.messages(`'ahead', 'q', 'x', 0, 0, 1, UTC_TIMESTAMP() + INTERVAL 8 HOUR, NULL`)
 	assert.Contains(t, m.run(0, "--time-zone", "UTC").stderr, "is --time-zone right?")
-	assert.LessOrEqual(t, m.message("ahead").CreatedAt, time.Now().UnixMilli())
+	assert.LessOrEqual(t, m.Message("ahead").Summary.CreatedAt, time.Now().UnixMilli())
 }
 
 func TestImportedWaitingMessagesAreDecidedByTheOldCheckURL(t *testing.T) {
@@ -224,12 +215,12 @@ func TestImportedWaitingMessagesAreDecidedByTheOldCheckURL(t *testing.T) {
 	m.messages(`'yes', 'pay', '1', 0, 0, 0, NULL, NULL`, `'no', 'pay', '0', 0, 0, 0, NULL, NULL`, `'unknown', 'unasked', '1', 0, 0, 0, NULL, NULL`)
 	m.run(0)
 	for id, state := range map[string]rmq.State{"yes": rmq.Ready, "no": rmq.Cancelled, "unknown": rmq.InDoubt} {
-		awaitState(t, m.client, id, state)
+		m.Await(state, id)
 	}
 	// The Java RMQ's own confirm proves the commit, whatever the check-back said.
 	m.exec(`UPDATE t_message SET status = 1`)
 	assert.Equal(t, counts{Updated: 2, Present: 1}, m.runJSON(0).Messages)
-	assert.Equal(t, map[string]rmq.State{"no": rmq.Ready, "unknown": rmq.Ready}, m.states("no", "unknown"))
+	assert.Equal(t, map[string]rmq.State{"no": rmq.Ready, "unknown": rmq.Ready}, m.States("no", "unknown"))
 }
 
 func TestImportNamesWhatIsWrongAndChangesNothing(t *testing.T) {
@@ -242,13 +233,12 @@ func TestImportNamesWhatIsWrongAndChangesNothing(t *testing.T) {
 	assert.Contains(t, m.run(1, "--from", "jdbc:"+m.from).stderr, "--from: the URL must look like")
 	assert.Contains(t, m.run(1, "--from", strings.Replace(m.from, "%40", "wrong", 1)).stderr, "Access denied")
 	assert.Contains(t, m.run(1, "--from", "mysql://u@"+servertest.FreeAddr(t)+"/db").stderr, "connection refused")
-	assert.Contains(t, m.run(5, "--token", m.system.SchedulerToken).stderr, "lacks the write_queues permission")
+	assert.Contains(t, m.run(5, "--token", m.SchedulerToken).stderr, "lacks the write_queues permission")
 	m.exec("RENAME TABLE t_queue TO other")
 	assert.Contains(t, m.run(1).stderr, "t_queue")
 
-	assert.Empty(t, m.states("a"))
-	_, err := m.system.Stub(t).GetQueue(t.Context(), &rmqpb.NameRequest{Token: m.system.Token, Name: "pay"})
-	assert.ErrorContains(t, err, "NOT_FOUND")
+	assert.Empty(t, m.States("a"))
+	harness.Refused(t, spec.NotFound, m.RMQ.GetQueue, &rmqpb.NameRequest{Token: m.Token, Name: "pay"})
 }
 
 // RMQ_TEST_IMPORT_ROWS=100000 makes this the full-size run.
@@ -274,7 +264,7 @@ func TestLargeImportSurvivesAKillAndHoldsLittle(t *testing.T) {
 	assert.Positive(t, r.Messages.Present)
 	assert.Equal(t, rows, r.Messages.New+r.Messages.Present)
 	assert.Contains(t, r.stderr, fmt.Sprintf(" of %d messages", rows))
-	assert.Equal(t, rows, m.system.Tables(t).CountMessages())
+	assert.Equal(t, rows, m.Tables(t).CountMessages())
 
 	collections := regexp.MustCompile(`\d+->\d+->(\d+) MB`).FindAllStringSubmatch(r.stderr, -1)
 	require.NotEmpty(t, collections)

@@ -14,19 +14,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
-	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
 // migration is a Java RMQ's database, and an RMQ to import it into.
 type migration struct {
-	t      *testing.T
-	java   *sql.DB
-	system *harness.System
-	client *rmq.Client
-	// store reads what has arrived.
-	store *dal.Store
+	*harness.Fixture
+	t    *testing.T
+	java *sql.DB
 	// from names a user that may only SELECT.
 	from     string
 	password string
@@ -35,8 +31,9 @@ type migration struct {
 
 func newMigration(t *testing.T, kind daltest.Kind) *migration {
 	t.Helper()
+	f := harness.Own(t, harness.Config{Database: kind})
 	owner := daltest.URL(t, daltest.MySQL)
-	m := &migration{t: t, java: daltest.Connect(t, owner), password: rand.Text() + "@/#"}
+	m := &migration{Fixture: f, t: t, java: daltest.Connect(t, owner), password: rand.Text() + "@/#"}
 	m.exec(`CREATE TABLE t_queue (id CHAR(32) NOT NULL PRIMARY KEY, business_name VARCHAR(32), consumer_queue VARCHAR(64),
 		check_url VARCHAR(256), check_duration INT UNSIGNED, check_timeout SMALLINT UNSIGNED) CHARSET utf8mb4`)
 	m.exec(`CREATE TABLE t_message (id CHAR(32) NOT NULL PRIMARY KEY, consumer_queue VARCHAR(64), message_body LONGTEXT,
@@ -56,11 +53,6 @@ func newMigration(t *testing.T, kind daltest.Kind) *migration {
 	from.User = url.UserPassword(name, m.password)
 	m.from = from.String()
 
-	m.system = harness.Start(t, harness.Config{Database: kind})
-	m.client = m.system.Client(t)
-	m.store, err = dal.Open(t.Context(), dal.Config{URL: m.system.DB})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, m.store.Close()) })
 	return m
 }
 
@@ -98,7 +90,7 @@ type report struct {
 
 func (m *migration) variables() []string {
 	return append([]string{
-		"RMQ_FROM=" + m.from, "RMQ_SERVICE=" + m.system.Addrs()[0], "RMQ_TOKEN=" + m.system.Token, "GORACE=atexit_sleep_ms=0",
+		"RMQ_FROM=" + m.from, "RMQ_SERVICE=" + m.Addrs()[0], "RMQ_TOKEN=" + m.Token,
 	}, m.env...)
 }
 
@@ -123,27 +115,15 @@ func (m *migration) runJSON(exit int, args ...string) report {
 	return r
 }
 
-// message returns an imported message with its body.
-func (m *migration) message(id string) *dal.Message {
+// body returns an imported message's body.
+func (m *migration) body(id string) string {
 	m.t.Helper()
-	message, err := m.store.Message(m.t.Context(), id)
-	require.NoError(m.t, err)
-	whole, err := m.store.WithContent(m.t.Context(), []*dal.Message{message})
-	require.NoError(m.t, err)
-	return whole[0]
+	return string(m.Message(id).Content.Body)
 }
 
 func (m *migration) queue(name string) rmq.Queue {
 	m.t.Helper()
-	q, err := m.client.GetQueue(m.t.Context(), name)
+	q, err := m.Client.GetQueue(m.t.Context(), name)
 	require.NoError(m.t, err)
 	return q
-}
-
-// states returns the states of those messages that exist.
-func (m *migration) states(ids ...string) map[string]rmq.State {
-	m.t.Helper()
-	states, err := m.client.States(m.t.Context(), ids...)
-	require.NoError(m.t, err)
-	return states
 }

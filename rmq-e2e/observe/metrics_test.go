@@ -2,7 +2,6 @@ package observe_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -55,51 +54,45 @@ func awaitSamples(t *testing.T, p *harness.Process, want map[string]float64) (sa
 }
 
 // fillQueues leaves a message in each state.
-func fillQueues(t *testing.T, client *rmq.Client) {
+func fillQueues(t *testing.T, f *harness.Fixture) {
 	t.Helper()
 	broken := httptest.NewServer(http.NotFoundHandler())
 	defer broken.Close()
-	pull := rmq.Target{Kind: rmq.TargetPull}
-	declare(t, client, rmq.Queue{Name: "q", Target: pull, Check: rmq.Check{After: rmq.Duration(time.Hour)}})
-	declare(t, client, rmq.Queue{Name: "later", Target: pull})
-	declare(t, client, rmq.Queue{Name: `暂"停\`, Target: pull, Paused: new(true)})
-	declare(t, client, rmq.Queue{Name: "doubt", Target: pull, Check: rmq.Check{
+	f.Declare(rmq.Queue{Name: "q", Target: harness.PullTarget, Check: rmq.Check{After: rmq.Duration(time.Hour)}})
+	f.Declare(rmq.Queue{Name: "later", Target: harness.PullTarget})
+	f.Declare(rmq.Queue{Name: `暂"停\`, Target: harness.PullTarget, Paused: new(true)})
+	f.Declare(rmq.Queue{Name: "doubt", Target: harness.PullTarget, Check: rmq.Check{
 		After: rmq.Duration(time.Millisecond), MaxAttempts: 1, Endpoint: rmq.Endpoint{URL: broken.URL},
 	}})
 	message := func(id, queue string) rmq.Message {
 		return rmq.Message{ID: id, Queue: queue, Body: []byte("private body"), Headers: map[string]string{"traceparent": traceParent}}
 	}
-	do := func(op rmq.Op) {
-		results, err := client.Batch(t.Context(), op)
-		require.NoError(t, err)
-		require.NoError(t, results[0].Err)
-	}
-	do(rmq.SendOp(message("dead", "q")))
-	do(rmq.FailOp(receive(t, client, "q"), rmq.Permanent(errors.New("cannot parse private body"))))
-	do(rmq.SendOp(message("done", "q")))
-	do(rmq.AckOp(receive(t, client, "q").ID))
-	do(rmq.SendOp(message("sent", "q")))
-	receive(t, client, "q")
+	f.Send(message("dead", "q"))
+	f.FailNext("q", "cannot parse private body")
+	f.Send(message("done", "q"))
+	f.Ack(f.Pull("q", 1)[0].ID)
+	f.Send(message("sent", "q"))
+	f.Pull("q", 1)
 	delayed := message("delayed", "later")
 	delayed.Delay = time.Hour
 	for _, op := range []rmq.Op{
 		rmq.SendOp(delayed), rmq.SendOp(message("ready-1", "q")), rmq.SendOp(message("ready-2", "q")),
 		rmq.PrepareOp(message("prepared", "q")), rmq.PrepareOp(message("in-doubt", "doubt")),
 	} {
-		do(op)
+		f.Batch(op)
 	}
-	_, err := client.Confirm(t.Context(), "unknown")
+	_, err := f.Client.Confirm(t.Context(), "unknown")
 	require.ErrorIs(t, err, rmq.ErrNotFound)
-	awaitState(t, client, "in-doubt", rmq.InDoubt)
+	f.Await(rmq.InDoubt, "in-doubt")
 }
 
 func TestMetricsAndLogsTellWhatHappened(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
 		began := time.Now()
-		system := harness.Start(t, harness.Config{Database: kind})
-		fillQueues(t, system.Client(t))
-		samples := awaitSamples(t, system.Services[0], map[string]float64{
+		f := harness.Own(t, harness.Config{Database: kind})
+		fillQueues(t, f)
+		samples := awaitSamples(t, f.Services[0], map[string]float64{
 			`rmq_unfinished_messages{queue="q",state="prepared"}`:     1,
 			`rmq_unfinished_messages{queue="q",state="ready"}`:        2,
 			`rmq_unfinished_messages{queue="q",state="sent"}`:         1,
@@ -126,7 +119,7 @@ func TestMetricsAndLogsTellWhatHappened(t *testing.T) {
 		}
 
 		var events []string
-		for line := range strings.Lines(system.Logs()) {
+		for line := range strings.Lines(f.Logs()) {
 			var entry struct {
 				Level, Event string
 				MessageID    string `json:"message_id"`
@@ -139,18 +132,17 @@ func TestMetricsAndLogsTellWhatHappened(t *testing.T) {
 			}
 		}
 		assert.Equal(t, []string{"INFO failed dead", "WARN dead dead", "INFO check_unknown in-doubt", "WARN in_doubt in-doubt"}, events)
-		assert.NotContains(t, system.Logs(), "private body")
+		assert.NotContains(t, f.Logs(), "private body")
 	})
 }
 
 func TestGaugesShowWhatIsDownAndKeepTheirLastReading(t *testing.T) {
 	t.Parallel()
 	database, broker := servertest.NewLink(t, daltest.URL(t, daltest.Postgres)), servertest.NewLink(t, servertest.SharedBroker(t).URL)
-	system := harness.Start(t, harness.Config{DB: database.URL, AMQP: []string{broker.URL}, Services: 1})
-	service, client := system.Services[0], system.Client(t)
-	declare(t, client, rmq.Queue{Name: "q", Target: rmq.Target{Kind: rmq.TargetPull}})
-	_, err := client.Send(t.Context(), rmq.Message{Queue: "q", Body: []byte("x")})
-	require.NoError(t, err)
+	f := harness.Own(t, harness.Config{DB: database.URL, AMQP: []string{broker.URL}, Services: 1})
+	service := f.Services[0]
+	f.Declare(rmq.Queue{Name: "q", Target: harness.PullTarget})
+	f.Send(rmq.Message{Queue: "q"})
 	const ready = `rmq_unfinished_messages{queue="q",state="ready"}`
 	up := map[string]float64{"rmq_broker_up": 1, "rmq_database_up": 1, ready: 1, "rmq_scheduler_last_seen_timestamp_seconds": 0}
 	awaitSamples(t, service, up)
@@ -165,29 +157,25 @@ func TestGaugesShowWhatIsDownAndKeepTheirLastReading(t *testing.T) {
 
 func TestSeriesNeverNameWhatIsNotDeclared(t *testing.T) {
 	t.Parallel()
-	system := harness.Start(t, harness.Config{Database: daltest.SQLite, Services: 1})
-	service, client := system.Services[0], system.Client(t)
-	_, err := client.Send(t.Context(), rmq.Message{Queue: "gone-never-declared", Body: []byte("x")})
+	f := harness.Own(t, harness.Config{Database: daltest.SQLite, Services: 1})
+	service := f.Services[0]
+	_, err := f.Client.Send(t.Context(), rmq.Message{Queue: "gone-never-declared", Body: []byte("x")})
 	require.ErrorIs(t, err, rmq.ErrNotFound)
-	declare(t, client, rmq.Queue{Name: "gone-deleted"})
-	receipt, err := client.Send(t.Context(), rmq.Message{Queue: "gone-deleted", Body: []byte("x")})
-	require.NoError(t, err)
-	_, err = client.Ack(t.Context(), receipt.ID)
-	require.NoError(t, err)
+	f.Declare(rmq.Queue{Name: "gone-deleted"})
+	f.Ack(f.Send(rmq.Message{Queue: "gone-deleted"}))
 	awaitSamples(t, service, map[string]float64{`rmq_messages_total{outcome="done",queue="gone-deleted"}`: 1})
 
-	_, err = system.AdminStub(t).DeleteQueue(t.Context(), &rmqpb.NameRequest{Token: system.Token, Name: "gone-deleted"})
-	require.NoError(t, err)
+	harness.Must(t, f.Admin.DeleteQueue, &rmqpb.NameRequest{Token: f.Token, Name: "gone-deleted"})
 	eventually(t, func(c *assert.CollectT) { assert.NotContains(c, fmt.Sprint(scrape(c, service)), "gone-") })
 }
 
 func TestEveryMetricThatIsNamedIsExportedAndDocumented(t *testing.T) {
 	t.Parallel()
-	system := harness.Start(t, harness.Config{AMQP: []string{servertest.SharedBroker(t).URL}})
-	serve := system.Services[0]
-	fillQueues(t, system.Client(t))
-	system.Tables(t).CloneMessage("dead", 10_000) // enough for its count to be capped
-	page, err := http.Get(system.URL() + "/openapi.json")
+	f := harness.Own(t, harness.Config{Broker: harness.UsualBroker})
+	serve := f.Services[0]
+	fillQueues(t, f)
+	f.Tables(t).CloneMessage("dead", 10_000) // enough for its count to be capped
+	page, err := http.Get(f.URL() + "/openapi.json")
 	require.NoError(t, err)
 	require.NoError(t, page.Body.Close())
 	conn, err := net.Dial("tcp", serve.RPCAddr)
@@ -195,7 +183,7 @@ func TestEveryMetricThatIsNamedIsExportedAndDocumented(t *testing.T) {
 	defer conn.Close()
 	_, err = conn.Write([]byte("\x00\x00\x00\x0e\x80\x01\x00\x01\x00\x00\x00\x01x\x00\x00\x00\x01\x00")) // a call of the unknown method x
 	require.NoError(t, err)
-	relay := harness.NewProcess(t, harness.Binary(t, "rmq"), "relay", "--outbox", daltest.URL(t, daltest.Postgres), "--token", system.Token, "--service", serve.RPCAddr)
+	relay := harness.NewProcess(t, harness.Binary(t, "rmq"), "relay", "--outbox", daltest.URL(t, daltest.Postgres), "--token", f.Token, "--service", serve.RPCAddr)
 	relay.OpsAddr = servertest.FreeAddr(t)
 	relay.Env = []string{"RMQ_OPS_ADDR=" + relay.OpsAddr}
 	relay.Start()

@@ -26,7 +26,6 @@ import (
 
 // app is a traced program that produces and consumes.
 type app struct {
-	*rmq.Client
 	tracer    trace.Tracer
 	collector *collector
 }
@@ -43,12 +42,6 @@ func (a *app) begin(t *testing.T) (ctx context.Context, awaitPaths func(want ...
 	}
 }
 
-func (a *app) consume(t *testing.T, queue string, handler rmq.Handler) {
-	stopped := make(chan error)
-	go func() { stopped <- a.Consume(t.Context(), rmq.ConsumerConfig{Queue: queue}, handler) }()
-	t.Cleanup(func() { assert.NoError(t, <-stopped) })
-}
-
 // serve is an HTTP server that continues the trace of each request.
 func (a *app) serve(t *testing.T, handler http.HandlerFunc) (url string) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -60,36 +53,29 @@ func (a *app) serve(t *testing.T, handler http.HandlerFunc) (url string) {
 	return server.URL
 }
 
-func succeed(context.Context, *rmq.Delivery) error { return nil }
-
 func TestOneTraceFollowsAMessageThroughEveryProcess(t *testing.T) {
 	t.Parallel()
-	spans, broker := newCollector(t), servertest.SharedBroker(t)
+	spans := newCollector(t)
 	system := harness.Start(t, harness.Config{
-		Services: 1, Schedulers: 1, AMQP: []string{broker.URL},
+		Services: 1, Schedulers: 1, Broker: harness.UsualBroker, Race: true,
 		Env: []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + spans.httpURL, "OTEL_BSP_SCHEDULE_DELAY=50"},
 	})
 	provider := sdktrace.NewTracerProvider(sdktrace.WithSyncer(spans))
-	config := system.ClientConfig()
-	config.TracerProvider = provider
-	client, err := rmq.New(config)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, client.Close()) })
-	a := &app{Client: client, tracer: provider.Tracer("app"), collector: spans}
+	traced := func(config *rmq.Config) { config.TracerProvider = provider }
+	a := &app{tracer: provider.Tracer("app"), collector: spans}
 	body, atOnce := []byte("private body"), []rmq.Duration{0, 0}
-	pull := rmq.Target{Kind: rmq.TargetPull}
 
 	t.Run("barrier, broker and a resend", func(t *testing.T) {
 		t.Parallel()
-		q := broker.Name()
-		declare(t, client, rmq.Queue{Name: q, Resend: atOnce})
-		a.consume(t, q, func(_ context.Context, d *rmq.Delivery) error {
+		f := system.Fixture(t, traced)
+		q := f.Declare(rmq.Queue{Resend: atOnce})
+		f.Consume(q, func(_ context.Context, d *rmq.Delivery) error {
 			if d.Attempt == 1 {
 				return errors.New("not yet")
 			}
 			return nil
 		})
-		barrier, err := rmq.NewBarrier(t.Context(), client, rmq.BarrierConfig{
+		barrier, err := rmq.NewBarrier(t.Context(), f.Client, rmq.BarrierConfig{
 			DB: daltest.Connect(t, daltest.URL(t, daltest.SQLite)), Dialect: rmq.SQLite, PurgeEvery: -1,
 			Producer: "shop", CheckURL: "http://127.0.0.1:1/", Secret: "a secret of the shop's own", CheckAfter: time.Hour,
 		})
@@ -107,10 +93,11 @@ func TestOneTraceFollowsAMessageThroughEveryProcess(t *testing.T) {
 
 	t.Run("outbox and pull", func(t *testing.T) {
 		t.Parallel()
-		declare(t, client, rmq.Queue{Name: "pulled", Target: pull})
-		a.consume(t, "pulled", succeed)
+		f := system.Fixture(t, traced)
+		f.Declare(rmq.Queue{Name: "pulled", Target: harness.PullTarget})
+		f.Consume("pulled", nil)
 		url := daltest.URL(t, daltest.SQLite)
-		outbox, err := rmq.NewOutbox(t.Context(), client, rmq.OutboxConfig{DB: daltest.Connect(t, url), Dialect: rmq.SQLite})
+		outbox, err := rmq.NewOutbox(t.Context(), f.Client, rmq.OutboxConfig{DB: daltest.Connect(t, url), Dialect: rmq.SQLite})
 		require.NoError(t, err)
 		ctx, awaitPaths := a.begin(t)
 		require.NoError(t, outbox.Transact(ctx, func(tx *rmq.Tx) error {
@@ -123,21 +110,22 @@ func TestOneTraceFollowsAMessageThroughEveryProcess(t *testing.T) {
 		awaitPaths("ready pulled", "deliver pulled #1", "deliver pulled #1 > process pulled #1", "done pulled")
 	})
 
-	t.Run("silence", func(t *testing.T) {
+	t.Run("acknowledgement timeout", func(t *testing.T) {
 		t.Parallel()
-		declare(t, client, rmq.Queue{Name: "silent", Target: pull, Resend: []rmq.Duration{0}, AckTimeout: rmq.Duration(time.Millisecond)})
+		f := system.Fixture(t, traced)
+		f.Declare(rmq.Queue{Name: "silent", Target: harness.PullTarget, Resend: []rmq.Duration{0}, AckTimeout: rmq.Duration(time.Millisecond)})
 		ctx, awaitPaths := a.begin(t)
-		_, err := client.Send(ctx, rmq.Message{Queue: "silent", Body: body})
+		_, err := f.Client.Send(ctx, rmq.Message{Queue: "silent", Body: body})
 		require.NoError(t, err)
-		receive(t, client, "silent")
-		receive(t, client, "silent")
+		f.Pull("silent", 2)
 		awaitPaths("ready silent", "deliver silent #1", "ready silent [silence] (error)", "deliver silent #2", "dead silent [silence dead] (error)")
 	})
 
 	t.Run("check-back and webhook", func(t *testing.T) {
 		t.Parallel()
+		f := system.Fixture(t, traced)
 		var posts atomic.Int32
-		declare(t, client, rmq.Queue{
+		f.Declare(rmq.Queue{
 			Name: "hook", Resend: atOnce,
 			Check: rmq.Check{After: rmq.Duration(time.Millisecond), Timeout: rmq.Duration(time.Minute), Endpoint: rmq.Endpoint{
 				URL: a.serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"code":0,"data":1}`) }),
@@ -149,7 +137,7 @@ func TestOneTraceFollowsAMessageThroughEveryProcess(t *testing.T) {
 			})}},
 		})
 		ctx, awaitPaths := a.begin(t)
-		_, err := client.Prepare(ctx, rmq.Message{Queue: "hook", Body: body})
+		_, err := f.Client.Prepare(ctx, rmq.Message{Queue: "hook", Body: body})
 		require.NoError(t, err)
 		awaitPaths(
 			"prepared hook", "check queue/hook #1 [check_yes]", "check queue/hook #1 [check_yes] > handle", "ready hook [check_yes]",
@@ -161,18 +149,18 @@ func TestOneTraceFollowsAMessageThroughEveryProcess(t *testing.T) {
 
 	t.Run("topic and direct", func(t *testing.T) {
 		t.Parallel()
-		q := broker.Name()
-		declare(t, client, rmq.Queue{Name: q})
-		_, err := client.DeclareTopic(t.Context(), rmq.Topic{Name: "news", Type: rmq.TypeFanout, Bindings: []rmq.Binding{{Queue: q}}})
-		require.NoError(t, err)
-		a.consume(t, q, succeed)
+		f := system.Fixture(t, traced)
+		q := f.Declare(rmq.Queue{})
+		f.AwaitBrokerQueue(q)
+		f.DeclareTopic(harness.Fanout("news", q))
+		f.Consume(q, nil)
 		ctx, awaitPaths := a.begin(t)
-		_, err = client.Send(ctx, rmq.Message{Topic: "news", Body: body})
+		_, err := f.Client.Send(ctx, rmq.Message{Topic: "news", Body: body})
 		require.NoError(t, err)
 		awaitPaths("routed news", "deliver "+q+" #1", "deliver "+q+" #1 > process "+q+" #1")
 
 		ctx, awaitPaths = a.begin(t)
-		require.NoError(t, client.SendDirect(ctx, rmq.Message{Queue: q, Body: body}))
+		require.NoError(t, f.Client.SendDirect(ctx, rmq.Message{Queue: q, Body: body}))
 		awaitPaths("deliver "+q, "deliver "+q+" > process "+q+" #1")
 	})
 }
@@ -185,14 +173,11 @@ const (
 // passThrough takes a message with the given context through a service, which it then stops. It returns the copy's context.
 func passThrough(t *testing.T, parent string, env ...string) string {
 	t.Helper()
-	system := harness.Start(t, harness.Config{Database: daltest.SQLite, Services: 1, Env: env})
-	client := system.Client(t)
-	declare(t, client, rmq.Queue{Name: "q"})
-	_, err := client.Send(t.Context(), rmq.Message{Queue: "q", Body: []byte("x"), Headers: map[string]string{"traceparent": parent}})
-	require.NoError(t, err)
-	d := receive(t, client, "q")
-	system.Services[0].Stop()
-	for line := range strings.Lines(system.Logs()) {
+	f := harness.Own(t, harness.Config{Database: daltest.SQLite, Services: 1, Env: env})
+	f.Send(rmq.Message{Queue: f.Declare(rmq.Queue{Name: "q"}), Headers: map[string]string{"traceparent": parent}})
+	d := f.Pull("q", 1)[0]
+	f.Services[0].Stop()
+	for line := range strings.Lines(f.Logs()) {
 		assert.Regexp(t, `^\{.*\}\n$`, line)
 	}
 	return d.Headers["traceparent"]

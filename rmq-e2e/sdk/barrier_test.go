@@ -2,7 +2,9 @@ package sdk_test
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -13,311 +15,319 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
-func TestBarrier(t *testing.T) {
-	promises(t, map[string]func(*world){
-		"CommitSendsAllAndRollbackNone":            commitSendsAllAndRollbackNone,
-		"FailedSendRollsBackEvenIfIgnored":         failedSendRollsBackEvenIfIgnored,
-		"SavepointTakesItsMessageBack":             savepointTakesItsMessageBack,
-		"LostCommitWithNoMarkerLeftIsUnknown":      lostCommitWithNoMarkerLeftIsUnknown,
-		"SerializableSendsDoNotConflict":           serializableSendsDoNotConflict,
-		"PanicAndCancelledContextSendNothing":      panicAndCancelledContextSendNothing,
-		"UnknownCommitIsSettledByTheMarker":        unknownCommitIsSettledByTheMarker,
-		"UnknownCommitIsLeftToTheCheckBack":        unknownCommitIsLeftToTheCheckBack,
-		"HeldOpenPastItsFirstCheckThenCommitted":   func(w *world) { heldOpenPastItsFirstCheck(w, nil, rmq.Ready) },
-		"HeldOpenPastItsFirstCheckThenRolledBack":  func(w *world) { heldOpenPastItsFirstCheck(w, errChangedMind, rmq.Cancelled) },
-		"CheckBackWaitsForTheOutcome":              checkBackWaitsForTheOutcome,
-		"CheckBackNeedsSignatureAndOwnProducer":    checkBackNeedsSignatureAndOwnProducer,
-		"TwoProducersShareAQueueAndOneDies":        twoProducersShareAQueueAndOneDies,
-		"MarkerStaysWhileItsMessageIsUndecided":    markerStaysWhileItsMessageIsUndecided,
-		"SecondDatabaseUnderOneNameCancelsNothing": secondDatabaseUnderOneNameCancelsNothing,
-		"ReplicasThatStartTogetherShareOneTag":     replicasThatStartTogetherShareOneTag,
-		"PurgeReadsNoYoungMarker":                  purgeReadsNoYoungMarker,
-	})
-}
-
-func commitSendsAllAndRollbackNone(w *world) {
-	ctx, p := w.Context(), w.barrier(w.client, rmq.BarrierConfig{})
-	transact := func(first int, outcome error) (ids []string) {
-		err := p.Transact(ctx, func(tx *rmq.Tx) error {
-			for payment := first; payment < first+3; payment++ {
-				id, err := pay(ctx, tx, w.queue, payment)
-				require.NoError(w, err)
+func TestBarrierCommitSendsAllAndRollbackNone(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		ctx, p := t.Context(), a.barrier(a.Client, rmq.BarrierConfig{})
+		transact := func(first int, outcome error) (ids []string) {
+			err := p.Transact(ctx, func(tx *rmq.Tx) error {
+				for payment := first; payment < first+3; payment++ {
+					id, err := pay(ctx, tx, a.queue, payment)
+					require.NoError(t, err)
+					ids = append(ids, id)
+				}
+				var total []byte
+				require.NoError(t, tx.QueryRowContext(ctx, "SELECT SUM(amount) FROM payments").Scan(&total))
+				id, err := tx.Send(ctx, rmq.Message{Queue: a.queue, Body: total})
+				require.NoError(t, err)
+				require.Equal(t, rmq.Prepared, a.State(id))
+				a.requireDelivered()
 				ids = append(ids, id)
-			}
-			var total []byte
-			require.NoError(w, tx.QueryRowContext(ctx, "SELECT SUM(amount) FROM payments").Scan(&total))
-			id, err := tx.Send(ctx, rmq.Message{Queue: w.queue, Body: total})
-			require.NoError(w, err)
-			require.Equal(w, rmq.Prepared, w.state(id))
-			w.requireDelivered()
-			ids = append(ids, id)
-			return outcome
-		})
-		require.Equal(w, outcome, err)
-		return ids
-	}
-	w.await(rmq.Cancelled, transact(10, errChangedMind)...)
-	w.await(rmq.Ready, transact(1, nil)...)
+				return outcome
+			})
+			require.Equal(t, outcome, err)
+			return ids
+		}
+		a.Await(rmq.Cancelled, transact(10, errChangedMind)...)
+		a.Await(rmq.Ready, transact(1, nil)...)
 
-	bodies := each(w.pull(w.queue, 4), func(d *rmq.Delivery) string { return string(d.Body) })
-	require.ElementsMatch(w, []string{"1, 101", "2, 102", "3, 103", "306"}, bodies)
-	require.Equal(w, 3, w.count("payments"))
-}
-
-func failedSendRollsBackEvenIfIgnored(w *world) {
-	p := w.barrier(w.client, rmq.BarrierConfig{})
-	for _, c := range []struct {
-		message rmq.Message
-		want    error
-	}{
-		{rmq.Message{Queue: "undeclared", Body: []byte("x")}, rmq.ErrNotFound},
-		{rmq.Message{Queue: w.queue}, rmq.ErrInvalid},
-		{rmq.Message{Queue: w.queue, Body: []byte("x"), ID: "mine"}, rmq.ErrInvalid},
-		{rmq.Message{Queue: w.queue, Body: []byte("x"), Producer: "another"}, rmq.ErrInvalid},
-	} {
-		id, err := w.pay(p, 1, func(tx *rmq.Tx) error {
-			_, _ = tx.Send(w.Context(), c.message)
-			return nil
-		})
-		require.ErrorIs(w, err, c.want)
-		w.await(rmq.Cancelled, id)
-	}
-	require.Zero(w, w.count("payments"))
-}
-
-func savepointTakesItsMessageBack(w *world) {
-	var undone string
-	kept, err := w.pay(w.barrier(w.client, rmq.BarrierConfig{}), 1, func(tx *rmq.Tx) error {
-		_, err := tx.ExecContext(w.Context(), "SAVEPOINT second")
-		require.NoError(w, err)
-		undone, err = pay(w.Context(), tx, w.queue, 2)
-		require.NoError(w, err)
-		_, err = tx.ExecContext(w.Context(), "ROLLBACK TO SAVEPOINT second")
-		return err
+		bodies := slice.Map(a.PullExactly(a.queue, 4), func(d *rmq.Delivery) string { return string(d.Body) })
+		require.ElementsMatch(t, []string{"1, 101", "2, 102", "3, 103", "306"}, bodies)
+		require.Equal(t, 3, a.count("payments"))
 	})
-	require.NoError(w, err)
-	w.await(rmq.Cancelled, undone)
-	w.requireDelivered(kept)
 }
 
-func panicAndCancelledContextSendNothing(w *world) {
-	p := w.barrier(w.client, rmq.BarrierConfig{CheckAfter: moment})
-	var panicked, abandoned string
-	require.PanicsWithValue(w, "bug", func() {
-		_ = p.Transact(w.Context(), func(tx *rmq.Tx) error {
-			panicked, _ = pay(w.Context(), tx, w.queue, 1)
-			panic("bug")
-		})
-	})
-	ctx, cancel := context.WithCancel(w.Context())
-	defer cancel()
-	err := p.Transact(ctx, func(tx *rmq.Tx) (err error) {
-		abandoned, err = pay(ctx, tx, w.queue, 2)
-		cancel()
-		time.Sleep(moment) // database/sql rolls back meanwhile
-		return err
-	})
-	require.ErrorIs(w, err, context.Canceled)
-	require.NotErrorIs(w, err, rmq.ErrCommitUnknown)
-	w.await(rmq.Cancelled, panicked, abandoned)
-	require.Zero(w, w.count("payments"))
-}
-
-func unknownCommitIsSettledByTheMarker(w *world) {
-	w.migrate(w.dialect.DDL())
-	db, faults := w.faultyDB()
-	p := w.barrier(w.client, rmq.BarrierConfig{DB: db})
-
-	faults.loseReply(driver.Tx.Commit)
-	committed := w.mustPay(p, 1)
-
-	faults.loseReply(driver.Tx.Rollback)
-	lost, err := w.pay(p, 2, commit)
-	require.ErrorIs(w, err, errLostReply)
-	require.NotErrorIs(w, err, rmq.ErrCommitUnknown)
-	w.await(rmq.Cancelled, lost)
-	w.requireDelivered(committed)
-
-	faults.loseReply(driver.Tx.Commit)
-	err = p.Transact(w.Context(), func(*rmq.Tx) error { return nil })
-	require.ErrorIs(w, err, rmq.ErrCommitUnknown, "with no message there is no marker, and no ground to claim a rollback")
-}
-
-func unknownCommitIsLeftToTheCheckBack(w *world) {
-	w.migrate(w.dialect.DDL())
-	var both sync.WaitGroup
-	for payment, c := range []struct {
-		end  func(driver.Tx) error
-		want rmq.State
-	}{{driver.Tx.Commit, rmq.Ready}, {driver.Tx.Rollback, rmq.Cancelled}} {
-		db, faults := w.faultyDB()
-		p := w.barrier(w.client, rmq.BarrierConfig{DB: db, CheckAfter: 3 * time.Second, CheckTimeout: aWhile})
-		both.Go(func() {
-			id, err := w.pay(p, payment, func(*rmq.Tx) error {
-				faults.loseReply(func(tx driver.Tx) error { faults.down.Store(true); return c.end(tx) })
+func TestBarrierFailedSendRollsBackEvenIfIgnored(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		p := a.barrier(a.Client, rmq.BarrierConfig{})
+		for _, c := range []struct {
+			message rmq.Message
+			want    error
+		}{
+			{rmq.Message{Queue: "undeclared", Body: []byte("x")}, rmq.ErrNotFound},
+			{rmq.Message{Queue: a.queue}, rmq.ErrInvalid},
+			{rmq.Message{Queue: a.queue, Body: []byte("x"), ID: "mine"}, rmq.ErrInvalid},
+			{rmq.Message{Queue: a.queue, Body: []byte("x"), Producer: "another"}, rmq.ErrInvalid},
+		} {
+			id, err := a.pay(p, 1, func(tx *rmq.Tx) error {
+				_, _ = tx.Send(t.Context(), c.message)
 				return nil
 			})
-			assert.ErrorIs(w, err, rmq.ErrCommitUnknown)
-			assert.Equal(w, rmq.Prepared, w.state(id))
-			faults.down.Store(false)
-			w.await(c.want, id)
+			require.ErrorIs(t, err, c.want)
+			a.Await(rmq.Cancelled, id)
+		}
+		require.Zero(t, a.count("payments"))
+	})
+}
+
+func TestBarrierSavepointTakesItsMessageBack(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		var undone string
+		kept, err := a.pay(a.barrier(a.Client, rmq.BarrierConfig{}), 1, func(tx *rmq.Tx) error {
+			_, err := tx.ExecContext(t.Context(), "SAVEPOINT second")
+			require.NoError(t, err)
+			undone, err = pay(t.Context(), tx, a.queue, 2)
+			require.NoError(t, err)
+			_, err = tx.ExecContext(t.Context(), "ROLLBACK TO SAVEPOINT second")
+			return err
 		})
-	}
-	both.Wait()
+		require.NoError(t, err)
+		a.Await(rmq.Cancelled, undone)
+		a.requireDelivered(kept)
+	})
+}
+
+func TestBarrierPanicAndCancelledContextSendNothing(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		p := a.barrier(a.Client, rmq.BarrierConfig{CheckAfter: moment})
+		var panicked, abandoned string
+		require.PanicsWithValue(t, "bug", func() {
+			_ = p.Transact(t.Context(), func(tx *rmq.Tx) error {
+				panicked, _ = pay(t.Context(), tx, a.queue, 1)
+				panic("bug")
+			})
+		})
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		err := p.Transact(ctx, func(tx *rmq.Tx) (err error) {
+			abandoned, err = pay(ctx, tx, a.queue, 2)
+			cancel()
+			a.Until("database/sql has rolled back", func() bool {
+				return errors.Is(failure(tx.Tx.ExecContext(t.Context(), "SELECT 1")), sql.ErrTxDone)
+			})
+			return err
+		})
+		require.ErrorIs(t, err, context.Canceled)
+		require.NotErrorIs(t, err, rmq.ErrCommitUnknown)
+		a.Await(rmq.Cancelled, panicked, abandoned)
+		require.Zero(t, a.count("payments"))
+	})
+}
+
+func TestBarrierUnknownCommitIsSettledByTheMarker(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		a.migrate(a.dialect.DDL())
+		db, faults := a.faultyDB()
+		p := a.barrier(a.Client, rmq.BarrierConfig{DB: db})
+
+		faults.loseReply(driver.Tx.Commit)
+		committed := a.mustPay(p, 1)
+
+		faults.loseReply(driver.Tx.Rollback)
+		lost, err := a.pay(p, 2, commit)
+		require.ErrorIs(t, err, errLostReply)
+		require.NotErrorIs(t, err, rmq.ErrCommitUnknown)
+		a.Await(rmq.Cancelled, lost)
+		a.requireDelivered(committed)
+
+		faults.loseReply(driver.Tx.Commit)
+		err = p.Transact(t.Context(), func(*rmq.Tx) error { return nil })
+		require.ErrorIs(t, err, rmq.ErrCommitUnknown, "with no message there is no marker, and no ground to claim a rollback")
+	})
+}
+
+func TestBarrierUnknownCommitIsLeftToTheCheckBack(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		a.migrate(a.dialect.DDL())
+		var both sync.WaitGroup
+		for payment, c := range []struct {
+			end  func(driver.Tx) error
+			want rmq.State
+		}{{driver.Tx.Commit, rmq.Ready}, {driver.Tx.Rollback, rmq.Cancelled}} {
+			db, faults := a.faultyDB()
+			p := a.barrier(a.Client, rmq.BarrierConfig{DB: db, CheckAfter: 3 * time.Second, CheckTimeout: shortTimeout})
+			both.Go(func() {
+				id, err := a.pay(p, payment, func(*rmq.Tx) error {
+					faults.loseReply(func(tx driver.Tx) error { faults.down.Store(true); return c.end(tx) })
+					return nil
+				})
+				assert.ErrorIs(t, err, rmq.ErrCommitUnknown)
+				assert.Equal(t, rmq.Prepared, a.State(id))
+				faults.down.Store(false)
+				a.Await(c.want, id)
+			})
+		}
+		both.Wait()
+	})
 }
 
 // The database's reply is lost on a real connection. SQLite has none.
 func TestBarrierLearnsOfACommitWhoseReplyTheNetworkLost(t *testing.T) {
 	t.Parallel()
-	system := startSystem(t)
 	for _, kind := range []daltest.Kind{daltest.Postgres, daltest.MySQL} {
 		t.Run(string(kind), func(t *testing.T) {
-			w := newWorld(t, system, kind)
-			link := servertest.NewLink(t, w.url)
-			w.migrate(w.dialect.DDL())
-			db, faults := w.as(link.URL).faultyDB()
+			t.Parallel()
+			a := newApp(shared(t), kind)
+			link := servertest.NewLink(t, a.url)
+			a.migrate(a.dialect.DDL())
+			db, faults := a.as(link.URL).faultyDB()
 			db.SetMaxIdleConns(0)
-			p := w.barrier(w.client, rmq.BarrierConfig{DB: db})
+			p := a.barrier(a.Client, rmq.BarrierConfig{DB: db})
 			var id string
 			// A starved machine can use up the barrier's time for asking, which earns another payment.
-			w.until("a payment has learnt of its commit", func() bool {
-				payment, result := w.count("payments")+1, make(chan error)
+			a.Until("a payment has learnt of its commit", func() bool {
+				payment, result := a.count("payments")+1, make(chan error)
 				go func() {
 					var err error
-					id, err = w.pay(p, payment, func(*rmq.Tx) error {
+					id, err = a.pay(p, payment, func(*rmq.Tx) error {
 						faults.loseReply(func(tx driver.Tx) error { link.Silence(servertest.ToClient); return tx.Commit() })
 						return nil
 					})
 					result <- err
 				}()
-				w.until("the payment has committed", func() bool { return w.count("payments") == payment })
+				a.Until("the payment has committed", func() bool { return a.count("payments") == payment })
 				link.Mend()
-				err := receive(w, result)
+				err := harness.Receive(a, result)
 				if err != nil {
 					require.ErrorIs(t, err, rmq.ErrCommitUnknown)
 				}
 				return err == nil
 			})
-			w.requireDelivered(id)
+			a.requireDelivered(id)
 		})
 	}
 }
 
+func TestBarrierHeldOpenPastItsFirstCheckThenCommitted(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, a *app) { heldOpenPastItsFirstCheck(a, nil, rmq.Ready) })
+}
+
+func TestBarrierHeldOpenPastItsFirstCheckThenRolledBack(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, a *app) { heldOpenPastItsFirstCheck(a, errChangedMind, rmq.Cancelled) })
+}
+
 // The producer cannot reach the service afterwards, so only a check-back can decide the message.
-func heldOpenPastItsFirstCheck(w *world, outcome error, want rmq.State) {
-	client, link := w.linkedClient()
-	p := w.barrier(client, rmq.BarrierConfig{CheckAfter: moment, CheckTimeout: aWhile, CheckAttempts: 100})
+func heldOpenPastItsFirstCheck(a *app, outcome error, want rmq.State) {
+	client, link := a.linkedClient()
+	p := a.barrier(client, rmq.BarrierConfig{CheckAfter: moment, CheckTimeout: shortTimeout, CheckAttempts: 100})
 	var id string
-	err := p.Transact(w.Context(), func(tx *rmq.Tx) (err error) {
-		id, err = pay(w.Context(), tx, w.queue, 1)
-		require.NoError(w, err)
-		w.until("the first check has ended and the second has come", func() bool { return p.checks.Load() >= 2 })
-		require.Equal(w, rmq.Prepared, w.state(id))
+	err := p.Transact(a.Context(), func(tx *rmq.Tx) (err error) {
+		id, err = pay(a.Context(), tx, a.queue, 1)
+		require.NoError(a, err)
+		a.Until("the first check has ended and the second has come", func() bool { return p.checks.Load() >= 2 })
+		require.Equal(a, rmq.Prepared, a.State(id))
 		link.Cut()
 		return outcome
 	})
-	require.Equal(w, outcome, err)
-	w.await(want, id)
-	w.pull(w.queue, w.count("payments"))
+	require.Equal(a, outcome, err)
+	a.Await(want, id)
+	a.PullExactly(a.queue, a.count("payments"))
 }
 
-func twoProducersShareAQueueAndOneDies(w *world) {
-	survivor := w.barrier(w.client, rmq.BarrierConfig{})
-	// Asked about the other's message, the survivor would find no marker.
-	w.declare(rmq.Queue{Name: w.queue, Check: rmq.Check{Endpoint: rmq.Endpoint{URL: survivor.url, Secret: secret}, After: rmq.Duration(moment)}})
-	other, accounts := w.neighbour(), w.neighbour()
-	dying := other.worker(job{Role: dieAfterCommit, Queue: w.queue})
-	dying.Launch()
-	requireKilled(w, dying)
-	id := other.column("SELECT id FROM rmq_barrier")[0]
+func TestBarrierTwoProducersShareAQueueAndOneDies(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		survivor := a.barrier(a.Client, rmq.BarrierConfig{})
+		// Asked about the other's message, the survivor would find no marker.
+		a.Declare(rmq.Queue{Target: harness.PullTarget, Name: a.queue, Check: rmq.Check{Endpoint: rmq.Endpoint{URL: survivor.url, Secret: secret}, After: rmq.Duration(moment)}})
+		other, accounts := a.neighbour(), a.neighbour()
+		dying := other.worker(job{Role: dieAfterCommit, Queue: a.queue})
+		dying.Launch()
+		requireKilled(a, dying)
+		id := other.column("SELECT id FROM rmq_barrier")[0]
 
-	w.consume(w.queue, accounts.inbox(rmq.InboxConfig{}).Handler(credit))
-	w.await(rmq.Done, w.mustPay(survivor, 2))
-	require.Equal(w, rmq.Prepared, w.state(id))
+		a.Consume(a.queue, accounts.inbox(rmq.InboxConfig{}).Handler(credit))
+		a.Await(rmq.Done, a.mustPay(survivor, 2))
+		require.Equal(t, rmq.Prepared, a.State(id))
 
-	dying.Launch()
-	w.await(rmq.Done, id)
-	require.Equal(w, []string{"1", "2"}, accounts.column("SELECT id FROM credits ORDER BY id"))
-	require.Zero(w, survivor.checks.Load())
+		dying.Launch()
+		a.Await(rmq.Done, id)
+		require.Equal(t, []string{"1", "2"}, accounts.column("SELECT id FROM credits ORDER BY id"))
+		require.Zero(t, survivor.checks.Load())
+	})
 }
 
-func markerStaysWhileItsMessageIsUndecided(w *world) {
-	client, link := w.linkedClient()
-	p := w.barrier(client, rmq.BarrierConfig{PurgeEvery: -1})
-	purge := func(want int) {
-		w.Helper()
-		purged, err := p.Purge(w.Context())
-		require.NoError(w, err)
-		require.Equal(w, want, purged)
-	}
-	w.await(rmq.Ready, w.mustPay(p, 1))
-	w.exec(fmt.Sprintf("UPDATE rmq_barrier SET written_at = %d", time.Now().AddDate(0, 0, -6).UnixMilli()))
-	purge(0) // a restored backup may still ask about it
+func TestBarrierMarkerStaysWhileItsMessageIsUndecided(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		client, link := a.linkedClient()
+		p := a.barrier(client, rmq.BarrierConfig{PurgeEvery: -1})
+		purge := func(want int) {
+			a.Helper()
+			purged, err := p.Purge(t.Context())
+			require.NoError(t, err)
+			require.Equal(t, want, purged)
+		}
+		a.Await(rmq.Ready, a.mustPay(p, 1))
+		a.exec(fmt.Sprintf("UPDATE rmq_barrier SET written_at = %d", time.Now().AddDate(0, 0, -6).UnixMilli()))
+		purge(0) // a restored backup may still ask about it
 
-	// More than a page of markers whose messages are gone, and one of another producer.
-	rows := []string{"('another', 'theirs', 1, 1)"}
-	for i := range 600 {
-		rows = append(rows, fmt.Sprintf("('%s', 'gone-%d', 1, 1)", p.name, i))
-	}
-	w.exec("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES " + strings.Join(rows, ", "))
-	prepared, err := w.pay(p, 2, func(*rmq.Tx) error { link.Cut(); return nil })
-	require.NoError(w, err)
-	doubted, err := w.client.Prepare(w.Context(), rmq.Message{Body: []byte("x"), Queue: w.declare(rmq.Queue{Check: rmq.Check{After: rmq.Duration(moment)}})})
-	require.NoError(w, err)
-	w.await(rmq.InDoubt, doubted.ID)
-	w.exec(fmt.Sprintf("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES ('%s', '%s', 1, 1)", p.name, doubted.ID))
-	w.age("rmq_barrier")
+		// More than a page of markers whose messages are gone, and one of another producer.
+		rows := []string{"('another', 'theirs', 1, 1)"}
+		for i := range 600 {
+			rows = append(rows, fmt.Sprintf("('%s', 'gone-%d', 1, 1)", p.name, i))
+		}
+		a.exec("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES " + strings.Join(rows, ", "))
+		prepared, err := a.pay(p, 2, func(*rmq.Tx) error { link.Cut(); return nil })
+		require.NoError(t, err)
+		doubted, err := a.Client.Prepare(t.Context(), rmq.Message{Body: []byte("x"), Queue: a.Declare(rmq.Queue{Target: harness.PullTarget, Check: rmq.Check{After: rmq.Duration(moment)}})})
+		require.NoError(t, err)
+		a.Await(rmq.InDoubt, doubted.ID)
+		a.exec(fmt.Sprintf("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES ('%s', '%s', 1, 1)", p.name, doubted.ID))
+		a.age("rmq_barrier")
 
-	ctx, cancel := context.WithTimeout(w.Context(), aWhile)
-	defer cancel()
-	_, err = p.Purge(ctx)
-	require.Error(w, err, "without the service's word nothing may go")
-	require.Equal(w, 604, w.count("rmq_barrier"))
+		ctx, cancel := context.WithTimeout(t.Context(), shortTimeout)
+		defer cancel()
+		_, err = p.Purge(ctx)
+		require.Error(t, err, "without the service's word nothing may go")
+		require.Equal(t, 604, a.count("rmq_barrier"))
 
-	link.Mend()
-	purge(601)
-	require.ElementsMatch(w, []string{"theirs", prepared, doubted.ID}, w.column("SELECT id FROM rmq_barrier"))
-	_, err = w.client.Confirm(w.Context(), prepared)
-	require.NoError(w, err)
-	if w.dialect == rmq.SQLite {
-		purge(1)
-	} else { // it does not wait for an open transaction's marker
-		_, err = w.pay(p, 3, func(*rmq.Tx) error { purge(1); return nil })
-		require.NoError(w, err)
-	}
+		link.Mend()
+		purge(601)
+		require.ElementsMatch(t, []string{"theirs", prepared, doubted.ID}, a.column("SELECT id FROM rmq_barrier"))
+		_, err = a.Client.Confirm(t.Context(), prepared)
+		require.NoError(t, err)
+		if a.dialect == rmq.SQLite {
+			purge(1)
+		} else { // it does not wait for an open transaction's marker
+			_, err = a.pay(p, 3, func(*rmq.Tx) error { purge(1); return nil })
+			require.NoError(t, err)
+		}
 
-	eager := w.barrier(w.client, rmq.BarrierConfig{MinAge: time.Millisecond, PurgeEvery: moment})
-	id := w.mustPay(eager, 4)
-	w.until("the background purge has run", func() bool { return w.count("rmq_barrier WHERE id = '"+id+"'") == 0 })
+		eager := a.barrier(a.Client, rmq.BarrierConfig{MinAge: time.Millisecond, PurgeEvery: moment})
+		id := a.mustPay(eager, 4)
+		a.Until("the background purge has run", func() bool { return a.count("rmq_barrier WHERE id = '"+id+"'") == 0 })
+	})
 }
 
-func purgeReadsNoYoungMarker(w *world) {
-	w.migrate(w.dialect.DDL())
-	db, faults := w.faultyDB()
-	p := w.barrier(w.client, rmq.BarrierConfig{DB: db, PurgeEvery: -1})
-	now, rows := time.Now(), make([]string, 1000)
-	for i := range rows {
-		rows[i] = fmt.Sprintf("('%s', 'young-%d', 1, %d)", p.name, i, now.UnixMilli())
-	}
-	w.exec("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES " + strings.Join(rows, ", "))
-	_, err := p.Purge(w.Context())
-	require.NoError(w, err)
+func TestBarrierPurgeReadsNoYoungMarker(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		a.migrate(a.dialect.DDL())
+		db, faults := a.faultyDB()
+		p := a.barrier(a.Client, rmq.BarrierConfig{DB: db, PurgeEvery: -1})
+		now, rows := time.Now(), make([]string, 1000)
+		for i := range rows {
+			rows[i] = fmt.Sprintf("('%s', 'young-%d', 1, %d)", p.name, i, now.UnixMilli())
+		}
+		a.exec("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES " + strings.Join(rows, ", "))
+		_, err := p.Purge(t.Context())
+		require.NoError(t, err)
 
-	planner := map[rmq.Dialect]struct{ explain, rangeOfAges string }{
-		rmq.Postgres: {"EXPLAIN (FORMAT JSON) ", `"Index Cond": ".*written_at < `},
-		rmq.MySQL:    {"EXPLAIN FORMAT=JSON ", `(?s)"access_type": "range".*"key": "rmq_barrier_age"|range scan on rmq_barrier using rmq_barrier_age`},
-		rmq.SQLite:   {"EXPLAIN QUERY PLAN ", `SEARCH .* rmq_barrier_age .*written_at<`},
-	}[w.dialect]
-	var plan string
-	into := []any{&plan}
-	if w.dialect == rmq.SQLite {
-		into = []any{new(int), new(int), new(int), &plan}
-	}
-	query, cutoff := planner.explain+*faults.lastQuery.Load(), now.AddDate(0, 0, -7).UnixMilli()
-	require.NoError(w, w.db.QueryRowContext(w.Context(), query, p.name, cutoff, 0, 0, "").Scan(into...))
-	require.Regexp(w, planner.rangeOfAges, plan)
+		planner := map[rmq.Dialect]struct{ explain, rangeOfAges string }{
+			rmq.Postgres: {"EXPLAIN (FORMAT JSON) ", `"Index Cond": ".*written_at < `},
+			rmq.MySQL:    {"EXPLAIN FORMAT=JSON ", `(?s)"access_type": "range".*"key": "rmq_barrier_age"|range scan on rmq_barrier using rmq_barrier_age`},
+			rmq.SQLite:   {"EXPLAIN QUERY PLAN ", `SEARCH .* rmq_barrier_age .*written_at<`},
+		}[a.dialect]
+		var plan string
+		into := []any{&plan}
+		if a.dialect == rmq.SQLite {
+			into = []any{new(int), new(int), new(int), &plan}
+		}
+		query, cutoff := planner.explain+*faults.lastQuery.Load(), now.AddDate(0, 0, -7).UnixMilli()
+		require.NoError(t, a.db.QueryRowContext(t.Context(), query, p.name, cutoff, 0, 0, "").Scan(into...))
+		require.Regexp(t, planner.rangeOfAges, plan)
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -13,16 +14,17 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/signing"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
 const yes, no = `{"code":0,"data":1}`, `{"code":0,"data":0}`
 
 // checkBack returns a request as the scheduler would make it.
-func (w *world) checkBack(producer, id, key string, at time.Time) *http.Request {
-	w.Helper()
+func (a *app) checkBack(producer, id, key string, at time.Time) *http.Request {
+	a.Helper()
 	headers, err := signing.Headers(key, id, at, []byte("body"))
-	require.NoError(w, err)
-	request := httptest.NewRequestWithContext(w.Context(), http.MethodPost, "/", strings.NewReader("body"))
+	require.NoError(a, err)
+	request := httptest.NewRequestWithContext(a.Context(), http.MethodPost, "/", strings.NewReader("body"))
 	request.Header.Set(spec.HeaderProducer, producer)
 	for name, value := range headers {
 		request.Header.Set(name, value)
@@ -36,90 +38,97 @@ func (p *producer) answer(request *http.Request) *httptest.ResponseRecorder {
 	return response
 }
 
-func checkBackWaitsForTheOutcome(w *world) {
-	const checks = 3
-	if w.dialect == rmq.Postgres { // at this level the waiting insert fails, where it otherwise does nothing
-		w.exec("ALTER DATABASE " + w.column("SELECT current_database()")[0] + " SET default_transaction_isolation = serializable")
-	}
-	db := daltest.Connect(w.T, w.url)
-	p := w.barrier(w.client, rmq.BarrierConfig{DB: db, CheckTimeout: time.Minute})
-
-	for payment, want := range []string{yes, no} {
-		answers := make(chan string, checks)
-		_ = p.Transact(w.Context(), func(tx *rmq.Tx) error {
-			id, err := pay(w.Context(), tx, w.queue, payment)
-			require.NoError(w, err)
-			for range checks {
-				request := w.checkBack(p.name, id, secret, time.Now())
-				go func() { answers <- p.answer(request).Body.String() }()
-			}
-			time.Sleep(aWhile)
-			require.Empty(w, answers, "an answer came while the transaction was open")
-			if want == no {
-				return errChangedMind
-			}
-			return nil
-		})
-		for range checks {
-			require.Equal(w, want, receive(w, answers))
+func TestBarrierCheckBackWaitsForTheOutcome(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		const checks = 3
+		if a.dialect == rmq.Postgres { // at this level the waiting insert fails, where it otherwise does nothing
+			a.exec("ALTER DATABASE " + a.column("SELECT current_database()")[0] + " SET default_transaction_isolation = serializable")
 		}
-	}
+		db := daltest.Connect(t, a.url)
+		p := a.barrier(a.Client, rmq.BarrierConfig{DB: db})
+
+		for payment, want := range []string{yes, no} {
+			answers := make(chan string, checks)
+			_ = p.Transact(t.Context(), func(tx *rmq.Tx) error {
+				id, err := pay(t.Context(), tx, a.queue, payment)
+				require.NoError(t, err)
+				for range checks {
+					request := a.checkBack(p.name, id, secret, time.Now())
+					go func() { answers <- p.answer(request).Body.String() }()
+				}
+				awaitBlocked(a, db, checks, answers)
+				if want == no {
+					return errChangedMind
+				}
+				return nil
+			})
+			for range checks {
+				require.Equal(t, want, harness.Receive(a, answers))
+			}
+		}
+	})
 }
 
-func checkBackNeedsSignatureAndOwnProducer(w *world) {
-	p := w.barrier(w.client, rmq.BarrierConfig{})
-	id, now := w.mustPay(p, 1), time.Now()
-	swapped, get := w.checkBack(p.name, id, secret, now), w.checkBack(p.name, id, secret, now)
-	swapped.Header.Set("webhook-id", "another")
-	get.Method = http.MethodGet
-	for name, c := range map[string]struct {
-		request *http.Request
-		status  int
-	}{
-		"unsigned":         {w.checkBack(p.name, "x", "", now), http.StatusUnauthorized},
-		"another secret":   {w.checkBack(p.name, "x", "wrong", now), http.StatusUnauthorized},
-		"stale":            {w.checkBack(p.name, "x", secret, now.Add(-time.Hour)), http.StatusUnauthorized},
-		"another id":       {swapped, http.StatusUnauthorized},
-		"another producer": {w.checkBack("another", "x", secret, now), http.StatusMisdirectedRequest},
-		"no producer":      {w.checkBack("", "x", secret, now), http.StatusMisdirectedRequest},
-		"too long an id":   {w.checkBack(p.name, strings.Repeat("x", 129), secret, now), http.StatusBadRequest},
-		"not a POST":       {get, http.StatusMethodNotAllowed},
-	} {
-		response := p.answer(c.request)
-		require.Equal(w, c.status, response.Code, name)
-		require.Contains(w, response.Body.String(), `"code":1`, name)
-	}
-	require.Equal(w, 1, w.count("rmq_barrier"), "a refused request wrote a marker")
-	require.Equal(w, yes, p.answer(w.checkBack(p.name, id, secret, now)).Body.String())
-	require.Equal(w, no, p.answer(w.checkBack(p.name, strings.ToUpper(id), secret, now)).Body.String())
+func TestBarrierCheckBackNeedsSignatureAndOwnProducer(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		p := a.barrier(a.Client, rmq.BarrierConfig{})
+		id, now := a.mustPay(p, 1), time.Now()
+		swapped, get := a.checkBack(p.name, id, secret, now), a.checkBack(p.name, id, secret, now)
+		swapped.Header.Set("webhook-id", "another")
+		get.Method = http.MethodGet
+		for name, c := range map[string]struct {
+			request *http.Request
+			status  int
+		}{
+			"unsigned":         {a.checkBack(p.name, "x", "", now), http.StatusUnauthorized},
+			"another secret":   {a.checkBack(p.name, "x", "wrong", now), http.StatusUnauthorized},
+			"stale":            {a.checkBack(p.name, "x", secret, now.Add(-time.Hour)), http.StatusUnauthorized},
+			"another id":       {swapped, http.StatusUnauthorized},
+			"another producer": {a.checkBack("another", "x", secret, now), http.StatusMisdirectedRequest},
+			"no producer":      {a.checkBack("", "x", secret, now), http.StatusMisdirectedRequest},
+			"too long an id":   {a.checkBack(p.name, strings.Repeat("x", 129), secret, now), http.StatusBadRequest},
+			"not a POST":       {get, http.StatusMethodNotAllowed},
+		} {
+			response := p.answer(c.request)
+			require.Equal(t, c.status, response.Code, name)
+			require.Contains(t, response.Body.String(), `"code":1`, name)
+		}
+		require.Equal(t, 1, a.count("rmq_barrier"), "a refused request wrote a marker")
+		require.Equal(t, yes, p.answer(a.checkBack(p.name, id, secret, now)).Body.String())
+		require.Equal(t, no, p.answer(a.checkBack(p.name, strings.ToUpper(id), secret, now)).Body.String())
+	})
 }
 
-func secondDatabaseUnderOneNameCancelsNothing(w *world) {
-	client, link := w.linkedClient()
-	cfg := rmq.BarrierConfig{CheckAfter: moment, CheckAttempts: 1}
-	first, shard := w.barrier(client, cfg), w.neighbour()
-	cfg.Producer = first.name
-	second := shard.barrier(w.client, cfg)
+func TestBarrierSecondDatabaseUnderOneNameCancelsNothing(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		client, link := a.linkedClient()
+		cfg := rmq.BarrierConfig{CheckAfter: moment, CheckAttempts: 1}
+		first, shard := a.barrier(client, cfg), a.neighbour()
+		cfg.Producer = first.name
+		second := shard.barrier(a.Client, cfg)
 
-	id, err := w.pay(first, 1, func(*rmq.Tx) error { link.Cut(); return nil })
-	require.NoError(w, err)
-	w.await(rmq.InDoubt, id)
-	require.Equal(w, http.StatusMisdirectedRequest, second.answer(w.checkBack(first.name, id, secret, time.Now())).Code)
-	require.Zero(w, shard.count("rmq_barrier"))
-	require.Equal(w, no, second.answer(w.checkBack(first.name, rmq.NewID(), secret, time.Now())).Body.String(), "an id with no tag")
+		id, err := a.pay(first, 1, func(*rmq.Tx) error { link.Cut(); return nil })
+		require.NoError(t, err)
+		a.Await(rmq.InDoubt, id)
+		require.Equal(t, http.StatusMisdirectedRequest, second.answer(a.checkBack(first.name, id, secret, time.Now())).Code)
+		require.Zero(t, shard.count("rmq_barrier"))
+		require.Equal(t, no, second.answer(a.checkBack(first.name, rmq.NewID(), secret, time.Now())).Body.String(), "an id with no tag")
+	})
 }
 
-func replicasThatStartTogetherShareOneTag(w *world) {
-	w.migrate(w.dialect.DDL())
-	replicas := make([]*producer, 4)
-	var starting sync.WaitGroup
-	for i := range replicas {
-		starting.Go(func() { replicas[i] = w.barrier(w.client, rmq.BarrierConfig{}) })
-	}
-	starting.Wait()
-	require.Equal(w, 1, w.count("rmq_barrier_tag"))
-	_, tag, _ := strings.Cut(w.mustPay(replicas[0], -1), "-")
-	for payment, p := range replicas {
-		require.Regexp(w, "^[0-9a-f]{32}-"+tag+"$", w.mustPay(p, payment))
-	}
+func TestBarrierReplicasThatStartTogetherShareOneTag(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		a.migrate(a.dialect.DDL())
+		replicas := make([]*producer, 4)
+		var starting sync.WaitGroup
+		for i := range replicas {
+			starting.Go(func() { replicas[i] = a.barrier(a.Client, rmq.BarrierConfig{}) })
+		}
+		starting.Wait()
+		require.Equal(t, 1, a.count("rmq_barrier_tag"))
+		_, tag, _ := strings.Cut(a.mustPay(replicas[0], -1), "-")
+		for payment, p := range replicas {
+			require.Regexp(t, "^[0-9a-f]{32}-"+tag+"$", a.mustPay(p, payment))
+		}
+	})
 }

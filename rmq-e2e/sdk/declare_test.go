@@ -15,23 +15,23 @@ import (
 
 func TestAProgramsStartUndoesNothing(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, harness.Start(t, harness.Config{}), daltest.SQLite)
-	ctx, client := t.Context(), w.client
-	topic := rmq.Topic{Name: "orders", Type: rmq.TypeDirect, Bindings: []rmq.Binding{{Queue: w.queue, Key: "paid"}}}
+	a := newApp(harness.Own(t, harness.Config{}), daltest.SQLite)
+	ctx, client := t.Context(), a.Client
+	topic := rmq.Topic{Name: "orders", Type: rmq.TypeDirect, Bindings: []rmq.Binding{{Queue: a.queue, Key: "paid"}}}
 	start := func() (rmq.Queue, rmq.Topic, rmq.Producer) {
-		q, queueErr := client.DeclareQueue(ctx, rmq.Queue{Name: w.queue, Description: "the program's"})
+		q, queueErr := client.DeclareQueue(ctx, rmq.Queue{Name: a.queue, Description: "the program's"})
 		declared, topicErr := client.DeclareTopic(ctx, topic)
-		p, producerErr := client.DeclareProducer(ctx, rmq.Producer{Name: w.barrier(client, rmq.BarrierConfig{Producer: "shop"}).name})
+		p, producerErr := client.DeclareProducer(ctx, rmq.Producer{Name: a.barrier(client, rmq.BarrierConfig{Producer: "shop"}).name})
 		require.NoError(t, errors.Join(queueErr, topicErr, producerErr))
 		return q, declared, p
 	}
 	start()
 
-	tuned, err := client.DeclareQueue(ctx, rmq.Queue{Name: w.queue, Ordered: true, Rate: 5, Retention: rmq.Duration(720 * time.Hour)})
+	tuned, err := client.DeclareQueue(ctx, rmq.Queue{Name: a.queue, Ordered: true, Rate: 5, Retention: rmq.Duration(720 * time.Hour)})
 	require.NoError(t, err)
 	_, err = client.DeclareProducer(ctx, rmq.Producer{Name: "shop", Check: rmq.Check{MaxAttempts: 99}})
 	require.NoError(t, err)
-	other := rmq.Binding{Queue: w.declare(rmq.Queue{})}
+	other := rmq.Binding{Queue: a.Declare(rmq.Queue{Target: harness.PullTarget})}
 	require.NoError(t, client.Bind(ctx, "orders", other))
 
 	q, declared, p := start()
@@ -42,7 +42,7 @@ func TestAProgramsStartUndoesNothing(t *testing.T) {
 	for _, c := range []struct {
 		binding rmq.Binding
 		had     bool
-	}{{rmq.Binding{Queue: w.queue}, false}, {other, true}, {other, false}} {
+	}{{rmq.Binding{Queue: a.queue}, false}, {other, true}, {other, false}} {
 		had, err := client.Unbind(ctx, "orders", c.binding)
 		require.NoError(t, err)
 		require.Equal(t, c.had, had)
@@ -55,16 +55,16 @@ func TestAProgramsStartUndoesNothing(t *testing.T) {
 	_, err = client.DeclareQueue(ctx, tuned)
 	require.ErrorIs(t, err, rmq.ErrConflict)
 
-	_, err = w.system.Stub(t).DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: w.system.Token, Queue: &rmqpb.Queue{Name: w.queue, Retention: new(int64(0))}})
+	_, err = harness.Call(t, a.RMQ.DeclareQueue, &rmqpb.DeclareQueueRequest{Token: a.Token, Queue: &rmqpb.Queue{Name: a.queue, Retention: new(int64(0))}})
 	require.ErrorContains(t, err, "retention must be more than 0")
 }
 
 func TestAReplicaWithAnOldSecretDoesNotUndoTheRotation(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, harness.Start(t, harness.Config{}), daltest.SQLite)
+	a := newApp(harness.Own(t, harness.Config{}), daltest.SQLite)
 	start := func(secret string) error {
-		_, err := rmq.NewBarrier(t.Context(), w.client, rmq.BarrierConfig{
-			DB: w.db, Dialect: rmq.SQLite, Producer: "shop", CheckURL: "http://127.0.0.1:1/", Secret: secret,
+		_, err := rmq.NewBarrier(t.Context(), a.Client, rmq.BarrierConfig{
+			DB: a.db, Dialect: rmq.SQLite, Producer: "shop", CheckURL: "http://127.0.0.1:1/", Secret: secret,
 		})
 		return err
 	}

@@ -41,14 +41,14 @@ type faults struct {
 	lastQuery  atomic.Pointer[string]
 }
 
-// faultyDB returns another pool on the world's database.
-func (w *world) faultyDB() (*sql.DB, *faults) {
-	w.Helper()
-	_, dsn, err := source(w.url)
-	require.NoError(w, err)
-	f := &faults{inner: w.db.Driver(), dsn: dsn}
+// faultyDB returns another pool on the app's database.
+func (a *app) faultyDB() (*sql.DB, *faults) {
+	a.Helper()
+	_, dsn, err := source(a.url)
+	require.NoError(a, err)
+	f := &faults{inner: a.db.Driver(), dsn: dsn}
 	db := sql.OpenDB(f)
-	w.Cleanup(func() { require.NoError(w, db.Close()) })
+	a.Cleanup(func() { require.NoError(a, db.Close()) })
 	return db, f
 }
 

@@ -24,41 +24,40 @@ func TestNothingIsToldOfACommitThatPostgreSQLCanLose(t *testing.T) {
 	server := servertest.NewPrivate(t, "postgres")
 	server.Config = "synchronous_commit = off\nwal_writer_delay = 10s\nbgwriter_lru_maxpages = 0\nautovacuum = off\nshared_buffers = 16MB"
 	server.Start()
-	system := harness.Start(t, harness.Config{Database: daltest.SQLite})
-	w := &world{T: t, system: system, client: system.Client(t), url: server.URL, dialect: rmq.Postgres, db: daltest.Connect(t, server.URL)}
-	w.db.SetMaxIdleConns(0)
-	w.queue = w.declare(rmq.Queue{})
-	w.exec("CREATE TABLE payments (id BIGINT, amount BIGINT); CREATE TABLE credits (id BIGINT, amount BIGINT)")
-	barrier, outbox, handle := w.barrier(w.client, rmq.BarrierConfig{}), w.outbox(w.client), w.inbox(rmq.InboxConfig{}).Handler(credit)
-	w.exec("INSERT INTO rmq_outbox_lease VALUES (1, '', 1)")
-	w.exec("CHECKPOINT")
+	a := emptyApp(harness.Own(t, harness.Config{Database: daltest.SQLite}), daltest.Postgres, server.URL)
+	a.db.SetMaxIdleConns(0)
+	a.queue = a.Declare(rmq.Queue{Target: harness.PullTarget})
+	a.exec("CREATE TABLE payments (id BIGINT, amount BIGINT); CREATE TABLE credits (id BIGINT, amount BIGINT)")
+	barrier, outbox, handle := a.barrier(a.Client, rmq.BarrierConfig{}), a.outbox(a.Client), a.inbox(rmq.InboxConfig{}).Handler(credit)
+	a.exec("INSERT INTO rmq_outbox_lease VALUES (1, '', 1)")
+	a.exec("CHECKPOINT")
 	survives := func(rows string) {
 		t.Helper()
 		server.Kill()
 		server.Start()
-		require.Equal(t, 1, w.count(rows), rows)
+		require.Equal(t, 1, a.count(rows), rows)
 	}
 
-	w.mustPay(barrier, 1)
+	a.mustPay(barrier, 1)
 	survives("payments WHERE id = 1")
 
-	require.Equal(t, no, barrier.answer(w.checkBack(barrier.name, "late", secret, time.Now())).Body.String())
+	require.Equal(t, no, barrier.answer(a.checkBack(barrier.name, "late", secret, time.Now())).Body.String())
 	survives("rmq_barrier WHERE id = 'late'")
 
-	w.exec(fmt.Sprintf("INSERT INTO rmq_barrier VALUES ('%s', 'unflushed', 1, 0)", barrier.name))
-	require.Equal(t, yes, barrier.answer(w.checkBack(barrier.name, "unflushed", secret, time.Now())).Body.String())
+	a.exec(fmt.Sprintf("INSERT INTO rmq_barrier VALUES ('%s', 'unflushed', 1, 0)", barrier.name))
+	require.Equal(t, yes, barrier.answer(a.checkBack(barrier.name, "unflushed", secret, time.Now())).Body.String())
 	survives("rmq_barrier WHERE id = 'unflushed'")
 
-	tx, err := w.db.BeginTx(t.Context(), nil)
+	tx, err := a.db.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	added, err := outbox.Add(t.Context(), tx, rmq.Message{Queue: w.queue, Body: []byte("x")})
+	added, err := outbox.Add(t.Context(), tx, rmq.Message{Queue: a.queue, Body: []byte("x")})
 	require.NoError(t, err)
 	require.NoError(t, tx.Commit())
 	survives("rmq_outbox")
 
-	w.exec("INSERT INTO payments VALUES (2, 0); INSERT INTO rmq_outbox (id, queue, body) VALUES ('plain', '" + w.queue + "', 'x')")
-	stop := w.background(outbox.Relay)
-	w.await(rmq.Ready, added, "plain")
+	a.exec("INSERT INTO payments VALUES (2, 0); INSERT INTO rmq_outbox (id, queue, body) VALUES ('plain', '" + a.queue + "', 'x')")
+	stop := a.Background(outbox.Relay)
+	a.Await(rmq.Ready, added, "plain")
 	stop()
 	survives("payments WHERE id = 2")
 
@@ -70,93 +69,94 @@ func TestNothingIsToldOfACommitThatPostgreSQLCanLose(t *testing.T) {
 
 	server.Config = "fsync = off\nshared_buffers = 16MB"
 	server.Restart()
-	w.requireRefused("fsync = on")
+	a.requireRefused("fsync = on")
 }
 
 func TestAStrongerSynchronousCommitStays(t *testing.T) {
 	t.Parallel()
-	w := &world{T: t, dialect: rmq.Postgres, url: daltest.URL(t, daltest.Postgres)}
+	a := emptyApp(shared(t), daltest.Postgres, daltest.URL(t, daltest.Postgres))
 	for set, want := range map[string]string{"off": "on", "local": "local", "remote_apply": "remote_apply"} {
-		w.db = w.pool("synchronous_commit=" + set)
-		w.db.SetMaxOpenConns(1)
-		require.NoError(t, w.outbox(nil).Transact(t.Context(), func(tx *rmq.Tx) error {
+		a.db = a.pool("synchronous_commit=" + set)
+		a.db.SetMaxOpenConns(1)
+		require.NoError(t, a.outbox(nil).Transact(t.Context(), func(tx *rmq.Tx) error {
 			_, err := tx.Send(t.Context(), rmq.Message{Queue: "any", Body: []byte("x")})
 			var during string
 			require.NoError(t, tx.QueryRowContext(t.Context(), "SHOW synchronous_commit").Scan(&during))
 			require.Equal(t, want, during)
 			return err
 		}))
-		require.Equal(t, []string{set}, w.column("SHOW synchronous_commit"))
+		require.Equal(t, []string{set}, a.column("SHOW synchronous_commit"))
 	}
 }
 
 func TestMySQLThatCanLoseACommitIsRefusedWithTheCure(t *testing.T) {
 	t.Parallel()
-	server := servertest.NewPrivate(t, "mysql")
+	f, server := shared(t), servertest.NewPrivate(t, "mysql")
 	server.Config = "innodb_flush_log_at_trx_commit = 2\nlog_bin\nsync_binlog = 0\ninnodb_buffer_pool_size = 16M"
 	server.Start()
-	w := &world{T: t, url: server.URL, dialect: rmq.MySQL, db: daltest.Connect(t, server.URL)}
+	a := emptyApp(f, daltest.MySQL, server.URL)
 	for _, cure := range []string{"innodb_flush_log_at_trx_commit = 1", "sync_binlog = 1"} {
-		w.requireRefused(cure)
-		w.exec("SET GLOBAL " + cure)
+		a.requireRefused(cure)
+		a.exec("SET GLOBAL " + cure)
 	}
-	w.outbox(nil)
+	a.outbox(nil)
 }
 
 // requireRefused tries each helper, the relay and the service's store, first as they are and then told to take the risk.
-func (w *world) requireRefused(cure string) {
-	w.Helper()
-	ctx, client := w.Context(), idleClient(w.T)
-	_, barrierErr := rmq.NewBarrier(ctx, client, rmq.BarrierConfig{DB: w.db, Dialect: w.dialect, Producer: "any", CheckURL: "http://producer.invalid", Secret: secret})
-	_, outboxErr := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: w.db, Dialect: w.dialect})
-	_, inboxErr := rmq.NewInbox(ctx, client, rmq.InboxConfig{DB: w.db, Dialect: w.dialect, Consumer: "any"})
+func (a *app) requireRefused(cure string) {
+	a.Helper()
+	ctx, client := a.Context(), a.Client
+	_, barrierErr := rmq.NewBarrier(ctx, client, rmq.BarrierConfig{DB: a.db, Dialect: a.dialect, Producer: "any", CheckURL: "http://producer.invalid", Secret: secret})
+	_, outboxErr := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: a.db, Dialect: a.dialect})
+	_, inboxErr := rmq.NewInbox(ctx, client, rmq.InboxConfig{DB: a.db, Dialect: a.dialect, Consumer: "any"})
 	refusals := []error{barrierErr, outboxErr, inboxErr}
-	_, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: w.db, Dialect: w.dialect, AllowUnflushedCommits: true})
-	require.NoError(w, err)
+	_, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: a.db, Dialect: a.dialect, AllowUnflushedCommits: true})
+	require.NoError(a, err)
 
-	if w.dialect != rmq.SQLite { // RMQ's own programs open SQLite with their own settings
-		_, err = dal.Open(ctx, dal.Config{URL: w.url})
+	if a.dialect != rmq.SQLite { // RMQ's own programs open SQLite with their own settings
+		_, err = dal.Open(ctx, dal.Config{URL: a.url})
 		refusals = append(refusals, err)
-		store, err := dal.Open(ctx, dal.Config{URL: withParameter(w.T, w.url, "allow_unflushed_commits=true")})
-		require.NoError(w, err)
-		require.NoError(w, store.Close())
+		store, err := dal.Open(ctx, dal.Config{URL: withParameter(a.TB, a.url, "allow_unflushed_commits=true")})
+		require.NoError(a, err)
+		require.NoError(a, store.Close())
 
-		relay := harness.NewProcess(w.T, harness.Binary(w.T, "rmq"), "relay", "--outbox", w.url, "--token", "unused",
-			"--service", "rmq.invalid:20881", "--ops-addr", servertest.FreeAddr(w.T))
+		relay := harness.NewProcess(a.TB, harness.Binary(a.TB, "rmq"), "relay", "--outbox", a.url, "--token", "unused",
+			"--service", "rmq.invalid:20881", "--ops-addr", servertest.FreeAddr(a.TB))
 		relay.Launch()
-		require.Error(w, relay.Wait())
-		require.Regexp(w, cure+".*allow_unflushed_commits=true", relay.Log())
+		require.Error(a, relay.Wait())
+		require.Regexp(a, cure+".*allow_unflushed_commits=true", relay.Log())
 	}
 	for _, err := range refusals {
-		require.ErrorIs(w, err, durable.ErrUnflushed)
-		require.ErrorContains(w, err, cure)
+		require.ErrorIs(a, err, durable.ErrUnflushed)
+		require.ErrorContains(a, err, cure)
 	}
 }
 
 // Only a loss of power undoes what SQLite has written, so this test reads the setting.
 func TestSQLiteSyncsTheHelpersCommitsAndKeepsItsOwnSetting(t *testing.T) {
 	t.Parallel()
-	open := func(synchronous string) *world {
+	f := shared(t)
+	open := func(synchronous string) *app {
 		db, err := sql.Open("sqlite", "file:"+filepath.Join(t.TempDir(), "app.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous("+synchronous+")")
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, db.Close()) })
 		db.SetMaxOpenConns(1)
-		return &world{T: t, db: db, dialect: rmq.SQLite, client: idleClient(t)}
+		return &app{Fixture: f, db: db, dialect: rmq.SQLite}
 	}
 	open("OFF").requireRefused("synchronous = FULL")
 
 	const normal, extra = "1", "3"
-	w := open("NORMAL")
+	a := open("NORMAL")
 	var during []string
 	note := func(ctx context.Context, tx *sql.Tx, _ *rmq.Delivery) error {
 		during = append(during, "")
 		return tx.QueryRowContext(ctx, "PRAGMA synchronous").Scan(&during[len(during)-1])
 	}
-	require.NoError(t, w.outbox(nil).Transact(t.Context(), func(tx *rmq.Tx) error { return note(t.Context(), tx.Tx, nil) }))
-	handle := w.inbox(rmq.InboxConfig{}).Handler(note)
+	require.NoError(t, a.outbox(nil).Transact(t.Context(), func(tx *rmq.Tx) error { return note(t.Context(), tx.Tx, nil) }))
+	handle := a.inbox(rmq.InboxConfig{}).Handler(note)
 	for _, id := range []string{"stored", "stored", ""} {
 		require.NoError(t, handle(t.Context(), &rmq.Delivery{ID: id}))
 	}
 	require.Equal(t, []string{extra, extra, extra}, during)
-	require.Equal(t, []string{normal}, w.column("PRAGMA synchronous"))
+	require.Equal(t, []string{normal}, a.column("PRAGMA synchronous"))
 }

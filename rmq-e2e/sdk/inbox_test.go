@@ -11,19 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
-
-func TestInbox(t *testing.T) {
-	promises(t, map[string]func(*world){
-		"EffectAndIDCommitTogether":                effectAndIDCommitTogether,
-		"SimultaneousCopiesHaveOneEffect":          func(w *world) { simultaneousCopies(w, nil) },
-		"WaitingCopyTakesOverFromAFailedOne":       func(w *world) { simultaneousCopies(w, errChangedMind) },
-		"IDsAreExactAndBelongToOneConsumer":        idsAreExactAndBelongToOneConsumer,
-		"RowStaysUntilOldAndDoneOrGone":            rowStaysUntilOldAndDoneOrGone,
-		"HandlerSendsThroughTheOutboxExactlyOnce":  handlerSendsThroughTheOutboxExactlyOnce,
-		"HelpersStartTogetherAndRefuseBadSettings": helpersStartTogetherAndRefuseBadSettings,
-	})
-}
 
 func copyOf(id string) *rmq.Delivery { return &rmq.Delivery{ID: id, Body: []byte("1, 100")} }
 
@@ -37,143 +26,160 @@ func creditThen(last func() error) rmq.TxHandler {
 	}
 }
 
-func effectAndIDCommitTogether(w *world) {
-	w.migrate(w.dialect.DDL())
-	db, faults := w.faultyDB()
-	ctx, inbox, d := w.Context(), w.inbox(rmq.InboxConfig{DB: db}), copyOf("a")
+func TestInboxEffectAndIDCommitTogether(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		a.migrate(a.dialect.DDL())
+		db, faults := a.faultyDB()
+		ctx, inbox, d := t.Context(), a.inbox(rmq.InboxConfig{DB: db}), copyOf("a")
 
-	require.Equal(w, errChangedMind, inbox.Handler(creditThen(func() error { return errChangedMind }))(ctx, d))
-	require.Panics(w, func() { _ = inbox.Handler(creditThen(func() error { panic("bug") }))(ctx, d) })
-	faults.loseReply(driver.Tx.Rollback)
-	require.ErrorIs(w, inbox.Handler(credit)(ctx, d), errLostReply)
-	require.Zero(w, w.count("credits")+w.count("rmq_inbox"))
+		require.Equal(t, errChangedMind, inbox.Handler(creditThen(func() error { return errChangedMind }))(ctx, d))
+		require.Panics(t, func() { _ = inbox.Handler(creditThen(func() error { panic("bug") }))(ctx, d) })
+		faults.loseReply(driver.Tx.Rollback)
+		require.ErrorIs(t, inbox.Handler(credit)(ctx, d), errLostReply)
+		require.Zero(t, a.count("credits")+a.count("rmq_inbox"))
 
-	faults.loseReply(driver.Tx.Commit)
-	require.ErrorIs(w, inbox.Handler(credit)(ctx, d), errLostReply)
-	require.NoError(w, inbox.Handler(credit)(ctx, d))
-	require.Equal(w, 1, w.count("credits"))
+		faults.loseReply(driver.Tx.Commit)
+		require.ErrorIs(t, inbox.Handler(credit)(ctx, d), errLostReply)
+		require.NoError(t, inbox.Handler(credit)(ctx, d))
+		require.Equal(t, 1, a.count("credits"))
+	})
 }
 
-func simultaneousCopies(w *world, first error) {
+func TestInboxSimultaneousCopiesHaveOneEffect(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, a *app) { simultaneousCopies(a, nil) })
+}
+
+func TestInboxWaitingCopyTakesOverFromAFailedOne(t *testing.T) {
+	onEachDatabase(t, func(_ *testing.T, a *app) { simultaneousCopies(a, errChangedMind) })
+}
+
+func simultaneousCopies(a *app, first error) {
 	const others = 4
-	inbox, results := w.inbox(rmq.InboxConfig{}), make(chan error, others)
+	inbox, results := a.inbox(rmq.InboxConfig{}), make(chan error, others)
 	var runs atomic.Int64
 	err := inbox.Handler(creditThen(func() error {
 		for range others {
 			go func() {
-				results <- inbox.Handler(creditThen(func() error { runs.Add(1); return nil }))(w.Context(), copyOf("a"))
+				results <- inbox.Handler(creditThen(func() error { runs.Add(1); return nil }))(a.Context(), copyOf("a"))
 			}()
 		}
-		time.Sleep(aWhile)
-		require.Empty(w, results, "a copy was answered before the first one's outcome")
+		awaitBlocked(a, a.db, others, results)
 		return first
-	}))(w.Context(), copyOf("a"))
-	require.Equal(w, first, err)
+	}))(a.Context(), copyOf("a"))
+	require.Equal(a, first, err)
 	for range others {
-		require.NoError(w, receive(w, results))
+		require.NoError(a, harness.Receive(a, results))
 	}
-	require.Equal(w, 1, w.count("credits"))
-	require.Equal(w, first != nil, runs.Load() > 0)
+	require.Equal(a, 1, a.count("credits"))
+	require.Equal(a, first != nil, runs.Load() > 0)
 }
 
-func idsAreExactAndBelongToOneConsumer(w *world) {
-	ids := []string{"a", "A", "a ", "á", "💶", "💷"}
-	for _, consumer := range []string{"accounts", "Accounts", "accounts"} {
-		handle := w.inbox(rmq.InboxConfig{Consumer: consumer}).Handler(credit)
-		for _, id := range ids {
-			require.NoError(w, handle(w.Context(), copyOf(id)))
+func TestInboxIDsAreExactAndBelongToOneConsumer(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		ids := []string{"a", "A", "a ", "á", "💶", "💷"}
+		for _, consumer := range []string{"accounts", "Accounts", "accounts"} {
+			handle := a.inbox(rmq.InboxConfig{Consumer: consumer}).Handler(credit)
+			for _, id := range ids {
+				require.NoError(t, handle(t.Context(), copyOf(id)))
+			}
 		}
-	}
-	require.Equal(w, 2*len(ids), w.count("credits"))
+		require.Equal(t, 2*len(ids), a.count("credits"))
 
-	handle := w.inbox(rmq.InboxConfig{}).Handler(credit)
-	require.ErrorIs(w, handle(w.Context(), copyOf("a\x00b")), rmq.ErrInvalid)
-	for range 2 { // direct messages have no id, and are not copies of each other
-		require.NoError(w, handle(w.Context(), copyOf("")))
-	}
-	require.Equal(w, 2*len(ids)+2, w.count("credits"))
-}
-
-func rowStaysUntilOldAndDoneOrGone(w *world) {
-	ctx, inbox := w.Context(), w.inbox(rmq.InboxConfig{PurgeEvery: -1})
-	purge := func(want int) {
-		w.Helper()
-		purged, err := inbox.Purge(ctx)
-		require.NoError(w, err)
-		require.Equal(w, want, purged)
-	}
-	handled := func() *rmq.Delivery {
-		_, err := w.client.Send(ctx, rmq.Message{Queue: w.queue, Body: []byte("1, 100")})
-		require.NoError(w, err)
-		d := w.pull(w.queue, 1)[0]
-		require.NoError(w, inbox.Handler(credit)(ctx, d))
-		return d
-	}
-	done, sent, dead, discarded := handled(), handled(), handled(), handled()
-	require.NoError(w, inbox.Handler(credit)(ctx, copyOf("gone")))
-	_, err := w.client.Batch(ctx, rmq.AckOp(done.ID), rmq.FailOp(dead, rmq.Permanent(errChangedMind)))
-	require.NoError(w, err)
-	w.operate("discard", discarded.ID)
-	purge(0)
-	w.age("rmq_inbox")
-	purge(2)
-	require.ElementsMatch(w, []string{sent.ID, dead.ID, discarded.ID}, w.column("SELECT id FROM rmq_inbox"))
-
-	w.operate("resend", dead.ID)
-	w.consume(w.queue, inbox.Handler(credit))
-	w.await(rmq.Done, dead.ID)
-	require.Equal(w, 5, w.count("credits"), "a replay after a month had a second effect")
-	purge(0) // the replay's own copies may still be on their way
-
-	w.inbox(rmq.InboxConfig{MinAge: time.Millisecond, PurgeEvery: moment})
-	w.until("the background purge has run", func() bool { return w.count("rmq_inbox") == 2 })
-}
-
-func handlerSendsThroughTheOutboxExactlyOnce(w *world) {
-	outbox := w.outbox(w.client)
-	handle := w.inbox(rmq.InboxConfig{}).Handler(func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {
-		_, err := outbox.Add(ctx, tx, rmq.Message{Queue: w.queue, Body: d.Body})
-		return err
+		handle := a.inbox(rmq.InboxConfig{}).Handler(credit)
+		require.ErrorIs(t, handle(t.Context(), copyOf("a\x00b")), rmq.ErrInvalid)
+		for range 2 { // direct messages have no id, and are not copies of each other
+			require.NoError(t, handle(t.Context(), copyOf("")))
+		}
+		require.Equal(t, 2*len(ids)+2, a.count("credits"))
 	})
-	for range 2 {
-		require.NoError(w, handle(w.Context(), copyOf("a")))
-	}
-	w.background(outbox.Relay)
-	w.awaitEmptyOutbox()
-	w.pull(w.queue, 1)
 }
 
-func helpersStartTogetherAndRefuseBadSettings(w *world) {
-	const replicas = 4
-	ctx, results := w.Context(), make(chan error, 3*replicas)
-	barrier := rmq.BarrierConfig{DB: w.db, Dialect: w.dialect, Producer: "producer-" + rmq.NewID(), CheckURL: "http://127.0.0.1/unused", Secret: secret}
-	inbox := rmq.InboxConfig{DB: w.db, Dialect: w.dialect, Consumer: "accounts"}
-	for range replicas {
-		go func() { results <- failure(rmq.NewBarrier(ctx, w.client, barrier)) }()
-		go func() { results <- failure(rmq.NewInbox(ctx, w.client, inbox)) }()
-		go func() { results <- failure(rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{DB: w.db, Dialect: w.dialect})) }()
-	}
-	for range cap(results) {
-		require.NoError(w, receive(w, results))
-	}
+func TestInboxRowStaysUntilOldAndDoneOrGone(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		ctx, inbox := t.Context(), a.inbox(rmq.InboxConfig{PurgeEvery: -1})
+		purge := func(want int) {
+			a.Helper()
+			purged, err := inbox.Purge(ctx)
+			require.NoError(t, err)
+			require.Equal(t, want, purged)
+		}
+		handled := func() *rmq.Delivery {
+			_, err := a.Client.Send(ctx, rmq.Message{Queue: a.queue, Body: []byte("1, 100")})
+			require.NoError(t, err)
+			d := a.PullExactly(a.queue, 1)[0]
+			require.NoError(t, inbox.Handler(credit)(ctx, d))
+			return d
+		}
+		done, sent, dead, discarded := handled(), handled(), handled(), handled()
+		require.NoError(t, inbox.Handler(credit)(ctx, copyOf("gone")))
+		_, err := a.Client.Batch(ctx, rmq.AckOp(done.ID), rmq.FailOp(dead, rmq.Permanent(errChangedMind)))
+		require.NoError(t, err)
+		a.Operate("discard", discarded.ID)
+		purge(0)
+		a.age("rmq_inbox")
+		purge(2)
+		require.ElementsMatch(t, []string{sent.ID, dead.ID, discarded.ID}, a.column("SELECT id FROM rmq_inbox"))
 
-	unsigned, relative := barrier, barrier
-	unsigned.Secret, relative.CheckURL = "", "/check"
-	for _, c := range []struct {
-		field string
-		err   error
-	}{
-		{"check.secret", failure(rmq.NewBarrier(ctx, w.client, unsigned))},
-		{"check.url", failure(rmq.NewBarrier(ctx, w.client, relative))},
-		{"client", failure(rmq.NewBarrier(ctx, nil, barrier))},
-		{"client", failure(rmq.NewInbox(ctx, nil, inbox))},
-		{"consumer", failure(rmq.NewInbox(ctx, w.client, rmq.InboxConfig{DB: w.db, Dialect: w.dialect}))},
-		{"dialect", failure(rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{DB: w.db}))},
-		{"db", failure(rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{Dialect: w.dialect}))},
-	} {
-		require.ErrorIs(w, c.err, rmq.ErrInvalid)
-		require.ErrorContains(w, c.err, ": "+c.field+" ")
-	}
+		a.Operate("resend", dead.ID)
+		a.Consume(a.queue, inbox.Handler(credit))
+		a.Await(rmq.Done, dead.ID)
+		require.Equal(t, 5, a.count("credits"), "a replay after a month had a second effect")
+		purge(0) // the replay's own copies may still be on their way
+
+		a.inbox(rmq.InboxConfig{MinAge: time.Millisecond, PurgeEvery: moment})
+		a.Until("the background purge has run", func() bool { return a.count("rmq_inbox") == 2 })
+	})
+}
+
+func TestInboxHandlerSendsThroughTheOutboxExactlyOnce(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		outbox := a.outbox(a.Client)
+		handle := a.inbox(rmq.InboxConfig{}).Handler(func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {
+			_, err := outbox.Add(ctx, tx, rmq.Message{Queue: a.queue, Body: d.Body})
+			return err
+		})
+		for range 2 {
+			require.NoError(t, handle(t.Context(), copyOf("a")))
+		}
+		a.Background(outbox.Relay)
+		a.awaitEmptyOutbox()
+		a.PullExactly(a.queue, 1)
+	})
+}
+
+func TestInboxHelpersStartTogetherAndRefuseBadSettings(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		const replicas = 4
+		ctx, results := t.Context(), make(chan error, 3*replicas)
+		barrier := rmq.BarrierConfig{DB: a.db, Dialect: a.dialect, Producer: "producer-" + rmq.NewID(), CheckURL: "http://127.0.0.1/unused", Secret: secret}
+		inbox := rmq.InboxConfig{DB: a.db, Dialect: a.dialect, Consumer: "accounts"}
+		for range replicas {
+			go func() { results <- failure(rmq.NewBarrier(ctx, a.Client, barrier)) }()
+			go func() { results <- failure(rmq.NewInbox(ctx, a.Client, inbox)) }()
+			go func() { results <- failure(rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{DB: a.db, Dialect: a.dialect})) }()
+		}
+		for range cap(results) {
+			require.NoError(t, harness.Receive(a, results))
+		}
+
+		unsigned, relative := barrier, barrier
+		unsigned.Secret, relative.CheckURL = "", "/check"
+		for _, c := range []struct {
+			field string
+			err   error
+		}{
+			{"check.secret", failure(rmq.NewBarrier(ctx, a.Client, unsigned))},
+			{"check.url", failure(rmq.NewBarrier(ctx, a.Client, relative))},
+			{"client", failure(rmq.NewBarrier(ctx, nil, barrier))},
+			{"client", failure(rmq.NewInbox(ctx, nil, inbox))},
+			{"consumer", failure(rmq.NewInbox(ctx, a.Client, rmq.InboxConfig{DB: a.db, Dialect: a.dialect}))},
+			{"dialect", failure(rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{DB: a.db}))},
+			{"db", failure(rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{Dialect: a.dialect}))},
+		} {
+			require.ErrorIs(t, c.err, rmq.ErrInvalid)
+			require.ErrorContains(t, c.err, ": "+c.field+" ")
+		}
+	})
 }
 
 func failure[T any](_ T, err error) error { return err }

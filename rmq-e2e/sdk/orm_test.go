@@ -39,19 +39,18 @@ type orm struct {
 
 func TestORMsShareTheHelpersTransactions(t *testing.T) {
 	t.Parallel()
-	system := startSystem(t)
 	t.Run("bun", func(t *testing.T) {
 		t.Parallel()
 		harness.Each(t, func(t *testing.T, kind daltest.Kind) {
-			w := newWorld(t, system, kind)
-			useORM(w, withBun(w))
+			a := newApp(shared(t), kind)
+			useORM(a, withBun(a))
 		})
 	})
 	for _, kind := range []daltest.Kind{daltest.Postgres, daltest.MySQL} { // GORM's SQLite driver compiles SQLite from C
 		t.Run("GORM/"+string(kind), func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, system, kind)
-			useORM(w, withGORM(w))
+			a := newApp(shared(t), kind)
+			useORM(a, withGORM(a))
 		})
 	}
 }
@@ -67,10 +66,10 @@ func TestOutboxAddCompilesWithNoPool(t *testing.T) {
 	}
 }
 
-func withBun(w *world) orm {
-	bunDB := bun.NewDB(w.db, map[rmq.Dialect]schema.Dialect{
+func withBun(a *app) orm {
+	bunDB := bun.NewDB(a.db, map[rmq.Dialect]schema.Dialect{
 		rmq.Postgres: pgdialect.New(), rmq.MySQL: mysqldialect.New(), rmq.SQLite: sqlitedialect.New(),
-	}[w.dialect])
+	}[a.dialect])
 	return orm{
 		insert: func(ctx context.Context, tx gorm.ConnPool, row any) error {
 			return failure(bunDB.NewInsert().Model(row).Conn(tx).Exec(ctx))
@@ -89,13 +88,13 @@ func on(ctx context.Context, db *gorm.DB, tx gorm.ConnPool) *gorm.DB {
 	return session
 }
 
-func withGORM(w *world) orm {
-	dialector := gormpostgres.New(gormpostgres.Config{Conn: w.db})
-	if w.dialect == rmq.MySQL {
-		dialector = gormmysql.New(gormmysql.Config{Conn: w.db})
+func withGORM(a *app) orm {
+	dialector := gormpostgres.New(gormpostgres.Config{Conn: a.db})
+	if a.dialect == rmq.MySQL {
+		dialector = gormmysql.New(gormmysql.Config{Conn: a.db})
 	}
 	gormDB, err := gorm.Open(dialector)
-	require.NoError(w, err)
+	require.NoError(a, err)
 	return orm{
 		insert: func(ctx context.Context, tx gorm.ConnPool, row any) error {
 			return on(ctx, gormDB, tx).Create(row).Error
@@ -109,27 +108,27 @@ func withGORM(w *world) orm {
 }
 
 // useORM rolls each kind of transaction back once, which leaves a row behind if the ORM wrote outside it.
-func useORM(w *world, o orm) {
-	ctx, barrier, outbox := w.Context(), w.barrier(w.client, rmq.BarrierConfig{}), w.outbox(w.client)
-	message := func(payment string) rmq.Message { return rmq.Message{Queue: w.queue, Body: []byte(payment)} }
+func useORM(a *app, o orm) {
+	ctx, barrier, outbox := a.Context(), a.barrier(a.Client, rmq.BarrierConfig{}), a.outbox(a.Client)
+	message := func(payment string) rmq.Message { return rmq.Message{Queue: a.queue, Body: []byte(payment)} }
 	for _, outcome := range []error{errChangedMind, nil} {
-		require.Equal(w, outcome, barrier.Transact(ctx, func(tx *rmq.Tx) error {
+		require.Equal(a, outcome, barrier.Transact(ctx, func(tx *rmq.Tx) error {
 			return cmp.Or(o.insert(ctx, tx, &Payment{1, 100}), failure(tx.Send(ctx, message("1"))), outcome)
 		}))
-		require.Equal(w, outcome, o.payWithOutbox(ctx, outbox, &Payment{2, 100}, message("2"), outcome))
+		require.Equal(a, outcome, o.payWithOutbox(ctx, outbox, &Payment{2, 100}, message("2"), outcome))
 	}
-	w.background(outbox.Relay)
-	w.awaitEmptyOutbox()
+	a.Background(outbox.Relay)
+	a.awaitEmptyOutbox()
 
-	inbox := w.inbox(rmq.InboxConfig{})
-	for _, d := range w.pull(w.queue, 2) {
+	inbox := a.inbox(rmq.InboxConfig{})
+	for _, d := range a.PullExactly(a.queue, 2) {
 		for _, outcome := range []error{errChangedMind, nil, nil} {
-			require.Equal(w, outcome, inbox.Handler(func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {
+			require.Equal(a, outcome, inbox.Handler(func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {
 				id, err := strconv.ParseInt(string(d.Body), 10, 64)
 				return cmp.Or(err, o.insert(ctx, tx, &Credit{id, 100}), outcome)
 			})(ctx, d))
 		}
 	}
-	require.Equal(w, []string{"1", "2"}, w.column("SELECT id FROM payments ORDER BY id"))
-	require.Equal(w, []string{"1", "2"}, w.column("SELECT id FROM credits ORDER BY id"))
+	require.Equal(a, []string{"1", "2"}, a.column("SELECT id FROM payments ORDER BY id"))
+	require.Equal(a, []string{"1", "2"}, a.column("SELECT id FROM credits ORDER BY id"))
 }

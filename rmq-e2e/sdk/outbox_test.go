@@ -18,30 +18,18 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
-func TestOutbox(t *testing.T) {
-	promises(t, map[string]func(*world){
-		"WritesWithNoClientAndForwardsEveryField": writesWithNoClientAndForwardsEveryField,
-		"FailedCommitIsUnknownAndRowsFollowIt":    failedCommitIsUnknownAndRowsFollowIt,
-		"RowThatCommitsLateIsNotSkipped":          rowThatCommitsLateIsNotSkipped,
-		"SeveralRelaysKeepEachKeysOrder":          severalRelaysKeepEachKeysOrder,
-		"RefusedRowIsParkedAndHoldsUpItsKeyAlone": refusedRowIsParkedAndHoldsUpItsKeyAlone,
-		"RefusedTokenEndsTheRelayAndParksNothing": refusedTokenEndsTheRelayAndParksNothing,
-		"RelayWaitsOutItsDatabase":                relayWaitsOutItsDatabase,
-	})
-}
-
 // add commits the messages in one transaction.
-func (w *world) add(outbox *rmq.Outbox, messages ...rmq.Message) (ids []string) {
-	w.Helper()
-	require.NoError(w, outbox.Transact(w.Context(), func(tx *rmq.Tx) error {
+func (a *app) add(outbox *rmq.Outbox, messages ...rmq.Message) (ids []string) {
+	a.Helper()
+	require.NoError(a, outbox.Transact(a.Context(), func(tx *rmq.Tx) error {
 		for _, m := range messages {
-			id, _ := tx.Send(w.Context(), m) // Transact returns its error
+			id, _ := tx.Send(a.Context(), m) // Transact returns its error
 			ids = append(ids, id)
 		}
 		return nil
@@ -49,74 +37,78 @@ func (w *world) add(outbox *rmq.Outbox, messages ...rmq.Message) (ids []string) 
 	return ids
 }
 
-func writesWithNoClientAndForwardsEveryField(w *world) {
-	writer := w.outbox(nil)
-	require.ErrorIs(w, writer.Relay(w.Context()), rmq.ErrInvalid)
-	_, err := w.pay(writer, 1, rollBack)
-	require.Equal(w, errChangedMind, err)
-	_, err = w.pay(writer, 1, func(tx *rmq.Tx) error {
-		_, _ = tx.Send(w.Context(), rmq.Message{Queue: w.queue})
-		return nil
+func TestOutboxWritesWithNoClientAndForwardsEveryField(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		writer := a.outbox(nil)
+		require.ErrorIs(t, writer.Relay(t.Context()), rmq.ErrInvalid)
+		_, err := a.pay(writer, 1, rollBack)
+		require.Equal(t, errChangedMind, err)
+		_, err = a.pay(writer, 1, func(tx *rmq.Tx) error {
+			_, _ = tx.Send(t.Context(), rmq.Message{Queue: a.queue})
+			return nil
+		})
+		require.ErrorIs(t, err, rmq.ErrInvalid)
+		require.Zero(t, a.count("payments")+a.count("rmq_outbox"))
+
+		full := rmq.Message{
+			ID: "Ünï 'code' " + rmq.NewID(), Topic: a.DeclareFanout(a.queue), RoutingKey: `a\b.订单`, Key: "key 💶 ",
+			Body:        bytes.Repeat([]byte("\x00\xff\\'?$1"), 10_000), // more than a MySQL BLOB holds
+			ContentType: "text/x-test", Headers: map[string]string{"note": "a\x00<b>\"💶"},
+		}
+		ids := a.add(writer, full,
+			rmq.Message{Queue: a.queue, Body: []byte("x"), Delay: time.Hour},
+			rmq.Message{Queue: a.queue, Body: []byte("x"), DeliverAt: time.Now().Add(time.Hour)})
+
+		a.Background(a.outbox(a.Client).Relay)
+		a.awaitEmptyOutbox()
+		a.Await(rmq.Routed, full.ID)
+		a.Await(rmq.Ready, ids[1:]...)
+		d := a.PullExactly(a.queue, 1)[0]
+		got := rmq.Message{ID: full.ID, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key, Body: d.Body, ContentType: d.ContentType, Headers: d.Headers}
+		require.Equal(t, full, got)
 	})
-	require.ErrorIs(w, err, rmq.ErrInvalid)
-	require.Zero(w, w.count("payments")+w.count("rmq_outbox"))
-
-	topic, err := w.client.DeclareTopic(w.Context(), rmq.Topic{Name: "topic-" + rmq.NewID(), Type: rmq.TypeFanout, Bindings: []rmq.Binding{{Queue: w.queue}}})
-	require.NoError(w, err)
-	full := rmq.Message{
-		ID: "Ünï 'code' " + rmq.NewID(), Topic: topic.Name, RoutingKey: `a\b.订单`, Key: "key 💶 ",
-		Body:        bytes.Repeat([]byte("\x00\xff\\'?$1"), 10_000), // more than a MySQL BLOB holds
-		ContentType: "text/x-test", Headers: map[string]string{"note": "a\x00<b>\"💶"},
-	}
-	ids := w.add(writer, full,
-		rmq.Message{Queue: w.queue, Body: []byte("x"), Delay: time.Hour},
-		rmq.Message{Queue: w.queue, Body: []byte("x"), DeliverAt: time.Now().Add(time.Hour)})
-
-	w.background(w.outbox(w.client).Relay)
-	w.awaitEmptyOutbox()
-	w.await(rmq.Routed, full.ID)
-	w.await(rmq.Ready, ids[1:]...)
-	d := w.pull(w.queue, 1)[0]
-	got := rmq.Message{ID: full.ID, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key, Body: d.Body, ContentType: d.ContentType, Headers: d.Headers}
-	require.Equal(w, full, got)
 }
 
-func failedCommitIsUnknownAndRowsFollowIt(w *world) {
-	w.background(w.outbox(w.client).Relay)
-	db, faults := w.faultyDB()
-	writer, err := rmq.NewOutbox(w.Context(), nil, rmq.OutboxConfig{DB: db, Dialect: w.dialect})
-	require.NoError(w, err)
-	var id string
-	for _, end := range []func(driver.Tx) error{driver.Tx.Rollback, driver.Tx.Commit} {
-		faults.loseReply(end)
-		id, err = w.pay(writer, 1, commit)
-		require.ErrorIs(w, err, rmq.ErrCommitUnknown)
-		require.ErrorIs(w, err, errLostReply)
-	}
-	w.awaitEmptyOutbox()
-	w.requireDelivered(id)
+func TestOutboxFailedCommitIsUnknownAndRowsFollowIt(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		a.Background(a.outbox(a.Client).Relay)
+		db, faults := a.faultyDB()
+		writer, err := rmq.NewOutbox(t.Context(), nil, rmq.OutboxConfig{DB: db, Dialect: a.dialect})
+		require.NoError(t, err)
+		var id string
+		for _, end := range []func(driver.Tx) error{driver.Tx.Rollback, driver.Tx.Commit} {
+			faults.loseReply(end)
+			id, err = a.pay(writer, 1, commit)
+			require.ErrorIs(t, err, rmq.ErrCommitUnknown)
+			require.ErrorIs(t, err, errLostReply)
+		}
+		a.awaitEmptyOutbox()
+		a.requireDelivered(id)
+	})
 }
 
-func rowThatCommitsLateIsNotSkipped(w *world) {
-	outbox := w.outbox(w.client)
-	w.background(outbox.Relay)
-	overtake := func() {
-		w.requireDelivered(w.mustPay(outbox, 2))
-		w.awaitEmptyOutbox()
-	}
-	if w.dialect == rmq.SQLite { // it has one writer, so a lower number can only be written by hand
-		overtake()
-		id := rmq.NewID()
-		w.exec(fmt.Sprintf("INSERT INTO rmq_outbox (seq, id, queue, body) VALUES (0, '%s', '%s', 'x')", id, w.queue))
-		w.requireDelivered(id)
-		return
-	}
-	late, err := w.pay(outbox, 1, func(*rmq.Tx) error {
-		overtake()
-		return nil
+func TestOutboxRowThatCommitsLateIsNotSkipped(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		outbox := a.outbox(a.Client)
+		a.Background(outbox.Relay)
+		overtake := func() {
+			a.requireDelivered(a.mustPay(outbox, 2))
+			a.awaitEmptyOutbox()
+		}
+		if a.dialect == rmq.SQLite { // it has one writer, so a lower number can only be written by hand
+			overtake()
+			id := rmq.NewID()
+			a.exec(fmt.Sprintf("INSERT INTO rmq_outbox (seq, id, queue, body) VALUES (0, '%s', '%s', 'x')", id, a.queue))
+			a.requireDelivered(id)
+			return
+		}
+		late, err := a.pay(outbox, 1, func(*rmq.Tx) error {
+			overtake()
+			return nil
+		})
+		require.NoError(t, err)
+		a.requireDelivered(late)
 	})
-	require.NoError(w, err)
-	w.requireDelivered(late)
 }
 
 // refuseEvery answers each nth item with UNAVAILABLE and lets the rest of its batch through, as a busy service may.
@@ -144,118 +136,119 @@ func refuseEvery(n int64) endpoint.Middleware {
 	}
 }
 
-func severalRelaysKeepEachKeysOrder(w *world) {
-	const keys, rounds, perRound = 8, 6, 3
-	queue := w.declare(rmq.Queue{Ordered: true})
-	var mu sync.Mutex
-	got, want := map[string][]string{}, map[string][]string{}
-	w.consume(queue, func(_ context.Context, d *rmq.Delivery) error {
+func TestOutboxSeveralRelaysKeepEachKeysOrder(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		const keys, rounds, perRound = 8, 6, 3
+		queue := a.Declare(rmq.Queue{Target: harness.PullTarget, Ordered: true})
+		var mu sync.Mutex
+		got, want := map[string][]string{}, map[string][]string{}
+		a.Consume(queue, func(_ context.Context, d *rmq.Delivery) error {
+			mu.Lock()
+			defer mu.Unlock()
+			got[d.Key] = append(got[d.Key], string(d.Body))
+			return nil
+		})
+		start := func() func() {
+			overloaded := func(cfg *rmq.Config) { cfg.KitexOptions = []kitex.Option{kitex.WithMiddleware(refuseEvery(13))} }
+			return a.Background(a.outbox(a.ClientWith(overloaded)).Relay)
+		}
+		relays := []func(){start(), start(), start()}
+
+		writer := a.outbox(nil)
+		var ids []string
+		for round := range rounds {
+			var messages []rmq.Message
+			for i := range keys * perRound {
+				key, body := strconv.Itoa(i%keys), fmt.Sprint(round, ".", i)
+				messages, want[key] = append(messages, rmq.Message{Queue: queue, Key: key, Body: []byte(body)}), append(want[key], body)
+			}
+			ids = append(ids, a.add(writer, messages...)...)
+			// With the lease gone a second relay starts beside the first, as when that one has been frozen.
+			a.exec("UPDATE rmq_outbox_lease SET holder = ''")
+			time.Sleep(moment)
+			relays[round%len(relays)]()
+			relays[round%len(relays)] = start()
+		}
+		a.awaitEmptyOutbox()
+		a.Await(rmq.Done, ids...)
 		mu.Lock()
 		defer mu.Unlock()
-		got[d.Key] = append(got[d.Key], string(d.Body))
-		return nil
+		require.Equal(t, want, got)
 	})
-	start := func() func() {
-		overloaded := func(cfg *rmq.Config) { cfg.KitexOptions = []kitex.Option{kitex.WithMiddleware(refuseEvery(13))} }
-		return w.background(w.outbox(w.clientWith(overloaded)).Relay)
-	}
-	relays := []func(){start(), start(), start()}
-
-	writer := w.outbox(nil)
-	var ids []string
-	for round := range rounds {
-		var messages []rmq.Message
-		for i := range keys * perRound {
-			key, body := strconv.Itoa(i%keys), fmt.Sprint(round, ".", i)
-			messages, want[key] = append(messages, rmq.Message{Queue: queue, Key: key, Body: []byte(body)}), append(want[key], body)
-		}
-		ids = append(ids, w.add(writer, messages...)...)
-		// With the lease gone a second relay starts beside the first, as when that one has been frozen.
-		w.exec("UPDATE rmq_outbox_lease SET holder = ''")
-		time.Sleep(moment)
-		relays[round%len(relays)]()
-		relays[round%len(relays)] = start()
-	}
-	w.awaitEmptyOutbox()
-	w.await(rmq.Done, ids...)
-	mu.Lock()
-	defer mu.Unlock()
-	require.Equal(w, want, got)
 }
 
-func refusedRowIsParkedAndHoldsUpItsKeyAlone(w *world) {
-	ctx, outbox, missing := w.Context(), w.outbox(w.client), "missing-"+rmq.NewID()
-	message := func(queue, key string) rmq.Message { return rmq.Message{Queue: queue, Key: key, Body: []byte("x")} }
-	delayed := message(w.declare(rmq.Queue{Ordered: true}), "b")
-	next := delayed
-	delayed.Delay = time.Hour
-	ids := w.add(outbox, message(missing, "a"), message(missing, "a"), delayed, next, message(w.queue, "a"), message(w.queue, ""))
-	w.background(outbox.Relay)
+func TestOutboxRefusedRowIsParkedAndHoldsUpItsKeyAlone(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		ctx, outbox, missing := t.Context(), a.outbox(a.Client), "missing-"+rmq.NewID()
+		message := func(queue, key string) rmq.Message { return rmq.Message{Queue: queue, Key: key, Body: []byte("x")} }
+		delayed := message(a.Declare(rmq.Queue{Target: harness.PullTarget, Ordered: true}), "b")
+		next := delayed
+		delayed.Delay = time.Hour
+		ids := a.add(outbox, message(missing, "a"), message(missing, "a"), delayed, next, message(a.queue, "a"), message(a.queue, ""))
+		a.Background(outbox.Relay)
 
-	w.requireDelivered(ids[4:]...)
-	w.until("two rows are parked and two wait", func() bool {
-		waiting, parked, err := outbox.Backlog(ctx)
-		require.NoError(w, err)
-		return waiting == 2 && parked == 2
+		a.requireDelivered(ids[4:]...)
+		a.Until("two rows are parked and two wait", func() bool {
+			waiting, parked, err := outbox.Backlog(ctx)
+			require.NoError(t, err)
+			return waiting == 2 && parked == 2
+		})
+		parked, err := outbox.Parked(ctx, 10)
+		require.NoError(t, err)
+		require.Equal(t, []string{ids[0], ids[2]}, slice.Map(parked, func(p rmq.Parked) string { return p.ID }))
+		require.Regexp(t, "^NOT_FOUND: .*"+missing, parked[0].Reason)
+		require.Regexp(t, "^INVALID: delay", parked[1].Reason)
+		require.WithinDuration(t, time.Now(), parked[0].At, harness.Patience)
+
+		a.Declare(rmq.Queue{Target: harness.PullTarget, Name: missing, Ordered: true})
+		a.requireDelivered(a.mustPay(outbox, 1)) // the relay has made another pass
+		require.Empty(t, a.State(ids[1])+a.State(ids[3]), "a row overtook a parked one with its key")
+		require.ErrorIs(t, outbox.Discard(ctx, ids[1]), rmq.ErrNotFound, "only a parked row may be discarded")
+
+		require.NoError(t, outbox.Unpark(ctx, ids[0]))
+		require.NoError(t, outbox.Discard(ctx, ids[2]))
+		a.awaitEmptyOutbox()
+		require.Equal(t, ids[0], a.PullExactly(missing, 1)[0].ID)
+		require.Equal(t, ids[3], a.PullExactly(next.Queue, 1)[0].ID)
+		a.Await(rmq.Ready, ids[1])
 	})
-	parked, err := outbox.Parked(ctx, 10)
-	require.NoError(w, err)
-	require.Equal(w, []string{ids[0], ids[2]}, each(parked, func(p rmq.Parked) string { return p.ID }))
-	require.Regexp(w, "^NOT_FOUND: .*"+missing, parked[0].Reason)
-	require.Regexp(w, "^INVALID: delay", parked[1].Reason)
-	require.WithinDuration(w, time.Now(), parked[0].At, harness.Patience)
-
-	w.declare(rmq.Queue{Name: missing, Ordered: true})
-	w.requireDelivered(w.mustPay(outbox, 1)) // the relay has made another pass
-	require.Empty(w, w.state(ids[1])+w.state(ids[3]), "a row overtook a parked one with its key")
-	require.ErrorIs(w, outbox.Discard(ctx, ids[1]), rmq.ErrNotFound, "only a parked row may be discarded")
-
-	require.NoError(w, outbox.Unpark(ctx, ids[0]))
-	require.NoError(w, outbox.Discard(ctx, ids[2]))
-	w.awaitEmptyOutbox()
-	require.Equal(w, ids[0], w.pull(missing, 1)[0].ID)
-	require.Equal(w, ids[3], w.pull(next.Queue, 1)[0].ID)
-	w.await(rmq.Ready, ids[1])
 }
 
-func refusedTokenEndsTheRelayAndParksNothing(w *world) {
-	outbox := w.outbox(w.clientWith(func(cfg *rmq.Config) { cfg.Token = "not a token of this service" }))
-	w.mustPay(outbox, 1)
-	require.ErrorIs(w, outbox.Relay(w.Context()), rmq.ErrUnauthenticated)
-	require.ErrorIs(w, w.outbox(w.clientThatMay(spec.Consume)).Relay(w.Context()), rmq.ErrForbidden)
-	require.Equal(w, 1, w.count("rmq_outbox WHERE parked_at IS NULL"))
+func TestOutboxRefusedTokenEndsTheRelayAndParksNothing(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		outbox := a.outbox(a.ClientWith(func(cfg *rmq.Config) { cfg.Token = "not a token of this service" }))
+		a.mustPay(outbox, 1)
+		require.ErrorIs(t, outbox.Relay(t.Context()), rmq.ErrUnauthenticated)
+		require.ErrorIs(t, a.outbox(a.clientThatMay(spec.Consume)).Relay(t.Context()), rmq.ErrForbidden)
+		require.Equal(t, 1, a.count("rmq_outbox WHERE parked_at IS NULL"))
 
-	// A refusal for one destination is the row's own.
-	allowed := w.declare(rmq.Queue{})
-	id := w.add(outbox, rmq.Message{Queue: allowed, Body: []byte("x")})[0]
-	w.background(w.outbox(w.clientThatMay(spec.Produce, allowed)).Relay)
-	w.await(rmq.Ready, id)
-	w.until("the other row is parked", func() bool { return w.count("rmq_outbox WHERE reason LIKE 'FORBIDDEN%'") == 1 })
+		// A refusal for one destination is the row's own.
+		allowed := a.Declare(rmq.Queue{Target: harness.PullTarget})
+		id := a.add(outbox, rmq.Message{Queue: allowed, Body: []byte("x")})[0]
+		a.Background(a.outbox(a.clientThatMay(spec.Produce, allowed)).Relay)
+		a.Await(rmq.Ready, id)
+		a.Until("the other row is parked", func() bool { return a.count("rmq_outbox WHERE reason LIKE 'FORBIDDEN%'") == 1 })
+	})
 }
 
 // clientThatMay returns a client whose token holds one permission.
-func (w *world) clientThatMay(permission spec.Permission, patterns ...string) *rmq.Client {
-	w.Helper()
-	name, admin := rmq.NewID(), w.system.AdminStub(w.T)
-	role := &adminpb.Role{Name: name, Permissions: []string{string(permission)}, Patterns: patterns}
-	_, err := admin.DeclareRole(w.Context(), &adminpb.RoleRequest{Token: w.system.Token, Role: role})
-	require.NoError(w, err)
-	token, err := admin.CreateToken(w.Context(), &adminpb.ApiTokenRequest{Token: w.system.Token, Name: name, Roles: []string{name}})
-	require.NoError(w, err)
-	return w.clientWith(func(cfg *rmq.Config) { cfg.Token = token.Secret })
+func (a *app) clientThatMay(permission spec.Permission, patterns ...string) *rmq.Client {
+	a.Helper()
+	token := a.NewToken(rmq.NewID(), a.NewRole(patterns, permission))
+	return a.ClientWith(func(cfg *rmq.Config) { cfg.Token = token })
 }
 
 // It runs alone: under the race detector, bodies of this size starve the tests beside them.
 func TestOutboxRowsThatOverfillARequestAllArrive(t *testing.T) {
-	w := newWorld(t, harness.Start(t, harness.Config{}), daltest.Postgres)
-	outbox := w.outbox(w.clientWith(func(cfg *rmq.Config) { cfg.Timeout = harness.Patience }))
+	a := newApp(harness.Own(t, harness.Config{}), daltest.Postgres)
+	outbox := a.outbox(a.Client)
 	var ids []string
 	for i := range spec.MaxRequestBytes / spec.MaxBody {
-		ids = append(ids, w.add(outbox, rmq.Message{Queue: w.queue, Body: bytes.Repeat([]byte{byte(i)}, spec.MaxBody)})...)
+		ids = append(ids, a.add(outbox, rmq.Message{Queue: a.queue, Body: bytes.Repeat([]byte{byte(i)}, spec.MaxBody)})...)
 	}
-	w.background(outbox.Relay)
-	w.awaitEmptyOutbox()
-	w.await(rmq.Ready, ids...)
+	a.Background(outbox.Relay)
+	a.awaitEmptyOutbox()
+	a.Await(rmq.Ready, ids...)
 }
 
 // warnings is a log that signals each warning.
@@ -269,43 +262,45 @@ func (c warnings) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (w *world) warningClient() (*rmq.Client, warnings) {
+func (a *app) warningClient() (*rmq.Client, warnings) {
 	lines := make(warnings, 1)
-	return w.clientWith(func(cfg *rmq.Config) { cfg.Logger = slog.New(slog.NewTextHandler(lines, nil)) }), lines
+	return a.ClientWith(func(cfg *rmq.Config) { cfg.Logger = slog.New(slog.NewTextHandler(lines, nil)) }), lines
 }
 
-func relayWaitsOutItsDatabase(w *world) {
-	id := w.mustPay(w.outbox(nil), 1)
-	db, faults := w.faultyDB()
-	client, warned := w.warningClient()
-	outbox, err := rmq.NewOutbox(w.Context(), client, rmq.OutboxConfig{DB: db, Dialect: w.dialect})
-	require.NoError(w, err)
-	faults.down.Store(true)
-	w.background(outbox.Relay)
-	require.Contains(w, receive(w, warned), "the database is down")
-	faults.down.Store(false)
-	w.requireDelivered(id)
+func TestOutboxRelayWaitsOutItsDatabase(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		id := a.mustPay(a.outbox(nil), 1)
+		db, faults := a.faultyDB()
+		client, warned := a.warningClient()
+		outbox, err := rmq.NewOutbox(t.Context(), client, rmq.OutboxConfig{DB: db, Dialect: a.dialect})
+		require.NoError(t, err)
+		faults.down.Store(true)
+		a.Background(outbox.Relay)
+		require.Contains(t, harness.Receive(a, warned), "the database is down")
+		faults.down.Store(false)
+		a.requireDelivered(id)
+	})
 }
 
 func TestOutboxWorksThroughAServiceOutage(t *testing.T) {
 	t.Parallel()
-	system := harness.Start(t, harness.Config{})
-	worlds := each(daltest.Kinds(), func(kind daltest.Kind) *world { return newWorld(t, system, kind) })
-	system.Services[0].Kill()
-	ids := map[*world][]string{}
-	for _, w := range worlds {
-		client, warned := w.warningClient()
-		outbox := w.outbox(client)
-		w.background(outbox.Relay)
+	f := harness.Own(t, harness.Config{})
+	apps := slice.Map(daltest.Kinds(), func(kind daltest.Kind) *app { return newApp(f, kind) })
+	f.Services[0].Kill()
+	ids := map[*app][]string{}
+	for _, a := range apps {
+		client, warned := a.warningClient()
+		outbox := a.outbox(client)
+		a.Background(outbox.Relay)
 		for payment := range 20 {
-			ids[w] = append(ids[w], w.mustPay(outbox, payment))
+			ids[a] = append(ids[a], a.mustPay(outbox, payment))
 		}
-		require.Contains(t, receive(w, warned), "UNAVAILABLE")
-		require.Equal(t, 20, w.count("rmq_outbox WHERE parked_at IS NULL"))
+		require.Contains(t, harness.Receive(a, warned), "UNAVAILABLE")
+		require.Equal(t, 20, a.count("rmq_outbox WHERE parked_at IS NULL"))
 	}
-	system.Services[0].Start()
-	for _, w := range worlds {
-		w.awaitEmptyOutbox()
-		w.requireDelivered(ids[w]...)
+	f.Services[0].Start()
+	for _, a := range apps {
+		a.awaitEmptyOutbox()
+		a.requireDelivered(ids[a]...)
 	}
 }

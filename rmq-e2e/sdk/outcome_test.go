@@ -15,65 +15,69 @@ import (
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
-func lostCommitWithNoMarkerLeftIsUnknown(w *world) {
-	w.migrate(w.dialect.DDL())
-	db, faults := w.faultyDB()
-	p := w.barrier(w.client, rmq.BarrierConfig{DB: db})
-	var undone string
-	err := p.Transact(w.Context(), func(tx *rmq.Tx) error {
-		must(tx.Tx.ExecContext(w.Context(), "INSERT INTO payments VALUES (1, 1)"))
-		must(tx.Tx.ExecContext(w.Context(), "SAVEPOINT sending"))
-		undone = must(pay(w.Context(), tx, w.queue, 2))
-		faults.loseReply(driver.Tx.Commit)
-		return failure(tx.Tx.ExecContext(w.Context(), "ROLLBACK TO SAVEPOINT sending"))
+func TestBarrierLostCommitWithNoMarkerLeftIsUnknown(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		a.migrate(a.dialect.DDL())
+		db, faults := a.faultyDB()
+		p := a.barrier(a.Client, rmq.BarrierConfig{DB: db})
+		var undone string
+		err := p.Transact(t.Context(), func(tx *rmq.Tx) error {
+			must(tx.Tx.ExecContext(t.Context(), "INSERT INTO payments VALUES (1, 1)"))
+			must(tx.Tx.ExecContext(t.Context(), "SAVEPOINT sending"))
+			undone = must(pay(t.Context(), tx, a.queue, 2))
+			faults.loseReply(driver.Tx.Commit)
+			return failure(tx.Tx.ExecContext(t.Context(), "ROLLBACK TO SAVEPOINT sending"))
+		})
+		require.Equal(t, 1, a.count("payments"))
+		require.ErrorIs(t, err, rmq.ErrCommitUnknown)
+		a.Await(rmq.Cancelled, undone)
 	})
-	require.Equal(w, 1, w.count("payments"))
-	require.ErrorIs(w, err, rmq.ErrCommitUnknown)
-	w.await(rmq.Cancelled, undone)
 }
 
 // All the transactions have sent before any of them commits.
-func serializableSendsDoNotConflict(w *world) {
-	p, count, sends := w.barrier(w.client, rmq.BarrierConfig{}), 4, 5
-	if w.dialect == rmq.SQLite { // it has one writer, but a limit on the size of a query
-		count, sends = 1, 501
-	}
-	var sent, done sync.WaitGroup
-	sent.Add(count)
-	for i := range count {
-		done.Go(func() {
-			assert.NoError(w, p.TransactWith(w.Context(), &sql.TxOptions{Isolation: sql.LevelSerializable}, func(tx *rmq.Tx) error {
-				for j := range sends {
-					assert.NoError(w, failure(pay(w.Context(), tx, w.queue, i*sends+j)))
-				}
-				sent.Done()
-				sent.Wait()
-				return nil
-			}))
-		})
-	}
-	done.Wait()
-	w.pull(w.queue, count*sends)
+func TestBarrierSerializableSendsDoNotConflict(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, a *app) {
+		p, count, sends := a.barrier(a.Client, rmq.BarrierConfig{}), 4, 5
+		if a.dialect == rmq.SQLite { // it has one writer, but a limit on the size of a query
+			count, sends = 1, 501
+		}
+		var sent, done sync.WaitGroup
+		sent.Add(count)
+		for i := range count {
+			done.Go(func() {
+				assert.NoError(t, p.TransactWith(t.Context(), &sql.TxOptions{Isolation: sql.LevelSerializable}, func(tx *rmq.Tx) error {
+					for j := range sends {
+						assert.NoError(t, failure(pay(t.Context(), tx, a.queue, i*sends+j)))
+					}
+					sent.Done()
+					sent.Wait()
+					return nil
+				}))
+			})
+		}
+		done.Wait()
+		a.PullExactly(a.queue, count*sends)
+	})
 }
 
 // loseDeadlock makes tx the victim of a deadlock, in a step that must lock row 2 of the table locks.
-func (w *world) loseDeadlock(tx *rmq.Tx, step func() error) {
-	rival := must(w.db.BeginTx(w.Context(), nil))
-	defer func() { require.NoError(w, rival.Rollback()) }()
+func (a *app) loseDeadlock(tx *rmq.Tx, step func() error) {
+	rival := must(a.db.BeginTx(a.Context(), nil))
+	defer func() { require.NoError(a, rival.Rollback()) }()
 	for range 50 { // the lighter transaction is the victim
-		must(rival.ExecContext(w.Context(), "INSERT INTO credits VALUES (0, 0)"))
+		must(rival.ExecContext(a.Context(), "INSERT INTO credits VALUES (0, 0)"))
 	}
-	must(rival.ExecContext(w.Context(), "UPDATE locks SET n = n + 1 WHERE id = 2"))
-	must(tx.ExecContext(w.Context(), "UPDATE locks SET n = n + 1 WHERE id = 1"))
+	must(rival.ExecContext(a.Context(), "UPDATE locks SET n = n + 1 WHERE id = 2"))
+	must(tx.ExecContext(a.Context(), "UPDATE locks SET n = n + 1 WHERE id = 1"))
 	crossed := make(chan error)
-	go func() { crossed <- failure(rival.ExecContext(w.Context(), "UPDATE locks SET n = n + 1 WHERE id = 1")) }()
-	assert.ErrorContains(w, step(), "Deadlock")
-	require.NoError(w, receive(w, crossed))
+	go func() { crossed <- failure(rival.ExecContext(a.Context(), "UPDATE locks SET n = n + 1 WHERE id = 1")) }()
+	assert.ErrorContains(a, step(), "Deadlock")
+	require.NoError(a, harness.Receive(a, crossed))
 }
 
 func TestIgnoredDeadlockIsNoCommit(t *testing.T) {
 	t.Parallel()
-	system, ctx := harness.Start(t, harness.Config{Database: daltest.SQLite}), t.Context()
+	ctx := t.Context()
 	const update = "UPDATE locks SET n = n + 1 WHERE id = 2"
 	for name, c := range map[string]struct {
 		step   func(*rmq.Tx) error
@@ -94,11 +98,12 @@ func TestIgnoredDeadlockIsNoCommit(t *testing.T) {
 		"Unseen": {step: func(tx *rmq.Tx) error { return failure(tx.Tx.ExecContext(ctx, update)) }, unseen: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, system, daltest.MySQL)
-			w.exec("CREATE TABLE locks (id INT PRIMARY KEY, n INT)")
-			w.exec("INSERT INTO locks VALUES (1, 0), (2, 0)")
-			mariaDB := strings.Contains(w.column("SELECT VERSION()")[0], "MariaDB")
-			barrier, outbox := w.barrier(w.client, rmq.BarrierConfig{}), w.outbox(w.client)
+			t.Parallel()
+			a := newApp(shared(t), daltest.MySQL)
+			a.exec("CREATE TABLE locks (id INT PRIMARY KEY, n INT)")
+			a.exec("INSERT INTO locks VALUES (1, 0), (2, 0)")
+			mariaDB := strings.Contains(a.column("SELECT VERSION()")[0], "MariaDB")
+			barrier, outbox := a.barrier(a.Client, rmq.BarrierConfig{}), a.outbox(a.Client)
 			for _, run := range []struct {
 				through transactor
 				goesOn  bool
@@ -107,25 +112,25 @@ func TestIgnoredDeadlockIsNoCommit(t *testing.T) {
 				if c.unseen && ((run.goesOn && !mariaDB) || (run.through == outbox && !run.goesOn)) {
 					continue
 				}
-				_, err := w.pay(run.through, 1, func(tx *rmq.Tx) error {
-					w.loseDeadlock(tx, func() error { return c.step(tx) })
+				_, err := a.pay(run.through, 1, func(tx *rmq.Tx) error {
+					a.loseDeadlock(tx, func() error { return c.step(tx) })
 					if run.goesOn {
-						_, _ = pay(ctx, tx, w.queue, 2)
+						_, _ = pay(ctx, tx, a.queue, 2)
 					}
 					return nil
 				})
 				if c.unseen {
 					assert.ErrorIs(t, err, rmq.ErrCommitUnknown)
-					w.exec("DELETE FROM payments WHERE id = 2")
+					a.exec("DELETE FROM payments WHERE id = 2")
 				} else {
 					assert.ErrorContains(t, err, "Deadlock")
 					assert.NotErrorIs(t, err, rmq.ErrCommitUnknown)
 				}
-				require.Zero(t, w.count("payments")+w.count("rmq_outbox")+w.count("rmq_barrier WHERE committed = 1"))
+				require.Zero(t, a.count("payments")+a.count("rmq_outbox")+a.count("rmq_barrier WHERE committed = 1"))
 			}
 			// An error that leaves the transaction open may be ignored.
-			w.requireDelivered(must(w.pay(barrier, 1, func(tx *rmq.Tx) error {
-				assert.ErrorContains(t, failure(pay(ctx, tx, w.queue, 1)), "Duplicate")
+			a.requireDelivered(must(a.pay(barrier, 1, func(tx *rmq.Tx) error {
+				assert.ErrorContains(t, failure(pay(ctx, tx, a.queue, 1)), "Duplicate")
 				return nil
 			})))
 		})
@@ -134,13 +139,14 @@ func TestIgnoredDeadlockIsNoCommit(t *testing.T) {
 
 func TestNothingIsSentAfterSQLiteHasRolledBack(t *testing.T) {
 	t.Parallel()
-	w := &world{T: t, dialect: rmq.SQLite, queue: "credits", db: daltest.Connect(t, daltest.URL(t, daltest.SQLite))}
-	w.exec("CREATE TABLE payments (id BIGINT PRIMARY KEY ON CONFLICT ROLLBACK, amount BIGINT)")
-	_, err := w.pay(w.outbox(nil), 1, func(tx *rmq.Tx) error {
-		_, _ = pay(t.Context(), tx, w.queue, 1)
-		_, _ = pay(t.Context(), tx, w.queue, 2)
+	a := emptyApp(shared(t), daltest.SQLite, daltest.URL(t, daltest.SQLite))
+	a.queue = "credits"
+	a.exec("CREATE TABLE payments (id BIGINT PRIMARY KEY ON CONFLICT ROLLBACK, amount BIGINT)")
+	_, err := a.pay(a.outbox(nil), 1, func(tx *rmq.Tx) error {
+		_, _ = pay(t.Context(), tx, a.queue, 1)
+		_, _ = pay(t.Context(), tx, a.queue, 2)
 		return nil
 	})
 	require.ErrorContains(t, err, "UNIQUE")
-	require.Zero(t, w.count("payments")+w.count("rmq_outbox"))
+	require.Zero(t, a.count("payments")+a.count("rmq_outbox"))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
@@ -49,34 +50,34 @@ func TestEverythingWorksWithTheLeastRights(t *testing.T) {
 	} {
 		t.Run(string(c.kind)+c.encoding, func(t *testing.T) {
 			t.Parallel()
-			system := harness.Start(t, harness.Config{DB: newUser(t, daltest.URL(t, c.kind), c.own)})
-			admin := newWorld(t, system, c.kind)
+			f := harness.Own(t, harness.Config{DB: newUser(t, daltest.URL(t, c.kind), c.own)})
+			admin := newApp(f, c.kind)
 			if c.kind == daltest.Postgres {
 				admin = admin.as(daltest.EncodedURL(t, c.encoding))
 				admin.exec("CREATE TABLE payments (id BIGINT, amount BIGINT); CREATE TABLE credits (LIKE payments)")
 				admin.exec("ALTER DATABASE " + must(url.Parse(admin.url)).Path[1:] + " SET synchronous_commit = off")
 			}
 			admin.migrate(admin.dialect.DDL())
-			grants := each(strings.Fields("payments credits rmq_barrier rmq_barrier_tag rmq_outbox rmq_outbox_lease rmq_inbox"), func(table string) string {
+			grants := slice.Map(strings.Fields("payments credits rmq_barrier rmq_barrier_tag rmq_outbox rmq_outbox_lease rmq_inbox"), func(table string) string {
 				return "GRANT SELECT, INSERT, UPDATE, DELETE ON " + table + " TO {user}"
 			})
-			w := admin.as(newUser(t, admin.url, grants...))
+			a := admin.as(newUser(t, admin.url, grants...))
 
-			barrier, outbox, inbox := w.barrier(w.client, rmq.BarrierConfig{}), w.outbox(w.client), w.inbox(rmq.InboxConfig{Consumer: "Köln"})
-			w.startRelay()
-			stop := w.consume(w.queue, inbox.Handler(credit))
-			id := w.mustPay(barrier, 1)
-			w.await(rmq.Done, id, w.mustPay(outbox, 2))
+			barrier, outbox, inbox := a.barrier(a.Client, rmq.BarrierConfig{}), a.outbox(a.Client), a.inbox(rmq.InboxConfig{Consumer: "Köln"})
+			a.startRelay()
+			stop := a.Consume(a.queue, inbox.Handler(credit)).Stop
+			id := a.mustPay(barrier, 1)
+			a.Await(rmq.Done, id, a.mustPay(outbox, 2))
 			stop()
 			require.NoError(t, inbox.Handler(credit)(t.Context(), copyOf(id)))
-			require.Equal(t, 2, w.count("credits"))
-			require.Equal(t, yes, barrier.answer(w.checkBack(barrier.name, id, secret, time.Now())).Body.String())
+			require.Equal(t, 2, a.count("credits"))
+			require.Equal(t, yes, barrier.answer(a.checkBack(barrier.name, id, secret, time.Now())).Body.String())
 
-			w.exec("INSERT INTO rmq_outbox (id, queue, body) VALUES ('refused', 'Köln', 'x')")
-			w.until("the row is parked", func() bool { return len(must(outbox.Parked(t.Context(), 1))) == 1 })
+			a.exec("INSERT INTO rmq_outbox (id, queue, body) VALUES ('refused', 'Köln', 'x')")
+			a.Until("the row is parked", func() bool { return len(must(outbox.Parked(t.Context(), 1))) == 1 })
 			require.NoError(t, outbox.Discard(t.Context(), "refused"))
-			w.age("rmq_barrier")
-			w.age("rmq_inbox")
+			a.age("rmq_barrier")
+			a.age("rmq_inbox")
 			require.Equal(t, 1, must(barrier.Purge(t.Context())))
 			require.Equal(t, 2, must(inbox.Purge(t.Context())))
 		})

@@ -12,61 +12,59 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 // RMQ_TEST_TRANSFERS=10000 gives the full run.
 func TestCreditsEqualCommittedPayments(t *testing.T) {
-	promises(t, map[string]func(*world){
-		"Barrier": func(w *world) { transfer(w, payByBarrier) },
-		"Outbox":  func(w *world) { transfer(w, payByOutbox) },
-	})
+	t.Parallel()
+	for _, by := range []role{payByBarrier, payByOutbox} {
+		t.Run(string(by), func(t *testing.T) { onEachDatabase(t, func(_ *testing.T, a *app) { transfer(a, by) }) })
+	}
 }
 
-func transfer(w *world, by role) {
+func transfer(a *app, by role) {
 	transfers, err := strconv.Atoi(cmp.Or(os.Getenv("RMQ_TEST_TRANSFERS"), "300"))
-	require.NoError(w, err)
+	require.NoError(a, err)
 	dieEvery := max(100, transfers/12)
-	queue := w.declare(rmq.Queue{
-		Name: servertest.SharedBroker(w.T).Name(), Target: rmq.Target{Kind: rmq.TargetRabbitMQ},
-		Resend: quickly(), AckTimeout: rmq.Duration(5 * time.Second),
+	queue := a.Declare(rmq.Queue{
+		Target: rmq.Target{Kind: rmq.TargetRabbitMQ}, Resend: quickly(), AckTimeout: rmq.Duration(5 * time.Second),
 	})
-	accounts := w.neighbour()
-	producer := w.worker(job{Role: by, Queue: queue, Transfers: transfers, DieEvery: dieEvery})
+	accounts := a.neighbour()
+	producer := a.worker(job{Role: by, Queue: queue, Transfers: transfers, DieEvery: dieEvery})
 	consumer := accounts.worker(job{Role: creditByInbox, Queue: queue, DieEvery: dieEvery})
 	producer.Launch()
 	consumer.Launch()
 
 	// A message that is still undecided could yet become a phantom, so the service must have finished them all.
-	tables := w.system.Tables(w.T)
+	tables := a.Tables(a.TB)
 	finished := func() bool {
-		return strings.Contains(producer.Log(), logFinished) && (by != payByOutbox || w.count("rmq_outbox") == 0) &&
+		return strings.Contains(producer.Log(), logFinished) && (by != payByOutbox || a.count("rmq_outbox") == 0) &&
 			tables.CountInState(queue, rmq.Prepared, rmq.InDoubt, rmq.Ready, rmq.Sent, rmq.Dead, rmq.Discarded) == 0
 	}
 	kills, credited := map[*harness.Process]int{}, 0
 	for deadline := time.Now().Add(harness.Patience); !finished(); time.Sleep(2 * moment) {
 		for _, p := range []*harness.Process{producer, consumer} {
 			if !p.Running() {
-				requireKilled(w, p)
+				requireKilled(a, p)
 				kills[p]++
 				p.Launch()
 			}
 		}
 		if time.Now().After(deadline) {
 			now := accounts.count("credits")
-			require.Greater(w, now, credited, "the transfers are stuck")
+			require.Greater(a, now, credited, "the transfers are stuck")
 			credited, deadline = now, time.Now().Add(harness.Patience)
 		}
 	}
 
-	paid := w.column("SELECT id * 1000 + amount FROM payments ORDER BY id")
-	require.Equal(w, paid, accounts.column("SELECT id * 1000 + amount FROM credits ORDER BY id"))
-	require.Len(w, paid, tables.CountInState(queue, rmq.Done))
+	paid := a.column("SELECT id * 1000 + amount FROM payments ORDER BY id")
+	require.Equal(a, paid, accounts.column("SELECT id * 1000 + amount FROM credits ORDER BY id"))
+	require.Len(a, paid, tables.CountInState(queue, rmq.Done))
 	rollbacks, repeats := strings.Count(producer.Log(), logRolledBack), strings.Count(consumer.Log(), logRepeat)
-	w.Logf("%d transfers: %d committed and credited, %d rollbacks, %d producer kills, %d consumer kills, %d repeated copies",
+	a.Logf("%d transfers: %d committed and credited, %d rollbacks, %d producer kills, %d consumer kills, %d repeated copies",
 		transfers, len(paid), rollbacks, kills[producer], kills[consumer], repeats)
-	require.Greater(w, len(paid), transfers*3/4)
+	require.Greater(a, len(paid), transfers*3/4)
 	for _, count := range []int{rollbacks, repeats, kills[producer], kills[consumer]} {
-		require.Positive(w, count, "the run met too few faults to show anything")
+		require.Positive(a, count, "the run met too few faults to show anything")
 	}
 }

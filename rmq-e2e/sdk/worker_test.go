@@ -54,23 +54,17 @@ type job struct {
 	Dialect                        rmq.Dialect
 }
 
-// worker prepares a process that works on the world's database.
-func (w *world) worker(j job) *harness.Process {
-	w.Helper()
-	j.Addrs, j.AMQP, j.Token, j.DB, j.Dialect = w.system.Addrs(), w.system.AMQP, w.system.Token, w.url, w.dialect
-	j.Producer, j.CheckAddr = "worker-"+rmq.NewID(), servertest.FreeAddr(w.T)
-	text, err := json.Marshal(j)
-	require.NoError(w, err)
-	self, err := os.Executable()
-	require.NoError(w, err)
-	p := harness.NewProcess(w.T, self)
-	p.Env = []string{jobVariable + "=" + string(text)}
-	return p
+// worker prepares a process that works on the app's database.
+func (a *app) worker(j job) *harness.Process {
+	a.Helper()
+	j.Addrs, j.AMQP, j.Token, j.DB, j.Dialect = a.Addrs(), a.AMQP, a.Token, a.url, a.dialect
+	j.Producer, j.CheckAddr = "worker-"+rmq.NewID(), servertest.FreeAddr(a.TB)
+	return harness.NewWorker(a.TB, jobVariable, j)
 }
 
-func requireKilled(w *world, p *harness.Process) {
-	w.Helper()
-	require.EqualError(w, p.Wait(), "signal: killed")
+func requireKilled(a *app, p *harness.Process) {
+	a.Helper()
+	require.EqualError(a, p.Wait(), "signal: killed")
 }
 
 // runWorker never returns.

@@ -40,6 +40,7 @@ type Private struct {
 // NewPrivate reserves a port for a server of the kind rabbitmq, postgres or mysql, without starting it.
 func NewPrivate(t testing.TB, kind string) *Private {
 	t.Helper()
+	Admit(t)
 	dir, err := os.MkdirTemp("", "rmq-"+kind) //nolint:usetesting // the script deletes it, and PostgreSQL's user must reach it
 	require.NoError(t, err)
 	p := &Private{t: t, name: kind, dir: dir}

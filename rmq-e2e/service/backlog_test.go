@@ -1,7 +1,8 @@
 package service_test
 
 import (
-	"time"
+	"fmt"
+	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/assert"
@@ -12,78 +13,93 @@ import (
 )
 
 // heldQueue returns a queue whose messages wait in the broker, unanswered for longer than they may be.
-func (w *world) heldQueue(settings rmq.Queue, count int) (queue string, ids []string) {
-	w.Helper()
-	queue = w.queue(settings)
-	ids = w.commitMany(count, rmq.Message{Queue: queue})
-	w.awaitHeld(1, ids...)
+func heldQueue(f *harness.Fixture, settings rmq.Queue, count int) (queue string, ids []string) {
+	f.Helper()
+	if queue = f.Declare(settings); settings.Target.Exchange == "" {
+		f.AwaitBrokerQueue(queue)
+	}
+	ids = f.CommitMany(count, rmq.Message{Queue: queue})
+	awaitHeld(f, 1, ids...)
 	return queue, ids
 }
 
 // awaitHeld waits until each message is held on the given attempt.
-func (w *world) awaitHeld(attempt int32, ids ...string) {
-	w.Helper()
+func awaitHeld(f *harness.Fixture, attempt int32, ids ...string) {
+	f.Helper()
 	for _, id := range ids {
-		for deadline := time.Now().Add(harness.Patience); w.awaitReason(id, "held: it is probably still waiting").Attempts != attempt; time.Sleep(glance) {
-			require.True(w, time.Now().Before(deadline), "not held on attempt %d: %v", attempt, w.message(id))
-		}
+		f.Until(fmt.Sprint("the message is held on attempt ", attempt), func() bool {
+			return f.AwaitReason(id, "held: it is probably still waiting").Attempts == attempt
+		})
 	}
 }
 
-func absentConsumersCauseNoCopyAndNoDeath(w *world) {
-	// With no resend at all, the first silence would be death.
-	ladder, ladderIDs := w.heldQueue(rmq.Queue{Resend: []rmq.Duration{moment, moment}, AckTimeout: 10 * moment}, 10)
-	single, singleIDs := w.heldQueue(rmq.Queue{Resend: []rmq.Duration{}, AckTimeout: 10 * moment}, 10)
-	behind := w.broker.Queue(nil)
-	target := rmq.Target{Exchange: w.broker.Exchange(map[string]string{"": behind}), Queue: behind}
-	exchange, exchangeIDs := w.heldQueue(rmq.Queue{Target: target, DoneOn: rmq.DoneOnConsumer, Resend: []rmq.Duration{}, AckTimeout: 10 * moment}, 10)
-	time.Sleep(3 * time.Second) // twice the whole ladder
+func TestAbsentConsumersCauseNoCopyAndNoDeath(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, f *harness.Fixture) {
+		// With no resend at all, the first acknowledgement timeout would be death.
+		schedule := rmq.Queue{Resend: []rmq.Duration{moment, moment}, AckTimeout: 10 * moment}
+		retried, retriedIDs := heldQueue(f, schedule, 10)
+		single, singleIDs := heldQueue(f, rmq.Queue{Resend: []rmq.Duration{}, AckTimeout: 10 * moment}, 10)
+		behind := f.Broker.Queue(nil)
+		target := rmq.Target{Exchange: f.Broker.Exchange(map[string]string{"": behind}), Queue: behind}
+		exchange, exchangeIDs := heldQueue(f, rmq.Queue{Target: target, DoneOn: rmq.DoneOnConsumer, Resend: []rmq.Duration{}, AckTimeout: 10 * moment}, 10)
 
-	w.requireState(rmq.Sent, exchangeIDs...)
-	w.consume(exchange, nil)
-	w.await(rmq.Done, exchangeIDs...)
+		// Meanwhile the sweeps take a later message that is not held through the whole retry schedule.
+		schedule.Target = harness.PullTarget
+		unheld := f.Declare(schedule)
+		marker := f.Commit(rmq.Message{Queue: unheld})
+		f.Pull(unheld, 3)
+		f.Await(rmq.Dead, marker)
 
-	for queue, ids := range map[string][]string{ladder: ladderIDs, single: singleIDs} {
-		w.requireState(rmq.Sent, ids...)
-		for _, id := range ids {
-			assert.EqualValues(w, 1, w.message(id).Summary.Attempts)
+		f.RequireState(rmq.Sent, exchangeIDs...)
+		f.Consume(exchange, nil)
+		f.Await(rmq.Done, exchangeIDs...)
+
+		for queue, ids := range map[string][]string{retried: retriedIDs, single: singleIDs} {
+			f.RequireState(rmq.Sent, ids...)
+			for _, id := range ids {
+				assert.EqualValues(t, 1, f.Message(id).Summary.Attempts)
+			}
+			assert.ElementsMatch(t, ids, takeIDs(f, queue))
+			f.Ack(ids...)
 		}
-		assert.ElementsMatch(w, ids, w.takeIDs(queue))
-		w.ack(ids...)
-	}
-}
-
-func purgedOrDeletedQueueIsRefilled(w *world) {
-	queue, ids := w.heldQueue(rmq.Queue{Resend: []rmq.Duration{moment, moment}, AckTimeout: 4 * moment}, 10)
-	w.broker.Do(func(channel *amqp.Channel) error {
-		_, err := channel.QueuePurge(queue, false)
-		return err
 	})
-	w.awaitHeld(2, ids...)
-	w.broker.Delete(queue)
-	w.awaitHeld(3, ids...)
-	assert.ElementsMatch(w, ids, w.takeIDs(queue))
 }
 
-func overtakenMessageIsResentDespiteABacklog(w *world) {
-	queue := w.queue(rmq.Queue{Resend: []rmq.Duration{moment}, AckTimeout: 4 * moment})
-	var ids []string
-	for range 3 {
-		ids = append(ids, w.commit(rmq.Message{Queue: queue}))
-		w.await(rmq.Sent, ids...)
-	}
-	lost, answered, waiting := ids[0], ids[1], ids[2]
-	w.broker.Do(func(channel *amqp.Channel) error {
-		for _, id := range []string{lost, answered} {
-			got, _, err := channel.Get(queue, true)
-			require.NoError(w, err)
-			require.Equal(w, id, got.MessageId)
-		}
-		return nil
+func TestPurgedOrDeletedQueueIsRefilled(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, f *harness.Fixture) {
+		queue, ids := heldQueue(f, rmq.Queue{Resend: []rmq.Duration{moment, moment}, AckTimeout: 4 * moment}, 10)
+		f.Broker.Do(func(channel *amqp.Channel) error {
+			_, err := channel.QueuePurge(queue, false)
+			return err
+		})
+		awaitHeld(f, 2, ids...)
+		f.Broker.Delete(queue)
+		awaitHeld(f, 3, ids...)
+		assert.ElementsMatch(t, ids, takeIDs(f, queue))
 	})
-	w.ack(answered)
+}
 
-	w.awaitHeld(2, lost)
-	w.awaitHeld(1, waiting)
-	assert.Equal(w, []string{waiting, lost}, w.takeIDs(queue))
+func TestOvertakenMessageIsResentDespiteABacklog(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, f *harness.Fixture) {
+		queue := f.Declare(rmq.Queue{Resend: []rmq.Duration{moment}, AckTimeout: 4 * moment})
+		var ids []string
+		for range 3 {
+			ids = append(ids, f.Commit(rmq.Message{Queue: queue}))
+			f.Await(rmq.Sent, ids...)
+		}
+		lost, answered, waiting := ids[0], ids[1], ids[2]
+		f.Broker.Do(func(channel *amqp.Channel) error {
+			for _, id := range []string{lost, answered} {
+				got, _, err := channel.Get(queue, true)
+				require.NoError(t, err)
+				require.Equal(t, id, got.MessageId)
+			}
+			return nil
+		})
+		f.Ack(answered)
+
+		awaitHeld(f, 2, lost)
+		awaitHeld(f, 1, waiting)
+		assert.Equal(t, []string{waiting, lost}, takeIDs(f, queue))
+	})
 }

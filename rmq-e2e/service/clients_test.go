@@ -22,8 +22,8 @@ import (
 // The system has no broker, so its queues are pulled.
 func TestClientsGeneratedFromTheIDLCompleteTheFlow(t *testing.T) {
 	t.Parallel()
-	w := startWorld(t, harness.Config{Database: daltest.SQLite})
-	addr, token := w.system.Addrs()[0], w.system.Token
+	f := harness.Own(t, harness.Config{Database: daltest.SQLite})
+	addr, token := f.Addrs()[0], f.Token
 
 	t.Run("Apache Thrift in Python", func(t *testing.T) {
 		generated := t.TempDir()
@@ -38,7 +38,7 @@ func TestClientsGeneratedFromTheIDLCompleteTheFlow(t *testing.T) {
 		python.Env = []string{"PYTHONPATH=" + generated, "RMQ_TOKEN=" + token}
 		out, err = python.CombinedOutput()
 		require.NoError(t, err, "%s", out)
-		assert.Equal(t, map[string]rmq.State{"py-1": rmq.Done, "py-2": rmq.Cancelled}, w.states("py-1", "py-2"))
+		assert.Equal(t, map[string]rmq.State{"py-1": rmq.Done, "py-2": rmq.Cancelled}, f.States("py-1", "py-2"))
 	})
 
 	for name, options := range map[string][]client.Option{
@@ -48,7 +48,7 @@ func TestClientsGeneratedFromTheIDLCompleteTheFlow(t *testing.T) {
 		"TTHeader framed": {client.WithTransportProtocol(transport.TTHeaderFramed)},
 	} {
 		t.Run("stock Kitex, "+name, func(t *testing.T) {
-			ctx, queue := t.Context(), w.queue(rmq.Queue{})
+			ctx, queue := t.Context(), f.Declare(rmq.Queue{})
 			stub, err := rmqservice.NewClient("rmq", append(options,
 				client.WithHostPorts(addr), client.WithConnectTimeout(harness.Patience), client.WithRPCTimeout(harness.Patience))...)
 			require.NoError(t, err)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,24 +24,24 @@ import (
 // The stubs validate nothing, so every answer here is the service's.
 func TestBadInputGetsItsCodeWithTheFieldAndTheLimit(t *testing.T) {
 	t.Parallel()
-	w := startWorld(t, harness.Config{Services: 1})
-	ctx, stub, token, queue := t.Context(), w.system.Stub(t), w.system.Token, w.queue(rmq.Queue{})
+	f := harness.Own(t, harness.Config{Services: 1})
+	token, queue := f.Token, f.Declare(rmq.Queue{})
 	type request = rmqpb.SendRequest
 	send := func(change func(*request)) error {
 		r := &request{Token: token, ConsumerQueue: queue, MessageBody: []byte("body")}
 		change(r)
-		return errorOf(stub.SaveAndSendMessage(ctx, r))
+		return errorOf(harness.Call(t, f.RMQ.SaveAndSendMessage, r))
 	}
 	declare := func(q *rmqpb.Queue) error {
-		return errorOf(stub.DeclareQueue(ctx, &rmqpb.DeclareQueueRequest{Token: token, Queue: q}))
+		return errorOf(harness.Call(t, f.RMQ.DeclareQueue, &rmqpb.DeclareQueueRequest{Token: token, Queue: q}))
 	}
 	batch := func(count, size int) error {
 		item := &rmqpb.BatchItem{SaveAndSendMessage: &request{ConsumerQueue: queue, MessageBody: make([]byte, size)}}
-		return errorOf(stub.Batch(ctx, &rmqpb.BatchRequest{Token: token, Items: slices.Repeat([]*rmqpb.BatchItem{item}, count)}))
+		return errorOf(harness.Call(t, f.RMQ.Batch, &rmqpb.BatchRequest{Token: token, Items: slices.Repeat([]*rmqpb.BatchItem{item}, count)}))
 	}
 	bind := func(count int, queue string) error {
 		topic := &rmqpb.Topic{Name: "t", Type: "fanout", Bindings: slices.Repeat([]*rmqpb.Binding{{Queue: queue}}, count)}
-		return errorOf(stub.DeclareTopic(ctx, &rmqpb.DeclareTopicRequest{Token: token, Topic: topic}))
+		return errorOf(harness.Call(t, f.RMQ.DeclareTopic, &rmqpb.DeclareTopicRequest{Token: token, Topic: topic}))
 	}
 	manyHeaders := map[string]string{}
 	for i := range 65 {
@@ -54,7 +55,7 @@ func TestBadInputGetsItsCodeWithTheFieldAndTheLimit(t *testing.T) {
 		field, says string
 	}{
 		{send(func(r *request) { r.Token = "" }), spec.Unauthenticated, "", "token"},
-		{send(func(r *request) { r.Token = w.system.SchedulerToken }), spec.Forbidden, "", "produce"},
+		{send(func(r *request) { r.Token = f.SchedulerToken }), spec.Forbidden, "", "produce"},
 		{send(func(r *request) { r.ConsumerQueue = "undeclared" }), spec.NotFound, "", "declare"},
 		{send(func(r *request) { r.ConsumerQueue = "" }), spec.Invalid, "queue", "required"},
 		{send(func(r *request) { r.ConsumerQueue = x(121) }), spec.TooLarge, "queue", "120"},
@@ -73,11 +74,11 @@ func TestBadInputGetsItsCodeWithTheFieldAndTheLimit(t *testing.T) {
 		{send(func(r *request) { r.DeliverAt = 1<<63 - 1 }), spec.Invalid, "deliver_at", "one year"},
 		{batch(1001, 1), spec.TooLarge, "items", "1000"},
 		{batch(5, spec.MaxBody), spec.TooLarge, "", "16777216"},
-		{errorOf(stub.ConfirmAndSendMessage(ctx, &rmqpb.MessageRequest{Token: token, MessageId: "unknown"})), spec.NotFound, "", "unknown"},
-		{errorOf(stub.ReceiveMessages(ctx, &rmqpb.ReceiveRequest{Token: token, ConsumerQueue: queue, Limit: 1001})), spec.Invalid, "limit", "1000"},
-		{errorOf(stub.FailMessage(ctx, &rmqpb.FailRequest{Token: token, MessageId: "a", Release: true})), spec.Invalid, "delivery", "release"},
-		{errorOf(stub.FailMessage(ctx, &rmqpb.FailRequest{Token: token, MessageId: "a", Delivery: 1, Release: true, Permanent: true})), spec.Invalid, "release", "permanent"},
-		{errorOf(stub.DirectSendMessage(ctx, &request{Token: token, ConsumerQueue: queue, MessageBody: []byte("body")})), spec.Invalid, "queue", "broker"},
+		{errorOf(harness.Call(t, f.RMQ.ConfirmAndSendMessage, &rmqpb.MessageRequest{Token: token, MessageId: "unknown"})), spec.NotFound, "", "unknown"},
+		{errorOf(harness.Call(t, f.RMQ.ReceiveMessages, &rmqpb.ReceiveRequest{Token: token, ConsumerQueue: queue, Limit: 1001})), spec.Invalid, "limit", "1000"},
+		{errorOf(harness.Call(t, f.RMQ.FailMessage, &rmqpb.FailRequest{Token: token, MessageId: "a", Release: true})), spec.Invalid, "delivery", "release"},
+		{errorOf(harness.Call(t, f.RMQ.FailMessage, &rmqpb.FailRequest{Token: token, MessageId: "a", Delivery: 1, Release: true, Permanent: true})), spec.Invalid, "release", "permanent"},
+		{errorOf(harness.Call(t, f.RMQ.DirectSendMessage, &request{Token: token, ConsumerQueue: queue, MessageBody: []byte("body")})), spec.Invalid, "queue", "broker"},
 		{declare(&rmqpb.Queue{Name: "q", Target: &rmqpb.Target{Kind: "rabbitmq"}}), spec.Invalid, "target.kind", "--amqp"},
 		{declare(&rmqpb.Queue{Name: "q", Check: &rmqpb.Check{Url: new("ftp://127.0.0.1")}}), spec.Invalid, "check.url", "http://"},
 		{declare(&rmqpb.Queue{Name: "q", Rate: new(-1.0)}), spec.Invalid, "rate", "between"},
@@ -94,11 +95,11 @@ func TestBadInputGetsItsCodeWithTheFieldAndTheLimit(t *testing.T) {
 			}
 		}
 	}
-	w.requireNothingToPull(queue)
+	f.RequireNothingToPull(queue)
 
 	// The limits themselves are allowed.
 	require.NoError(t, send(func(r *request) { r.MessageId, r.Key, r.MessageBody = x(128), x(128), make([]byte, spec.MaxBody) }))
-	assert.Len(t, w.pull(queue, 1)[0].Body, spec.MaxBody)
+	assert.Len(t, f.Pull(queue, 1)[0].Body, spec.MaxBody)
 }
 
 func errorOf[Reply any](_ Reply, err error) error { return err }
@@ -107,45 +108,48 @@ func TestErrorsAndLogsHoldNoSQLSecretOrBody(t *testing.T) {
 	t.Parallel()
 	const body, urlSecret = "card-4111111111111111", "key-in-url"
 	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
-		amqpURL := servertest.SharedBroker(t).URL
-		w := startWorld(t, harness.Config{Database: kind, AMQP: []string{amqpURL}, Env: append(quickTicks(), "RMQ_LOG_LEVEL=debug")})
+		f := harness.Own(t, harness.Config{Database: kind, Broker: harness.UsualBroker, Env: append(quickTicks(), "RMQ_LOG_LEVEL=debug")})
 		var shown []string
 
 		// Nothing listens at the endpoint.
 		down := rmq.Endpoint{URL: "http://" + servertest.FreeAddr(t) + "/?key=" + urlSecret, Secret: signingSecret}
-		queue := w.queue(rmq.Queue{
-			Check: rmq.Check{Endpoint: down, After: moment, MaxAttempts: 1}, Target: rmq.Target{Endpoint: down}, Resend: []rmq.Duration{},
+		queue := f.Declare(rmq.Queue{
+			Check:  rmq.Check{Endpoint: down, After: moment, MaxAttempts: 1, Timeout: rmq.Duration(time.Minute)},
+			Target: rmq.Target{Endpoint: down}, Resend: []rmq.Duration{},
 		})
 		m := rmq.Message{Queue: queue, Body: []byte(body)}
-		for _, id := range []string{w.prepare(m), w.batch(w.client, rmq.SendOp(m))[0]} {
-			w.awaitReason(id, "connection refused")
-			for _, event := range w.message(id).Timeline {
+		for _, id := range []string{f.Prepare(m), f.Send(m)} {
+			f.AwaitReason(id, "connection refused")
+			for _, event := range f.Message(id).Timeline {
 				shown = append(shown, event.Detail)
 			}
 		}
 
-		w.system.Tables(t).RefuseBodies()
-		stub := w.system.Stub(t)
-		for _, token := range []string{w.system.Token, "wrong-" + urlSecret} {
-			_, err := stub.SaveAndSendMessage(t.Context(), &rmqpb.SendRequest{Token: token, ConsumerQueue: queue, MessageBody: m.Body})
+		f.Tables(t).RefuseBodies()
+		refuse := func(token string) {
+			_, err := f.RMQ.SaveAndSendMessage(t.Context(), &rmqpb.SendRequest{Token: token, ConsumerQueue: queue, MessageBody: m.Body})
 			require.Error(t, err)
 			shown = append(shown, err.Error())
 		}
-		w.system.Services[0].Stop()
-		require.Contains(t, w.system.Logs(), `"level":"ERROR"`)
+		f.Until("the database's refusal is logged", func() bool { // a busy service may turn a call away before that
+			refuse(f.Token)
+			return strings.Contains(f.Logs(), `"level":"ERROR"`)
+		})
+		refuse("wrong-" + urlSecret)
+		f.Services[0].Stop()
 
 		private := []string{
-			body, hex.EncodeToString(m.Body), urlSecret, signingSecret, w.system.Token, w.system.SchedulerToken,
+			body, hex.EncodeToString(m.Body), urlSecret, signingSecret, f.Token, f.SchedulerToken,
 			"INSERT ", "SELECT ", "UPDATE ",
 		}
-		for _, server := range []string{amqpURL, w.system.DB} {
+		for _, server := range []string{f.Broker.URL, f.DB} {
 			parsed, err := url.Parse(server)
 			require.NoError(t, err)
 			if password, ok := parsed.User.Password(); ok {
 				private = append(private, password)
 			}
 		}
-		everything := strings.Join(shown, "\n") + w.system.Logs()
+		everything := strings.Join(shown, "\n") + f.Logs()
 		for _, text := range private {
 			assert.NotContains(t, everything, text)
 		}

@@ -12,89 +12,88 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 // startLinked runs rmq serve behind a link to the broker. Consumers reach the broker directly.
-func startLinked(t *testing.T, prepare func(*servertest.Link)) (*world, *servertest.Link) {
+func startLinked(t *testing.T, prepare func(*servertest.Link)) (*harness.Fixture, *servertest.Link) {
 	t.Helper()
 	broker := servertest.SharedBroker(t)
 	link := servertest.NewLink(t, broker.URL)
 	prepare(link)
-	system := harness.Start(t, harness.Config{AMQP: []string{link.URL}, Env: quickTicks()})
+	system := harness.Start(t, harness.Config{AMQP: []string{link.URL}, Env: quickTicks(), Race: true})
 	system.AMQP = []string{broker.URL}
-	return newWorld(t, system), link
+	return system.Fixture(t), link
 }
 
 func TestServiceStartsAndAcceptsMessagesWhileTheBrokerIsDown(t *testing.T) {
 	t.Parallel()
-	w, link := startLinked(t, (*servertest.Link).Cut)
+	f, link := startLinked(t, (*servertest.Link).Cut)
 	// One attempt is all they have, so an outage that cost one would kill them.
-	queue := w.queue(rmq.Queue{Resend: []rmq.Duration{}})
-	ids := w.commitMany(100, rmq.Message{Queue: queue})
-	require.ErrorIs(t, w.client.SendDirect(t.Context(), withBody(rmq.Message{Queue: queue})), rmq.ErrUnavailable)
+	queue := f.Declare(rmq.Queue{Resend: []rmq.Duration{}})
+	ids := f.CommitMany(100, rmq.Message{Queue: queue})
+	require.ErrorIs(t, f.Client.SendDirect(t.Context(), harness.WithBody(rmq.Message{Queue: queue})), rmq.ErrUnavailable)
 
-	pulled := w.pullQueue(rmq.Queue{})
-	w.consume(pulled, nil)
-	w.await(rmq.Done, w.commit(rmq.Message{Queue: pulled}))
-	w.requireState(rmq.Ready, ids...)
+	pulled := f.Declare(rmq.Queue{Target: harness.PullTarget})
+	f.Consume(pulled, nil)
+	f.Await(rmq.Done, f.Commit(rmq.Message{Queue: pulled}))
+	f.RequireState(rmq.Ready, ids...)
 
 	link.Mend()
-	w.await(rmq.Sent, ids...)
+	f.Await(rmq.Sent, ids...)
 
 	// The broker now goes silent under messages that are on their way.
 	link.Silence(servertest.ToServer)
-	swallowed := w.commitMany(100, rmq.Message{Queue: queue})
-	w.awaitReason(swallowed[0], "broker")
+	swallowed := f.CommitMany(100, rmq.Message{Queue: queue})
+	f.AwaitReason(swallowed[0], "broker")
 	link.Mend()
-	received := w.consume(queue, nil)
-	w.await(rmq.Done, append(ids, swallowed...)...)
-	for _, got := range received.all() {
+	received := f.Consume(queue, nil)
+	f.Await(rmq.Done, append(ids, swallowed...)...)
+	for _, got := range received.All() {
 		assert.Equal(t, 1, got.Attempt)
 	}
 }
 
-func TestSilenceCostsNothingWhileTheBrokerCannotBeAsked(t *testing.T) {
+func TestAckTimeoutCostsNothingWhileTheBrokerCannotBeAsked(t *testing.T) {
 	t.Parallel()
-	w, link := startLinked(t, func(*servertest.Link) {})
-	queue, ids := w.heldQueue(rmq.Queue{Resend: []rmq.Duration{}, AckTimeout: 4 * moment}, 2)
+	f, link := startLinked(t, func(*servertest.Link) {})
+	queue, ids := heldQueue(f, rmq.Queue{Resend: []rmq.Duration{}, AckTimeout: 4 * moment}, 2)
 	link.Cut()
-	assert.EqualValues(t, rmq.Sent, w.awaitReason(ids[0], "held: the broker cannot say").State)
+	assert.EqualValues(t, rmq.Sent, f.AwaitReason(ids[0], "held: the broker cannot say").State)
 
-	service, settings := w.system.Services[0], w.system.Services[0].Env
+	service, settings := f.Services[0], f.Services[0].Env
 	service.Env = append(slices.Clone(settings), "RMQ_AMQP=")
 	service.Crash()
-	w.awaitReason(ids[0], "without --amqp")
+	f.AwaitReason(ids[0], "without --amqp")
 
 	service.Env = settings
 	service.Crash()
 	link.Mend()
-	w.awaitHeld(1, ids...)
-	assert.ElementsMatch(t, ids, w.takeIDs(queue))
+	awaitHeld(f, 1, ids...)
+	assert.ElementsMatch(t, ids, takeIDs(f, queue))
 }
 
 func TestAnswerThatBeatsTheBrokersConfirmIsNotOverwritten(t *testing.T) {
 	t.Parallel()
-	w, link := startLinked(t, func(*servertest.Link) {})
-	queue := w.queue(rmq.Queue{Resend: []rmq.Duration{never}})
+	f, link := startLinked(t, func(*servertest.Link) {})
+	queue := f.Declare(rmq.Queue{Resend: []rmq.Duration{never}})
 	m := rmq.Message{Queue: queue}
-	w.await(rmq.Sent, w.commitMany(10, m)...)
+	f.Await(rmq.Sent, f.CommitMany(10, m)...)
 	link.Delay(servertest.ToClient, 2*time.Second)
 
 	// On a busy machine the confirm may win after all, and the round is played again.
 	for won := false; !won; {
-		acknowledged, failed, unanswered := w.commit(m), w.commit(m), w.commit(m)
-		for !slices.Contains(w.takeIDs(queue), unanswered) {
-			time.Sleep(harness.Poll)
-		}
-		w.batch(w.client, rmq.AckOp(acknowledged), rmq.FailOp(&rmq.Delivery{ID: failed, Number: 1}, errors.New("out of stock")))
-		won = w.states(unanswered)[unanswered] == rmq.Ready
+		acknowledged, failed, unanswered := f.Commit(m), f.Commit(m), f.Commit(m)
+		f.Until("the broker has them", func() bool { return slices.Contains(takeIDs(f, queue), unanswered) })
+		f.Batch(rmq.AckOp(acknowledged), rmq.FailOp(&rmq.Delivery{ID: failed, Number: 1}, errors.New("out of stock")))
+		won = f.State(unanswered) == rmq.Ready
 
-		w.await(rmq.Sent, unanswered) // its confirm is the last of the three
-		w.requireState(rmq.Done, acknowledged)
-		got := w.message(failed).Summary
+		f.Await(rmq.Sent, unanswered) // its confirm is the last of the three
+		f.RequireState(rmq.Done, acknowledged)
+		got := f.Message(failed).Summary
 		assert.EqualValues(t, rmq.Ready, got.State)
 		assert.Equal(t, "out of stock", got.Reason)
 		assert.EqualValues(t, 1, got.Attempts)
@@ -103,21 +102,21 @@ func TestAnswerThatBeatsTheBrokersConfirmIsNotOverwritten(t *testing.T) {
 
 func TestLockedRowHoldsUpNoOtherItemOfItsBatch(t *testing.T) {
 	t.Parallel()
-	w := startWorld(t, harness.Config{Services: 1})
-	m := rmq.Message{Queue: w.queue(rmq.Queue{})}
-	locked := w.prepare(m)
-	unlock := w.system.Tables(t).LockMessage(locked)
+	f := harness.Own(t, harness.Config{Services: 1})
+	m := rmq.Message{Queue: f.Declare(rmq.Queue{})}
+	locked := f.Prepare(m)
+	unlock := f.Tables(t).LockMessage(locked)
 
 	confirm := func(id string) *rmqpb.BatchItem {
 		return &rmqpb.BatchItem{ConfirmAndSendMessage: &rmqpb.MessageRequest{MessageId: id}}
 	}
-	reply, err := w.system.Stub(t).Batch(t.Context(), &rmqpb.BatchRequest{Token: w.system.Token, Items: each([]string{locked, w.prepare(m)}, confirm)})
+	reply, err := f.RMQ.Batch(t.Context(), &rmqpb.BatchRequest{Token: f.Token, Items: slice.Map([]string{locked, f.Prepare(m)}, confirm)})
 	require.NoError(t, err)
 	assert.EqualValues(t, rmq.ErrUnavailable, reply.Results[0].GetError().GetCode())
 	assert.EqualValues(t, rmq.Ready, reply.Results[1].GetReceipt().GetState())
 
 	unlock()
-	w.confirm(locked)
+	f.Confirm(locked)
 }
 
 func TestEveryKindOfWaitSurvivesKillingEveryProcess(t *testing.T) {
@@ -125,33 +124,33 @@ func TestEveryKindOfWaitSurvivesKillingEveryProcess(t *testing.T) {
 	harness.Each(t, func(t *testing.T, kind daltest.Kind) {
 		broker := servertest.SharedBroker(t)
 		link := servertest.NewLink(t, broker.URL)
-		system := harness.Start(t, replicated(kind, link.URL))
+		system := harness.Start(t, harness.Config{AMQP: []string{link.URL}, Env: quickTicks(), Race: true}.Replicated(kind))
 		system.AMQP = []string{broker.URL}
-		w := newWorld(t, system)
+		f := system.Fixture(t)
 
 		// A topic feeds each target, which is paused, ordered and limited.
-		targets := w.everyTarget(rmq.Queue{Paused: new(true), Ordered: true, Rate: 100})
-		topic := w.fanout(slices.Collect(maps.Keys(targets))...)
+		targets := everyTarget(f, rmq.Queue{Paused: new(true), Ordered: true, Rate: 100})
+		topic := f.DeclareFanout(slices.Collect(maps.Keys(targets))...)
 		var parents []string
 		for range 5 {
-			parents = append(parents, w.commit(rmq.Message{Topic: topic, Key: "account"}))
+			parents = append(parents, f.Commit(rmq.Message{Topic: topic, Key: "account"}))
 		}
-		undecided := w.prepare(rmq.Message{Topic: topic, Key: "account"})
+		undecided := f.Prepare(rmq.Message{Topic: topic, Key: "account"})
 
 		// These are leased and never reach the broker.
-		bound := w.broker.Queue(nil)
-		exchange := w.queue(rmq.Queue{Target: rmq.Target{Exchange: w.broker.Exchange(map[string]string{"": bound})}, Resend: []rmq.Duration{}})
-		plain := w.queue(rmq.Queue{})
-		received := w.consume(plain, nil)
-		w.await(rmq.Done, w.commitMany(2, rmq.Message{Queue: plain})...)
+		bound := f.Broker.Queue(nil)
+		exchange := f.Declare(rmq.Queue{Target: rmq.Target{Exchange: f.Broker.Exchange(map[string]string{"": bound})}, Resend: []rmq.Duration{}})
+		plain := f.Declare(rmq.Queue{})
+		received := f.Consume(plain, nil)
+		f.Await(rmq.Done, f.CommitMany(2, rmq.Message{Queue: plain})...)
 		link.Silence(servertest.ToServer)
-		leased := w.commitMany(10, rmq.Message{Queue: exchange})
+		leased := f.CommitMany(10, rmq.Message{Queue: exchange})
 
 		due := time.Now().Add(5 * time.Second)
-		delayed := w.commit(rmq.Message{Queue: plain, DeliverAt: due})
-		check, _ := w.answering(yes)
+		delayed := f.Commit(rmq.Message{Queue: plain, DeliverAt: due})
+		check, _ := serveCheck(f, yes)
 		check.After, check.Timeout = rmq.Duration(2*time.Second), rmq.Duration(5*time.Second)
-		abandoned := w.prepare(rmq.Message{Queue: w.queue(rmq.Queue{Name: plain, Check: check})})
+		abandoned := f.Prepare(rmq.Message{Queue: f.Declare(rmq.Queue{Name: plain, Check: check})})
 
 		for _, p := range system.Processes() {
 			p.Kill()
@@ -161,16 +160,16 @@ func TestEveryKindOfWaitSurvivesKillingEveryProcess(t *testing.T) {
 			p.Start()
 		}
 
-		w.confirm(undecided)
-		w.await(rmq.Done, append(leased, delayed, abandoned)...)
-		assert.ElementsMatch(t, leased, w.takeIDs(bound))
-		assert.False(t, received.of(delayed)[0].at.Before(due))
+		f.Confirm(undecided)
+		f.Await(rmq.Done, append(leased, delayed, abandoned)...)
+		assert.ElementsMatch(t, leased, takeIDs(f, bound))
+		assert.False(t, received.Of(delayed)[0].At.Before(due))
 		for queue, received := range targets {
-			assert.Empty(t, received.all())
-			w.setPaused(queue, false)
-			want := each(append(parents, undecided), func(parent string) string { return w.deliveries(parent)[queue] })
-			w.await(rmq.Done, want...)
-			assert.Equal(t, want, slices.Compact(received.ids()))
+			assert.Empty(t, received.All())
+			f.SetPaused(queue, false)
+			want := slice.Map(append(parents, undecided), func(parent string) string { return f.Deliveries(parent)[queue] })
+			f.Await(rmq.Done, want...)
+			assert.Equal(t, want, slices.Compact(received.IDs()))
 		}
 	})
 }

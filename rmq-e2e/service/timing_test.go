@@ -3,85 +3,101 @@ package service_test
 import (
 	"maps"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
-func delayCountsFromTheConfirmAndIsNeverEarly(w *world) {
-	const delay = 700 * time.Millisecond
-	targets := w.everyTarget(rmq.Queue{})
-	queues := slices.Collect(maps.Keys(targets))
-	ids := []string{w.prepare(rmq.Message{Topic: w.fanout(queues...), Key: "delay", Delay: delay})}
-	for _, queue := range queues {
-		ids = append(ids, w.prepare(rmq.Message{Queue: queue, Key: "delay", Delay: delay}))
-	}
-	time.Sleep(delay) // a delay that counted from the pre-send would be over
-
-	now := time.Now()
-	due := map[string]time.Time{"delay": now.Add(delay).Truncate(time.Millisecond), "absolute": now.Add(2 * delay)}
-	w.confirm(ids...)
-	for _, queue := range queues {
-		w.commit(rmq.Message{Queue: queue, Key: "absolute", DeliverAt: due["absolute"]})
-	}
-	var latest time.Duration
-	for _, received := range targets {
-		for _, got := range received.await(3) {
-			late := got.at.Sub(due[got.Key])
-			assert.GreaterOrEqual(w, late, time.Duration(0), got.Key)
-			latest = max(latest, late)
+func TestDelayCountsFromTheConfirmAndIsNeverEarly(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, f *harness.Fixture) {
+		const delay = 700 * time.Millisecond
+		targets := everyTarget(f, rmq.Queue{})
+		queues := slices.Collect(maps.Keys(targets))
+		ids := []string{f.Prepare(rmq.Message{Topic: f.DeclareFanout(queues...), Key: "delay", Delay: delay})}
+		for _, queue := range queues {
+			ids = append(ids, f.Prepare(rmq.Message{Queue: queue, Key: "delay", Delay: delay}))
 		}
-	}
-	w.Logf("at most %s late", latest)
-}
+		// Once a later message has waited as long, a delay that counted from the pre-send would be over.
+		marker := f.Declare(rmq.Queue{Target: harness.PullTarget})
+		f.Send(rmq.Message{Queue: marker, Delay: delay})
+		f.Pull(marker, 1)
 
-func waitingMessageCanBeCalledOff(w *world) {
-	queue := w.pullQueue(rmq.Queue{})
-	single, parent := w.commit(rmq.Message{Queue: queue, Delay: time.Hour}), w.commit(rmq.Message{Topic: w.fanout(queue), Delay: time.Hour})
-	w.batch(w.client, rmq.CancelOp(single), rmq.CancelOp(parent), rmq.CancelOp(single))
-	w.requireState(rmq.Discarded, single, parent, w.deliveries(parent)[queue])
-
-	past := w.commit(rmq.Message{Queue: queue, DeliverAt: time.Now().Add(-time.Hour)})
-	_, err := w.client.Cancel(w.Context(), past)
-	require.ErrorIs(w, err, rmq.ErrConflict)
-	assert.Equal(w, past, w.pull(queue, 1)[0].ID)
-	w.requireNothingToPull(queue)
-}
-
-func pausedQueueHoldsEverythingUntilItIsResumed(w *world) {
-	targets, waiting := w.everyTarget(rmq.Queue{}), map[string][]string{}
-	for queue := range targets {
-		w.await(rmq.Done, w.commitMany(2, rmq.Message{Queue: queue})...) // every replica has seen it running
-		w.setPaused(queue, true)
-		settings, err := w.client.GetQueue(w.Context(), queue)
-		require.NoError(w, err)
-		settings.Paused = nil
-		w.queue(settings) // as a program does at each start
-		waiting[queue] = w.commitMany(20, rmq.Message{Queue: queue})
-	}
-	time.Sleep(time.Second) // several looks for due messages
-	for queue, received := range targets {
-		assert.Len(w, received.all(), 2)
-		w.requireState(rmq.Ready, waiting[queue]...)
-		w.setPaused(queue, false)
-		w.await(rmq.Done, waiting[queue]...)
-		assert.ElementsMatch(w, waiting[queue], received.ids()[2:])
-	}
-}
-
-func rateHoldsAcrossReplicas(w *world) {
-	// A queue saves up a quarter of a second of its rate.
-	const rate, burst, count = 20, 20/4 + 1, 50
-	targets := w.everyTarget(rmq.Queue{Rate: rate})
-	began := time.Now()
-	w.commitMany(count, rmq.Message{Topic: w.fanout(slices.Collect(maps.Keys(targets))...)})
-	for _, received := range targets {
-		for i, got := range received.await(count) {
-			require.GreaterOrEqual(w, got.at.Sub(began), time.Duration(i-burst)*time.Second/rate, "message %d", i)
+		now := time.Now()
+		due := map[string]time.Time{"delay": now.Add(delay).Truncate(time.Millisecond), "absolute": now.Add(2 * delay)}
+		f.Confirm(ids...)
+		for _, queue := range queues {
+			f.Commit(rmq.Message{Queue: queue, Key: "absolute", DeliverAt: due["absolute"]})
 		}
-	}
-	w.Logf("%d messages at a rate of %d took %s", count, rate, time.Since(began))
+		var latest time.Duration
+		for _, received := range targets {
+			for _, got := range received.Await(3) {
+				late := got.At.Sub(due[got.Key])
+				assert.GreaterOrEqual(t, late, time.Duration(0), got.Key)
+				latest = max(latest, late)
+			}
+		}
+		t.Logf("at most %s late", latest)
+	})
+}
+
+func TestWaitingMessageCanBeCalledOff(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, f *harness.Fixture) {
+		queue := f.Declare(rmq.Queue{Target: harness.PullTarget})
+		single, parent := f.Commit(rmq.Message{Queue: queue, Delay: time.Hour}), f.Commit(rmq.Message{Topic: f.DeclareFanout(queue), Delay: time.Hour})
+		f.Batch(rmq.CancelOp(single), rmq.CancelOp(parent), rmq.CancelOp(single))
+		f.RequireState(rmq.Discarded, single, parent, f.Deliveries(parent)[queue])
+
+		past := f.Commit(rmq.Message{Queue: queue, DeliverAt: time.Now().Add(-time.Hour)})
+		_, err := f.Client.Cancel(t.Context(), past)
+		require.ErrorIs(t, err, rmq.ErrConflict)
+		assert.Equal(t, past, f.Pull(queue, 1)[0].ID)
+		f.RequireNothingToPull(queue)
+	})
+}
+
+func TestPausedQueueHoldsEverythingUntilItIsResumed(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, f *harness.Fixture) {
+		targets, waiting := everyTarget(f, rmq.Queue{}), map[string][]string{}
+		for queue := range targets {
+			f.Await(rmq.Done, f.CommitMany(2, rmq.Message{Queue: queue})...) // every replica has seen it running
+			f.SetPaused(queue, true)
+			settings, err := f.Client.GetQueue(t.Context(), queue)
+			require.NoError(t, err)
+			settings.Paused = nil
+			f.Declare(settings) // as a program does at each start
+			waiting[queue] = f.CommitMany(20, rmq.Message{Queue: queue})
+		}
+		// Later messages to each kind of target are delayed, so that only a look for due messages finds them.
+		for queue := range everyTarget(f, rmq.Queue{}) {
+			f.Await(rmq.Done, f.CommitMany(2, rmq.Message{Queue: queue, Delay: moment.Std()})...)
+		}
+		for queue, received := range targets {
+			assert.Len(t, received.All(), 2)
+			f.RequireState(rmq.Ready, waiting[queue]...)
+			f.SetPaused(queue, false)
+			f.Await(rmq.Done, waiting[queue]...)
+			assert.ElementsMatch(t, waiting[queue], received.IDs()[2:])
+		}
+	})
+}
+
+func TestRateHoldsAcrossReplicas(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, f *harness.Fixture) {
+		// A queue saves up a quarter of a second of its rate.
+		const rate, burst, count = 20, 20/4 + 1, 50
+		targets := everyTarget(f, rmq.Queue{Rate: rate})
+		began := time.Now()
+		f.CommitMany(count, rmq.Message{Topic: f.DeclareFanout(slices.Collect(maps.Keys(targets))...)})
+		for _, received := range targets {
+			for i, got := range received.Await(count) {
+				require.GreaterOrEqual(t, got.At.Sub(began), time.Duration(i-burst)*time.Second/rate, "message %d", i)
+			}
+		}
+		t.Logf("%d messages at a rate of %d took %s", count, rate, time.Since(began))
+	})
 }

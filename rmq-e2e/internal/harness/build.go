@@ -16,37 +16,53 @@ import (
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
-// builds holds a func() (string, error) for each package, so that one test process builds it once.
+// builds holds a func() (string, error) for each program, so that one test process builds it once.
 var builds sync.Map
 
-// Binary returns the path of rmq, rmq-service, rmq-schedule or rmq-cms.
-// RMQ_TEST_BIN names a folder of binaries to use in place of fresh ones.
-func Binary(t testing.TB, name string) string {
-	t.Helper()
-	if dir := os.Getenv("RMQ_TEST_BIN"); dir != "" {
-		return filepath.Join(dir, name)
-	}
-	module := name
-	if name == "rmq" {
-		module = "rmq-cli"
-	}
-	return Build(t, module+"/cmd/"+name)
+// program is a main package, given by its folder in the checkout.
+type program struct {
+	folder string
+	race   bool
 }
 
-// Build builds a main package, given by its folder in the checkout, and returns the program's path.
-// The program has the race detector if the test has.
-func Build(t testing.TB, folder string) string {
+func command(name string) program {
+	if name == "rmq" {
+		return program{folder: "rmq-cli/cmd/rmq"}
+	}
+	return program{folder: name + "/cmd/" + name}
+}
+
+// Binary returns the path of rmq, rmq-service, rmq-schedule or rmq-cms.
+func Binary(t testing.TB, name string) string { return command(name).path(t) }
+
+// Build returns the path of the program whose main package is in a folder of the checkout.
+func Build(t testing.TB, folder string) string { return program{folder: folder}.path(t) }
+
+// UnderRace reports whether the test has the race detector.
+func UnderRace() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// path builds the program, unless RMQ_TEST_BIN names a folder of finished ones, as it does in make test.
+func (p program) path(t testing.TB) string {
 	t.Helper()
-	once, _ := builds.LoadOrStore(folder, sync.OnceValues(func() (string, error) { return build(folder) }))
+	if dir := os.Getenv("RMQ_TEST_BIN"); dir != "" {
+		if p.race {
+			dir = filepath.Join(dir, "race")
+		}
+		return filepath.Join(dir, filepath.Base(p.folder))
+	}
+	once, _ := builds.LoadOrStore(p, sync.OnceValues(p.build))
 	path, err := once.(func() (string, error))()
 	require.NoError(t, err)
 	return path
 }
 
 // build shares its output with other test processes. They take turns, and go links only what is out of date.
-func build(folder string) (string, error) {
-	dir, args := filepath.Join(servertest.Root(), ".run", "test-bin"), []string{"build", "-buildvcs=false"}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+func (p program) build() (string, error) {
+	folder, dir, args := p.folder, filepath.Join(servertest.Root(), ".run", "test-bin"), []string{"build", "-buildvcs=false"}
+	if p.race {
 		dir, args = dir+"-race", append(args, "-race")
 	}
 	path := filepath.Join(dir, folder, filepath.Base(folder))

@@ -25,7 +25,13 @@ func (s *System) ClientConfig(services ...*Process) rmq.Config {
 // Client returns an SDK client.
 func (s *System) Client(t testing.TB, services ...*Process) *rmq.Client {
 	t.Helper()
-	c, err := rmq.New(s.ClientConfig(services...))
+	return NewClient(t, s.ClientConfig(services...))
+}
+
+// NewClient returns an SDK client with any settings, which is closed when t ends.
+func NewClient(t testing.TB, config rmq.Config) *rmq.Client {
+	t.Helper()
+	c, err := rmq.New(config)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, c.Close()) })
 	return c

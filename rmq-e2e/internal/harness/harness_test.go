@@ -12,11 +12,9 @@ import (
 
 func TestProcessesComeBackOnTheirPortsWithTheirData(t *testing.T) {
 	for _, config := range []harness.Config{{Database: daltest.SQLite}, {Services: 2, Schedulers: 1}} {
-		system := harness.Start(t, config)
-		client := system.Client(t)
-		_, err := client.DeclareQueue(t.Context(), rmq.Queue{Name: "orders"})
-		require.NoError(t, err)
-		for _, p := range system.Processes() {
+		f := harness.Own(t, config)
+		f.Declare(rmq.Queue{Name: "orders"})
+		for _, p := range f.Processes() {
 			p.Freeze()
 			p.Thaw()
 			p.Stop()
@@ -24,7 +22,24 @@ func TestProcessesComeBackOnTheirPortsWithTheirData(t *testing.T) {
 			p.Start()
 			p.Crash()
 		}
-		_, err = client.GetQueue(t.Context(), "orders")
+		_, err := f.Client.GetQueue(t.Context(), "orders")
 		require.NoError(t, err)
 	}
+}
+
+func TestSharedSystemOutlastsTheTestThatStartedItAndEndsWithTheLast(t *testing.T) {
+	config := harness.Config{Database: daltest.SQLite}
+	var service *harness.Process
+	t.Run("outer", func(t *testing.T) {
+		var queue string
+		t.Run("first", func(inner *testing.T) {
+			queue = harness.Shared(inner, config).Declare(rmq.Queue{})
+			service = harness.Shared(t, config).Services[0]
+		})
+		f := harness.Shared(t, config)
+		require.Same(t, service, f.Services[0])
+		f.Await(rmq.Ready, f.Send(rmq.Message{Queue: queue}))
+	})
+	require.False(t, service.Running())
+	require.NoDirExists(t, service.Dir())
 }

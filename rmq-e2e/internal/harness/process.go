@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"os"
@@ -14,6 +15,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 // logTail is how much of each log a failed test prints.
@@ -42,6 +45,7 @@ type run struct {
 // NewProcess prepares a program, in an empty working folder, without starting it.
 func NewProcess(t testing.TB, path string, args ...string) *Process {
 	t.Helper()
+	servertest.Admit(t)
 	p := &Process{t: t, path: path, dir: t.TempDir(), Args: args}
 	require.NoError(t, os.WriteFile(p.logPath(), nil, 0o600))
 	t.Cleanup(func() {
@@ -56,10 +60,27 @@ func NewProcess(t testing.TB, path string, args ...string) *Process {
 			}
 		}
 		if t.Failed() {
-			t.Logf("the log of %s ends:\n%s", p, log[max(0, len(log)-logTail):])
+			p.showLog(t)
 		}
 	})
 	return p
+}
+
+// NewWorker prepares the test's own program as a child. Its TestMain finds settings, as JSON, in the variable.
+func NewWorker[Settings any](t testing.TB, variable string, settings Settings) *Process {
+	t.Helper()
+	self, err := os.Executable()
+	require.NoError(t, err)
+	text, err := json.Marshal(settings)
+	require.NoError(t, err)
+	p := NewProcess(t, self)
+	p.Env = []string{variable + "=" + string(text)}
+	return p
+}
+
+func (p *Process) showLog(t testing.TB) {
+	log := p.Log()
+	t.Logf("the log of %s ends:\n%s", p, log[max(0, len(log)-logTail):])
 }
 
 func (p *Process) String() string { return strings.TrimSpace(filepath.Base(p.path) + " " + p.OpsAddr) }

@@ -1,6 +1,6 @@
-// Package harness runs the real binaries for a test: on free loopback ports, with a database of
-// their own, and for no longer than the test. Brokers, private servers and links to break come
-// from package servertest.
+// Package harness is the fixture of the end-to-end tests. It runs the real binaries: on free loopback ports, with a
+// database of their own, and for no longer than the tests that use them. A test begins with [Own] or [Shared].
+// Brokers, private servers and links to break come from package servertest.
 package harness
 
 import (
@@ -9,17 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
-)
-
-const (
-	// Patience is how long a test waits for what must happen, on a machine that may be very busy.
-	Patience = 2 * time.Minute
-	// Poll is the gap between two looks.
-	Poll = 25 * time.Millisecond
 )
 
 // Config describes a system. The zero value is rmq serve on PostgreSQL with no broker.
@@ -27,14 +19,37 @@ type Config struct {
 	// Database is the kind of a new, empty database. DB is the URL of one that the test provides.
 	Database daltest.Kind
 	DB       string
-	// AMQP lists the broker's URLs, such as servertest.SharedBroker(t).URL.
-	AMQP []string
+	// Broker picks a RabbitMQ. AMQP lists the URLs of one that the test provides, or of links to one.
+	Broker Broker
+	AMQP   []string
 	// If Services is set, the daemons run as that many separate processes, and not as rmq serve.
 	Services, Schedulers, Consoles int
-	// Password, if set, is that of the user admin.
-	Password string
+	// Password, if set, is that of the user admin. Token, if set, takes the place of a random bootstrap token.
+	Password, Token string
+	// Race gives the services and schedulers the race detector if the test has it. That makes them several times
+	// slower, so it is for tests of what they do concurrently.
+	Race bool
 	// Env holds more settings for every process, such as RMQ_LOG_LEVEL=debug.
 	Env []string
+}
+
+// Broker is a kind of RabbitMQ for a system.
+type Broker string
+
+// The kinds of broker.
+const (
+	// UsualBroker is the one that all tests share.
+	UsualBroker Broker = "usual"
+	// RabbitMQ4 is a private one of version 4.
+	RabbitMQ4 Broker = "rabbitmq4"
+)
+
+// Replicated returns the config with two services and two schedulers on that kind of database. SQLite has one rmq serve.
+func (c Config) Replicated(kind daltest.Kind) Config {
+	if c.Database = kind; kind != daltest.SQLite {
+		c.Services, c.Schedulers = 2, 2
+	}
+	return c
 }
 
 // System is a running RMQ. With rmq serve, each list holds the same one process.
@@ -45,8 +60,10 @@ type System struct {
 	DB                    string
 	AMQP                  []string
 
-	t   testing.TB
-	env []string
+	t      testing.TB
+	config Config
+	// privateBroker is nil unless the system has started a broker of its own.
+	privateBroker *servertest.Private
 }
 
 // Start returns once every process is ready.
@@ -70,7 +87,17 @@ func Start(t testing.TB, config Config) *System {
 // New prepares the processes, for a test that changes their settings or starts them itself.
 func New(t testing.TB, config Config) *System {
 	t.Helper()
-	s := &System{t: t, env: config.Env, Token: rand.Text(), SchedulerToken: rand.Text(), DB: config.DB, AMQP: config.AMQP}
+	servertest.Admit(t)
+	s := &System{t: t, config: config, Token: cmp.Or(config.Token, rand.Text()), SchedulerToken: rand.Text(), DB: config.DB, AMQP: config.AMQP}
+	switch config.Broker {
+	case UsualBroker:
+		s.AMQP = []string{servertest.SharedBroker(t).URL}
+	case RabbitMQ4:
+		s.privateBroker = servertest.NewRabbitMQ4(t)
+		s.privateBroker.Start()
+		s.privateBroker.Control("eval", "application:set_env(rabbit, channel_tick_interval, 500).") // how often it looks for timeouts
+		s.AMQP = []string{s.privateBroker.URL}
+	}
 	if s.DB == "" {
 		s.DB = daltest.URL(t, cmp.Or(config.Database, daltest.Postgres))
 	}
@@ -143,8 +170,10 @@ func (s *System) Logs() string {
 }
 
 func (s *System) daemon(name string, args ...string) *Process {
-	p := NewProcess(s.t, Binary(s.t, name), args...)
-	p.Env, p.OpsAddr = slices.Clone(s.env), servertest.FreeAddr(s.t)
+	binary := command(name)
+	binary.race = s.config.Race && UnderRace() && name != "rmq-cms"
+	p := NewProcess(s.t, binary.path(s.t), args...)
+	p.Env, p.OpsAddr = slices.Clone(s.config.Env), servertest.FreeAddr(s.t)
 	p.set("RMQ_OPS_ADDR", p.OpsAddr)
 	return p
 }

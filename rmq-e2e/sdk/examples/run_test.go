@@ -14,9 +14,9 @@ import (
 )
 
 func TestExamplesRun(t *testing.T) {
-	system := harness.Start(t, harness.Config{})
-	t.Setenv("RMQ_SERVICE", system.Addrs()[0])
-	t.Setenv("RMQ_TOKEN", system.Token)
+	f := harness.Own(t, harness.Config{})
+	t.Setenv("RMQ_SERVICE", f.Addrs()[0])
+	t.Setenv("RMQ_TOKEN", f.Token)
 	t.Setenv("DATABASE_URL", daltest.URL(t, daltest.Postgres))
 	t.Setenv("CHECK_SECRET", "the secret of the test")
 	for _, c := range []struct {

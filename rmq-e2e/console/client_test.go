@@ -12,12 +12,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
@@ -31,35 +29,37 @@ const (
 
 type object = map[string]any
 
-// site is a running system. Every reply that passes through it is checked for secrets and for its security headers.
-type site struct {
-	*harness.System
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// webClient speaks plain HTTP to a console. Every reply that passes through it is checked for secrets and for its security headers.
+type webClient struct {
+	*harness.Fixture
 	t       *testing.T
 	base    string
 	secrets []string
 }
 
-func start(t *testing.T, config harness.Config) *site {
+func start(t *testing.T, config harness.Config) *webClient {
 	t.Helper()
 	config.Env = append(config.Env, "RMQ_TICK=50ms")
-	s := &site{System: harness.Start(t, config), t: t, secrets: []string{"$argon2"}}
+	s := &webClient{Fixture: harness.Own(t, config), t: t, secrets: []string{"$argon2"}}
 	s.base = s.URL()
 	s.guard(s.Token, s.SchedulerToken, password, signingSecret)
 	return s
 }
 
 // guard adds secrets that no later reply may hold, in the clear or hashed.
-func (s *site) guard(secrets ...string) {
+func (s *webClient) guard(secrets ...string) {
 	for _, secret := range secrets {
 		hash := sha256.Sum256([]byte(secret))
 		s.secrets = append(s.secrets, secret, hex.EncodeToString(hash[:]), base64.RawStdEncoding.EncodeToString(hash[:]))
 	}
 }
 
-// in returns the site for a subtest.
-func (s *site) in(t *testing.T) *site {
+// in returns the client for a subtest.
+func (s *webClient) in(t *testing.T) *webClient {
 	sub := *s
-	sub.t = t
+	sub.t, sub.Fixture = t, s.System.Fixture(t)
 	return &sub
 }
 
@@ -71,7 +71,7 @@ type reply struct {
 	body    string
 }
 
-func (s *site) request(method, path, body string, headers ...string) reply {
+func (s *webClient) request(method, path, body string, headers ...string) reply {
 	s.t.Helper()
 	request, err := http.NewRequestWithContext(s.t.Context(), method, s.base+path, strings.NewReader(body))
 	require.NoError(s.t, err)
@@ -81,7 +81,7 @@ func (s *site) request(method, path, body string, headers ...string) reply {
 	return s.do(request)
 }
 
-func (s *site) do(request *http.Request) reply {
+func (s *webClient) do(request *http.Request) reply {
 	s.t.Helper()
 	response, err := http.DefaultTransport.RoundTrip(request) // It follows no redirect.
 	require.NoError(s.t, err)
@@ -129,7 +129,7 @@ func decode[T any](r reply) (value T) {
 }
 
 // call makes an API call, such as "GET /queues". A body that is not a string is sent as JSON.
-func (s *site) call(token, route string, body any) reply {
+func (s *webClient) call(token, route string, body any) reply {
 	s.t.Helper()
 	text, raw := body.(string)
 	if !raw && body != nil {
@@ -142,14 +142,14 @@ func (s *site) call(token, route string, body any) reply {
 }
 
 // must makes an API call as the admin.
-func (s *site) must(route string, body any) reply {
+func (s *webClient) must(route string, body any) reply {
 	s.t.Helper()
 	r := s.call(s.Token, route, body)
 	require.Less(s.t, r.status, 300, "%s: %s", route, r.body)
 	return r
 }
 
-func (s *site) newToken(name string, roles ...string) string {
+func (s *webClient) newToken(name string, roles ...string) string {
 	s.t.Helper()
 	secret := decode[admin.CreatedToken](s.must("POST /tokens", object{"name": name, "roles": roles})).Secret
 	require.NotEmpty(s.t, secret)
@@ -159,21 +159,9 @@ func (s *site) newToken(name string, roles ...string) string {
 
 func messagePath(id string) string { return "/messages/" + url.PathEscape(id) }
 
-func (s *site) message(id string) admin.Message {
+func (s *webClient) message(id string) admin.Message {
 	s.t.Helper()
 	return decode[admin.Message](s.must("GET "+messagePath(id), nil))
-}
-
-func (s *site) await(what string, done func() bool) {
-	s.t.Helper()
-	for deadline := time.Now().Add(harness.Patience); !done(); time.Sleep(harness.Poll) {
-		require.True(s.t, time.Now().Before(deadline), "waiting for %s", what)
-	}
-}
-
-func (s *site) awaitState(id string, state spec.State) {
-	s.t.Helper()
-	s.await(id+" to be "+string(state), func() bool { return s.message(id).State == state })
 }
 
 type delivery struct {
@@ -185,9 +173,9 @@ type delivery struct {
 }
 
 // receive pulls exactly count messages.
-func (s *site) receive(queue string, count int) (taken []delivery) {
+func (s *webClient) receive(queue string, count int) (taken []delivery) {
 	s.t.Helper()
-	s.await("messages in "+queue, func() bool {
+	s.Until("messages come from "+queue, func() bool {
 		r := s.must("POST /queues/"+url.PathEscape(queue)+"/receive", object{"limit": count - len(taken), "wait": "1s"})
 		taken = append(taken, decode[admin.Page[delivery]](r).Items...)
 		return len(taken) == count
@@ -196,7 +184,7 @@ func (s *site) receive(queue string, count int) (taken []delivery) {
 }
 
 // kill sends a message to a pull queue that has no other due, and fails it for good.
-func (s *site) kill(queue, reason string, message object) {
+func (s *webClient) kill(queue, reason string, message object) {
 	s.t.Helper()
 	message["queue"] = queue
 	s.must("POST /messages", message)
@@ -208,7 +196,7 @@ type session struct{ cookie, csrf string }
 
 var csrfField = regexp.MustCompile(`name="csrf" value="(\w+)"`)
 
-func (s *site) signIn(credentials url.Values) session {
+func (s *webClient) signIn(credentials url.Values) session {
 	s.t.Helper()
 	me := session{cookie: s.post(session{}, "/login", credentials).is(http.StatusSeeOther).cookie("rmq_session").Value}
 	s.guard(me.cookie)
@@ -216,14 +204,14 @@ func (s *site) signIn(credentials url.Values) session {
 	return me
 }
 
-func (s *site) signInWith(token string) session { return s.signIn(url.Values{"token": {token}}) }
+func (s *webClient) signInWith(token string) session { return s.signIn(url.Values{"token": {token}}) }
 
-func (s *site) get(me session, path string) reply {
+func (s *webClient) get(me session, path string) reply {
 	s.t.Helper()
 	return s.request(http.MethodGet, path, "", "Cookie", "rmq_session="+me.cookie)
 }
 
-func (s *site) post(me session, path string, form url.Values, headers ...string) reply {
+func (s *webClient) post(me session, path string, form url.Values, headers ...string) reply {
 	s.t.Helper()
 	return s.request(http.MethodPost, path, form.Encode()+"&csrf="+me.csrf,
 		append(headers, "Cookie", "rmq_session="+me.cookie, "Content-Type", "application/x-www-form-urlencoded")...)

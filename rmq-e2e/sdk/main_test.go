@@ -1,0 +1,39 @@
+package sdk_test
+
+import (
+	"errors"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+)
+
+const (
+	secret = "the secret of the test"
+	moment = 50 * time.Millisecond
+	// shortTimeout is for a wait that is meant to run out.
+	shortTimeout = 300 * time.Millisecond
+)
+
+var errChangedMind = errors.New("the business logic changed its mind")
+
+func TestMain(m *testing.M) {
+	if job := os.Getenv(jobVariable); job != "" {
+		runWorker(job)
+	}
+	harness.Main(m)
+}
+
+// shared returns the system that the tests share. The SDK is their subject, and it runs in their own process.
+func shared(t *testing.T) *harness.Fixture {
+	t.Helper()
+	return harness.Shared(t, harness.Config{Broker: harness.UsualBroker, Env: []string{"RMQ_TICK=100ms"}})
+}
+
+// onEachDatabase runs a test with the application's data on each kind of database.
+func onEachDatabase(t *testing.T, test func(*testing.T, *app)) {
+	t.Parallel()
+	harness.Each(t, func(t *testing.T, kind daltest.Kind) { test(t, newApp(shared(t), kind)) })
+}
