@@ -53,11 +53,11 @@ func (s *Store) PurgeActivity(ctx context.Context) error {
 // NoteAnswered raises, for each queue, the time at which the latest answered copy went out.
 func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error {
 	for queues := range slices.Chunk(slices.Sorted(maps.Keys(leases)), database.StatementRows) {
-		marks := make([]queueMarks, len(queues))
+		marks := make([]watermarks, len(queues))
 		for i, queue := range queues {
-			marks[i] = queueMarks{Queue: queue, AnsweredLease: leases[queue]}
+			marks[i] = watermarks{Queue: queue, AnsweredLease: leases[queue]}
 		}
-		stored, incoming := "rmq_queue_marks.answered_lease", s.db.Incoming("answered_lease")
+		stored, incoming := "rmq_watermarks.answered_lease", s.db.Incoming("answered_lease")
 		_, err := s.db.UpdateOnConflict(s.db.Writes.NewInsert().Model(&marks), "queue").
 			Set("answered_lease = CASE WHEN " + incoming + " > " + stored + " THEN " + incoming + " ELSE " + stored + " END").Exec(ctx)
 		if err != nil {
@@ -69,7 +69,7 @@ func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error
 
 // AnsweredLease returns the time at which a queue's latest answered copy went out, or 0.
 func (s *Store) AnsweredLease(ctx context.Context, queue string) (at int64, err error) {
-	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(answered_lease), 0) FROM rmq_queue_marks WHERE queue = ?", queue).Scan(ctx, &at)
+	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(answered_lease), 0) FROM rmq_watermarks WHERE queue = ?", queue).Scan(ctx, &at)
 	return at, s.db.Safe(err)
 }
 

@@ -3,8 +3,7 @@ package dal
 import (
 	"context"
 	"errors"
-
-	"github.com/reliable-message/rmq/rmq-dal/database"
+	"slices"
 )
 
 // Call is a list of ops that must apply in order, and the place for their results.
@@ -16,58 +15,62 @@ type Call struct {
 // Apply runs the ops of many calls in one commit, and fills in their results. If it returns an error,
 // the results mean nothing, and only ErrUnreachable leaves it open whether the commit happened.
 func (s *Store) Apply(ctx context.Context, calls []*Call) error {
+	_, err := s.commit(ctx, func(tx *transaction) (*plan, error) { return tx.planCalls(ctx, calls) })
+	return err
+}
+
+// planCalls drafts a plan, reads the rows that the draft lacked, and drafts again until one stands.
+func (t *transaction) planCalls(ctx context.Context, calls []*Call) (*plan, error) {
 	size := 0
 	for _, call := range calls {
 		size += len(call.Ops)
+		clear(call.Results)
 	}
-	_, err := s.commit(ctx, func(tx *transaction) (*plan, error) {
-		for _, call := range calls {
-			clear(call.Results)
+	for {
+		p := newPlan(t, size)
+		if p.applyCalls(calls) {
+			return p, nil
 		}
-		for {
-			p := newPlan(tx, size)
-			settled := true
-			for _, call := range calls {
-				settled = p.applyCall(call) && settled
-			}
-			if settled {
-				p.distrustUnwritten()
-			}
-			if settled && len(p.unreadRows)+len(p.unreadLines) == 0 {
-				return p, nil
-			}
-			if err := tx.read(ctx, p.unreadRows, p.unreadLines); err != nil {
-				return nil, err
-			}
+		if err := t.readMessages(ctx, p.unreadRows); err != nil {
+			return nil, err
 		}
-	})
-	return err
+		if err := t.readChains(ctx, p.unreadChains); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // Writers returns how many commits can run at once.
 func (s *Store) Writers() int { return s.db.Writes.Stats().MaxOpenConnections }
 
-// applyCall reports whether the plan still stands: an op that met a locked row may have left half of its changes.
-func (p *plan) applyCall(call *Call) (settled bool) {
-	settled = true
-	p.halted = false
-	var putOff map[string]bool
+// applyCalls reports whether the plan stands. It does not if it lacks a row, or if it has just found an op that must wait.
+func (p *plan) applyCalls(calls []*Call) bool {
+	for _, call := range calls {
+		p.applyCall(call)
+	}
+	if p.spoiled {
+		return false
+	}
+	p.distrustUnwritten()
+	return len(p.unreadRows)+len(p.unreadChains) == 0
+}
+
+// applyCall leaves out the ops that an earlier draft put off, and the later ones about the same messages.
+func (p *plan) applyCall(call *Call) {
+	p.putOff = nil
 	for i := range call.Ops {
 		op, result := &call.Ops[i], &call.Results[i]
-		if putOff[op.ID] {
+		switch {
+		case slices.Contains(p.putOff, op.ID):
 			result.Err = errBusy
-		} else if !errors.Is(result.Err, errBusy) {
-			*result = p.apply(op)
-			settled = settled && !errors.Is(result.Err, errBusy)
-		}
-		if errors.Is(result.Err, errBusy) {
-			if putOff == nil {
-				putOff = map[string]bool{}
+		case errors.Is(result.Err, errBusy):
+			p.putOff = append(p.putOff, op.ID)
+		default:
+			if *result = p.apply(op); errors.Is(result.Err, errBusy) {
+				p.putOff, p.spoiled = append(p.putOff, op.ID), true
 			}
-			putOff[op.ID], p.halted = true, true
 		}
 	}
-	return settled
 }
 
 // distrustUnwritten asks for the rows that the plan guessed at and will not write, since no guard would check them.
@@ -75,29 +78,6 @@ func (p *plan) distrustUnwritten() {
 	for _, r := range p.order {
 		if r.assumed && !r.changed() {
 			p.unreadRows = append(p.unreadRows, r.id)
-		}
-	}
-}
-
-// commit makes a plan and writes it. The first try may guess at rows; later ones lock all that they use.
-func (s *Store) commit(ctx context.Context, makePlan func(*transaction) (*plan, error)) ([]Change, error) {
-	const tries = 4
-	for try := 1; ; try++ {
-		tx := newTransaction(s, try > 1)
-		changes, err := tx.run(ctx, makePlan)
-		if err == nil {
-			s.recent.remember(changes)
-			if s.config.Observe != nil && len(changes) > 0 {
-				s.config.Observe(changes)
-			}
-			return changes, nil
-		}
-		err = s.db.Safe(err)
-		if !errors.Is(err, database.ErrContended) || try == tries || (tx.careful && database.TimedOut(err)) {
-			return nil, err
-		}
-		if _, err := s.Reload(ctx); err != nil {
-			return nil, err
 		}
 	}
 }

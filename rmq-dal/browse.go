@@ -12,8 +12,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// Operators' lists have no index of their own. They merge the runs of browseIndex, in which
-// each group's messages lie in order of creation.
+// Operators' lists have no index of their own. They merge the runs of byGroup, in which
+// each group's messages lie in order of creation, with the few messages in newWork.
 
 // unionParts is how many groups one statement reads. SQLite allows 500.
 const unionParts = 200
@@ -49,6 +49,7 @@ type Head struct {
 type Entry struct {
 	Position
 	Group
+	// Topic is set if Queue is not.
 	Topic, Reason string
 	ChangedAt     int64
 	Flags         Flags
@@ -63,8 +64,10 @@ func (s Span) Compare(a, b Position) int {
 	return -order
 }
 
-func (s Span) sort(entries []Entry) {
+// inOrder sorts entries. It drops the repeat of a message that moved between two statements, and so was read twice.
+func (s Span) inOrder(entries []Entry) []Entry {
 	slices.SortFunc(entries, func(a, b Entry) int { return s.Compare(a.Position, b.Position) })
+	return slices.CompactFunc(entries, func(a, b Entry) bool { return a.ID == b.ID })
 }
 
 // Holds reports whether a position lies in the span.
@@ -102,10 +105,12 @@ func (s Span) direction() string {
 	return " DESC"
 }
 
-// order ends a query for the span's first rows.
-func (s Span) order(limit int) fragment {
-	return sqlf(" ORDER BY created_at"+s.direction()+", id"+s.direction()+" LIMIT ?", limit)
+func (s Span) orderBy() string {
+	return " ORDER BY created_at" + s.direction() + ", id" + s.direction()
 }
+
+// order ends a query for the span's first rows.
+func (s Span) order(limit int) fragment { return sqlf(s.orderBy()+" LIMIT ?", limit) }
 
 // where is the condition on created_at and id.
 func (s Span) where() fragment {
@@ -124,29 +129,49 @@ func (s Span) where() fragment {
 // Its cost follows the number of queues, not of messages.
 func (s *Store) Heads(ctx context.Context, states []spec.State, span Span) ([]Head, error) {
 	var heads []Head
-	if err := s.db.Reads.NewRaw("?", s.dialect.heads(states, span.narrowed())).Scan(ctx, &heads); err != nil {
-		return nil, s.db.Safe(err)
+	for _, t := range tables {
+		var found []Head
+		if held := t.holds(states); len(held) > 0 {
+			if err := s.db.Reads.NewRaw("?", s.headsIn(t, held, span.narrowed())).Scan(ctx, &found); err != nil {
+				return nil, s.db.Safe(err)
+			}
+		}
+		heads = append(heads, found...)
 	}
 	slices.SortFunc(heads, func(a, b Head) int {
 		return span.Compare(Position{CreatedAt: a.CreatedAt}, Position{CreatedAt: b.CreatedAt})
 	})
-	return heads, nil
+	return firstOfEach(heads, 1, func(h Head) Group { return h.Group }), nil
+}
+
+// firstOfEach keeps the first items of each group.
+func firstOfEach[Item any](items []Item, limit int, group func(Item) Group) []Item {
+	counts := map[Group]int{}
+	return slices.DeleteFunc(items, func(item Item) bool {
+		counts[group(item)]++
+		return counts[group(item)] > limit
+	})
 }
 
 // Entries returns the span's first messages among some groups, whose heads must be in the span's order.
 func (s *Store) Entries(ctx context.Context, heads []Head, span Span, limit int, withDetails bool) ([]Entry, error) {
 	if len(heads) == 1 {
-		entries, err := s.EntriesOfEach(ctx, []Group{heads[0].Group}, span, limit, withDetails)
-		span.sort(entries)
-		return entries, err
+		return s.EntriesOfEach(ctx, []Group{heads[0].Group}, span, limit, withDetails)
 	}
 	entries, err := s.merge(ctx, heads, span, limit)
-	if err != nil || !withDetails || len(entries) == 0 {
+	if err != nil || !withDetails {
 		return entries, err
 	}
+	return s.withDetails(ctx, entries)
+}
+
+// withDetails reads the rest of the entries at some positions.
+func (s *Store) withDetails(ctx context.Context, entries []Entry) ([]Entry, error) {
+	if len(entries) == 0 {
+		return nil, nil
+	}
 	var rows []Entry
-	ids := slice.Map(entries, func(e Entry) string { return e.ID })
-	err = s.db.Reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows)
+	err := s.db.Reads.NewRaw("?", s.selectByID(entryColumns(true), "", slice.Map(entries, func(e Entry) string { return e.ID }), "")).Scan(ctx, &rows)
 	details := make(map[Position]Entry, len(rows))
 	for _, row := range rows {
 		details[row.Position] = row
@@ -157,7 +182,10 @@ func (s *Store) Entries(ctx context.Context, heads []Head, span Span, limit int,
 
 // merge reads the index alone: the most promising groups first, and never those that can no longer make the list.
 func (s *Store) merge(ctx context.Context, heads []Head, span Span, limit int) ([]Entry, error) {
-	var best []Entry
+	best, err := s.newEntries(ctx, slice.Map(heads, func(h Head) Group { return h.Group }), span, limit, false)
+	if err != nil {
+		return nil, err
+	}
 	for size := 1; len(heads) > 0; size = min(8*size, unionParts) {
 		parts := make([]fragment, min(size, len(heads)))
 		for i := range parts {
@@ -167,10 +195,7 @@ func (s *Store) merge(ctx context.Context, heads []Head, span Span, limit int) (
 		if err := s.db.Reads.NewRaw("SELECT * FROM (?) merged?", unionAll(parts), span.order(limit)).Scan(ctx, &found); err != nil {
 			return nil, s.db.Safe(err)
 		}
-		best, heads = append(best, found...), heads[len(parts):]
-		span.sort(best)
-		// A message that changed state between two statements was read twice.
-		if best = slices.CompactFunc(best, func(a, b Entry) bool { return a.ID == b.ID }); len(best) < limit {
+		if best, heads = span.inOrder(append(best, found...)), heads[len(parts):]; len(best) < limit {
 			continue
 		}
 		best = best[:limit]
@@ -183,30 +208,26 @@ func (s *Store) merge(ctx context.Context, heads []Head, span Span, limit int) (
 	return best, nil
 }
 
-// EntriesOfEach returns the span's first messages of each group, in no order.
+// EntriesOfEach returns the span's first messages of each group, in the span's order.
 func (s *Store) EntriesOfEach(ctx context.Context, groups []Group, span Span, limit int, withDetails bool) ([]Entry, error) {
-	return readEach[Entry](ctx, s, groups, func(g Group) fragment { return s.groupEntries(g, span, limit, withDetails) })
-}
-
-// EntriesWithKey returns the span's first messages that have a key, with their details.
-func (s *Store) EntriesWithKey(ctx context.Context, key string, span Span, limit int) ([]Entry, error) {
-	var entries []Entry
-	err := s.db.Reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages"+s.db.UseIndex(keyIndex)+
-		" WHERE msg_key = ? AND msg_key <> '' AND ??", key, span.where(), span.order(limit)).Scan(ctx, &entries)
-	return entries, s.db.Safe(err)
-}
-
-// FirstInChain returns the id of the message that holds m's key, or "" if it is not among the
-// latest messages with that key that were stored before m joined the line.
-func (s *Store) FirstInChain(ctx context.Context, m *Message, latest int) (id string, err error) {
-	var ids []string
-	err = s.db.Reads.NewRaw("SELECT id FROM (SELECT id, queue, ahead_id, behind_id FROM rmq_messages"+s.db.UseIndex(keyIndex)+
-		" WHERE msg_key = ? AND msg_key <> '' AND created_at <= ? ORDER BY created_at DESC LIMIT ?) part"+
-		" WHERE queue = ? AND ahead_id = '' AND behind_id <> '' LIMIT 1", m.Key, m.ChangedAt, latest, m.Queue).Scan(ctx, &ids)
-	if len(ids) > 0 {
-		id = ids[0]
+	entries, err := s.newEntries(ctx, groups, span, limit, withDetails)
+	if err != nil {
+		return nil, err
 	}
-	return id, s.db.Safe(err)
+	indexed, err := readEach[Entry](ctx, s, groups, func(g Group) fragment { return s.groupEntries(g, span, limit, withDetails) })
+	return firstOfEach(span.inOrder(append(entries, indexed...)), limit, func(e Entry) Group { return e.Group }), err
+}
+
+// newEntries is EntriesOfEach for newWork, in no order.
+func (s *Store) newEntries(ctx context.Context, groups []Group, span Span, limit int, withDetails bool) (entries []Entry, err error) {
+	if groups = newWork.among(groups); len(groups) == 0 {
+		return nil, nil
+	}
+	columns, wanted := entryColumns(withDetails), setOf(groups)
+	err = s.db.Reads.NewRaw("SELECT "+columns+" FROM (SELECT "+columns+", ROW_NUMBER() OVER (PARTITION BY queue, state"+span.orderBy()+") AS place"+
+		s.from(newWork, byAge)+" WHERE ? AND queue IN (?)) numbered WHERE place <= ?",
+		span.where(), bun.List(slice.Map(groups, func(g Group) string { return g.Queue })), limit).Scan(ctx, &entries)
+	return slices.DeleteFunc(entries, func(e Entry) bool { return !wanted(e.Group) }), s.db.Safe(err)
 }
 
 // LatestEvents returns, for those of the messages that have an event of a kind, the time of the latest.
@@ -230,11 +251,11 @@ func (m *Message) Entry() Entry {
 }
 
 func (s *Store) groupEntries(g Group, span Span, limit int, withDetails bool) fragment {
-	return sqlf("SELECT * FROM (SELECT "+entryColumns(withDetails)+" ??) part", s.fromGroup(g, span), span.order(limit))
+	return sqlf(s.db.Branch("SELECT "+entryColumns(withDetails)+"??"), s.fromGroup(g, span), span.order(limit))
 }
 
 func (s *Store) fromGroup(g Group, span Span) fragment {
-	return sqlf("FROM rmq_messages"+s.db.UseIndex(browseIndex)+" WHERE queue = ? AND state = ? AND ?", g.Queue, g.State, span.where())
+	return sqlf(s.from(indexedTable(g.State), byGroup)+" WHERE queue = ? AND state = ? AND ?", g.Queue, g.State, span.where())
 }
 
 func entryColumns(withDetails bool) string {

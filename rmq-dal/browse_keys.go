@@ -27,10 +27,48 @@ type KeyRange struct {
 // EntriesByConfirm returns a part of a range, in the order of the confirms, with the details.
 func (s *Store) EntriesByConfirm(ctx context.Context, r KeyRange, offset, limit int) ([]Entry, error) {
 	r.Span.To = min(r.Span.To, r.UpTo/1000) // which bounds the walk through the index
+	keyed := s.withKey(sqlf("msg_key IN (?) AND ?", bun.List(r.Keys), r.Span.where()))
+	var parts []fragment
+	for _, t := range tables {
+		if states := t.holds(r.States); len(states) > 0 {
+			parts = append(parts, sqlf("SELECT "+entryColumns(true)+", "+confirmOrder+" AS confirm_order FROM ?"+s.db.JoinByID(string(t), "s", "r.record_id")+
+				" WHERE queue IN (?) AND state IN (?)", keyed, bun.List(r.Queues), bun.List(states)))
+		}
+	}
 	var entries []Entry
-	err := s.db.Reads.NewRaw("SELECT "+entryColumns(true)+" FROM rmq_messages"+s.db.UseIndex(keyIndex)+
-		" WHERE msg_key IN (?) AND msg_key <> '' AND ? AND queue IN (?) AND state IN (?) AND "+confirmOrder+" <= ?"+
-		" ORDER BY "+confirmOrder+", created_at, id LIMIT ? OFFSET ?",
-		bun.List(r.Keys), r.Span.where(), bun.List(r.Queues), bun.List(r.States), r.UpTo, limit, offset).Scan(ctx, &entries)
+	err := s.db.Reads.NewRaw("SELECT "+entryColumns(true)+" FROM (?) keyed WHERE confirm_order <= ? ORDER BY confirm_order, created_at, id LIMIT ? OFFSET ?",
+		unionAll(parts), r.UpTo, limit, offset).Scan(ctx, &entries)
 	return entries, s.db.Safe(err)
+}
+
+// EntriesWithKey returns the span's first messages that have a key, with their details.
+func (s *Store) EntriesWithKey(ctx context.Context, key string, span Span, limit int) ([]Entry, error) {
+	var entries []Entry
+	if err := s.db.Reads.NewRaw("SELECT created_at, id"+s.fromKeys()+"msg_key = ? AND ??", key, span.where(), span.order(limit)).Scan(ctx, &entries); err != nil {
+		return nil, s.db.Safe(err)
+	}
+	return s.withDetails(ctx, entries)
+}
+
+// FirstInChain returns the id of the message that holds m's key, or "" if it is not among the
+// latest messages with that key that were stored before m joined the chain.
+func (s *Store) FirstInChain(ctx context.Context, m *Message, latest int) (id string, err error) {
+	var ids []string
+	keyed := s.withKey(sqlf("msg_key = ? AND created_at <= ? ORDER BY created_at DESC LIMIT ?", m.Key, m.ChangedAt, latest))
+	err = s.db.Reads.NewRaw("SELECT id FROM ?"+s.db.JoinByID(string(work), "s", "r.record_id")+
+		" WHERE queue = ? AND previous_id = '' AND next_id <> '' LIMIT 1", keyed, m.Queue).Scan(ctx, &ids)
+	if len(ids) > 0 {
+		id = ids[0]
+	}
+	return id, s.db.Safe(err)
+}
+
+// withKey is a derived table r with the ids of the records that match.
+func (s *Store) withKey(where fragment) fragment {
+	return sqlf("(SELECT id AS record_id"+s.fromKeys()+"?) r", where)
+}
+
+// fromKeys reads records by a condition on msg_key, which must follow. Only a query that repeats a partial index's condition can use it.
+func (s *Store) fromKeys() string {
+	return " FROM " + records + s.db.UseIndex(records+"_key") + " WHERE msg_key <> '' AND "
 }

@@ -34,7 +34,7 @@ type Catalog struct {
 	Topics    map[string]*spec.Topic
 	Producers map[string]*spec.Producer
 	deletions map[string]*[]deletion // by queue
-	retired   map[string]*[]string   // by lane
+	retired   map[string]*[]string   // by partition
 }
 
 type catalogRow struct {
@@ -136,9 +136,9 @@ func (c *Catalog) queue(name string) *spec.Queue {
 	return &q
 }
 
-// check returns the check settings of a lane.
-func (c *Catalog) check(lane string) spec.Check {
-	switch kind, name, _ := strings.Cut(lane, "/"); {
+// check returns the check settings of a partition.
+func (c *Catalog) check(partition string) spec.Check {
+	switch kind, name, _ := strings.Cut(partition, "/"); {
 	case Kind(kind) == KindQueue && c.Queues[name] != nil:
 		return c.Queues[name].Check
 	case Kind(kind) == KindTopic && c.Topics[name] != nil:
@@ -150,11 +150,11 @@ func (c *Catalog) check(lane string) spec.Check {
 }
 
 // CheckOf returns the settings with which a message is checked.
-func (c *Catalog) CheckOf(m *Message) spec.Check { return c.check(m.checkLane()) }
+func (c *Catalog) CheckOf(m *Message) spec.Check { return c.check(m.checkPartition()) }
 
-func laneOf(kind Kind, name string) string { return string(kind) + "/" + name }
+func partitionOf(kind Kind, name string) string { return string(kind) + "/" + name }
 
-func laneText(lane string) string {
-	kind, name, _ := strings.Cut(lane, "/")
+func partitionText(partition string) string {
+	kind, name, _ := strings.Cut(partition, "/")
 	return fmt.Sprintf("%s %q", kind, name)
 }

@@ -1,125 +1,127 @@
 package dal
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/uptrace/bun/schema"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
-// column reads one column's values off messages, for statements that write many rows.
+// column reads one column's values off the messages of a commit.
 type column struct {
-	name         string
-	postgresType string
-	array        func(rows []*Message) any
-	literal      func(d schema.Dialect, to []byte, m *Message) []byte
+	name    string
+	differs func(a, b *Message) bool
+	values  func(rows []*row) database.Values
 }
 
 var (
-	// updateColumns are the id, and then all that a transition can change.
-	updateColumns = []column{
-		textColumn("id", func(m *Message) string { return m.ID }),
-		int64Column("version", func(m *Message) int64 { return m.Version }),
-		textColumn("state", func(m *Message) string { return string(m.State) }),
-		textColumn("reason", func(m *Message) string { return m.Reason }),
-		int32Column("step", func(m *Message) int32 { return int32(m.Step) }),
-		textColumn("lane", func(m *Message) string { return m.Partition }),
-		int64Column("due_at", func(m *Message) int64 { return m.DueAt }),
-		int32Column("flags", func(m *Message) int32 { return int32(m.Flags) }),
-		int32Column("attempts", func(m *Message) int32 { return m.Attempts }),
-		int64Column("delivery", func(m *Message) int64 { return m.Delivery }),
-		int32Column("checks", func(m *Message) int32 { return m.Checks }),
-		int64Column("confirmed_at", func(m *Message) int64 { return m.ConfirmedAt }),
-		int64Column("leased_at", func(m *Message) int64 { return m.LeasedAt }),
-		int64Column("changed_at", func(m *Message) int64 { return m.ChangedAt }),
-		textColumn("ahead_id", func(m *Message) string { return m.PreviousID }),
-		textColumn("behind_id", func(m *Message) string { return m.NextID }),
-		textColumn("routes", func(m *Message) string { return m.Routes }),
-		int64Column("seq", func(m *Message) int64 { return m.Seq }),
-		bytesColumn("holder", func(m *Message) []byte { return m.Holder.encode() }),
-	}
-	// rowColumns are all but the body.
-	rowColumns = slices.Concat(updateColumns, []column{
-		textColumn("queue", func(m *Message) string { return m.Queue }),
+	idColumn        = textColumn("id", func(m *Message) string { return m.ID })
+	createdAtColumn = intColumn("created_at", func(m *Message) int64 { return m.CreatedAt })
+
+	recordColumns = []column{
+		idColumn, createdAtColumn,
 		textColumn("topic", func(m *Message) string { return m.Topic }),
 		textColumn("parent_id", func(m *Message) string { return m.ParentID }),
 		textColumn("routing_key", func(m *Message) string { return m.RoutingKey }),
 		textColumn("msg_key", func(m *Message) string { return m.Key }),
 		textColumn("producer", func(m *Message) string { return m.Producer }),
 		textColumn("content_type", func(m *Message) string { return m.ContentType }),
-		int32Column("size", func(m *Message) int32 { return m.Size }),
-		int64Column("delay_ms", func(m *Message) int64 { return m.DelayMs }),
-		int64Column("deliver_at", func(m *Message) int64 { return m.DeliverAt }),
-		int64Column("created_at", func(m *Message) int64 { return m.CreatedAt }),
-		bytesColumn("digest", func(m *Message) []byte { return m.Digest }),
-		bytesColumn("headers", func(m *Message) []byte { return m.Headers }),
-	})
-	allColumns = slices.Concat(rowColumns, []column{
-		bytesColumn("body", func(m *Message) []byte {
+		intColumn("size", func(m *Message) int64 { return int64(m.Size) }),
+		intColumn("delay_ms", func(m *Message) int64 { return m.DelayMs }),
+		intColumn("deliver_at", func(m *Message) int64 { return m.DeliverAt }),
+		blobColumn("digest", func(m *Message) []byte { return m.Digest }),
+		blobColumn("headers", func(m *Message) []byte { return m.Headers }),
+		blobColumn("body", func(m *Message) []byte {
 			if m.ParentID != "" {
 				return nil
 			}
 			return m.Body
 		}),
-	})
+	}
+
+	// changingColumns are what a transition can change in a status row, beside its version.
+	changingColumns = []column{
+		textColumn("state", func(m *Message) string { return string(m.State) }),
+		textColumn("reason", func(m *Message) string { return m.Reason }),
+		intColumn("step", func(m *Message) int64 { return int64(m.Step) }),
+		textColumn("partition_name", func(m *Message) string { return m.Partition }),
+		intColumn("due_at", func(m *Message) int64 { return m.DueAt }),
+		intColumn("flags", func(m *Message) int64 { return int64(m.Flags) }),
+		intColumn("attempts", func(m *Message) int64 { return int64(m.Attempts) }),
+		intColumn("delivery", func(m *Message) int64 { return m.Delivery }),
+		intColumn("checks", func(m *Message) int64 { return int64(m.Checks) }),
+		intColumn("confirmed_at", func(m *Message) int64 { return m.ConfirmedAt }),
+		intColumn("leased_at", func(m *Message) int64 { return m.LeasedAt }),
+		intColumn("changed_at", func(m *Message) int64 { return m.ChangedAt }),
+		textColumn("previous_id", func(m *Message) string { return m.PreviousID }),
+		textColumn("next_id", func(m *Message) string { return m.NextID }),
+		textColumn("routes", func(m *Message) string { return m.Routes }),
+		intColumn("seq", func(m *Message) int64 { return m.Seq }),
+		{"holder", func(a, b *Message) bool { return a.Holder != b.Holder }, func(rows []*row) database.Values {
+			return database.Blobs(slice.Map(rows, func(r *row) []byte { return r.After.Holder.encode() }))
+		}},
+	}
+
+	statusColumns = slices.Concat([]column{
+		idColumn, createdAtColumn,
+		intColumn("version", func(m *Message) int64 { return m.Version }),
+		textColumn("queue", func(m *Message) string { return m.Queue }),
+		textColumn("topic", func(m *Message) string { // with the queue, it gives the destination
+			if m.Queue != "" {
+				return ""
+			}
+			return m.Topic
+		}),
+	}, changingColumns)
 )
 
-func newColumn[T any](name, postgresType string, get func(*Message) T, literal func(schema.Dialect, []byte, T) []byte) column {
-	return column{
-		name: name, postgresType: postgresType,
-		array: func(rows []*Message) any {
-			values := make([]T, len(rows))
-			for i, m := range rows {
-				values[i] = get(m)
-			}
-			return values
-		},
-		literal: func(d schema.Dialect, to []byte, m *Message) []byte { return literal(d, to, get(m)) },
-	}
-}
-
 func textColumn(name string, get func(*Message) string) column {
-	return newColumn(name, "text", get, schema.Dialect.AppendString)
+	return column{name, func(a, b *Message) bool { return get(a) != get(b) }, func(rows []*row) database.Values {
+		return database.Texts(slice.Map(rows, func(r *row) string { return get(r.After) }))
+	}}
 }
 
-func bytesColumn(name string, get func(*Message) []byte) column {
-	return newColumn(name, "bytea", get, schema.Dialect.AppendBytes)
+func intColumn(name string, get func(*Message) int64) column {
+	return column{name, func(a, b *Message) bool { return get(a) != get(b) }, func(rows []*row) database.Values {
+		return database.Ints(slice.Map(rows, func(r *row) int64 { return get(r.After) }))
+	}}
 }
 
-func int32Column(name string, get func(*Message) int32) column {
-	return newColumn(name, "integer", get, appendInt)
+func blobColumn(name string, get func(*Message) []byte) column {
+	return column{name, func(a, b *Message) bool { return !bytes.Equal(get(a), get(b)) }, func(rows []*row) database.Values {
+		return database.Blobs(slice.Map(rows, func(r *row) []byte { return get(r.After) }))
+	}}
 }
 
-func int64Column(name string, get func(*Message) int64) column {
-	return newColumn(name, "bigint", get, appendInt)
-}
-
-func appendInt[T int32 | int64](_ schema.Dialect, to []byte, n T) []byte {
-	return strconv.AppendInt(to, int64(n), 10)
-}
-
-func columnName(c column) string { return c.name }
-
-func join(columns []column, text func(column) string) string {
-	parts := make([]string, len(columns))
-	for i, c := range columns {
-		parts[i] = text(c)
-	}
-	return strings.Join(parts, ", ")
-}
-
-// assignments sets each changeable column from the row set v.
-func assignments(prefix string) string {
-	return join(updateColumns[1:], func(c column) string { return prefix + c.name + " = v." + c.name })
-}
-
-func appendLiterals(d schema.Dialect, to []byte, columns []column, m *Message) []byte {
-	for i, c := range columns {
-		if i > 0 {
-			to = append(to, ',')
+// differing returns the values of the columns in which some row differs from what would be stored without them.
+func differing(columns []column, rows []*row, without func(*row) *Message) []database.Column {
+	values := make([]database.Column, 0, len(columns))
+	for _, c := range columns {
+		if slices.ContainsFunc(rows, func(r *row) bool { return c.differs(r.After, without(r)) }) {
+			values = append(values, database.Column{Name: c.name, Values: c.values(rows)})
 		}
-		to = c.literal(d, to, m)
 	}
-	return to
+	return values
 }
+
+// inlineBody is the largest body that is read along with its row.
+const inlineBody = 4 << 10
+
+// messageColumns selects whole messages from s and r, without their large bodies.
+var messageColumns = func() string {
+	var names []string
+	for _, c := range statusColumns {
+		if c.name != "topic" {
+			names = append(names, "s."+c.name)
+		}
+	}
+	for _, c := range recordColumns {
+		if c.name != "body" && !slices.Contains(names, "s."+c.name) {
+			names = append(names, "r."+c.name)
+		}
+	}
+	return strings.Join(names, ", ") + ", CASE WHEN r.size <= " + strconv.Itoa(inlineBody) + " THEN r.body END AS body"
+}()

@@ -2,10 +2,12 @@ package dal
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/uptrace/bun"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -17,29 +19,50 @@ type Tally struct {
 
 // TallyAll counts each group that has a message. It suits a low limit.
 func (s *Store) TallyAll(ctx context.Context, limit int) ([]Tally, error) {
-	return s.tallies(ctx, s.dialect.storedGroups(), limit)
+	indexed := []fragment{s.talliesIn(work, s.storedGroups(work), limit), s.talliesIn(finished, s.storedGroups(finished), limit)}
+	return s.tallies(ctx, indexed, allTime, func(Group) bool { return true }, limit)
 }
 
 // Tally counts those of the groups that have a message.
 func (s *Store) Tally(ctx context.Context, groups []Group, limit int) ([]Tally, error) {
-	if len(groups) == 0 {
+	var indexed []fragment
+	for _, t := range []table{work, finished} {
+		if held := t.among(groups); len(held) > 0 {
+			indexed = append(indexed, s.talliesIn(t, listedGroups(held), limit))
+		}
+	}
+	return s.tallies(ctx, indexed, allTime, setOf(groups), limit)
+}
+
+// TallyWithin is Tally for a span, and for up to 200 groups.
+func (s *Store) TallyWithin(ctx context.Context, groups []Group, span Span, limit int) ([]Tally, error) {
+	return s.tallies(ctx, slice.Map(groups, func(g Group) fragment {
+		return sqlf("SELECT ? AS queue, ? AS state, COUNT(*) AS tally FROM (SELECT 1 AS one? ORDER BY created_at LIMIT ?) part",
+			g.Queue, g.State, s.fromGroup(g, span), limit)
+	}), span, setOf(groups), limit)
+}
+
+var allTime = Span{To: math.MaxInt64}
+
+// tallies adds the wanted groups' messages in newWork to the counts that some queries give. It is one statement, so it counts each once.
+func (s *Store) tallies(ctx context.Context, indexed []fragment, span Span, wanted func(Group) bool, limit int) (sums []Tally, err error) {
+	if len(indexed) == 0 {
 		return nil, nil
 	}
-	return s.tallies(ctx, listedGroups(groups), limit)
-}
-
-func (s *Store) tallies(ctx context.Context, groups fragment, limit int) ([]Tally, error) {
-	var tallies []Tally
-	err := s.db.Reads.NewRaw("?", s.dialect.tallies(groups, limit)).Scan(ctx, &tallies)
-	return slices.DeleteFunc(tallies, func(t Tally) bool { return t.Count == 0 }), s.db.Safe(err)
-}
-
-// TallyWithin counts each of a few groups within a span.
-func (s *Store) TallyWithin(ctx context.Context, groups []Group, span Span, limit int) ([]Tally, error) {
-	return readEach[Tally](ctx, s, groups, func(g Group) fragment {
-		return sqlf("SELECT ? AS queue, ? AS state, COUNT(*) AS tally FROM (SELECT 1 AS one ? ORDER BY created_at LIMIT ?) part",
-			g.Queue, g.State, s.fromGroup(g, span), limit)
-	})
+	var parts []Tally
+	err = s.db.Reads.NewRaw("?", unionAll(append(indexed, s.newTallies(span)))).Scan(ctx, &parts)
+	places := map[Group]int{}
+	for _, part := range parts {
+		if part.Count == 0 || !wanted(part.Group) {
+			continue
+		}
+		place, known := places[part.Group]
+		if !known {
+			place, places[part.Group], sums = len(sums), len(sums), append(sums, Tally{Group: part.Group})
+		}
+		sums[place].Count = min(sums[place].Count+part.Count, int64(limit))
+	}
+	return sums, s.db.Safe(err)
 }
 
 // Count counts the messages of some queues in some states within a span, and stops at limit.
@@ -51,10 +74,19 @@ func (s *Store) Count(ctx context.Context, queues []string, states []spec.State,
 	}
 	// MariaDB gives up on seeking when a statement has too many ranges.
 	for chunk := range slices.Chunk(queues, unionParts) {
-		var count int64
-		err := s.db.Reads.NewRaw("SELECT COUNT(*) FROM (SELECT 1 AS one FROM rmq_messages"+s.db.UseIndex(browseIndex)+
-			" WHERE queue IN (?) AND state IN (?) AND ? LIMIT ?) part", bun.List(chunk), bun.List(states), where, limit-total).Scan(ctx, &count)
-		if total += count; err != nil || total == limit {
+		var parts []fragment
+		for _, t := range tables {
+			if held := t.holds(states); len(held) > 0 {
+				parts = append(parts, sqlf("SELECT COUNT(*) FROM (SELECT 1 AS one"+s.from(t, t.groupIndex())+
+					" WHERE queue IN (?) AND state IN (?) AND ? LIMIT ?) part", bun.List(chunk), bun.List(held), where, limit-total))
+			}
+		}
+		var counts []int64
+		err := s.db.Reads.NewRaw("?", unionAll(parts)).Scan(ctx, &counts)
+		for _, count := range counts {
+			total = min(total+count, limit)
+		}
+		if err != nil || total == limit {
 			return total, s.db.Safe(err)
 		}
 	}

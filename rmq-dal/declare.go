@@ -25,19 +25,19 @@ func (s *Store) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBroker b
 		return c.Queues[q.Name], next, cmp.Or(err, c.refuseRetired(KindQueue, q.Name, next.Secrets(), q.RestoreSecret || q.IfVersion != nil))
 	}, func(ctx context.Context, tx bun.Tx, stored, next *spec.Queue) error {
 		if stored == nil {
-			_, err := tx.NewInsert().Model(&queueMarks{Queue: q.Name}).On(s.db.KeepOnConflict("queue")).Exec(ctx)
+			_, err := tx.NewInsert().Model(&watermarks{Queue: q.Name}).On(s.db.KeepOnConflict("queue")).Exec(ctx)
 			return err
 		}
 		if stored.Rate != next.Rate {
 			// A low rate may have put the next delivery far ahead.
-			if _, err := tx.ExecContext(ctx, "UPDATE rmq_queue_marks SET rate_used_until = 0 WHERE queue = ?", q.Name); err != nil {
+			if _, err := tx.ExecContext(ctx, "UPDATE rmq_watermarks SET rate_used_until = 0 WHERE queue = ?", q.Name); err != nil {
 				return err
 			}
 		}
 		if stored.Ordered == next.Ordered {
 			return nil
 		}
-		busy, err := unfinished(ctx, tx, "queue = ?", q.Name)
+		busy, err := s.unfinished(ctx, tx, byGroup, sqlf("queue = ?", q.Name))
 		if err == nil && busy {
 			err = spec.Conflict.Fieldf("ordered", "cannot change while queue %q has unfinished messages", q.Name)
 		}
@@ -132,13 +132,13 @@ func (s *Store) Delete(ctx context.Context, kind Kind, name string) error {
 					return nil, spec.Conflict.Errorf("queue %q is bound to topic %q; remove that binding first", name, topic.Name)
 				}
 			}
-			if busy, err = unfinished(ctx, tx, "queue = ?", name); err == nil && !busy {
+			if busy, err = s.unfinished(ctx, tx, byGroup, sqlf("queue = ?", name)); err == nil && !busy {
 				err = s.keepRetention(ctx, tx, c, c.Queues[name])
 			}
 		case kind == KindTopic && c.Topics[name] != nil:
-			busy, err = unfinished(ctx, tx, "queue = '' AND topic = ?", name)
+			busy, err = s.unfinished(ctx, tx, byGroup, sqlf("queue = '' AND topic = ?", name))
 		case kind == KindProducer && c.Producers[name] != nil:
-			busy, err = unfinished(ctx, tx, "step IN (?, ?) AND lane = ?", StepNone, StepCheck, laneOf(kind, name))
+			busy, err = s.unfinished(ctx, tx, byDue, sqlf("step IN (?, ?) AND partition_name = ?", StepNone, StepCheck, partitionOf(kind, name)))
 		default:
 			return nil, Undeclared(kind, name)
 		}

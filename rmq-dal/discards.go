@@ -17,9 +17,5 @@ func (s *Store) DiscardCount(ctx context.Context) (int64, error) {
 }
 
 func (t *transaction) countDiscard(ctx context.Context) error {
-	tx, err := t.begin(ctx)
-	if err == nil {
-		_, err = tx.ExecContext(ctx, "UPDATE rmq_meta SET value = value + 1 WHERE name = ?", metaDiscards)
-	}
-	return err
+	return t.exec(ctx, "UPDATE rmq_meta SET value = value + 1 WHERE name = ?", metaDiscards)
 }

@@ -147,9 +147,9 @@ func (r *replica) claim(queue string) (ids []string) {
 	return ids
 }
 
-func (r *replica) sweepSilence(queue string, backlog dal.Backlog) (total int) {
+func (r *replica) sweepUnanswered(queue string, backlog dal.Backlog) (total int) {
 	r.t.Helper()
-	for _, step := range []dal.Step{dal.StepResend, dal.StepGiveUp, dal.StepLease} {
+	for _, step := range []dal.Step{dal.StepResend, dal.StepGiveUp, dal.StepLease, dal.StepHeld} {
 		count, err := r.SweepUnanswered(r.t.Context(), step, queue, backlog, 1000)
 		require.NoError(r.t, err)
 		total += count
@@ -157,9 +157,9 @@ func (r *replica) sweepSilence(queue string, backlog dal.Backlog) (total int) {
 	return total
 }
 
-func (r *replica) claimChecks(lane string) []*dal.Message {
+func (r *replica) claimChecks(partition string) []*dal.Message {
 	r.t.Helper()
-	checks, _, err := r.ClaimChecks(r.t.Context(), lane, plenty)
+	checks, _, err := r.ClaimChecks(r.t.Context(), partition, plenty)
 	require.NoError(r.t, err)
 	return checks
 }

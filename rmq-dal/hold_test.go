@@ -19,7 +19,7 @@ func extendOp(id, consumer string, status spec.LeaseStatus) dal.Op {
 func (r *replica) loseConsumer(queue string) {
 	for _, wait := range []time.Duration{6 * time.Second, 3 * time.Second} {
 		r.advance(wait)
-		r.sweepSilence(queue, dal.Backlog{})
+		r.sweepUnanswered(queue, dal.Backlog{})
 	}
 }
 
@@ -31,10 +31,10 @@ func TestALeaseOutlastsAnOutageAndAFastClock(t *testing.T) {
 		fast := openReplica(t, r.url, newClock())
 		fast.advance(time.Hour)
 		for range 5 {
-			fast.sweepSilence("q", dal.Backlog{})
+			fast.sweepUnanswered("q", dal.Backlog{})
 			r.advance(2 * time.Second)
 			fast.advance(2 * time.Second)
-			fast.sweepSilence("q", dal.Backlog{})
+			fast.sweepUnanswered("q", dal.Backlog{})
 			r.must(extendOp("a", "host#1", spec.LeaseRunning))
 		}
 		r.refuses(spec.Conflict, extendOp("a", "host#2", spec.LeaseRunning))

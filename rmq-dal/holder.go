@@ -39,7 +39,7 @@ type Handover struct {
 	MessageID string `json:"message_id,omitempty"`
 }
 
-// Partition returns the lane in which a queue's messages with this handover wait for their next attempt.
+// Partition returns the partition in which a queue's messages with this handover wait for their next attempt.
 func (h Handover) Partition(queue string) string {
 	if h.BrokerQueue == "" {
 		return queue
@@ -47,7 +47,7 @@ func (h Handover) Partition(queue string) string {
 	return queue + "/" + hashID(h.BrokerQueue, h.Account) // no queue's name holds a slash
 }
 
-// Queue returns the queue of a lane of StepDeliver.
+// Queue returns the queue of a partition of StepDeliver.
 func (l Partition) Queue() string {
 	queue, _, _ := strings.Cut(l.Name, "/")
 	return queue

@@ -52,10 +52,14 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 		return nil, err
 	}
 	_, err = s.commit(ctx, func(tx *transaction) (*plan, error) {
-		if err := tx.read(ctx, ids, nil); err != nil {
+		conn, err := tx.Begin(ctx)
+		if err != nil {
 			return nil, err
 		}
-		seen, err := importedStates(ctx, tx.tx, ids)
+		if err := tx.readMessages(ctx, ids); err != nil {
+			return nil, err
+		}
+		seen, err := importedStates(ctx, conn, ids)
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +79,7 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 			return nil, nil
 		}
 		slices.SortFunc(marks, func(a, b importMark) int { return cmp.Compare(a.ID, b.ID) })
-		_, err = s.db.UpdateOnConflict(tx.tx.NewInsert().Model(&marks), "id").Set("state = " + s.db.Incoming("state")).Exec(ctx)
+		_, err = s.db.UpdateOnConflict(conn.NewInsert().Model(&marks), "id").Set("state = " + s.db.Incoming("state")).Exec(ctx)
 		return p, err
 	})
 	return results, err
@@ -140,7 +144,7 @@ func (p *plan) importOne(in *Imported, seen spec.State, dryRun bool) (spec.Impor
 	fresh.CreatedAt = p.past(cmp.Or(in.CreatedAt, in.ConfirmedAt))
 	switch in.State {
 	case spec.Prepared:
-		p.awaitCheck(fresh, p.catalog.check(fresh.checkLane()).After.Milliseconds())
+		p.awaitCheck(fresh, p.catalog.check(fresh.checkPartition()).After.Milliseconds())
 	case spec.InDoubt:
 		p.doubt(fresh, in.Reason)
 	default:

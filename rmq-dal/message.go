@@ -10,24 +10,23 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/uptrace/bun"
-
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// Step is the work that a message waits for. With Partition and DueAt it is the row's place on the agenda.
+// Step is the work that a message waits for. With Partition and DueAt it is the row's place in the due index.
 type Step int32
 
 // The steps. Their numbers are stored.
 const (
 	StepNone    Step = 0 // waits for a person, or for the message ahead of it
-	StepCheck   Step = 1 // a check-back; the lane is the queue, topic or producer to ask
-	StepDeliver Step = 2 // its next attempt, or the end of its lease; the lane is its queue from here on
+	StepCheck   Step = 1 // a check-back; the partition is the queue, topic or producer to ask
+	StepDeliver Step = 2 // its next attempt, or the end of its lease; the partition is its queue from here on
 	StepResend  Step = 3 // an answer, with attempts left
 	StepGiveUp  Step = 4 // an answer to its last attempt
 	StepPurge   Step = 5 // the end of its queue's retention; DueAt is when it was done
-	StepExpire  Step = 6 // a fixed time at which to purge it; there is one lane
+	StepExpire  Step = 6 // a fixed time at which to purge it; there is one partition
 	StepLease   Step = 7 // an answer from the consumer that holds it, or the end of that one's lease
+	StepHeld    Step = 8 // the broker's backlog to pass it; DueAt is when its copy went out
 )
 
 // Flags are facts about a message that its state does not tell.
@@ -40,19 +39,18 @@ const (
 	Withdrawn                      // its producer cancelled it
 	Held                           // its resend is put off, because it may still be in the broker
 	Unanswered                     // its last copy was never answered
-	Chained                        // it is in its key's line, on an ordered queue
+	Chained                        // it is in its key chain, on an ordered queue
 	HasEvents                      // rmq_events has rows about it
 	Unsent                         // its last copy was refused, or could not go out
 	LargeHeaders                   // it is a delivery whose parent has more than smallHeaders bytes of headers
 	AckedLate                      // a consumer acknowledged it after it was discarded
 	Overdue                        // a sweep has found it unanswered, and the next one acts
+	Unindexed                      // its status row is in rmq_new_work
 )
 
-// Message is a row of rmq_messages. One that the store hands out is shared, and must not be changed.
+// Message is a record with its status row. One that the store hands out is shared, and must not be changed.
 type Message struct {
-	bun.BaseModel `bun:"table:rmq_messages,alias:m"`
-
-	ID string `bun:"id,pk"`
+	ID string
 	// Queue is empty on a topic's own message. Its deliveries have both Queue and Topic, and ParentID.
 	Queue, Topic, ParentID string
 	RoutingKey             string
@@ -75,7 +73,7 @@ type Message struct {
 	State     spec.State
 	Reason    string
 	Step      Step
-	Partition string `bun:"lane"`
+	Partition string `bun:"partition_name"`
 	DueAt     int64
 	Flags     Flags
 	// Attempts restarts at a replay. Delivery never does: it tells which copy a report is about.
@@ -88,12 +86,12 @@ type Message struct {
 	LeasedAt int64
 	// ChangedAt is when it entered its state, or when an operator last acted on it.
 	ChangedAt int64
-	// PreviousID and NextID are its neighbours in its key's line.
-	PreviousID string `bun:"ahead_id"`
-	NextID     string `bun:"behind_id"`
+	// PreviousID and NextID are its neighbours in its key chain.
+	PreviousID string
+	NextID     string
 	// Routes holds the queues of a topic message's deliveries, one per line.
 	Routes string
-	// Seq orders the confirms of one key, also within a millisecond and after the message has left its line.
+	// Seq orders the confirms of one key, also within a millisecond and after the message has left its chain.
 	// It is about the time in microseconds, and never before CreatedAt. It is 0 in a row of format 1.
 	Seq    int64
 	Holder Holder
@@ -156,19 +154,19 @@ func (m *Message) Weight() int {
 	return int(m.Size) + len(m.Headers)
 }
 
-// checkLane names whose check settings apply.
-func (m *Message) checkLane() string {
+// checkPartition names whose check settings apply.
+func (m *Message) checkPartition() string {
 	switch {
 	case m.Producer != "":
-		return laneOf(KindProducer, m.Producer)
+		return partitionOf(KindProducer, m.Producer)
 	case m.Queue == "":
-		return laneOf(KindTopic, m.Topic)
+		return partitionOf(KindTopic, m.Topic)
 	}
-	return laneOf(KindQueue, m.Queue)
+	return partitionOf(KindQueue, m.Queue)
 }
 
-func (m *Message) await(step Step, lane string, dueAt int64) {
-	m.Step, m.Partition, m.DueAt = step, lane, dueAt
+func (m *Message) await(step Step, partition string, dueAt int64) {
+	m.Step, m.Partition, m.DueAt = step, partition, dueAt
 }
 
 // newMessage makes the row of a valid message, without its state.

@@ -53,11 +53,11 @@ type modelMessage struct {
 type model struct {
 	now      func() int64
 	messages map[string]*modelMessage
-	// lines holds, by key, the unfinished messages in the order of their confirms.
-	lines map[string][]*modelMessage
+	// chains holds, by key, the unfinished messages in the order of their confirms.
+	chains map[string][]*modelMessage
 }
 
-func (w *model) blocked(m *modelMessage) bool { return slices.Index(w.lines[m.key], m) > 0 }
+func (w *model) blocked(m *modelMessage) bool { return slices.Index(w.chains[m.key], m) > 0 }
 
 func (w *model) ready(m *modelMessage, wait time.Duration) {
 	m.state, m.out, m.dueAt = spec.Ready, false, w.now()+wait.Milliseconds()
@@ -66,15 +66,15 @@ func (w *model) ready(m *modelMessage, wait time.Duration) {
 
 func (w *model) start(m *modelMessage) {
 	m.attempts = 0
-	if m.key != "" && !slices.Contains(w.lines[m.key], m) {
-		w.lines[m.key] = append(w.lines[m.key], m)
+	if m.key != "" && !slices.Contains(w.chains[m.key], m) {
+		w.chains[m.key] = append(w.chains[m.key], m)
 	}
 	w.ready(m, 0)
 }
 
 func (w *model) end(m *modelMessage, state spec.State) {
 	m.state, m.out = state, false
-	w.lines[m.key] = slices.DeleteFunc(w.lines[m.key], func(other *modelMessage) bool { return other == m })
+	w.chains[m.key] = slices.DeleteFunc(w.chains[m.key], func(other *modelMessage) bool { return other == m })
 }
 
 func (w *model) fail(m *modelMessage, permanent bool, wait time.Duration) {
@@ -175,7 +175,7 @@ func (w *model) claim() (ids []string) {
 	return ids
 }
 
-func (w *model) silence() {
+func (w *model) timeOut() {
 	for _, m := range w.messages {
 		switch {
 		case m.state != spec.Sent || m.dueAt > w.now():
@@ -204,7 +204,7 @@ func TestRandomCallsAndClockStepsFollowTheTransitionTable(t *testing.T) {
 			runs++
 			queue := fmt.Sprint("q", runs)
 			first.declare(spec.Queue{Name: queue, Ordered: true, Resend: waits(modelWait), AckTimeout: spec.Duration(modelAckTimeout)})
-			w := &model{now: first.Now, messages: map[string]*modelMessage{}, lines: map[string][]*modelMessage{}}
+			w := &model{now: first.Now, messages: map[string]*modelMessage{}, chains: map[string][]*modelMessage{}}
 			ids := []string{queue + "a", queue + "b", queue + "c", queue + "d", queue + "e"}
 			some := rapid.SampledFrom(replicas)
 			call := func(rt *rapid.T) { randomCall(rt, w, some.Draw(rt, "replica"), queue, ids) }
@@ -214,8 +214,8 @@ func TestRandomCallsAndClockStepsFollowTheTransitionTable(t *testing.T) {
 				"claim": func(rt *rapid.T) { require.Equal(rt, w.claim(), some.Draw(rt, "replica").claim(queue)) },
 				"wait": func(rt *rapid.T) {
 					first.advance(rapid.SampledFrom([]time.Duration{time.Second, modelWait, modelAckTimeout, modelLease}).Draw(rt, "step"))
-					w.silence()
-					some.Draw(rt, "replica").sweepSilence(queue, dal.Backlog{})
+					w.timeOut()
+					some.Draw(rt, "replica").sweepUnanswered(queue, dal.Backlog{})
 				},
 				"": func(rt *rapid.T) {
 					rows, err := first.Messages(t.Context(), ids)

@@ -11,7 +11,7 @@ var (
 	// errUnread stops a transition that needs a row. The plan is thrown away, and made again once the row is read.
 	errUnread = errors.New("a row has not been read")
 	// errBusy stops a transition that needs a row which another transaction holds, or for which the commit
-	// has no room. The plan is made again without it.
+	// has no capacity. The plan is made again without it.
 	errBusy = database.Contended("a row is locked, or the commit is full")
 )
 
@@ -24,15 +24,20 @@ type plan struct {
 
 	rows   map[string]*row
 	order  []*row
-	lines  map[string]*line
+	chains map[string]*chain
 	events []Event
 
 	// What the plan needed and did not have.
-	unreadRows, unreadLines []string
-	// halted is set once an earlier op of the current call was put off. Later ones must not pass it in a line.
-	halted bool
+	unreadRows, unreadChains []string
+	// putOff holds the ids of the current call's ops that must wait. Later ones must not pass them in a key chain.
+	putOff []string
+	// spoiled is set when an op that must wait may have left half of its changes.
+	spoiled bool
+	// seq is the Seq of the keys in sequenced.
+	seq       int64
+	sequenced map[string]bool
 
-	room        map[string]Capacity
+	capacity    map[string]Capacity
 	leasedBytes int
 	// routed counts the deliveries that topic messages have become.
 	routed int
@@ -56,7 +61,7 @@ func (r *row) changed() bool {
 func newPlan(tx *transaction, size int) *plan {
 	return &plan{
 		tx: tx, catalog: tx.store.Catalog(), now: tx.store.Now(), discardCount: tx.store.discards.Load(),
-		rows: make(map[string]*row, size), order: make([]*row, 0, size), room: map[string]Capacity{},
+		rows: make(map[string]*row, size), order: make([]*row, 0, size), capacity: map[string]Capacity{},
 	}
 }
 
@@ -84,6 +89,9 @@ func (p *plan) get(id string, g guess) (*Message, error) {
 		}
 		if g != guessNothing {
 			before = p.tx.store.recent.get(id)
+		}
+		if before != nil && before.Is(Unindexed) && !p.isNew(before) {
+			before, g = nil, guessNothing // any replica may have moved it by now
 		}
 		if before == nil && g != guessAbsent {
 			p.unreadRows = append(p.unreadRows, id)

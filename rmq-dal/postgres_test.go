@@ -21,16 +21,14 @@ func TestALookupByIDUsesThePrimaryKeyWhateverTheStatisticsSay(t *testing.T) {
 	defer conn.Close()
 	for _, statement := range []string{
 		"SET enable_seqscan = off", "SET enable_bitmapscan = off",
-		`INSERT INTO rmq_messages SELECT n, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, '', '', '', '', '', '', '', '', '', '', '', '', ''
-			FROM generate_series(1, 100) n`,
-		"DELETE FROM rmq_messages", "VACUUM (ANALYZE, TRUNCATE false) rmq_messages",
+		"INSERT INTO rmq_work (id) SELECT n FROM generate_series(1, 100) n", "DELETE FROM rmq_work", "VACUUM (ANALYZE, TRUNCATE false) rmq_work",
 	} {
 		_, err := conn.ExecContext(t.Context(), statement)
 		require.NoError(t, err)
 	}
 	var plan string
-	require.NoError(t, conn.QueryRowContext(t.Context(), "EXPLAIN SELECT body FROM rmq_messages WHERE id IN ('a', 'b')").Scan(&plan))
-	require.Contains(t, plan, "rmq_messages_pkey")
+	require.NoError(t, conn.QueryRowContext(t.Context(), "EXPLAIN SELECT reason FROM rmq_work WHERE id IN ('a', 'b')").Scan(&plan))
+	require.Contains(t, plan, "rmq_work_pkey")
 }
 
 func TestADatabaseThatCannotHoldEveryTextIsRefusedWithTheCure(t *testing.T) {

@@ -22,7 +22,7 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 	}
 	now := s.Now()
 	for _, step := range []Step{StepPurge, StepExpire} {
-		lanes, err := s.Partitions(ctx, step)
+		partitions, err := s.Partitions(ctx, step)
 		if err != nil {
 			return deleted, false, err
 		}
@@ -32,21 +32,21 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 			}
 			return now - catalog.retention(l.Name).Milliseconds()
 		}
-		// The most overdue lane goes first, so that a busy queue cannot keep the others waiting.
-		slices.SortFunc(lanes, func(a, b Partition) int { return int(a.DueAt - cutoff(a) - b.DueAt + cutoff(b)) })
+		// The most overdue partition goes first, so that a busy queue cannot keep the others waiting.
+		slices.SortFunc(partitions, func(a, b Partition) int { return int(a.DueAt - cutoff(a) - b.DueAt + cutoff(b)) })
 		handled := 0
-		for _, lane := range lanes {
-			if lane.DueAt > cutoff(lane) {
+		for _, partition := range partitions {
+			if partition.DueAt > cutoff(partition) {
 				break
 			}
-			full, end := true, cutoff(lane)
+			full, end := true, cutoff(partition)
 			// Each transaction starts where the last one ended, past the index entries that await a vacuum.
 			for rows := min(limit, purgeRows); full && handled < limit; {
 				var gone int
-				if gone, full, err = s.purgeLane(ctx, catalog, step, &lane, end, rows); err != nil {
+				if gone, full, err = s.purgePartition(ctx, catalog, step, &partition, end, rows); err != nil {
 					return deleted, false, err
 				}
-				// A transaction costs as much as some rows do, which bounds a call over many small lanes too.
+				// A transaction costs as much as some rows do, which bounds a call over many small partitions too.
 				deleted, handled = deleted+gone, handled+gone+limit/50
 				if full && gone < rows { // large bodies or wide topics have used up this call's time
 					handled = limit
@@ -61,13 +61,13 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 	return deleted, more, nil
 }
 
-// purgeLane deletes from lane.DueAt on, and moves that forward.
-func (s *Store) purgeLane(ctx context.Context, c *Catalog, step Step, lane *Partition, cutoff int64, limit int) (gone int, full bool, err error) {
+// purgePartition deletes from partition.DueAt on, and moves that forward.
+func (s *Store) purgePartition(ctx context.Context, c *Catalog, step Step, partition *Partition, cutoff int64, limit int) (gone int, full bool, err error) {
 	err = s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
 		var due []*Message
-		err := tx.NewRaw("SELECT id, queue, step, flags, size, routes, due_at FROM rmq_messages"+s.db.UseIndex(agendaIndex)+
-			" WHERE step = ? AND lane = ? AND due_at BETWEEN ? AND ? ORDER BY due_at LIMIT ?"+s.db.SkipLocked(),
-			step, lane.Name, lane.DueAt, cutoff, limit).Scan(ctx, &due)
+		err := tx.NewRaw("SELECT s.id, s.queue, s.step, s.flags, s.routes, s.due_at, r.size"+s.from(finished, byDue)+s.joinRecord()+
+			" WHERE step = ? AND partition_name = ? AND due_at BETWEEN ? AND ? ORDER BY due_at LIMIT ?"+s.db.SkipLocked(),
+			step, partition.Name, partition.DueAt, cutoff, limit).Scan(ctx, &due)
 		if err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (s *Store) purgeLane(ctx context.Context, c *Catalog, step Step, lane *Part
 		}
 		var ids, withEvents []string
 		for _, m := range due {
-			if lane.DueAt = m.DueAt; slices.Contains(needed, m.ID) || slices.Contains(kept, m.ID) {
+			if partition.DueAt = m.DueAt; slices.Contains(needed, m.ID) || slices.Contains(kept, m.ID) {
 				continue
 			}
 			if ids = append(ids, m.ID); m.Is(HasEvents) {
@@ -96,11 +96,13 @@ func (s *Store) purgeLane(ctx context.Context, c *Catalog, step Step, lane *Part
 			}
 		}
 		gone = len(ids)
-		if err := s.deleteIn(ctx, &tx, "rmq_events", "message_id", withEvents); err != nil {
+		if err := s.deleteIn(ctx, tx, "rmq_events", "message_id", withEvents); err != nil {
 			return err
 		}
-		if err := s.deleteIn(ctx, &tx, "rmq_messages", "id", ids); err != nil {
-			return err
+		for _, table := range []string{string(finished), records} {
+			if err := s.deleteIn(ctx, tx, table, "id", ids); err != nil {
+				return err
+			}
 		}
 		return s.postponePurge(ctx, tx, needed)
 	})
@@ -116,7 +118,7 @@ func neededParents(ctx context.Context, tx bun.Tx, messages []*Message) ([]strin
 	if len(deliveries) == 0 {
 		return nil, nil
 	}
-	err := tx.NewRaw("SELECT DISTINCT parent_id FROM rmq_messages WHERE id IN (?)", bun.List(deliveries)).Scan(ctx, &parents)
+	err := tx.NewRaw("SELECT DISTINCT parent_id FROM "+records+" WHERE id IN (?)", bun.List(deliveries)).Scan(ctx, &parents)
 	return parents, err
 }
 
@@ -126,7 +128,16 @@ func (s *Store) postponePurge(ctx context.Context, tx bun.Tx, ids []string) erro
 		return nil
 	}
 	now := s.Now()
-	_, err := tx.ExecContext(ctx, "UPDATE rmq_messages"+s.db.UseIndex("PRIMARY")+
+	_, err := tx.ExecContext(ctx, "UPDATE "+string(finished)+s.db.UseIndex("PRIMARY")+
 		" SET version = version + 1, due_at = ? + (? - changed_at) / 10 WHERE id IN (?)", now+time.Second.Milliseconds(), now, bun.List(ids))
+	return err
+}
+
+// deleteIn deletes by the first column of the primary key. It locks no row but those.
+func (s *Store) deleteIn(ctx context.Context, tx bun.Tx, table, column string, values []string) error {
+	if len(values) == 0 {
+		return nil
+	}
+	_, err := tx.ExecContext(ctx, s.db.DeleteByKey(table)+" WHERE "+column+" IN (?)", bun.List(values))
 	return err
 }

@@ -3,22 +3,9 @@ package dal
 import (
 	"cmp"
 	"context"
-	"strconv"
-	"sync"
 
 	"github.com/uptrace/bun"
-
-	"github.com/reliable-message/rmq/rmq-api/spec"
 )
-
-// inlineBody is the largest body that is read along with its row.
-const inlineBody = 4 << 10
-
-// selectMessages starts a query for whole messages, without their large bodies.
-var selectMessages = sync.OnceValue(func() string {
-	return "SELECT " + join(rowColumns, columnName) +
-		", CASE WHEN size <= " + strconv.Itoa(inlineBody) + " THEN body END AS body FROM rmq_messages"
-})
 
 // Message returns one message. Its content may need WithContent.
 func (s *Store) Message(ctx context.Context, id string) (*Message, error) {
@@ -35,14 +22,14 @@ func (s *Store) Message(ctx context.Context, id string) (*Message, error) {
 // Messages returns those of the messages that exist, in no order. The ids must be valid.
 func (s *Store) Messages(ctx context.Context, ids []string) ([]*Message, error) {
 	var messages []*Message
-	err := s.db.Reads.NewRaw(selectMessages()+" WHERE id IN (?)", bun.List(ids)).Scan(ctx, &messages)
+	err := s.db.Reads.NewRaw("?", s.selectByID(messageColumns, s.joinRecord(), ids, "")).Scan(ctx, &messages)
 	return messages, s.db.Safe(err)
 }
 
 // States returns those of the messages that exist, with only their id, destination and state.
 func (s *Store) States(ctx context.Context, ids []string) ([]*Message, error) {
 	var messages []*Message
-	err := s.db.Reads.NewRaw("SELECT id, queue, topic, state FROM rmq_messages WHERE id IN (?)", bun.List(ids)).Scan(ctx, &messages)
+	err := s.db.Reads.NewRaw("?", s.selectByID("id, queue, topic, state", "", ids, "")).Scan(ctx, &messages)
 	return messages, s.db.Safe(err)
 }
 
@@ -58,7 +45,7 @@ func (s *Store) WithContent(ctx context.Context, messages []*Message) ([]*Messag
 		return messages, nil
 	}
 	var rows []*Message
-	if err := s.db.Reads.NewRaw("SELECT id, headers, body FROM rmq_messages WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows); err != nil {
+	if err := s.db.Reads.NewRaw("SELECT id, headers, body FROM "+records+" WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows); err != nil {
 		return nil, s.db.Safe(err)
 	}
 	contents := make(map[string]*Message, len(rows))
@@ -80,21 +67,10 @@ func (s *Store) WithContent(ctx context.Context, messages []*Message) ([]*Messag
 	return whole, nil
 }
 
-// Partition is the messages that wait for one step of one queue, topic or producer.
-type Partition struct {
-	Name string `bun:"lane"`
-	// DueAt is the earliest among them.
-	DueAt int64
-}
-
-// Partitions lists the lanes that wait for a step. Its cost follows the number of lanes, not of messages.
-func (s *Store) Partitions(ctx context.Context, step Step) ([]Partition, error) {
-	var lanes []Partition
-	err := s.db.Reads.NewRaw(s.dialect.agenda(), step).Scan(ctx, &lanes)
-	return lanes, s.db.Safe(err)
-}
-
 // unfinished reports whether a message that matches is in a state that needs its settings.
-func unfinished(ctx context.Context, tx bun.Tx, where string, args ...any) (bool, error) {
-	return tx.NewSelect().Table("rmq_messages").ColumnExpr("1").Where(where, args...).Where("state IN (?)", bun.List(spec.UnfinishedStates())).Exists(ctx)
+func (s *Store) unfinished(ctx context.Context, tx bun.Tx, by index, where fragment) (bool, error) {
+	var found []string
+	err := tx.NewRaw(s.db.Branch("SELECT id"+s.from(work, by)+" WHERE ?0 LIMIT 1")+" UNION ALL "+
+		s.db.Branch("SELECT id"+s.from(newWork, byAge)+" WHERE created_at >= 0 AND ?0 LIMIT 1"), where).Scan(ctx, &found)
+	return len(found) > 0, err
 }

@@ -44,7 +44,7 @@ func (r *recentRows) remember(changes []Change) {
 		} else {
 			delete(r.old, m.ID)
 		}
-		// Other replicas change a line's members all the time, so guesses about them would mostly be wrong.
+		// Other replicas change a chain's members all the time, so guesses about them would mostly be wrong.
 		soonTouched := m.State == spec.Prepared || m.State == spec.Sent || m.Is(Leased) || changes[i].Takeable
 		if !soonTouched || m.Is(Chained) {
 			continue

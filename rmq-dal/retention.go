@@ -54,7 +54,7 @@ func (s *Store) keepRetention(ctx context.Context, tx bun.Tx, c *Catalog, q *spe
 	return s.putCatalogRow(ctx, tx, &catalogRow{Kind: kindDeletions, Name: q.Name, Revision: c.Revision + 1, Settings: encode(&deletions)})
 }
 
-// keepLonger takes the done messages that a deleted queue's retention still covers out of the way of their lane's
+// keepLonger takes the done messages that a deleted queue's retention still covers out of the way of their partition's
 // purge, by giving them a fixed time. It returns their ids.
 func (s *Store) keepLonger(ctx context.Context, tx bun.Tx, c *Catalog, due []*Message) (kept []string, err error) {
 	now, byRetention := s.Now(), map[int64][]string{}
@@ -64,8 +64,8 @@ func (s *Store) keepLonger(ctx context.Context, tx bun.Tx, c *Catalog, due []*Me
 		}
 	}
 	for retention, ids := range byRetention {
-		if _, err := tx.ExecContext(ctx, "UPDATE rmq_messages"+s.db.UseIndex("PRIMARY")+
-			" SET version = version + 1, step = ?, lane = '', due_at = due_at + ? WHERE id IN (?)", StepExpire, retention, bun.List(ids)); err != nil {
+		if _, err := tx.ExecContext(ctx, "UPDATE "+string(finished)+s.db.UseIndex("PRIMARY")+
+			" SET version = version + 1, step = ?, partition_name = '', due_at = due_at + ? WHERE id IN (?)", StepExpire, retention, bun.List(ids)); err != nil {
 			return nil, err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // kindRetired is the kind of the catalog rows that hold the hashes of the signing secrets that a queue, topic or
-// producer has had and lost, oldest first. Such a row is named as a lane is, and outlasts its subject.
+// producer has had and lost, oldest first. Such a row is named as a partition is, and outlasts its subject.
 const kindRetired Kind = "retired"
 
 const maxRetired = 16
@@ -28,7 +28,7 @@ func (c *Catalog) CompareSecret(kind Kind, name, setting, secret string) (spec.S
 	case kind != KindQueue && kind != KindTopic && kind != KindProducer:
 		return "", spec.Invalid.Fieldf("kind", "must be queue, topic, producer or token")
 	case setting == spec.CheckSecret:
-		stored = c.check(laneOf(kind, name)).Secret
+		stored = c.check(partitionOf(kind, name)).Secret
 	case setting == spec.TargetSecret && kind == KindQueue:
 		stored = c.queue(name).Target.Secret
 	default:
@@ -69,11 +69,11 @@ func (s *Store) retire(ctx context.Context, tx bun.Tx, c *Catalog, kind Kind, na
 		return nil
 	}
 	hashes = hashes[max(0, len(hashes)-maxRetired):]
-	return s.putCatalogRow(ctx, tx, &catalogRow{Kind: kindRetired, Name: laneOf(kind, name), Revision: c.Revision + 1, Settings: encode(&hashes)})
+	return s.putCatalogRow(ctx, tx, &catalogRow{Kind: kindRetired, Name: partitionOf(kind, name), Revision: c.Revision + 1, Settings: encode(&hashes)})
 }
 
 func (c *Catalog) retiredOf(kind Kind, name string) []string {
-	return *cmp.Or(c.retired[laneOf(kind, name)], new([]string))
+	return *cmp.Or(c.retired[partitionOf(kind, name)], new([]string))
 }
 
 // secretHash is the same for both ways to write a key.

@@ -1,4 +1,4 @@
-// Package dal is RMQ's store, on SQLite, PostgreSQL or MySQL/MariaDB. It holds all of the service's SQL.
+// Package dal stores messages, and the settings that they follow. The packages below it store RMQ's other subjects.
 //
 // A message changes in one way only. A plan (plan.go) applies transitions to copies of the rows, in
 // memory, and one commit (write.go) stores the copies, guarded by the versions that the plan started from.
@@ -7,6 +7,7 @@ package dal
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,8 @@ import (
 type Config struct {
 	// URL is postgres://…, mysql://… or sqlite:PATH.
 	URL string
+	// Logger is told of a long migration.
+	Logger *slog.Logger
 	// Now is the clock.
 	Now func() time.Time
 	// Route returns the queues that a topic picks for a message.
@@ -47,15 +50,16 @@ type Capacity struct{ Count, Bytes int }
 
 // Store is safe for concurrent use, and any number of stores may share a database.
 type Store struct {
-	config  Config
-	dialect dialect
-	db      *database.DB
+	config Config
+	db     *database.DB
 
 	recent  *recentRows
 	catalog atomic.Pointer[Catalog]
 	// discards is the discard count as it was last read. An old one only makes consumers ask.
 	discards atomic.Int64
 	sealKey  []byte
+	indexer  indexer
+	scans    dueScans
 	lastSeq  atomic.Int64
 }
 
@@ -74,10 +78,9 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	s.catalog.Store(emptyCatalog())
 
 	var err error
-	if s.db, err = database.Open(ctx, config.URL); err != nil {
+	if s.db, err = database.Open(ctx, config.URL, config.Logger); err != nil {
 		return nil, err
 	}
-	s.dialect = map[string]dialect{"postgres": postgres{}, "mysql": mysql{}, "sqlite": sqlite{}}[s.db.Name()]
 	if _, err = s.Reload(ctx); err == nil {
 		err = s.loadSealKey(ctx)
 	}

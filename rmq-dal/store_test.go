@@ -119,7 +119,7 @@ func TestLockedRowPutsOffOnlyItsOwnOps(t *testing.T) {
 			r.must(prepareOp("locked", "q"), prepareOp("free", "q"), keyedOp("first", "ordered", "other"))
 			frozen, err := daltest.Connect(t, r.url).BeginTx(t.Context(), nil)
 			require.NoError(t, err)
-			_, err = frozen.ExecContext(t.Context(), "SELECT id FROM rmq_messages WHERE id = 'locked' FOR UPDATE")
+			_, err = frozen.ExecContext(t.Context(), "SELECT id FROM rmq_new_work WHERE id = 'locked' FOR UPDATE")
 			require.NoError(t, err)
 
 			results := r.try(op(dal.Confirm, "locked"), op(dal.Confirm, "free"), op(dal.Ack, "locked"), keyedOp("behind", "ordered", "k"),
@@ -129,7 +129,7 @@ func TestLockedRowPutsOffOnlyItsOwnOps(t *testing.T) {
 			require.ErrorIs(t, results[2].Err, database.ErrContended)
 			require.ErrorIs(t, results[3].Err, database.ErrContended, "it might share a key with the op that was put off")
 			require.False(t, r.exists("behind"))
-			require.Equal(t, dal.Result{State: spec.Done}, results[4], "leaving a line overtakes nobody")
+			require.Equal(t, dal.Result{State: spec.Done}, results[4], "leaving a chain overtakes nobody")
 
 			require.NoError(t, frozen.Rollback())
 			require.Equal(t, spec.Ready, r.must(op(dal.Confirm, "locked")))
@@ -170,13 +170,13 @@ func TestConcurrentSweepsTakeEachMessageOnce(t *testing.T) {
 func TestErrorsHoldNoSQLAndNoData(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		r.declare(spec.Queue{Name: "q"})
-		_, err := daltest.Connect(t, r.url).ExecContext(t.Context(), "ALTER TABLE rmq_messages RENAME COLUMN body TO other")
+		_, err := daltest.Connect(t, r.url).ExecContext(t.Context(), "ALTER TABLE rmq_records RENAME COLUMN body TO other")
 		require.NoError(t, err)
 		call := &dal.Call{Ops: []dal.Op{sendOp("secret-id", "q")}, Results: make([]dal.Result, 1)}
 		err = r.Apply(t.Context(), []*dal.Call{call})
 		require.ErrorIs(t, err, database.ErrRejected)
 		require.Equal(t, spec.Internal, spec.CodeOf(err))
-		require.NotRegexp(t, "INSERT|rmq_messages|body|secret", err.Error())
+		require.NotRegexp(t, "INSERT|rmq_records|body|secret", err.Error())
 	})
 }
 
@@ -192,7 +192,7 @@ func TestBadURLIsRefusedWithoutItsPassword(t *testing.T) {
 	}
 }
 
-func TestActivityAddsUpAndTheAnsweredMarkOnlyRises(t *testing.T) {
+func TestActivityAddsUpAndTheAnsweredWatermarkOnlyRises(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		for _, at := range []int64{7, 5} {
 			require.NoError(t, r.AddActivity(t.Context(), []*dal.Activity{{Minute: r.Now(), Queue: "q", Done: at}}))

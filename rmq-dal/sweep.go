@@ -11,7 +11,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// A sweep locks the rows of one lane that are due, passes over those that others hold, and changes
+// A sweep locks the rows of one partition that are due, passes over those that others hold, and changes
 // them in the same transaction. So any number of callers do each piece of work once.
 
 // sweep commits what each does to the messages that pick returns. Its transitions need no other rows.
@@ -33,26 +33,18 @@ func (s *Store) sweep(ctx context.Context, pick func(*transaction, *plan) ([]*Me
 	})
 }
 
-// lockDue locks a lane's earliest due messages that fit into room. The first always fits.
-func (t *transaction) lockDue(ctx context.Context, step Step, lane string, now int64, room Capacity) ([]*Message, error) {
-	due, err := t.lockMessages(ctx, agendaIndex, "step = ? AND lane = ? AND due_at <= ? ORDER BY due_at LIMIT ?", step, lane, now, room.Count)
-	for i, m := range due {
-		if room.Bytes -= m.Weight(); room.Bytes < 0 && i > 0 {
-			return due[:i], err
-		}
-	}
-	return due, err
-}
-
 // Claim leases a queue's due messages to this replica, those whose lease ran out among them, as far as its pause and rate allow.
-func (s *Store) Claim(ctx context.Context, queue string, room Capacity) ([]Change, error) {
+func (s *Store) Claim(ctx context.Context, queue string, capacity Capacity) ([]Change, error) {
+	if err := s.indexNewWork(ctx, StepDeliver); err != nil {
+		return nil, err
+	}
 	return s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
 		q := p.catalog.Queues[queue]
 		if q == nil || q.IsPaused() || p.target(q).Pulled {
 			return nil, nil
 		}
-		return tx.withinRate(ctx, q, room.Count, func(count int) ([]*Message, error) {
-			return tx.lockDue(ctx, StepDeliver, queue, p.now, Capacity{Count: count, Bytes: room.Bytes})
+		return tx.withinRate(ctx, q, capacity.Count, func(count int) ([]*Message, error) {
+			return tx.lockDue(ctx, StepDeliver, queue, p.now, Capacity{Count: count, Bytes: capacity.Bytes})
 		})
 	}, func(p *plan, m *Message) { p.lease(m, p.catalog.Queues[queue]) })
 }
@@ -88,20 +80,20 @@ func (s *Store) Pull(ctx context.Context, r Pull) ([]Change, error) {
 	})
 }
 
-// TakeBack moves the due messages of a handover's lane to their queue's target, if that is no longer RabbitMQ.
-func (s *Store) TakeBack(ctx context.Context, lane Partition) error {
+// TakeBack moves the due messages of a handover's partition to their queue's target, if that is no longer RabbitMQ.
+func (s *Store) TakeBack(ctx context.Context, partition Partition) error {
 	_, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
-		if p.target(p.catalog.queue(lane.Queue())).Buffered {
+		if p.target(p.catalog.queue(partition.Queue())).Buffered {
 			return nil, nil
 		}
-		return tx.lockDue(ctx, StepDeliver, lane.Name, p.now, Capacity{Count: spec.MaxItems, Bytes: math.MaxInt})
+		return tx.lockDue(ctx, StepDeliver, partition.Name, p.now, Capacity{Count: spec.MaxItems, Bytes: math.MaxInt})
 	}, (*plan).takeBack)
 	return err
 }
 
-// queueMarks is what replicas share about a queue, apart from its settings.
-type queueMarks struct {
-	bun.BaseModel `bun:"table:rmq_queue_marks,alias:rmq_queue_marks"`
+// watermarks is what replicas share about a queue, apart from its settings.
+type watermarks struct {
+	bun.BaseModel `bun:"table:rmq_watermarks,alias:rmq_watermarks"`
 
 	Queue string
 	// AnsweredLease is when the latest copy that a consumer has answered went out.
@@ -121,13 +113,8 @@ func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, 
 	if q.Rate == 0 {
 		return take(count)
 	}
-	tx, err := t.begin(ctx)
-	if err != nil {
-		return nil, err
-	}
 	var usedUntil int64
-	err = tx.NewRaw("SELECT rate_used_until FROM rmq_queue_marks WHERE queue = ?"+t.store.db.ForUpdate(), q.Name).Scan(ctx, &usedUntil)
-	if err != nil {
+	if err := t.scan(ctx, sqlf("SELECT rate_used_until FROM rmq_watermarks WHERE queue = ?"+t.store.db.ForUpdate(), q.Name), &usedUntil); err != nil {
 		return nil, err
 	}
 	now, gap := t.store.config.Now().UnixMicro(), 1e6/q.Rate
@@ -143,19 +130,21 @@ func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, 
 		return nil, err
 	}
 	usedUntil += int64(math.Ceil(float64(len(taken)) * gap))
-	_, err = tx.ExecContext(ctx, "UPDATE rmq_queue_marks SET rate_used_until = ? WHERE queue = ?", usedUntil, q.Name)
-	return taken, err
+	return taken, t.exec(ctx, "UPDATE rmq_watermarks SET rate_used_until = ? WHERE queue = ?", usedUntil, q.Name)
 }
 
-// ClaimChecks starts a lane's due check-backs, and returns the messages to ask about. Those that cannot be
+// ClaimChecks starts a partition's due check-backs, and returns the messages to ask about. Those that cannot be
 // asked about become in_doubt. The count includes both.
-func (s *Store) ClaimChecks(ctx context.Context, lane string, room Capacity) (checks []*Message, count int, err error) {
+func (s *Store) ClaimChecks(ctx context.Context, partition string, capacity Capacity) (checks []*Message, count int, err error) {
+	if err := s.indexNewWork(ctx, StepCheck); err != nil {
+		return nil, 0, err
+	}
 	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
-		if p.catalog.check(lane).URL == "" {
+		if p.catalog.check(partition).URL == "" {
 			// No request is made, so the limit on requests does not apply.
-			return tx.lockDue(ctx, StepCheck, lane, p.now, Capacity{Count: spec.MaxItems, Bytes: math.MaxInt})
+			return tx.lockDue(ctx, StepCheck, partition, p.now, Capacity{Count: spec.MaxItems, Bytes: math.MaxInt})
 		}
-		return tx.lockDue(ctx, StepCheck, lane, p.now, room)
+		return tx.lockDue(ctx, StepCheck, partition, p.now, capacity)
 	}, (*plan).startCheck)
 	for _, c := range changes {
 		if c.After.State == spec.Prepared {

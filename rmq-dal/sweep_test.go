@@ -65,13 +65,13 @@ func TestEmptyQueueSaysNothingAboutACopyThatWentOutSince(t *testing.T) {
 		r.declare(spec.Queue{Name: "q", Resend: waits(0), AckTimeout: spec.Duration(time.Second)})
 		r.must(sendOp("a", "q"), about(dal.Published, "a", 1))
 		r.advance(time.Second)
-		r.sweepSilence("q", dal.Backlog{}) // which gives it one more second
+		r.sweepUnanswered("q", dal.Backlog{}) // which gives it one more second
 		r.advance(time.Second)
 		empty := dal.Backlog{AsOf: r.Now()} // as two schedulers find it
-		require.Equal(t, 1, r.sweepSilence("q", empty))
+		require.Equal(t, 1, r.sweepUnanswered("q", empty))
 		r.must(about(dal.Published, "a", 2))
 		r.advance(time.Second)
-		require.Zero(t, r.sweepSilence("q", empty))
+		require.Zero(t, r.sweepUnanswered("q", empty))
 	})
 }
 

@@ -2,116 +2,129 @@ package dal
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
-// transaction is one try at a commit, with the rows that it has locked. It begins in the database only when it must.
+// transaction is one try at a commit, with the rows that it has locked.
 type transaction struct {
+	*database.Tx
 	store *Store
 	// careful forbids guesses about rows.
 	careful bool
-	tx      *bun.Tx
 
-	// rows and lines hold what was read. A nil message, or an empty last id, means that there is no such row.
-	rows  map[string]*Message
-	lines map[string]string
-	// busy and busyLines hold what another transaction has locked.
-	busy, busyLines map[string]bool
+	// rows and chains hold what was read. A nil message, or an empty last id, means that there is no such row.
+	rows   map[string]*Message
+	chains map[string]string
+	// busy and busyChains hold what another transaction has locked.
+	busy, busyChains map[string]bool
 }
 
-func newTransaction(s *Store, careful bool) *transaction {
-	return &transaction{
-		store: s, careful: careful,
-		rows: map[string]*Message{}, lines: map[string]string{}, busy: map[string]bool{}, busyLines: map[string]bool{},
+// planner makes a transaction's plan. It returns nil if there is nothing to commit.
+type planner func(*transaction) (*plan, error)
+
+// commit makes a plan and writes it. The first try may guess at rows; later ones lock all that they use.
+func (s *Store) commit(ctx context.Context, makePlan planner) ([]Change, error) {
+	const tries = 4
+	for try := 1; ; try++ {
+		careful := try > 1
+		changes, err := s.tryCommit(ctx, makePlan, careful)
+		if err == nil {
+			s.recent.remember(changes)
+			if s.config.Observe != nil && len(changes) > 0 {
+				s.config.Observe(changes)
+			}
+			return changes, nil
+		}
+		if !errors.Is(err, database.ErrContended) || try == tries || (careful && database.TimedOut(err)) {
+			return nil, err
+		}
+		if _, err := s.Reload(ctx); err != nil {
+			return nil, err
+		}
 	}
 }
 
-func (t *transaction) run(ctx context.Context, makePlan func(*transaction) (*plan, error)) ([]Change, error) {
-	defer func() {
-		if t.tx != nil {
-			_ = t.tx.Rollback() // does nothing after a commit
-		}
-	}()
+func (s *Store) tryCommit(ctx context.Context, makePlan planner, careful bool) ([]Change, error) {
+	t := &transaction{
+		Tx: s.db.NewTx(), store: s, careful: careful,
+		rows: map[string]*Message{}, chains: map[string]string{}, busy: map[string]bool{}, busyChains: map[string]bool{},
+	}
+	defer t.Close(ctx)
 	p, err := makePlan(t)
 	if err != nil || p == nil {
-		return nil, err
+		return nil, s.db.Safe(err)
 	}
 	changes, err := t.write(ctx, p)
-	if err == nil && t.tx != nil {
-		err = t.tx.Commit()
-	}
-	return changes, err
+	return changes, s.db.Safe(err)
 }
 
-func (t *transaction) begin(ctx context.Context) (bun.Tx, error) {
-	if t.tx == nil {
-		tx, err := t.store.db.Writes.BeginTx(ctx, nil)
-		if err != nil {
-			return tx, err
-		}
-		t.tx = &tx
+// scan runs a query inside the transaction.
+func (t *transaction) scan(ctx context.Context, query fragment, into any) error {
+	conn, err := t.Begin(ctx)
+	if err != nil {
+		return err
 	}
-	return *t.tx, nil
+	return conn.NewRaw("?", query).Scan(ctx, into)
 }
 
-// driver runs statements without bun's formatting, in the transaction if one has begun.
-func (t *transaction) driver() bun.IConn {
-	if t.tx != nil {
-		return t.tx.Tx
+// exec runs a statement inside the transaction.
+func (t *transaction) exec(ctx context.Context, statement string, args ...any) error {
+	conn, err := t.Begin(ctx)
+	if err == nil {
+		_, err = conn.ExecContext(ctx, statement, args...)
 	}
-	return t.store.db.Writes.DB
+	return err
 }
 
-// read locks rows. It never waits for one, so transactions cannot deadlock here and a locked row delays only its own ops.
-func (t *transaction) read(ctx context.Context, ids, lineIDs []string) error {
-	if len(ids) > 0 {
-		if _, err := t.lockMessages(ctx, "PRIMARY", "id IN (?)", bun.List(ids)); err != nil {
-			return err
-		}
-		if err := sortOut(ctx, t, "rmq_messages", ids, t.rows, t.busy); err != nil {
-			return err
-		}
-	}
-	if len(lineIDs) == 0 {
+// readMessages locks rows. It never waits for one, so a locked row delays only its own ops.
+func (t *transaction) readMessages(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
 		return nil
 	}
-	tx, err := t.begin(ctx)
-	if err != nil {
+	s := t.store
+	if _, err := t.remember(ctx, s.selectByID(messageColumns, s.joinRecord(), ids, s.db.SkipLocked())); err != nil {
 		return err
 	}
-	var lines []line
-	err = tx.NewRaw("SELECT id, last_id FROM rmq_lines"+t.store.db.UseIndex("PRIMARY")+" WHERE id IN (?)"+t.store.db.SkipLocked(),
-		bun.List(lineIDs)).Scan(ctx, &lines)
-	if err != nil {
-		return err
-	}
-	for _, l := range lines {
-		t.lines[l.ID] = l.LastID
-	}
-	return sortOut(ctx, t, "rmq_lines", lineIDs, t.lines, t.busyLines)
+	return sortOut(ctx, t, records, ids, t.rows, t.busy)
 }
 
-// lockMessages locks and returns the messages that match and that no other transaction holds.
-func (t *transaction) lockMessages(ctx context.Context, index, where string, args ...any) ([]*Message, error) {
-	tx, err := t.begin(ctx)
-	if err != nil {
-		return nil, err
+// readChains is readMessages for the rows of keys.
+func (t *transaction) readChains(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return nil
 	}
-	var messages []*Message
-	query := selectMessages() + t.store.db.UseIndex(index) + " WHERE " + where + t.store.db.SkipLocked()
-	if err := tx.NewRaw(query, args...).Scan(ctx, &messages); err != nil {
-		return nil, err
+	var chains []chain
+	db := t.store.db
+	if err := t.scan(ctx, sqlf("SELECT id, last_id FROM rmq_key_chains s"+db.UseIndex("PRIMARY")+" WHERE id IN (?)"+db.SkipLocked(), bun.List(ids)), &chains); err != nil {
+		return err
 	}
+	for _, c := range chains {
+		t.chains[c.ID] = c.LastID
+	}
+	return sortOut(ctx, t, "rmq_key_chains", ids, t.chains, t.busyChains)
+}
+
+// lock locks and returns the messages of one table that match and that no other transaction holds.
+func (t *transaction) lock(ctx context.Context, in table, by index, where fragment) ([]*Message, error) {
+	s := t.store
+	return t.remember(ctx, sqlf("SELECT "+messageColumns+s.from(in, by)+s.joinRecord()+" WHERE ?"+s.db.SkipLocked(), where))
+}
+
+func (t *transaction) remember(ctx context.Context, query fragment) (messages []*Message, err error) {
+	err = t.scan(ctx, query, &messages)
 	for _, m := range messages {
 		t.rows[m.ID] = m
 	}
-	return messages, nil
+	return messages, err
 }
 
-// sortOut tells which of the ids that a locking read passed over are locked, and which do not exist.
+// sortOut tells which of the ids that a locking read passed over are locked or on their way to another table, and which do not exist.
 func sortOut[Row any](ctx context.Context, t *transaction, table string, ids []string, read map[string]Row, busy map[string]bool) error {
 	passed := map[string]Row{}
 	for _, id := range ids {
@@ -124,7 +137,7 @@ func sortOut[Row any](ctx context.Context, t *transaction, table string, ids []s
 		return nil
 	}
 	var locked []string
-	err := t.tx.NewRaw("SELECT id FROM "+table+" WHERE id IN (?)", bun.List(slices.Collect(maps.Keys(passed)))).Scan(ctx, &locked)
+	err := t.scan(ctx, sqlf("SELECT id FROM "+table+" WHERE id IN (?)", bun.List(slices.Collect(maps.Keys(passed)))), &locked)
 	for _, id := range locked {
 		busy[id] = true
 		delete(passed, id)

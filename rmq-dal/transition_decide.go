@@ -32,7 +32,7 @@ func (p *plan) store(op *Op) (*Message, error) {
 	if op.Verb == Send {
 		err = p.accept(m)
 	} else {
-		p.awaitCheck(m, p.catalog.check(m.checkLane()).After.Milliseconds())
+		p.awaitCheck(m, p.catalog.check(m.checkPartition()).After.Milliseconds())
 	}
 	return m, err
 }
@@ -102,7 +102,7 @@ func (p *plan) callOff(m *Message) error {
 		member.Flags |= Withdrawn
 		p.record(member, EventCalledOff, "", "")
 		p.abandon(member, spec.Discarded, "called off by its producer")
-		err = cmp.Or(p.leaveLine(member), err)
+		err = cmp.Or(p.leaveChain(member), err)
 	}
 	return err
 }
@@ -112,7 +112,7 @@ func (p *plan) startCheck(m *Message) {
 	check := p.catalog.check(m.Partition)
 	switch {
 	case check.URL == "":
-		p.doubt(m, "not confirmed, and "+laneText(m.Partition)+" has no check.url to ask")
+		p.doubt(m, "not confirmed, and "+partitionText(m.Partition)+" has no check.url to ask")
 		return
 	case int(m.Checks) >= check.MaxAttempts:
 		p.doubt(m, fmt.Sprintf("no answer after %d checks", m.Checks))
@@ -132,7 +132,7 @@ func (p *plan) checked(m *Message, op *Op) error {
 	}
 	m.Flags &^= Checking
 	p.record(m, EventKind("check_"+op.Answer), "", op.Reason)
-	switch check := p.catalog.check(m.checkLane()); {
+	switch check := p.catalog.check(m.checkPartition()); {
 	case decides && op.Answer == spec.Yes:
 		return p.accept(m)
 	case decides:
@@ -149,13 +149,13 @@ func (p *plan) checked(m *Message, op *Op) error {
 
 func (p *plan) awaitCheck(m *Message, waitMs int64) {
 	p.enter(m, spec.Prepared, m.Reason)
-	m.await(StepCheck, m.checkLane(), p.now+waitMs)
+	m.await(StepCheck, m.checkPartition(), p.now+waitMs)
 }
 
 func (p *plan) doubt(m *Message, reason string) {
 	m.Flags &^= Checking
 	p.enter(m, spec.InDoubt, reason)
-	m.await(StepNone, m.checkLane(), 0)
+	m.await(StepNone, m.checkPartition(), 0)
 	p.record(m, EventInDoubt, "", reason)
 }
 

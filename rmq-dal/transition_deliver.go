@@ -36,7 +36,7 @@ func (p *plan) start(m *Message) error {
 	}
 	p.enter(m, spec.Ready, "")
 	if q.Ordered && m.Key != "" && !m.Is(Chained) {
-		if err := p.joinLine(m); err != nil {
+		if err := p.joinChain(m); err != nil {
 			return err
 		}
 	}
@@ -49,7 +49,7 @@ func (p *plan) start(m *Message) error {
 	return nil
 }
 
-// schedule makes a message ready for an attempt. If that is due and this replica has room, it is leased at once.
+// schedule makes a message ready for an attempt. If that is due and this replica has capacity, it is leased at once.
 func (p *plan) schedule(m *Message, at int64, reason string) {
 	p.enter(m, spec.Ready, reason)
 	m.await(StepDeliver, m.Holder.Handover.Partition(m.Queue), max(at, m.NotBefore()))
@@ -58,16 +58,16 @@ func (p *plan) schedule(m *Message, at int64, reason string) {
 	if m.DueAt > p.now || q.IsPaused() || q.Rate > 0 || p.tx.store.Pulled(m, q) {
 		return
 	}
-	room, asked := p.room[m.Queue]
+	capacity, asked := p.capacity[m.Queue]
 	if !asked {
-		room = p.tx.store.config.Capacity(q)
+		capacity = p.tx.store.config.Capacity(q)
 	}
-	if room.Count > 0 && room.Bytes > p.leasedBytes {
-		room.Count--
+	if capacity.Count > 0 && capacity.Bytes > p.leasedBytes {
+		capacity.Count--
 		p.leasedBytes += m.Weight()
 		p.lease(m, q)
 	}
-	p.room[m.Queue] = room
+	p.capacity[m.Queue] = capacity
 }
 
 // lease starts an attempt. A pulled message is sent at once, because the reply follows the commit.
@@ -174,8 +174,8 @@ func (p *plan) fail(m *Message, op *Op) error {
 	return nil
 }
 
-// silence handles a sent message whose time for an answer has passed.
-func (p *plan) silence(m *Message, backlog Backlog) {
+// unanswered handles a sent message whose time for an answer has passed.
+func (p *plan) unanswered(m *Message, backlog Backlog) {
 	q := p.catalog.queue(m.Queue)
 	switch hold := backlog.Reason != "" && m.LeasedAt >= backlog.WaitingFrom; {
 	case hold:
@@ -184,10 +184,11 @@ func (p *plan) silence(m *Message, backlog Backlog) {
 		}
 		p.enter(m, spec.Sent, "held: "+backlog.Reason)
 		m.Flags |= Held
-		m.DueAt = p.now + max(q.AckTimeout.Milliseconds(), 1000)
+		m.await(StepHeld, m.Queue, m.LeasedAt) // so it is not touched again, however long the backlog lasts
 	case m.Is(Held):
 		// A consumer may have taken it only just now, so it gets a whole timeout.
-		p.enter(m, spec.Sent, "")
+		m.Reason = ""
+		p.awaitAnswer(m, q)
 		p.giveGrace(m, q.AckTimeout.Std())
 	case p.target(q).Buffered && !p.tx.store.Pulled(m, q) && !m.Is(Overdue):
 		// It may have waited in the broker until just now. A consumer that has it gets the time to take a lease.
@@ -216,7 +217,7 @@ func nextWait(m *Message, q *spec.Queue) (wait spec.Duration, left bool) {
 	return q.Resend[m.Attempts-1], true
 }
 
-// kill marks a message dead. It keeps its place in its line.
+// kill marks a message dead. It keeps its place in its chain.
 func (p *plan) kill(m *Message, reason string) {
 	p.enter(m, spec.Dead, reason)
 	m.await(StepNone, m.Queue, 0)
@@ -226,5 +227,5 @@ func (p *plan) kill(m *Message, reason string) {
 func (p *plan) finish(m *Message) error {
 	p.enter(m, spec.Done, "")
 	m.await(StepPurge, m.Queue, p.now)
-	return p.leaveLine(m)
+	return p.leaveChain(m)
 }

@@ -33,8 +33,8 @@ func (p *plan) recheck(m *Message, op *Op) error {
 	if !m.State.Undecided() {
 		return conflict(m, "checked again")
 	}
-	if lane := m.checkLane(); p.catalog.check(lane).URL == "" {
-		return spec.Conflict.Errorf("message %q cannot be checked: %s has no check.url", m.ID, laneText(lane))
+	if partition := m.checkPartition(); p.catalog.check(partition).URL == "" {
+		return spec.Conflict.Errorf("message %q cannot be checked: %s has no check.url", m.ID, partitionText(partition))
 	}
 	p.record(m, EventRechecked, op.Actor, op.Reason)
 	m.Checks, m.Reason = 0, ""
@@ -94,7 +94,7 @@ func (p *plan) discard(m *Message, op *Op) error {
 		p.discardsACopy = p.discardsACopy || m.Delivery > 0
 		p.record(m, EventDiscarded, op.Actor, op.Reason)
 		p.abandon(m, spec.Discarded, byOperator("discarded", op))
-		return p.leaveLine(m)
+		return p.leaveChain(m)
 	default:
 		return conflict(m, "discarded")
 	}

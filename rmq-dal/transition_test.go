@@ -104,9 +104,9 @@ func TestPreMessageIsCheckedAtItsProducerOrElseEndsInDoubt(t *testing.T) {
 		r.must(named, prepareOp("plain", "q"))
 
 		r.advance(10 * time.Second)
-		lanes, err := r.Partitions(t.Context(), dal.StepCheck)
+		partitions, err := r.Partitions(t.Context(), dal.StepCheck)
 		require.NoError(t, err)
-		require.ElementsMatch(t, []dal.Partition{{Name: "producer/p", DueAt: r.Now()}, {Name: "queue/q", DueAt: r.Now()}}, lanes)
+		require.ElementsMatch(t, []dal.Partition{{Name: "producer/p", DueAt: r.Now()}, {Name: "queue/q", DueAt: r.Now()}}, partitions)
 		require.Len(t, r.claimChecks("producer/p"), 1)
 		require.Empty(t, r.claimChecks("queue/q"))
 		require.Equal(t, spec.InDoubt, r.row("plain").State)
@@ -136,12 +136,12 @@ func TestLadderSpacesAttemptsAndEndsDead(t *testing.T) {
 		for number, wait := range []time.Duration{time.Minute, time.Hour, time.Minute} {
 			r.must(about(dal.Published, "a", int64(number+1)))
 			r.advance(wait - time.Millisecond)
-			require.Zero(t, r.sweepSilence("q", dal.Backlog{}))
+			require.Zero(t, r.sweepUnanswered("q", dal.Backlog{}))
 			r.advance(time.Millisecond)
-			require.Equal(t, 1, r.sweepSilence("q", dal.Backlog{}))
+			require.Equal(t, 1, r.sweepUnanswered("q", dal.Backlog{}))
 			require.Equal(t, spec.Sent, r.row("a").State, "a consumer that has only just taken it gets the time to say so")
 			r.advance(3 * time.Second)
-			require.Equal(t, 1, r.sweepSilence("q", dal.Backlog{}))
+			require.Equal(t, 1, r.sweepUnanswered("q", dal.Backlog{}))
 		}
 		dead := r.row("a")
 		require.Equal(t, spec.Dead, dead.State)
@@ -172,14 +172,14 @@ func TestUnreachableBrokerAndCrashedReplicaCostNoAttempt(t *testing.T) {
 	})
 }
 
-func TestBacklogHoldsSilenceUntilTheMessageIsOvertaken(t *testing.T) {
+func TestBacklogHoldsTheResendUntilTheMessageIsOvertaken(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		r.declare(spec.Queue{Name: "q", Resend: waits(time.Second)})
 		r.must(sendOp("a", "q"), about(dal.Published, "a", 1))
 		backlog := dal.Backlog{Reason: "backlog", WaitingFrom: r.Now()}
-		for range 3 {
+		for _, written := range []int{1, 0, 0} { // an outage costs one write, however long it lasts
 			r.advance(24 * time.Hour)
-			require.Equal(t, 1, r.sweepSilence("q", backlog))
+			require.Equal(t, written, r.sweepUnanswered("q", backlog))
 		}
 		require.Equal(t, "held: backlog", r.row("a").Reason)
 		require.Equal(t, []dal.EventKind{dal.EventHeld}, r.timeline("a"))
@@ -187,7 +187,7 @@ func TestBacklogHoldsSilenceUntilTheMessageIsOvertaken(t *testing.T) {
 		backlog.WaitingFrom++
 		for _, delivery := range []int64{1, 2} { // a consumer that just took it gets one whole timeout
 			r.advance(4 * time.Minute)
-			r.sweepSilence("q", backlog)
+			r.sweepUnanswered("q", backlog)
 			require.Equal(t, delivery, r.row("a").Delivery)
 		}
 	})
@@ -219,7 +219,7 @@ func TestPulledMessageThatWentUnansweredComesAlone(t *testing.T) {
 		require.Equal(t, []string{"a", "b"}, r.claim("q"))
 		require.Equal(t, spec.Sent, r.row("a").State)
 		r.advance(4 * time.Minute)
-		r.sweepSilence("q", dal.Backlog{})
+		r.sweepUnanswered("q", dal.Backlog{})
 		r.advance(time.Second)
 		r.must(sendOp("c", "q"), sendOp("d", "q"))
 		require.Len(t, r.claim("q"), 1)

@@ -2,158 +2,128 @@ package dal
 
 import (
 	"context"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/uptrace/bun"
-
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
-// statementBytes keeps a statement, whose content is in hex, below MariaDB's default packet limit of 16 MiB.
-const statementBytes = 2 << 20
-
-// messageWrites is a plan's changes to rmq_messages, each list sorted by id so that commits lock in one order.
-type messageWrites struct {
-	revision         int64
-	inserts, updates []*Message
-	// oldVersions guards updates.
-	oldVersions []int64
-}
-
-// write stores a plan. The messages go last, because their guard keeps settings from changing until the commit.
+// write commits a plan, and returns what it changed.
 func (t *transaction) write(ctx context.Context, p *plan) ([]Change, error) {
-	changes := make([]Change, 0, len(p.order))
 	changed := slices.DeleteFunc(p.order, func(r *row) bool { return !r.changed() })
-	for _, r := range changed {
+	changes := make([]Change, len(changed))
+	for i, r := range changed {
+		p.place(r)
 		r.DiscardCount, r.Takeable = p.discardCount, p.takeable(r.After)
-		changes = append(changes, r.Change)
-	}
-	slices.SortFunc(changed, func(a, b *row) int { return strings.Compare(a.id, b.id) })
-	w := &messageWrites{revision: p.catalog.Revision}
-	for _, r := range changed {
-		if r.Before == nil {
-			w.inserts = append(w.inserts, r.After)
-		} else {
-			w.updates, w.oldVersions = append(w.updates, r.After), append(w.oldVersions, r.Before.Version)
-		}
-	}
-	if err := t.writeLines(ctx, p.lines); err != nil {
-		return nil, err
-	}
-	for events := range slices.Chunk(p.events, database.StatementRows) {
-		tx, err := t.begin(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := tx.NewInsert().Model(&events).Exec(ctx); err != nil {
-			return nil, err
-		}
+		changes[i] = r.Change
 	}
 	if p.discardsACopy {
 		if err := t.countDiscard(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return changes, t.store.dialect.storeMessages(ctx, t, w)
+	slices.SortFunc(changed, func(a, b *row) int { return strings.Compare(a.id, b.id) }) // so that commits lock in one order
+	writes := slices.Concat(messageWrites(changed), t.chainWrites(p.chains), eventWrites(p.events))
+	return changes, t.Commit(ctx, p.catalog.Revision, writes)
 }
 
-func (t *transaction) writeLines(ctx context.Context, lines map[string]*line) error {
-	var created, moved []*line
-	var emptied []string
-	for id, l := range lines {
-		switch before := t.lines[id]; {
-		case before == l.LastID:
-		case before == "":
-			created = append(created, l)
-		case l.LastID == "":
-			emptied = append(emptied, id)
-		default:
-			moved = append(moved, l)
+// messageWrites guards each stored status row by its version, and each new message by its record's primary key.
+func messageWrites(changed []*row) (writes []database.Write) {
+	var created []*row
+	var leaving, staying, entering [3][]*row
+	for _, r := range changed {
+		to := slices.Index(tables, r.After.table())
+		if r.Before == nil {
+			created, entering[to] = append(created, r), append(entering[to], r)
+		} else if from := slices.Index(tables, r.Before.table()); from != to {
+			leaving[from], entering[to] = append(leaving[from], r), append(entering[to], r)
+		} else {
+			staying[to] = append(staying[to], r)
+		}
+	}
+	for i, t := range tables {
+		if len(leaving[i]) > 0 {
+			writes = append(writes, guarded(database.Delete, t, leaving[i]))
+		}
+		if len(staying[i]) > 0 {
+			writes = append(writes, update(t, staying[i]))
 		}
 	}
 	if len(created) > 0 {
-		// A plain insert fails if another commit started the same line meanwhile.
-		slices.SortFunc(created, func(a, b *line) int { return strings.Compare(a.ID, b.ID) })
-		if _, err := t.tx.NewInsert().Model(&created).Exec(ctx); err != nil {
-			return err
+		writes = append(writes, insert(records, recordColumns, created))
+	}
+	for i, t := range tables {
+		if len(entering[i]) > 0 {
+			writes = append(writes, insert(string(t), statusColumns, entering[i]))
 		}
 	}
-	if len(moved) > 0 {
-		upsert := t.store.db.UpdateOnConflict(t.tx.NewInsert().Model(&moved), "id")
-		if _, err := upsert.Set("last_id = " + t.store.db.Incoming("last_id")).Exec(ctx); err != nil {
-			return err
-		}
-	}
-	return t.store.deleteIn(ctx, t.tx, "rmq_lines", "id", emptied)
+	return writes
 }
 
-// storeAsText is storeMessages for databases without arrays. The dialect spells the update, given each row's values.
-// A body of more than largestLiteral bytes goes as a parameter.
-func storeAsText(ctx context.Context, t *transaction, w *messageWrites, shareLock string, largestLiteral int, update func(rows []string) string) error {
-	tx, err := t.begin(ctx)
-	if err != nil {
-		return err
+func guarded(verb database.Verb, t table, rows []*row) database.Write {
+	return database.Write{
+		Verb: verb, Table: string(t),
+		IDs:      slice.Map(rows, func(r *row) string { return r.id }),
+		Versions: slice.Map(rows, func(r *row) int64 { return r.Before.Version }),
 	}
-	d := tx.Dialect()
-	var text []byte
-	var bodies []any
-	for i, m := range w.inserts {
-		if len(text) == 0 {
-			text = append(text, "INSERT INTO rmq_messages ("+join(allColumns, columnName)+") VALUES ("...)
-		} else {
-			text = append(text, ",("...)
-		}
-		if len(m.Body) > largestLiteral && m.ParentID == "" {
-			text, bodies = append(appendLiterals(d, text, rowColumns, m), ",?)"...), append(bodies, m.Body)
-		} else {
-			text = append(appendLiterals(d, text, allColumns, m), ')')
-		}
-		if len(text) >= statementBytes || i == len(w.inserts)-1 {
-			if _, err := t.driver().ExecContext(ctx, string(text), bodies...); err != nil {
-				return err
-			}
-			text, bodies = text[:0], nil
-		}
-	}
-	var rows []string
-	size := 0
-	for i, m := range w.updates {
-		text = appendLiterals(d, append(strconv.AppendInt(text[:0], w.oldVersions[i], 10), ','), updateColumns, m)
-		// The bodies count too: SQLite rewrites each row whole, and keeps the old ones in memory until the statement ends.
-		rows, size = append(rows, string(text)), size+len(text)+int(m.Size)
-		if size < statementBytes && len(rows) < database.StatementRows && i < len(w.updates)-1 {
+}
+
+func update(t table, rows []*row) database.Write {
+	w := guarded(database.Update, t, rows)
+	raises := slice.Map(rows, func(r *row) int64 { return r.After.Version - r.Before.Version })
+	w.Columns = append(differing(changingColumns, rows, func(r *row) *Message { return r.Before }),
+		database.Column{Name: "version", Values: database.Ints(raises), Add: true})
+	return w
+}
+
+// defaults is what the columns hold that an insert leaves out.
+var defaults = &Message{}
+
+func insert(table string, columns []column, rows []*row) database.Write {
+	return database.Write{Verb: database.Insert, Table: table, Columns: differing(columns, rows, func(*row) *Message { return defaults })}
+}
+
+// chainWrites needs no versions: the rows are locked, and an insert fails if another commit began the same chain meanwhile.
+func (t *transaction) chainWrites(chains map[string]*chain) (writes []database.Write) {
+	var ids, lastIDs [3]database.Texts // by verb
+	for _, id := range slices.Sorted(maps.Keys(chains)) {
+		verb, last := database.Update, chains[id].LastID
+		switch before := t.chains[id]; {
+		case before == last:
 			continue
+		case before == "":
+			verb = database.Insert
+		case last == "":
+			verb = database.Delete
 		}
-		result, err := t.driver().ExecContext(ctx, update(rows))
-		if err != nil {
-			return err
+		ids[verb], lastIDs[verb] = append(ids[verb], id), append(lastIDs[verb], last)
+	}
+	for verb, columns := range [...][]database.Column{
+		database.Insert: {{Name: "id", Values: ids[database.Insert]}, {Name: "last_id", Values: lastIDs[database.Insert]}},
+		database.Update: {{Name: "last_id", Values: lastIDs[database.Update]}},
+		database.Delete: nil,
+	} {
+		if len(ids[verb]) > 0 {
+			writes = append(writes, database.Write{Verb: database.Verb(verb), Table: "rmq_key_chains", IDs: ids[verb], Columns: columns})
 		}
-		if n, err := result.RowsAffected(); err != nil || n != int64(len(rows)) {
-			return database.ErrStale
-		}
-		rows, size = rows[:0], 0
 	}
-	var revision int64
-	if err := tx.NewRaw("SELECT value FROM rmq_meta WHERE name = ?"+shareLock, database.MetaRevision).Scan(ctx, &revision); err != nil {
-		return err
-	}
-	if revision != w.revision {
-		return database.ErrStale
-	}
-	return nil
+	return writes
 }
 
-// deleteIn deletes by the first column of the primary key. It locks no row but those.
-func (s *Store) deleteIn(ctx context.Context, tx *bun.Tx, table, column string, values []string) error {
-	if len(values) == 0 {
+func eventWrites(events []Event) []database.Write {
+	if len(events) == 0 {
 		return nil
 	}
-	from := "FROM " + table
-	if hint := s.db.UseIndex("PRIMARY"); hint != "" {
-		from = table + " " + from + hint // only this form of DELETE takes a hint
-	}
-	_, err := tx.ExecContext(ctx, "DELETE "+from+" WHERE "+column+" IN (?)", bun.List(values))
-	return err
+	texts := func(get func(Event) string) database.Texts { return slice.Map(events, get) }
+	ints := func(get func(Event) int64) database.Ints { return slice.Map(events, get) }
+	return []database.Write{{Verb: database.Insert, Table: "rmq_events", Columns: []database.Column{
+		{Name: "message_id", Values: texts(func(e Event) string { return e.MessageID })},
+		{Name: "version", Values: ints(func(e Event) int64 { return e.Version })},
+		{Name: "created_at", Values: ints(func(e Event) int64 { return e.CreatedAt })},
+		{Name: "kind", Values: texts(func(e Event) string { return string(e.Kind) })},
+		{Name: "actor", Values: texts(func(e Event) string { return e.Actor })},
+		{Name: "detail", Values: texts(func(e Event) string { return e.Detail })},
+	}}}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // metaDirectory counts the changes to the directory. Its row is also their lock.
-const metaDirectory = "directory_version"
+const metaDirectory = "accounts_version"
 
 // Directory is all that decides who may do what, each map by primary key. It is small, so it is read whole.
 type Directory struct {

@@ -3,9 +3,11 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/uptrace/bun"
@@ -14,7 +16,7 @@ import (
 )
 
 // MetaRevision is the row of rmq_meta that counts the changes to the catalog.
-const MetaRevision = "catalog_revision"
+const MetaRevision = "settings_revision"
 
 // StatementRows bounds a statement whose rows hold no message content.
 const StatementRows = 1000
@@ -26,8 +28,8 @@ type DB struct {
 	Writes, Reads *bun.DB
 }
 
-// Open connects to postgres://…, mysql://… or sqlite:PATH, and migrates the schema.
-func Open(ctx context.Context, url string) (*DB, error) {
+// Open connects to postgres://…, mysql://… or sqlite:PATH, and migrates the schema. The logger may be nil.
+func Open(ctx context.Context, url string, logger *slog.Logger) (*DB, error) {
 	d := &DB{}
 	switch scheme, _, _ := strings.Cut(url, ":"); scheme {
 	case "postgres", "postgresql":
@@ -43,7 +45,8 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	if d.Writes, d.Reads, err = d.connect(ctx, url); err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
-	if err = d.migrate(ctx, migrations.All()); err != nil {
+	m := migrator{DB: d, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), known: migrations.All()}
+	if err = m.run(ctx); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
@@ -86,4 +89,12 @@ func (d *DB) Exec(ctx context.Context, query string, args ...any) (changed bool,
 // UpdateOnConflict makes an insert update the row that it collides with.
 func (d *DB) UpdateOnConflict(q *bun.InsertQuery, keyColumns string) *bun.InsertQuery {
 	return q.On(d.onConflict(keyColumns))
+}
+
+// DeleteByKey starts a DELETE whose condition is on the primary key.
+func (d *DB) DeleteByKey(table string) string {
+	if hint := d.UseIndex("PRIMARY"); hint != "" {
+		return "DELETE " + table + " FROM " + table + hint // only this form takes a hint
+	}
+	return "DELETE FROM " + table
 }

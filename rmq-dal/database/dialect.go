@@ -26,16 +26,26 @@ type Dialect interface {
 	open(ctx context.Context, url string) (db, reads *bun.DB, err error)
 	// classify recognises the server's own errors. It returns nil for any other.
 	classify(err error) *Failure
-	// columnExists recognises the error of an ADD COLUMN that is repeated, where it has no IF NOT EXISTS.
-	columnExists(err error) bool
+	// isRepeat recognises the error of a migration's statement that had run before a crash.
+	isRepeat(statement string, err error) bool
 	// migrating runs fn while no other process migrates. The lock ends with the connection.
 	migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error
+	// begin is the statement that starts a transaction, and commit is Tx.Commit.
+	begin() string
+	commit(ctx context.Context, tx *Tx, revision int64, writes []Write) error
 
-	// ForUpdate ends a SELECT that locks its rows, and SkipLocked one that also passes over locked rows.
+	// ForUpdate ends a SELECT that locks its rows, and SkipLocked one that also passes over locked rows. With
+	// SkipLocked, the table whose rows matter must be called s.
 	ForUpdate() string
 	SkipLocked() string
 	// UseIndex follows a table's name in a query whose plan must not depend on statistics.
 	UseIndex(name string) string
+	// JoinByID joins the row of a table with the id that an expression gives: one probe for each row, whatever the statistics say.
+	JoinByID(table, alias, id string) string
+	// Branch wraps a SELECT with an order, a limit or a lock, so that it can be part of a UNION ALL.
+	Branch(query string) string
+	// SkipsGroups reports whether GROUP BY hops from group to group in an index. Such a database cannot seek in a correlated subquery.
+	SkipsGroups() bool
 	// onConflict starts the clause that turns an insert into an update, in which Incoming names a new value.
 	onConflict(keyColumns string) string
 	Incoming(column string) string

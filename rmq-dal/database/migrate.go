@@ -3,12 +3,19 @@ package database
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-dal/migrations"
+)
+
+// One transaction copies at most this much, so that a crash loses little and no server needs much memory.
+const (
+	copyRows  = 5000
+	copyBytes = 32 << 20
 )
 
 type appliedMigration struct {
@@ -19,40 +26,29 @@ type appliedMigration struct {
 	AppliedAt int64
 }
 
-// migrate applies what is missing, under a lock that a crash releases.
-func (d *DB) migrate(ctx context.Context, known []migrations.Migration) error {
-	var applied []appliedMigration
-	missing := func(m migrations.Migration) bool {
-		return !slices.ContainsFunc(applied, func(a appliedMigration) bool { return a.Version == m.Version })
-	}
-	apply := func(db bun.IDB) error {
-		if err := d.runMigration(ctx, db, migrations.Migration{}); err != nil {
-			return err
-		}
-		if err := db.NewSelect().Model(&applied).Scan(ctx); err != nil {
-			return err
-		}
-		for _, m := range known {
-			if !missing(m) {
-				continue
-			}
-			if err := d.runMigration(ctx, db, m); err != nil {
-				return err
-			}
-			if _, err := db.NewInsert().Model(&appliedMigration{Version: m.Version, Breaking: m.Breaking, AppliedAt: time.Now().UnixMilli()}).Exec(ctx); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	// An up-to-date database needs neither the lock nor the right to create tables.
-	if err := d.Reads.NewSelect().Model(&applied).Scan(ctx); err != nil || slices.ContainsFunc(known, missing) {
-		if err := d.Retry(ctx, func() error { return d.migrating(ctx, d.Writes, apply) }); err != nil {
+// migrator brings one database up to date. Any number may work on it at once, and any may be killed.
+type migrator struct {
+	*DB
+	logger  *slog.Logger
+	known   []migrations.Migration
+	applied []appliedMigration
+	copied  int
+	logged  time.Time
+}
+
+func (m *migrator) run(ctx context.Context) error {
+	// An up-to-date database needs neither the lock nor the right to create tables. A new one has no such table.
+	_ = m.Reads.NewSelect().Model(&m.applied).Scan(ctx)
+	for m.next() != nil {
+		err := m.Retry(ctx, func() error {
+			return m.migrating(ctx, m.Writes, func(db bun.IDB) error { return m.advance(ctx, db) })
+		})
+		if err != nil {
 			return fmt.Errorf("migrate the database: %w", err)
 		}
 	}
-	latest := known[len(known)-1].Version
-	for _, a := range applied {
+	latest := m.known[len(m.known)-1].Version
+	for _, a := range m.applied {
 		if a.Breaking && a.Version > latest {
 			return fmt.Errorf("the database has schema version %d, which this release (version %d) cannot use: upgrade RMQ", a.Version, latest)
 		}
@@ -60,13 +56,76 @@ func (d *DB) migrate(ctx context.Context, known []migrations.Migration) error {
 	return nil
 }
 
-func (d *DB) runMigration(ctx context.Context, db bun.IConn, m migrations.Migration) error {
-	statements, err := m.Statements(d.Name())
+// next returns the first migration that is not applied, or nil.
+func (m *migrator) next() *migrations.Migration {
+	for i, known := range m.known {
+		if !slices.ContainsFunc(m.applied, func(a appliedMigration) bool { return a.Version == known.Version }) {
+			return &m.known[i]
+		}
+	}
+	return nil
+}
+
+// advance applies migrations until none is left, or until it has copied a batch. The caller holds the lock.
+func (m *migrator) advance(ctx context.Context, db bun.IDB) error {
+	if err := m.execute(ctx, db, &migrations.Migration{}); err != nil {
+		return err
+	}
+	if err := db.NewSelect().Model(&m.applied).Scan(ctx); err != nil {
+		return err
+	}
+	for next := m.next(); next != nil; next = m.next() {
+		if next.Copy == nil {
+			if err := m.execute(ctx, db, next); err != nil {
+				return err
+			}
+		} else if more, err := m.copyBatch(ctx, db, next); err != nil || more {
+			return err
+		}
+		applied := appliedMigration{Version: next.Version, Breaking: next.Breaking, AppliedAt: time.Now().UnixMilli()}
+		if _, err := db.NewInsert().Model(&applied).Exec(ctx); err != nil {
+			return err
+		}
+		m.applied = append(m.applied, applied)
+	}
+	return nil
+}
+
+// copyBatch copies the next messages in one transaction, and reports whether there were any.
+func (m *migrator) copyBatch(ctx context.Context, db bun.IDB, migration *migrations.Migration) (bool, error) {
+	var after string
+	if err := db.NewRaw("SELECT COALESCE(MAX(id), '') FROM "+migration.Copy.To).Scan(ctx, &after); err != nil {
+		return false, err
+	}
+	var batch []struct {
+		ID   string
+		Size int
+	}
+	err := db.NewRaw("SELECT id, size FROM "+migration.Copy.From+" WHERE id > ? ORDER BY id LIMIT ?", after, copyRows).Scan(ctx, &batch)
+	if err != nil || len(batch) == 0 {
+		return false, err
+	}
+	count := 0
+	for size := 0; count < len(batch) && size < copyBytes; count++ {
+		size += batch[count].Size
+	}
+	if time.Since(m.logged) > 5*time.Second {
+		m.logger.InfoContext(ctx, "moving the messages to the new format; a restart goes on from here", "moved", m.copied)
+		m.logged = time.Now()
+	}
+	m.copied += count
+	return true, db.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+		return m.execute(ctx, tx, migration, after, batch[count-1].ID)
+	})
+}
+
+func (m *migrator) execute(ctx context.Context, db bun.IConn, migration *migrations.Migration, args ...any) error {
+	statements, err := migration.Statements(m.Name())
 	if err != nil {
 		return err
 	}
 	for _, statement := range statements {
-		if _, err := db.ExecContext(ctx, statement); err != nil && !d.columnExists(err) {
+		if _, err := db.ExecContext(ctx, statement, args...); err != nil && !m.isRepeat(statement, err) {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/url"
 	"strconv"
+	"strings"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/uptrace/bun"
@@ -54,12 +55,14 @@ func (d mysql) open(ctx context.Context, rawURL string) (db, reads *bun.DB, err 
 	if err != nil {
 		return nil, nil, err
 	}
-	connector, err := mysqldriver.NewConnector(config)
-	if err != nil {
+	reader, readerErr := mysqldriver.NewConnector(config)
+	config.MultiStatements = true // so that a commit is one round trip
+	writer, writerErr := mysqldriver.NewConnector(config)
+	if err := cmp.Or(readerErr, writerErr); err != nil {
 		return nil, nil, err
 	}
-	writePool := limitPool(sql.OpenDB(mysqlSession{connector}), writeConnections)
-	readPool := limitPool(sql.OpenDB(mysqlSession{connector}), readConnections)
+	writePool := limitPool(sql.OpenDB(mysqlSession{writer}), writeConnections)
+	readPool := limitPool(sql.OpenDB(mysqlSession{reader}), readConnections)
 	for _, pool := range []*sql.DB{writePool, readPool} {
 		pool.SetConnMaxIdleTime(idleTimeout / 2)
 		// bun asks for the server's version as it starts, and only logs a failure.
@@ -108,6 +111,8 @@ func (mysql) classify(err error) *Failure {
 	switch e.Number {
 	case 1205:
 		return &Failure{kind: ErrContended, detail: "lock timeout", waited: true}
+	case mysqlGuardFailed:
+		return ErrStale
 	case 1020, 1062, 1213: // changed since read, duplicate key, deadlock
 		return &Failure{kind: ErrContended, detail: code}
 	case 3, 1021, 1030, 1114, 1180, // the disk is full or failing
@@ -121,8 +126,9 @@ func (mysql) classify(err error) *Failure {
 
 func (mysql) Name() string { return "mysql" }
 
-func (mysql) columnExists(err error) bool {
-	return errors.Is(err, &mysqldriver.MySQLError{Number: 1060})
+func (mysql) isRepeat(statement string, err error) bool {
+	is := func(number uint16) bool { return errors.Is(err, &mysqldriver.MySQLError{Number: number}) }
+	return is(1060) || (strings.Contains(statement, "RENAME TABLE") && (is(1050) || is(1146))) // a column or table exists, or is gone
 }
 
 func (mysql) migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) (err error) {
@@ -151,10 +157,44 @@ func (mysql) UseIndex(name string) string   { return " FORCE INDEX (" + name + "
 func (mysql) onConflict(string) string      { return "DUPLICATE KEY UPDATE" }
 func (mysql) Incoming(column string) string { return "VALUES(" + column + ")" }
 
+func (mysql) Branch(query string) string { return "(" + query + ")" }
+func (mysql) SkipsGroups() bool          { return true }
+func (mysql) begin() string              { return "BEGIN" }
+
+func (d mysql) JoinByID(table, alias, id string) string {
+	return " STRAIGHT_JOIN " + table + " " + alias + d.UseIndex("PRIMARY") + " ON " + alias + ".id = " + id
+}
+
 // INSERT IGNORE would also hide truncation.
 func (mysql) KeepOnConflict(key string) string { return "DUPLICATE KEY UPDATE " + key + " = " + key }
 
 func (mysql) LockCatalog(ctx context.Context, tx bun.Tx) error {
 	_, err := tx.ExecContext(ctx, "SELECT value FROM rmq_meta WHERE name = ? FOR UPDATE", MetaRevision)
+	return err
+}
+
+// A guard adds its failure, as 1, to the largest number. The overflow is an error, which skips the statements after it.
+const mysqlGuardFailed = 1690
+
+// commit sends all statements in one packet, unless they are large.
+func (mysql) commit(ctx context.Context, tx *Tx, revision int64, writes []Write) error {
+	var packet []byte
+	if !tx.open {
+		packet, tx.open = append(packet, "BEGIN;"...), true
+	}
+	for s := range asText(tx.db, writes, spec.MaxBody) {
+		packet = append(append(packet, s.text...), ';')
+		if s.mustChange > 0 {
+			packet = fmt.Appendf(packet, "SET @rmq_guard = ~0 + (ROW_COUNT() <> %d);", s.mustChange)
+		}
+		if len(packet) >= statementBytes {
+			if _, err := tx.conn.Conn.ExecContext(ctx, string(packet[:len(packet)-1])); err != nil {
+				return err
+			}
+			packet = packet[:0]
+		}
+	}
+	packet = fmt.Appendf(packet, "SELECT ~0 + (value <> %d) INTO @rmq_guard FROM rmq_meta WHERE name = '%s' LOCK IN SHARE MODE;COMMIT", revision, MetaRevision)
+	_, err := tx.conn.Conn.ExecContext(ctx, string(packet))
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -46,13 +47,14 @@ func (d postgres) open(ctx context.Context, url string) (db, reads *bun.DB, err 
 		"default_transaction_isolation":       "read committed",
 		"lock_timeout":                        "250ms",
 		"idle_in_transaction_session_timeout": strconv.FormatInt(idleTimeout.Milliseconds(), 10),
-		// The table swings between empty and millions of rows faster than its statistics follow.
+		// The tables swing between empty and millions of rows faster than their statistics follow.
 		"enable_seqscan":    "off",
 		"enable_bitmapscan": "off",
 		"plan_cache_mode":   "force_generic_plan",
 		"jit":               "off",
 	})
 	db = bun.NewDB(limitPool(stdlib.OpenDB(*config, stdlib.OptionAfterConnect(waitForTheDisk)), writeConnections), pgdialect.New())
+	db.SetConnMaxLifetime(10 * time.Minute) // which bounds the statements that a connection keeps prepared
 	if err := d.checkEncoding(ctx, db); err != nil {
 		return nil, nil, errors.Join(err, db.Close())
 	}
@@ -96,7 +98,8 @@ func (postgres) classify(err error) *Failure {
 
 func (postgres) Name() string { return "postgres" }
 
-func (postgres) columnExists(error) bool { return false }
+// A migration commits whole, so it is never repeated.
+func (postgres) isRepeat(string, error) bool { return false }
 
 // An advisory lock queues fairly. Shared row locks would starve the writer. rmq_guard takes the same lock, shared.
 const postgresCatalogLock = `'rmq_catalog'::regclass::oid::bigint`
@@ -112,11 +115,20 @@ func (postgres) migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) erro
 }
 
 func (postgres) ForUpdate() string             { return " FOR UPDATE" }
-func (postgres) SkipLocked() string            { return " FOR UPDATE SKIP LOCKED" }
+func (postgres) SkipLocked() string            { return " FOR UPDATE OF s SKIP LOCKED" }
 func (postgres) UseIndex(string) string        { return "" }
 func (postgres) onConflict(key string) string  { return "CONFLICT (" + key + ") DO UPDATE" }
 func (postgres) Incoming(column string) string { return "EXCLUDED." + column }
 func (postgres) KeepOnConflict(string) string  { return "CONFLICT DO NOTHING" }
+
+func (postgres) Branch(query string) string { return "SELECT * FROM (" + query + ") part" }
+func (postgres) SkipsGroups() bool          { return false }
+func (postgres) begin() string              { return "BEGIN" }
+
+// OFFSET 0 keeps the planner from turning the subquery into a join that it could reorder.
+func (postgres) JoinByID(table, alias, id string) string {
+	return " CROSS JOIN LATERAL (SELECT * FROM " + table + " probed WHERE probed.id = " + id + " OFFSET 0) " + alias
+}
 
 func (postgres) LockCatalog(ctx context.Context, tx bun.Tx) error {
 	_, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(`+postgresCatalogLock+`)`)

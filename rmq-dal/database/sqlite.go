@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -83,7 +84,7 @@ func (sqlite) classify(err error) *Failure {
 func (sqlite) Name() string { return "sqlite" }
 
 // A migration commits whole, so it is never repeated.
-func (sqlite) columnExists(error) bool { return false }
+func (sqlite) isRepeat(string, error) bool { return false }
 
 func (sqlite) migrating(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error {
 	return db.RunInTx(ctx, nil, func(_ context.Context, tx bun.Tx) error { return fn(tx) })
@@ -96,3 +97,33 @@ func (sqlite) onConflict(key string) string              { return postgres{}.onC
 func (sqlite) Incoming(column string) string             { return postgres{}.Incoming(column) }
 func (sqlite) KeepOnConflict(key string) string          { return postgres{}.KeepOnConflict(key) }
 func (sqlite) LockCatalog(context.Context, bun.Tx) error { return nil }
+func (sqlite) Branch(query string) string                { return postgres{}.Branch(query) }
+func (sqlite) SkipsGroups() bool                         { return false }
+func (sqlite) begin() string                             { return "BEGIN IMMEDIATE" }
+
+// SQLite never reorders a CROSS JOIN.
+func (sqlite) JoinByID(table, alias, id string) string {
+	return " CROSS JOIN " + table + " " + alias + " ON " + alias + ".id = " + id
+}
+
+func (sqlite) commit(ctx context.Context, tx *Tx, revision int64, writes []Write) error {
+	conn, err := tx.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	if stored, err := tx.db.Meta(ctx, conn, MetaRevision); err != nil || stored != revision {
+		return cmp.Or(err, error(ErrStale))
+	}
+	// SQLite parses in this process, outside Go's memory limit, and a large body in hex would be copied several times.
+	for s := range asText(tx.db, writes, 64<<10) {
+		result, err := conn.Conn.ExecContext(ctx, string(s.text), s.args...)
+		if err != nil {
+			return err
+		}
+		if changed, err := result.RowsAffected(); err != nil || (s.mustChange > 0 && changed != int64(s.mustChange)) {
+			return ErrStale
+		}
+	}
+	_, err = conn.Conn.ExecContext(ctx, "COMMIT")
+	return err
+}

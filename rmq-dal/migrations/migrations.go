@@ -20,14 +20,20 @@ type Migration struct {
 	Version int
 	// Breaking marks a schema that earlier releases cannot use. They run on any other.
 	Breaking bool
+	// Copy, if set, makes the statements run once for each batch of messages, whose ids lie after ?0 and up to ?1.
+	Copy *Copy
 }
+
+// Copy names two tables with a row for each message. The highest id in To is how far the copy has got.
+type Copy struct{ From, To string }
 
 // All lists the migrations in order. Version 0, which makes the table that records the others, is not among them.
 func All() []Migration {
 	return []Migration{
 		{Version: 1},
-		{Version: 2, Breaking: true}, // an earlier release would never end a consumer's lease
-		{Version: 3},
+		{Version: 2, Breaking: true},
+		{Version: 3, Copy: &Copy{From: "rmq_format1_messages", To: "rmq_records"}},
+		{Version: 4},
 	}
 }
 

@@ -3,9 +3,11 @@ package harness
 // This file holds all that the tests know of RMQ's own tables.
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +17,10 @@ import (
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 )
+
+// statuses has a row for each message.
+const statuses = `(SELECT id, queue, state, reason FROM rmq_new_work UNION ALL SELECT id, queue, state, reason FROM rmq_work
+	UNION ALL SELECT id, queue, state, reason FROM rmq_finished) statuses`
 
 // Tables reaches into a system's database, for what no call of the service shows or does.
 type Tables struct {
@@ -29,16 +35,16 @@ func (s *System) Tables(t testing.TB) *Tables {
 }
 
 // CountMessages counts all messages.
-func (x *Tables) CountMessages() int { return x.count("rmq_messages") }
+func (x *Tables) CountMessages() int { return x.count("rmq_records") }
 
 // CountStored counts those of the messages that have not been purged.
 func (x *Tables) CountStored(ids ...string) int {
-	return x.count("rmq_messages WHERE id IN " + quoted(ids...))
+	return x.count("rmq_records WHERE id IN " + quoted(ids...))
 }
 
 // CountInState counts a queue's messages that are in one of the states.
 func (x *Tables) CountInState(queue string, states ...rmq.State) int {
-	return x.count("rmq_messages WHERE queue IN " + quoted(queue) + " AND state IN " + quoted(states...))
+	return x.count(statuses + " WHERE queue IN " + quoted(queue) + " AND state IN " + quoted(states...))
 }
 
 // CountEvents counts the timeline entries of one kind, over all messages.
@@ -48,7 +54,7 @@ func (x *Tables) CountEvents(kind string) int {
 
 // Unfinished describes each message that is neither done, cancelled, routed nor discarded, except those of one queue.
 func (x *Tables) Unfinished(exceptQueue string) []string {
-	return Column(x.t, x.db, "SELECT CONCAT(id, ' ', queue, ' ', state, ' ', reason) FROM rmq_messages WHERE state NOT IN "+
+	return Column(x.t, x.db, "SELECT CONCAT(id, ' ', queue, ' ', state, ' ', reason) FROM "+statuses+" WHERE state NOT IN "+
 		quoted(rmq.Done, rmq.Cancelled, rmq.Routed, rmq.Discarded)+" AND queue NOT IN "+quoted(exceptQueue))
 }
 
@@ -62,32 +68,42 @@ func (x *Tables) LockMessage(id string) (unlock func()) {
 	x.t.Helper()
 	tx, err := x.db.BeginTx(x.t.Context(), nil)
 	require.NoError(x.t, err)
-	require.NoError(x.t, tx.QueryRowContext(x.t.Context(), lockQuery(id)).Scan(new(int)))
+	require.True(x.t, x.lock(tx, id, ""), "message %s is not unfinished", id)
 	return func() { require.NoError(x.t, tx.Rollback()) }
 }
 
 // IsLocked reports whether a transaction holds the row of an unfinished message.
 func (x *Tables) IsLocked(id string) bool {
 	x.t.Helper()
-	err := x.db.QueryRowContext(x.t.Context(), lockQuery(id)+" SKIP LOCKED").Scan(new(int))
-	if !errors.Is(err, sql.ErrNoRows) {
-		require.NoError(x.t, err)
-	}
-	return err != nil
+	return !x.lock(x.db, id, " SKIP LOCKED")
 }
 
-func lockQuery(id string) string {
-	return "SELECT 1 FROM rmq_messages WHERE id IN " + quoted(id) + " FOR UPDATE"
+// lock looks in the tables in the order in which a row passes them.
+func (x *Tables) lock(db querier, id, option string) bool {
+	x.t.Helper()
+	return slices.ContainsFunc([]string{"rmq_new_work", "rmq_work"}, func(table string) bool {
+		err := db.QueryRowContext(x.t.Context(), "SELECT 1 FROM "+table+" WHERE id IN "+quoted(id)+" FOR UPDATE"+option).Scan(new(int))
+		if !errors.Is(err, sql.ErrNoRows) {
+			require.NoError(x.t, err)
+		}
+		return err == nil
+	})
 }
 
-// CloneMessage stores count copies of an unfinished message, under the ids 1 to count. It needs PostgreSQL.
+type querier interface {
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// CloneMessage stores count copies of a dead message, under the ids 1 to count. It needs PostgreSQL.
 func (x *Tables) CloneMessage(id string, count int) {
-	x.exec(fmt.Sprintf(`INSERT INTO rmq_messages SELECT (jsonb_populate_record(m, jsonb_build_object('id', n::text))).*
-		FROM rmq_messages m, generate_series(1, %d) n WHERE m.id IN %s`, count, quoted(id)))
+	for _, table := range []string{"rmq_records", "rmq_work"} {
+		x.exec(fmt.Sprintf(`INSERT INTO %s SELECT (jsonb_populate_record(m, jsonb_build_object('id', n::text))).*
+			FROM %[1]s m, generate_series(1, %d) n WHERE m.id IN %s`, table, count, quoted(id)))
+	}
 }
 
 // RefuseBodies makes the database refuse every statement that carries a message's body.
-func (x *Tables) RefuseBodies() { x.exec("ALTER TABLE rmq_messages RENAME TO rmq_gone") }
+func (x *Tables) RefuseBodies() { x.exec("ALTER TABLE rmq_records RENAME TO rmq_gone") }
 
 // AddActivity adds counts to the charts, also for minutes that are past.
 func (x *Tables) AddActivity(counts []*dal.Activity) {

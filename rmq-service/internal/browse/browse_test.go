@@ -41,17 +41,24 @@ func fill(t *testing.T, url string, rows []row) *dal.Store {
 		}
 		require.NoError(t, err)
 	}
-	const unset = "0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, '', '', '', '', '', '', '', ''"
 	db := daltest.Connect(t, url)
 	for chunk := range slices.Chunk(rows, 1000) {
-		values := slice.Map(chunk, func(r row) string {
-			return fmt.Sprintf("('%s', '%s', '%s', '%s', '%s', '%s', %d, "+unset+")", r.id, r.queue, r.topic, r.key, r.reason, r.state, r.at)
-		})
-		_, err := db.ExecContext(t.Context(), `INSERT INTO rmq_messages (id, queue, topic, msg_key, reason, state, created_at,
-			version, confirmed_at, leased_at, changed_at, due_at, delay_ms, deliver_at, delivery, step, flags, attempts, checks, size,
-			lane, routing_key, producer, content_type, parent_id, ahead_id, behind_id, routes)
-			VALUES `+strings.Join(values, ", "))
-		require.NoError(t, err)
+		values := map[string][]string{}
+		for i, r := range chunk {
+			table := "rmq_work"
+			if state := spec.State(r.state); state.Finished() {
+				table = "rmq_finished"
+			} else if i%2 == 0 && (state == spec.Prepared || state == spec.Ready) {
+				table = "rmq_new_work"
+			}
+			status, record := table+" (id, queue, topic, reason, state, created_at)", "rmq_records (id, topic, msg_key, created_at)"
+			values[status] = append(values[status], fmt.Sprintf("('%s', '%s', '%s', '%s', '%s', %d)", r.id, r.queue, r.topic, r.reason, r.state, r.at))
+			values[record] = append(values[record], fmt.Sprintf("('%s', '%s', '%s', %d)", r.id, r.topic, r.key, r.at))
+		}
+		for into, list := range values {
+			_, err := db.ExecContext(t.Context(), "INSERT INTO "+into+" VALUES "+strings.Join(list, ", "))
+			require.NoError(t, err)
+		}
 	}
 	return store
 }

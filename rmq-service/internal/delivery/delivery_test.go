@@ -186,7 +186,7 @@ func TestOutcomesAreWrittenWhileTheRowOfAnotherIsLocked(t *testing.T) {
 	locked := r.send(1, spec.Message{Queue: q.Name, Key: "locked"})
 	frozen, err := daltest.Connect(t, url).BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	_, err = frozen.ExecContext(t.Context(), "SELECT id FROM rmq_messages FOR UPDATE")
+	_, err = frozen.ExecContext(t.Context(), "SELECT id FROM rmq_new_work FOR UPDATE")
 	require.NoError(t, err)
 	open()
 

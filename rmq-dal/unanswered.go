@@ -16,15 +16,19 @@ type Backlog struct {
 }
 
 // SweepUnanswered resends, holds or gives up on a queue's sent messages that are overdue.
-// The step is StepResend, StepGiveUp or StepLease, for which the backlog plays no part.
+// The step is StepResend, StepGiveUp, StepHeld, or StepLease, for which the backlog plays no part.
 func (s *Store) SweepUnanswered(ctx context.Context, step Step, queue string, backlog Backlog, limit int) (int, error) {
 	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
-		return tx.lockDue(ctx, step, queue, cmp.Or(backlog.AsOf, p.now), Capacity{Count: limit, Bytes: math.MaxInt})
+		by := cmp.Or(backlog.AsOf, p.now)
+		if step == StepHeld && backlog.Reason != "" {
+			by = backlog.WaitingFrom - 1
+		}
+		return tx.lockDue(ctx, step, queue, by, Capacity{Count: limit, Bytes: math.MaxInt})
 	}, func(p *plan, m *Message) {
 		if step == StepLease {
 			p.expire(m)
 		} else {
-			p.silence(m, backlog)
+			p.unanswered(m, backlog)
 		}
 	})
 	return len(changes), err
@@ -40,22 +44,29 @@ func (s *Store) WaitingFrom(ctx context.Context, queue string, depth int) (int64
 		return 0, err
 	}
 	now := s.Now()
-	from := "SELECT leased_at FROM rmq_messages" + s.db.UseIndex(agendaIndex)
-	sent := sqlf(from+" WHERE step IN (?, ?) AND lane = ?", StepResend, StepGiveUp, queue)
+	copies := func(where string, args ...any) fragment {
+		return sqlf("SELECT leased_at"+s.from(work, byDue)+" WHERE partition_name = ? AND ?", queue, sqlf(where, args...))
+	}
 	var found []int64
-	err = s.db.Reads.NewRaw("? AND due_at <= ? AND leased_at < ? LIMIT 1", sent, now, answered).Scan(ctx, &found)
+	err = s.db.Reads.NewRaw(s.db.Branch("? LIMIT 1")+" UNION ALL "+s.db.Branch("? LIMIT 1"),
+		copies("step IN (?, ?) AND due_at <= ? AND leased_at < ?", StepResend, StepGiveUp, now, answered),
+		copies("step = ? AND due_at < ?", StepHeld, answered)).Scan(ctx, &found)
 	if err != nil || len(found) == 0 {
 		return 0, s.db.Safe(err)
 	}
 	// A copy is in the broker for up to a second before it is marked as sent.
-	leased := sqlf(from+" WHERE step = ? AND lane = ? AND due_at BETWEEN ? AND ? AND (flags & ?) <> 0", StepDeliver, queue, now, now+leaseMs, Leased)
+	leased := sqlf("step = ? AND due_at BETWEEN ? AND ? AND (flags & ?) <> 0", StepDeliver, now, now+leaseMs, Leased)
+	all := unionAll([]fragment{
+		copies("step IN (?, ?, ?)", StepResend, StepGiveUp, StepHeld), copies("?", leased),
+		sqlf("SELECT leased_at"+s.from(newWork, byAge)+" WHERE created_at >= 0 AND queue = ? AND ?", queue, leased),
+	})
 	var filled int64
-	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(leased_at), 0) FROM (SELECT leased_at FROM (? UNION ALL ?) copies ORDER BY leased_at DESC LIMIT 1 OFFSET ?) oldest",
-		sent, leased, depth-1).Scan(ctx, &filled)
+	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(leased_at), 0) FROM (SELECT leased_at FROM (?) copies ORDER BY leased_at DESC LIMIT 1 OFFSET ?) oldest",
+		all, depth-1).Scan(ctx, &filled)
 	if err != nil || filled >= answered {
 		return answered, s.db.Safe(err)
 	}
-	// Taking the false mark back spares the next sweeps this count.
-	_, err = s.db.Exec(ctx, "UPDATE rmq_queue_marks SET answered_lease = ? WHERE queue = ? AND answered_lease = ?", filled, queue, answered)
+	// Taking the false watermark back spares the next sweeps this count.
+	_, err = s.db.Exec(ctx, "UPDATE rmq_watermarks SET answered_lease = ? WHERE queue = ? AND answered_lease = ?", filled, queue, answered)
 	return filled, err
 }

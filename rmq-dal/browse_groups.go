@@ -1,0 +1,91 @@
+package dal
+
+import (
+	"slices"
+
+	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// The queries that visit many groups without reading all their messages. Where the database does not hop from group
+// to group by itself, they ask the index once for each queue and state. newWork is small, and is read whole.
+
+// headsIn selects queue, state and created_at, the first in the span, of each of a table's groups that has one.
+func (s *Store) headsIn(t table, states []spec.State, span Span) fragment {
+	first, by := "MAX", t.groupIndex()
+	if span.OldestFirst {
+		first = "MIN"
+	}
+	if t == newWork || s.db.SkipsGroups() {
+		return sqlf("SELECT queue, state, "+first+"(created_at) AS created_at"+s.from(t, by)+
+			" WHERE created_at BETWEEN ? AND ? GROUP BY queue, state HAVING CONCAT(state) IN (?)", span.From, span.To, bun.List(states))
+	}
+	return sqlf(`WITH heads AS MATERIALIZED (
+	SELECT g.queue, g.state, (SELECT created_at`+s.from(t, by)+` WHERE s.queue = g.queue AND s.state = g.state
+		AND created_at BETWEEN ? AND ? ORDER BY created_at`+span.direction()+` LIMIT 1) AS created_at FROM (?) g
+) SELECT queue, state, created_at FROM heads WHERE created_at IS NOT NULL`, span.From, span.To, everyGroup(states))
+}
+
+// storedGroups selects queue and state of at least the groups that have a message in an indexed table.
+func (s *Store) storedGroups(t table) fragment {
+	if s.db.SkipsGroups() {
+		return sqlf("SELECT queue, state" + s.from(t, byGroup) + " GROUP BY queue, state")
+	}
+	return everyGroup(t.holds(spec.States()))
+}
+
+// everyGroup selects queue and state for each queue that was ever declared.
+func everyGroup(states []spec.State) fragment {
+	rows := slice.Map(states, func(state spec.State) fragment { return sqlf("SELECT ? AS state", state) })
+	return sqlf("SELECT q.queue, s.state FROM (SELECT name AS queue FROM rmq_catalog WHERE kind = ? UNION ALL SELECT '') q CROSS JOIN (?) s",
+		KindQueue, unionAll(rows))
+}
+
+// listedGroups selects queue and state of some groups. Servers are slow to plan a part for each, so the catalog gives the rows.
+func listedGroups(groups []Group) fragment {
+	var parts []fragment
+	queues := map[spec.State][]string{}
+	for _, g := range groups {
+		if g.Queue == "" {
+			parts = append(parts, sqlf("SELECT '' AS queue, ? AS state", g.State))
+		} else {
+			queues[g.State] = append(queues[g.State], g.Queue)
+		}
+	}
+	for state, names := range queues {
+		parts = append(parts, sqlf("SELECT name AS queue, ? AS state FROM rmq_catalog WHERE kind = ? AND name IN (?)", state, KindQueue, bun.List(names)))
+	}
+	return unionAll(parts)
+}
+
+// talliesIn selects queue, state and tally, which stops at limit, of some groups of an indexed table.
+func (s *Store) talliesIn(t table, groups fragment, limit int) fragment {
+	from := s.from(t, byGroup) + " WHERE s.queue = g.queue AND s.state = g.state"
+	if s.db.SkipsGroups() {
+		// MariaDB has no correlated derived table, so a group is counted only if it has no row at the limit.
+		return sqlf("SELECT g.queue, g.state, COALESCE((SELECT ?"+from+" LIMIT 1 OFFSET ?), (SELECT COUNT(*)"+from+")) AS tally FROM (?) g",
+			limit, limit-1, groups)
+	}
+	return sqlf("SELECT g.queue, g.state, (SELECT COUNT(*) FROM (SELECT 1"+from+" ORDER BY created_at LIMIT ?) part) AS tally FROM (?) g", limit, groups)
+}
+
+// newTallies is talliesIn for all groups of newWork.
+func (s *Store) newTallies(span Span) fragment {
+	return sqlf("SELECT queue, state, COUNT(*) AS tally"+s.from(newWork, byAge)+" WHERE ? GROUP BY queue, state", span.where())
+}
+
+// among returns those of the groups that a table can hold.
+func (t table) among(groups []Group) []Group {
+	return slices.DeleteFunc(slices.Clone(groups), func(g Group) bool { return !t.canHold(g.State) })
+}
+
+// setOf returns the test for being one of the groups.
+func setOf(groups []Group) func(Group) bool {
+	set := make(map[Group]bool, len(groups))
+	for _, g := range groups {
+		set[g] = true
+	}
+	return func(g Group) bool { return set[g] }
+}

@@ -1,0 +1,89 @@
+package dal
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Partition is the messages that wait for one step of one queue, topic or producer.
+type Partition struct {
+	Name string `bun:"partition_name"`
+	// DueAt is the earliest among them.
+	DueAt int64
+}
+
+// Partitions lists the partitions that wait for a step. Its cost follows their number, and not that of the messages.
+func (s *Store) Partitions(ctx context.Context, step Step) (partitions []Partition, err error) {
+	if err := s.indexNewWork(ctx, step); err != nil {
+		return nil, err
+	}
+	inStep := s.from(step.table(), byDue) + " WHERE step = ?0"
+	query := `WITH RECURSIVE hops(name) AS (
+	SELECT (SELECT partition_name` + inStep + ` ORDER BY partition_name LIMIT 1)
+	UNION ALL
+	SELECT (SELECT partition_name` + inStep + ` AND partition_name > name ORDER BY partition_name LIMIT 1) FROM hops WHERE name IS NOT NULL
+)
+SELECT name AS partition_name, (SELECT due_at` + inStep + ` AND partition_name = name ORDER BY due_at LIMIT 1) AS due_at FROM hops WHERE name IS NOT NULL`
+	if s.db.SkipsGroups() {
+		query = "SELECT partition_name, due_at FROM (SELECT step, partition_name, MIN(due_at) AS due_at" + inStep + " GROUP BY step, partition_name) hops"
+	}
+	err = s.db.Reads.NewRaw(query, step).Scan(ctx, &partitions)
+	return partitions, s.db.Safe(err)
+}
+
+// lockDue locks the earliest messages of a partition that are due by a time, as far as they fit. The first always fits.
+func (t *transaction) lockDue(ctx context.Context, step Step, partition string, by int64, capacity Capacity) ([]*Message, error) {
+	due, err := t.store.scans.run(scanKey{step, partition}, func(from int64) ([]*Message, error) {
+		return t.lock(ctx, work, byDue, sqlf("s.step = ? AND s.partition_name = ? AND s.due_at BETWEEN ? AND ? ORDER BY s.due_at LIMIT ?",
+			step, partition, from, by, capacity.Count))
+	})
+	for i, m := range due {
+		if capacity.Bytes -= m.Weight(); capacity.Bytes < 0 && i > 0 {
+			return due[:i], err
+		}
+	}
+	return due, err
+}
+
+// slowScan is the time from which a scan counts as slow.
+const slowScan = 2 * time.Millisecond
+
+// dueScans keeps scans short while a snapshot is open, as in a backup. The database must then keep the index entry of each
+// row that has left a partition, and a scan from its start passes them all. So after a slow scan, the next ones start
+// where it found its first message. A late commit or a slow clock can put a message before that place, so a scan
+// that finds nothing is repeated from the start, and whole scans always get a twentieth of the time.
+type dueScans struct {
+	shortcuts sync.Map // of scanKey to shortcut
+}
+
+type scanKey struct {
+	step      Step
+	partition string
+}
+
+type shortcut struct {
+	from  int64
+	until time.Time
+}
+
+func (d *dueScans) run(key scanKey, scan func(from int64) ([]*Message, error)) ([]*Message, error) {
+	stored, _ := d.shortcuts.Load(key)
+	if short, ok := stored.(shortcut); ok && time.Now().Before(short.until) {
+		due, err := scan(short.from)
+		if len(due) > 0 {
+			d.shortcuts.Store(key, shortcut{from: due[0].DueAt, until: short.until})
+		}
+		if err != nil || len(due) > 0 {
+			return due, err
+		}
+	}
+	began := time.Now()
+	due, err := scan(0)
+	if took := time.Since(began); took >= slowScan && len(due) > 0 {
+		d.shortcuts.Store(key, shortcut{from: due[0].DueAt, until: time.Now().Add(20 * took)})
+	} else {
+		d.shortcuts.Delete(key)
+	}
+	return due, err
+}

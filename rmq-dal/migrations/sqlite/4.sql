@@ -1,0 +1,1 @@
+DROP TABLE IF EXISTS rmq_format1_messages;

@@ -1,0 +1,64 @@
+package dal
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+const (
+	// newWorkMs is how long a status row may stay in newWork.
+	newWorkMs = 3000
+	// indexEveryMs is how often a replica looks for rows that have stayed longer.
+	indexEveryMs = 1000
+	// indexRounds bounds the transactions of one look.
+	indexRounds = 10
+)
+
+// place decides whether a changed row is in newWork. Nothing finds due work there, so a row must leave before it is due.
+func (p *plan) place(r *row) {
+	m := r.After
+	m.Flags &^= Unindexed
+	if (r.Before == nil || r.Before.Is(Unindexed)) && (m.State == spec.Prepared || m.Is(Leased)) && !m.Is(Chained) &&
+		p.isNew(m) && m.DueAt >= m.CreatedAt+newWorkMs+indexEveryMs {
+		m.Flags |= Unindexed
+	}
+}
+
+func (p *plan) isNew(m *Message) bool { return p.now < m.CreatedAt+newWorkMs }
+
+// indexer spaces one replica's looks at newWork.
+type indexer struct {
+	sync.Mutex
+	last, pause int64
+}
+
+// indexNewWork moves the rows that are no longer new into work. All that reads the due index calls it first.
+func (s *Store) indexNewWork(ctx context.Context, step Step) error {
+	if (step != StepCheck && step != StepDeliver) || !s.indexer.TryLock() {
+		return nil
+	}
+	defer s.indexer.Unlock()
+	now, began := s.Now(), time.Now()
+	if now >= s.indexer.last && now < s.indexer.last+s.indexer.pause {
+		return nil
+	}
+	var old []string
+	if err := s.db.Reads.NewRaw("SELECT id"+s.from(newWork, byAge)+" WHERE created_at <= ? LIMIT 1", now-newWorkMs).Scan(ctx, &old); err != nil {
+		return s.db.Safe(err)
+	}
+	// While a snapshot is open, as in a backup, that look passes every row that has come and gone since.
+	pause := max(indexEveryMs, 5*time.Since(began).Milliseconds())
+	for round, more := 0, len(old) > 0; more; round++ {
+		moved, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
+			return tx.lock(ctx, newWork, byAge, sqlf("s.created_at <= ? ORDER BY s.created_at LIMIT ?", p.now-newWorkMs, spec.MaxItems))
+		}, func(_ *plan, m *Message) { m.Version++ })
+		if more = len(moved) == spec.MaxItems; err != nil || (more && round == indexRounds) {
+			return err
+		}
+	}
+	s.indexer.last, s.indexer.pause = now, pause
+	return nil
+}
