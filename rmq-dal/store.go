@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -60,7 +61,9 @@ type Store struct {
 	sealKey  []byte
 	indexer  indexer
 	scans    dueScans
-	lastSeq  atomic.Int64
+	// heldLooks holds, by queue, when its held messages are looked at next.
+	heldLooks sync.Map
+	lastSeq   atomic.Int64
 }
 
 // Open connects, migrates the schema and loads the catalog.

@@ -181,6 +181,9 @@ func TestBacklogHoldsTheResendUntilTheMessageIsOvertaken(t *testing.T) {
 			r.advance(24 * time.Hour)
 			require.Equal(t, written, r.sweepUnanswered("q", backlog))
 		}
+		held, err := r.Partitions(t.Context(), dal.StepHeld)
+		require.NoError(t, err)
+		require.Equal(t, []dal.Partition{{Name: "q", DueAt: r.Now() + spec.DefaultAckTimeout.Milliseconds()}}, held)
 		require.Equal(t, "held: backlog", r.row("a").Reason)
 		require.Equal(t, []dal.EventKind{dal.EventHeld}, r.timeline("a"))
 

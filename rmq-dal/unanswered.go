@@ -31,7 +31,19 @@ func (s *Store) SweepUnanswered(ctx context.Context, step Step, queue string, ba
 			p.unanswered(m, backlog)
 		}
 	})
+	if step == StepHeld && err == nil && len(changes) < limit {
+		s.heldLooks.Store(queue, s.Now()+max(s.Catalog().queue(queue).AckTimeout.Milliseconds(), 1000))
+	}
 	return len(changes), err
+}
+
+// spaceHeldLooks makes each partition of StepHeld due one acknowledgement timeout after this replica last swept it.
+func (s *Store) spaceHeldLooks(partitions []Partition) {
+	for i, p := range partitions {
+		stored, _ := s.heldLooks.Load(p.Name)
+		at, _ := stored.(int64)
+		partitions[i].DueAt = max(p.DueAt, at)
+	}
 }
 
 // WaitingFrom returns when the oldest copy went out that may still be in a broker's queue of this depth.

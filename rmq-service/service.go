@@ -94,6 +94,7 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	}
 	s.targets = newTargets(amqpbroker.NewBase(broker, func(m *spec.Message, id string) string { return s.store.Seal(m, id) }))
 	s.store, err = dal.Open(ctx, dal.Config{
+		Logger:   s.logger,
 		URL:      string(settings.DB),
 		Route:    routing.Match,
 		Target:   s.targets.ForStore,

@@ -20,15 +20,15 @@ const partitionTime = time.Second
 // ResendSilent gives unanswered messages their next attempt, and ends the leases of consumers that are gone.
 func (h *Handler) ResendSilent(ctx context.Context, r *schedulepb.SweepRequest) (*schedulepb.SweepReply, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.SweepReply, error) {
-		leases, err := h.sweepUnanswered(ctx, dal.StepLease)
-		if err != nil {
-			return nil, err
+		total := &schedulepb.SweepReply{}
+		for _, step := range []dal.Step{dal.StepLease, dal.StepResend, dal.StepHeld} {
+			swept, err := h.sweepUnanswered(ctx, step)
+			if err != nil {
+				return nil, err
+			}
+			total.Count, total.More = total.Count+swept.Count, total.More || swept.More
 		}
-		unanswered, err := h.sweepUnanswered(ctx, dal.StepResend)
-		if err != nil {
-			return nil, err
-		}
-		return &schedulepb.SweepReply{Count: leases.Count + unanswered.Count, More: leases.More || unanswered.More}, nil
+		return total, nil
 	})
 }
 
