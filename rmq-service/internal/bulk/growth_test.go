@@ -1,13 +1,13 @@
 package bulk
 
 import (
+	"database/sql"
 	"fmt"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -65,17 +65,16 @@ func rowsReadByJobs(t *testing.T, kind daltest.Kind, messages int) map[string]in
 func (f *fixture) rowsRead(kind daltest.Kind) (total int64) {
 	f.t.Helper()
 	ctx, db := f.t.Context(), f.store.DB()
-	for _, pool := range []*bun.DB{db.Reads, db.Writes} {
+	for _, pool := range []*sql.DB{db.Reads.DB, db.Writes.DB} {
 		pool.SetMaxOpenConns(1)
 		if kind == daltest.Postgres {
 			_, err := pool.ExecContext(ctx, "SELECT pg_stat_force_next_flush()")
 			require.NoError(f.t, err)
 			continue
 		}
-		var names []string
-		var counts []int64
-		require.NoError(f.t, pool.NewRaw("SHOW SESSION STATUS LIKE 'Handler_read%'").Scan(ctx, &names, &counts))
-		for _, count := range counts {
+		for _, name := range []string{"key", "next", "prev", "rnd_next"} {
+			var count int64
+			require.NoError(f.t, pool.QueryRowContext(ctx, "SHOW SESSION STATUS LIKE 'Handler_read_"+name+"'").Scan(&name, &count))
 			total += count
 		}
 	}
