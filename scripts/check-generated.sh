@@ -7,7 +7,7 @@ copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 mkdir "$copy/committed"
 cp go.work* "$copy/committed"
-sed -n 's|^[[:space:]]*\./||p' go.work | while read -r module; do cp -R "$module" "$copy/committed"; done
+sed -n 's|^[[:space:]]*\./||p' go.work | cut -d/ -f1 | sort -u | while read -r module; do cp -R "$module" "$copy/committed"; done
 cp -R "$copy/committed" "$copy/generated"
 
 cd "$copy"

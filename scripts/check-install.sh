@@ -36,13 +36,29 @@ build_snippet() (
   go version -m shop | grep -F "$repository/rmq-api"
 )
 
+# test_with_rmqtest QUERY runs rmqtest's example in a new module that has the SDK of the same version.
+test_with_rmqtest() (
+  cd "$(mktemp -d "$work/tests.XXXXXX")"
+  cp "$work/origin/rmq-cli/rmqtest/example_test.go" .
+  go mod init example.com/shop
+  go get "$repository/rmq-api@$1"
+  go get "$repository/rmq-cli/rmqtest@$1"
+  go test -v . | tee output
+  grep -q '^--- PASS: Example ' output
+  go mod tidy
+)
+
 step 'git clone and make install'
 git clone --quiet "file://$checkout" origin
 GOBIN=$work/from-clone make -C origin install
 expect_version from-clone ''
 
 step 'go get, before any tag'
-build_snippet "$(git -C origin rev-parse HEAD)"
+commit=$(git -C origin rev-parse HEAD)
+build_snippet "$commit"
+
+step 'go get of rmqtest, before any tag (if it finds no sibling, or one that is too old, run scripts/pin.sh)'
+test_with_rmqtest "$commit"
 
 step 'make release'
 grep -qx '## Unreleased' origin/CHANGELOG.md || {
@@ -50,7 +66,7 @@ grep -qx '## Unreleased' origin/CHANGELOG.md || {
   git -C origin commit --quiet --all -m 'Start the next section'
 }
 make -C origin release VERSION=$version
-git -C origin diff --exit-code HEAD~2 -- . ':!CHANGELOG.md'
+git -C origin diff --exit-code --ignore-matching-lines "$repository/.* v[01]" HEAD~2 -- . ':!CHANGELOG.md'
 
 step 'go install and go get of the release'
 for command in rmq-cli/cmd/rmq rmq-service/cmd/rmq-service rmq-schedule/cmd/rmq-schedule rmq-cms/cmd/rmq-cms; do
@@ -58,6 +74,10 @@ for command in rmq-cli/cmd/rmq rmq-service/cmd/rmq-service rmq-schedule/cmd/rmq-
 done
 expect_version from-tag $version
 build_snippet latest | grep -F $version
+test_with_rmqtest latest
+
+step 'go get of rmqtest, after the release'
+test_with_rmqtest "$(git -C origin rev-parse HEAD)"
 
 step "make dist at the tag, for this machine's platform"
 git -C origin switch --quiet --detach $version

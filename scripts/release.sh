@@ -3,7 +3,7 @@
 #
 # `go install ...@VERSION` refuses a module with a replace directive, and a tag versions only the
 # module of the folder that it names. So the tagged commit requires each sibling at the new version,
-# and the next commit brings the replace directives back.
+# and the next commit brings the replace directives back. It keeps the version, which `go get` can then fetch.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -15,8 +15,9 @@ die() {
 readonly repository=github.com/reliable-message/rmq
 version=${1:-}
 modules=$(sed -n 's|^[[:space:]]*\./||p' go.work)
+released=$(grep -vx -e rmq-e2e -e '.*/integration' <<<"$modules") # the others hold only tests
 tags=("$version")
-for module in $modules; do tags+=("$module/$version"); done
+for module in $released; do tags+=("$module/$version"); done
 
 # From v2 on, Go wants the major version in every import path.
 number='(0|[1-9][0-9]*)'
@@ -30,13 +31,9 @@ done
 
 trap 'git restore --staged --worktree .' ERR
 perl -pi -e "s/^## Unreleased\$/## $version ($(date -u +%F))/" CHANGELOG.md
-for module in $modules; do
-  for sibling in $modules; do
-    go mod edit -dropreplace "$repository/$sibling" "$module/go.mod"
-    if grep -q "$repository/$sibling v" "$module/go.mod"; then
-      go mod edit -require "$repository/$sibling@$version" "$module/go.mod"
-    fi
-  done
+scripts/pin.sh "$version"
+for module in $released; do
+  for sibling in $released; do go mod edit -dropreplace "$repository/$sibling" "$module/go.mod"; done
   # A checkout of the tag then builds before the tags are pushed.
   go work edit -replace "$repository/$module@$version=./$module"
 done
@@ -44,5 +41,6 @@ git commit --quiet --all -m "Release $version"
 for tag in "${tags[@]}"; do git tag --annotate -m "RMQ $version" "$tag"; done
 
 git restore --source HEAD~ go.work '*/go.mod'
+scripts/pin.sh "$version"
 git commit --quiet --all -m "Develop against the sibling folders again"
 echo "Tagged $version. To publish it: git push --atomic --follow-tags"
