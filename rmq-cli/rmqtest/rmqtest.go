@@ -28,10 +28,10 @@ import (
 
 const (
 	// tick is short, so that a test's own short waits are kept.
-	tick = 50 * time.Millisecond
-	poll = 10 * time.Millisecond
-	// patience bounds an Await whose context has no deadline.
-	patience = time.Minute
+	tick         = 50 * time.Millisecond
+	pollInterval = 10 * time.Millisecond
+	// awaitTimeout bounds an Await whose context has no deadline.
+	awaitTimeout = time.Minute
 )
 
 // Server is a running RMQ.
@@ -69,10 +69,10 @@ func New(queues ...string) (*Server, error) { return start(os.Stderr, queues) }
 func (s *Server) Await(ctx context.Context, id string, want rmq.State) error {
 	if _, set := ctx.Deadline(); !set {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, patience)
+		ctx, cancel = context.WithTimeout(ctx, awaitTimeout)
 		defer cancel()
 	}
-	for last := rmq.State("unknown"); ; time.Sleep(poll) {
+	for last := rmq.State("unknown"); ; time.Sleep(pollInterval) {
 		states, err := s.Client.States(ctx, id)
 		if err != nil {
 			return fmt.Errorf("rmqtest: message %q is %s, not %s: %w", id, last, want, err)

@@ -1,6 +1,6 @@
 // Package budget bounds the memory of a server's requests and replies, and keeps slow peers from holding all of it.
 //
-// Nothing waits for room. When room is short, the transfers that wait for a slow peer keep half of the budget between
+// Nothing waits for the budget. When it runs short, the transfers that wait for a slow peer keep half of it between
 // them, and the slowest beyond that are cut. So prompt callers always have the other half, and slow ones still finish.
 package budget
 

@@ -22,7 +22,7 @@ func TestOnlyTheSlowestTransfersBeyondHalfTheBudgetAreCut(t *testing.T) {
 	}
 	prompt, moving, stalled := begin("prompt", time.Hour, 0), begin("moving", atOnce, 10), begin("stalled", atOnce, 0)
 	other := begin("other", atOnce, 10)
-	require.Empty(t, interrupted, "nobody has needed the room")
+	require.Empty(t, interrupted, "nobody has needed the bytes")
 
 	newcomer := b.NewShare()
 	require.True(t, newcomer.Grow(25, size))

@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	patience = time.Minute
-	get      = "GET / HTTP/1.1\r\nHost: rmq\r\n\r\n"
-	getSlow  = "GET /slow HTTP/1.1\r\nHost: rmq\r\n\r\n"
+	testTimeout = time.Minute
+	get         = "GET / HTTP/1.1\r\nHost: rmq\r\n\r\n"
+	getSlow     = "GET /slow HTTP/1.1\r\nHost: rmq\r\n\r\n"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
@@ -70,7 +70,7 @@ func (f *fixture) send(t *testing.T, text string) net.Conn {
 	conn, err := net.Dial("tcp", f.addr)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	_, _ = io.WriteString(conn, text) // the server may hang up first
 	return conn
 }
@@ -91,7 +91,7 @@ func awaitClose(t *testing.T, conn net.Conn) {
 
 func TestShutdownClosesIdleConnectionsAndFinishesRequests(t *testing.T) {
 	t.Parallel()
-	f := start(t, Config{HeaderTimeout: time.Hour, DrainTimeout: patience})
+	f := start(t, Config{HeaderTimeout: time.Hour, DrainTimeout: testTimeout})
 	unused, idle, busy := f.send(t, ""), f.send(t, get), f.send(t, getSlow)
 	require.Equal(t, http.StatusOK, status(t, idle))
 	<-f.entered

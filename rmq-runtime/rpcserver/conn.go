@@ -44,7 +44,7 @@ type conn struct {
 	in     *bufio.Reader
 	out    *bufiox.DefaultWriter
 
-	patience       time.Duration // how long more of the current request may take to arrive; zero between requests
+	timeLeft       time.Duration // how long more of the current request may take to arrive; zero between requests
 	request, reply *budget.Share
 	token          string // the latest request's, which the next is likely to repeat
 	frame          []byte // on its way from the guard to the decoder
@@ -70,18 +70,18 @@ func (*conn) Reader() *bufiox.DefaultReader { return nil }
 // Only time spent waiting here counts, so that a busy server does not blame its callers.
 func (c *conn) Read(p []byte) (int, error) {
 	began := time.Now()
-	if c.patience == 0 {
+	if c.timeLeft == 0 {
 		_ = c.SetReadDeadline(began.Add(c.server.config.IdleTimeout))
 		return c.Conn.Read(p)
 	}
-	_ = c.SetReadDeadline(began.Add(c.patience))
+	_ = c.SetReadDeadline(began.Add(c.timeLeft))
 	if c.request.Cut() { // after the deadline is set, which would undo an interruption
 		return 0, errTooSlow
 	}
 	n, err := c.Conn.Read(p)
 	c.request.Moved(n)
-	left := max(c.patience-time.Since(began), 1)
-	c.patience = min(left+time.Duration(n)*byteTime, c.server.config.StallTimeout)
+	left := max(c.timeLeft-time.Since(began), 1)
+	c.timeLeft = min(left+time.Duration(n)*byteTime, c.server.config.StallTimeout)
 	return n, err
 }
 
@@ -130,11 +130,11 @@ func (c *conn) serveRequests(ctx context.Context, handler remote.ServerTransHand
 		}
 	}
 	for {
-		c.patience = 0
+		c.timeLeft = 0
 		if _, err := c.in.Peek(1); err != nil || !c.socket.Busy() {
 			return err
 		}
-		c.patience = c.server.config.StallTimeout
+		c.timeLeft = c.server.config.StallTimeout
 		if err := c.serveRequest(ctx, handler); err != nil || !c.socket.Idle() {
 			return err
 		}

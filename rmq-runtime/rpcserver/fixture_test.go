@@ -26,8 +26,8 @@ import (
 )
 
 const (
-	patience = time.Minute
-	poll     = 2 * time.Millisecond
+	testTimeout = time.Minute
+	poll        = 2 * time.Millisecond
 )
 
 func TestMain(m *testing.M) {
@@ -101,7 +101,7 @@ func start(t testing.TB, config Config, h handler) fixture {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
 	if config.StallTimeout == 0 {
-		config.StallTimeout = patience
+		config.StallTimeout = testTimeout
 	}
 	server, err := New(config, Service{rmqservice.NewServiceInfo(), &h}, Service{scheduleservice.NewServiceInfo(), &h})
 	require.NoError(t, err)
@@ -115,7 +115,7 @@ func start(t testing.TB, config Config, h handler) fixture {
 
 func (f fixture) options(t testing.TB, config dial.Config) []client.Option {
 	t.Helper()
-	config.Addrs, config.Timeout = []string{f.Addr()}, patience
+	config.Addrs, config.Timeout = []string{f.Addr()}, testTimeout
 	options, closer, err := dial.Options(config)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = closer.Close() })
@@ -129,7 +129,7 @@ func (f fixture) client(t testing.TB, options ...client.Option) rmqservice.Clien
 
 func (f fixture) awaitHeld(t *testing.T, want func(held int64) bool) {
 	t.Helper()
-	require.Eventually(t, func() bool { return want(f.budget.Used()) }, patience, poll)
+	require.Eventually(t, func() bool { return want(f.budget.Used()) }, testTimeout, poll)
 }
 
 func nothing(held int64) bool { return held == 0 }
@@ -145,7 +145,7 @@ func (f fixture) connect(t *testing.T) peer {
 	t.Helper()
 	socket, err := net.Dial("tcp", f.Addr())
 	require.NoError(t, err)
-	require.NoError(t, socket.SetDeadline(time.Now().Add(patience)))
+	require.NoError(t, socket.SetDeadline(time.Now().Add(testTimeout)))
 	t.Cleanup(func() { _ = socket.Close() })
 	return peer{socket, t}
 }

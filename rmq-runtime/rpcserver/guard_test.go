@@ -237,7 +237,7 @@ func TestSlowUploadsDoNotShutOutMergedCalls(t *testing.T) {
 	t.Parallel()
 	const uploads = 2
 	large := sendOf(2 * mergedFrame)
-	f := start(t, Config{Budget: uploads * len(large), SlowAfter: patience}, handler{})
+	f := start(t, Config{Budget: uploads * len(large), SlowAfter: testTimeout}, handler{})
 	for range uploads {
 		f.connect(t).send(large[:len(large)-1])
 	}

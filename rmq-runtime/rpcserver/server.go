@@ -1,7 +1,10 @@
 // Package rpcserver runs Kitex Thrift services on one port, plain or over TLS, behind a guard.
 //
-// Kitex's decoder allocates whatever a request claims to need, before any middleware runs. So each
-// request has its token checked, and is then read whole, checked against the generated structs, and charged to a
+// The guard is ours because Kitex's decoder allocates whatever a request claims to need, before any middleware runs:
+// a few dozen bytes that claim a list of two billion items end the process. Kitex's size limit checks only a frame's
+// stated length, and Thrift's generic skipping trusts the element types on the wire, which the decoder ignores.
+//
+// So each request has its token checked, and is then read whole, checked against the generated structs, and charged to a
 // byte budget that all requests share. One that fails is answered with the method's RmqError and never decoded.
 //
 // A handler may return a *spec.Error or an *rmqpb.RmqError. Any other error, and a panic, is logged

@@ -152,7 +152,7 @@ func TestOnlyCodedErrorsReachTheCaller(t *testing.T) {
 func TestShutdownClosesIdleConnectionsAndFinishesAcceptedCalls(t *testing.T) {
 	t.Parallel()
 	gate := newGate()
-	f := start(t, Config{DrainTimeout: patience}, handler{onSend: gate.hold})
+	f := start(t, Config{DrainTimeout: testTimeout}, handler{onSend: gate.hold})
 	unused, idle, busy := f.connect(t), f.connect(t), f.connect(t)
 	idle.confirm()
 	busy.send(sendOf(10))

@@ -1,4 +1,4 @@
-// Package tlstest makes real certificates for tests.
+// Package tlstest makes real certificates for RMQ's own tests. It is public only because those lie in several modules.
 package tlstest
 
 import (

@@ -26,7 +26,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-const patience = 30 * time.Second
+const testTimeout = 30 * time.Second
 
 func TestMain(m *testing.M) { fake.VerifyNoLeaks(m) }
 
@@ -113,7 +113,7 @@ func TestAReplicaThatHangsOrRefusesIsAvoided(t *testing.T) {
 			_, err := call(callopt.WithRPCTimeout(2 * time.Second))
 			require.ErrorIs(t, Error(err), spec.Unavailable)
 			assert.False(t, NotSent(err))
-			require.Eventually(t, func() bool { _, err := call(); return err == nil }, patience, time.Millisecond)
+			require.Eventually(t, func() bool { _, err := call(); return err == nil }, testTimeout, time.Millisecond)
 			sick.Store("")
 			assert.NotEqual(t, first, call.must(t))
 		})
@@ -134,7 +134,7 @@ func TestThePoolKeepsAConnectionPerConcurrentCaller(t *testing.T) {
 	t.Parallel()
 	const callers = 64
 	server := fake.Serve(t, named("a"), nil)
-	call, _ := connect(t, Config{Addrs: []string{server.HostPort()}, Timeout: patience}, nil)
+	call, _ := connect(t, Config{Addrs: []string{server.HostPort()}, Timeout: testTimeout}, nil)
 	var running sync.WaitGroup
 	for range callers {
 		running.Go(func() {
@@ -164,14 +164,14 @@ func TestANameIsLookedUpAgainUntilItWorks(t *testing.T) {
 	assert.EqualError(t, Error(err), "UNAVAILABLE: cannot reach the service: no such host")
 
 	known.Store(true)
-	require.Eventually(t, func() bool { _, err := call(); return err == nil }, patience, 20*time.Millisecond)
+	require.Eventually(t, func() bool { _, err := call(); return err == nil }, testTimeout, 20*time.Millisecond)
 }
 
 func TestALookUpReplacesAddressesAndAFailedOneKeepsThem(t *testing.T) {
 	t.Parallel()
 	var ips []string
 	var lookupErr error
-	rs, err := newReplicas([]string{"rmq.test:1"}, func(context.Context, string) ([]string, error) { return ips, lookupErr }, patience)
+	rs, err := newReplicas([]string{"rmq.test:1"}, func(context.Context, string) ([]string, error) { return ips, lookupErr }, testTimeout)
 	require.NoError(t, err)
 	defer rs.close()
 	pickAfterLookUp := func() string {

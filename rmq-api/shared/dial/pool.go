@@ -24,8 +24,9 @@ var (
 	errAbandoned = errors.New("the call ended before it was sent")
 )
 
-// pool is a Kitex connection pool for the gonet transport. Unlike Kitex's own it speaks TLS, bounds
-// writes, and notices that the peer has closed an idle connection.
+// pool is a Kitex connection pool for the gonet transport. It is ours because Kitex has TLS only for gRPC, and its
+// default transport takes only plain sockets. On gonet, which can carry TLS, Kitex's pool sets no deadline for writes, and
+// hands out idle connections that the peer has closed. Such a call fails with no proof that it was not sent.
 type pool struct {
 	tls    *tls.Config
 	hostOf func(addr string) string

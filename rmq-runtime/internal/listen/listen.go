@@ -1,5 +1,8 @@
 // Package listen is the TCP listener under the RPC and HTTP servers. It bounds the number of
 // connections, outlives accept errors, and knows which connections are idle.
+//
+// No library does this. At its limit, netutil.LimitListener stops accepting, so idle or stalled peers could lock
+// everyone else out. Kitex's gonet server stops at the first accept error, and leaves idle connections open at a shutdown.
 package listen
 
 import (
