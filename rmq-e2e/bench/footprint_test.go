@@ -36,6 +36,20 @@ func BenchmarkFootprint(b *testing.B) {
 	figure("idle_database_percent_of_a_core", 100*(after.Database-before.Database)/watch.Seconds(), 0)
 }
 
+// BenchmarkWAL counts from a checkpoint, so the first write to each page is logged whole.
+func BenchmarkWAL(b *testing.B) {
+	r := newRig(b, harness.Config{})
+	const position = "SELECT pg_current_wal_lsn() - '0/0'"
+	reference, messages := r.contender("two_phase", work{}), 0
+	_, err := r.db.ExecContext(b.Context(), "CHECKPOINT")
+	require.NoError(b, err)
+	before := r.number(position)
+	for range 3 {
+		messages += reference.round(b).Messages
+	}
+	figure("wal_bytes_a_message", (r.number(position)-before)/float64(messages), 2000)
+}
+
 func (r *rig) peakMemory() (megabytes float64) {
 	process, err := procfs.NewProc(r.Services[0].PID())
 	require.NoError(r.b, err)
@@ -58,14 +72,14 @@ func BenchmarkSoak(b *testing.B) {
 	var rates, sizes []float64
 	for minute := range 10 {
 		newTally(b).call(64, time.Minute, func(ctx context.Context, _, _ int) (int, error) {
-			return r.twoPhase(ctx, rmq.Message{Queue: queues[0], Body: payload(smallBody)})
+			return r.twoPhase(ctx, rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)})
 		})
 		rates = append(rates, float64(arrivals.sent.Swap(0))/time.Minute.Seconds())
-		sizes = append(sizes, r.number("SELECT pg_total_relation_size('rmq_messages')")/1e6)
-		fmt.Printf("  minute %2d: %6.0f msgs/s, table and indexes %5.0f MB\n", minute+1, rates[minute], sizes[minute])
+		sizes = append(sizes, r.number("SELECT pg_database_size(current_database())")/1e6)
+		fmt.Printf("  minute %2d: %6.0f msgs/s, database %5.0f MB\n", minute+1, rates[minute], sizes[minute])
 	}
 	r.awaitDone(queues)
 	figure("soak_last_3_minutes_vs_first_3", median(rates[7:])/median(rates[:3]), 0)
-	figure("soak_table_at_10_minutes_vs_at_5", sizes[9]/sizes[4], 0)
+	figure("soak_database_at_10_minutes_vs_at_5", sizes[9]/sizes[4], 0)
 	figure("soak_peak_memory_mb", r.peakMemory(), 150)
 }

@@ -26,7 +26,7 @@ func BenchmarkHeadline(b *testing.B) {
 		bareBroker(b),
 		r.contender("batch", work{callers: 8, step: r.batches}),
 	)
-	s.ratio("two_phase_vs_river", "two_phase", "river", 2)
+	s.ratio("two_phase_vs_river", "two_phase", "river", 2.5)
 	s.ratio("send_vs_river", "send", "river", 2.5)
 	s.ratio("stubs_vs_river", "stubs", "river", 1)
 	s.ratio("batch_vs_broker", "batch", "broker", 0.5)
@@ -38,7 +38,7 @@ func (r *rig) stubs() step {
 		client.WithLongConnection(connpool.IdleConfig{MaxIdlePerAddress: 1024, MaxIdleGlobal: 1024, MaxIdleTimeout: time.Minute}))
 	require.NoError(r.b, err)
 	return func(ctx context.Context, m rmq.Message) (int, error) {
-		receipt, err := stub.CreatePreMessage(ctx, &rmqpb.SendRequest{Token: r.Token, ConsumerQueue: m.Queue, MessageBody: m.Body})
+		receipt, err := stub.CreatePreMessage(ctx, &rmqpb.SendRequest{Token: r.Token, ConsumerQueue: m.Queue, Key: m.Key, MessageBody: m.Body})
 		if err == nil {
 			_, err = stub.ConfirmAndSendMessage(ctx, &rmqpb.MessageRequest{Token: r.Token, MessageId: receipt.MessageId})
 		}
@@ -50,10 +50,14 @@ func (r *rig) stubs() step {
 func BenchmarkBacklog(b *testing.B) {
 	const rows = 1_000_000
 	empty, full := newRig(b, harness.Config{}), newRig(b, harness.Config{})
-	history, waiting := full.declare(rmq.Queue{Retention: rmq.Duration(24 * time.Hour)}), full.declare(rmq.Queue{})
-	full.fill(rows, func(int) []rmq.Op { return finished(rmq.Message{Queue: history, Body: payload(smallBody)}) })
-	full.fill(rows, func(int) []rmq.Op { return delayed(rmq.Message{Queue: waiting, Body: payload(smallBody)}) })
-	full.tidy([]string{waiting})
+	history, waiting := full.declare(rmq.Queue{}), full.declare(rmq.Queue{})
+	full.fill(rows, func(int) []rmq.Op {
+		return finished(rmq.Message{Queue: history, Key: randomKey(), Body: payload(smallBody)})
+	})
+	full.fill(rows, func(int) []rmq.Op {
+		return delayed(rmq.Message{Queue: waiting, Key: randomKey(), Body: payload(smallBody)})
+	})
+	full.tidy()
 	interleave(b, 5, empty.contender("empty", work{}), full.contender("backlog", work{})).ratio("backlog_vs_empty", "backlog", "empty", 0.8)
 }
 
@@ -85,7 +89,7 @@ func (r *rig) drain(name string, link *servertest.Link, count int) contender {
 		t.start()
 		measured := t.finish(func() { r.awaitDone(queues) })
 		stop()
-		r.tidy(queues)
+		r.tidy()
 		return measured
 	}}
 }

@@ -59,7 +59,7 @@ func BenchmarkLatency(b *testing.B) {
 		t.call(1, 2**period, func(_ context.Context, _, turn int) (int, error) {
 			time.Sleep(time.Until(t.began.Add(time.Duration(float64(turn) / rate * float64(time.Second)))))
 			messages.Go(func() error {
-				receipt, err := r.producer.Prepare(b.Context(), rmq.Message{Queue: queues[0], Body: payload(smallBody)})
+				receipt, err := r.producer.Prepare(b.Context(), rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)})
 				if err == nil {
 					confirming.Store(receipt.ID, time.Now())
 					_, err = r.producer.Confirm(b.Context(), receipt.ID)
@@ -71,7 +71,7 @@ func BenchmarkLatency(b *testing.B) {
 		require.NoError(b, messages.Wait())
 		measured := t.finish(func() { r.awaitDone(queues) })
 		stop()
-		r.tidy(queues)
+		r.tidy()
 		rates, p50s, p99s = append(rates, measured.Rate), append(p50s, measured.P50), append(p99s, measured.P99)
 	}
 	figure("open_loop_per_second", median(rates), 0)

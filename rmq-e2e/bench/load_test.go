@@ -43,6 +43,8 @@ func payloadAt(at time.Time, size int) []byte {
 	return append(append(body, noise()[:size-len(body)-2]...), `"}`...)
 }
 
+func randomKey() string { return strconv.FormatUint(rand.Uint64(), 16) }
+
 func madeAt(body []byte) time.Time {
 	_, rest, _ := bytes.Cut(body, []byte(":"))
 	nanos, _ := strconv.ParseInt(string(rest[:stampDigits]), 10, 64)
@@ -112,7 +114,7 @@ func (t *tally) finish(settle func()) sample {
 	settle()
 	elapsed := time.Since(t.began)
 	return sample{
-		Rate: float64(sent) / elapsed.Seconds(), CPU: cpuSeconds(t.b).perMessage(t.before, sent),
+		Messages: sent, Rate: float64(sent) / elapsed.Seconds(), CPU: cpuSeconds(t.b).perMessage(t.before, sent),
 		P50: quantile(t.latencies, 0.5), P99: quantile(t.latencies, 0.99),
 	}
 }

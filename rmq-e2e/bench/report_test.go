@@ -45,6 +45,7 @@ func TestMain(m *testing.M) {
 
 // sample is one round of one case, or the medians of all its rounds.
 type sample struct {
+	Messages int `json:"-"`
 	// Rate counts messages from the first call until the last is delivered and acknowledged.
 	Rate float64 `json:"per_second"`
 	// P50 and P99 are from the first call for a message to its handler.
@@ -128,6 +129,13 @@ func collect[T any](items []T, field func(T) float64) (values []float64) {
 }
 
 func median(values []float64) float64 { return quantile(values, 0.5) }
+
+func mean(values []float64) (mean float64) {
+	for _, value := range values {
+		mean += value / float64(len(values))
+	}
+	return mean
+}
 
 func quantile(values []float64, q float64) float64 {
 	if len(values) == 0 {

@@ -20,15 +20,13 @@ import (
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
-// shortRetention makes the purge keep pace within each round, so that its cost is in the figures.
-const shortRetention = rmq.Duration(200 * time.Millisecond)
-
 // rig is rmq serve with its own database, and the clients of a producing and a consuming program.
 type rig struct {
 	*harness.System
 	b                  *testing.B
 	broker             *servertest.Broker
 	db                 *sql.DB
+	tables             *harness.Tables
 	producer, consumer *rmq.Client
 }
 
@@ -37,16 +35,17 @@ func newRig(b *testing.B, config harness.Config) *rig {
 	if config.AMQP == nil {
 		config.AMQP = []string{r.broker.URL}
 	}
-	config.Env = append(config.Env, "RMQ_PURGE_EVERY=200ms", "RMQ_PPROF=true", "RMQ_LOG_LEVEL=error")
+	config.Env = append(config.Env, "RMQ_PPROF=true", "RMQ_LOG_LEVEL=error")
 	r.System = harness.Start(b, config)
 	r.AMQP = []string{r.broker.URL} // consumers go straight to the broker, whatever lies on the service's way
 	r.db, r.producer, r.consumer = daltest.Connect(b, r.DB), r.Client(b), r.Client(b)
+	r.tables = r.Tables(b)
 	return r
 }
 
 // declare makes a queue with these settings and a new name.
 func (r *rig) declare(q rmq.Queue) string {
-	q.Name, q.Retention = r.broker.Name(), cmp.Or(q.Retention, shortRetention)
+	q.Name = r.broker.Name()
 	_, err := r.producer.DeclareQueue(r.b.Context(), q)
 	require.NoError(r.b, err)
 	return q.Name
@@ -56,7 +55,7 @@ func (r *rig) declare(q rmq.Queue) string {
 type step func(ctx context.Context, m rmq.Message) (int, error)
 
 // work describes a case. The zero value is the reference: pre-send and confirm through the SDK, from 64
-// callers, with 256 bytes, to one quorum queue.
+// callers, with 256 bytes and a random key, to one quorum queue. Queues and consumers have default settings.
 type work struct {
 	callers, size, queues int
 	queue                 rmq.Queue
@@ -95,7 +94,7 @@ func (r *rig) contender(name string, w work) contender {
 			firstRound.Do(func() { go r.profile(name) })
 		}
 		t.call(cmp.Or(w.callers, 64), cmp.Or(w.period, *period), func(ctx context.Context, caller, turn int) (int, error) {
-			m := rmq.Message{Queue: queues[(caller*31+turn)%len(queues)], Body: payload(cmp.Or(w.size, smallBody))}
+			m := rmq.Message{Queue: queues[(caller*31+turn)%len(queues)], Key: randomKey(), Body: payload(cmp.Or(w.size, smallBody))}
 			if w.keyed {
 				m.Key = fmt.Sprint(caller, "-", turn%16)
 			}
@@ -108,7 +107,7 @@ func (r *rig) contender(name string, w work) contender {
 		})
 		measured := t.finish(func() { r.awaitDone(queues) })
 		stop()
-		r.tidy(queues)
+		r.tidy()
 		return measured
 	}}
 }
@@ -122,15 +121,13 @@ func (r *rig) consume(t *tally, w work, queues []string) (stop func()) {
 	if w.handle != nil {
 		handler = w.handle(handler)
 	}
-	// As many as the bare broker's consumer holds, and fewer of large bodies.
-	prefetch := max(16, min(4096, 64<<20/cmp.Or(w.size, smallBody))/len(queues))
 	var loops []func(context.Context) error
 	for _, queue := range queues {
 		loops = append(loops, func(ctx context.Context) error {
 			if w.consume != nil {
 				return w.consume(ctx, t, queue)
 			}
-			return r.consumer.Consume(ctx, rmq.ConsumerConfig{Queue: queue, Concurrency: min(64, prefetch), Prefetch: prefetch}, handler)
+			return r.consumer.Consume(ctx, rmq.ConsumerConfig{Queue: queue}, handler)
 		})
 	}
 	if w.beside != nil {
@@ -142,18 +139,14 @@ func (r *rig) consume(t *tally, w work, queues []string) (stop func()) {
 }
 
 // awaitDone waits until the database holds the acknowledgement of every message.
-func (r *rig) awaitDone(queues []string) { r.awaitNone(queues, "'prepared', 'ready', 'sent', 'dead'") }
-
-func (r *rig) awaitNone(queues []string, states string) {
-	query := "SELECT COUNT(*) FROM (SELECT 1 FROM rmq_messages WHERE queue IN ('" + strings.Join(queues, "', '") + "') AND state IN (" + states + ") LIMIT 1) found"
-	await(r.b, "no message to be "+states, func() bool { return r.number(query) == 0 })
+func (r *rig) awaitDone(queues []string) {
+	await(r.b, "the last acknowledgement", func() bool { return !r.tables.HasUnfinished(queues...) })
 }
 
 // tidy leaves no work that the next case would pay for.
-func (r *rig) tidy(queues []string) {
-	r.awaitNone(queues, "'done'")
+func (r *rig) tidy() {
 	if strings.HasPrefix(r.DB, "postgres") {
-		_, err := r.db.ExecContext(r.b.Context(), "VACUUM (ANALYZE, TRUNCATE false) rmq_messages")
+		_, err := r.db.ExecContext(r.b.Context(), "VACUUM (ANALYZE, TRUNCATE false)")
 		require.NoError(r.b, err)
 	}
 }
@@ -187,6 +180,7 @@ func (r *rig) send(ctx context.Context, m rmq.Message) (int, error) {
 func (r *rig) batches(ctx context.Context, m rmq.Message) (int, error) {
 	ops := make([]rmq.Op, 100)
 	for i := range ops {
+		m.Key = randomKey()
 		ops[i] = rmq.PrepareOp(m)
 	}
 	if _, err := r.producer.Batch(ctx, ops...); err != nil {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
@@ -51,11 +52,9 @@ func BenchmarkShapes(b *testing.B) {
 
 func BenchmarkQueues(b *testing.B) {
 	r := newRig(b, harness.Config{})
-	pull := rmq.Queue{Target: rmq.Target{Kind: rmq.TargetPull}}
 	againstFirst(b,
 		r.contender("one_queue", work{callers: 256}),
 		r.contender("1000_queues", work{callers: 256, queues: 1000}),
-		r.contender("1000_pull_queues", work{callers: 256, queues: 1000, queue: pull}),
 	)
 }
 
@@ -67,7 +66,7 @@ func BenchmarkFeatures(b *testing.B) {
 		asked := rmq.Queue{Check: rmq.Check{Endpoint: rmq.Endpoint{URL: yes.URL, Secret: "secret"}, After: rmq.Duration(time.Millisecond)}}
 		againstFirst(b,
 			r.contender(prefix+"plain", work{}),
-			r.contender(prefix+"pull", work{queue: rmq.Queue{Target: rmq.Target{Kind: rmq.TargetPull}}}),
+			r.contender(prefix+"pull", work{queue: pulled}),
 			r.contender(prefix+"fan_out_4", work{queues: 4, fanOut: true}),
 			r.contender(prefix+"ordered", work{queue: rmq.Queue{Ordered: true}, keyed: true}),
 			r.contender(prefix+"delayed", work{step: func(ctx context.Context, m rmq.Message) (int, error) {
@@ -126,7 +125,7 @@ func (r *rig) overHTTP() step {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}
 	r.b.Cleanup(client.CloseIdleConnections)
 	return func(ctx context.Context, m rmq.Message) (int, error) {
-		reply, err := r.request(ctx, client, http.MethodPost, "/api/v1/messages", fmt.Appendf(nil, `{"mode":"prepare","queue":%q,"body":%s}`, m.Queue, m.Body))
+		reply, err := r.request(ctx, client, http.MethodPost, "/api/v1/messages", fmt.Appendf(nil, `{"mode":"prepare","queue":%q,"key":%q,"body":%s}`, m.Queue, m.Key, m.Body))
 		var receipt struct{ ID string }
 		if err == nil {
 			err = json.Unmarshal(reply, &receipt)
@@ -155,6 +154,15 @@ func (r *rig) request(ctx context.Context, client *http.Client, method, path str
 		err = fmt.Errorf("%s %s: %s at %s: %.200s", method, path, response.Status, response.Request.URL, reply)
 	}
 	return reply, err
+}
+
+// BenchmarkDatabases is the reference case on each database.
+func BenchmarkDatabases(b *testing.B) {
+	s := interleave(b, 5, slice.Map(daltest.Kinds(), func(kind daltest.Kind) contender {
+		return newRig(b, harness.Config{Database: kind}).contender(string(kind), work{})
+	})...)
+	s.ratio("mysql_vs_postgres", "mysql", "postgres", 0.8)
+	s.ratio("sqlite_vs_postgres", "sqlite", "postgres", 0)
 }
 
 // BenchmarkFar adds 2 ms to each round trip to the database.

@@ -47,6 +47,12 @@ func (x *Tables) CountInState(queue string, states ...rmq.State) int {
 	return x.count(statuses + " WHERE queue IN " + quoted(queue) + " AND state IN " + quoted(states...))
 }
 
+// HasUnfinished reports whether one of the queues has a message that is not finished. It reads no finished one.
+func (x *Tables) HasUnfinished(queues ...string) bool {
+	return x.count("(SELECT 1 AS one FROM rmq_new_work WHERE created_at > 0 AND queue IN "+quoted(queues...)+
+		" UNION ALL SELECT 1 FROM rmq_work WHERE queue IN "+quoted(queues...)+" LIMIT 1) found") > 0
+}
+
 // CountEvents counts the timeline entries of one kind, over all messages.
 func (x *Tables) CountEvents(kind string) int {
 	return x.count("rmq_events WHERE kind IN " + quoted(kind))
