@@ -53,12 +53,12 @@ func (s *Store) PurgeActivity(ctx context.Context) error {
 // NoteAnswered raises, for each queue, the time at which the latest answered copy went out.
 func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error {
 	for queues := range slices.Chunk(slices.Sorted(maps.Keys(leases)), database.StatementRows) {
-		marks := make([]watermarks, len(queues))
+		rows := make([]watermarks, len(queues))
 		for i, queue := range queues {
-			marks[i] = watermarks{Queue: queue, AnsweredLease: leases[queue]}
+			rows[i] = watermarks{Queue: queue, AnsweredLease: leases[queue]}
 		}
 		stored, incoming := "rmq_watermarks.answered_lease", s.db.Incoming("answered_lease")
-		_, err := s.db.UpdateOnConflict(s.db.Writes.NewInsert().Model(&marks), "queue").
+		_, err := s.db.UpdateOnConflict(s.db.Writes.NewInsert().Model(&rows), "queue").
 			Set("answered_lease = CASE WHEN " + incoming + " > " + stored + " THEN " + incoming + " ELSE " + stored + " END").Exec(ctx)
 		if err != nil {
 			return s.db.Safe(err)

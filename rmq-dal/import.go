@@ -30,8 +30,8 @@ type ImportResult struct {
 	Err    error
 }
 
-// importMark outlives its message, so that a repeated import never brings back a finished one.
-type importMark struct {
+// importRow outlives its message, so that a repeated import never brings back a finished one.
+type importRow struct {
 	bun.BaseModel `bun:"table:rmq_imports,alias:rmq_imports"`
 
 	ID string `bun:"id,pk"`
@@ -63,7 +63,7 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 		if err != nil {
 			return nil, err
 		}
-		var marks []importMark
+		var rows []importRow
 		p := newPlan(tx, len(messages))
 		results = make([]ImportResult, len(messages))
 		for i := range messages {
@@ -72,14 +72,14 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 				return nil, errBusy
 			}
 			if result.Err == nil && progress(in.State) > progress(seen[ids[i]]) {
-				marks = append(marks, importMark{ID: ids[i], State: in.State})
+				rows = append(rows, importRow{ID: ids[i], State: in.State})
 			}
 		}
-		if dryRun || len(marks) == 0 {
+		if dryRun || len(rows) == 0 {
 			return nil, nil
 		}
-		slices.SortFunc(marks, func(a, b importMark) int { return cmp.Compare(a.ID, b.ID) })
-		_, err = s.db.UpdateOnConflict(conn.NewInsert().Model(&marks), "id").Set("state = " + s.db.Incoming("state")).Exec(ctx)
+		slices.SortFunc(rows, func(a, b importRow) int { return cmp.Compare(a.ID, b.ID) })
+		_, err = s.db.UpdateOnConflict(conn.NewInsert().Model(&rows), "id").Set("state = " + s.db.Incoming("state")).Exec(ctx)
 		return p, err
 	})
 	return results, err
@@ -95,11 +95,11 @@ func (s *Store) ImportedStates(ctx context.Context, ids []string) (map[string]sp
 }
 
 func importedStates(ctx context.Context, db bun.IDB, ids []string) (map[string]spec.State, error) {
-	var marks []importMark
-	err := db.NewSelect().Model(&marks).Where("id IN (?)", bun.List(ids)).Scan(ctx)
-	states := make(map[string]spec.State, len(marks))
-	for _, mark := range marks {
-		states[mark.ID] = mark.State
+	var rows []importRow
+	err := db.NewSelect().Model(&rows).Where("id IN (?)", bun.List(ids)).Scan(ctx)
+	states := make(map[string]spec.State, len(rows))
+	for _, row := range rows {
+		states[row.ID] = row.State
 	}
 	return states, err
 }

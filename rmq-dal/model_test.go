@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// The model is the design's transition table, written again without the store's rows, flags or agenda.
+// The model is the design's transition table, written again without the store's rows, flags or due index.
 
 const (
 	modelWait       = 2 * time.Second

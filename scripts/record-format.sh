@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Records what a commit stores, for the upgrade test: scripts/record-format.sh COMMIT FORMAT
-# That commit's own binaries and SDK do the work. The dumps go to rmq-e2e/upgrade/testdata/FORMAT.
+# That commit's own binaries, SDK and recorder do the work. The dumps go to rmq-e2e/upgrade/testdata/FORMAT.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -10,7 +10,5 @@ source=$(mktemp -d)
 trap 'rm -rf "$source"' EXIT
 
 git archive "$commit" | tar -x -C "$source"
-rm -rf "$source/rmq-e2e/upgrade"
-mkdir -p "$source/rmq-e2e/upgrade" "$RMQ_TEST_RECORD"
-cp rmq-e2e/upgrade/record{,ing}_test.go "$source/rmq-e2e/upgrade"
+mkdir -p "$RMQ_TEST_RECORD"
 scripts/servers.sh run -- go -C "$source" test -tags record -count=1 ./rmq-e2e/upgrade

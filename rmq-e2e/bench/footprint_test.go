@@ -14,14 +14,14 @@ import (
 )
 
 func BenchmarkFootprint(b *testing.B) {
-	r := newRig(b, harness.Config{})
-	r.contender("two_phase", work{}).round(b)
-	r.contender("batch", work{callers: 8, step: r.batches}).round(b)
-	figure("peak_memory_mb", r.peakMemory(), 150)
-	r.Services[0].Stop()
+	f := newFixture(b, harness.Config{})
+	f.contender("two_phase", work{}).round(b)
+	f.contender("batch", work{callers: 8, step: f.batches}).round(b)
+	figure("peak_memory_mb", f.peakMemory(), 150)
+	f.Services[0].Stop()
 
 	// The idle system has default settings and 1,000 queues. Its database's share counts too.
-	idle := harness.Start(b, harness.Config{AMQP: r.AMQP})
+	idle := harness.Start(b, harness.Config{AMQP: f.AMQP})
 	client := idle.Client(b)
 	for i := range 1000 {
 		_, err := client.DeclareQueue(b.Context(), rmq.Queue{Name: fmt.Sprint("idle-", i), Target: rmq.Target{Kind: rmq.TargetPull}})
@@ -38,32 +38,32 @@ func BenchmarkFootprint(b *testing.B) {
 
 // BenchmarkWAL counts from a checkpoint, so the first write to each page is logged whole.
 func BenchmarkWAL(b *testing.B) {
-	r := newRig(b, harness.Config{})
+	f := newFixture(b, harness.Config{})
 	const position = "SELECT pg_current_wal_lsn() - '0/0'"
-	reference, messages := r.contender("two_phase", work{}), 0
-	_, err := r.db.ExecContext(b.Context(), "CHECKPOINT")
+	reference, messages := f.contender("two_phase", work{}), 0
+	_, err := f.db.ExecContext(b.Context(), "CHECKPOINT")
 	require.NoError(b, err)
-	before := r.number(position)
+	before := f.number(position)
 	for range 3 {
 		messages += reference.round(b).Messages
 	}
-	figure("wal_bytes_a_message", (r.number(position)-before)/float64(messages), 2000)
+	figure("wal_bytes_a_message", (f.number(position)-before)/float64(messages), 2000)
 }
 
-func (r *rig) peakMemory() (megabytes float64) {
-	process, err := procfs.NewProc(r.Services[0].PID())
-	require.NoError(r.b, err)
+func (f *fixture) peakMemory() (megabytes float64) {
+	process, err := procfs.NewProc(f.Services[0].PID())
+	require.NoError(f.b, err)
 	status, err := process.NewStatus()
-	require.NoError(r.b, err)
+	require.NoError(f.b, err)
 	return float64(status.VmHWM) / 1e6
 }
 
 // BenchmarkSoak runs the reference case for ten minutes, with nothing but the purge and autovacuum to tidy up.
 func BenchmarkSoak(b *testing.B) {
-	r := newRig(b, harness.Config{})
-	queues := []string{r.declare(rmq.Queue{Retention: rmq.Duration(5 * time.Second)})}
+	f := newFixture(b, harness.Config{})
+	queues := []string{f.Declare(rmq.Queue{Retention: rmq.Duration(5 * time.Second)})}
 	arrivals := newTally(b)
-	defer r.consume(arrivals, work{handle: func(rmq.Handler) rmq.Handler {
+	defer f.consume(arrivals, work{handle: func(rmq.Handler) rmq.Handler {
 		return func(context.Context, *rmq.Delivery) error {
 			arrivals.sent.Add(1) // only a count: ten minutes of ids would fill the memory
 			return nil
@@ -72,14 +72,14 @@ func BenchmarkSoak(b *testing.B) {
 	var rates, sizes []float64
 	for minute := range 10 {
 		newTally(b).call(64, time.Minute, func(ctx context.Context, _, _ int) (int, error) {
-			return r.twoPhase(ctx, rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)})
+			return f.twoPhase(ctx, rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)})
 		})
 		rates = append(rates, float64(arrivals.sent.Swap(0))/time.Minute.Seconds())
-		sizes = append(sizes, r.number("SELECT pg_database_size(current_database())")/1e6)
+		sizes = append(sizes, f.number("SELECT pg_database_size(current_database())")/1e6)
 		fmt.Printf("  minute %2d: %6.0f msgs/s, database %5.0f MB\n", minute+1, rates[minute], sizes[minute])
 	}
-	r.awaitDone(queues)
+	f.awaitDone(queues)
 	figure("soak_last_3_minutes_vs_first_3", median(rates[7:])/median(rates[:3]), 0)
 	figure("soak_database_at_10_minutes_vs_at_5", sizes[9]/sizes[4], 0)
-	figure("soak_peak_memory_mb", r.peakMemory(), 150)
+	figure("soak_peak_memory_mb", f.peakMemory(), 150)
 }

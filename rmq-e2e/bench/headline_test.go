@@ -17,14 +17,14 @@ import (
 )
 
 func BenchmarkHeadline(b *testing.B) {
-	r := newRig(b, harness.Config{})
+	f := newFixture(b, harness.Config{})
 	s := interleave(b, 5,
 		riverInserts(b, 64),
-		r.contender("two_phase", work{}),
-		r.contender("send", work{step: r.send}),
-		r.contender("stubs", work{step: r.stubs()}),
+		f.contender("two_phase", work{}),
+		f.contender("send", work{step: f.send}),
+		f.contender("stubs", work{step: f.stubs()}),
 		bareBroker(b),
-		r.contender("batch", work{callers: 8, step: r.batches}),
+		f.contender("batch", work{callers: 8, step: f.batches}),
 	)
 	s.ratio("two_phase_vs_river", "two_phase", "river", 2.5)
 	s.ratio("send_vs_river", "send", "river", 2.5)
@@ -33,14 +33,14 @@ func BenchmarkHeadline(b *testing.B) {
 }
 
 // stubs is pre-send and confirm on a stock Kitex client, one call each.
-func (r *rig) stubs() step {
-	stub, err := rmqservice.NewClient("rmq", client.WithHostPorts(r.Addrs()...), client.WithRPCTimeout(time.Minute), client.WithConnectTimeout(time.Minute),
+func (f *fixture) stubs() step {
+	stub, err := rmqservice.NewClient("rmq", client.WithHostPorts(f.Addrs()...), client.WithRPCTimeout(time.Minute), client.WithConnectTimeout(time.Minute),
 		client.WithLongConnection(connpool.IdleConfig{MaxIdlePerAddress: 1024, MaxIdleGlobal: 1024, MaxIdleTimeout: time.Minute}))
-	require.NoError(r.b, err)
+	require.NoError(f.b, err)
 	return func(ctx context.Context, m rmq.Message) (int, error) {
-		receipt, err := stub.CreatePreMessage(ctx, &rmqpb.SendRequest{Token: r.Token, ConsumerQueue: m.Queue, Key: m.Key, MessageBody: m.Body})
+		receipt, err := stub.CreatePreMessage(ctx, &rmqpb.SendRequest{Token: f.Token, ConsumerQueue: m.Queue, Key: m.Key, MessageBody: m.Body})
 		if err == nil {
-			_, err = stub.ConfirmAndSendMessage(ctx, &rmqpb.MessageRequest{Token: r.Token, MessageId: receipt.MessageId})
+			_, err = stub.ConfirmAndSendMessage(ctx, &rmqpb.MessageRequest{Token: f.Token, MessageId: receipt.MessageId})
 		}
 		return 1, err
 	}
@@ -49,8 +49,8 @@ func (r *rig) stubs() step {
 // BenchmarkBacklog is the reference case in a full table.
 func BenchmarkBacklog(b *testing.B) {
 	const rows = 1_000_000
-	empty, full := newRig(b, harness.Config{}), newRig(b, harness.Config{})
-	history, waiting := full.declare(rmq.Queue{}), full.declare(rmq.Queue{})
+	empty, full := newFixture(b, harness.Config{}), newFixture(b, harness.Config{})
+	history, waiting := full.Declare(rmq.Queue{}), full.Declare(rmq.Queue{})
 	full.fill(rows, func(int) []rmq.Op {
 		return finished(rmq.Message{Queue: history, Key: randomKey(), Body: payload(smallBody)})
 	})
@@ -63,23 +63,23 @@ func BenchmarkBacklog(b *testing.B) {
 
 func BenchmarkDrain(b *testing.B) {
 	link := servertest.NewLink(b, servertest.SharedBroker(b).URL)
-	r := newRig(b, harness.Config{AMQP: []string{link.URL}})
-	s := interleave(b, 3, r.contender("batch", work{callers: 8, step: r.batches}), r.drain("drain", link, 200_000), r.drain("drain_tenth", link, 20_000))
+	f := newFixture(b, harness.Config{AMQP: []string{link.URL}})
+	s := interleave(b, 3, f.contender("batch", work{callers: 8, step: f.batches}), f.drain("drain", link, 200_000), f.drain("drain_tenth", link, 20_000))
 	s.ratio("drain_vs_batch", "drain", "batch", 1)
 	s.ratio("drain_vs_a_tenth", "drain", "drain_tenth", 0)
 }
 
 // drain stores messages while the broker is cut off, and times their delivery from the first one on.
-func (r *rig) drain(name string, link *servertest.Link, count int) contender {
-	queues := []string{r.declare(rmq.Queue{})}
+func (f *fixture) drain(name string, link *servertest.Link, count int) contender {
+	queues := []string{f.Declare(rmq.Queue{})}
 	return contender{name, func(b *testing.B) sample {
 		link.Cut()
-		r.fill(count, func(int) []rmq.Op {
+		f.fill(count, func(int) []rmq.Op {
 			return []rmq.Op{rmq.SendOp(rmq.Message{Queue: queues[0], Body: payload(smallBody)})}
 		})
 		t := newTally(b)
 		t.sent.Store(int64(count))
-		stop := r.consume(t, work{}, queues)
+		stop := f.consume(t, work{}, queues)
 		link.Mend()
 		await(b, "the service to reconnect", func() bool {
 			t.mu.Lock()
@@ -87,9 +87,9 @@ func (r *rig) drain(name string, link *servertest.Link, count int) contender {
 			return t.arrived > 0
 		})
 		t.start()
-		measured := t.finish(func() { r.awaitDone(queues) })
+		measured := t.finish(func() { f.awaitDone(queues) })
 		stop()
-		r.tidy()
+		f.tidy()
 		return measured
 	}}
 }

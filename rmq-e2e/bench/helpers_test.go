@@ -19,18 +19,18 @@ import (
 // row and sends nothing. The business database varies; RMQ's own is PostgreSQL.
 func BenchmarkHelpers(b *testing.B) {
 	onEachDatabase(b, func(b *testing.B, kind daltest.Kind, prefix string) {
-		r, db, dialect := newRig(b, harness.Config{}), businessDatabase(b, kind), rmq.Dialect(kind)
+		f, db, dialect := newFixture(b, harness.Config{}), businessDatabase(b, kind), rmq.Dialect(kind)
 		checks := httptest.NewUnstartedServer(nil)
-		barrier, err := rmq.NewBarrier(b.Context(), r.producer, rmq.BarrierConfig{
+		barrier, err := rmq.NewBarrier(b.Context(), f.producer, rmq.BarrierConfig{
 			DB: db, Dialect: dialect, Producer: "bench", CheckURL: "http://" + checks.Listener.Addr().String(), Secret: rmq.NewID(),
 		})
 		require.NoError(b, err)
 		checks.Config.Handler = barrier
 		checks.Start()
 		b.Cleanup(checks.Close)
-		outbox, err := rmq.NewOutbox(b.Context(), r.producer, rmq.OutboxConfig{DB: db, Dialect: dialect})
+		outbox, err := rmq.NewOutbox(b.Context(), f.producer, rmq.OutboxConfig{DB: db, Dialect: dialect})
 		require.NoError(b, err)
-		inbox, err := rmq.NewInbox(b.Context(), r.consumer, rmq.InboxConfig{DB: db, Dialect: dialect, Consumer: "bench"})
+		inbox, err := rmq.NewInbox(b.Context(), f.consumer, rmq.InboxConfig{DB: db, Dialect: dialect, Consumer: "bench"})
 		require.NoError(b, err)
 
 		through := func(transact func(context.Context, func(*rmq.Tx) error) error) step {
@@ -46,9 +46,9 @@ func BenchmarkHelpers(b *testing.B) {
 		}
 		againstFirst(b,
 			contender{prefix + "bare_tx", func(b *testing.B) sample { return bareTransactions(b, db) }},
-			r.contender(prefix+"barrier", work{step: through(barrier.Transact)}),
-			r.contender(prefix+"outbox", work{step: through(outbox.Transact), beside: outbox.Relay}),
-			r.contender(prefix+"inbox", work{step: r.send, period: *period / 3, handle: func(count rmq.Handler) rmq.Handler {
+			f.contender(prefix+"barrier", work{step: through(barrier.Transact)}),
+			f.contender(prefix+"outbox", work{step: through(outbox.Transact), beside: outbox.Relay}),
+			f.contender(prefix+"inbox", work{step: f.send, period: *period / 3, handle: func(count rmq.Handler) rmq.Handler {
 				return inbox.Handler(func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {
 					return errors.Join(insertOrder(ctx, tx), count(ctx, d))
 				})

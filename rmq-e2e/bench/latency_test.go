@@ -17,12 +17,12 @@ import (
 // BenchmarkLone times one caller's pre-send, in turns with a bare one-row insert.
 func BenchmarkLone(b *testing.B) {
 	onEachDatabase(b, func(b *testing.B, kind daltest.Kind, prefix string) {
-		r, db := newRig(b, harness.Config{Database: kind}), businessDatabase(b, kind)
-		queue := r.declare(rmq.Queue{})
+		f, db := newFixture(b, harness.Config{Database: kind}), businessDatabase(b, kind)
+		queue := f.Declare(rmq.Queue{})
 		var calls, inserts []float64
 		for range 2000 {
 			calls = append(calls, timed(b, func() error {
-				_, err := r.producer.Prepare(b.Context(), rmq.Message{Queue: queue, Body: payload(smallBody)})
+				_, err := f.producer.Prepare(b.Context(), rmq.Message{Queue: queue, Body: payload(smallBody)})
 				return err
 			}))
 			inserts = append(inserts, timed(b, func() error { return insertOrder(b.Context(), db) }))
@@ -40,14 +40,14 @@ func timed(b *testing.B, call func() error) float64 {
 
 // BenchmarkLatency finds the capacity, and then starts messages at half that rate, whatever became of earlier ones.
 func BenchmarkLatency(b *testing.B) {
-	r := newRig(b, harness.Config{})
-	closed, queues := r.contender("capacity", work{}), []string{r.declare(rmq.Queue{})}
+	f := newFixture(b, harness.Config{})
+	closed, queues := f.contender("capacity", work{}), []string{f.Declare(rmq.Queue{})}
 	var rates, p50s, p99s []float64
 	for range 5 {
 		rate := closed.round(b).Rate / 2
 		t := newTally(b)
 		var confirming sync.Map
-		stop := r.consume(t, work{handle: func(rmq.Handler) rmq.Handler {
+		stop := f.consume(t, work{handle: func(rmq.Handler) rmq.Handler {
 			return func(_ context.Context, d *rmq.Delivery) error {
 				if at, ok := confirming.LoadAndDelete(d.ID); ok {
 					t.arrive(d.ID, at.(time.Time))
@@ -59,19 +59,19 @@ func BenchmarkLatency(b *testing.B) {
 		t.call(1, 2**period, func(_ context.Context, _, turn int) (int, error) {
 			time.Sleep(time.Until(t.began.Add(time.Duration(float64(turn) / rate * float64(time.Second)))))
 			messages.Go(func() error {
-				receipt, err := r.producer.Prepare(b.Context(), rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)})
+				receipt, err := f.producer.Prepare(b.Context(), rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)})
 				if err == nil {
 					confirming.Store(receipt.ID, time.Now())
-					_, err = r.producer.Confirm(b.Context(), receipt.ID)
+					_, err = f.producer.Confirm(b.Context(), receipt.ID)
 				}
 				return err
 			})
 			return 1, nil
 		})
 		require.NoError(b, messages.Wait())
-		measured := t.finish(func() { r.awaitDone(queues) })
+		measured := t.finish(func() { f.awaitDone(queues) })
 		stop()
-		r.tidy()
+		f.tidy()
 		rates, p50s, p99s = append(rates, measured.Rate), append(p50s, measured.P50), append(p99s, measured.P99)
 	}
 	figure("open_loop_per_second", median(rates), 0)

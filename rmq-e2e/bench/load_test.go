@@ -19,9 +19,9 @@ const (
 	smallBody = 256
 	// mostMessages bounds a round, whatever its period.
 	mostMessages = 20_000_000
-	// drainPatience bounds the wait for the last message.
-	drainPatience = 5 * time.Minute
-	stampDigits   = 19
+	// drainTimeout bounds the wait for the last message.
+	drainTimeout = 5 * time.Minute
+	stampDigits  = 19
 )
 
 // noise fills bodies, so that large ones do not compress to nothing.
@@ -121,7 +121,7 @@ func (t *tally) finish(settle func()) sample {
 
 func await(b *testing.B, what string, happened func() bool) {
 	for began := time.Now(); !happened(); time.Sleep(2 * time.Millisecond) {
-		require.Less(b, time.Since(began), drainPatience, "waiting for %s", what)
+		require.Less(b, time.Since(began), drainTimeout, "waiting for %s", what)
 	}
 }
 

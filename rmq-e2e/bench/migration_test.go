@@ -16,37 +16,37 @@ import (
 func BenchmarkMigration(b *testing.B) {
 	const rows = 1_000_000
 	onEachDatabase(b, func(b *testing.B, kind daltest.Kind, prefix string) {
-		r := &rig{b: b, System: harness.New(b, harness.Config{Database: kind, Services: 1})}
-		r.db = daltest.Connect(b, r.DB)
-		r.fillFormat1(kind, rows)
+		f := &fixture{b: b, Fixture: harness.New(b, harness.Config{Database: kind, Services: 1}).Fixture(b)}
+		f.db = daltest.Connect(b, f.DB)
+		f.fillFormat1(kind, rows)
 		// Each row has numbers of its own, so these sums tell whether all have arrived whole.
 		const recordSum, statusSum = "SELECT SUM(created_at + size + LENGTH(body) + LENGTH(msg_key)) FROM ", "SELECT SUM(version + attempts + LENGTH(state)) FROM "
-		records, statuses := r.number(recordSum+"rmq_messages"), r.number(statusSum+"rmq_messages")
+		records, statuses := f.number(recordSum+"rmq_messages"), f.number(statusSum+"rmq_messages")
 
-		service, began := r.Services[0], time.Now()
+		service, began := f.Services[0], time.Now()
 		for _, reached := range []int{rows / 5, rows / 2} {
 			service.Launch()
 			await(b, "a part of the migration", func() bool {
 				time.Sleep(50 * time.Millisecond)
-				return r.db.QueryRowContext(b.Context(), fmt.Sprintf("SELECT 1 FROM rmq_records WHERE id = 'm%d'", rows+reached)).Scan(new(int)) == nil
+				return f.db.QueryRowContext(b.Context(), fmt.Sprintf("SELECT 1 FROM rmq_records WHERE id = 'm%d'", rows+reached)).Scan(new(int)) == nil
 			})
 			service.Kill()
-			require.Less(b, r.number("SELECT MAX(version) FROM rmq_migrations"), 3.0, "the kill came too late")
+			require.Less(b, f.number("SELECT MAX(version) FROM rmq_migrations"), 3.0, "the kill came too late")
 		}
 		service.Start()
 		figure(prefix+"migration_seconds", time.Since(began).Seconds(), 0)
-		figure(prefix+"migration_peak_memory_mb", r.peakMemory(), 150)
-		require.InDelta(b, records, r.number(recordSum+"rmq_records"), 0)
-		require.InDelta(b, statuses, r.number(statusSum+"rmq_work")+r.number(statusSum+"rmq_finished"), 0)
+		figure(prefix+"migration_peak_memory_mb", f.peakMemory(), 150)
+		require.InDelta(b, records, f.number(recordSum+"rmq_records"), 0)
+		require.InDelta(b, statuses, f.number(statusSum+"rmq_work")+f.number(statusSum+"rmq_finished"), 0)
 	})
 }
 
 // fillFormat1 makes the released schema, with a multiple of 1,000 messages: nine tenths done, and the rest dead.
-func (r *rig) fillFormat1(kind daltest.Kind, rows int) {
+func (f *fixture) fillFormat1(kind daltest.Kind, rows int) {
 	var statements []string
 	for version := range 2 {
 		part, err := migrations.Migration{Version: version}.Statements(string(kind))
-		require.NoError(r.b, err)
+		require.NoError(f.b, err)
 		statements = append(statements, part...)
 	}
 	statements = append(statements, "INSERT INTO rmq_migrations VALUES (1, false, 0)", "CREATE TABLE numbers (n INTEGER)")
@@ -60,7 +60,7 @@ func (r *rig) fillFormat1(kind daltest.Kind, rows int) {
 			FROM (SELECT n + %d AS i FROM numbers) numbered`, smallBody, payload(smallBody), first))
 	}
 	for _, statement := range statements {
-		_, err := r.db.ExecContext(r.b.Context(), statement)
-		require.NoError(r.b, err)
+		_, err := f.db.ExecContext(f.b.Context(), statement)
+		require.NoError(f.b, err)
 	}
 }

@@ -26,7 +26,7 @@ import (
 // and then with 1,000,000: 60% done in one queue, 15% done in 997 others, 15% delayed and 10% dead.
 func BenchmarkOperator(b *testing.B) {
 	onEachDatabase(b, func(b *testing.B, kind daltest.Kind, prefix string) {
-		small, large := newOffice(b, kind, 100_000).timeAll(), newOffice(b, kind, 1_000_000).timeAll()
+		small, large := newFilled(b, kind, 100_000).timeAll(), newFilled(b, kind, 1_000_000).timeAll()
 		fmt.Printf("\n%-58s %9s %9s\n", b.Name()+", ms", "100,000", "1,000,000")
 		var slowest, growth float64
 		for i, t := range large {
@@ -43,9 +43,9 @@ func BenchmarkOperator(b *testing.B) {
 	})
 }
 
-// office is a system full of messages, and an operator's browser.
-type office struct {
-	*rig
+// filled is a system full of messages, and an operator's browser.
+type filled struct {
+	*fixture
 	rows                int
 	busy, waiting, dead string
 	browser             *http.Client
@@ -58,12 +58,12 @@ type timing struct {
 	messages int
 }
 
-func newOffice(b *testing.B, kind daltest.Kind, rows int) *office {
-	o := &office{rig: newRig(b, harness.Config{Database: kind, Env: []string{"RMQ_PURGE_EVERY=200ms"}}), rows: rows}
-	o.busy, o.waiting, o.dead = o.declare(pulled), o.declare(pulled), o.declare(pulled)
+func newFilled(b *testing.B, kind daltest.Kind, rows int) *filled {
+	o := &filled{fixture: newFixture(b, harness.Config{Database: kind, Env: []string{"RMQ_PURGE_EVERY=200ms"}}), rows: rows}
+	o.busy, o.waiting, o.dead = o.Declare(pulled), o.Declare(pulled), o.Declare(pulled)
 	others := make([]string, 997)
 	for i := range others {
-		others[i] = o.declare(pulled)
+		others[i] = o.Declare(pulled)
 	}
 	o.fill(rows, func(n int) []rmq.Op {
 		m := rmq.Message{ID: fmt.Sprintf("m%07d", n), Key: fmt.Sprint("order-", n/3), Queue: o.busy, Body: payload(smallBody)}
@@ -101,7 +101,7 @@ func newOffice(b *testing.B, kind daltest.Kind, rows int) *office {
 }
 
 // timeAll times the pages and then the bulk work, and stops the system.
-func (o *office) timeAll() (timings []timing) {
+func (o *filled) timeAll() (timings []timing) {
 	names := strings.NewReplacer("BUSY", o.busy, "WAITING", o.waiting, "DEAD", o.dead)
 	for _, path := range []string{
 		"/", "/queues", "/queues/BUSY", "/queues/DEAD", "/topics", "/producers", "/jobs", "/users", "/roles", "/tokens", "/audit",
@@ -130,13 +130,13 @@ func (o *office) timeAll() (timings []timing) {
 	return timings
 }
 
-func (o *office) export() error {
+func (o *filled) export() error {
 	lines, err := o.request(o.b.Context(), o.browser, http.MethodGet, "/api/v1/export?queue="+o.dead, nil)
 	require.Equal(o.b, o.rows/10, bytes.Count(lines, []byte("\n")))
 	return err
 }
 
-func (o *office) job(action string) error {
+func (o *filled) job(action string) error {
 	stub := o.AdminStub(o.b)
 	job, err := stub.StartJob(o.b.Context(), &adminpb.BulkRequest{Token: o.Token, Action: action, Filter: &adminpb.Filter{Queue: o.dead}})
 	for err == nil && job.State == spec.JobRunning {
@@ -149,7 +149,7 @@ func (o *office) job(action string) error {
 	return err
 }
 
-func (o *office) purge() error {
+func (o *filled) purge() error {
 	_, err := o.producer.DeclareQueue(o.b.Context(), rmq.Queue{Name: o.busy, Target: pulled.Target, Retention: rmq.Duration(time.Millisecond)})
 	if err == nil {
 		// The purge takes the oldest first, so it has ended when the newest is gone.

@@ -18,11 +18,11 @@ var pulled = rmq.Queue{Target: rmq.Target{Kind: rmq.TargetPull}}
 
 // BenchmarkPull spreads the same callers over more pull queues, each with a consumer of its own.
 func BenchmarkPull(b *testing.B) {
-	r := newRig(b, harness.Config{})
+	f := newFixture(b, harness.Config{})
 	s := interleave(b, 3,
-		r.contender("one_pull_queue", work{callers: 256, queue: pulled}),
-		r.contender("200_pull_queues", work{callers: 256, queues: 200, queue: pulled}),
-		r.contender("1000_pull_queues", work{callers: 256, queues: 1000, queue: pulled}),
+		f.contender("one_pull_queue", work{callers: 256, queue: pulled}),
+		f.contender("200_pull_queues", work{callers: 256, queues: 200, queue: pulled}),
+		f.contender("1000_pull_queues", work{callers: 256, queues: 1000, queue: pulled}),
 	)
 	s.ratio("200_pull_queues_vs_one", "200_pull_queues", "one_pull_queue", 0.7)
 	s.ratio("1000_pull_queues_vs_one", "1000_pull_queues", "one_pull_queue", 0)
@@ -31,13 +31,13 @@ func BenchmarkPull(b *testing.B) {
 // BenchmarkPullers sends messages one at a time to 200 waiting pullers. It counts every transaction in the service's life.
 func BenchmarkPullers(b *testing.B) {
 	const pullers, messages = 200, 1000
-	r := newRig(b, harness.Config{})
-	queue, done := r.declare(pulled), make(chan struct{}, messages)
+	f := newFixture(b, harness.Config{})
+	queue, done := f.Declare(pulled), make(chan struct{}, messages)
 	stop := background(b, slices.Repeat([]func(context.Context) error{func(ctx context.Context) error {
 		for {
-			deliveries, err := r.consumer.Receive(ctx, queue, 1, spec.MaxWait)
+			deliveries, err := f.consumer.Receive(ctx, queue, 1, spec.MaxWait)
 			if err == nil && len(deliveries) > 0 {
-				_, err = r.consumer.Ack(b.Context(), deliveries[0].ID)
+				_, err = f.consumer.Ack(b.Context(), deliveries[0].ID)
 				done <- struct{}{}
 			}
 			if ctx.Err() != nil {
@@ -48,16 +48,16 @@ func BenchmarkPullers(b *testing.B) {
 		}
 	}}, pullers)...)
 	for range messages {
-		_, err := r.send(b.Context(), rmq.Message{Queue: queue, Key: randomKey(), Body: payload(smallBody)})
+		_, err := f.send(b.Context(), rmq.Message{Queue: queue, Key: randomKey(), Body: payload(smallBody)})
 		require.NoError(b, err)
 		<-done
 	}
 	stop()
-	r.Services[0].Stop() // a connection reports its counts when it ends
+	f.Services[0].Stop() // a connection reports its counts when it ends
 	await(b, "the service's connections to end", func() bool {
-		return r.number("SELECT numbackends FROM pg_stat_database WHERE datname = current_database()") == 1
+		return f.number("SELECT numbackends FROM pg_stat_database WHERE datname = current_database()") == 1
 	})
-	total := r.number("SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()")
+	total := f.number("SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()")
 	figure("transactions_a_message_with_200_pullers", total/messages, 10)
 }
 
@@ -66,32 +66,32 @@ func BenchmarkPullers(b *testing.B) {
 func BenchmarkSnapshot(b *testing.B) {
 	const passed = 240_000
 	config := harness.Config{Services: 2, Schedulers: 1}
-	rigs, queues := []*rig{newRig(b, config), newRig(b, config)}, []string{}
-	snapshot, err := rigs[1].db.BeginTx(b.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+	fixtures, queues := []*fixture{newFixture(b, config), newFixture(b, config)}, []string{}
+	snapshot, err := fixtures[1].db.BeginTx(b.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	require.NoError(b, err)
 	defer func() { require.NoError(b, snapshot.Rollback()) }()
 	require.NoError(b, snapshot.QueryRowContext(b.Context(), "SELECT 1").Scan(new(int)))
-	for _, r := range rigs {
-		queue := r.declare(pulled)
+	for _, f := range fixtures {
+		queue := f.Declare(pulled)
 		queues = append(queues, queue)
-		r.fill(passed, func(int) []rmq.Op {
+		f.fill(passed, func(int) []rmq.Op {
 			return []rmq.Op{rmq.SendOp(rmq.Message{Queue: queue, Key: randomKey(), Body: payload(smallBody)})}
 		})
 		for left := passed; left > 0; {
-			left -= r.receiveAndAck(r.consumer, queue, spec.MaxItems).count
+			left -= f.receiveAndAck(f.consumer, queue, spec.MaxItems).count
 		}
 	}
 	for sender, name := range []string{"same", "other"} {
 		var senders, receivers []*rmq.Client
-		for _, r := range rigs {
-			senders, receivers = append(senders, r.Client(b, r.Services[sender])), append(receivers, r.Client(b, r.Services[0]))
+		for _, f := range fixtures {
+			senders, receivers = append(senders, f.System.Client(b, f.Services[sender])), append(receivers, f.System.Client(b, f.Services[0]))
 		}
 		var times [2][]float64
 		for range 500 {
-			for i, r := range rigs {
+			for i, f := range fixtures {
 				_, err := senders[i].Send(b.Context(), rmq.Message{Queue: queues[i], Key: randomKey(), Body: payload(smallBody)})
 				require.NoError(b, err)
-				got := r.receiveAndAck(receivers[i], queues[i], 1)
+				got := f.receiveAndAck(receivers[i], queues[i], 1)
 				require.Equal(b, 1, got.count)
 				times[i] = append(times[i], got.ms)
 			}
@@ -107,13 +107,13 @@ type received struct {
 	ms    float64
 }
 
-func (r *rig) receiveAndAck(client *rmq.Client, queue string, limit int) received {
+func (f *fixture) receiveAndAck(client *rmq.Client, queue string, limit int) received {
 	var deliveries []*rmq.Delivery
-	ms := timed(r.b, func() (err error) {
-		deliveries, err = client.Receive(r.b.Context(), queue, limit, 0)
+	ms := timed(f.b, func() (err error) {
+		deliveries, err = client.Receive(f.b.Context(), queue, limit, 0)
 		return err
 	})
-	_, err := client.Batch(r.b.Context(), slice.Map(deliveries, func(d *rmq.Delivery) rmq.Op { return rmq.AckOp(d.ID) })...)
-	require.NoError(r.b, err)
+	_, err := client.Batch(f.b.Context(), slice.Map(deliveries, func(d *rmq.Delivery) rmq.Op { return rmq.AckOp(d.ID) })...)
+	require.NoError(f.b, err)
 	return received{len(deliveries), ms}
 }

@@ -37,45 +37,45 @@ func onEachDatabase(b *testing.B, group func(b *testing.B, kind daltest.Kind, pr
 // BenchmarkShapes varies one thing at a time: callers, the size of bodies, and the number of queues.
 func BenchmarkShapes(b *testing.B) {
 	onEachDatabase(b, func(b *testing.B, kind daltest.Kind, prefix string) {
-		r := newRig(b, harness.Config{Database: kind})
+		f := newFixture(b, harness.Config{Database: kind})
 		cases := []contender{
-			r.contender(prefix+"64", work{}),
-			r.contender(prefix+"1", work{callers: 1}),
-			r.contender(prefix+"1024", work{callers: 1024}),
-			r.contender(prefix+"batch", work{callers: 8, step: r.batches}),
-			r.contender(prefix+"16KiB", work{size: 16 << 10}),
-			r.contender(prefix+"1MiB", work{callers: 8, size: 1 << 20}),
+			f.contender(prefix+"64", work{}),
+			f.contender(prefix+"1", work{callers: 1}),
+			f.contender(prefix+"1024", work{callers: 1024}),
+			f.contender(prefix+"batch", work{callers: 8, step: f.batches}),
+			f.contender(prefix+"16KiB", work{size: 16 << 10}),
+			f.contender(prefix+"1MiB", work{callers: 8, size: 1 << 20}),
 		}
 		againstFirst(b, cases...)
 	})
 }
 
 func BenchmarkQueues(b *testing.B) {
-	r := newRig(b, harness.Config{})
+	f := newFixture(b, harness.Config{})
 	againstFirst(b,
-		r.contender("one_queue", work{callers: 256}),
-		r.contender("1000_queues", work{callers: 256, queues: 1000}),
+		f.contender("one_queue", work{callers: 256}),
+		f.contender("1000_queues", work{callers: 256, queues: 1000}),
 	)
 }
 
 func BenchmarkFeatures(b *testing.B) {
 	onEachDatabase(b, func(b *testing.B, kind daltest.Kind, prefix string) {
-		r := newRig(b, harness.Config{Database: kind})
+		f := newFixture(b, harness.Config{Database: kind})
 		yes := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"code":0,"data":1}`) }))
 		b.Cleanup(yes.Close)
 		asked := rmq.Queue{Check: rmq.Check{Endpoint: rmq.Endpoint{URL: yes.URL, Secret: "secret"}, After: rmq.Duration(time.Millisecond)}}
 		againstFirst(b,
-			r.contender(prefix+"plain", work{}),
-			r.contender(prefix+"pull", work{queue: pulled}),
-			r.contender(prefix+"fan_out_4", work{queues: 4, fanOut: true}),
-			r.contender(prefix+"ordered", work{queue: rmq.Queue{Ordered: true}, keyed: true}),
-			r.contender(prefix+"delayed", work{step: func(ctx context.Context, m rmq.Message) (int, error) {
+			f.contender(prefix+"plain", work{}),
+			f.contender(prefix+"pull", work{queue: pulled}),
+			f.contender(prefix+"fan_out_4", work{queues: 4, fanOut: true}),
+			f.contender(prefix+"ordered", work{queue: rmq.Queue{Ordered: true}, keyed: true}),
+			f.contender(prefix+"delayed", work{step: func(ctx context.Context, m rmq.Message) (int, error) {
 				m.Delay = 100 * time.Millisecond
-				return r.twoPhase(ctx, m)
+				return f.twoPhase(ctx, m)
 			}}),
-			r.contender(prefix+"webhook", webhookWork(b)),
-			r.contender(prefix+"check_back", work{queue: asked, step: func(ctx context.Context, m rmq.Message) (int, error) {
-				_, err := r.producer.Prepare(ctx, m)
+			f.contender(prefix+"webhook", webhookWork(b)),
+			f.contender(prefix+"check_back", work{queue: asked, step: func(ctx context.Context, m rmq.Message) (int, error) {
+				_, err := f.producer.Prepare(ctx, m)
 				return 1, err
 			}}),
 		)
@@ -104,14 +104,14 @@ func webhookWork(b *testing.B) work {
 }
 
 func BenchmarkInterfaces(b *testing.B) {
-	r := newRig(b, harness.Config{})
+	f := newFixture(b, harness.Config{})
 	againstFirst(b,
-		r.contender("sdk", work{}),
-		r.contender("stubs", work{step: r.stubs()}),
-		r.contender("http", work{step: r.overHTTP()}),
-		r.contender("cli", work{callers: 2, step: func(ctx context.Context, m rmq.Message) (int, error) {
+		f.contender("sdk", work{}),
+		f.contender("stubs", work{step: f.stubs()}),
+		f.contender("http", work{step: f.overHTTP()}),
+		f.contender("cli", work{callers: 2, step: func(ctx context.Context, m rmq.Message) (int, error) {
 			send := exec.CommandContext(ctx, harness.Binary(b, "rmq"), "message", "send", "--queue", m.Queue, "--body", string(m.Body))
-			send.Env = []string{"RMQ_SERVICE=" + r.Addrs()[0], "RMQ_TOKEN=" + r.Token}
+			send.Env = []string{"RMQ_SERVICE=" + f.Addrs()[0], "RMQ_TOKEN=" + f.Token}
 			if out, err := send.CombinedOutput(); err != nil {
 				return 0, fmt.Errorf("%w: %s", err, out)
 			}
@@ -121,28 +121,28 @@ func BenchmarkInterfaces(b *testing.B) {
 }
 
 // overHTTP is pre-send and confirm through the JSON API.
-func (r *rig) overHTTP() step {
+func (f *fixture) overHTTP() step {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}
-	r.b.Cleanup(client.CloseIdleConnections)
+	f.b.Cleanup(client.CloseIdleConnections)
 	return func(ctx context.Context, m rmq.Message) (int, error) {
-		reply, err := r.request(ctx, client, http.MethodPost, "/api/v1/messages", fmt.Appendf(nil, `{"mode":"prepare","queue":%q,"key":%q,"body":%s}`, m.Queue, m.Key, m.Body))
+		reply, err := f.request(ctx, client, http.MethodPost, "/api/v1/messages", fmt.Appendf(nil, `{"mode":"prepare","queue":%q,"key":%q,"body":%s}`, m.Queue, m.Key, m.Body))
 		var receipt struct{ ID string }
 		if err == nil {
 			err = json.Unmarshal(reply, &receipt)
 		}
 		if err == nil {
-			_, err = r.request(ctx, client, http.MethodPost, "/api/v1/messages/"+receipt.ID+"/confirm", nil)
+			_, err = f.request(ctx, client, http.MethodPost, "/api/v1/messages/"+receipt.ID+"/confirm", nil)
 		}
 		return 1, err
 	}
 }
 
-func (r *rig) request(ctx context.Context, client *http.Client, method, path string, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, r.URL()+path, bytes.NewReader(body))
+func (f *fixture) request(ctx context.Context, client *http.Client, method, path string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, f.URL()+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+r.Token)
+	request.Header.Set("Authorization", "Bearer "+f.Token)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := client.Do(request)
 	if err != nil {
@@ -159,7 +159,7 @@ func (r *rig) request(ctx context.Context, client *http.Client, method, path str
 // BenchmarkDatabases is the reference case on each database.
 func BenchmarkDatabases(b *testing.B) {
 	s := interleave(b, 5, slice.Map(daltest.Kinds(), func(kind daltest.Kind) contender {
-		return newRig(b, harness.Config{Database: kind}).contender(string(kind), work{})
+		return newFixture(b, harness.Config{Database: kind}).contender(string(kind), work{})
 	})...)
 	s.ratio("mysql_vs_postgres", "mysql", "postgres", 0.8)
 	s.ratio("sqlite_vs_postgres", "sqlite", "postgres", 0)
@@ -172,7 +172,7 @@ func BenchmarkFar(b *testing.B) {
 			link := servertest.NewLink(b, daltest.URL(b, kind))
 			link.Delay(servertest.ToServer, time.Millisecond)
 			link.Delay(servertest.ToClient, time.Millisecond)
-			near, far := newRig(b, harness.Config{Database: kind}), newRig(b, harness.Config{DB: link.URL})
+			near, far := newFixture(b, harness.Config{Database: kind}), newFixture(b, harness.Config{DB: link.URL})
 			interleave(b, 3, near.contender("near", work{callers: 256}), far.contender("far", work{callers: 256})).
 				ratio(string(kind)+"_far_vs_near", "far", "near", 0.5)
 		})

@@ -3,10 +3,7 @@ package upgrade
 import (
 	"testing"
 
-	"github.com/reliable-message/rmq/rmq-e2e/servertest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
-func TestMain(m *testing.M) {
-	servertest.AllowParallel(3)
-	m.Run()
-}
+func TestMain(m *testing.M) { harness.Main(m) }

@@ -39,7 +39,7 @@ func TestRecord(t *testing.T) {
 		system := harness.Start(t, harness.Config{Database: kind, AMQP: []string{broker.URL}, Password: adminPassword, Env: []string{inUTC}})
 		app := daltest.URL(t, kind)
 		r := &recorder{
-			T: t, system: system, client: system.Client(t), db: daltest.Connect(t, app), dialect: rmq.Dialect(kind),
+			Fixture: system.Fixture(t), db: daltest.Connect(t, app), dialect: rmq.Dialect(kind),
 			recording: recording{
 				At: time.Now().UTC().Truncate(time.Second), Tokens: map[string]string{"admin": system.Token},
 				IDs: map[string]string{}, Replies: map[string]json.RawMessage{},
@@ -72,17 +72,15 @@ func TestRecord(t *testing.T) {
 }
 
 type recorder struct {
-	*testing.T
+	*harness.Fixture
 	recording
-	system  *harness.System
-	client  *rmq.Client
 	db      *sql.DB
 	dialect rmq.Dialect
 }
 
 func (r *recorder) api(method, path, body string) answer {
 	r.Helper()
-	return administer(r.T, r.system, method, path, body)
+	return administer(r.Fixture, method, path, body)
 }
 
 func (r *recorder) ok(_ rmq.Receipt, err error) {
@@ -93,14 +91,14 @@ func (r *recorder) ok(_ rmq.Receipt, err error) {
 // send sends messages whose bodies are their ids.
 func (r *recorder) send(queue, key string, ids ...string) {
 	for _, id := range ids {
-		r.ok(r.client.Send(r.Context(), rmq.Message{ID: id, Queue: queue, Key: key, Body: []byte(id)}))
+		r.ok(r.Client.Send(r.Context(), rmq.Message{ID: id, Queue: queue, Key: key, Body: []byte(id)}))
 	}
 }
 
 // take sends a message and receives it.
 func (r *recorder) take(queue, key, id string) *rmq.Delivery {
 	r.send(queue, key, id)
-	got, err := r.client.Receive(r.Context(), queue, 1, time.Second)
+	got, err := r.Client.Receive(r.Context(), queue, 1, time.Second)
 	require.NoError(r, err)
 	require.Len(r, got, 1)
 	require.Equal(r, id, got[0].ID)
@@ -108,11 +106,7 @@ func (r *recorder) take(queue, key, id string) *rmq.Delivery {
 }
 
 func (r *recorder) kill(queue, key, id string) {
-	r.ok(r.client.Fail(r.Context(), r.take(queue, key, id), rmq.Permanent(errors.New("no such account: 张三"))))
-}
-
-func (r *recorder) await(id string, state rmq.State) {
-	until(r.T, id+" is "+string(state), func() bool { return r.api("GET", "/messages/"+id, "").State == string(state) })
+	r.ok(r.Client.Fail(r.Context(), r.take(queue, key, id), rmq.Permanent(errors.New("no such account: 张三"))))
 }
 
 func (r *recorder) accounts() {
@@ -131,24 +125,24 @@ func (r *recorder) states() {
 	r.api("PUT", "/queues/orders", `{"description": "订单", "target": {"kind": "pull"}, "retention": "720h", "resend": ["5m", "7m"],
 		"check": {"url": "`+notAsked+`", "secret": "`+checkSecret+`", "after": "10m"}}`)
 	r.api("PUT", "/queues/unchecked", `{"target": {"kind": "pull"}, "retention": "10m", "check": {"after": "1ms"}}`)
-	r.ok(r.client.Ack(ctx, r.take("orders", "", "done").ID))
-	r.ok(r.client.Ack(ctx, r.take("unchecked", "", "expiring").ID))
+	r.ok(r.Client.Ack(ctx, r.take("orders", "", "done").ID))
+	r.ok(r.Client.Ack(ctx, r.take("unchecked", "", "expiring").ID))
 	r.kill("orders", "", "dead")
-	r.ok(r.client.Fail(ctx, r.take("orders", "", "failed"), errors.New("try later")))
+	r.ok(r.Client.Fail(ctx, r.take("orders", "", "failed"), errors.New("try later")))
 	r.take("orders", "", "sent")
 	r.send("orders", "", "discarded")
 	r.api("POST", "/messages/discarded/discard", `{"reason": "a duplicate"}`)
-	r.ok(r.client.Send(ctx, rmq.Message{
+	r.ok(r.Client.Send(ctx, rmq.Message{
 		ID: "ready", Queue: "orders", Key: "订单-7", ContentType: "application/x-order",
 		Body: []byte("\x00\xff'\\\r\n订单"), Headers: map[string]string{"city": "Köln", "note": `it's "😀" \`},
 	}))
-	r.ok(r.client.Send(ctx, rmq.Message{ID: "delayed", Queue: "orders", Body: []byte("delayed"), Delay: 30 * time.Minute}))
-	r.ok(r.client.Send(ctx, rmq.Message{ID: "delayed-long", Queue: "orders", Body: []byte("delayed-long"), Delay: 300 * 24 * time.Hour}))
+	r.ok(r.Client.Send(ctx, rmq.Message{ID: "delayed", Queue: "orders", Body: []byte("delayed"), Delay: 30 * time.Minute}))
+	r.ok(r.Client.Send(ctx, rmq.Message{ID: "delayed-long", Queue: "orders", Body: []byte("delayed-long"), Delay: 300 * 24 * time.Hour}))
 	for id, queue := range map[string]string{"prepared": "orders", "cancelled": "orders", "in-doubt": "unchecked"} {
-		r.ok(r.client.Prepare(ctx, rmq.Message{ID: id, Queue: queue, Body: []byte("orderId=7")}))
+		r.ok(r.Client.Prepare(ctx, rmq.Message{ID: id, Queue: queue, Body: []byte("orderId=7")}))
 	}
-	r.ok(r.client.Cancel(ctx, "cancelled"))
-	r.await("in-doubt", rmq.InDoubt)
+	r.ok(r.Client.Cancel(ctx, "cancelled"))
+	r.Await(rmq.InDoubt, "in-doubt")
 }
 
 // orderedKeys leaves one key behind a message that is out, and one behind a dead one.
@@ -164,7 +158,7 @@ func (r *recorder) topic() {
 	r.api("PUT", "/queues/mail", `{"target": {"kind": "pull"}}`)
 	r.api("PUT", "/queues/archive", `{"target": {"kind": "pull"}, "paused": true}`)
 	r.api("PUT", "/topics/events", `{"type": "topic", "bindings": [{"queue": "mail", "key": "order.*"}, {"queue": "archive", "key": "#"}]}`)
-	r.ok(r.client.Send(r.Context(), rmq.Message{ID: "routed", Topic: "events", RoutingKey: "order.paid", Body: []byte("routed")}))
+	r.ok(r.Client.Send(r.Context(), rmq.Message{ID: "routed", Topic: "events", RoutingKey: "order.paid", Body: []byte("routed")}))
 }
 
 func (r *recorder) imported() {
@@ -177,14 +171,14 @@ func (r *recorder) imported() {
 		INSERT INTO t_message VALUES ('imported', 'java', 'orderId=7', 0, 0, 0, NULL, NULL)`)
 	require.NoError(r, err)
 	r.api("PUT", "/queues/java", `{"target": {"kind": "pull"}, "check": {"url": "`+notAsked+`", "after": "10m"}}`)
-	r.run([]string{"RMQ_TOKEN=" + r.system.Token, "RMQ_FROM=" + from}, harness.Binary(r, "rmq"), "import", "--service", r.system.Addrs()[0])
+	r.run([]string{"RMQ_TOKEN=" + r.Token, "RMQ_FROM=" + from}, harness.Binary(r, "rmq"), "import", "--service", r.Addrs()[0])
 }
 
 // barrier leaves a commit and a rollback of which the service was not told.
 func (r *recorder) barrier() {
 	r.api("PUT", "/queues/payments", `{"target": {"kind": "pull"}}`)
 	for name, outcome := range map[string]error{"committed": nil, "rolled-back": errors.New("changed its mind")} {
-		client, err := rmq.New(r.system.ClientConfig())
+		client, err := rmq.New(r.ClientConfig())
 		require.NoError(r, err)
 		barrier, err := rmq.NewBarrier(r.Context(), client, rmq.BarrierConfig{
 			DB: r.db, Dialect: r.dialect, Producer: "payments", CheckURL: notAsked, Secret: checkSecret, CheckAfter: 10 * time.Minute,
@@ -200,7 +194,7 @@ func (r *recorder) barrier() {
 
 // outbox leaves a parked row, a row behind it, and a row that no relay has seen.
 func (r *recorder) outbox() {
-	outbox, err := rmq.NewOutbox(r.Context(), r.client, rmq.OutboxConfig{DB: r.db, Dialect: r.dialect})
+	outbox, err := rmq.NewOutbox(r.Context(), r.Client, rmq.OutboxConfig{DB: r.db, Dialect: r.dialect})
 	require.NoError(r, err)
 	add := func(queue, id string) {
 		require.NoError(r, outbox.Transact(r.Context(), func(tx *rmq.Tx) error {
@@ -213,7 +207,7 @@ func (r *recorder) outbox() {
 	relaying, stop := context.WithCancel(r.Context())
 	stopped := make(chan error)
 	go func() { stopped <- outbox.Relay(relaying) }()
-	until(r.T, "a row is parked", func() bool { _, parked, _ := outbox.Backlog(r.Context()); return parked == 1 })
+	r.Until("a row is parked", func() bool { _, parked, _ := outbox.Backlog(r.Context()); return parked == 1 })
 	stop()
 	require.NoError(r, <-stopped)
 	add("payments", "row-waiting")
@@ -222,7 +216,7 @@ func (r *recorder) outbox() {
 // inbox leaves a message that has had its effect, and was not acknowledged.
 func (r *recorder) inbox() {
 	r.api("PUT", "/queues/credits", `{"target": {"kind": "pull"}}`)
-	inbox, err := rmq.NewInbox(r.Context(), r.client, rmq.InboxConfig{DB: r.db, Dialect: r.dialect, Consumer: "accounts"})
+	inbox, err := rmq.NewInbox(r.Context(), r.Client, rmq.InboxConfig{DB: r.db, Dialect: r.dialect, Consumer: "accounts"})
 	require.NoError(r, err)
 	handle := inbox.Handler(func(context.Context, *sql.Tx, *rmq.Delivery) error { return nil })
 	require.NoError(r, handle(r.Context(), r.take("credits", "", "handled")))
@@ -234,9 +228,9 @@ func (r *recorder) brokerCopies(broker *servertest.Broker) {
 	r.api("PUT", "/queues/"+r.Untracked.Name, `{"done_on": "broker"}`)
 	r.send(r.Tracked.Name, "Köln", "copy-tracked")
 	r.send(r.Untracked.Name, "Köln", "copy-untracked")
-	require.NoError(r, r.client.SendDirect(r.Context(), rmq.Message{Queue: r.Tracked.Name, Key: "Köln", Body: []byte("copy-direct")}))
-	r.await("copy-tracked", rmq.Sent)
-	r.await("copy-untracked", rmq.Done)
+	require.NoError(r, r.Client.SendDirect(r.Context(), rmq.Message{Queue: r.Tracked.Name, Key: "Köln", Body: []byte("copy-direct")}))
+	r.Await(rmq.Sent, "copy-tracked")
+	r.Await(rmq.Done, "copy-untracked")
 }
 
 func (r *recorder) takeCopies(broker *servertest.Broker, q *brokerQueue) {
@@ -273,13 +267,13 @@ func (r *recorder) replies() {
 	r.api("PUT", "/queues/replayed", `{"target": {"kind": "pull"}}`)
 	paths := []string{"/queues", "/topics", "/producers", "/users", "/roles/shop", "/tokens/shop", "/audit?action=message.discard"}
 	var all struct{ Items []answer }
-	_, reply := call(r.T, r.system, r.system.Token, "GET", "/messages?limit=1000", "")
+	_, reply := call(r.Fixture, r.Token, "GET", "/messages?limit=1000", "")
 	require.NoError(r, json.Unmarshal(reply, &all))
 	for _, m := range all.Items {
 		paths = append(paths, "/messages/"+url.PathEscape(m.ID))
 	}
 	for _, path := range paths {
-		status, reply := call(r.T, r.system, r.system.Token, "GET", path, "")
+		status, reply := call(r.Fixture, r.Token, "GET", path, "")
 		require.Equal(r, http.StatusOK, status, "%s: %s", path, reply)
 		r.Replies[path] = reply
 	}
@@ -290,7 +284,7 @@ func (r *recorder) job() {
 	r.kill("replayed", "", "job-1")
 	r.kill("replayed", "", "job-2")
 	r.IDs["job"] = r.api("POST", "/jobs", `{"action": "replay", "filter": {"queue": "replayed"}, "limit": 2, "rate": 0.001}`).ID
-	until(r.T, "the job has begun", func() bool { return r.api("GET", "/jobs/"+r.IDs["job"], "").Changed == 1 })
+	r.Until("the job has begun", func() bool { return r.api("GET", "/jobs/"+r.IDs["job"], "").Changed == 1 })
 }
 
 // dump returns plain SQL. It leaves out the comments, and the lines that only the server's own client reads.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -49,17 +48,17 @@ type brokerCopy struct {
 }
 
 // call uses the HTTP API.
-func call(t *testing.T, system *harness.System, token, method, path, body string) (status int, reply []byte) {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, system.URL()+"/api/v1"+path, bytes.NewBufferString(body))
-	require.NoError(t, err)
+func call(f *harness.Fixture, token, method, path, body string) (status int, reply []byte) {
+	f.Helper()
+	request, err := http.NewRequestWithContext(f.Context(), method, f.URL()+"/api/v1"+path, bytes.NewBufferString(body))
+	require.NoError(f, err)
 	request.Header.Set("Authorization", "Bearer "+token)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
+	require.NoError(f, err)
 	defer response.Body.Close()
 	reply, err = io.ReadAll(response.Body)
-	require.NoError(t, err)
+	require.NoError(f, err)
 	return response.StatusCode, reply
 }
 
@@ -70,19 +69,12 @@ type answer struct {
 }
 
 // administer makes a call as the admin, which must succeed.
-func administer(t *testing.T, system *harness.System, method, path, body string) (a answer) {
-	t.Helper()
-	status, reply := call(t, system, system.Token, method, path, body)
-	require.Less(t, status, http.StatusMultipleChoices, "%s %s: %s", method, path, reply)
+func administer(f *harness.Fixture, method, path, body string) (a answer) {
+	f.Helper()
+	status, reply := call(f, f.Token, method, path, body)
+	require.Less(f, status, http.StatusMultipleChoices, "%s %s: %s", method, path, reply)
 	if len(reply) > 0 {
-		require.NoError(t, json.Unmarshal(reply, &a))
+		require.NoError(f, json.Unmarshal(reply, &a))
 	}
 	return a
-}
-
-func until(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(harness.Patience); !holds(); time.Sleep(harness.Poll) {
-		require.True(t, time.Now().Before(deadline), "waited in vain until %s", what)
-	}
 }

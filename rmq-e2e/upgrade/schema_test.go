@@ -35,7 +35,7 @@ var schemaQueries = map[daltest.Kind][]string{
 // layout drops what SQLite keeps of a statement's line breaks.
 var layout = strings.NewReplacer("( ", "(", " )", ")", " ,", ",")
 
-func schemaOf(t *testing.T, kind daltest.Kind, url string) (lines []string) {
+func schemaOf(t testing.TB, kind daltest.Kind, url string) (lines []string) {
 	t.Helper()
 	db := daltest.Connect(t, url)
 	for _, query := range schemaQueries[kind] {

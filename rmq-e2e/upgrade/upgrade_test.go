@@ -11,15 +11,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/shared/signing"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
@@ -37,7 +36,7 @@ func TestEachReleasedFormatOpensWholeAndMovesOn(t *testing.T) {
 				u.checkAccounts()
 				u.startProducers()
 				u.checkBrokerCopies()
-				u.system.Schedulers[0].Start()
+				u.Schedulers[0].Start()
 				u.checkStates()
 				u.checkOrderedKeys()
 				u.checkTopic()
@@ -52,12 +51,10 @@ func TestEachReleasedFormatOpensWholeAndMovesOn(t *testing.T) {
 
 // upgraded is this build on a restored recording.
 type upgraded struct {
-	*testing.T
+	*harness.Fixture
 	restored
 	format string
 	kind   daltest.Kind
-	system *harness.System
-	client *rmq.Client
 	app    helpers
 }
 
@@ -71,22 +68,23 @@ type helpers struct {
 // start leaves the scheduler off, so that no message moves yet.
 func start(t *testing.T, folder string, kind daltest.Kind) *upgraded {
 	t.Helper()
+	servertest.Admit(t)
 	broker := servertest.SharedBroker(t)
-	u := &upgraded{T: t, format: filepath.Base(folder), kind: kind, restored: restore(t, folder, kind, broker)}
-	u.system = harness.New(t, harness.Config{
+	u := &upgraded{format: filepath.Base(folder), kind: kind, restored: restore(t, folder, kind, broker)}
+	system := harness.New(t, harness.Config{
 		DB: u.serviceDB, AMQP: []string{broker.URL}, Services: 1, Schedulers: 1, Consoles: 1, Env: []string{inUTC, "RMQ_TICK=100ms"},
 	})
-	u.system.Token = u.Tokens["admin"]
-	u.system.Services[0].Start()
-	u.system.Consoles[0].Start()
-	u.client = u.system.Client(t)
+	system.Token = u.Tokens["admin"]
+	system.Services[0].Start()
+	system.Consoles[0].Start()
+	u.Fixture = system.Fixture(t)
 	return u
 }
 
 func (u *upgraded) checkRepliesAreTheSame() {
 	states := map[string]bool{}
 	for path, then := range u.Replies {
-		status, now := call(u.T, u.system, u.system.Token, "GET", path, "")
+		status, now := call(u.Fixture, u.Token, "GET", path, "")
 		require.Equal(u, http.StatusOK, status, "%s: %s", path, now)
 		var want, got any
 		var message answer
@@ -124,7 +122,7 @@ func (u *upgraded) assertHolds(path string, want, got any) {
 
 func (u *upgraded) checkAccounts() {
 	status := func(token, method, path, body string) int {
-		status, _ := call(u.T, u.system, token, method, path, body)
+		status, _ := call(u.Fixture, token, method, path, body)
 		return status
 	}
 	login := func(name, password string) int {
@@ -156,10 +154,10 @@ func (u *upgraded) startProducers() {
 		fmt.Fprintf(w, `{"code":"0","data":%t}`, r.FormValue("orderId") == "7")
 	})
 	for _, name := range []string{"orders", "java"} {
-		q, err := u.client.GetQueue(u.Context(), name)
+		q, err := u.Client.GetQueue(u.Context(), name)
 		require.NoError(u, err)
 		q.Check.URL = server.URL + "/" + name
-		_, err = u.client.DeclareQueue(u.Context(), q)
+		_, err = u.Client.DeclareQueue(u.Context(), q)
 		require.NoError(u, err)
 	}
 }
@@ -167,11 +165,11 @@ func (u *upgraded) startProducers() {
 func (u *upgraded) openHelpers(url, producer, checkURL string) (h helpers) {
 	db, dialect := daltest.Connect(u, url), rmq.Dialect(u.kind)
 	var err error
-	h.barrier, err = rmq.NewBarrier(u.Context(), u.client, rmq.BarrierConfig{DB: db, Dialect: dialect, Producer: producer, CheckURL: checkURL, Secret: checkSecret})
+	h.barrier, err = rmq.NewBarrier(u.Context(), u.Client, rmq.BarrierConfig{DB: db, Dialect: dialect, Producer: producer, CheckURL: checkURL, Secret: checkSecret})
 	require.NoError(u, err)
-	h.outbox, err = rmq.NewOutbox(u.Context(), u.client, rmq.OutboxConfig{DB: db, Dialect: dialect})
+	h.outbox, err = rmq.NewOutbox(u.Context(), u.Client, rmq.OutboxConfig{DB: db, Dialect: dialect})
 	require.NoError(u, err)
-	h.inbox, err = rmq.NewInbox(u.Context(), u.client, rmq.InboxConfig{DB: db, Dialect: dialect, Consumer: "accounts"})
+	h.inbox, err = rmq.NewInbox(u.Context(), u.Client, rmq.InboxConfig{DB: db, Dialect: dialect, Consumer: "accounts"})
 	require.NoError(u, err)
 	return h
 }
@@ -181,53 +179,53 @@ func (u *upgraded) checkBrokerCopies() {
 	untracked := u.consume(u.Untracked.Name, 1)
 	assert.ElementsMatch(u, []string{"copy-tracked", "copy-direct", "copy-untracked"}, bodies(append(tracked, untracked...)))
 	assert.Equal(u, "Köln", untracked[0].Key)
-	u.await(rmq.Done, "copy-tracked")
+	u.Await(rmq.Done, "copy-tracked")
 
 	for _, queue := range []string{u.Tracked.Name, u.Untracked.Name} {
-		u.send(rmq.Message{Queue: queue, Body: []byte("new")})
+		u.Send(rmq.Message{Queue: queue, Body: []byte("new")})
 		assert.Equal(u, []string{"new"}, bodies(u.consume(queue, 1)))
 	}
 }
 
 func (u *upgraded) checkStates() {
-	receipt, err := u.client.Send(u.Context(), rmq.Message{ID: "done", Queue: "orders", Body: []byte("done")})
+	receipt, err := u.Client.Send(u.Context(), rmq.Message{ID: "done", Queue: "orders", Body: []byte("done")})
 	require.NoError(u, err)
 	assert.Equal(u, rmq.Done, receipt.State, "a repeat is recognised")
-	_, err = u.client.Confirm(u.Context(), "cancelled")
+	_, err = u.Client.Confirm(u.Context(), "cancelled")
 	assert.ErrorIs(u, err, rmq.ErrConflict)
 
-	administer(u.T, u.system, "POST", "/messages/dead/resend", "{}")
-	administer(u.T, u.system, "POST", "/messages/in-doubt/decide", `{"action": "confirm", "reason": "the order is there"}`)
+	administer(u.Fixture, "POST", "/messages/dead/resend", "{}")
+	administer(u.Fixture, "POST", "/messages/in-doubt/decide", `{"action": "confirm", "reason": "the order is there"}`)
 	orders := u.pull("orders", 6)
 	assert.ElementsMatch(u, []string{"dead", "failed", "sent", "\x00\xff'\\\r\n订单", "delayed", "orderId=7"}, bodies(orders))
 	u.pull("unchecked", 1)
 	assert.Equal(u, []string{"orderId=7"}, bodies(u.pull("java", 1)))
-	u.await(rmq.Done, "done", "dead", "failed", "sent", "ready", "delayed", "prepared", "in-doubt", "imported")
-	u.await("", "expiring")
-	u.await(rmq.Ready, "delayed-long")
-	u.await(rmq.Cancelled, "cancelled")
-	u.await(rmq.Discarded, "discarded")
+	u.Await(rmq.Done, "done", "dead", "failed", "sent", "ready", "delayed", "prepared", "in-doubt", "imported")
+	u.Await("", "expiring")
+	u.Await(rmq.Ready, "delayed-long")
+	u.Await(rmq.Cancelled, "cancelled")
+	u.Await(rmq.Discarded, "discarded")
 }
 
 func (u *upgraded) checkOrderedKeys() {
-	u.send(rmq.Message{ID: "a-1", Queue: "ledger", Key: "a", Body: []byte("a-1")})
-	u.send(rmq.Message{ID: "b-1", Queue: "ledger", Key: "b", Body: []byte("b-1")})
+	u.Send(rmq.Message{ID: "a-1", Queue: "ledger", Key: "a", Body: []byte("a-1")})
+	u.Send(rmq.Message{ID: "b-1", Queue: "ledger", Key: "b", Body: []byte("b-1")})
 	assert.Equal(u, []string{"a-9", "a-3", "a-5", "a-1"}, bodies(u.pull("ledger", 4)))
-	administer(u.T, u.system, "POST", "/messages/b-9/resend", "{}")
+	administer(u.Fixture, "POST", "/messages/b-9/resend", "{}")
 	assert.Equal(u, []string{"b-9", "b-3", "b-1"}, bodies(u.pull("ledger", 3)))
 }
 
 func (u *upgraded) checkTopic() {
-	u.send(rmq.Message{Topic: "events", RoutingKey: "refund.made", Body: []byte("new")})
+	u.Send(rmq.Message{Topic: "events", RoutingKey: "refund.made", Body: []byte("new")})
 	assert.Equal(u, []string{"routed"}, bodies(u.pull("mail", 1)))
-	administer(u.T, u.system, "POST", "/queues/archive/resume", "")
+	administer(u.Fixture, "POST", "/queues/archive/resume", "")
 	assert.ElementsMatch(u, []string{"routed", "new"}, bodies(u.pull("archive", 2)))
 }
 
 func (u *upgraded) checkJob() {
 	var job answer
-	until(u.T, "the job ends", func() bool {
-		job = administer(u.T, u.system, "GET", "/jobs/"+u.IDs["job"], "")
+	u.Until("the job ends", func() bool {
+		job = administer(u.Fixture, "GET", "/jobs/"+u.IDs["job"], "")
 		return job.State != "running"
 	})
 	assert.Equal(u, answer{ID: u.IDs["job"], State: "done", Changed: 2}, job)
@@ -235,13 +233,13 @@ func (u *upgraded) checkJob() {
 }
 
 func (u *upgraded) checkBarrierAndOutbox() {
-	defer u.background(u.app.outbox.Relay)()
+	defer u.Background(u.app.outbox.Relay)()
 	assert.ElementsMatch(u, []string{"committed", "row-waiting"}, bodies(u.pull("payments", 2)))
 	if u.format == "1" {
-		u.await(rmq.Cancelled, u.IDs["rolled-back"])
+		u.Await(rmq.Cancelled, u.IDs["rolled-back"])
 	} else { // later ids tell a restored dump from its original, for which it cannot say no
-		until(u.T, "the barrier has refused to answer", func() bool {
-			_, message := call(u.T, u.system, u.system.Token, "GET", "/messages/"+u.IDs["rolled-back"], "")
+		u.Until("the barrier has refused to answer", func() bool {
+			_, message := call(u.Fixture, u.Token, "GET", "/messages/"+u.IDs["rolled-back"], "")
 			return strings.Contains(string(message), "HTTP 421")
 		})
 	}
@@ -250,7 +248,7 @@ func (u *upgraded) checkBarrierAndOutbox() {
 	require.NoError(u, err)
 	require.Len(u, parked, 1)
 	assert.Contains(u, parked[0].Reason, "undeclared")
-	administer(u.T, u.system, "PUT", "/queues/undeclared", `{"target": {"kind": "pull"}, "ordered": true}`)
+	administer(u.Fixture, "PUT", "/queues/undeclared", `{"target": {"kind": "pull"}, "ordered": true}`)
 	require.NoError(u, u.app.outbox.Unpark(u.Context(), parked[0].ID))
 	rows := u.pull("undeclared", 2)
 	assert.Equal(u, []string{"row-parked", "row-behind"}, bodies(rows))
@@ -262,15 +260,13 @@ func (u *upgraded) checkInbox() {
 		u.Errorf("%s had its effect again", d.ID)
 		return nil
 	})
-	defer u.background(func(ctx context.Context) error {
-		return u.client.Consume(ctx, rmq.ConsumerConfig{Queue: "credits"}, handle)
-	})()
-	u.await(rmq.Done, "handled")
+	defer u.Consume("credits", handle).Stop()
+	u.Await(rmq.Done, "handled")
 }
 
 func (u *upgraded) checkSchemas() {
-	fresh := harness.Start(u, harness.Config{Database: u.kind, Services: 1})
-	assert.Equal(u, schemaOf(u.T, u.kind, fresh.DB), schemaOf(u.T, u.kind, u.serviceDB))
+	fresh := harness.Start(u.TB, harness.Config{Database: u.kind, Services: 1})
+	assert.Equal(u, schemaOf(u, u.kind, fresh.DB), schemaOf(u, u.kind, u.serviceDB))
 	freshApp := daltest.URL(u, u.kind)
 	u.openHelpers(freshApp, "fresh", "http://producer.invalid/check")
 	if u.kind == daltest.Postgres { // the helpers alter no table, so an outbox of format 1 keeps these two defaults
@@ -278,25 +274,16 @@ func (u *upgraded) checkSchemas() {
 			ALTER reason SET DEFAULT CASE WHEN getdatabaseencoding() <> 'UTF8' THEN 'encoding=database;' END`)
 		require.NoError(u, err)
 	}
-	assert.Equal(u, schemaOf(u.T, u.kind, freshApp), schemaOf(u.T, u.kind, u.appDB))
-}
-
-func (u *upgraded) send(m rmq.Message) {
-	u.Helper()
-	_, err := u.client.Send(u.Context(), m)
-	require.NoError(u, err)
+	assert.Equal(u, schemaOf(u, u.kind, freshApp), schemaOf(u, u.kind, u.appDB))
 }
 
 // pull receives and acknowledges until count copies have come, and returns all that came.
 func (u *upgraded) pull(queue string, count int) (copies []*rmq.Delivery) {
 	u.Helper()
-	until(u.T, fmt.Sprint(count, " copies have come from ", queue), func() bool {
-		more, err := u.client.Receive(u.Context(), queue, 100, 0)
+	u.Until(fmt.Sprint(count, " copies have come from ", queue), func() bool {
+		more, err := u.Client.Receive(u.Context(), queue, 100, 0)
 		require.NoError(u, err)
-		for _, d := range more {
-			_, err := u.client.Ack(u.Context(), d.ID)
-			require.NoError(u, err)
-		}
+		u.Ack(slice.Map(more, func(d *rmq.Delivery) string { return d.ID })...)
 		copies = append(copies, more...)
 		return len(copies) >= count
 	})
@@ -304,53 +291,13 @@ func (u *upgraded) pull(queue string, count int) (copies []*rmq.Delivery) {
 }
 
 // consume runs a default consumer until it has handled count copies, and returns all that it handled.
-func (u *upgraded) consume(queue string, count int) (handled []*rmq.Delivery) {
+func (u *upgraded) consume(queue string, count int) []*rmq.Delivery {
 	u.Helper()
-	var mu sync.Mutex
-	enough := make(chan struct{})
-	defer u.background(func(ctx context.Context) error {
-		return u.client.Consume(ctx, rmq.ConsumerConfig{Queue: queue}, func(_ context.Context, d *rmq.Delivery) error {
-			mu.Lock()
-			defer mu.Unlock()
-			if handled = append(handled, d); len(handled) == count {
-				close(enough)
-			}
-			return nil
-		})
-	})()
-	select {
-	case <-enough:
-	case <-time.After(harness.Patience):
-		u.Fatalf("waited in vain for %d copies from %s", count, queue)
-	}
-	mu.Lock()
-	defer mu.Unlock()
-	return handled
+	consumer := u.Consume(queue, nil)
+	defer consumer.Stop()
+	return slice.Map(consumer.Await(count), func(got harness.Arrival) *rmq.Delivery { return &got.Delivery })
 }
 
-func (u *upgraded) background(task func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(u.Context())
-	result := make(chan error, 1)
-	go func() { result <- task(ctx) }()
-	return func() {
-		cancel()
-		assert.NoError(u, <-result)
-	}
-}
-
-// await takes the empty state for a message that is purged.
-func (u *upgraded) await(want rmq.State, ids ...string) {
-	u.Helper()
-	until(u.T, strings.Join(ids, ", ")+" are "+string(want), func() bool {
-		states, err := u.client.States(u.Context(), ids...)
-		require.NoError(u, err)
-		return !slices.ContainsFunc(ids, func(id string) bool { return states[id] != want })
-	})
-}
-
-func bodies(copies []*rmq.Delivery) (texts []string) {
-	for _, d := range copies {
-		texts = append(texts, string(d.Body))
-	}
-	return texts
+func bodies(copies []*rmq.Delivery) []string {
+	return slice.Map(copies, func(d *rmq.Delivery) string { return string(d.Body) })
 }

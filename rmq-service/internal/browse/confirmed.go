@@ -10,12 +10,12 @@ import (
 )
 
 // InConfirmOrder prepares a page of Oldest, which began after a position, for a replay. A replayed message goes to the
-// back of its key's line, so a key's messages must be taken in the order of their confirms, and not of their creation.
+// back of its key chain, so a key's messages must be taken in the order of their confirms, and not of their creation.
 //
 // It returns the page's ids in that order. If matches beyond the page must go before some of those, it
 // returns the first matches of those keys instead, and reports that the page has to be read again afterwards.
 func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after dal.Position, page []dal.Entry) (ids []string, again bool, err error) {
-	keyed, err := joiningLines(ctx, store, page)
+	keyed, err := joiningChains(ctx, store, page)
 	if err != nil || len(keyed) == 0 {
 		return IDs(page), false, err
 	}
@@ -36,8 +36,8 @@ func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after dal.Po
 	return append(first, slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(first, id) })...), false, nil
 }
 
-// joiningLines returns those of a page's messages that a replay may add to a line.
-func joiningLines(ctx context.Context, store *dal.Store, page []dal.Entry) ([]*dal.Message, error) {
+// joiningChains returns those of a page's messages that a replay may add to a key chain.
+func joiningChains(ctx context.Context, store *dal.Store, page []dal.Entry) ([]*dal.Message, error) {
 	queues := store.Catalog().Queues
 	ids := IDs(slices.DeleteFunc(slices.Clone(page), func(e dal.Entry) bool {
 		return e.Flags&dal.Chained != 0 || (e.Queue != "" && (queues[e.Queue] == nil || !queues[e.Queue].Ordered))

@@ -127,15 +127,15 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 	}
 
 	// Ages count from when a message was due or went out, so a delay or a resend's wait is no lateness.
-	lanes, err := c.store.Partitions(ctx, dal.StepDeliver)
+	partitions, err := c.store.Partitions(ctx, dal.StepDeliver)
 	if err != nil {
 		return nil, err
 	}
 	oldest, err := c.store.EntriesOfEach(ctx, sent, span, 1, true)
 	now := c.store.Now()
 	waited := map[string]int64{}
-	for _, lane := range lanes {
-		waited[lane.Queue()] = max(waited[lane.Queue()], now-lane.DueAt)
+	for _, partition := range partitions {
+		waited[partition.Queue()] = max(waited[partition.Queue()], now-partition.DueAt)
 	}
 	for queue, ms := range waited {
 		metrics = append(metrics, gauge(c.waiting, seconds(ms), queue, string(spec.Ready)))

@@ -20,35 +20,27 @@ import (
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
-// rig is rmq serve with its own database, and the clients of a producing and a consuming program.
-type rig struct {
-	*harness.System
+// fixture adds the clients of a producing and a consuming program, which have default settings, and the cases to measure.
+type fixture struct {
+	*harness.Fixture
 	b                  *testing.B
-	broker             *servertest.Broker
 	db                 *sql.DB
 	tables             *harness.Tables
 	producer, consumer *rmq.Client
 }
 
-func newRig(b *testing.B, config harness.Config) *rig {
-	r := &rig{b: b, broker: servertest.SharedBroker(b)}
+func newFixture(b *testing.B, config harness.Config) *fixture {
+	direct := []string{servertest.SharedBroker(b).URL}
 	if config.AMQP == nil {
-		config.AMQP = []string{r.broker.URL}
+		config.AMQP = direct
 	}
 	config.Env = append(config.Env, "RMQ_PPROF=true", "RMQ_LOG_LEVEL=error")
-	r.System = harness.Start(b, config)
-	r.AMQP = []string{r.broker.URL} // consumers go straight to the broker, whatever lies on the service's way
-	r.db, r.producer, r.consumer = daltest.Connect(b, r.DB), r.Client(b), r.Client(b)
-	r.tables = r.Tables(b)
-	return r
-}
-
-// declare makes a queue with these settings and a new name.
-func (r *rig) declare(q rmq.Queue) string {
-	q.Name = r.broker.Name()
-	_, err := r.producer.DeclareQueue(r.b.Context(), q)
-	require.NoError(r.b, err)
-	return q.Name
+	system := harness.Start(b, config)
+	system.AMQP = direct // consumers go straight to the broker, whatever lies on the service's way
+	return &fixture{
+		Fixture: system.Fixture(b), b: b, db: daltest.Connect(b, system.DB), tables: system.Tables(b),
+		producer: system.Client(b), consumer: system.Client(b),
+	}
 }
 
 // step sends a message, or some like it, and returns how many.
@@ -72,26 +64,24 @@ type work struct {
 	beside  func(context.Context) error
 }
 
-func (r *rig) contender(name string, w work) contender {
+func (f *fixture) contender(name string, w work) contender {
 	if w.step == nil {
-		w.step = r.twoPhase
+		w.step = f.twoPhase
 	}
 	queues := make([]string, max(w.queues, 1))
-	topic := rmq.Topic{Name: r.broker.Name(), Type: rmq.TypeFanout}
 	for i := range queues {
-		queues[i] = r.declare(w.queue)
-		topic.Bindings = append(topic.Bindings, rmq.Binding{Queue: queues[i]})
+		queues[i] = f.Declare(w.queue)
 	}
+	var topic string
 	if w.fanOut {
-		_, err := r.producer.DeclareTopic(r.b.Context(), topic)
-		require.NoError(r.b, err)
+		topic = f.DeclareFanout(queues...)
 	}
 	var firstRound sync.Once
 	return contender{name, func(b *testing.B) sample {
 		t := newTally(b)
-		stop := r.consume(t, w, queues)
+		stop := f.consume(t, w, queues)
 		if *profile != "" {
-			firstRound.Do(func() { go r.profile(name) })
+			firstRound.Do(func() { go f.profile(name) })
 		}
 		t.call(cmp.Or(w.callers, 64), cmp.Or(w.period, *period), func(ctx context.Context, caller, turn int) (int, error) {
 			m := rmq.Message{Queue: queues[(caller*31+turn)%len(queues)], Key: randomKey(), Body: payload(cmp.Or(w.size, smallBody))}
@@ -101,19 +91,19 @@ func (r *rig) contender(name string, w work) contender {
 			if !w.fanOut {
 				return w.step(ctx, m)
 			}
-			m.Queue, m.Topic = "", topic.Name
+			m.Queue, m.Topic = "", topic
 			count, err := w.step(ctx, m)
 			return count * len(queues), err
 		})
-		measured := t.finish(func() { r.awaitDone(queues) })
+		measured := t.finish(func() { f.awaitDone(queues) })
 		stop()
-		r.tidy()
+		f.tidy()
 		return measured
 	}}
 }
 
 // consume starts a consumer for each queue, and gives them time to attach.
-func (r *rig) consume(t *tally, w work, queues []string) (stop func()) {
+func (f *fixture) consume(t *tally, w work, queues []string) (stop func()) {
 	handler := rmq.Handler(func(_ context.Context, d *rmq.Delivery) error {
 		t.arrive(d.ID, madeAt(d.Body))
 		return nil
@@ -127,74 +117,74 @@ func (r *rig) consume(t *tally, w work, queues []string) (stop func()) {
 			if w.consume != nil {
 				return w.consume(ctx, t, queue)
 			}
-			return r.consumer.Consume(ctx, rmq.ConsumerConfig{Queue: queue}, handler)
+			return f.consumer.Consume(ctx, rmq.ConsumerConfig{Queue: queue}, handler)
 		})
 	}
 	if w.beside != nil {
 		loops = append(loops, w.beside)
 	}
-	stop = background(r.b, loops...)
+	stop = background(f.b, loops...)
 	time.Sleep(200*time.Millisecond + time.Duration(len(queues))*5*time.Millisecond)
 	return stop
 }
 
 // awaitDone waits until the database holds the acknowledgement of every message.
-func (r *rig) awaitDone(queues []string) {
-	await(r.b, "the last acknowledgement", func() bool { return !r.tables.HasUnfinished(queues...) })
+func (f *fixture) awaitDone(queues []string) {
+	await(f.b, "the last acknowledgement", func() bool { return !f.tables.HasUnfinished(queues...) })
 }
 
 // tidy leaves no work that the next case would pay for.
-func (r *rig) tidy() {
-	if strings.HasPrefix(r.DB, "postgres") {
-		_, err := r.db.ExecContext(r.b.Context(), "VACUUM (ANALYZE, TRUNCATE false)")
-		require.NoError(r.b, err)
+func (f *fixture) tidy() {
+	if strings.HasPrefix(f.DB, "postgres") {
+		_, err := f.db.ExecContext(f.b.Context(), "VACUUM (ANALYZE, TRUNCATE false)")
+		require.NoError(f.b, err)
 	}
 }
 
-func (r *rig) number(query string) (n float64) {
-	require.NoError(r.b, r.db.QueryRowContext(r.b.Context(), query).Scan(&n))
+func (f *fixture) number(query string) (n float64) {
+	require.NoError(f.b, f.db.QueryRowContext(f.b.Context(), query).Scan(&n))
 	return n
 }
 
-func (r *rig) profile(name string) {
-	_, body := r.Services[0].Get(fmt.Sprint("/debug/pprof/profile?seconds=", min(8, int(period.Seconds()))))
+func (f *fixture) profile(name string) {
+	_, body := f.Services[0].Get(fmt.Sprint("/debug/pprof/profile?seconds=", min(8, int(period.Seconds()))))
 	if err := os.WriteFile(filepath.Join(*profile, name+".prof"), []byte(body), 0o600); err != nil {
-		r.b.Error(err)
+		f.b.Error(err)
 	}
 }
 
-func (r *rig) twoPhase(ctx context.Context, m rmq.Message) (int, error) {
-	receipt, err := r.producer.Prepare(ctx, m)
+func (f *fixture) twoPhase(ctx context.Context, m rmq.Message) (int, error) {
+	receipt, err := f.producer.Prepare(ctx, m)
 	if err == nil {
-		_, err = r.producer.Confirm(ctx, receipt.ID)
+		_, err = f.producer.Confirm(ctx, receipt.ID)
 	}
 	return 1, err
 }
 
-func (r *rig) send(ctx context.Context, m rmq.Message) (int, error) {
-	_, err := r.producer.Send(ctx, m)
+func (f *fixture) send(ctx context.Context, m rmq.Message) (int, error) {
+	_, err := f.producer.Send(ctx, m)
 	return 1, err
 }
 
 // batches is pre-send and confirm, a hundred at a time.
-func (r *rig) batches(ctx context.Context, m rmq.Message) (int, error) {
+func (f *fixture) batches(ctx context.Context, m rmq.Message) (int, error) {
 	ops := make([]rmq.Op, 100)
 	for i := range ops {
 		m.Key = randomKey()
 		ops[i] = rmq.PrepareOp(m)
 	}
-	if _, err := r.producer.Batch(ctx, ops...); err != nil {
+	if _, err := f.producer.Batch(ctx, ops...); err != nil {
 		return 0, err
 	}
 	for i := range ops {
 		ops[i] = rmq.ConfirmOp(ops[i].ID())
 	}
-	_, err := r.producer.Batch(ctx, ops...)
+	_, err := f.producer.Batch(ctx, ops...)
 	return len(ops), err
 }
 
 // fill stores count messages, each by the ops that store returns.
-func (r *rig) fill(count int, store func(n int) []rmq.Op) {
+func (f *fixture) fill(count int, store func(n int) []rmq.Op) {
 	const callers, chunk = 4, 500
 	var loops []func(context.Context) error
 	for caller := range callers {
@@ -204,14 +194,14 @@ func (r *rig) fill(count int, store func(n int) []rmq.Op) {
 				for n := first; n < min(first+chunk, count); n++ {
 					ops = append(ops, store(n)...)
 				}
-				if _, err := r.producer.Batch(r.b.Context(), ops...); err != nil {
+				if _, err := f.producer.Batch(f.b.Context(), ops...); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	}
-	background(r.b, loops...)()
+	background(f.b, loops...)()
 }
 
 // finished and delayed store a message that stays as it is for the rest of the run.
