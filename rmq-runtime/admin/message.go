@@ -171,7 +171,7 @@ type BulkCount struct {
 
 // DecodeBulkCount converts a reply.
 func DecodeBulkCount(c *adminpb.BulkCount) BulkCount {
-	return BulkCount{Count: DecodeCount(c.Count), AsOf: wire.DecodeTime(c.AsOf)}
+	return BulkCount{Count: decodeCount(c.Count), AsOf: wire.DecodeTime(c.AsOf)}
 }
 
 // Job is a stored piece of bulk work.
@@ -196,7 +196,7 @@ type Job struct {
 func DecodeJob(j *adminpb.Job) Job {
 	return Job{
 		ID: j.Id, Action: j.Action, Filter: DecodeFilter(j.Filter), Limit: j.Limit, Rate: j.Rate, Reason: j.Reason,
-		State: j.State, Total: DecodeCount(j.Total), Changed: j.Changed, Skipped: j.Skipped, CreatedBy: j.CreatedBy,
+		State: j.State, Total: decodeCount(j.Total), Changed: j.Changed, Skipped: j.Skipped, CreatedBy: j.CreatedBy,
 		CreatedAt: wire.DecodeTime(j.CreatedAt), FinishedAt: wire.DecodeTime(j.FinishedAt), Error: j.Error,
 	}
 }

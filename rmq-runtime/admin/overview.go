@@ -24,8 +24,7 @@ func (c Count) String() string {
 	return strconv.FormatInt(c.Value, 10)
 }
 
-// DecodeCount converts a reply. Nil gives zero.
-func DecodeCount(c *adminpb.Count) Count {
+func decodeCount(c *adminpb.Count) Count {
 	if c == nil {
 		return Count{}
 	}
@@ -101,7 +100,7 @@ func decodeActivity(a *adminpb.Activity) Activity {
 func decodeCounts(counts map[string]*adminpb.Count) map[spec.State]Count {
 	out := make(map[spec.State]Count, len(counts))
 	for state, count := range counts {
-		out[spec.State(state)] = DecodeCount(count)
+		out[spec.State(state)] = decodeCount(count)
 	}
 	return out
 }
