@@ -130,7 +130,7 @@ func (p ProducerPatch) Apply(stored *Producer) (Producer, error) {
 
 // Over returns q with the fields that p names. It checks nothing.
 func (p QueuePatch) Over(q Queue) Queue {
-	if p.Target.leaves(q.Target.Kind) {
+	if p.Target.leaves(q.Target) {
 		q.Target, q.DoneOn = Target{}, ""
 	}
 	if p.Resend != nil {
@@ -173,17 +173,12 @@ func (p EndpointPatch) over(e Endpoint) Endpoint {
 	return Endpoint{URL: or(p.URL, e.URL), Secret: p.Secret, RemoveSecret: p.RemoveSecret, HasSecret: p.HasSecret}
 }
 
-// leaves reports whether p names or implies another kind of target than the stored one.
-func (p TargetPatch) leaves(stored TargetKind) bool {
-	switch {
-	case p.Kind != "":
-		return stored != p.Kind
-	case or(p.URL, "") != "":
-		return stored != Webhook
-	case p.Exchange != "":
-		return stored != Exchange
+// leaves reports whether p names or implies another kind of target than the stored one, or removes what made it that kind.
+func (p TargetPatch) leaves(stored Target) bool {
+	if kind := cmp.Or(p.Kind, p.over(Target{}).impliedKind()); kind != "" {
+		return kind != stored.Kind
 	}
-	return p.URL != nil && stored == Webhook
+	return stored.Kind != "" && stored.impliedKind() == stored.Kind && p.over(stored).impliedKind() == ""
 }
 
 func (p CheckPatch) refuseZero() error {

@@ -2,23 +2,8 @@ package spec
 
 import (
 	"cmp"
-	"strings"
 	"time"
 )
-
-// TargetKind says how a queue's messages leave RMQ.
-type TargetKind string
-
-// The kinds of target.
-const (
-	RabbitMQ TargetKind = "rabbitmq" // the RabbitMQ queue of the same name
-	Pull     TargetKind = "pull"     // consumers call receiveMessages; no broker
-	Exchange TargetKind = "exchange" // an existing RabbitMQ exchange
-	Webhook  TargetKind = "webhook"  // an HTTP POST
-)
-
-// UsesBroker reports whether this kind publishes to RabbitMQ.
-func (k TargetKind) UsesBroker() bool { return k == RabbitMQ || k == Exchange }
 
 // DoneOn says whose word finishes a message.
 type DoneOn string
@@ -43,16 +28,6 @@ const (
 func DefaultResend() []Duration {
 	const s, m, h = Duration(time.Second), Duration(time.Minute), Duration(time.Hour)
 	return []Duration{10 * s, m, 4 * m, 10 * m, 30 * m, h, 2 * h, 6 * h, 15 * h}
-}
-
-// Target is where a queue's messages go. The endpoint is a webhook's.
-type Target struct {
-	// Kind defaults to RabbitMQ if the service has a broker, else to Pull.
-	Kind     TargetKind `json:"kind,omitempty" yaml:"kind,omitempty"`
-	Exchange string     `json:"exchange,omitempty" yaml:"exchange,omitempty"`
-	// Queue is the RabbitMQ queue behind Exchange that consumers read. Its depth tells a backlog from a silence.
-	Queue    string `json:"queue,omitempty" yaml:"queue,omitempty"`
-	Endpoint `yaml:",inline"`
 }
 
 // Queue holds a queue's settings. In a declaration, a zero field stays as it is stored, or takes its default
@@ -88,24 +63,21 @@ func (q Queue) Resolve(stored *Queue, hasBroker bool) (Queue, error) {
 	stored = cmp.Or(stored, &Queue{})
 	q.Check = q.Check.resolve(stored.Check)
 	q.Target.Endpoint = q.Target.inherit(stored.Target.Endpoint)
-	q.Target.Kind = cmp.Or(q.Target.Kind, q.Target.impliedKind(hasBroker))
+	q.Target.Kind = cmp.Or(q.Target.Kind, q.Target.impliedKind(), defaultKind(hasBroker))
 	q.AckTimeout = cmp.Or(q.AckTimeout, DefaultAckTimeout)
 	q.Retention = cmp.Or(q.Retention, DefaultRetention)
 	q.Paused = new(*cmp.Or(q.Paused, stored.Paused, new(false)))
 	if q.Resend == nil {
 		q.Resend = DefaultResend()
 	}
-	if q.Target.Kind == Exchange {
-		q.DoneOn = cmp.Or(q.DoneOn, DoneOnBroker)
-	}
-	q.DoneOn = cmp.Or(q.DoneOn, DoneOnConsumer)
+	q.DoneOn = cmp.Or(q.DoneOn, q.Target.Kind.rules().doneOn)
 	return q, cmp.Or(
 		ValidateName("name", q.Name),
 		ValidateLine("description", q.Description, MaxReason),
 		q.Check.validate(),
 		q.validateResend(),
 		between("ack_timeout", q.AckTimeout.Std(), time.Millisecond, MaxDelay),
-		q.Target.validate(hasBroker),
+		q.validateTarget(hasBroker),
 		q.validateDelivery(),
 		between("retention", q.Retention.Std(), time.Millisecond, 10*MaxDelay),
 	)
@@ -131,50 +103,14 @@ func (q *Queue) validateResend() error {
 
 func (q *Queue) validateDelivery() error {
 	switch {
-	case q.Target.Kind == RabbitMQ && strings.HasPrefix(q.Name, "amq."):
-		return Invalid.Fieldf("name", `must not start with "amq.", which RabbitMQ reserves`)
 	case q.DoneOn != DoneOnConsumer && q.DoneOn != DoneOnBroker:
 		return Invalid.Fieldf("done_on", "must be consumer or broker")
 	case q.DoneOn == DoneOnBroker && !q.Target.Kind.UsesBroker():
-		return Invalid.Fieldf("done_on", "can be broker only when target.kind is rabbitmq or exchange")
-	case q.Target.Kind == Exchange && q.DoneOn == DoneOnConsumer && q.Target.Queue == "":
-		return Invalid.Fieldf("target.queue", "is required for an exchange when done_on is consumer: name the RabbitMQ queue that consumers read")
+		return Invalid.Fieldf("done_on", "can be broker only when target.kind is %s", listKinds(TargetKind.UsesBroker))
 	case q.Ordered && q.DoneOn == DoneOnBroker:
 		return Invalid.Fieldf("ordered", "needs the consumer's acknowledgement, so done_on cannot be broker")
 	case q.Rate != 0 && !(q.Rate >= MinRate && q.Rate <= MaxRate): // written so that NaN fails
 		return Invalid.Fieldf("rate", "must be between %v and %d messages a second, or 0 for no limit", MinRate, MaxRate)
 	}
 	return nil
-}
-
-func (t Target) impliedKind(hasBroker bool) TargetKind {
-	switch {
-	case t.URL != "":
-		return Webhook
-	case t.Exchange != "":
-		return Exchange
-	case hasBroker:
-		return RabbitMQ
-	}
-	return Pull
-}
-
-func (t Target) validate(hasBroker bool) error {
-	switch {
-	case t.Kind != Pull && t.Kind != Webhook && !t.Kind.UsesBroker():
-		return Invalid.Fieldf("target.kind", "must be rabbitmq, pull, exchange or webhook")
-	case t.Kind.UsesBroker() && !hasBroker:
-		return Invalid.Fieldf("target.kind", "cannot be %s: the service has no broker; start it with --amqp", t.Kind)
-	case (t.Kind == Exchange) != (t.Exchange != ""):
-		return Invalid.Fieldf("target.exchange", "must be set when target.kind is exchange, and only then")
-	case t.Kind != Exchange && t.Queue != "":
-		return Invalid.Fieldf("target.queue", "can be set only when target.kind is exchange")
-	case (t.Kind == Webhook) != (t.URL != ""):
-		return Invalid.Fieldf("target.url", "must be set when target.kind is webhook, and only then")
-	}
-	return cmp.Or(
-		ValidateLine("target.exchange", t.Exchange, MaxShortText),
-		ValidateLine("target.queue", t.Queue, MaxShortText),
-		t.validateAs("target"),
-	)
 }

@@ -1,0 +1,149 @@
+package spec
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// TargetKind says how a queue's messages leave RMQ.
+type TargetKind string
+
+// The kinds of target.
+const (
+	RabbitMQ TargetKind = "rabbitmq" // the RabbitMQ queue of the same name
+	Pull     TargetKind = "pull"     // consumers call receiveMessages; no broker
+	Exchange TargetKind = "exchange" // an existing RabbitMQ exchange
+	Webhook  TargetKind = "webhook"  // an HTTP POST
+)
+
+// Target is where a queue's messages go. The endpoint is a webhook's.
+type Target struct {
+	// Kind defaults to RabbitMQ if the service has a broker, else to Pull.
+	Kind     TargetKind `json:"kind,omitempty" yaml:"kind,omitempty"`
+	Exchange string     `json:"exchange,omitempty" yaml:"exchange,omitempty"`
+	// Queue is the RabbitMQ queue behind Exchange that consumers read. Its depth tells a backlog from a lost copy.
+	Queue    string `json:"queue,omitempty" yaml:"queue,omitempty"`
+	Endpoint `yaml:",inline"`
+}
+
+// targetRules is all that this package knows about one kind of target.
+type targetRules struct {
+	kind       TargetKind
+	usesBroker bool
+	// doneOn is the default of its queues' DoneOn.
+	doneOn DoneOn
+	// fields are the settings that only this kind has.
+	fields []targetField
+	// validate, if set, checks what the kind demands of its queue's other settings.
+	validate func(q *Queue) error
+}
+
+type targetField struct {
+	name  string
+	value func(Target) string
+	limit int
+	// required also makes the field imply its kind, when a declaration names none.
+	required bool
+}
+
+// targetKinds is in the order in which errors list the kinds.
+var targetKinds = []targetRules{{
+	kind: RabbitMQ, usesBroker: true, doneOn: DoneOnConsumer,
+	validate: func(q *Queue) error {
+		if strings.HasPrefix(q.Name, "amq.") {
+			return Invalid.Fieldf("name", `must not start with "amq.", which RabbitMQ reserves`)
+		}
+		return nil
+	},
+}, {
+	kind: Pull, doneOn: DoneOnConsumer,
+}, {
+	kind: Exchange, usesBroker: true, doneOn: DoneOnBroker,
+	fields: []targetField{
+		{name: "target.exchange", value: func(t Target) string { return t.Exchange }, limit: MaxShortText, required: true},
+		{name: "target.queue", value: func(t Target) string { return t.Queue }, limit: MaxShortText},
+	},
+	validate: func(q *Queue) error {
+		if q.DoneOn == DoneOnConsumer && q.Target.Queue == "" {
+			return Invalid.Fieldf("target.queue", "is required for an exchange when done_on is consumer: name the RabbitMQ queue that consumers read")
+		}
+		return nil
+	},
+}, {
+	kind: Webhook, doneOn: DoneOnConsumer,
+	fields: []targetField{{name: "target.url", value: func(t Target) string { return t.URL }, limit: MaxURL, required: true}},
+}}
+
+// rules returns the zero value for a kind that does not exist.
+func (k TargetKind) rules() targetRules {
+	if i := slices.IndexFunc(targetKinds, func(r targetRules) bool { return r.kind == k }); i >= 0 {
+		return targetKinds[i]
+	}
+	return targetRules{}
+}
+
+// UsesBroker reports whether this kind publishes to RabbitMQ.
+func (k TargetKind) UsesBroker() bool { return k.rules().usesBroker }
+
+// listKinds names the chosen kinds, as in "a, b or c".
+func listKinds(chosen func(TargetKind) bool) string {
+	var names []string
+	for _, r := range targetKinds {
+		if chosen(r.kind) {
+			names = append(names, string(r.kind))
+		}
+	}
+	last := len(names) - 1
+	return strings.TrimPrefix(strings.Join(names[:last], ", ")+" or "+names[last], " or ")
+}
+
+func defaultKind(hasBroker bool) TargetKind {
+	if hasBroker {
+		return RabbitMQ
+	}
+	return Pull
+}
+
+// impliedKind returns the last kind that has a required field set in t, or "".
+func (t Target) impliedKind() TargetKind {
+	for _, r := range slices.Backward(targetKinds) {
+		if slices.ContainsFunc(r.fields, func(f targetField) bool { return f.required && f.value(t) != "" }) {
+			return r.kind
+		}
+	}
+	return ""
+}
+
+func (q *Queue) validateTarget(hasBroker bool) error {
+	t, rules := q.Target, q.Target.Kind.rules()
+	switch {
+	case rules.kind == "":
+		return Invalid.Fieldf("target.kind", "must be %s", listKinds(func(TargetKind) bool { return true }))
+	case rules.usesBroker && !hasBroker:
+		return Invalid.Fieldf("target.kind", "cannot be %s: the service has no broker; start it with --amqp", t.Kind)
+	}
+	for _, owner := range targetKinds {
+		for _, f := range owner.fields {
+			if err := f.validate(t, owner.kind); err != nil {
+				return err
+			}
+		}
+	}
+	err := t.validateAs("target")
+	if rules.validate != nil {
+		err = cmp.Or(err, rules.validate(q))
+	}
+	return err
+}
+
+func (f targetField) validate(t Target, owner TargetKind) error {
+	switch value := f.value(t); {
+	case f.required && (t.Kind == owner) != (value != ""):
+		return Invalid.Fieldf(f.name, "must be set when target.kind is %s, and only then", owner)
+	case t.Kind != owner && value != "":
+		return Invalid.Fieldf(f.name, "can be set only when target.kind is %s", owner)
+	default:
+		return ValidateLine(f.name, value, f.limit)
+	}
+}
