@@ -62,7 +62,7 @@ type BarrierConfig struct {
 // to insert the opposite marker under the same key, so the database makes it wait for the outcome.
 // Serve the Barrier, which is an http.Handler, at its CheckURL.
 type Barrier struct {
-	markers ledger
+	markers dedupTable
 	tags    tags
 	secret  string
 	// checkTimeout also bounds the handler, whose caller may be gone without a word.
@@ -107,7 +107,7 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 	}
 	const into = "rmq_barrier (owner, id, written_at, committed) VALUES (?, ?, ?, %s)"
 	b := &Barrier{
-		markers: ledger{
+		markers: dedupTable{
 			client: client, db: db, table: table.name, owner: cfg.Producer,
 			minAge: cmp.Or(cfg.MinAge, defaultMarkerAge), needed: State.Undecided,
 		},

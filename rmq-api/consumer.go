@@ -147,11 +147,11 @@ type consumer struct {
 	ackTimeout atomic.Int64
 }
 
-// run consumes from wherever the queue's messages go, and starts over after any trouble.
+// run consumes from wherever the queue's messages go, and starts over after any error.
 func (co *consumer) run() {
 	waits := newBackOff(maxReconnectWait)
 	var target spec.Target
-	var lastTrouble string
+	var lastError string
 	for co.intake.Err() == nil {
 		began := time.Now()
 		latest, err := co.target(co.intake)
@@ -162,15 +162,15 @@ func (co *consumer) run() {
 		co.started()
 		if time.Since(began) > maxReconnectWait {
 			waits.Reset()
-			lastTrouble = ""
+			lastError = ""
 		}
 		switch {
 		case co.intake.Err() != nil:
 			return
 		case errors.Is(err, ErrUnauthenticated), errors.Is(err, ErrForbidden), errors.Is(err, ErrClosed):
 			co.abort(err)
-		case err != nil && err.Error() != lastTrouble:
-			lastTrouble = err.Error()
+		case err != nil && err.Error() != lastError:
+			lastError = err.Error()
 			co.log.Warn("rmq: the consumer is waiting, and will keep trying", "error", err)
 		}
 		sleep(co.intake, waits.NextBackOff())

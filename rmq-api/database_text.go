@@ -130,12 +130,12 @@ func (e encoding) storable(text string) string {
 	return strings.Trim(fmt.Sprintf("%+q", text), `"`)
 }
 
-// hexMark starts an id or a name that a ledger holds in hexadecimal. Neither may hold a control character.
+// hexMark starts an id or a name that a deduplication table holds in hexadecimal. Neither may hold a control character.
 const hexMark = "\x01"
 
-// ledgerText returns an id or a name as a ledger holds it. In hexadecimal, it fits every encoding and is the
+// dedupText returns an id or a name as a deduplication table holds it. In hexadecimal, it fits every encoding and is the
 // same to every connection. But a row that has it as plain text must still be found: count counts those.
-func (d database) ledgerText(ctx context.Context, text, count string, args ...any) (string, error) {
+func (d database) dedupText(ctx context.Context, text, count string, args ...any) (string, error) {
 	if d.server == "" || isASCII(text) {
 		return text, nil
 	}
@@ -146,8 +146,8 @@ func (d database) ledgerText(ctx context.Context, text, count string, args ...an
 	return hexMark + hex.EncodeToString([]byte(text)), nil
 }
 
-// fromLedger undoes ledgerText.
-func fromLedger(stored string) string {
+// fromDedupText undoes dedupText.
+func fromDedupText(stored string) string {
 	digits, marked := strings.CutPrefix(stored, hexMark)
 	if text, err := hex.DecodeString(digits); marked && err == nil {
 		return string(text)

@@ -12,8 +12,8 @@ import (
 
 const purgePage = 500
 
-// ledger is one owner's message ids in a table: a barrier's markers or an inbox's rows.
-type ledger struct {
+// dedupTable is one owner's message ids in a deduplication table: a barrier's markers or an inbox's rows.
+type dedupTable struct {
 	client *Client
 	db     database
 	table  string
@@ -25,44 +25,44 @@ type ledger struct {
 	needed func(State) bool
 }
 
-type ledgerRow struct {
+type dedupRow struct {
 	id        string
 	writtenAt int64
 }
 
 // open finds the owner's rows.
-func (l *ledger) open(ctx context.Context) (err error) {
-	if l.db.server == "UTF8" { // its connections are not, so its rows would differ from other replicas'
+func (t *dedupTable) open(ctx context.Context) (err error) {
+	if t.db.server == "UTF8" { // its connections are not, so its rows would differ from other replicas'
 		return spec.Invalid.Fieldf("db", "has connections that convert all text to another encoding: connect with client_encoding=UTF8")
 	}
-	if l.storedOwner, err = l.db.ledgerText(ctx, l.owner, "SELECT COUNT(*) FROM "+l.table+" WHERE owner = ?"); err != nil {
-		return fmt.Errorf("rmq: read %s: %w", l.table, err)
+	if t.storedOwner, err = t.db.dedupText(ctx, t.owner, "SELECT COUNT(*) FROM "+t.table+" WHERE owner = ?"); err != nil {
+		return fmt.Errorf("rmq: read %s: %w", t.table, err)
 	}
 	return nil
 }
 
 // storedID returns an id as the table holds it.
-func (l *ledger) storedID(ctx context.Context, id string) (string, error) {
-	return l.db.ledgerText(ctx, id, "SELECT COUNT(*) FROM "+l.table+" WHERE owner = ? AND id = ?", l.storedOwner)
+func (t *dedupTable) storedID(ctx context.Context, id string) (string, error) {
+	return t.db.dedupText(ctx, id, "SELECT COUNT(*) FROM "+t.table+" WHERE owner = ? AND id = ?", t.storedOwner)
 }
 
 // renew starts a row's age again, and returns once the commit that made the row is on disk.
-func (l *ledger) renew(ctx context.Context, storedID string) error {
+func (t *dedupTable) renew(ctx context.Context, storedID string) error {
 	now := time.Now().UnixMilli()
-	return l.db.flush(ctx, "UPDATE "+l.table+" SET written_at = CASE WHEN written_at < ? THEN ? ELSE written_at + 1 END WHERE owner = ? AND id = ?",
-		now, now, l.storedOwner, storedID)
+	return t.db.flush(ctx, "UPDATE "+t.table+" SET written_at = CASE WHEN written_at < ? THEN ? ELSE written_at + 1 END WHERE owner = ? AND id = ?",
+		now, now, t.storedOwner, storedID)
 }
 
 // purgeEvery purges in the background until the client is closed. A negative interval turns that off.
-func (l *ledger) purgeEvery(interval time.Duration) {
+func (t *dedupTable) purgeEvery(interval time.Duration) {
 	if interval < 0 {
 		return
 	}
-	ctx := l.client.life
-	l.client.start(func() {
+	ctx := t.client.life
+	t.client.start(func() {
 		for sleep(ctx, interval/2+rand.N(interval)) { //nolint:gosec // no secret
-			if _, err := l.purge(ctx); err != nil && ctx.Err() == nil {
-				l.client.log.Warn("rmq: purging failed, and will be tried again", "owner", l.owner, "error", err)
+			if _, err := t.purge(ctx); err != nil && ctx.Err() == nil {
+				t.client.log.Warn("rmq: purging failed, and will be tried again", "owner", t.owner, "error", err)
 			}
 		}
 	})
@@ -70,21 +70,21 @@ func (l *ledger) purgeEvery(interval time.Duration) {
 
 // purge deletes the rows that are old enough and that the service says are no longer needed.
 // It reads no younger row.
-func (l *ledger) purge(ctx context.Context) (int, error) {
-	cutoff := time.Now().Add(-l.minAge).UnixMilli()
-	scan := func(rows *sql.Rows, r *ledgerRow) error { return rows.Scan(&r.id, &r.writtenAt) }
+func (t *dedupTable) purge(ctx context.Context) (int, error) {
+	cutoff := time.Now().Add(-t.minAge).UnixMilli()
+	scan := func(rows *sql.Rows, r *dedupRow) error { return rows.Scan(&r.id, &r.writtenAt) }
 	total := 0
-	for last := (ledgerRow{}); ; {
-		page, err := collect(ctx, l.db, scan, fmt.Sprintf(`SELECT id, written_at FROM %s
+	for last := (dedupRow{}); ; {
+		page, err := collect(ctx, t.db, scan, fmt.Sprintf(`SELECT id, written_at FROM %s
 			WHERE owner = ? AND written_at < ? AND written_at >= ? AND (written_at > ? OR id > ?)
-			ORDER BY written_at, id LIMIT %d`, l.db.byAge(l.table), purgePage), l.storedOwner, cutoff, last.writtenAt, last.writtenAt, last.id)
+			ORDER BY written_at, id LIMIT %d`, t.db.byAge(t.table), purgePage), t.storedOwner, cutoff, last.writtenAt, last.writtenAt, last.id)
 		if err == nil && len(page) > 0 {
 			var deleted int
-			deleted, err = l.deleteUnneeded(ctx, page, cutoff)
+			deleted, err = t.deleteUnneeded(ctx, page, cutoff)
 			total += deleted
 		}
 		if err != nil {
-			return total, fmt.Errorf("rmq: purge %s: %w", l.table, err)
+			return total, fmt.Errorf("rmq: purge %s: %w", t.table, err)
 		}
 		if len(page) < purgePage {
 			return total, nil
@@ -93,18 +93,18 @@ func (l *ledger) purge(ctx context.Context) (int, error) {
 	}
 }
 
-func (l *ledger) deleteUnneeded(ctx context.Context, page []ledgerRow, cutoff int64) (int, error) {
+func (t *dedupTable) deleteUnneeded(ctx context.Context, page []dedupRow, cutoff int64) (int, error) {
 	ids := make([]string, len(page))
 	for i, row := range page {
-		ids[i] = fromLedger(row.id)
+		ids[i] = fromDedupText(row.id)
 	}
-	states, err := l.client.States(ctx, ids...)
+	states, err := t.client.States(ctx, ids...)
 	if err != nil {
 		return 0, err
 	}
-	args := []any{l.storedOwner, cutoff}
+	args := []any{t.storedOwner, cutoff}
 	for i, id := range ids {
-		if state, held := states[id]; !held || !l.needed(state) {
+		if state, held := states[id]; !held || !t.needed(state) {
 			args = append(args, page[i].id)
 		}
 	}
@@ -112,6 +112,6 @@ func (l *ledger) deleteUnneeded(ctx context.Context, page []ledgerRow, cutoff in
 		return 0, nil
 	}
 	// The age is checked again, because another copy may have renewed a row since it was read.
-	query := l.db.deleteByKey(l.table) + " WHERE owner = ? AND written_at < ? AND id IN " + placeholders(len(args)-2)
-	return changed(ctx, l.db, l.db.bind(query), args...)
+	query := t.db.deleteByKey(t.table) + " WHERE owner = ? AND written_at < ? AND id IN " + placeholders(len(args)-2)
+	return changed(ctx, t.db, t.db.bind(query), args...)
 }

@@ -70,7 +70,7 @@ func (d Dialect) inTransactionOnly(value string) string {
 // byKey makes a query walk the primary key. Left to itself, MySQL may scan or sort the whole table.
 func (d Dialect) byKey() string { return d.choose("", " FORCE INDEX (PRIMARY)", "") }
 
-// byAge makes a query walk a ledger's index by age. The primary key also starts with the owner, and would read all its rows.
+// byAge makes a query walk a deduplication table's index by age. The primary key also starts with the owner, and would read all its rows.
 func (d Dialect) byAge(name string) string {
 	return name + d.choose("", " FORCE INDEX ("+name+"_age)", " INDEXED BY "+name+"_age")
 }

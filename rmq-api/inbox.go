@@ -40,7 +40,7 @@ type TxHandler func(ctx context.Context, tx *sql.Tx, d *Delivery) error
 // Inbox makes a message's effect on a database happen once, however many copies arrive:
 // the effect and the message's id commit together.
 type Inbox struct {
-	rows      ledger
+	rows      dedupTable
 	txOptions *sql.TxOptions
 	insert    string
 }
@@ -62,7 +62,7 @@ func NewInbox(ctx context.Context, client *Client, cfg InboxConfig) (*Inbox, err
 		return nil, err
 	}
 	in := &Inbox{
-		rows: ledger{
+		rows: dedupTable{
 			client: client, db: db, table: table.name, owner: cfg.Consumer, minAge: cmp.Or(cfg.MinAge, defaultInboxAge),
 			needed: func(s State) bool { return s != Done }, // a dead or discarded message can be replayed
 		},

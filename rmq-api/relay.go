@@ -30,7 +30,7 @@ const (
 )
 
 // Relay forwards the outbox's rows to the service until ctx ends, and then returns nil. It waits out
-// trouble with the database or the service, and returns an error only if the client is closed, or the
+// failures of the database or the service, and returns an error only if the client is closed, or the
 // token is refused or lacks the produce permission altogether. Any number of relays may run, in any
 // processes: one works and the others stand by.
 //
@@ -44,7 +44,7 @@ func (o *Outbox) Relay(ctx context.Context) error {
 	r := &relay{Outbox: o, lease: lease{db: o.db, self: NewID()}, limit: relayPageRows}
 	defer r.lease.release(running)
 	waits := newBackOff(maxRelayWait)
-	var lastTrouble string
+	var lastError string
 	for running.Err() == nil {
 		moved, err := r.pass(running)
 		switch {
@@ -52,15 +52,15 @@ func (o *Outbox) Relay(ctx context.Context) error {
 		case refusesToken(err):
 			return err
 		case err != nil && moved == 0:
-			if err.Error() != lastTrouble {
-				lastTrouble = err.Error()
+			if err.Error() != lastError {
+				lastError = err.Error()
 				o.client.log.Warn("rmq: the relay is waiting, and will keep trying", "error", err)
 			}
 			r.lease.release(running) // another relay may have better luck
 			sleep(running, waits.NextBackOff())
 		default:
 			waits.Reset()
-			if lastTrouble = ""; moved == 0 {
+			if lastError = ""; moved == 0 {
 				r.idle(running)
 			} else if !r.backlog {
 				sleep(running, relayGather)
@@ -240,7 +240,7 @@ func parseMillis(column string, text sql.NullString) (int64, error) {
 
 // forward sends a page in waves of at most one row per key, because an item of a batch can fail while
 // the next succeeds. It returns the seq of each row that the service stored, and sets the refusals.
-func (r *relay) forward(ctx context.Context, page []*outboxRow) (stored []any, trouble error) {
+func (r *relay) forward(ctx context.Context, page []*outboxRow) (stored []any, failure error) {
 	stopped := map[string]bool{}
 	rest := slices.Clone(page)
 	for began := time.Now(); len(rest) > 0 && time.Since(began) < relayPassTime; {
@@ -262,14 +262,14 @@ func (r *relay) forward(ctx context.Context, page []*outboxRow) (stored []any, t
 				stored = append(stored, row.seq)
 				continue
 			case errors.Is(err, ErrUnavailable), errors.Is(err, ErrInternal), refusesToken(err):
-				trouble = err
+				failure = err
 			default:
 				row.refusal = err
 			}
 			stopped[row.message.Key] = true
 		}
 	}
-	return stored, trouble
+	return stored, failure
 }
 
 // nextWave splits off the first row of each key, and all rows with none. It drops the keys that are stopped.

@@ -26,9 +26,9 @@ import (
 )
 
 const (
-	token    = "the scheduler's token"
-	patience = time.Minute
-	poll     = 2 * time.Millisecond
+	token   = "the scheduler's token"
+	timeout = time.Minute
+	poll    = 2 * time.Millisecond
 )
 
 // oneTick lets each job start once, so whatever gets done did not wait for a tick.
@@ -74,7 +74,7 @@ func (f *fakeService) listen(t *testing.T) {
 		var err error
 		server, err = rpcserver.New(rpcserver.Config{Addr: f.addr}, rpcserver.Service{Info: scheduleservice.NewServiceInfo(), Handler: f})
 		require.NoError(c, err)
-	}, patience, poll)
+	}, timeout, poll)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context())) // it outlives the scheduler
 	done := make(chan error, 1)
 	go func() { done <- server.Run(ctx) }()
@@ -96,7 +96,7 @@ func (f *fakeService) await(t *testing.T, condition func() bool) {
 	require.Eventually(t, func() (holds bool) {
 		f.with(func() { holds = condition() })
 		return holds
-	}, patience, poll)
+	}, timeout, poll)
 }
 
 func (f *fakeService) awaitAnswer(t *testing.T, id string) (answer *schedulepb.CheckAnswer) {
@@ -108,13 +108,13 @@ func (f *fakeService) awaitAnswer(t *testing.T, id string) (answer *schedulepb.C
 	return answer
 }
 
-// add makes count checks due, with the ids lane/0, lane/1 and so on.
-func (f *fakeService) add(lane, url string, count int, timeout time.Duration) {
+// add makes count checks due, with the ids partition/0, partition/1 and so on.
+func (f *fakeService) add(partition, url string, count int, timeout time.Duration) {
 	f.with(func() {
 		for i := range count {
-			id := fmt.Sprintf("%s/%d", lane, i)
+			id := fmt.Sprintf("%s/%d", partition, i)
 			f.due = append(f.due, &schedulepb.CheckCall{
-				MessageId: id, Number: 3, Lane: lane, Url: url, Timeout: timeout.Milliseconds(),
+				MessageId: id, Number: 3, Lane: partition, Url: url, Timeout: timeout.Milliseconds(),
 				Headers: map[string]string{"webhook-id": id}, Body: []byte("body of " + id),
 			})
 		}
@@ -139,11 +139,11 @@ func (f *fakeService) ClaimChecks(_ context.Context, r *schedulepb.ClaimChecksRe
 	}
 	reply := &schedulepb.ClaimChecksReply{}
 	f.due = slices.DeleteFunc(f.due, func(call *schedulepb.CheckCall) bool {
-		laneLimit, own := r.LaneLimits[call.Lane]
+		partitionLimit, own := r.LaneLimits[call.Lane]
 		if !own {
-			laneLimit = r.LaneLimit
+			partitionLimit = r.LaneLimit
 		}
-		if len(reply.Checks) >= int(r.Limit) || r.Running[call.Lane] >= laneLimit {
+		if len(reply.Checks) >= int(r.Limit) || r.Running[call.Lane] >= partitionLimit {
 			return false
 		}
 		r.Running[call.Lane]++
@@ -221,7 +221,7 @@ func start(t *testing.T, s Settings, grace time.Duration) running {
 // awaitReadiness waits until Ready's error holds the text, which is "<nil>" for none.
 func (r running) awaitReadiness(t *testing.T, text string) {
 	t.Helper()
-	require.EventuallyWithT(t, func(c *assert.CollectT) { assert.Contains(c, fmt.Sprint(r.Ready(t.Context())), text) }, patience, poll)
+	require.EventuallyWithT(t, func(c *assert.CollectT) { assert.Contains(c, fmt.Sprint(r.Ready(t.Context())), text) }, timeout, poll)
 }
 
 func producer(t *testing.T, handler http.HandlerFunc) string {

@@ -61,7 +61,7 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 	s := &Scheduler{service: service{stub: stub, token: settings.token}, connections: connections, grace: stopGrace}
 	s.checker = checkback.New(checkback.Config{
 		Service: s.service, Jobs: jobs, Registerer: registerer,
-		MaxChecks: tuning.MaxChecks, MaxLaneChecks: tuning.MaxLaneChecks,
+		MaxChecks: tuning.MaxChecks, MaxPartitionChecks: tuning.MaxLaneChecks,
 	})
 	s.jobs = []periodic{
 		{jobs.New("check"), tuning.Tick, s.checker.Claim},

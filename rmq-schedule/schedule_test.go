@@ -27,11 +27,11 @@ func TestEachReplyBecomesItsAnswer(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		assert.Equal(t, "POST yes/0 body of yes/0", fmt.Sprintf("%s %s %s", r.Method, r.Header.Get("Webhook-Id"), body))
 		yes(w, r)
-	}), 1, patience)
-	service.add("no", producer(t, replying(http.StatusOK, `{"code":0,"data":0}`)), 1, patience)
-	service.add("broken", producer(t, replying(http.StatusInternalServerError, "private"))+"?key=private", 1, patience)
+	}), 1, timeout)
+	service.add("no", producer(t, replying(http.StatusOK, `{"code":0,"data":0}`)), 1, timeout)
+	service.add("broken", producer(t, replying(http.StatusInternalServerError, "private"))+"?key=private", 1, timeout)
 	service.add("slow", producer(t, hang)+"?key=private", 1, 20*time.Millisecond)
-	start(t, service.settings(oneTick), patience)
+	start(t, service.settings(oneTick), timeout)
 
 	for _, want := range []*schedulepb.CheckAnswer{
 		{MessageId: "yes/0", Number: 3, Answer: "yes"},
@@ -43,9 +43,9 @@ func TestEachReplyBecomesItsAnswer(t *testing.T) {
 	}
 }
 
-func TestBacklogsDrainWithoutATickAndWithinTheLanesLimit(t *testing.T) {
+func TestBacklogsDrainWithoutATickAndWithinThePartitionsLimit(t *testing.T) {
 	t.Parallel()
-	const checks, laneLimit = 300, 4
+	const checks, partitionLimit = 300, 4
 	var running, asked atomic.Int32
 	service := newFakeService(t)
 	service.with(func() {
@@ -53,14 +53,14 @@ func TestBacklogsDrainWithoutATickAndWithinTheLanesLimit(t *testing.T) {
 	})
 	service.add("orders", producer(t, func(w http.ResponseWriter, r *http.Request) {
 		asked.Add(1)
-		assert.LessOrEqual(t, running.Add(1), int32(laneLimit))
+		assert.LessOrEqual(t, running.Add(1), int32(partitionLimit))
 		time.Sleep(time.Millisecond)
 		running.Add(-1)
 		yes(w, r)
-	}), checks, patience)
+	}), checks, timeout)
 	tuning := oneTick
-	tuning.MaxLaneChecks = laneLimit
-	scheduler := start(t, service.settings(tuning), patience)
+	tuning.MaxLaneChecks = partitionLimit
+	scheduler := start(t, service.settings(tuning), timeout)
 
 	service.await(t, func() bool {
 		return len(service.answers) == checks && service.backlog["resend"]+service.backlog["dead"]+service.backlog["purge"] == 0
@@ -79,20 +79,20 @@ rmq_schedule_messages_total{task="purge"} 400
 `), "rmq_schedule_messages_total"))
 }
 
-func TestManyHangingLanesDelayNobodyElse(t *testing.T) {
+func TestManyHangingPartitionsDelayNobodyElse(t *testing.T) {
 	t.Parallel()
-	const hangingLanes = 100 // more than there are slots
+	const hangingPartitions = 100 // more than there are slots
 	service := newFakeService(t)
 	hanging := producer(t, hang)
-	for lane := range hangingLanes {
-		service.add(fmt.Sprint("hanging", lane), hanging, 30, time.Hour)
+	for partition := range hangingPartitions {
+		service.add(fmt.Sprint("hanging", partition), hanging, 30, time.Hour)
 	}
 	tuning := oneTick
 	tuning.MaxChecks = 64
 	start(t, service.settings(tuning), time.Millisecond)
-	service.await(t, func() bool { return len(service.due) <= hangingLanes*30-hangingLanes })
+	service.await(t, func() bool { return len(service.due) <= hangingPartitions*30-hangingPartitions })
 
-	service.add("healthy", producer(t, yes), 50, patience)
+	service.add("healthy", producer(t, yes), 50, timeout)
 	service.await(t, func() bool { return len(service.answers) == 50 })
 	assert.Equal(t, "yes", service.awaitAnswer(t, "healthy/49").Answer)
 }
@@ -104,11 +104,11 @@ func TestAnswersAreRetriedUnlessTheyAreRefusedForGood(t *testing.T) {
 		service.reportFails = []error{spec.Invalid.Errorf("never"), spec.Unavailable.Errorf("later"), spec.Unauthenticated.Errorf("later")}
 	})
 	url := producer(t, yes)
-	service.add("refused", url, 1, patience)
-	start(t, service.settings(fastTicks), patience)
+	service.add("refused", url, 1, timeout)
+	start(t, service.settings(fastTicks), timeout)
 	service.await(t, func() bool { return len(service.reportFails) <= 2 })
 
-	service.add("retried", url, 1, patience)
+	service.add("retried", url, 1, timeout)
 	service.awaitAnswer(t, "retried/0")
 	service.with(func() { assert.Len(t, service.answers, 1) })
 }
@@ -117,8 +117,8 @@ func TestWorkResumesAfterAnOutage(t *testing.T) {
 	t.Parallel()
 	service := newFakeService(t)
 	service.with(func() { service.down = true })
-	service.add("orders", producer(t, yes), 1, patience)
-	scheduler := start(t, service.settings(fastTicks), patience)
+	service.add("orders", producer(t, yes), 1, timeout)
+	scheduler := start(t, service.settings(fastTicks), timeout)
 	scheduler.awaitReadiness(t, "the database is down")
 
 	service.with(func() { service.down = false })
@@ -132,11 +132,11 @@ func TestServiceMayStartLaterAndRestart(t *testing.T) {
 	url := producer(t, yes)
 	service.stop()
 	scheduler := start(t, service.settings(fastTicks), time.Millisecond)
-	for _, lane := range []string{"late", "restarted"} {
+	for _, partition := range []string{"late", "restarted"} {
 		scheduler.awaitReadiness(t, "cannot reach the service")
-		service.add(lane, url, 1, patience)
+		service.add(partition, url, 1, timeout)
 		service.listen(t)
-		service.awaitAnswer(t, lane+"/0")
+		service.awaitAnswer(t, partition+"/0")
 		service.stop()
 	}
 }
@@ -146,7 +146,7 @@ func TestTokenFileMayAppearLateAndChange(t *testing.T) {
 	service := newFakeService(t)
 	s := service.settings(fastTicks)
 	s.Token, s.TokenFile = "", filepath.Join(t.TempDir(), "token")
-	scheduler := start(t, s, patience)
+	scheduler := start(t, s, timeout)
 	scheduler.awaitReadiness(t, "waiting for --token-file")
 
 	require.NoError(t, os.WriteFile(s.TokenFile, []byte("an old token\n"), 0o600))
@@ -163,8 +163,8 @@ func TestShutdownFinishesRunningChecksAndReportsThem(t *testing.T) {
 		entered <- struct{}{}
 		<-release
 		yes(w, r)
-	}), 1, patience)
-	scheduler := start(t, service.settings(oneTick), patience)
+	}), 1, timeout)
+	scheduler := start(t, service.settings(oneTick), timeout)
 	<-entered
 	scheduler.stop()
 	close(release)

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// fullPause is how long to wait for a slot before looking again, as another lane may have become due.
+	// fullPause is how long to wait for a slot before looking again, as another partition may have become due.
 	fullPause = 200 * time.Millisecond
 	// gatherPause lets quick checks end together, so that the next claim is not a transaction for just one.
 	gatherPause = 5 * time.Millisecond
@@ -37,9 +37,9 @@ type Config struct {
 	Service    Service
 	Jobs       *job.Set
 	Registerer prometheus.Registerer
-	// MaxChecks bounds the checks that run at once, and MaxLaneChecks those for one queue, topic or producer.
+	// MaxChecks bounds the checks that run at once, and MaxPartitionChecks those for one queue, topic or producer.
 	// Each of these may have one check beyond MaxChecks.
-	MaxChecks, MaxLaneChecks int
+	MaxChecks, MaxPartitionChecks int
 }
 
 // Checker makes check-backs.
@@ -57,7 +57,7 @@ type Checker struct {
 func New(config Config) *Checker {
 	c := &Checker{
 		service: config.Service, jobs: config.Jobs, http: outbound.New(),
-		slots: newSlots(config.MaxChecks, config.MaxLaneChecks), reporter: newReporter(config),
+		slots: newSlots(config.MaxChecks, config.MaxPartitionChecks), reporter: newReporter(config),
 	}
 	factory := promauto.With(config.Registerer)
 	c.seconds = factory.NewHistogramVec(prometheus.HistogramOpts{

@@ -14,9 +14,9 @@ import (
 	"github.com/reliable-message/rmq/rmq-schedule/internal/job"
 )
 
-// reportPatience is how long a batch is retried. Giving up loses no message: the service has
+// reportTimeout is how long a batch is retried. Giving up loses no message: the service has
 // already set each one's next check.
-const reportPatience = time.Minute
+const reportTimeout = time.Minute
 
 // reporter sends answers to the service. A batch is whatever arrived during the previous call.
 type reporter struct {
@@ -67,6 +67,6 @@ func (r *reporter) report(ctx context.Context, batch []*schedulepb.CheckAnswer) 
 			err = backoff.Permanent(err)
 		}
 		return progress, err
-	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(reportPatience))
+	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(reportTimeout))
 	return err
 }

@@ -9,49 +9,49 @@ import (
 )
 
 // Nothing more is claimed once the bodies of running checks reach these sizes, in all and for one
-// lane. One reply from the service can take them a few MiB further.
+// partition. One reply from the service can take them a few MiB further.
 const (
-	maxBytes     = 128 << 20
-	maxLaneBytes = 8 << 20
+	maxBytes          = 128 << 20
+	maxPartitionBytes = 8 << 20
 )
 
-// rememberFor is how long the last check of an idle lane counts.
+// rememberFor is how long the last check of an idle partition counts.
 const rememberFor = spec.MaxCheckGap + time.Minute
 
 // slots counts the running checks, and decides how many more to claim.
 //
-// A check whose URL hangs keeps its slot until it times out. So a lane may always have one check running,
-// however many others hang. Half of the slots and bytes are kept for the lanes whose last check was answered,
-// and all other lanes share the rest. Each half is split in equal parts.
+// A check whose URL hangs keeps its slot until it times out. So a partition may always have one check running,
+// however many others hang. Half of the slots and bytes are kept for the partitions whose last check was answered,
+// and all other partitions share the rest. Each half is split in equal parts.
 type slots struct {
-	maxChecks, maxLaneChecks int
+	maxChecks, maxPartitionChecks int
 	// freed gets a value when a check ends.
 	freed chan struct{}
 
-	mu    sync.Mutex
-	total load
-	lanes map[string]*lane
+	mu         sync.Mutex
+	total      load
+	partitions map[string]*partition
 }
 
 type load struct{ checks, bytes int }
 
-type lane struct {
+type partition struct {
 	load
 	// endedAt is when its last check ended, and zero if none has. hung says how.
 	endedAt time.Time
 	hung    bool
 }
 
-func (l *lane) answers() bool { return !l.endedAt.IsZero() && !l.hung }
+func (p *partition) answers() bool { return !p.endedAt.IsZero() && !p.hung }
 
-// half is what one kind of lane has running.
+// half is what one kind of partition has running.
 type half struct {
 	load
-	lanes int
+	partitions int
 }
 
-func newSlots(maxChecks, maxLaneChecks int) *slots {
-	return &slots{maxChecks: maxChecks, maxLaneChecks: maxLaneChecks, freed: make(chan struct{}, 1), lanes: map[string]*lane{}}
+func newSlots(maxChecks, maxPartitionChecks int) *slots {
+	return &slots{maxChecks: maxChecks, maxPartitionChecks: maxPartitionChecks, freed: make(chan struct{}, 1), partitions: map[string]*partition{}}
 }
 
 // request returns the claim that there is room for now, or nil.
@@ -62,75 +62,75 @@ func (s *slots) request() *schedulepb.ClaimChecksRequest {
 		return nil
 	}
 	answering, others := s.halves()
-	answeringFree, share := s.room(answering)
-	othersFree, laneLimit := s.room(others)
-	// A claim stays within each half in which a lane may take several slots.
+	answeringFree, share := s.capacity(answering)
+	othersFree, partitionLimit := s.capacity(others)
+	// A claim stays within each half in which a partition may take several slots.
 	limit := spec.MaxItems
 	if share > 1 {
 		limit = answeringFree
 	}
-	if laneLimit > 1 {
+	if partitionLimit > 1 {
 		limit = min(limit, othersFree)
 	}
 	request := &schedulepb.ClaimChecksRequest{
-		Limit: int32(limit), LaneLimit: int32(laneLimit), Running: map[string]int32{}, LaneLimits: map[string]int32{},
+		Limit: int32(limit), LaneLimit: int32(partitionLimit), Running: map[string]int32{}, LaneLimits: map[string]int32{},
 	}
-	for name, l := range s.lanes {
-		if l.checks > 0 {
-			request.Running[name] = int32(l.checks)
+	for name, p := range s.partitions {
+		if p.checks > 0 {
+			request.Running[name] = int32(p.checks)
 		}
-		if l.hung {
+		if p.hung {
 			request.Hanging = append(request.Hanging, name)
 		}
 		switch {
-		case l.bytes >= maxLaneBytes, l.hung && others.bytes >= maxBytes/2:
+		case p.bytes >= maxPartitionBytes, p.hung && others.bytes >= maxBytes/2:
 			request.LaneLimits[name] = 0
-		case l.answers():
+		case p.answers():
 			request.LaneLimits[name] = int32(share)
 		}
 	}
 	return request
 }
 
-// halves also forgets the lanes that have long been idle.
+// halves also forgets the partitions that have long been idle.
 func (s *slots) halves() (answering, others half) {
-	for name, l := range s.lanes {
+	for name, p := range s.partitions {
 		switch {
-		case l.checks > 0 && l.answers():
-			answering = half{answering.plus(l.load), answering.lanes + 1}
-		case l.checks > 0:
-			others = half{others.plus(l.load), others.lanes + 1}
-		case time.Since(l.endedAt) > rememberFor:
-			delete(s.lanes, name)
+		case p.checks > 0 && p.answers():
+			answering = half{answering.plus(p.load), answering.partitions + 1}
+		case p.checks > 0:
+			others = half{others.plus(p.load), others.partitions + 1}
+		case time.Since(p.endedAt) > rememberFor:
+			delete(s.partitions, name)
 		}
 	}
 	return answering, others
 }
 
-// room returns the free slots of a half, and how many of them one lane may have.
-func (s *slots) room(h half) (free, share int) {
+// capacity returns the free slots of a half, and how many of them one partition may have.
+func (s *slots) capacity(h half) (free, share int) {
 	size := s.maxChecks / 2
 	if h.checks >= size || h.bytes >= maxBytes/2 {
 		return 0, 1
 	}
-	return size - h.checks, max(1, min(s.maxLaneChecks, size/(h.lanes+1)))
+	return size - h.checks, max(1, min(s.maxPartitionChecks, size/(h.partitions+1)))
 }
 
 // take counts a check as running, until free is told whether its URL hung.
 func (s *slots) take(call *schedulepb.CheckCall) (free func(hung bool)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l, bytes := s.lanes[call.Lane], len(call.Body)
-	if l == nil {
-		l = &lane{}
-		s.lanes[call.Lane] = l
+	p, bytes := s.partitions[call.Lane], len(call.Body)
+	if p == nil {
+		p = &partition{}
+		s.partitions[call.Lane] = p
 	}
-	s.add(l, load{1, bytes})
+	s.add(p, load{1, bytes})
 	return func(hung bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.add(l, load{-1, -bytes})
-		l.endedAt, l.hung = time.Now(), hung
+		s.add(p, load{-1, -bytes})
+		p.endedAt, p.hung = time.Now(), hung
 		select {
 		case s.freed <- struct{}{}:
 		default:
@@ -138,13 +138,13 @@ func (s *slots) take(call *schedulepb.CheckCall) (free func(hung bool)) {
 	}
 }
 
-func (s *slots) add(l *lane, change load) {
-	s.total, l.load = s.total.plus(change), l.plus(change)
+func (s *slots) add(p *partition, change load) {
+	s.total, p.load = s.total.plus(change), p.plus(change)
 }
 
-// await returns once at most count checks run, or none does, or after patience.
-func (s *slots) await(count int, patience time.Duration) {
-	for timeout := time.After(patience); s.running() > max(count, 0); {
+// await returns once at most count checks run, or none does, or after wait.
+func (s *slots) await(count int, wait time.Duration) {
+	for timeout := time.After(wait); s.running() > max(count, 0); {
 		select {
 		case <-s.freed:
 		case <-timeout:
@@ -159,4 +159,4 @@ func (s *slots) running() int {
 	return s.total.checks
 }
 
-func (l load) plus(other load) load { return load{l.checks + other.checks, l.bytes + other.bytes} }
+func (p load) plus(other load) load { return load{p.checks + other.checks, p.bytes + other.bytes} }

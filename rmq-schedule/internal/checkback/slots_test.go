@@ -11,28 +11,28 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
 )
 
-// fill takes all that the claims allow for one lane, a check at a time.
-func fill(s *slots, lane string, body []byte) (frees []func(hung bool)) {
+// fill takes all that the claims allow for one partition, a check at a time.
+func fill(s *slots, partition string, body []byte) (frees []func(hung bool)) {
 	for r := s.request(); r != nil; r = s.request() {
-		limit, own := r.LaneLimits[lane]
+		limit, own := r.LaneLimits[partition]
 		if !own {
 			limit = r.LaneLimit
 		}
-		if r.Running[lane] >= limit {
+		if r.Running[partition] >= limit {
 			break
 		}
-		frees = append(frees, s.take(&schedulepb.CheckCall{Lane: lane, Body: body}))
+		frees = append(frees, s.take(&schedulepb.CheckCall{Lane: partition, Body: body}))
 	}
 	return frees
 }
 
-func TestALaneThatAnswersKeepsItsSlotsHoweverManyHang(t *testing.T) {
+func TestAPartitionThatAnswersKeepsItsSlotsHoweverManyHang(t *testing.T) {
 	t.Parallel()
 	const hanging = 300
 	s := newSlots(100, 16)
 	assert.Len(t, fill(s, "first", nil), 16)
-	for lane := range hanging {
-		require.NotEmpty(t, fill(s, strconv.Itoa(lane), nil))
+	for partition := range hanging {
+		require.NotEmpty(t, fill(s, strconv.Itoa(partition), nil))
 	}
 	assert.LessOrEqual(t, s.running(), 100/2+hanging)
 
@@ -52,11 +52,11 @@ func TestALaneThatAnswersKeepsItsSlotsHoweverManyHang(t *testing.T) {
 func TestLargeBodiesAreBoundedAndHangingOnesLeaveHalfTheBytes(t *testing.T) {
 	t.Parallel()
 	s, body := newSlots(1000, 16), make([]byte, spec.MaxBody)
-	require.Len(t, fill(s, "first", body), maxLaneBytes/spec.MaxBody)
+	require.Len(t, fill(s, "first", body), maxPartitionBytes/spec.MaxBody)
 	assert.Len(t, fill(s, "small", nil), 16)
 	fillAll := func() (frees []func(bool)) {
-		for lane := range 40 {
-			frees = append(frees, fill(s, strconv.Itoa(lane), body)...)
+		for partition := range 40 {
+			frees = append(frees, fill(s, strconv.Itoa(partition), body)...)
 		}
 		return frees
 	}
@@ -64,7 +64,7 @@ func TestLargeBodiesAreBoundedAndHangingOnesLeaveHalfTheBytes(t *testing.T) {
 	assert.Equal(t, maxBytes, s.total.bytes)
 	assert.Nil(t, s.request())
 
-	for ; len(frees) > 0 && len(s.lanes) < 42; frees = fillAll() { // until each has hung once
+	for ; len(frees) > 0 && len(s.partitions) < 42; frees = fillAll() { // until each has hung once
 		for _, free := range frees {
 			free(true)
 		}
