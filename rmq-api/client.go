@@ -44,7 +44,7 @@ type Config struct {
 	// AMQPTLS configures amqps:// connections. The default trusts the system's roots.
 	AMQPTLS *tls.Config
 
-	// Logger hears of trouble that no call returns, such as a lost broker. The default is slog.Default().
+	// Logger hears of errors that no call returns, such as a lost broker. The default is slog.Default().
 	Logger *slog.Logger
 	// TracerProvider makes the consumer's spans. The default is OpenTelemetry's global one.
 	TracerProvider trace.TracerProvider
@@ -65,6 +65,7 @@ type Client struct {
 	brokerNodes []amqpdial.Node
 	// Direct sends wait for the broker, so they do not share a request with calls that wait for the database.
 	stored, direct *merger
+	pulls          *pullMerger
 	discards       discardWatch
 
 	life  context.Context
@@ -100,7 +101,7 @@ func New(cfg Config) (*Client, error) {
 	}
 	c := &Client{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), stub: stub, conns: conns, brokerNodes: brokerNodes}
 	c.life, c.stop = context.WithCancel(context.Background())
-	c.stored, c.direct = &merger{client: c}, &merger{client: c}
+	c.stored, c.direct, c.pulls = &merger{client: c}, &merger{client: c}, &pullMerger{client: c, timeout: pullLinger}
 	return c, nil
 }
 
@@ -124,6 +125,13 @@ func (c *Client) start(task func()) bool {
 	}
 	c.tasks.Go(task)
 	return true
+}
+
+// spawn runs task in the background. On a closed client every request fails at once, so it runs here.
+func (c *Client) spawn(task func()) {
+	if !c.start(task) {
+		task()
+	}
 }
 
 // untilClosed returns a context that also ends, with the cause ErrClosed, when the client is closed.

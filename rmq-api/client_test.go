@@ -25,7 +25,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-const patience = 30 * time.Second
+const timeout = 30 * time.Second
 
 func TestMain(m *testing.M) { fake.VerifyNoLeaks(m) }
 
@@ -107,11 +107,11 @@ func hangOn(t *testing.T, match func(*rmqpb.BatchItem) bool) (answer func(*rmqpb
 
 func message(id string) Message { return Message{ID: id, Queue: "q", Body: []byte("hello")} }
 
-// holdLane makes calls wait as they do behind a request in flight. release sends them once n are waiting.
-func holdLane(t *testing.T, m *merger) (release func(n int)) {
+// holdMerger makes calls wait as they do behind a request in flight. release sends them once n are waiting.
+func holdMerger(t *testing.T, m *merger) (release func(n int)) {
 	m.running = true
 	return func(n int) {
-		require.Eventually(t, func() bool { m.mu.Lock(); defer m.mu.Unlock(); return len(m.waiting) == n }, patience, time.Millisecond)
+		require.Eventually(t, func() bool { m.mu.Lock(); defer m.mu.Unlock(); return len(m.waiting) == n }, timeout, time.Millisecond)
 		m.run()
 	}
 }
@@ -125,7 +125,7 @@ func TestCallsThatArriveDuringARequestShareTheNextAndKeepTheirOwnResults(t *test
 		return nil
 	})
 	const calls = maxMergedItems + 20
-	release := holdLane(t, c.stored)
+	release := holdMerger(t, c.stored)
 	var callers sync.WaitGroup
 	for i := range calls {
 		callers.Go(func() {
@@ -149,7 +149,7 @@ func TestCallsThatArriveDuringARequestShareTheNextAndKeepTheirOwnResults(t *test
 func TestAMergedBatchIsBoundedInBytes(t *testing.T) {
 	t.Parallel()
 	c, r := record(t, Config{}, nil)
-	release := holdLane(t, c.stored)
+	release := holdMerger(t, c.stored)
 	var callers sync.WaitGroup
 	for range 25 {
 		callers.Go(func() {
@@ -178,7 +178,7 @@ func TestAStuckCallHoldsUpNoLaterOne(t *testing.T) {
 			c, _ := record(t, Config{}, answer)
 			go call(c)
 			<-arrived
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			defer cancel()
 			_, err := c.Send(ctx, message("next"))
 			assert.NoError(t, err)
@@ -201,10 +201,10 @@ func TestACallerWhoseContextEndsReturnsWithItsID(t *testing.T) {
 func TestACallAbandonedWhileWaitingIsNeverSent(t *testing.T) {
 	t.Parallel()
 	c, r := record(t, Config{}, nil)
-	release := holdLane(t, c.stored)
+	release := holdMerger(t, c.stored)
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
-		assert.Eventually(t, func() bool { c.stored.mu.Lock(); defer c.stored.mu.Unlock(); return len(c.stored.waiting) == 1 }, patience, time.Millisecond)
+		assert.Eventually(t, func() bool { c.stored.mu.Lock(); defer c.stored.mu.Unlock(); return len(c.stored.waiting) == 1 }, timeout, time.Millisecond)
 		cancel()
 	}()
 	_, err := c.Send(ctx, message("abandoned"))

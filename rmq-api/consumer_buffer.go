@@ -141,8 +141,8 @@ func (b *buffer) ahead() int {
 	return int(min(int64(b.concurrency)*int64(aheadTime)/handlerTime, aheadBytes/max(b.size.value, 1)))
 }
 
-// roomInFront returns how many jobs may be fetched to go before all that wait.
-func (b *buffer) roomInFront() int {
+// capacityInFront returns how many jobs may be fetched to go before all that wait.
+func (b *buffer) capacityInFront() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.waiting) > 0 && b.waiting[0].first {

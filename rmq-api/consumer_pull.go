@@ -3,26 +3,26 @@ package rmq
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// pullWait is also the longest that an idle consumer of a pull queue takes to stop.
-const pullWait = time.Second
-
 // pull consumes a queue whose target is pull.
 func (co *consumer) pull() error {
+	defer co.client.pulls.join()()
 	for co.intake.Err() == nil {
 		limit, held := co.buffer.demand()
-		// Each pull is a transaction, so it waits for room for many while the handlers have work.
-		if room := limit - held; room >= max(1, (limit-co.cfg.Concurrency)/2) {
+		// Each pull is a call and a commit, so it waits until it can ask for many while the handlers have work.
+		if capacity := limit - held; capacity >= max(1, (limit-co.cfg.Concurrency)/2) {
 			// It is not abandoned at shutdown, because the messages in its reply would wait out their lease.
-			if err := co.fetch(co.work, room, pullWait, ""); err != nil {
+			request := co.pullRequest(capacity, "")
+			messages, err := co.client.pulls.do(co.work, request)
+			if err != nil {
 				return err
 			}
+			co.acceptPulled(request, messages)
 			continue
 		}
 		select {
@@ -36,13 +36,15 @@ func (co *consumer) pull() error {
 // pullHandedOver fetches further attempts at the messages that were handed over from a RabbitMQ queue, until ctx ends.
 func (co *consumer) pullHandedOver(ctx context.Context, brokerQueue string) {
 	for waits := newBackOff(maxReconnectWait); ctx.Err() == nil; {
-		room := co.buffer.roomInFront()
-		if room == 0 {
+		capacity := co.buffer.capacityInFront()
+		if capacity == 0 {
 			sleep(ctx, resizeGap)
 			continue
 		}
-		switch err := co.fetch(ctx, room, spec.MaxWait, brokerQueue); {
+		request := co.pullRequest(capacity, brokerQueue)
+		switch messages, err := co.client.receiveOnce(ctx, request, spec.MaxWait); {
 		case err == nil:
+			co.acceptPulled(request, messages)
 			waits.Reset()
 		case errors.Is(err, ErrUnauthenticated), errors.Is(err, ErrForbidden):
 			co.abort(err)
@@ -52,27 +54,23 @@ func (co *consumer) pullHandedOver(ctx context.Context, brokerQueue string) {
 	}
 }
 
-// fetch makes one pull. Its messages come with a lease.
-func (co *consumer) fetch(ctx context.Context, room int, wait time.Duration, handedOverFrom string) error {
-	request := &rmqpb.ReceiveRequest{
-		ConsumerQueue: co.cfg.Queue, Limit: wire.Int32(min(room, spec.MaxItems)),
+// pullRequest asks for messages that come with a lease.
+func (co *consumer) pullRequest(count int, handedOverFrom string) *rmqpb.ReceiveRequest {
+	return &rmqpb.ReceiveRequest{
+		ConsumerQueue: co.cfg.Queue, Limit: wire.Int32(min(count, spec.MaxItems)),
 		Consumer: co.newHolder(), Lease: co.leaseLength().Milliseconds(), HandedOverFrom: handedOverFrom,
 	}
-	reply, err := co.client.receive(ctx, request, wait)
-	switch {
-	case err != nil:
-		return co.client.callError(ctx, err)
-	case reply == nil:
-		return errMalformedReply()
-	}
-	for _, m := range reply.Messages {
-		j := &job{delivery: pulledDelivery(m), first: handedOverFrom != "", lease: jobLease{
+}
+
+func (co *consumer) acceptPulled(request *rmqpb.ReceiveRequest, messages []*rmqpb.Delivery) {
+	handedOver := request.HandedOverFrom != ""
+	for _, m := range messages {
+		j := &job{delivery: pulledDelivery(m), first: handedOver, lease: jobLease{
 			id: m.MessageId, number: m.Delivery, holder: request.Consumer, held: true, discardCount: m.DiscardCount, announce: m.Delivery > 1,
 		}}
-		if handedOverFrom != "" {
+		if handedOver {
 			j.delivery.ID = m.AmqpMessageId
 		}
 		co.accept(j)
 	}
-	return nil
 }

@@ -76,7 +76,7 @@ func (q *pullQueue) reports() []*rmqpb.BatchItem {
 
 func (q *pullQueue) awaitReports(t *testing.T, n int) {
 	t.Helper()
-	require.Eventually(t, func() bool { return len(q.reports()) >= n }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return len(q.reports()) >= n }, timeout, time.Millisecond)
 }
 
 // consume runs a consumer, and returns a function that stops it and gives its result.
@@ -162,7 +162,7 @@ func TestReportsWaitOutAnOutageWithoutTyingUpHandlers(t *testing.T) {
 	assert.LessOrEqual(t, q.pulledCount(), 8)
 
 	up.Store(true)
-	require.Eventually(t, func() bool { return accepted.Load() == 30 }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return accepted.Load() == 30 }, timeout, time.Millisecond)
 	assert.EqualValues(t, 30, handled.Load())
 }
 
@@ -175,7 +175,7 @@ func TestShutdownFinishesWhatRunsAndHandsBackTheRest(t *testing.T) {
 	require.NoError(t, c.Consume(ctx, ConsumerConfig{Queue: "q", Concurrency: 2}, func(work context.Context, _ *Delivery) error {
 		if started.Add(1) > 100 {
 			cancel()
-			assert.Eventually(t, func() bool { return len(q.reports()) >= q.pulledCount()-2 }, patience, time.Millisecond)
+			assert.Eventually(t, func() bool { return len(q.reports()) >= q.pulledCount()-2 }, timeout, time.Millisecond)
 		}
 		return work.Err()
 	}))

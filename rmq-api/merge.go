@@ -53,7 +53,7 @@ func (m *merger) do(ctx context.Context, it item) outcome {
 	m.running = true
 	m.mu.Unlock()
 	if idle {
-		m.spawn(m.run)
+		m.client.spawn(m.run)
 	}
 	select {
 	case <-c.done:
@@ -77,10 +77,10 @@ func (m *merger) run() {
 				break
 			}
 			full := calls[:n]
-			m.spawn(func() { m.send(full) })
+			m.client.spawn(func() { m.send(full) })
 			calls = calls[n:]
 		}
-		takeOver := time.AfterFunc(stallAfter, func() { m.spawn(m.run) })
+		takeOver := time.AfterFunc(stallAfter, func() { m.client.spawn(m.run) })
 		m.send(calls)
 		if !takeOver.Stop() {
 			return
@@ -112,12 +112,5 @@ func (m *merger) send(calls []*call) {
 	for i, c := range calls {
 		c.outcome = reply.outcome(i)
 		close(c.done)
-	}
-}
-
-// spawn runs task in the background. On a closed client every request fails at once, so it runs here.
-func (m *merger) spawn(task func()) {
-	if !m.client.start(task) {
-		task()
 	}
 }

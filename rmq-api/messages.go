@@ -81,6 +81,18 @@ func (c *Client) receive(ctx context.Context, request *rmqpb.ReceiveRequest, wai
 	return c.stub.ReceiveMessages(ctx, request, callopt.WithRPCTimeout(c.cfg.Timeout+wait))
 }
 
+// receiveOnce makes one attempt, and returns the SDK's errors.
+func (c *Client) receiveOnce(ctx context.Context, request *rmqpb.ReceiveRequest, wait time.Duration) ([]*rmqpb.Delivery, error) {
+	switch reply, err := c.receive(ctx, request, wait); {
+	case err != nil:
+		return nil, c.callError(ctx, err)
+	case reply == nil:
+		return nil, errMalformedReply()
+	default:
+		return reply.Messages, nil
+	}
+}
+
 // States returns the state of each message. An id that is absent from the map is unknown or purged.
 func (c *Client) States(ctx context.Context, ids ...string) (map[string]State, error) {
 	for _, id := range ids {

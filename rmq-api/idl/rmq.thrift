@@ -170,6 +170,24 @@ struct ReceiveReply {
   1: list<Delivery> messages
 }
 
+struct ReceiveBatchRequest {
+  1: string token
+  /** At most 100. Their own token and wait are ignored. */
+  2: list<ReceiveRequest> items
+  /** How long to wait for a first message for any item. The service waits 2 s at most. */
+  3: optional Millis wait = 0
+}
+
+struct ReceiveOutcome {
+  1: list<Delivery> messages
+  2: optional RmqError error
+}
+
+struct ReceiveBatchReply {
+  /** In the order of the items. */
+  1: list<ReceiveOutcome> results
+}
+
 struct StatesRequest {
   1: string token
   /** At most 1,000. */
@@ -367,6 +385,11 @@ service RmqService {
 
   /** Takes due messages from a queue whose target is pull. */
   ReceiveReply receiveMessages(1: ReceiveRequest request) throws (1: RmqError error)
+  /**
+   * Waits on several queues in one call, and returns as soon as any has messages. The whole reply is bounded as that of
+   * receiveMessages is, so an item that got none may still have some: call again.
+   */
+  ReceiveBatchReply receiveBatch(1: ReceiveBatchRequest request) throws (1: RmqError error)
   StatesReply getMessageStates(1: StatesRequest request) throws (1: RmqError error)
   /** Rises when a message that has gone out is discarded. A copy that carries the current count has not been discarded. */
   DiscardCount getDiscardCount(1: DiscardCountRequest request) throws (1: RmqError error)

@@ -28,6 +28,8 @@ const (
 	MaxShortText = 255
 	// MaxReason is the length to which reasons are cut, and the limit of a description.
 	MaxReason = 1024
+	// MaxReceives bounds the items of a receiveBatch.
+	MaxReceives = 100
 	// MaxWait is the longest that receiveMessages waits for a first message.
 	MaxWait = 2 * time.Second
 )

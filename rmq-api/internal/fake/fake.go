@@ -23,10 +23,11 @@ import (
 // Service answers the calls that it has a function for. Any other panics, which the caller sees as INTERNAL.
 type Service struct {
 	rmqpb.RmqService
-	OnBatch    func(items []*rmqpb.BatchItem) ([]*rmqpb.ItemOutcome, error)
-	OnReceive  func(limit int) []*rmqpb.Delivery
-	OnGetQueue func() (*rmqpb.Queue, error)
-	Discards   atomic.Int64
+	OnBatch        func(items []*rmqpb.BatchItem) ([]*rmqpb.ItemOutcome, error)
+	OnReceive      func(limit int) []*rmqpb.Delivery
+	OnReceiveBatch func(items []*rmqpb.ReceiveRequest) []*rmqpb.ReceiveOutcome
+	OnGetQueue     func() (*rmqpb.Queue, error)
+	Discards       atomic.Int64
 }
 
 // Batch implements rmqpb.RmqService.
@@ -38,6 +39,11 @@ func (s *Service) Batch(_ context.Context, r *rmqpb.BatchRequest) (*rmqpb.BatchR
 // ReceiveMessages implements rmqpb.RmqService.
 func (s *Service) ReceiveMessages(_ context.Context, r *rmqpb.ReceiveRequest) (*rmqpb.ReceiveReply, error) {
 	return &rmqpb.ReceiveReply{Messages: s.OnReceive(int(r.Limit))}, nil
+}
+
+// ReceiveBatch implements rmqpb.RmqService.
+func (s *Service) ReceiveBatch(_ context.Context, r *rmqpb.ReceiveBatchRequest) (*rmqpb.ReceiveBatchReply, error) {
+	return &rmqpb.ReceiveBatchReply{Results: s.OnReceiveBatch(r.Items)}, nil
 }
 
 // GetDiscardCount implements rmqpb.RmqService.

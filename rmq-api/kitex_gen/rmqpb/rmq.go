@@ -1210,6 +1210,123 @@ var fieldIDToName_ReceiveReply = map[int16]string{
 	1: "messages",
 }
 
+type ReceiveBatchRequest struct {
+	Token string            `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Items []*ReceiveRequest `thrift:"items,2" frugal:"2,default,list<ReceiveRequest>" json:"items"`
+	Wait  Millis            `thrift:"wait,3,optional" frugal:"3,optional,i64" json:"wait,omitempty"`
+}
+
+func NewReceiveBatchRequest() *ReceiveBatchRequest {
+	return &ReceiveBatchRequest{
+		Wait: 0,
+	}
+}
+
+func (p *ReceiveBatchRequest) InitDefault() {
+	p.Wait = 0
+}
+
+func (p *ReceiveBatchRequest) GetToken() (v string) {
+	return p.Token
+}
+
+func (p *ReceiveBatchRequest) GetItems() (v []*ReceiveRequest) {
+	return p.Items
+}
+
+var ReceiveBatchRequest_Wait_DEFAULT Millis = 0
+
+func (p *ReceiveBatchRequest) GetWait() (v Millis) {
+	if !p.IsSetWait() {
+		return ReceiveBatchRequest_Wait_DEFAULT
+	}
+	return p.Wait
+}
+
+func (p *ReceiveBatchRequest) IsSetWait() bool {
+	return p.Wait != ReceiveBatchRequest_Wait_DEFAULT
+}
+
+func (p *ReceiveBatchRequest) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ReceiveBatchRequest(%+v)", *p)
+}
+
+var fieldIDToName_ReceiveBatchRequest = map[int16]string{
+	1: "token",
+	2: "items",
+	3: "wait",
+}
+
+type ReceiveOutcome struct {
+	Messages []*Delivery `thrift:"messages,1" frugal:"1,default,list<Delivery>" json:"messages"`
+	Error    *RmqError   `thrift:"error,2,optional" frugal:"2,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewReceiveOutcome() *ReceiveOutcome {
+	return &ReceiveOutcome{}
+}
+
+func (p *ReceiveOutcome) InitDefault() {
+}
+
+func (p *ReceiveOutcome) GetMessages() (v []*Delivery) {
+	return p.Messages
+}
+
+var ReceiveOutcome_Error_DEFAULT *RmqError
+
+func (p *ReceiveOutcome) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return ReceiveOutcome_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *ReceiveOutcome) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *ReceiveOutcome) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ReceiveOutcome(%+v)", *p)
+}
+
+var fieldIDToName_ReceiveOutcome = map[int16]string{
+	1: "messages",
+	2: "error",
+}
+
+type ReceiveBatchReply struct {
+	Results []*ReceiveOutcome `thrift:"results,1" frugal:"1,default,list<ReceiveOutcome>" json:"results"`
+}
+
+func NewReceiveBatchReply() *ReceiveBatchReply {
+	return &ReceiveBatchReply{}
+}
+
+func (p *ReceiveBatchReply) InitDefault() {
+}
+
+func (p *ReceiveBatchReply) GetResults() (v []*ReceiveOutcome) {
+	return p.Results
+}
+
+func (p *ReceiveBatchReply) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ReceiveBatchReply(%+v)", *p)
+}
+
+var fieldIDToName_ReceiveBatchReply = map[int16]string{
+	1: "results",
+}
+
 type StatesRequest struct {
 	Token      string   `thrift:"token,1" frugal:"1,default,string" json:"token"`
 	MessageIds []string `thrift:"messageIds,2" frugal:"2,default,list<string>" json:"messageIds"`
@@ -2533,6 +2650,8 @@ type RmqService interface {
 
 	ReceiveMessages(ctx context.Context, request *ReceiveRequest) (r *ReceiveReply, err error)
 
+	ReceiveBatch(ctx context.Context, request *ReceiveBatchRequest) (r *ReceiveBatchReply, err error)
+
 	GetMessageStates(ctx context.Context, request *StatesRequest) (r *StatesReply, err error)
 
 	GetDiscardCount(ctx context.Context, request *DiscardCountRequest) (r *DiscardCount, err error)
@@ -3485,6 +3604,91 @@ func (p *RmqServiceReceiveMessagesResult) String() string {
 }
 
 var fieldIDToName_RmqServiceReceiveMessagesResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type RmqServiceReceiveBatchArgs struct {
+	Request *ReceiveBatchRequest `thrift:"request,1" frugal:"1,default,ReceiveBatchRequest" json:"request"`
+}
+
+func NewRmqServiceReceiveBatchArgs() *RmqServiceReceiveBatchArgs {
+	return &RmqServiceReceiveBatchArgs{}
+}
+
+func (p *RmqServiceReceiveBatchArgs) InitDefault() {
+}
+
+var RmqServiceReceiveBatchArgs_Request_DEFAULT *ReceiveBatchRequest
+
+func (p *RmqServiceReceiveBatchArgs) GetRequest() (v *ReceiveBatchRequest) {
+	if !p.IsSetRequest() {
+		return RmqServiceReceiveBatchArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *RmqServiceReceiveBatchArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *RmqServiceReceiveBatchArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceReceiveBatchArgs(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceReceiveBatchArgs = map[int16]string{
+	1: "request",
+}
+
+type RmqServiceReceiveBatchResult struct {
+	Success *ReceiveBatchReply `thrift:"success,0,optional" frugal:"0,optional,ReceiveBatchReply" json:"success,omitempty"`
+	Error   *RmqError          `thrift:"error,1,optional" frugal:"1,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewRmqServiceReceiveBatchResult() *RmqServiceReceiveBatchResult {
+	return &RmqServiceReceiveBatchResult{}
+}
+
+func (p *RmqServiceReceiveBatchResult) InitDefault() {
+}
+
+var RmqServiceReceiveBatchResult_Success_DEFAULT *ReceiveBatchReply
+
+func (p *RmqServiceReceiveBatchResult) GetSuccess() (v *ReceiveBatchReply) {
+	if !p.IsSetSuccess() {
+		return RmqServiceReceiveBatchResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var RmqServiceReceiveBatchResult_Error_DEFAULT *RmqError
+
+func (p *RmqServiceReceiveBatchResult) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return RmqServiceReceiveBatchResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *RmqServiceReceiveBatchResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *RmqServiceReceiveBatchResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *RmqServiceReceiveBatchResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceReceiveBatchResult(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceReceiveBatchResult = map[int16]string{
 	0: "success",
 	1: "error",
 }

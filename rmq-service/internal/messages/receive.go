@@ -21,7 +21,25 @@ func (h *Handler) ReceiveMessages(ctx context.Context, r *rmqpb.ReceiveRequest) 
 	})
 }
 
-// receive returns a result for each request. Those that are refused do not keep the others from waiting.
+// ReceiveBatch is ReceiveMessages for several queues, with a result or an error for each.
+func (h *Handler) ReceiveBatch(ctx context.Context, r *rmqpb.ReceiveBatchRequest) (*rmqpb.ReceiveBatchReply, error) {
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.ReceiveBatchReply, error) {
+		if err := caller.Has(spec.Consume); err != nil {
+			return nil, err
+		}
+		if len(r.Items) > spec.MaxReceives {
+			return nil, spec.TooLarge.Fieldf("items", "has %d entries; the limit is %d", len(r.Items), spec.MaxReceives)
+		}
+		return &rmqpb.ReceiveBatchReply{Results: slice.Map(h.receive(ctx, caller, r.Items, r.Wait), func(result receive.Result) *rmqpb.ReceiveOutcome {
+			if result.Err != nil {
+				return &rmqpb.ReceiveOutcome{Error: h.Faults.Encode(result.Err)}
+			}
+			return &rmqpb.ReceiveOutcome{Messages: slice.Map(result.Copies, encodeDelivery)}
+		})}, nil
+	})
+}
+
+// receive returns a result for each request. One that is refused does not end the wait of the others.
 func (h *Handler) receive(ctx context.Context, caller *access.Principal, requests []*rmqpb.ReceiveRequest, waitMs int64) []receive.Result {
 	results := make([]receive.Result, len(requests))
 	pulls, places := make([]dal.Pull, 0, len(requests)), make([]int, 0, len(requests))

@@ -28,9 +28,18 @@ const (
 	minListed = 64
 )
 
+// Store is the part of dal.Store that a Receiver uses.
+type Store interface {
+	Pull(ctx context.Context, pull dal.Pull) ([]dal.Change, error)
+	WithContent(ctx context.Context, messages []*dal.Message) ([]*dal.Message, error)
+	KnownDiscardCount() int64
+	Catalog() *dal.Catalog
+	Now() int64
+}
+
 // Receiver is safe for concurrent use.
 type Receiver struct {
-	store     *dal.Store
+	store     Store
 	committer *commit.Committer
 
 	mu sync.Mutex
@@ -57,7 +66,7 @@ type Copy struct {
 }
 
 // New returns a Receiver. It runs no goroutine, but its Observe and Poll must be called.
-func New(store *dal.Store, committer *commit.Committer) *Receiver {
+func New(store Store, committer *commit.Committer) *Receiver {
 	return &Receiver{store: store, committer: committer, sources: map[string]*source{}}
 }
 

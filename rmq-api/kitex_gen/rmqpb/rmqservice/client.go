@@ -22,6 +22,7 @@ type Client interface {
 	HandOverMessage(ctx context.Context, request *rmqpb.HandOverRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error)
 	Batch(ctx context.Context, request *rmqpb.BatchRequest, callOptions ...callopt.Option) (r *rmqpb.BatchReply, err error)
 	ReceiveMessages(ctx context.Context, request *rmqpb.ReceiveRequest, callOptions ...callopt.Option) (r *rmqpb.ReceiveReply, err error)
+	ReceiveBatch(ctx context.Context, request *rmqpb.ReceiveBatchRequest, callOptions ...callopt.Option) (r *rmqpb.ReceiveBatchReply, err error)
 	GetMessageStates(ctx context.Context, request *rmqpb.StatesRequest, callOptions ...callopt.Option) (r *rmqpb.StatesReply, err error)
 	GetDiscardCount(ctx context.Context, request *rmqpb.DiscardCountRequest, callOptions ...callopt.Option) (r *rmqpb.DiscardCount, err error)
 	DeclareQueue(ctx context.Context, request *rmqpb.DeclareQueueRequest, callOptions ...callopt.Option) (r *rmqpb.Queue, err error)
@@ -116,6 +117,11 @@ func (p *kRmqServiceClient) Batch(ctx context.Context, request *rmqpb.BatchReque
 func (p *kRmqServiceClient) ReceiveMessages(ctx context.Context, request *rmqpb.ReceiveRequest, callOptions ...callopt.Option) (r *rmqpb.ReceiveReply, err error) {
 	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
 	return p.kClient.ReceiveMessages(ctx, request)
+}
+
+func (p *kRmqServiceClient) ReceiveBatch(ctx context.Context, request *rmqpb.ReceiveBatchRequest, callOptions ...callopt.Option) (r *rmqpb.ReceiveBatchReply, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.ReceiveBatch(ctx, request)
 }
 
 func (p *kRmqServiceClient) GetMessageStates(ctx context.Context, request *rmqpb.StatesRequest, callOptions ...callopt.Option) (r *rmqpb.StatesReply, err error) {

@@ -90,6 +90,13 @@ var serviceMethods = map[string]kitex.MethodInfo{
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
+	"receiveBatch": kitex.NewMethodInfo(
+		receiveBatchHandler,
+		newRmqServiceReceiveBatchArgs,
+		newRmqServiceReceiveBatchResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
 	"getMessageStates": kitex.NewMethodInfo(
 		getMessageStatesHandler,
 		newRmqServiceGetMessageStatesArgs,
@@ -490,6 +497,30 @@ func newRmqServiceReceiveMessagesResult() interface{} {
 	return rmqpb.NewRmqServiceReceiveMessagesResult()
 }
 
+func receiveBatchHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*rmqpb.RmqServiceReceiveBatchArgs)
+	realResult := result.(*rmqpb.RmqServiceReceiveBatchResult)
+	success, err := handler.(rmqpb.RmqService).ReceiveBatch(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newRmqServiceReceiveBatchArgs() interface{} {
+	return rmqpb.NewRmqServiceReceiveBatchArgs()
+}
+
+func newRmqServiceReceiveBatchResult() interface{} {
+	return rmqpb.NewRmqServiceReceiveBatchResult()
+}
+
 func getMessageStatesHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
 	realArg := arg.(*rmqpb.RmqServiceGetMessageStatesArgs)
 	realResult := result.(*rmqpb.RmqServiceGetMessageStatesResult)
@@ -885,6 +916,20 @@ func (p *kClient) ReceiveMessages(ctx context.Context, request *rmqpb.ReceiveReq
 	_args.Request = request
 	var _result rmqpb.RmqServiceReceiveMessagesResult
 	if err = p.c.Call(ctx, "receiveMessages", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) ReceiveBatch(ctx context.Context, request *rmqpb.ReceiveBatchRequest) (r *rmqpb.ReceiveBatchReply, err error) {
+	var _args rmqpb.RmqServiceReceiveBatchArgs
+	_args.Request = request
+	var _result rmqpb.RmqServiceReceiveBatchResult
+	if err = p.c.Call(ctx, "receiveBatch", &_args, &_result); err != nil {
 		return
 	}
 	switch {

@@ -1,0 +1,62 @@
+package rmq
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/reliable-message/rmq/rmq-api/internal/fake"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+func TestPullsShareCallsAndEachGetsItsOwnResult(t *testing.T) {
+	t.Parallel()
+	const consumers = maxMergedPulls + 5
+	sizes := make(chan int, consumers)
+	var calls sync.WaitGroup
+	calls.Add(2)
+	c, _ := connect(t, &fake.Service{OnReceiveBatch: func(items []*rmqpb.ReceiveRequest) []*rmqpb.ReceiveOutcome {
+		sizes <- len(items)
+		calls.Done()
+		calls.Wait()
+		return slice.Map(items, func(r *rmqpb.ReceiveRequest) *rmqpb.ReceiveOutcome {
+			if r.ConsumerQueue == "0" {
+				return &rmqpb.ReceiveOutcome{Error: fake.Refusal(spec.Forbidden)}
+			}
+			return &rmqpb.ReceiveOutcome{Messages: []*rmqpb.Delivery{{MessageId: r.ConsumerQueue}}}
+		})
+	}}, Config{})
+	c.pulls.timeout = time.Hour // so only a full call, or the last consumer, ends the wait
+	for range consumers {
+		defer c.pulls.join()()
+	}
+	var pulling sync.WaitGroup
+	for i := range consumers {
+		pulling.Go(func() {
+			queue := fmt.Sprint(i)
+			messages, err := c.pulls.do(t.Context(), &rmqpb.ReceiveRequest{ConsumerQueue: queue})
+			if i == 0 {
+				assert.ErrorIs(t, err, ErrForbidden)
+			} else if assert.NoError(t, err) && assert.Len(t, messages, 1) {
+				assert.Equal(t, queue, messages[0].MessageId)
+			}
+		})
+	}
+	pulling.Wait()
+	assert.ElementsMatch(t, []int{maxMergedPulls, 5}, []int{<-sizes, <-sizes})
+}
+
+func TestPullDoesNotWaitForAConsumerThatIsBusy(t *testing.T) {
+	t.Parallel()
+	c, _ := connect(t, newPullQueue("a").service(), Config{})
+	defer c.pulls.join()()
+	defer c.pulls.join()()
+	messages, err := c.pulls.do(t.Context(), &rmqpb.ReceiveRequest{ConsumerQueue: "q", Limit: 1})
+	assert.NoError(t, err)
+	assert.Len(t, messages, 1)
+}
