@@ -121,6 +121,9 @@ func messageRules() map[string]rule {
 		"ReceiveMessages": {anyOf: consume, build: func(f *harness.Fixture, name string) request {
 			return &rmqpb.ReceiveRequest{ConsumerQueue: f.Declare(rmq.Queue{Name: name})}
 		}},
+		"ReceiveBatch": {anyOf: consume, build: func(f *harness.Fixture, name string) request {
+			return &rmqpb.ReceiveBatchRequest{Items: []*rmqpb.ReceiveRequest{{ConsumerQueue: f.Declare(rmq.Queue{Name: name})}}}
+		}},
 		"GetMessageStates": {anyOf: of(spec.Read, spec.Produce, spec.Consume), build: func(f *harness.Fixture, name string) request {
 			return &rmqpb.StatesRequest{MessageIds: []string{f.Send(rmq.Message{Queue: f.Declare(rmq.Queue{Name: name})})}}
 		}},

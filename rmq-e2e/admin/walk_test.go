@@ -110,6 +110,8 @@ func (w *walker) call(method, caller string, req request) (spec.Code, string) {
 		switch reply := out[0].Interface().(type) {
 		case *rmqpb.BatchReply:
 			refusal = reply.Results[0].Error
+		case *rmqpb.ReceiveBatchReply:
+			refusal = reply.Results[0].Error
 		case *importpb.ImportReply:
 			refusal = reply.Results[0].Error
 		case *adminpb.Session:
