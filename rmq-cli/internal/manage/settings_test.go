@@ -54,6 +54,13 @@ func TestEverySettingSurvivesItsFlag(t *testing.T) {
 	})
 }
 
+func TestTheHelpNamesEachKindOfTarget(t *testing.T) {
+	flag, _ := reflect.TypeFor[queueDeclare]().FieldByName("TargetKind")
+	for _, kind := range settingstest.TargetKinds(t) {
+		require.Contains(t, flag.Tag.Get("help"), kind)
+	}
+}
+
 func TestEverySettingSurvivesTheYAMLFile(t *testing.T) {
 	settingstest.Each(t, func(t *testing.T, e settingstest.Example, service *settingstest.Service) {
 		text, err := yaml.Marshal(map[string][]any{e.Kind + "s": {e.Settings}})

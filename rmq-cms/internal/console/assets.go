@@ -32,6 +32,7 @@ func loadAssets() (*assets, error) {
 			return nil, err
 		}
 	}
+	files["components.css"] = append(files["components.css"], targetStyles()...)
 	hash := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		hash.Write(files[name])

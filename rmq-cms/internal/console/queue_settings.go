@@ -18,7 +18,7 @@ func newQueueSettings(r *request, q *spec.Queue) queueSettings {
 			textSetting(f, &q.Description, field{Name: "description", Key: "field.description", Class: when(r.name != "", "full")}),
 		},
 		delivery: slices.Concat(settings{
-			choiceSetting(f, &q.Target.Kind, field{Name: "target.kind", Key: "field.target"}, append(automatic, r.options("target.", "rabbitmq", "pull", "exchange", "webhook")...)),
+			choiceSetting(f, &q.Target.Kind, field{Name: "target.kind", Key: "field.target"}, append(automatic, r.options("target.", targetKinds()...)...)),
 			choiceSetting(f, &q.DoneOn, field{Name: "done_on", Key: "field.done_on"}, append(automatic, r.options("done_on.", "consumer", "broker")...)),
 		}, targetSettings(f, &q.Target), settings{
 			typedSetting(f, &q.Resend, field{Name: "resend", Key: "field.resend"}, durationsText, f.readDurations),
@@ -28,21 +28,5 @@ func newQueueSettings(r *request, q *spec.Queue) queueSettings {
 			boxSetting(f, &q.Ordered, field{Name: "ordered", Key: "field.ordered", Class: "full"}),
 		}),
 		check: checkSettings(f, &q.Check),
-	}
-}
-
-// targetSettings are those that only some kinds of target have. The page hides the others, and they are not read.
-func targetSettings(f *form, t *spec.Target) settings {
-	of := func(kind spec.TargetKind, s setting) setting {
-		if f.Get("target.kind") != string(kind) {
-			s.read = func() {}
-		}
-		return s
-	}
-	return settings{
-		of(spec.Exchange, textSetting(f, &t.Exchange, field{Name: "target.exchange", Key: "field.exchange", Class: "full for-exchange"})),
-		of(spec.Exchange, textSetting(f, &t.Queue, field{Name: "target.queue", Key: "field.target_queue", Class: "full for-exchange"})),
-		of(spec.Webhook, textSetting(f, &t.URL, field{Name: "target.url", Key: "field.webhook_url", Class: "full for-webhook", Placeholder: "https://shop.example.com/hooks/paid"})),
-		of(spec.Webhook, secretSetting(f, &t.Endpoint, "target", "full for-webhook")),
 	}
 }

@@ -125,7 +125,7 @@ func composedKeys(t *testing.T) map[string]usage {
 	add(usage{counted: true, given: []string{"Queue"}}, names(spec.Dead, spec.InDoubt), "alert.*", "alert.*.topics")
 	add(usage{}, names(spec.Permissions()...), "permission.*", "permission.*.hint")
 	add(usage{}, names(spec.Invalid, spec.Forbidden, spec.NotFound, spec.Conflict, spec.TooLarge, spec.Unavailable, spec.Internal), "code.*")
-	add(usage{}, names(spec.RabbitMQ, spec.Pull, spec.Exchange, spec.Webhook), "target.*")
+	add(usage{}, targetKinds(), "target.*")
 	add(usage{}, names(spec.DoneOnConsumer, spec.DoneOnBroker), "done_on.*")
 	add(usage{}, names("topic", "direct", "fanout", "headers"), "topic.type.*")
 	add(usage{}, names("all", "any"), "match.*")

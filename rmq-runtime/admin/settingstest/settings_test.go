@@ -31,6 +31,13 @@ func TestAnExampleGivesEachSettingAValueOtherThanItsDefault(t *testing.T) {
 	}
 }
 
+func TestEachKindOfTargetHasAnExample(t *testing.T) {
+	for _, kind := range TargetKinds(t) {
+		assert.True(t, slices.ContainsFunc(examples(), func(e Example) bool { return slices.Contains(e.Values()["target.kind"], kind) }),
+			"no example has the target %s; add one in examples.go", kind)
+	}
+}
+
 func TestEverySettingSurvivesTheWire(t *testing.T) {
 	Each(t, func(t *testing.T, e Example, service *Service) {
 		switch settings := e.Settings.(type) {

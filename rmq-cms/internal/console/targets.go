@@ -1,0 +1,62 @@
+package console
+
+import (
+	"fmt"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// targetForm is one kind of target in a queue's form.
+type targetForm struct {
+	kind spec.TargetKind
+	// settings returns those that only this kind has, with inputs of the given class. It is nil if there are none.
+	settings func(f *form, t *spec.Target, class string) settings
+}
+
+// targetForms is all that the form knows about kinds. Its list of kinds, its styles and what it reads follow from this.
+var targetForms = []targetForm{
+	{kind: spec.RabbitMQ},
+	{kind: spec.Pull},
+	{kind: spec.Exchange, settings: func(f *form, t *spec.Target, class string) settings {
+		return settings{
+			textSetting(f, &t.Exchange, field{Name: "target.exchange", Key: "field.exchange", Class: class}),
+			textSetting(f, &t.Queue, field{Name: "target.queue", Key: "field.target_queue", Class: class}),
+		}
+	}},
+	{kind: spec.Webhook, settings: func(f *form, t *spec.Target, class string) settings {
+		return settings{
+			textSetting(f, &t.URL, field{Name: "target.url", Key: "field.webhook_url", Class: class, Placeholder: "https://shop.example.com/hooks/paid"}),
+			secretSetting(f, &t.Endpoint, "target", class),
+		}
+	}},
+}
+
+func targetKinds() []string {
+	return slice.Map(targetForms, func(target targetForm) string { return string(target.kind) })
+}
+
+// targetSettings returns the settings of all kinds. Only those of the chosen kind are read, since the page hides the rest.
+func targetSettings(f *form, t *spec.Target) (all settings) {
+	for _, target := range targetForms {
+		if target.settings == nil {
+			continue
+		}
+		for _, s := range target.settings(f, t, "full for-"+string(target.kind)) {
+			if f.Get("target.kind") != string(target.kind) {
+				s.read = func() {}
+			}
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+// targetStyles returns the rules that hide a kind's inputs while another is chosen, unless they have an error to show.
+// The content policy allows no style in a page, so they go into a style sheet.
+func targetStyles() (css []byte) {
+	for _, kind := range targetKinds() {
+		css = fmt.Appendf(css, `form:not(:has([name="target.kind"] [value="%s"]:checked)) .for-%[1]s:not(:has(.fault)) { display: none; }`+"\n", kind)
+	}
+	return css
+}
