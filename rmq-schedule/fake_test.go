@@ -114,7 +114,7 @@ func (f *fakeService) add(partition, url string, count int, timeout time.Duratio
 		for i := range count {
 			id := fmt.Sprintf("%s/%d", partition, i)
 			f.due = append(f.due, &schedulepb.CheckCall{
-				MessageId: id, Number: 3, Lane: partition, Url: url, Timeout: timeout.Milliseconds(),
+				MessageId: id, Number: 3, Partition: partition, Url: url, Timeout: timeout.Milliseconds(),
 				Headers: map[string]string{"webhook-id": id}, Body: []byte("body of " + id),
 			})
 		}
@@ -139,14 +139,14 @@ func (f *fakeService) ClaimChecks(_ context.Context, r *schedulepb.ClaimChecksRe
 	}
 	reply := &schedulepb.ClaimChecksReply{}
 	f.due = slices.DeleteFunc(f.due, func(call *schedulepb.CheckCall) bool {
-		partitionLimit, own := r.LaneLimits[call.Lane]
+		partitionLimit, own := r.PartitionLimits[call.Partition]
 		if !own {
-			partitionLimit = r.LaneLimit
+			partitionLimit = r.PartitionLimit
 		}
-		if len(reply.Checks) >= int(r.Limit) || r.Running[call.Lane] >= partitionLimit {
+		if len(reply.Checks) >= int(r.Limit) || r.Running[call.Partition] >= partitionLimit {
 			return false
 		}
-		r.Running[call.Lane]++
+		r.Running[call.Partition]++
 		reply.Checks = append(reply.Checks, call)
 		return true
 	})

@@ -43,7 +43,7 @@ func TestTheDetailTellsAMessagesStory(t *testing.T) {
 
 		var checks []*schedulepb.CheckCall
 		f.Until("the check is due", func() bool {
-			checks = harness.Must(t, f.Schedule.ClaimChecks, &schedulepb.ClaimChecksRequest{Token: root, Limit: 1, LaneLimit: 1}).Checks
+			checks = harness.Must(t, f.Schedule.ClaimChecks, &schedulepb.ClaimChecksRequest{Token: root, Limit: 1, PartitionLimit: 1}).Checks
 			return len(checks) == 1
 		})
 		harness.Must(t, f.Schedule.ReportChecks, &schedulepb.ReportChecksRequest{Token: root, Answers: []*schedulepb.CheckAnswer{

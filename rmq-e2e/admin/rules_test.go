@@ -161,7 +161,7 @@ func scheduleRules() map[string]rule {
 		return rule{anyOf: of(spec.Schedule), reach: unlimited, build: func(*harness.Fixture, string) request { return fixed }}
 	}
 	return map[string]rule{
-		"ClaimChecks":  scheduler(&schedulepb.ClaimChecksRequest{Limit: 1, LaneLimit: 1}),
+		"ClaimChecks":  scheduler(&schedulepb.ClaimChecksRequest{Limit: 1, PartitionLimit: 1}),
 		"ReportChecks": scheduler(&schedulepb.ReportChecksRequest{}),
 		"ResendSilent": scheduler(sweep()),
 		"MarkDead":     scheduler(sweep()),

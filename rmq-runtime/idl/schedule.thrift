@@ -8,13 +8,13 @@ struct ClaimChecksRequest {
   1: string token
   /** The most checks to return. */
   2: i32 limit
-  /** The most checks that the caller runs at once for one lane. */
-  3: i32 laneLimit
-  /** The checks that the caller is running now, by lane. */
+  /** The most checks that the caller runs at once for one partition. */
+  3: i32 partitionLimit
+  /** The checks that the caller is running now, by partition. */
   4: map<string, i32> running
-  /** The lanes that have a limit of their own, in place of laneLimit. */
-  5: map<string, i32> laneLimits
-  /** The lanes whose last check hung. They are served after the others. */
+  /** The partitions that have a limit of their own, in place of partitionLimit. */
+  5: map<string, i32> partitionLimits
+  /** The partitions whose last check hung. They are served after the others. */
   6: list<string> hanging
 }
 
@@ -24,7 +24,7 @@ struct CheckCall {
   /** Counts this message's checks. It goes back with the answer. */
   2: i32 number
   /** The queue, topic or producer whose check settings apply. */
-  3: string lane
+  3: string partition
   4: string url
   /** Complete, with the signature and the content type. */
   5: map<string, string> headers
@@ -34,7 +34,7 @@ struct CheckCall {
 
 struct ClaimChecksReply {
   1: list<CheckCall> checks
-  /** Checks may still be due: claim again as soon as there is room. */
+  /** Checks may still be due: claim again as soon as the caller can run more. */
   2: bool more
 }
 

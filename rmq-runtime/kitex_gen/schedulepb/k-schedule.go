@@ -183,7 +183,7 @@ func (p *ClaimChecksRequest) FastReadField3(buf []byte) (int, error) {
 		offset += l
 		_field = v
 	}
-	p.LaneLimit = _field
+	p.PartitionLimit = _field
 	return offset, nil
 }
 
@@ -247,7 +247,7 @@ func (p *ClaimChecksRequest) FastReadField5(buf []byte) (int, error) {
 
 		_field[_key] = _val
 	}
-	p.LaneLimits = _field
+	p.PartitionLimits = _field
 	return offset, nil
 }
 
@@ -324,7 +324,7 @@ func (p *ClaimChecksRequest) fastWriteField2(buf []byte, w thrift.NocopyWriter) 
 func (p *ClaimChecksRequest) fastWriteField3(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.I32, 3)
-	offset += thrift.Binary.WriteI32(buf[offset:], p.LaneLimit)
+	offset += thrift.Binary.WriteI32(buf[offset:], p.PartitionLimit)
 	return offset
 }
 
@@ -349,7 +349,7 @@ func (p *ClaimChecksRequest) fastWriteField5(buf []byte, w thrift.NocopyWriter) 
 	mapBeginOffset := offset
 	offset += thrift.Binary.MapBeginLength()
 	var length int
-	for k, v := range p.LaneLimits {
+	for k, v := range p.PartitionLimits {
 		length++
 		offset += thrift.Binary.WriteStringNocopy(buf[offset:], w, k)
 		offset += thrift.Binary.WriteI32(buf[offset:], v)
@@ -410,7 +410,7 @@ func (p *ClaimChecksRequest) field5Length() int {
 	l := 0
 	l += thrift.Binary.FieldBeginLength()
 	l += thrift.Binary.MapBeginLength()
-	for k, v := range p.LaneLimits {
+	for k, v := range p.PartitionLimits {
 		_, _ = k, v
 
 		l += thrift.Binary.StringLengthNocopy(k)
@@ -601,7 +601,7 @@ func (p *CheckCall) FastReadField3(buf []byte) (int, error) {
 		offset += l
 		_field = v
 	}
-	p.Lane = _field
+	p.Partition = _field
 	return offset, nil
 }
 
@@ -731,7 +731,7 @@ func (p *CheckCall) fastWriteField2(buf []byte, w thrift.NocopyWriter) int {
 func (p *CheckCall) fastWriteField3(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRING, 3)
-	offset += thrift.Binary.WriteStringNocopy(buf[offset:], w, p.Lane)
+	offset += thrift.Binary.WriteStringNocopy(buf[offset:], w, p.Partition)
 	return offset
 }
 
@@ -788,7 +788,7 @@ func (p *CheckCall) field2Length() int {
 func (p *CheckCall) field3Length() int {
 	l := 0
 	l += thrift.Binary.FieldBeginLength()
-	l += thrift.Binary.StringLengthNocopy(p.Lane)
+	l += thrift.Binary.StringLengthNocopy(p.Partition)
 	return l
 }
 

@@ -9,12 +9,12 @@ import (
 )
 
 type ClaimChecksRequest struct {
-	Token      string           `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Limit      int32            `thrift:"limit,2" frugal:"2,default,i32" json:"limit"`
-	LaneLimit  int32            `thrift:"laneLimit,3" frugal:"3,default,i32" json:"laneLimit"`
-	Running    map[string]int32 `thrift:"running,4" frugal:"4,default,map<string:i32>" json:"running"`
-	LaneLimits map[string]int32 `thrift:"laneLimits,5" frugal:"5,default,map<string:i32>" json:"laneLimits"`
-	Hanging    []string         `thrift:"hanging,6" frugal:"6,default,list<string>" json:"hanging"`
+	Token           string           `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Limit           int32            `thrift:"limit,2" frugal:"2,default,i32" json:"limit"`
+	PartitionLimit  int32            `thrift:"partitionLimit,3" frugal:"3,default,i32" json:"partitionLimit"`
+	Running         map[string]int32 `thrift:"running,4" frugal:"4,default,map<string:i32>" json:"running"`
+	PartitionLimits map[string]int32 `thrift:"partitionLimits,5" frugal:"5,default,map<string:i32>" json:"partitionLimits"`
+	Hanging         []string         `thrift:"hanging,6" frugal:"6,default,list<string>" json:"hanging"`
 }
 
 func NewClaimChecksRequest() *ClaimChecksRequest {
@@ -32,16 +32,16 @@ func (p *ClaimChecksRequest) GetLimit() (v int32) {
 	return p.Limit
 }
 
-func (p *ClaimChecksRequest) GetLaneLimit() (v int32) {
-	return p.LaneLimit
+func (p *ClaimChecksRequest) GetPartitionLimit() (v int32) {
+	return p.PartitionLimit
 }
 
 func (p *ClaimChecksRequest) GetRunning() (v map[string]int32) {
 	return p.Running
 }
 
-func (p *ClaimChecksRequest) GetLaneLimits() (v map[string]int32) {
-	return p.LaneLimits
+func (p *ClaimChecksRequest) GetPartitionLimits() (v map[string]int32) {
+	return p.PartitionLimits
 }
 
 func (p *ClaimChecksRequest) GetHanging() (v []string) {
@@ -58,16 +58,16 @@ func (p *ClaimChecksRequest) String() string {
 var fieldIDToName_ClaimChecksRequest = map[int16]string{
 	1: "token",
 	2: "limit",
-	3: "laneLimit",
+	3: "partitionLimit",
 	4: "running",
-	5: "laneLimits",
+	5: "partitionLimits",
 	6: "hanging",
 }
 
 type CheckCall struct {
 	MessageId string            `thrift:"messageId,1" frugal:"1,default,string" json:"messageId"`
 	Number    int32             `thrift:"number,2" frugal:"2,default,i32" json:"number"`
-	Lane      string            `thrift:"lane,3" frugal:"3,default,string" json:"lane"`
+	Partition string            `thrift:"partition,3" frugal:"3,default,string" json:"partition"`
 	Url       string            `thrift:"url,4" frugal:"4,default,string" json:"url"`
 	Headers   map[string]string `thrift:"headers,5" frugal:"5,default,map<string:string>" json:"headers"`
 	Body      []byte            `thrift:"body,6" frugal:"6,default,binary" json:"body"`
@@ -89,8 +89,8 @@ func (p *CheckCall) GetNumber() (v int32) {
 	return p.Number
 }
 
-func (p *CheckCall) GetLane() (v string) {
-	return p.Lane
+func (p *CheckCall) GetPartition() (v string) {
+	return p.Partition
 }
 
 func (p *CheckCall) GetUrl() (v string) {
@@ -119,7 +119,7 @@ func (p *CheckCall) String() string {
 var fieldIDToName_CheckCall = map[int16]string{
 	1: "messageId",
 	2: "number",
-	3: "lane",
+	3: "partition",
 	4: "url",
 	5: "headers",
 	6: "body",

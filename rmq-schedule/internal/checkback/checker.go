@@ -116,7 +116,7 @@ func (c *Checker) ask(ctx context.Context, call *schedulepb.CheckCall) *schedule
 	began := time.Now()
 	answer, detail := spec.Unknown, ""
 	span := tracing.Start(call.Headers, tracing.Step{
-		Operation: "check", Destination: call.Lane, Kind: trace.SpanKindClient, MessageID: call.MessageId, Attempt: call.Number,
+		Operation: "check", Destination: call.Partition, Kind: trace.SpanKindClient, MessageID: call.MessageId, Attempt: call.Number,
 	})
 	err := c.jobs.Contain(func() error {
 		reply, err := c.http.Post(ctx, outbound.Request{URL: call.Url, Header: call.Headers, Body: call.Body, Timeout: spec.Millis(call.Timeout)})
@@ -138,6 +138,6 @@ func (c *Checker) ask(ctx context.Context, call *schedulepb.CheckCall) *schedule
 		span.End("")
 	}
 	c.seconds.WithLabelValues(string(answer)).Observe(time.Since(began).Seconds())
-	c.jobs.Log().DebugContext(ctx, "checked", "message_id", call.MessageId, "lane", call.Lane, "answer", answer, "detail", detail)
+	c.jobs.Log().DebugContext(ctx, "checked", "message_id", call.MessageId, "lane", call.Partition, "answer", answer, "detail", detail)
 	return &schedulepb.CheckAnswer{MessageId: call.MessageId, Number: call.Number, Answer: string(answer), Detail: detail}
 }

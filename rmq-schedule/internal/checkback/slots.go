@@ -73,7 +73,7 @@ func (s *slots) request() *schedulepb.ClaimChecksRequest {
 		limit = min(limit, othersFree)
 	}
 	request := &schedulepb.ClaimChecksRequest{
-		Limit: int32(limit), LaneLimit: int32(partitionLimit), Running: map[string]int32{}, LaneLimits: map[string]int32{},
+		Limit: int32(limit), PartitionLimit: int32(partitionLimit), Running: map[string]int32{}, PartitionLimits: map[string]int32{},
 	}
 	for name, p := range s.partitions {
 		if p.checks > 0 {
@@ -84,9 +84,9 @@ func (s *slots) request() *schedulepb.ClaimChecksRequest {
 		}
 		switch {
 		case p.bytes >= maxPartitionBytes, p.hung && others.bytes >= maxBytes/2:
-			request.LaneLimits[name] = 0
+			request.PartitionLimits[name] = 0
 		case p.answers():
-			request.LaneLimits[name] = int32(share)
+			request.PartitionLimits[name] = int32(share)
 		}
 	}
 	return request
@@ -120,10 +120,10 @@ func (s *slots) capacity(h half) (free, share int) {
 func (s *slots) take(call *schedulepb.CheckCall) (free func(hung bool)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p, bytes := s.partitions[call.Lane], len(call.Body)
+	p, bytes := s.partitions[call.Partition], len(call.Body)
 	if p == nil {
 		p = &partition{}
-		s.partitions[call.Lane] = p
+		s.partitions[call.Partition] = p
 	}
 	s.add(p, load{1, bytes})
 	return func(hung bool) {

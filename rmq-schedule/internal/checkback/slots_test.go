@@ -14,14 +14,14 @@ import (
 // fill takes all that the claims allow for one partition, a check at a time.
 func fill(s *slots, partition string, body []byte) (frees []func(hung bool)) {
 	for r := s.request(); r != nil; r = s.request() {
-		limit, own := r.LaneLimits[partition]
+		limit, own := r.PartitionLimits[partition]
 		if !own {
-			limit = r.LaneLimit
+			limit = r.PartitionLimit
 		}
 		if r.Running[partition] >= limit {
 			break
 		}
-		frees = append(frees, s.take(&schedulepb.CheckCall{Lane: partition, Body: body}))
+		frees = append(frees, s.take(&schedulepb.CheckCall{Partition: partition, Body: body}))
 	}
 	return frees
 }

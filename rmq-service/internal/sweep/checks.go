@@ -22,8 +22,8 @@ const checkBytes = 4 << 20
 // ClaimChecks starts due check-backs, and returns their requests, signed.
 func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequest) (*schedulepb.ClaimChecksReply, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.ClaimChecksReply, error) {
-		if r.Limit < 1 || r.LaneLimit < 1 {
-			return nil, spec.Invalid.Fieldf("limit", "and laneLimit must be at least 1")
+		if r.Limit < 1 || r.PartitionLimit < 1 {
+			return nil, spec.Invalid.Fieldf("limit", "and partitionLimit must be at least 1")
 		}
 		partitions, err := h.duePartitions(ctx, dal.StepCheck)
 		if err != nil {
@@ -57,9 +57,9 @@ func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequ
 
 // checksWanted returns how many more checks the scheduler would take for a partition.
 func checksWanted(r *schedulepb.ClaimChecksRequest, partition string) int {
-	limit, own := r.LaneLimits[partition]
+	limit, own := r.PartitionLimits[partition]
 	if !own {
-		limit = r.LaneLimit
+		limit = r.PartitionLimit
 	}
 	return int(limit) - int(r.Running[partition])
 }
@@ -99,7 +99,7 @@ func (h *Handler) claimPartition(ctx context.Context, partition string, capacity
 		headers["content-type"] = checkContentType(m, imported[m.ID] != "")
 		maps.Copy(headers, signature)
 		checks = append(checks, &schedulepb.CheckCall{
-			MessageId: m.ID, Number: m.Checks, Lane: partition, Url: settings.URL, Headers: headers, Body: m.Body,
+			MessageId: m.ID, Number: m.Checks, Partition: partition, Url: settings.URL, Headers: headers, Body: m.Body,
 			Timeout: settings.Timeout.Milliseconds(),
 		})
 	}
