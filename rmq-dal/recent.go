@@ -38,25 +38,42 @@ func (r *recentRows) remember(changes []Change) {
 	defer r.mu.Unlock()
 	for i := range changes {
 		m := changes[i].After
-		if previous := r.young[m.ID]; previous != nil {
-			r.youngBytes -= footprint(previous)
-			delete(r.young, m.ID)
-		} else {
-			delete(r.old, m.ID)
+		r.drop(m.ID)
+		if m.State == spec.Prepared || m.State == spec.Sent || m.Is(Leased) {
+			r.add(m)
 		}
-		// Other replicas change a chain's members all the time, so guesses about them would mostly be wrong.
-		soonTouched := m.State == spec.Prepared || m.State == spec.Sent || m.Is(Leased) || changes[i].Takeable
-		if !soonTouched || m.Is(Chained) {
-			continue
-		}
-		if m.State != spec.Prepared && len(m.Body) > inlineBody {
-			m = new(*m)
-			m.Body = nil
-		}
-		r.young[m.ID] = m
-		if r.youngBytes += footprint(m); r.youngBytes > generationBytes {
-			r.old, r.young, r.youngBytes = r.young, map[string]*Message{}, 0
-		}
+	}
+}
+
+// keep remembers a message that remember has passed over.
+func (r *recentRows) keep(m *Message) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.drop(m.ID)
+	r.add(m)
+}
+
+func (r *recentRows) drop(id string) {
+	if previous := r.young[id]; previous != nil {
+		r.youngBytes -= footprint(previous)
+		delete(r.young, id)
+	} else {
+		delete(r.old, id)
+	}
+}
+
+func (r *recentRows) add(m *Message) {
+	// Other replicas change a chain's members all the time, so guesses about them would mostly be wrong.
+	if m.Is(Chained) {
+		return
+	}
+	if m.State != spec.Prepared && len(m.Body) > inlineBody {
+		m = new(*m)
+		m.Body = nil
+	}
+	r.young[m.ID] = m
+	if r.youngBytes += footprint(m); r.youngBytes > generationBytes {
+		r.old, r.young, r.youngBytes = r.young, map[string]*Message{}, 0
 	}
 }
 

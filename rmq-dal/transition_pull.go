@@ -17,6 +17,9 @@ func TakeOp(id, queue string, lease *Lease) Op {
 	}}
 }
 
+// ExpectTake keeps in memory a message that a commit has just left takeable, so that its Take needs no read.
+func (s *Store) ExpectTake(m *Message) { s.recent.keep(m) }
+
 // KnownDiscardCount returns the discard count as it was last read. Copies that are taken afterwards may carry it.
 func (s *Store) KnownDiscardCount() int64 { return s.discards.Load() }
 

@@ -32,6 +32,7 @@ const (
 type Store interface {
 	Pull(ctx context.Context, pull dal.Pull) ([]dal.Change, error)
 	WithContent(ctx context.Context, messages []*dal.Message) ([]*dal.Message, error)
+	ExpectTake(m *dal.Message)
 	KnownDiscardCount() int64
 	Catalog() *dal.Catalog
 	Now() int64
@@ -106,6 +107,7 @@ func (r *Receiver) Observe(changes []dal.Change) {
 		switch s := r.sources[m.Partition]; {
 		case s == nil:
 		case changes[i].Takeable && len(s.listed) < max(minListed, maxListed/len(r.sources)):
+			r.store.ExpectTake(m)
 			s.list(m)
 		default:
 			s.dropList()

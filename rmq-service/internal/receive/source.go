@@ -103,11 +103,11 @@ func (s *source) accountsFor(dueAt int64) bool {
 func (s *source) unlist(count int, left *dal.Capacity) []listedMessage {
 	n := 0
 	for ; n < min(count, len(s.listed)) && left.Count > 0; n++ {
-		if weight := s.listed[n].weight; weight <= left.Bytes || *left == replyCapacity { // the first always fits
-			left.Count, left.Bytes = left.Count-1, left.Bytes-weight
-		} else {
+		weight := s.listed[n].weight
+		if weight > left.Bytes && *left != replyCapacity { // the first always fits
 			break
 		}
+		left.Count, left.Bytes = left.Count-1, left.Bytes-weight
 	}
 	taken := s.listed[:n:n]
 	s.listed = s.listed[n:]
