@@ -28,10 +28,9 @@ type pullMerger struct {
 	// timeout is pullLinger.
 	timeout time.Duration
 
-	mu sync.Mutex
-	// expected counts the consumers that have no pull waiting or under way, and so may be about to make one.
-	expected int
-	waiting  []*pullCall
+	mu        sync.Mutex
+	consumers int
+	waiting   []*pullCall
 	// linger is set while pulls are waiting.
 	linger *time.Timer
 }
@@ -47,14 +46,14 @@ type pullCall struct {
 
 // join announces a consumer, which makes one pull at a time until it leaves.
 func (m *pullMerger) join() (leave func()) {
-	m.expect(1)
-	return func() { m.expect(-1) }
+	m.count(1)
+	return func() { m.count(-1) }
 }
 
-func (m *pullMerger) expect(more int) {
+func (m *pullMerger) count(more int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.expected += more
+	m.consumers += more
 }
 
 // do makes one attempt at a pull. It may return with no message before pullWait is over.
@@ -75,8 +74,8 @@ func (m *pullMerger) do(ctx context.Context, request *rmqpb.ReceiveRequest) ([]*
 func (m *pullMerger) add(c *pullCall) []*pullCall {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.expected--
-	if m.waiting = append(m.waiting, c); m.expected <= 0 || len(m.waiting) == maxMergedPulls {
+	// It also waits for consumers whose calls are under way. Otherwise calls that are apart would never come together.
+	if m.waiting = append(m.waiting, c); len(m.waiting) >= min(m.consumers, maxMergedPulls) {
 		return m.take()
 	}
 	if m.linger == nil {
@@ -101,8 +100,8 @@ func (m *pullMerger) take() (calls []*pullCall) {
 
 func (m *pullMerger) start(calls []*pullCall) {
 	m.client.spawn(func() {
-		m.send(slices.DeleteFunc(slices.Clone(calls), func(c *pullCall) bool { return c.ctx.Err() != nil }))
-		m.expect(len(calls)) // first, so that those that are quickest to pull again wait for the rest
+		calls := slices.DeleteFunc(calls, func(c *pullCall) bool { return c.ctx.Err() != nil })
+		m.send(calls)
 		for _, c := range calls {
 			close(c.done)
 		}

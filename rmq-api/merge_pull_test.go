@@ -16,14 +16,10 @@ import (
 
 func TestPullsShareCallsAndEachGetsItsOwnResult(t *testing.T) {
 	t.Parallel()
-	const consumers = maxMergedPulls + 5
+	const consumers = 2 * maxMergedPulls
 	sizes := make(chan int, consumers)
-	var calls sync.WaitGroup
-	calls.Add(2)
 	c, _ := connect(t, &fake.Service{OnReceiveBatch: func(items []*rmqpb.ReceiveRequest) []*rmqpb.ReceiveOutcome {
 		sizes <- len(items)
-		calls.Done()
-		calls.Wait()
 		return slice.Map(items, func(r *rmqpb.ReceiveRequest) *rmqpb.ReceiveOutcome {
 			if r.ConsumerQueue == "0" {
 				return &rmqpb.ReceiveOutcome{Error: fake.Refusal(spec.Forbidden)}
@@ -31,7 +27,7 @@ func TestPullsShareCallsAndEachGetsItsOwnResult(t *testing.T) {
 			return &rmqpb.ReceiveOutcome{Messages: []*rmqpb.Delivery{{MessageId: r.ConsumerQueue}}}
 		})
 	}}, Config{})
-	c.pulls.timeout = time.Hour // so only a full call, or the last consumer, ends the wait
+	c.pulls.timeout = time.Hour // so only a full call ends the wait
 	for range consumers {
 		defer c.pulls.join()()
 	}
@@ -48,13 +44,24 @@ func TestPullsShareCallsAndEachGetsItsOwnResult(t *testing.T) {
 		})
 	}
 	pulling.Wait()
-	assert.ElementsMatch(t, []int{maxMergedPulls, 5}, []int{<-sizes, <-sizes})
+	assert.ElementsMatch(t, []int{maxMergedPulls, maxMergedPulls}, []int{<-sizes, <-sizes})
 }
 
 func TestPullDoesNotWaitForAConsumerThatIsBusy(t *testing.T) {
 	t.Parallel()
 	c, _ := connect(t, newPullQueue("a").service(), Config{})
 	defer c.pulls.join()()
+	defer c.pulls.join()()
+	messages, err := c.pulls.do(t.Context(), &rmqpb.ReceiveRequest{ConsumerQueue: "q", Limit: 1})
+	assert.NoError(t, err)
+	assert.Len(t, messages, 1)
+}
+
+func TestSoleConsumerWaitsForNobody(t *testing.T) {
+	t.Parallel()
+	c, _ := connect(t, newPullQueue("a").service(), Config{})
+	c.pulls.timeout = time.Hour
+	c.pulls.join()() // one that has left
 	defer c.pulls.join()()
 	messages, err := c.pulls.do(t.Context(), &rmqpb.ReceiveRequest{ConsumerQueue: "q", Limit: 1})
 	assert.NoError(t, err)
