@@ -25,7 +25,7 @@ type brokerConn struct{ *amqpdial.Conn }
 // dialBroker connects to the first node that answers. It tries them in random order, which spreads consumers over the cluster.
 func (c *Client) dialBroker(ctx context.Context) (brokerConn, error) {
 	nodes := slices.Clone(c.brokerNodes)
-	rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] }) //nolint:gosec // no secret
 	dialer := amqpdial.Dialer{Nodes: nodes, TLS: c.cfg.AMQPTLS}
 	conn, err := dialer.Dial(ctx, "rmq consumer")
 	return brokerConn{conn}, err
