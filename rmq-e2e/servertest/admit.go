@@ -45,13 +45,15 @@ func Admit(tb testing.TB) {
 	t.Helper()
 	turn.Lock()
 	defer turn.Unlock()
-	queue := openLock(t, "queue")
+	dir := filepath.Join(Root(), ".run", "test-slots")
+	require.NoError(t, os.MkdirAll(dir, 0o750))
+	queue := openLock(t, dir, "queue")
 	defer queue.Close()
 	require.NoError(t, syscall.Flock(int(queue.Fd()), syscall.LOCK_EX))
 
 	cores := runtime.GOMAXPROCS(0)
 	for spare := false; ; spare = hasSpareTime(cores) {
-		slot, running := freeSlot(t, cores*slotsPerCore)
+		slot, running := freeSlot(t, dir, cores*slotsPerCore)
 		if slot == nil {
 			continue
 		}
@@ -76,9 +78,9 @@ func isAdmitted(test string) (found bool) {
 }
 
 // freeSlot locks a slot if one is free, and counts those that are not. The kernel frees the slots of a process that ends.
-func freeSlot(t *testing.T, slots int) (free *os.File, taken int) {
+func freeSlot(t *testing.T, dir string, slots int) (free *os.File, taken int) {
 	for i := range slots {
-		slot := openLock(t, strconv.Itoa(i))
+		slot := openLock(t, dir, strconv.Itoa(i))
 		switch {
 		case syscall.Flock(int(slot.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil:
 			taken++
@@ -91,9 +93,7 @@ func freeSlot(t *testing.T, slots int) (free *os.File, taken int) {
 	return free, taken
 }
 
-func openLock(t *testing.T, name string) *os.File {
-	dir := filepath.Join(Root(), ".run", "test-slots")
-	require.NoError(t, os.MkdirAll(dir, 0o750))
+func openLock(t *testing.T, dir, name string) *os.File {
 	file, err := os.OpenFile(filepath.Join(dir, name), os.O_CREATE|os.O_RDONLY, 0o600)
 	require.NoError(t, err)
 	return file

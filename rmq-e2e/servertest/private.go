@@ -1,5 +1,5 @@
 // Package servertest gives RMQ's own tests the shared RabbitMQ, private servers to stop and start,
-// and links to cut. It works inside a checkout only, because it runs scripts/servers.sh.
+// links to cut, and their turn on the machine. It works inside a checkout only, because it runs scripts/servers.sh.
 package servertest
 
 import (
