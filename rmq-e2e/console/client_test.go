@@ -141,10 +141,20 @@ func (s *webClient) call(token, route string, body any) reply {
 	return s.request(method, "/api/v1"+path, text, "Authorization", "Bearer "+token)
 }
 
+// whenAvailable repeats a request while it gets a 503, as any may on a busy machine.
+func (s *webClient) whenAvailable(request func() reply) (r reply) {
+	s.t.Helper()
+	s.Until("the service is available", func() bool {
+		r = request()
+		return r.status != http.StatusServiceUnavailable
+	})
+	return r
+}
+
 // must makes an API call as the admin.
 func (s *webClient) must(route string, body any) reply {
 	s.t.Helper()
-	r := s.call(s.Token, route, body)
+	r := s.whenAvailable(func() reply { return s.call(s.Token, route, body) })
 	require.Less(s.t, r.status, 300, "%s: %s", route, r.body)
 	return r
 }
@@ -198,7 +208,8 @@ var csrfField = regexp.MustCompile(`name="csrf" value="(\w+)"`)
 
 func (s *webClient) signIn(credentials url.Values) session {
 	s.t.Helper()
-	me := session{cookie: s.post(session{}, "/login", credentials).is(http.StatusSeeOther).cookie("rmq_session").Value}
+	login := s.whenAvailable(func() reply { return s.post(session{}, "/login", credentials) })
+	me := session{cookie: login.is(http.StatusSeeOther).cookie("rmq_session").Value}
 	s.guard(me.cookie)
 	me.csrf = csrfField.FindStringSubmatch(s.get(me, "/account").is(http.StatusOK).body)[1]
 	return me

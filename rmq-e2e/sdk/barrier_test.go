@@ -273,10 +273,10 @@ func TestBarrierMarkerStaysWhileItsMessageIsUndecided(t *testing.T) {
 		a.exec("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES " + strings.Join(rows, ", "))
 		prepared, err := a.pay(p, 2, func(*rmq.Tx) error { link.Cut(); return nil })
 		require.NoError(t, err)
-		doubted, err := a.Client.Prepare(t.Context(), rmq.Message{Body: []byte("x"), Queue: a.Declare(rmq.Queue{Target: harness.PullTarget, Check: rmq.Check{After: rmq.Duration(moment)}})})
-		require.NoError(t, err)
-		a.Await(rmq.InDoubt, doubted.ID)
-		a.exec(fmt.Sprintf("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES ('%s', '%s', 1, 1)", p.name, doubted.ID))
+		unchecked := a.Declare(rmq.Queue{Target: harness.PullTarget, Check: rmq.Check{After: rmq.Duration(moment)}})
+		doubted := a.Prepare(rmq.Message{Queue: unchecked})
+		a.Await(rmq.InDoubt, doubted)
+		a.exec(fmt.Sprintf("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES ('%s', '%s', 1, 1)", p.name, doubted))
 		a.age("rmq_barrier")
 
 		ctx, cancel := context.WithTimeout(t.Context(), shortTimeout)
@@ -287,7 +287,7 @@ func TestBarrierMarkerStaysWhileItsMessageIsUndecided(t *testing.T) {
 
 		link.Mend()
 		purge(601)
-		require.ElementsMatch(t, []string{"theirs", prepared, doubted.ID}, a.column("SELECT id FROM rmq_barrier"))
+		require.ElementsMatch(t, []string{"theirs", prepared, doubted}, a.column("SELECT id FROM rmq_barrier"))
 		_, err = a.Client.Confirm(t.Context(), prepared)
 		require.NoError(t, err)
 		if a.dialect == rmq.SQLite {
