@@ -138,9 +138,9 @@ func (c *cluster) awaitCommitted(want int) {
 func (c *cluster) settle() (stuck []string, settled time.Time) {
 	for _, url := range c.stopURLs {
 		require.Eventually(c.t, func() bool {
-			response, err := (&http.Client{Timeout: harness.Patience}).Get(url)
+			response, err := (&http.Client{Timeout: harness.Timeout}).Get(url)
 			return err == nil && response.Body.Close() == nil
-		}, harness.Patience, harness.Poll, "a producer does not finish its transactions")
+		}, harness.Timeout, harness.Poll, "a producer does not finish its transactions")
 	}
 	// A hung handler would last until its timeout of ten minutes. All other work must finish beside it.
 	require.NoError(c.t, os.RemoveAll(c.orders))
@@ -165,7 +165,7 @@ func (c *cluster) awaitUnfinished(tables *harness.Tables, allowed int) (stuck []
 // awaitZero returns 0 once left does, or what is left when that has not fallen for a long time.
 func awaitZero(left func() int) int {
 	least, since := left(), time.Now()
-	for least > 0 && time.Since(since) < harness.Patience {
+	for least > 0 && time.Since(since) < harness.Timeout {
 		time.Sleep(10 * harness.Poll)
 		if now := left(); now < least {
 			least, since = now, time.Now()

@@ -34,7 +34,7 @@ func stopConsumer(p *harness.Process) {
 // poison sends a message that crashes each consumer that runs it, and starts them again until RMQ has given it up.
 func (c *cluster) poison() {
 	id := c.Send(rmq.Message{Queue: poisoned})
-	for deadline, dead := time.Now().Add(3*harness.Patience), false; !dead; time.Sleep(4 * harness.Poll) {
+	for deadline, dead := time.Now().Add(3*harness.Timeout), false; !dead; time.Sleep(4 * harness.Poll) {
 		require.True(c.t, time.Now().Before(deadline), "the message that crashes its consumers is never given up")
 		dead = c.State(id) == rmq.Dead
 		for _, p := range c.processes[consumer] {

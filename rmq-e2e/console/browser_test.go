@@ -45,7 +45,7 @@ func newBrowser(s *webClient) *browser {
 	// chromedp turns the sandbox off for root alone, under whom Chromium does not start with it.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("lang", "en-US"),
-		chromedp.Flag("accept-lang", "en-US"), chromedp.WSURLReadTimeout(harness.Patience))
+		chromedp.Flag("accept-lang", "en-US"), chromedp.WSURLReadTimeout(harness.Timeout))
 	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	b := &browser{t: t, base: s.base}
 	var closeTab context.CancelFunc
@@ -90,7 +90,7 @@ func (b *browser) takeComplaints() (taken []string) {
 
 func run[T any](b *browser, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Timeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	require.NoError(b.t, err)
@@ -110,7 +110,7 @@ func evaluate[T any](b *browser, script string) T {
 // load takes steps that lead to another page, and returns its status once it has loaded.
 func (b *browser) load(steps ...step) int {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Timeout)
 	defer cancel()
 	response, err := chromedp.RunResponse(ctx, steps...)
 	require.NoError(b.t, err)
@@ -155,7 +155,7 @@ func (b *browser) path() string { return evaluate[string](b, `location.pathname 
 // await waits, without a reload, for a part of the page to hold a text.
 func (b *browser) await(selector, text string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(harness.Patience); !strings.Contains(b.text(selector), text); time.Sleep(4 * harness.Poll) {
+	for deadline := time.Now().Add(harness.Timeout); !strings.Contains(b.text(selector), text); time.Sleep(4 * harness.Poll) {
 		require.True(b.t, time.Now().Before(deadline), "%s never held %q, but:\n%s", selector, text, b.text(selector))
 	}
 }

@@ -179,6 +179,6 @@ func showThatThePolicyBites(b *browser) {
 	require.Eventually(b.t, func() bool {
 		complaints = b.takeComplaints()
 		return len(complaints) > 0
-	}, harness.Patience, harness.Poll)
+	}, harness.Timeout, harness.Poll)
 	assert.Contains(b.t, complaints[0], "Content Security Policy")
 }

@@ -23,7 +23,7 @@ func (s *webClient) stall(path, token string, sent int) net.Conn {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(s.base, "http://"))
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
-	require.NoError(s.t, conn.SetDeadline(time.Now().Add(harness.Patience)))
+	require.NoError(s.t, conn.SetDeadline(time.Now().Add(harness.Timeout)))
 	_, err = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: rmq\r\nAuthorization: Bearer %s\r\nCookie: rmq_session=%[2]s\r\nContent-Length: %d\r\n\r\n%s",
 		path, token, spec.MaxBody, strings.Repeat(" ", sent))
 	require.NoError(s.t, err)

@@ -53,7 +53,7 @@ func refusal(t *testing.T, p *harness.Process) string {
 
 func awaitLog(t *testing.T, p *harness.Process, text string) {
 	t.Helper()
-	require.Eventually(t, func() bool { return strings.Contains(p.Log(), text) }, harness.Patience, harness.Poll, "%s never logged %q", p, text)
+	require.Eventually(t, func() bool { return strings.Contains(p.Log(), text) }, harness.Timeout, harness.Poll, "%s never logged %q", p, text)
 }
 
 // awaitScheduler shows that a scheduler is at work: only it finds that a pre-message has nobody to ask.

@@ -44,7 +44,7 @@ func TestNoPartOfAPasswordIsShownOrLookedUp(t *testing.T) {
 					"RMQ_OPS_ADDR=127.0.0.1:0", "RMQ_RPC_ADDR=127.0.0.1:0", "RMQ_HTTP_ADDR=127.0.0.1:0",
 				}
 				p.Launch()
-				require.Eventually(t, func() bool { return !p.Running() || strings.Contains(p.Log(), nobody) }, harness.Patience, harness.Poll)
+				require.Eventually(t, func() bool { return !p.Running() || strings.Contains(p.Log(), nobody) }, harness.Timeout, harness.Poll)
 				p.Kill()
 				assert.NotContains(t, p.Log(), "hunter", password)
 				assert.Regexp(t, nobody+"|percent-encoded|%2F", p.Log(), password)

@@ -17,7 +17,7 @@ func awaitStatus(t *testing.T, p *harness.Process, path string, want int) {
 	require.Eventually(t, func() bool {
 		status, _ := p.Get(path)
 		return status == want
-	}, harness.Patience, harness.Poll, "%s of %s never answered %d", path, p, want)
+	}, harness.Timeout, harness.Poll, "%s of %s never answered %d", path, p, want)
 }
 
 func TestReadinessFollowsTheDatabaseAndIgnoresTheBroker(t *testing.T) {

@@ -81,7 +81,7 @@ func TestDemoStaysWithItsMessagesInTheConsole(t *testing.T) {
 	require.NotNil(t, shown)
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
-	browser := http.Client{Jar: jar, Timeout: harness.Patience}
+	browser := http.Client{Jar: jar, Timeout: harness.Timeout}
 	var page []byte
 	harness.Until(t, "a sign-in works", func() bool { // on a very busy machine, hashing the password outlasts the console's call
 		response, err := browser.PostForm(shown[1]+"/login", url.Values{"name": {shown[2]}, "password": {shown[3]}, "next": {"/messages"}})

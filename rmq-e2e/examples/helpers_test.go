@@ -60,7 +60,7 @@ func call[Reply any](p *program, method, path, body string) (status int, reply R
 	if err != nil {
 		return 0, reply
 	}
-	client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := http.Client{Timeout: harness.Timeout, Transport: &http.Transport{DisableKeepAlives: true}}
 	response, err := client.Do(request)
 	if err != nil {
 		return 0, reply

@@ -154,7 +154,7 @@ func flood(f *harness.Fixture, frame []byte, mustStore int) *floodResult {
 		mu.Lock()
 		defer mu.Unlock()
 		return time.Since(began) > *floodTime && len(result.refusals) > callers/2 && len(result.stored) >= mustStore
-	}, *floodTime+harness.Patience, harness.Poll, "the flood must see many refusals and %d messages stored", mustStore)
+	}, *floodTime+harness.Timeout, harness.Poll, "the flood must see many refusals and %d messages stored", mustStore)
 	stop()
 	return result
 }
@@ -201,7 +201,7 @@ func exchange(addr string, frame []byte) (reply rmqpb.RmqServiceBatchResult, err
 		return reply, err
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(harness.Patience))
+	_ = conn.SetDeadline(time.Now().Add(harness.Timeout))
 	if _, err := conn.Write(frame); err != nil {
 		return reply, err
 	}

@@ -40,7 +40,7 @@ func TestSIGTERMUnderLoadFinishesEveryAcceptedCall(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			return len(answered) > 300
-		}, harness.Patience, harness.Poll)
+		}, harness.Timeout, harness.Poll)
 		f.Services[0].Stop()
 		stop()
 

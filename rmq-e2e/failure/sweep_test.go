@@ -40,7 +40,7 @@ func TestSweepThatStallsAfterItsReadCannotUndoAnAcknowledgement(t *testing.T) {
 			// If the sweep is over before it is seen to hold the row, another message is tried.
 			var id string
 			var swept atomic.Bool
-			for caught, deadline := false, time.Now().Add(harness.Patience); !caught; {
+			for caught, deadline := false, time.Now().Add(harness.Timeout); !caught; {
 				require.True(t, time.Now().Before(deadline), "no sweep locks the message")
 				id = f.Send(rmq.Message{Queue: queue})
 				f.Pull(queue, 1)
@@ -58,7 +58,7 @@ func TestSweepThatStallsAfterItsReadCannotUndoAnAcknowledgement(t *testing.T) {
 				f.Ack(id)
 			}
 			sweeper.Thaw()
-			require.Eventually(t, swept.Load, harness.Patience, harness.Poll)
+			require.Eventually(t, swept.Load, harness.Timeout, harness.Poll)
 
 			assert.Equal(t, rmq.Done, f.State(id))
 			f.RequireNothingToPull(queue)
@@ -79,7 +79,7 @@ func TestResendSpacingIsTheSameWithOneSchedulerAndFive(t *testing.T) {
 
 			var attempts []int
 			var lastAsked time.Time
-			for deadline := time.Now().Add(harness.Patience); f.State(id) != rmq.Dead; time.Sleep(harness.Poll) {
+			for deadline := time.Now().Add(harness.Timeout); f.State(id) != rmq.Dead; time.Sleep(harness.Poll) {
 				asked := time.Now().Truncate(time.Millisecond)
 				require.True(t, asked.Before(deadline), "the message is never given up")
 				copies, err := f.Client.Receive(t.Context(), queue, 10, 0)
@@ -128,7 +128,7 @@ func TestPurgeUnderTrafficFailsNoCall(t *testing.T) {
 				return true
 			}))
 		}
-		require.Eventually(t, func() bool { return lives.Load() > 0 }, harness.Patience, harness.Poll)
+		require.Eventually(t, func() bool { return lives.Load() > 0 }, harness.Timeout, harness.Poll)
 
 		// If a purge is over before a call is seen to pass it, another is tried.
 		var began time.Time
@@ -158,7 +158,7 @@ func sendsDuringPurge(f *harness.Fixture, tables *harness.Tables, queue string, 
 		sample = append(sample, ids[0])
 	}
 	left := func() int { return tables.CountStored(sample...) }
-	for deadline := time.Now().Add(harness.Patience); left() == len(sample); time.Sleep(harness.Poll / 5) {
+	for deadline := time.Now().Add(harness.Timeout); left() == len(sample); time.Sleep(harness.Poll / 5) {
 		require.True(f, time.Now().Before(deadline), "the purge never begins")
 	}
 	f.Send(rmq.Message{Queue: queue})

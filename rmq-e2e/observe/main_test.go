@@ -17,7 +17,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 func eventually(t *testing.T, check func(c *assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, harness.Patience, 4*harness.Poll)
+	require.EventuallyWithT(t, check, harness.Timeout, 4*harness.Poll)
 }
 
 // projectFile returns a file of the checkout.

@@ -198,7 +198,7 @@ func TestOutboxRefusedRowIsParkedAndHoldsUpItsKeyAlone(t *testing.T) {
 		require.Equal(t, []string{ids[0], ids[2]}, slice.Map(parked, func(p rmq.Parked) string { return p.ID }))
 		require.Regexp(t, "^NOT_FOUND: .*"+missing, parked[0].Reason)
 		require.Regexp(t, "^INVALID: delay", parked[1].Reason)
-		require.WithinDuration(t, time.Now(), parked[0].At, harness.Patience)
+		require.WithinDuration(t, time.Now(), parked[0].At, harness.Timeout)
 
 		a.Declare(rmq.Queue{Target: harness.PullTarget, Name: missing, Ordered: true})
 		a.requireDelivered(a.mustPay(outbox, 1)) // the relay has made another pass

@@ -42,7 +42,7 @@ func transfer(a *app, by role) {
 			tables.CountInState(queue, rmq.Prepared, rmq.InDoubt, rmq.Ready, rmq.Sent, rmq.Dead, rmq.Discarded) == 0
 	}
 	kills, credited := map[*harness.Process]int{}, 0
-	for deadline := time.Now().Add(harness.Patience); !finished(); time.Sleep(2 * moment) {
+	for deadline := time.Now().Add(harness.Timeout); !finished(); time.Sleep(2 * moment) {
 		for _, p := range []*harness.Process{producer, consumer} {
 			if !p.Running() {
 				requireKilled(a, p)
@@ -53,7 +53,7 @@ func transfer(a *app, by role) {
 		if time.Now().After(deadline) {
 			now := accounts.count("credits")
 			require.Greater(a, now, credited, "the transfers are stuck")
-			credited, deadline = now, time.Now().Add(harness.Patience)
+			credited, deadline = now, time.Now().Add(harness.Timeout)
 		}
 	}
 

@@ -50,7 +50,7 @@ func TestClientsGeneratedFromTheIDLCompleteTheFlow(t *testing.T) {
 		t.Run("stock Kitex, "+name, func(t *testing.T) {
 			ctx, queue := t.Context(), f.Declare(rmq.Queue{})
 			stub, err := rmqservice.NewClient("rmq", append(options,
-				client.WithHostPorts(addr), client.WithConnectTimeout(harness.Patience), client.WithRPCTimeout(harness.Patience))...)
+				client.WithHostPorts(addr), client.WithConnectTimeout(harness.Timeout), client.WithRPCTimeout(harness.Timeout))...)
 			require.NoError(t, err)
 
 			receipt, err := stub.CreatePreMessage(ctx, &rmqpb.SendRequest{Token: token, ConsumerQueue: queue, MessageBody: []byte("paid")})

@@ -128,11 +128,11 @@ func TestOrderHoldsThroughFailuresAndABrokerRestart(t *testing.T) {
 		f.BatchOn(f.Replica(position+position/3), slice.Map(prepared, rmq.ConfirmOp)...)
 		ids = append(ids, prepared...)
 		if position == perKey/2 {
-			require.Eventually(t, func() bool { return effects.Load() > keys }, harness.Patience, harness.Poll)
+			require.Eventually(t, func() bool { return effects.Load() > keys }, harness.Timeout, harness.Poll)
 			server.Restart()
 		}
 	}
-	require.Eventually(t, func() bool { return effects.Load() == keys*perKey }, 2*harness.Patience, harness.Poll)
+	require.Eventually(t, func() bool { return effects.Load() == keys*perKey }, 2*harness.Timeout, harness.Poll)
 	f.Await(rmq.Done, ids...)
 	assert.Positive(t, failures.Load())
 }

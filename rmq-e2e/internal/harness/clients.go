@@ -19,7 +19,7 @@ import (
 
 // ClientConfig returns the SDK's settings for this system, with every permission and a quiet log.
 func (s *System) ClientConfig(services ...*Process) rmq.Config {
-	return rmq.Config{Addrs: s.addrsOf(services), Token: s.Token, AMQP: s.AMQP, RetryFor: Patience, Logger: slog.New(slog.DiscardHandler)}
+	return rmq.Config{Addrs: s.addrsOf(services), Token: s.Token, AMQP: s.AMQP, RetryFor: Timeout, Logger: slog.New(slog.DiscardHandler)}
 }
 
 // Client returns an SDK client.
@@ -57,7 +57,7 @@ func (s *System) ScheduleStub(t testing.TB, services ...*Process) scheduleservic
 
 func newStub[Stub any](t testing.TB, create func(string, ...client.Option) (Stub, error), addrs []string) Stub {
 	t.Helper()
-	options, closer, err := dial.Options(dial.Config{Addrs: addrs, Timeout: Patience})
+	options, closer, err := dial.Options(dial.Config{Addrs: addrs, Timeout: Timeout})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, closer.Close()) })
 	stub, err := create("rmq", options...)

@@ -20,7 +20,7 @@ import (
 // Pull waits for count copies from a pull queue, and takes no more.
 func (f *Fixture) Pull(queue string, count int) (copies []*rmq.Delivery) {
 	f.Helper()
-	for deadline := time.Now().Add(Patience); len(copies) < count; {
+	for deadline := time.Now().Add(Timeout); len(copies) < count; {
 		require.True(f, time.Now().Before(deadline), "pulled %d of %d", len(copies), count)
 		more, err := f.Client.Receive(f.Context(), queue, min(count-len(copies), spec.MaxItems), time.Second)
 		require.NoError(f, err)
@@ -84,7 +84,7 @@ func (f *Fixture) Consume(queue string, handler rmq.Handler) Consumer {
 // ConsumeWith is Consume with another client or other settings.
 func (f *Fixture) ConsumeWith(client *rmq.Client, config rmq.ConsumerConfig, handler rmq.Handler) Consumer {
 	arrivals := f.NewArrivals()
-	config.DrainTimeout = cmp.Or(config.DrainTimeout, Patience)
+	config.DrainTimeout = cmp.Or(config.DrainTimeout, Timeout)
 	return Consumer{arrivals, f.Background(func(ctx context.Context) error {
 		return client.Consume(ctx, config, func(ctx context.Context, d *rmq.Delivery) error {
 			if arrivals.Add(d); handler == nil {

@@ -70,7 +70,7 @@ func (s *System) Fixture(t testing.TB, changes ...func(*rmq.Config)) *Fixture {
 func (f *Fixture) ClientWith(changes ...func(*rmq.Config)) *rmq.Client {
 	f.Helper()
 	config := f.ClientConfig()
-	config.Timeout = Patience
+	config.Timeout = Timeout
 	for _, change := range changes {
 		change(&config)
 	}

@@ -113,7 +113,7 @@ func (p *Process) Launch() {
 // AwaitReady waits for /readyz. A program with no ops port is ready at once.
 func (p *Process) AwaitReady() {
 	p.t.Helper()
-	for deadline := time.Now().Add(Patience); p.OpsAddr != ""; time.Sleep(Poll) {
+	for deadline := time.Now().Add(Timeout); p.OpsAddr != ""; time.Sleep(Poll) {
 		if status, _ := p.Get("/readyz"); status == http.StatusOK {
 			return
 		}
@@ -148,7 +148,7 @@ func (p *Process) Wait() error {
 	r := p.run
 	select {
 	case <-r.exited:
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		p.t.Fatalf("%s did not end", p)
 	}
 	p.run = nil

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// Patience is how long a test waits for what must happen, on a machine that may be very busy.
-	Patience = 2 * time.Minute
+	// Timeout is how long a test waits for what must happen, on a machine that may be very busy.
+	Timeout = 2 * time.Minute
 	// Poll is the first gap between two looks. In Until it grows to maxPoll, so that a long wait costs little.
 	Poll    = 25 * time.Millisecond
 	maxPoll = 200 * time.Millisecond
@@ -30,7 +30,7 @@ func Until(t testing.TB, what string, holds func() bool) {
 }
 
 func poll(holds func() bool) bool {
-	for deadline, gap := time.Now().Add(Patience), Poll; !holds(); gap = min(gap*5/4, maxPoll) {
+	for deadline, gap := time.Now().Add(Timeout), Poll; !holds(); gap = min(gap*5/4, maxPoll) {
 		if time.Now().After(deadline) {
 			return false
 		}
@@ -44,7 +44,7 @@ func Receive[T any](t testing.TB, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		t.Fatal("waited in vain for a signal")
 	}
 	return value
