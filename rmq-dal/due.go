@@ -29,8 +29,8 @@ SELECT name AS partition_name, (SELECT due_at` + inStep + ` AND partition_name =
 		query = "SELECT partition_name, due_at FROM (SELECT step, partition_name, MIN(due_at) AS due_at" + inStep + " GROUP BY step, partition_name) hops"
 	}
 	err = s.db.Reads.NewRaw(query, step).Scan(ctx, &partitions)
-	if step == StepHeld {
-		s.spaceHeldLooks(partitions)
+	if err == nil && step == StepHeld {
+		err = s.postponeHeld(ctx, partitions)
 	}
 	return partitions, s.db.Safe(err)
 }

@@ -23,6 +23,9 @@ func (s *Store) Message(ctx context.Context, id string) (*Message, error) {
 func (s *Store) Messages(ctx context.Context, ids []string) ([]*Message, error) {
 	var messages []*Message
 	err := s.db.Reads.NewRaw("?", s.selectByID(messageColumns, s.joinRecord(), ids, "")).Scan(ctx, &messages)
+	if err == nil {
+		err = s.explainHeld(ctx, messages)
+	}
 	return messages, s.db.Safe(err)
 }
 

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -61,9 +60,7 @@ type Store struct {
 	sealKey  []byte
 	indexer  indexer
 	scans    dueScans
-	// heldLooks holds, by queue, when its held messages are looked at next.
-	heldLooks sync.Map
-	lastSeq   atomic.Int64
+	lastSeq  atomic.Int64
 }
 
 // Open connects, migrates the schema and loads the catalog.

@@ -100,6 +100,9 @@ type watermarks struct {
 	AnsweredLease int64
 	// RateUsedUntil is the time, in microseconds, up to which deliveries have used the queue's rate.
 	RateUsedUntil int64
+	// HoldReason says why its messages are held, and HeldUntil is when they are looked at next.
+	HoldReason string
+	HeldUntil  int64
 }
 
 // RateBurstMs is how much unused rate a queue saves up. Claims must come more often than this to reach the rate.

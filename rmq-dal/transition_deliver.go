@@ -182,7 +182,7 @@ func (p *plan) unanswered(m *Message, backlog Backlog) {
 		if !m.Is(Held) {
 			p.record(m, EventHeld, "", backlog.Reason)
 		}
-		p.enter(m, spec.Sent, "held: "+backlog.Reason)
+		p.enter(m, spec.Sent, backlog.holdReason())
 		m.Flags |= Held
 		m.await(StepHeld, m.Queue, m.LeasedAt) // so it is not touched again, however long the backlog lasts
 	case m.Is(Held):

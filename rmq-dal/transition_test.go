@@ -185,6 +185,8 @@ func TestBacklogHoldsTheResendUntilTheMessageIsOvertaken(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []dal.Partition{{Name: "q", DueAt: r.Now() + spec.DefaultAckTimeout.Milliseconds()}}, held)
 		require.Equal(t, "held: backlog", r.row("a").Reason)
+		require.Zero(t, r.sweepUnanswered("q", dal.Backlog{Reason: "no broker"}))
+		require.Equal(t, "held: no broker", r.another().row("a").Reason)
 		require.Equal(t, []dal.EventKind{dal.EventHeld}, r.timeline("a"))
 
 		backlog.WaitingFrom++

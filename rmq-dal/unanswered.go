@@ -18,6 +18,9 @@ type Backlog struct {
 // SweepUnanswered resends, holds or gives up on a queue's sent messages that are overdue.
 // The step is StepResend, StepGiveUp, StepHeld, or StepLease, for which the backlog plays no part.
 func (s *Store) SweepUnanswered(ctx context.Context, step Step, queue string, backlog Backlog, limit int) (int, error) {
+	if err := s.noteHoldReason(ctx, queue, backlog); err != nil {
+		return 0, err
+	}
 	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
 		by := cmp.Or(backlog.AsOf, p.now)
 		if step == StepHeld && backlog.Reason != "" {
@@ -32,18 +35,9 @@ func (s *Store) SweepUnanswered(ctx context.Context, step Step, queue string, ba
 		}
 	})
 	if step == StepHeld && err == nil && len(changes) < limit {
-		s.heldLooks.Store(queue, s.Now()+max(s.Catalog().queue(queue).AckTimeout.Milliseconds(), 1000))
+		err = s.holdAgain(ctx, queue)
 	}
 	return len(changes), err
-}
-
-// spaceHeldLooks makes each partition of StepHeld due one acknowledgement timeout after this replica last swept it.
-func (s *Store) spaceHeldLooks(partitions []Partition) {
-	for i, p := range partitions {
-		stored, _ := s.heldLooks.Load(p.Name)
-		at, _ := stored.(int64)
-		partitions[i].DueAt = max(p.DueAt, at)
-	}
 }
 
 // WaitingFrom returns when the oldest copy went out that may still be in a broker's queue of this depth.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 )
 
 // TargetKind says how a queue's messages leave RMQ.
@@ -74,6 +76,11 @@ var targetKinds = []targetRules{{
 	kind: Webhook, doneOn: DoneOnConsumer,
 	fields: []targetField{{name: "target.url", value: func(t Target) string { return t.URL }, limit: MaxURL, required: true}},
 }}
+
+// TargetKinds lists every kind of target.
+func TargetKinds() []TargetKind {
+	return slice.Map(targetKinds, func(r targetRules) TargetKind { return r.kind })
+}
 
 // rules returns the zero value for a kind that does not exist.
 func (k TargetKind) rules() targetRules {

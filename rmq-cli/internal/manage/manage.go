@@ -32,7 +32,7 @@ type Commands struct {
 	Queue    queueCommands    `cmd:"" help:"Manage queues."`
 	Topic    topicCommands    `cmd:"" help:"Manage topics."`
 	Producer producerCommands `cmd:"" help:"Manage producers."`
-	Message  messageCommands  `cmd:"" help:"Send, find and mend messages."`
+	Message  messageCommands  `cmd:"" help:"Send, find and resolve messages."`
 	Job      jobCommands      `cmd:"" help:"Follow and stop bulk work."`
 	User     userCommands     `cmd:"" help:"Manage the console's users."`
 	Role     roleCommands     `cmd:"" help:"Manage roles."`

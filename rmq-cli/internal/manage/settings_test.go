@@ -56,7 +56,7 @@ func TestEverySettingSurvivesItsFlag(t *testing.T) {
 
 func TestTheHelpNamesEachKindOfTarget(t *testing.T) {
 	flag, _ := reflect.TypeFor[queueDeclare]().FieldByName("TargetKind")
-	for _, kind := range settingstest.TargetKinds(t) {
+	for _, kind := range settingstest.TargetKinds() {
 		require.Contains(t, flag.Tag.Get("help"), kind)
 	}
 }

@@ -444,7 +444,7 @@ role.new: New role
 role.built_in: Built in
 role.built_in.hint: A built-in role cannot be changed.
 role.about.admin: Everything
-role.about.operator: Reads messages and mends them
+role.about.operator: Reads messages and resolves their problems
 role.about.viewer: Reads settings and messages, without bodies
 role.about.application: Sends, consumes, and declares its own queues and topics
 role.about.producer: Sends messages

@@ -106,6 +106,10 @@ CREATE TABLE IF NOT EXISTS rmq_finished (
   INDEX rmq_finished_browse (queue, state, created_at, id)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
 
+ALTER TABLE rmq_watermarks ADD COLUMN hold_reason VARBINARY(1024) NOT NULL DEFAULT '';
+
+ALTER TABLE rmq_watermarks ADD COLUMN held_until BIGINT NOT NULL DEFAULT 0;
+
 ALTER TABLE rmq_accounts ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
 
 CREATE TABLE IF NOT EXISTS rmq_retired_tokens (

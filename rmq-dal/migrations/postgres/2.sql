@@ -119,6 +119,10 @@ CREATE INDEX IF NOT EXISTS rmq_finished_due ON rmq_finished (step, partition_nam
 
 CREATE INDEX IF NOT EXISTS rmq_finished_browse ON rmq_finished (queue, state, created_at, id) WHERE queue IS NOT NULL;
 
+ALTER TABLE rmq_watermarks ADD COLUMN hold_reason TEXT COLLATE "C" NOT NULL DEFAULT '';
+
+ALTER TABLE rmq_watermarks ADD COLUMN held_until BIGINT NOT NULL DEFAULT 0;
+
 ALTER TABLE rmq_accounts ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
 
 CREATE TABLE IF NOT EXISTS rmq_retired_tokens (

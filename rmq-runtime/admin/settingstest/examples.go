@@ -5,12 +5,10 @@
 package settingstest
 
 import (
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
-
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -59,12 +57,7 @@ func Each(t *testing.T, test func(t *testing.T, e Example, service *Service)) {
 	}
 }
 
-// TargetKinds returns the kinds of target, as spec lists them when it refuses an unknown one.
-func TargetKinds(t *testing.T) []string {
-	t.Helper()
-	_, err := spec.Queue{Name: "q", Target: spec.Target{Kind: "unknown"}}.Resolve(nil, true)
-	require.Error(t, err)
-	_, list, found := strings.Cut(err.Error(), "target.kind must be ")
-	require.True(t, found, err)
-	return strings.Split(strings.Replace(list, " or ", ", ", 1), ", ")
+// TargetKinds returns the kinds of target as text.
+func TargetKinds() []string {
+	return slice.Map(spec.TargetKinds(), func(kind spec.TargetKind) string { return string(kind) })
 }

@@ -32,7 +32,7 @@ func TestAnExampleGivesEachSettingAValueOtherThanItsDefault(t *testing.T) {
 }
 
 func TestEachKindOfTargetHasAnExample(t *testing.T) {
-	for _, kind := range TargetKinds(t) {
+	for _, kind := range TargetKinds() {
 		assert.True(t, slices.ContainsFunc(examples(), func(e Example) bool { return slices.Contains(e.Values()["target.kind"], kind) }),
 			"no example has the target %s; add one in examples.go", kind)
 	}

@@ -46,7 +46,7 @@ func fill(t *testing.T, url string, rows []row) *dal.Store {
 		values := map[string][]string{}
 		for i, r := range chunk {
 			table := "rmq_work"
-			if state := spec.State(r.state); state.Finished() {
+			if state := r.state; state.Finished() {
 				table = "rmq_finished"
 			} else if i%2 == 0 && (state == spec.Prepared || state == spec.Ready) {
 				table = "rmq_new_work"

@@ -1,0 +1,66 @@
+package dal
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// A held message is written once, however long the backlog lasts. What changes meanwhile is kept with its queue's
+// watermarks: why its messages are held, and when they are looked at next.
+
+// holdReason is the reason of a message that a backlog holds.
+func (b Backlog) holdReason() string { return spec.CleanReason("held: " + b.Reason) }
+
+func (s *Store) noteHoldReason(ctx context.Context, queue string, backlog Backlog) error {
+	if backlog.Reason == "" {
+		return nil
+	}
+	_, err := s.db.Exec(ctx, "UPDATE rmq_watermarks SET hold_reason = ?0 WHERE queue = ?1 AND hold_reason <> ?0", backlog.holdReason(), queue)
+	return err
+}
+
+// holdAgain leaves a queue's held messages alone for an acknowledgement timeout.
+func (s *Store) holdAgain(ctx context.Context, queue string) error {
+	until := s.Now() + max(s.Catalog().queue(queue).AckTimeout.Std(), time.Second).Milliseconds()
+	_, err := s.db.Exec(ctx, "UPDATE rmq_watermarks SET held_until = ? WHERE queue = ?", until, queue)
+	return err
+}
+
+// postponeHeld makes each partition of StepHeld due when its queue's hold ends.
+func (s *Store) postponeHeld(ctx context.Context, partitions []Partition) error {
+	holds, err := s.readHolds(ctx, slice.Map(partitions, func(p Partition) string { return p.Name }))
+	for i, p := range partitions {
+		partitions[i].DueAt = max(p.DueAt, holds[p.Name].HeldUntil)
+	}
+	return err
+}
+
+// explainHeld gives the held messages the reason for which their queue holds them now.
+func (s *Store) explainHeld(ctx context.Context, messages []*Message) error {
+	held := slices.DeleteFunc(slices.Clone(messages), func(m *Message) bool { return m.Step != StepHeld })
+	holds, err := s.readHolds(ctx, slice.Map(held, func(m *Message) string { return m.Queue }))
+	for _, m := range held {
+		m.Reason = cmp.Or(holds[m.Queue].HoldReason, m.Reason)
+	}
+	return err
+}
+
+func (s *Store) readHolds(ctx context.Context, queues []string) (map[string]watermarks, error) {
+	holds := map[string]watermarks{}
+	if len(queues) == 0 {
+		return holds, nil
+	}
+	var rows []watermarks
+	err := s.db.Reads.NewSelect().Model(&rows).Where("queue IN (?)", bun.List(queues)).Scan(ctx)
+	for _, row := range rows {
+		holds[row.Queue] = row
+	}
+	return holds, err
+}
