@@ -9,11 +9,14 @@ import (
 	dal "github.com/reliable-message/rmq/rmq-dal"
 )
 
+// readAhead is how many messages InConfirmOrder sorts at once, which spares the next calls the same work.
+const readAhead = 20_000
+
 // InConfirmOrder prepares a page of Oldest, which began after a position, for a replay. A replayed message goes to the
 // back of its key chain, so a key's messages must be taken in the order of their confirms, and not of their creation.
 //
 // It returns the page's ids in that order. If matches beyond the page must go before some of those, it
-// returns the first matches of those keys instead, and reports that the page has to be read again afterwards.
+// returns the first matches of those keys instead, which may be many more, and reports that the page has to be read again afterwards.
 func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after dal.Position, page []dal.Entry) (ids []string, again bool, err error) {
 	keyed, err := joiningChains(ctx, store, page)
 	if err != nil || len(keyed) == 0 {
@@ -25,13 +28,13 @@ func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after dal.Po
 		r.Keys, r.Queues, r.UpTo = append(r.Keys, m.Key), append(r.Queues, m.Queue), max(r.UpTo, m.ConfirmOrder())
 	}
 	r.Queues = slices.Compact(slices.Sorted(slices.Values(r.Queues)))
-	first, err := firstConfirmed(ctx, store, q, r, len(page)+1)
+	first, err := firstConfirmed(ctx, store, q, r)
 	if err != nil {
 		return nil, false, err
 	}
 	ids = IDs(page)
-	if slices.ContainsFunc(first, func(id string) bool { return !slices.Contains(ids, id) }) {
-		return first[:min(len(first), len(page))], true, nil
+	if len(first) > len(ids) || slices.ContainsFunc(first, func(id string) bool { return !slices.Contains(ids, id) }) {
+		return first, true, nil
 	}
 	return append(first, slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(first, id) })...), false, nil
 }
@@ -49,9 +52,10 @@ func joiningChains(ctx context.Context, store *dal.Store, page []dal.Entry) ([]*
 	return slices.DeleteFunc(messages, func(m *dal.Message) bool { return m.Key == "" }), err
 }
 
-func firstConfirmed(ctx context.Context, store *dal.Store, q Query, r dal.KeyRange, limit int) (ids []string, err error) {
-	for offset := 0; len(ids) < limit; offset += siftRows {
-		entries, err := store.EntriesByConfirm(ctx, r, offset, siftRows)
+// firstConfirmed returns all matches in the range, or at least the first readAhead.
+func firstConfirmed(ctx context.Context, store *dal.Store, q Query, r dal.KeyRange) (ids []string, err error) {
+	for offset, more := 0, true; more && len(ids) < readAhead; offset += readAhead {
+		entries, err := store.EntriesByConfirm(ctx, r, offset, readAhead)
 		if err != nil {
 			return nil, err
 		}
@@ -60,11 +64,9 @@ func firstConfirmed(ctx context.Context, store *dal.Store, q Query, r dal.KeyRan
 				ids = append(ids, e.ID)
 			}
 		}
-		if len(entries) < siftRows {
-			break
-		}
+		more = len(entries) == readAhead
 	}
-	return ids[:min(len(ids), limit)], nil
+	return ids, nil
 }
 
 // IDs returns the ids of some entries.

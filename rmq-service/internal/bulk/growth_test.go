@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,4 +84,22 @@ func (f *fixture) rowsRead(kind daltest.Kind) (total int64) {
 		require.NoError(f.t, db.Reads.NewRaw(live).Scan(ctx, &total))
 	}
 	return total
+}
+
+func TestAReplayInTheOrderOfLateConfirmsSortsItsMessagesOnce(t *testing.T) {
+	t.Parallel()
+	rowsRead := func(messages int) int64 {
+		f := newFixture(t, daltest.URL(t, daltest.Postgres), 0)
+		f.sendInOrder(messages)
+		for discard := f.start(&adminpb.BulkRequest{Action: admin.BulkDiscard}); !strings.HasPrefix(f.after(time.Second, discard), "done"); {
+		}
+		before := f.rowsRead(daltest.Postgres)
+		id := f.start(&adminpb.BulkRequest{Action: admin.BulkReplay, Filter: &adminpb.Filter{State: string(spec.Discarded)}, Rate: 10 * stepsPerSecond})
+		for range messages / 10 {
+			f.after(time.Second, id)
+		}
+		require.Equal(t, fmt.Sprintf("done: %d changed and 0 skipped of %[1]d", messages), f.after(time.Second, id))
+		return f.rowsRead(daltest.Postgres) - before
+	}
+	require.LessOrEqual(t, rowsRead(500), 12*rowsRead(50))
 }

@@ -27,11 +27,13 @@ type Jobs struct {
 	auth      *access.Authenticator
 	faults    *fault.Log
 	wake      chan struct{}
+	// sorted holds, by job, what its last step here read ahead. Only Advance uses it.
+	sorted map[string]sortedIDs
 }
 
 // New returns Jobs. None advances on this replica until Run is called.
 func New(store *dal.Store, committer *commit.Committer, auth *access.Authenticator, faults *fault.Log) *Jobs {
-	return &Jobs{store: store, jobs: jobs.New(store.DB()), committer: committer, auth: auth, faults: faults, wake: make(chan struct{}, 1)}
+	return &Jobs{store: store, jobs: jobs.New(store.DB()), committer: committer, auth: auth, faults: faults, wake: make(chan struct{}, 1), sorted: map[string]sortedIDs{}}
 }
 
 // Count returns how many messages Start would try, and the AsOf that holds it to them.

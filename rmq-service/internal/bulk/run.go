@@ -44,6 +44,12 @@ type progress struct {
 	Again bool `json:"again,omitempty"`
 }
 
+// sortedIDs are the next messages of a replay, in the order of their confirms. They hold while the job has this version.
+type sortedIDs struct {
+	version int64
+	ids     []string
+}
+
 // Run advances jobs, and purges old ones, until ctx ends. A step that is under way then is finished first.
 func (j *Jobs) Run(ctx context.Context) {
 	for purgeAt := time.Now(); ctx.Err() == nil; {
@@ -67,6 +73,7 @@ func (j *Jobs) Run(ctx context.Context) {
 func (j *Jobs) Advance(ctx context.Context) (time.Duration, error) {
 	job, found, err := j.jobs.Next(ctx)
 	if err != nil || !found {
+		clear(j.sorted)
 		return idlePoll, err
 	}
 	if wait := spec.Millis(job.DueAt - j.store.Now()); wait > 0 {
@@ -90,9 +97,10 @@ func (j *Jobs) step(ctx context.Context, job *jobs.Job) error {
 		return err
 	}
 	began := j.store.Now()
+	var ahead []string
 	if len(p.Pending) == 0 && !p.Last {
 		var err error
-		if p, err = j.pick(ctx, r, p, job.Changed+job.Skipped+p.Kept); err != nil {
+		if ahead, err = j.pick(ctx, job, r, &p); err != nil {
 			return err
 		}
 	}
@@ -100,6 +108,7 @@ func (j *Jobs) step(ctx context.Context, job *jobs.Job) error {
 	if claimed, err := j.jobs.Save(ctx, job, true); err != nil || !claimed {
 		return err
 	}
+	j.sorted[job.ID] = sortedIDs{version: job.Version + 1, ids: ahead} // the end of this step raises it once more
 	if err := j.apply(ctx, job, r, &p); err != nil {
 		return err
 	}
@@ -121,18 +130,31 @@ func (j *Jobs) step(ctx context.Context, job *jobs.Job) error {
 	return j.save(ctx, job, spec.JobDone)
 }
 
-// pick chooses the messages of the next step.
-func (j *Jobs) pick(ctx context.Context, r request, p progress, tried int64) (progress, error) {
-	size := int64(stepSize)
+// pick chooses the messages of the next step, and returns those that it has read ahead.
+func (j *Jobs) pick(ctx context.Context, job *jobs.Job, r request, p *progress) (ahead []string, err error) {
+	size, tried := int64(stepSize), job.Changed+job.Skipped+p.Kept
 	if r.Rate > 0 {
 		size = max(1, min(size, int64(r.Rate/stepsPerSecond)))
 	}
 	if r.Limit > 0 {
 		size = min(size, r.Limit-tried)
 	}
-	page, err := browse.Oldest(ctx, j.store, r.messages(), p.After, int(size))
+	if sorted := j.sorted[job.ID]; sorted.version == job.Version && len(sorted.ids) > 0 {
+		p.Pending, p.Again = sorted.ids, true
+	} else if err := j.readPage(ctx, r, p, int(size)); err != nil {
+		return nil, err
+	}
+	count := min(len(p.Pending), int(size))
+	p.Pending, ahead = p.Pending[:count], p.Pending[count:]
+	p.Last = p.Last || (r.Limit > 0 && tried+int64(count) >= r.Limit)
+	return ahead, nil
+}
+
+// readPage makes the walk's next page pending, or the messages that must go before it.
+func (j *Jobs) readPage(ctx context.Context, r request, p *progress, size int) error {
+	page, err := browse.Oldest(ctx, j.store, r.messages(), p.After, size)
 	if err != nil {
-		return p, err
+		return err
 	}
 	if end := p.SecondPass; end != nil && r.Limit > 0 {
 		beyond := func(e dal.Entry) bool { return dal.Span{OldestFirst: true}.Compare(e.Position, *end) > 0 }
@@ -144,10 +166,9 @@ func (j *Jobs) pick(ctx context.Context, r request, p progress, tried int64) (pr
 		p.Pending, p.Again, err = browse.InConfirmOrder(ctx, j.store, r.messages(), p.After, page.Entries)
 	}
 	if !p.Again {
-		p.After = page.Next
+		p.After, p.Last = page.Next, !page.More
 	}
-	p.Last = (!page.More && !p.Again) || (r.Limit > 0 && tried+int64(len(p.Pending)) >= r.Limit)
-	return p, err
+	return err
 }
 
 // apply changes messages, and adds the outcomes to the job's counts. After an error the whole step is repeated.
