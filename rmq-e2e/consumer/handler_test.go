@@ -209,7 +209,7 @@ func TestBusyConsumerLeavesWorkToAnother(t *testing.T) {
 }
 
 func TestLargeBodiesStayInTheBroker(t *testing.T) {
-	inEachWay(t, []way{acknowledged}, func(t *testing.T, f *harness.Fixture, w way) {
+	inEachWay(t, []way{acknowledged}, func(_ *testing.T, f *harness.Fixture, w way) {
 		queue := w.declare(f, rmq.Queue{Name: f.Broker.Queue(nil)})
 		var small, large atomic.Int32
 		gate := newGate(f)
@@ -240,7 +240,7 @@ func TestLargeBodiesStayInTheBroker(t *testing.T) {
 }
 
 func TestNewQueueKeepsWhatAnyClientRequeues(t *testing.T) {
-	inEachWay(t, []way{doneOnBroker}, func(t *testing.T, f *harness.Fixture, w way) {
+	inEachWay(t, []way{doneOnBroker}, func(_ *testing.T, f *harness.Fixture, w way) {
 		queue := w.declare(f, rmq.Queue{})
 		w.send(f, queue, "x")
 		for range 25 {

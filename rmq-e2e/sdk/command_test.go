@@ -88,7 +88,7 @@ func TestRelayCommandForwardsTheManualsSQLAndParksBadRows(t *testing.T) {
 }
 
 func TestRelayCommandSecondRelayTakesOverAfterAKill(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachDatabase(t, func(_ *testing.T, a *app) {
 		first := a.startRelay()
 		a.insertAsDocumented(a.queue)
 		a.PullExactly(a.queue, 1)

@@ -84,7 +84,7 @@ func (o *owner) Cleanup(cleanup func()) { o.cleanups = append(o.cleanups, cleanu
 func (*owner) Context() context.Context { return context.Background() }
 
 func (o *owner) TempDir() string {
-	dir, err := os.MkdirTemp("", "rmq-shared") //nolint:usetesting // it outlasts the test
+	dir, err := os.MkdirTemp("", "rmq-shared")
 	require.NoError(o, err)
 	o.Cleanup(func() { require.NoError(o, os.RemoveAll(dir)) })
 	return dir
