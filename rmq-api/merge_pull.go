@@ -66,7 +66,17 @@ func (m *pullMerger) do(ctx context.Context, request *rmqpb.ReceiveRequest) ([]*
 	case <-c.done:
 		return c.messages, c.err
 	case <-ctx.Done():
+		m.client.spawn(func() { m.giveBack(c) })
 		return nil, m.client.callError(ctx, ctx.Err())
+	}
+}
+
+// giveBack releases what a shared call brings for a consumer that has left. If that fails, the leases run out.
+func (m *pullMerger) giveBack(c *pullCall) {
+	if <-c.done; len(c.messages) > 0 {
+		m.client.exchange(m.client.life, slice.Map(c.messages, func(d *rmqpb.Delivery) *rmqpb.BatchItem {
+			return new(releaseItem(d.MessageId, d.Delivery, reasonShutdown).BatchItem)
+		}))
 	}
 }
 

@@ -1,6 +1,7 @@
 package rmq
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"testing"
@@ -66,4 +67,39 @@ func TestSoleConsumerWaitsForNobody(t *testing.T) {
 	messages, err := c.pulls.do(t.Context(), &rmqpb.ReceiveRequest{ConsumerQueue: "q", Limit: 1})
 	assert.NoError(t, err)
 	assert.Len(t, messages, 1)
+}
+
+func TestMessagesThatComeForAConsumerWhichHasLeftAreGivenBack(t *testing.T) {
+	t.Parallel()
+	asked, left, released := make(chan struct{}), make(chan struct{}), make(chan *rmqpb.FailRequest, 1)
+	c, _ := connect(t, &fake.Service{
+		OnReceiveBatch: func(items []*rmqpb.ReceiveRequest) []*rmqpb.ReceiveOutcome {
+			close(asked)
+			<-left
+			return slice.Map(items, func(r *rmqpb.ReceiveRequest) *rmqpb.ReceiveOutcome {
+				return &rmqpb.ReceiveOutcome{Messages: []*rmqpb.Delivery{{MessageId: r.ConsumerQueue, Delivery: 3}}}
+			})
+		},
+		OnBatch: func(items []*rmqpb.BatchItem) ([]*rmqpb.ItemOutcome, error) {
+			released <- items[0].FailMessage
+			return []*rmqpb.ItemOutcome{{Receipt: &rmqpb.Receipt{}}}, nil
+		},
+	}, Config{})
+	c.pulls.timeout = time.Hour
+	defer c.pulls.join()()
+	defer c.pulls.join()()
+	leaving, leave := context.WithCancel(t.Context())
+	go func() {
+		<-asked
+		leave()
+	}()
+	go func() {
+		_, err := c.pulls.do(leaving, &rmqpb.ReceiveRequest{ConsumerQueue: "leaves"})
+		assert.ErrorIs(t, err, context.Canceled)
+		close(left)
+	}()
+	messages, err := c.pulls.do(t.Context(), &rmqpb.ReceiveRequest{ConsumerQueue: "stays"})
+	assert.NoError(t, err)
+	assert.Len(t, messages, 1)
+	assert.Equal(t, &rmqpb.FailRequest{MessageId: "leaves", Delivery: 3, Reason: reasonShutdown, Release: true}, <-released)
 }

@@ -24,8 +24,6 @@ const (
 	KindProducer Kind = "producer"
 )
 
-const metaSchedulerSeen = "scheduler_seen"
-
 // Catalog is the settings, secrets included, as of one revision. It is shared, and must not be changed.
 // Every commit checks the revision, so a change holds for all replicas at once.
 type Catalog struct {

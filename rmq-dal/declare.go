@@ -12,14 +12,24 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/database"
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
+
+// Declarations changes the settings of queues, topics and producers.
+type Declarations struct {
+	db    *database.DB
+	store *Store
+}
+
+// Declarations returns the means to change the store's settings.
+func (s *Store) Declarations() Declarations { return Declarations{s.db, s} }
 
 // Guard may refuse a declaration, given the stored settings (nil if there are none) and those that would
 // replace them. A change is stored in the transaction in which its guards passed.
 type Guard[Settings any] func(stored *Settings, next Settings) error
 
 // DeclareQueue creates or changes a queue. It returns the stored settings, and whether they changed.
-func (s *Store) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBroker bool) (spec.Queue, bool, error) {
+func (s Declarations) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBroker bool) (spec.Queue, bool, error) {
 	return declare(ctx, s, KindQueue, q.Name, func(c *Catalog) (*spec.Queue, spec.Queue, error) {
 		next, err := q.Apply(c.Queues[q.Name], hasBroker)
 		return c.Queues[q.Name], next, cmp.Or(err, c.refuseRetired(KindQueue, q.Name, next.Secrets(), q.RestoreSecret || q.IfVersion != nil))
@@ -37,7 +47,7 @@ func (s *Store) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBroker b
 		if stored.Ordered == next.Ordered {
 			return nil
 		}
-		busy, err := s.unfinished(ctx, tx, byGroup, sqlf("queue = ?", q.Name))
+		busy, err := s.unfinished(ctx, tx, tables.ByGroup, tables.SQL("queue = ?", q.Name))
 		if err == nil && busy {
 			err = spec.Conflict.Fieldf("ordered", "cannot change while queue %q has unfinished messages", q.Name)
 		}
@@ -46,7 +56,7 @@ func (s *Store) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBroker b
 }
 
 // PauseQueue stops or resumes a queue's deliveries, and leaves its other settings as they are.
-func (s *Store) PauseQueue(ctx context.Context, name string, paused bool) (spec.Queue, bool, error) {
+func (s Declarations) PauseQueue(ctx context.Context, name string, paused bool) (spec.Queue, bool, error) {
 	return declare(ctx, s, KindQueue, name, func(c *Catalog) (*spec.Queue, spec.Queue, error) {
 		stored := c.Queues[name]
 		if stored == nil {
@@ -59,7 +69,7 @@ func (s *Store) PauseQueue(ctx context.Context, name string, paused bool) (spec.
 }
 
 // DeclareTopic creates or changes a topic. It returns the stored settings, and whether they changed.
-func (s *Store) DeclareTopic(ctx context.Context, t spec.TopicPatch, guards ...Guard[spec.Topic]) (spec.Topic, bool, error) {
+func (s Declarations) DeclareTopic(ctx context.Context, t spec.TopicPatch, guards ...Guard[spec.Topic]) (spec.Topic, bool, error) {
 	return declare(ctx, s, KindTopic, t.Name, func(c *Catalog) (*spec.Topic, spec.Topic, error) {
 		stored := c.Topics[t.Name]
 		next, err := t.Apply(stored)
@@ -74,7 +84,7 @@ func (s *Store) DeclareTopic(ctx context.Context, t spec.TopicPatch, guards ...G
 
 // Bind adds a binding to a topic, and reports whether that changed anything. allow may refuse it, given the
 // stored topic, which is nil if there is none.
-func (s *Store) Bind(ctx context.Context, topic string, b spec.Binding, allow func(stored *spec.Topic) error) (bool, error) {
+func (s Declarations) Bind(ctx context.Context, topic string, b spec.Binding, allow func(stored *spec.Topic) error) (bool, error) {
 	_, changed, err := declare(ctx, s, KindTopic, topic, func(c *Catalog) (stored *spec.Topic, next spec.Topic, err error) {
 		stored = c.Topics[topic]
 		if err = allow(stored); stored == nil {
@@ -89,7 +99,7 @@ func (s *Store) Bind(ctx context.Context, topic string, b spec.Binding, allow fu
 }
 
 // Unbind removes a topic's bindings that f selects, and returns them.
-func (s *Store) Unbind(ctx context.Context, topic string, f spec.BindingFilter) (removed []spec.Binding, err error) {
+func (s Declarations) Unbind(ctx context.Context, topic string, f spec.BindingFilter) (removed []spec.Binding, err error) {
 	_, _, err = declare(ctx, s, KindTopic, topic, func(c *Catalog) (*spec.Topic, spec.Topic, error) {
 		stored := c.Topics[topic]
 		if stored == nil {
@@ -112,7 +122,7 @@ func (c *Catalog) bindable(field, queue string) error {
 }
 
 // DeclareProducer creates or changes a producer. It returns the stored settings, and whether they changed.
-func (s *Store) DeclareProducer(ctx context.Context, p spec.ProducerPatch, guards ...Guard[spec.Producer]) (spec.Producer, bool, error) {
+func (s Declarations) DeclareProducer(ctx context.Context, p spec.ProducerPatch, guards ...Guard[spec.Producer]) (spec.Producer, bool, error) {
 	return declare(ctx, s, KindProducer, p.Name, func(c *Catalog) (*spec.Producer, spec.Producer, error) {
 		next, err := p.Apply(c.Producers[p.Name])
 		err = cmp.Or(err, guard(guards, c.Producers[p.Name], next))
@@ -121,7 +131,7 @@ func (s *Store) DeclareProducer(ctx context.Context, p spec.ProducerPatch, guard
 }
 
 // Delete removes a queue, topic or producer, unless a binding or an unfinished message needs it.
-func (s *Store) Delete(ctx context.Context, kind Kind, name string) error {
+func (s Declarations) Delete(ctx context.Context, kind Kind, name string) error {
 	return s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) ([]byte, error) {
 		var busy bool
 		var err error
@@ -132,13 +142,13 @@ func (s *Store) Delete(ctx context.Context, kind Kind, name string) error {
 					return nil, spec.Conflict.Errorf("queue %q is bound to topic %q; remove that binding first", name, topic.Name)
 				}
 			}
-			if busy, err = s.unfinished(ctx, tx, byGroup, sqlf("queue = ?", name)); err == nil && !busy {
+			if busy, err = s.unfinished(ctx, tx, tables.ByGroup, tables.SQL("queue = ?", name)); err == nil && !busy {
 				err = s.keepRetention(ctx, tx, c, c.Queues[name])
 			}
 		case kind == KindTopic && c.Topics[name] != nil:
-			busy, err = s.unfinished(ctx, tx, byGroup, sqlf("queue = '' AND topic = ?", name))
+			busy, err = s.unfinished(ctx, tx, tables.ByGroup, tables.SQL("queue = '' AND topic = ?", name))
 		case kind == KindProducer && c.Producers[name] != nil:
-			busy, err = s.unfinished(ctx, tx, byDue, sqlf("step IN (?, ?) AND partition_name = ?", StepNone, StepCheck, partitionOf(kind, name)))
+			busy, err = s.unfinished(ctx, tx, tables.ByDue, tables.SQL("step IN (?, ?) AND partition_name = ?", StepNone, StepCheck, partitionOf(kind, name)))
 		default:
 			return nil, Undeclared(kind, name)
 		}
@@ -151,11 +161,11 @@ func (s *Store) Delete(ctx context.Context, kind Kind, name string) error {
 
 // declare stores what resolve makes of the current settings. If set, also runs in the same transaction.
 func declare[Settings interface{ Secrets() map[string]string }](
-	ctx context.Context, s *Store, kind Kind, name string,
+	ctx context.Context, s Declarations, kind Kind, name string,
 	resolve func(*Catalog) (stored *Settings, next Settings, err error),
 	also func(ctx context.Context, tx bun.Tx, stored, next *Settings) error,
 ) (next Settings, changed bool, err error) {
-	c, err := s.Reload(ctx)
+	c, err := s.store.Reload(ctx)
 	if err != nil {
 		return next, false, err
 	}
@@ -190,12 +200,12 @@ func encode[Settings any](settings *Settings) []byte {
 }
 
 // changeCatalog stores the settings that change returns, while no commit relies on the old ones. Nil deletes them.
-func (s *Store) changeCatalog(ctx context.Context, kind Kind, name string, change func(context.Context, bun.Tx, *Catalog) ([]byte, error)) error {
+func (s Declarations) changeCatalog(ctx context.Context, kind Kind, name string, change func(context.Context, bun.Tx, *Catalog) ([]byte, error)) error {
 	err := s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
 		if err := s.db.LockCatalog(ctx, tx); err != nil {
 			return err
 		}
-		c, err := s.reload(ctx, tx)
+		c, err := s.store.reload(ctx, tx)
 		if err != nil {
 			return err
 		}
@@ -210,13 +220,21 @@ func (s *Store) changeCatalog(ctx context.Context, kind Kind, name string, chang
 		return err
 	})
 	if err == nil {
-		_, err = s.Reload(ctx)
+		_, err = s.store.Reload(ctx)
 	}
 	return err
 }
 
-func (s *Store) putCatalogRow(ctx context.Context, tx bun.Tx, row *catalogRow) error {
+func (s Declarations) putCatalogRow(ctx context.Context, tx bun.Tx, row *catalogRow) error {
 	_, err := s.db.UpdateOnConflict(tx.NewInsert().Model(row), "kind, name").
 		Set("revision = " + s.db.Incoming("revision")).Set("settings = " + s.db.Incoming("settings")).Exec(ctx)
 	return err
+}
+
+// unfinished reports whether a message that matches is in a state that needs its settings.
+func (s Declarations) unfinished(ctx context.Context, tx bun.Tx, by tables.Index, where tables.Fragment) (bool, error) {
+	var found []string
+	err := tx.NewRaw(s.db.Branch("SELECT id"+tables.Work.From(s.db, by)+" WHERE ?0 LIMIT 1")+" UNION ALL "+
+		s.db.Branch("SELECT id"+tables.NewWork.From(s.db, tables.ByAge)+" WHERE created_at >= 0 AND ?0 LIMIT 1"), where).Scan(ctx, &found)
+	return len(found) > 0, err
 }

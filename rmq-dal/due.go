@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 // Partition is the messages that wait for one step of one queue, topic or producer.
@@ -18,7 +20,7 @@ func (s *Store) Partitions(ctx context.Context, step Step) (partitions []Partiti
 	if err := s.indexNewWork(ctx, step); err != nil {
 		return nil, err
 	}
-	inStep := s.from(step.table(), byDue) + " WHERE step = ?0"
+	inStep := step.table().From(s.db, tables.ByDue) + " WHERE step = ?0"
 	query := `WITH RECURSIVE hops(name) AS (
 	SELECT (SELECT partition_name` + inStep + ` ORDER BY partition_name LIMIT 1)
 	UNION ALL
@@ -38,7 +40,7 @@ SELECT name AS partition_name, (SELECT due_at` + inStep + ` AND partition_name =
 // lockDue locks the earliest messages of a partition that are due by a time, as far as they fit. The first always fits.
 func (t *transaction) lockDue(ctx context.Context, step Step, partition string, by int64, capacity Capacity) ([]*Message, error) {
 	due, err := t.store.scans.run(scanKey{step, partition}, func(from int64) ([]*Message, error) {
-		return t.lock(ctx, work, byDue, sqlf("s.step = ? AND s.partition_name = ? AND s.due_at BETWEEN ? AND ? ORDER BY s.due_at LIMIT ?",
+		return t.lock(ctx, tables.Work, tables.ByDue, tables.SQL("s.step = ? AND s.partition_name = ? AND s.due_at BETWEEN ? AND ? ORDER BY s.due_at LIMIT ?",
 			step, partition, from, by, capacity.Count))
 	})
 	for i, m := range due {

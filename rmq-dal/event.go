@@ -58,3 +58,15 @@ func (s *Store) Events(ctx context.Context, id string) ([]Event, error) {
 	err := s.db.Reads.NewRaw("SELECT * FROM (?) latest ORDER BY version", latest).Scan(ctx, &events)
 	return events, s.db.Safe(err)
 }
+
+// LatestEvents returns, for those of the messages that have an event of a kind, the time of the latest.
+func (s *Store) LatestEvents(ctx context.Context, ids []string, kind EventKind) (map[string]int64, error) {
+	var events []Event
+	err := s.db.Reads.NewRaw("SELECT message_id, MAX(created_at) AS created_at FROM rmq_events WHERE message_id IN (?) AND kind = ? GROUP BY message_id",
+		bun.List(ids), kind).Scan(ctx, &events)
+	latest := make(map[string]int64, len(events))
+	for _, e := range events {
+		latest[e.MessageID] = e.CreatedAt
+	}
+	return latest, s.db.Safe(err)
+}

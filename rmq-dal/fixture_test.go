@@ -18,6 +18,7 @@ var plenty = dal.Capacity{Count: 1000, Bytes: 64 << 20}
 // replica is a store with a clock that the test moves. Its topics pick the bindings whose key equals the routing key.
 type replica struct {
 	*dal.Store
+	dal.Declarations
 	t     *testing.T
 	url   string
 	clock *atomic.Int64
@@ -62,6 +63,7 @@ func openReplica(t *testing.T, url string, clock *atomic.Int64) *replica {
 		},
 	})
 	require.NoError(t, err)
+	r.Declarations = r.Store.Declarations()
 	t.Cleanup(func() { require.NoError(t, r.Close()) })
 	return r
 }
@@ -131,13 +133,16 @@ func (r *replica) timeline(id string) (kinds []dal.EventKind) {
 }
 
 // claim returns the ids that a claim leases, sorted.
-func (r *replica) claim(queue string) (ids []string) {
+func (r *replica) claim(queue string) []string { return r.claimWith(queue, nil) }
+
+// claimWith is claim with a lease for the messages of a pull queue.
+func (r *replica) claimWith(queue string, lease *dal.Lease) (ids []string) {
 	r.t.Helper()
 	catalog, err := r.Reload(r.t.Context())
 	require.NoError(r.t, err)
 	changes, err := r.Claim(r.t.Context(), queue, plenty)
 	if catalog.Queues[queue].Target.Kind == spec.Pull {
-		changes, err = r.Pull(r.t.Context(), dal.Pull{Queue: queue, Capacity: plenty})
+		changes, err = r.Pull(r.t.Context(), dal.Pull{Queue: queue, Lease: lease, Capacity: plenty})
 	}
 	require.NoError(r.t, err)
 	for _, c := range changes {

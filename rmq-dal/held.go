@@ -28,16 +28,22 @@ func (s *Store) noteHoldReason(ctx context.Context, queue string, backlog Backlo
 
 // holdAgain leaves a queue's held messages alone for an acknowledgement timeout.
 func (s *Store) holdAgain(ctx context.Context, queue string) error {
-	until := s.Now() + max(s.Catalog().queue(queue).AckTimeout.Std(), time.Second).Milliseconds()
-	_, err := s.db.Exec(ctx, "UPDATE rmq_watermarks SET held_until = ? WHERE queue = ?", until, queue)
+	_, err := s.db.Exec(ctx, "UPDATE rmq_watermarks SET held_until = ? WHERE queue = ?", s.holdEnd(queue), queue)
 	return err
+}
+
+func (s *Store) holdEnd(queue string) int64 {
+	return s.Now() + max(s.Catalog().queue(queue).AckTimeout.Std(), time.Second).Milliseconds()
 }
 
 // postponeHeld makes each partition of StepHeld due when its queue's hold ends.
 func (s *Store) postponeHeld(ctx context.Context, partitions []Partition) error {
 	holds, err := s.readHolds(ctx, slice.Map(partitions, func(p Partition) string { return p.Name }))
 	for i, p := range partitions {
-		partitions[i].DueAt = max(p.DueAt, holds[p.Name].HeldUntil)
+		// A later end is from a clock that was ahead, or from a longer timeout than the queue has now.
+		if until := holds[p.Name].HeldUntil; until <= s.holdEnd(p.Name) {
+			partitions[i].DueAt = max(p.DueAt, until)
+		}
 	}
 	return err
 }

@@ -18,7 +18,7 @@ type Step int32
 
 // The steps. Their numbers are stored.
 const (
-	StepNone    Step = 0 // waits for a person, or for the message ahead of it
+	StepNone    Step = 0 // waits for a person, or for the previous message of its key
 	StepCheck   Step = 1 // a check-back; the partition is the queue, topic or producer to ask
 	StepDeliver Step = 2 // its next attempt, or the end of its lease; the partition is its queue from here on
 	StepResend  Step = 3 // an answer, with attempts left
@@ -110,6 +110,9 @@ func (m *Message) NotBefore() int64 {
 	}
 	return m.DeliverAt
 }
+
+// ConfirmOrder rises with the confirms of one key.
+func (m *Message) ConfirmOrder() int64 { return cmp.Or(m.Seq, m.ConfirmedAt*1000) }
 
 // RoutedQueues lists the queues of a topic message's deliveries.
 func (m *Message) RoutedQueues() []string { return strings.Fields(m.Routes) }

@@ -16,6 +16,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-dal/migrations"
 )
 
@@ -103,7 +104,7 @@ func TestMigrationGoesOnWhereItWasCutShort(t *testing.T) {
 		starts.Wait()
 		r := openReplica(t, url, newClock())
 		for state, want := range map[spec.State]int64{spec.Done: count / 3, spec.Ready: 2 * count / 3} {
-			got, err := r.Count(t.Context(), []string{"q"}, []spec.State{state}, 0, dal.Span{To: r.Now()}, 2*count)
+			got, err := lists.Of(r.Store).Count(t.Context(), []string{"q"}, []spec.State{state}, 0, lists.Span{To: r.Now()}, 2*count)
 			require.NoError(t, err)
 			require.Equal(t, want, got)
 		}
@@ -115,7 +116,8 @@ func TestReplicaOfFormat1CanNeitherWriteNorSeemReady(t *testing.T) {
 	t.Parallel()
 	daltest.Each(t, func(t *testing.T, url string) {
 		db := format1(t, url, 1)
-		queries := []string{"SELECT version FROM rmq_messages", "SELECT value FROM rmq_meta WHERE name IN ('catalog_revision', 'directory_version')"}
+		queries := []string{"SELECT version FROM rmq_messages", "SELECT COUNT(*) FROM rmq_jobs",
+			"SELECT value FROM rmq_meta WHERE name IN ('catalog_revision', 'directory_version')"}
 		for _, query := range queries {
 			require.NoError(t, db.QueryRowContext(t.Context(), query).Scan(new(int)))
 		}

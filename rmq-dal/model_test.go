@@ -18,7 +18,7 @@ import (
 
 // TestMain makes the model test seeded and quick. The flags -rapid.seed and -rapid.checks go further.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "12", "rapid.steps": "70", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "16", "rapid.steps": "70", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -48,10 +48,14 @@ type modelMessage struct {
 	// lease is a consumer's. An overdue message has been found unanswered once.
 	lease   dal.Lease
 	overdue bool
+	// unanswered is set from the end of a lease that ran out until the next copy.
+	unanswered bool
 }
 
 type model struct {
-	now      func() int64
+	now func() int64
+	// pulled is the lease that comes with each copy of a pull queue, and nil for another queue.
+	pulled   *dal.Lease
 	messages map[string]*modelMessage
 	// chains holds, by key, the unfinished messages in the order of their confirms.
 	chains map[string][]*modelMessage
@@ -145,6 +149,10 @@ func (w *model) deliver(m *modelMessage, op dal.Op) spec.Code {
 		m.state, m.out, m.dueAt, m.lease, m.overdue = spec.Sent, false, w.now()+op.Lease.Length.Milliseconds(), *op.Lease, false
 	case verb == dal.Extend:
 		return spec.Conflict
+	case verb == dal.Take && w.pulled != nil && w.due(m) && !m.unanswered:
+		w.lease(m)
+	case verb == dal.Take:
+		return spec.Conflict
 	case verb == dal.Published && current && m.out:
 		m.state, m.out, m.dueAt = spec.Sent, false, w.now()+modelAckTimeout.Milliseconds()
 	case verb == dal.Released && current && m.out:
@@ -161,13 +169,24 @@ func conflictIf(contradiction bool) spec.Code {
 	return ""
 }
 
+func (w *model) due(m *modelMessage) bool {
+	return m.state == spec.Ready && m.dueAt <= w.now() && !w.blocked(m)
+}
+
+func (w *model) lease(m *modelMessage) {
+	if !m.out {
+		m.attempts++
+	}
+	m.out, m.unanswered, m.delivery, m.dueAt = true, false, m.delivery+1, w.now()+modelLease.Milliseconds()
+	if w.pulled != nil {
+		m.state, m.out, m.dueAt, m.lease = spec.Sent, false, w.now()+w.pulled.Length.Milliseconds(), *w.pulled
+	}
+}
+
 func (w *model) claim() (ids []string) {
 	for _, m := range w.messages {
-		if m.state == spec.Ready && m.dueAt <= w.now() && !w.blocked(m) {
-			if !m.out {
-				m.attempts++
-			}
-			m.out, m.delivery, m.dueAt = true, m.delivery+1, w.now()+modelLease.Milliseconds()
+		if w.due(m) {
+			w.lease(m)
 			ids = append(ids, m.id)
 		}
 	}
@@ -177,6 +196,7 @@ func (w *model) claim() (ids []string) {
 
 func (w *model) timeOut() {
 	for _, m := range w.messages {
+		m.unanswered = m.unanswered || (m.state == spec.Sent && m.dueAt <= w.now() && m.overdue)
 		switch {
 		case m.state != spec.Sent || m.dueAt > w.now():
 		case !m.overdue:
@@ -203,15 +223,19 @@ func TestRandomCallsAndClockStepsFollowTheTransitionTable(t *testing.T) {
 		rapid.Check(t, func(rt *rapid.T) {
 			runs++
 			queue := fmt.Sprint("q", runs)
-			first.declare(spec.Queue{Name: queue, Ordered: true, Resend: waits(modelWait), AckTimeout: spec.Duration(modelAckTimeout)})
+			q := spec.Queue{Name: queue, Ordered: true, Resend: waits(modelWait), AckTimeout: spec.Duration(modelAckTimeout)}
 			w := &model{now: first.Now, messages: map[string]*modelMessage{}, chains: map[string][]*modelMessage{}}
+			if rapid.Bool().Draw(rt, "pulled") {
+				q.Target.Kind, w.pulled = spec.Pull, &dal.Lease{Consumer: "one", Status: spec.LeaseWaiting, Length: modelWait}
+			}
+			first.declare(q)
 			ids := []string{queue + "a", queue + "b", queue + "c", queue + "d", queue + "e"}
 			some := rapid.SampledFrom(replicas)
 			call := func(rt *rapid.T) { randomCall(rt, w, some.Draw(rt, "replica"), queue, ids) }
 
 			rt.Repeat(map[string]func(*rapid.T){
 				"call": call, "call again": call,
-				"claim": func(rt *rapid.T) { require.Equal(rt, w.claim(), some.Draw(rt, "replica").claim(queue)) },
+				"claim": func(rt *rapid.T) { require.Equal(rt, w.claim(), some.Draw(rt, "replica").claimWith(queue, w.pulled)) },
 				"wait": func(rt *rapid.T) {
 					first.advance(rapid.SampledFrom([]time.Duration{time.Second, modelWait, modelAckTimeout, modelLease}).Draw(rt, "step"))
 					w.timeOut()
@@ -235,7 +259,7 @@ func TestRandomCallsAndClockStepsFollowTheTransitionTable(t *testing.T) {
 func randomCall(rt *rapid.T, w *model, r *replica, queue string, ids []string) {
 	verbs := []dal.Verb{
 		dal.Prepare, dal.Send, dal.Published, dal.Fail, dal.Confirm, dal.Resend, dal.Refused, dal.Released, dal.Discard,
-		dal.Checked, dal.Ack, dal.Cancel, dal.DecideYes, dal.DecideNo, dal.Extend, dal.Extend,
+		dal.Checked, dal.Ack, dal.Cancel, dal.DecideYes, dal.DecideNo, dal.Extend, dal.Extend, dal.Take, dal.Take,
 	}
 	var ops []dal.Op
 	var want []dal.Result
@@ -250,6 +274,9 @@ func randomCall(rt *rapid.T, w *model, r *replica, queue string, ids []string) {
 		}
 		if op.Verb == dal.Prepare || op.Verb == dal.Send {
 			op = dal.StoreOp(op.Verb, &spec.Message{ID: id, Queue: queue, Key: key, Body: []byte("x")})
+		}
+		if op.Verb == dal.Take {
+			op = dal.TakeOp(id, queue, w.pulled)
 		}
 		if op.Verb == dal.Extend {
 			op.Lease = &dal.Lease{

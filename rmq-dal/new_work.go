@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 const (
-	// newWorkMs is how long a status row may stay in newWork.
+	// newWorkMs is how long a status row may stay in tables.NewWork.
 	newWorkMs = 3000
 	// indexEveryMs is how often a replica looks for rows that have stayed longer.
 	indexEveryMs = 1000
@@ -17,7 +18,7 @@ const (
 	indexRounds = 10
 )
 
-// place decides whether a changed row is in newWork. Nothing finds due work there, so a row must leave before it is due.
+// place decides whether a changed row is in tables.NewWork. Nothing finds due work there, so a row must leave before it is due.
 func (p *plan) place(r *row) {
 	m := r.After
 	m.Flags &^= Unindexed
@@ -29,7 +30,7 @@ func (p *plan) place(r *row) {
 
 func (p *plan) isNew(m *Message) bool { return p.now < m.CreatedAt+newWorkMs }
 
-// indexer spaces one replica's looks at newWork.
+// indexer spaces one replica's looks at tables.NewWork.
 type indexer struct {
 	sync.Mutex
 	last, pause int64
@@ -46,14 +47,14 @@ func (s *Store) indexNewWork(ctx context.Context, step Step) error {
 		return nil
 	}
 	var old []string
-	if err := s.db.Reads.NewRaw("SELECT id"+s.from(newWork, byAge)+" WHERE created_at <= ? LIMIT 1", now-newWorkMs).Scan(ctx, &old); err != nil {
+	if err := s.db.Reads.NewRaw("SELECT id"+tables.NewWork.From(s.db, tables.ByAge)+" WHERE created_at <= ? LIMIT 1", now-newWorkMs).Scan(ctx, &old); err != nil {
 		return s.db.Safe(err)
 	}
 	// While a snapshot is open, as in a backup, that look passes every row that has come and gone since.
 	pause := max(indexEveryMs, 5*time.Since(began).Milliseconds())
 	for round, more := 0, len(old) > 0; more; round++ {
 		moved, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
-			return tx.lock(ctx, newWork, byAge, sqlf("s.created_at <= ? ORDER BY s.created_at LIMIT ?", p.now-newWorkMs, spec.MaxItems))
+			return tx.lock(ctx, tables.NewWork, tables.ByAge, tables.SQL("s.created_at <= ? ORDER BY s.created_at LIMIT ?", p.now-newWorkMs, spec.MaxItems))
 		}, func(_ *plan, m *Message) { m.Version++ })
 		if more = len(moved) == spec.MaxItems; err != nil || (more && round == indexRounds) {
 			return err
@@ -61,4 +62,20 @@ func (s *Store) indexNewWork(ctx context.Context, step Step) error {
 	}
 	s.indexer.last, s.indexer.pause = now, pause
 	return nil
+}
+
+// table returns where m's status row is.
+func (m *Message) table() tables.Table {
+	if m.Is(Unindexed) {
+		return tables.NewWork
+	}
+	return tables.Indexed(m.State)
+}
+
+// table returns the table whose due index covers a step.
+func (s Step) table() tables.Table {
+	if s == StepPurge || s == StepExpire {
+		return tables.Finished
+	}
+	return tables.Work
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 // One transaction deletes at most this much. Large bodies make it slow.
@@ -65,7 +67,7 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 func (s *Store) purgePartition(ctx context.Context, c *Catalog, step Step, partition *Partition, cutoff int64, limit int) (gone int, full bool, err error) {
 	err = s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
 		var due []*Message
-		err := tx.NewRaw("SELECT s.id, s.queue, s.step, s.flags, s.routes, s.due_at, r.size"+s.from(finished, byDue)+s.joinRecord()+
+		err := tx.NewRaw("SELECT s.id, s.queue, s.step, s.flags, s.routes, s.due_at, r.size"+tables.Finished.From(s.db, tables.ByDue)+tables.JoinRecord(s.db)+
 			" WHERE step = ? AND partition_name = ? AND due_at BETWEEN ? AND ? ORDER BY due_at LIMIT ?"+s.db.SkipLocked(),
 			step, partition.Name, partition.DueAt, cutoff, limit).Scan(ctx, &due)
 		if err != nil {
@@ -99,8 +101,8 @@ func (s *Store) purgePartition(ctx context.Context, c *Catalog, step Step, parti
 		if err := s.deleteIn(ctx, tx, "rmq_events", "message_id", withEvents); err != nil {
 			return err
 		}
-		for _, table := range []string{string(finished), records} {
-			if err := s.deleteIn(ctx, tx, table, "id", ids); err != nil {
+		for _, from := range []string{string(tables.Finished), tables.Records} {
+			if err := s.deleteIn(ctx, tx, from, "id", ids); err != nil {
 				return err
 			}
 		}
@@ -118,7 +120,7 @@ func neededParents(ctx context.Context, tx bun.Tx, messages []*Message) ([]strin
 	if len(deliveries) == 0 {
 		return nil, nil
 	}
-	err := tx.NewRaw("SELECT DISTINCT parent_id FROM "+records+" WHERE id IN (?)", bun.List(deliveries)).Scan(ctx, &parents)
+	err := tx.NewRaw("SELECT DISTINCT parent_id FROM "+tables.Records+" WHERE id IN (?)", bun.List(deliveries)).Scan(ctx, &parents)
 	return parents, err
 }
 
@@ -128,16 +130,16 @@ func (s *Store) postponePurge(ctx context.Context, tx bun.Tx, ids []string) erro
 		return nil
 	}
 	now := s.Now()
-	_, err := tx.ExecContext(ctx, "UPDATE "+string(finished)+s.db.UseIndex("PRIMARY")+
+	_, err := tx.ExecContext(ctx, "UPDATE "+string(tables.Finished)+s.db.UseIndex("PRIMARY")+
 		" SET version = version + 1, due_at = ? + (? - changed_at) / 10 WHERE id IN (?)", now+time.Second.Milliseconds(), now, bun.List(ids))
 	return err
 }
 
 // deleteIn deletes by the first column of the primary key. It locks no row but those.
-func (s *Store) deleteIn(ctx context.Context, tx bun.Tx, table, column string, values []string) error {
+func (s *Store) deleteIn(ctx context.Context, tx bun.Tx, from, column string, values []string) error {
 	if len(values) == 0 {
 		return nil
 	}
-	_, err := tx.ExecContext(ctx, s.db.DeleteByKey(table)+" WHERE "+column+" IN (?)", bun.List(values))
+	_, err := tx.ExecContext(ctx, s.db.DeleteByKey(from)+" WHERE "+column+" IN (?)", bun.List(values))
 	return err
 }

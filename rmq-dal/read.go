@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 // Message returns one message. Its content may need WithContent.
@@ -22,7 +24,7 @@ func (s *Store) Message(ctx context.Context, id string) (*Message, error) {
 // Messages returns those of the messages that exist, in no order. The ids must be valid.
 func (s *Store) Messages(ctx context.Context, ids []string) ([]*Message, error) {
 	var messages []*Message
-	err := s.db.Reads.NewRaw("?", s.selectByID(messageColumns, s.joinRecord(), ids, "")).Scan(ctx, &messages)
+	err := s.db.Reads.NewRaw("?", tables.SelectByID(s.db, messageColumns, tables.JoinRecord(s.db), ids, "")).Scan(ctx, &messages)
 	if err == nil {
 		err = s.explainHeld(ctx, messages)
 	}
@@ -32,11 +34,12 @@ func (s *Store) Messages(ctx context.Context, ids []string) ([]*Message, error) 
 // States returns those of the messages that exist, with only their id, destination and state.
 func (s *Store) States(ctx context.Context, ids []string) ([]*Message, error) {
 	var messages []*Message
-	err := s.db.Reads.NewRaw("?", s.selectByID("id, queue, topic, state", "", ids, "")).Scan(ctx, &messages)
+	err := s.db.Reads.NewRaw("?", tables.SelectByID(s.db, "id, queue, topic, state", "", ids, "")).Scan(ctx, &messages)
 	return messages, s.db.Safe(err)
 }
 
 // WithContent returns the messages with their bodies and headers, leaving out any that were purged meanwhile.
+// With an error, it still returns those that needed no read.
 func (s *Store) WithContent(ctx context.Context, messages []*Message) ([]*Message, error) {
 	var ids []string
 	for _, m := range messages {
@@ -48,9 +51,7 @@ func (s *Store) WithContent(ctx context.Context, messages []*Message) ([]*Messag
 		return messages, nil
 	}
 	var rows []*Message
-	if err := s.db.Reads.NewRaw("SELECT id, headers, body FROM "+records+" WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows); err != nil {
-		return nil, s.db.Safe(err)
-	}
+	err := s.db.Reads.NewRaw("SELECT id, headers, body FROM "+tables.Records+" WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows)
 	contents := make(map[string]*Message, len(rows))
 	for _, row := range rows {
 		contents[row.ID] = row
@@ -67,13 +68,5 @@ func (s *Store) WithContent(ctx context.Context, messages []*Message) ([]*Messag
 		}
 		whole = append(whole, m)
 	}
-	return whole, nil
-}
-
-// unfinished reports whether a message that matches is in a state that needs its settings.
-func (s *Store) unfinished(ctx context.Context, tx bun.Tx, by index, where fragment) (bool, error) {
-	var found []string
-	err := tx.NewRaw(s.db.Branch("SELECT id"+s.from(work, by)+" WHERE ?0 LIMIT 1")+" UNION ALL "+
-		s.db.Branch("SELECT id"+s.from(newWork, byAge)+" WHERE created_at >= 0 AND ?0 LIMIT 1"), where).Scan(ctx, &found)
-	return len(found) > 0, err
+	return whole, s.db.Safe(err)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 // kindDeletions is the kind of the catalog rows that remember the deleted queues of a name, oldest first.
@@ -47,8 +48,8 @@ func (c *Catalog) deletionsOf(name string) []deletion {
 }
 
 // keepRetention records the retention of a queue that is being deleted, and forgets those that have run out.
-func (s *Store) keepRetention(ctx context.Context, tx bun.Tx, c *Catalog, q *spec.Queue) error {
-	now := s.Now()
+func (s Declarations) keepRetention(ctx context.Context, tx bun.Tx, c *Catalog, q *spec.Queue) error {
+	now := s.store.Now()
 	deletions := slices.DeleteFunc(slices.Clone(c.deletionsOf(q.Name)), func(d deletion) bool { return d.At+d.Retention.Milliseconds() < now })
 	deletions = append(deletions, deletion{At: now, Retention: q.Retention})
 	return s.putCatalogRow(ctx, tx, &catalogRow{Kind: kindDeletions, Name: q.Name, Revision: c.Revision + 1, Settings: encode(&deletions)})
@@ -64,7 +65,7 @@ func (s *Store) keepLonger(ctx context.Context, tx bun.Tx, c *Catalog, due []*Me
 		}
 	}
 	for retention, ids := range byRetention {
-		if _, err := tx.ExecContext(ctx, "UPDATE "+string(finished)+s.db.UseIndex("PRIMARY")+
+		if _, err := tx.ExecContext(ctx, "UPDATE "+string(tables.Finished)+s.db.UseIndex("PRIMARY")+
 			" SET version = version + 1, step = ?, partition_name = '', due_at = due_at + ? WHERE id IN (?)", StepExpire, retention, bun.List(ids)); err != nil {
 			return nil, err
 		}

@@ -58,7 +58,7 @@ func (c *Catalog) refuseRetired(kind Kind, name string, secrets map[string]strin
 }
 
 // retire records the secrets that a change replaces or removes.
-func (s *Store) retire(ctx context.Context, tx bun.Tx, c *Catalog, kind Kind, name string, stored, next map[string]string) error {
+func (s Declarations) retire(ctx context.Context, tx bun.Tx, c *Catalog, kind Kind, name string, stored, next map[string]string) error {
 	hashes := slices.Clone(c.retiredOf(kind, name))
 	for setting, secret := range stored {
 		if hash := secretHash(secret); secret != "" && hash != secretHash(next[setting]) {

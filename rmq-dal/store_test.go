@@ -2,6 +2,7 @@ package dal_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-dal/database"
+	"github.com/reliable-message/rmq/rmq-dal/stats"
 )
 
 func TestDataComesBackExactly(t *testing.T) {
@@ -195,7 +197,7 @@ func TestBadURLIsRefusedWithoutItsPassword(t *testing.T) {
 func TestActivityAddsUpAndTheAnsweredWatermarkOnlyRises(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		for _, at := range []int64{7, 5} {
-			require.NoError(t, r.AddActivity(t.Context(), []*dal.Activity{{Minute: r.Now(), Queue: "q", Done: at}}))
+			require.NoError(t, stats.New(r.DB()).AddActivity(t.Context(), []*stats.Activity{{Minute: r.Now(), Queue: "q", Done: at}}))
 			require.NoError(t, r.NoteAnswered(t.Context(), map[string]int64{"q": at}))
 		}
 		answered, err := r.AnsweredLease(t.Context(), "q")
@@ -204,11 +206,24 @@ func TestActivityAddsUpAndTheAnsweredWatermarkOnlyRises(t *testing.T) {
 
 		db := daltest.Connect(t, r.url)
 		for _, want := range []int{12, 0} {
-			require.NoError(t, r.PurgeActivity(t.Context()))
+			require.NoError(t, stats.New(r.DB()).PurgeActivity(t.Context(), r.Now()))
 			var done int
 			require.NoError(t, db.QueryRowContext(t.Context(), "SELECT COALESCE(SUM(done), 0) FROM rmq_activity").Scan(&done))
 			require.Equal(t, want, done)
-			r.advance(dal.ActivityRetention + time.Millisecond)
+			r.advance(stats.ActivityRetention + time.Millisecond)
 		}
+	})
+}
+
+func TestFailedReadOfContentKeepsTheMessagesThatHaveTheirs(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "q"})
+		r.must(sendOp("small", "q"), dal.StoreOp(dal.Send, &spec.Message{ID: "large", Queue: "q", Body: make([]byte, 1<<16)}))
+		small, large := r.row("small"), r.row("large")
+		ended, end := context.WithCancel(t.Context())
+		end()
+		whole, err := r.WithContent(ended, []*dal.Message{large, small})
+		require.Error(t, err)
+		require.Equal(t, []*dal.Message{small}, whole)
 	})
 }

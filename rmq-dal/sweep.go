@@ -4,9 +4,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"time"
-
-	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -89,51 +86,6 @@ func (s *Store) TakeBack(ctx context.Context, partition Partition) error {
 		return tx.lockDue(ctx, StepDeliver, partition.Name, p.now, Capacity{Count: spec.MaxItems, Bytes: math.MaxInt})
 	}, (*plan).takeBack)
 	return err
-}
-
-// watermarks is what replicas share about a queue, apart from its settings.
-type watermarks struct {
-	bun.BaseModel `bun:"table:rmq_watermarks,alias:rmq_watermarks"`
-
-	Queue string
-	// AnsweredLease is when the latest copy that a consumer has answered went out.
-	AnsweredLease int64
-	// RateUsedUntil is the time, in microseconds, up to which deliveries have used the queue's rate.
-	RateUsedUntil int64
-	// HoldReason says why its messages are held, and HeldUntil is when they are looked at next.
-	HoldReason string
-	HeldUntil  int64
-}
-
-// RateBurstMs is how much unused rate a queue saves up. Claims must come more often than this to reach the rate.
-const RateBurstMs = 250
-
-// rateSkew is how far replicas' clocks may differ without a queue exceeding its rate.
-const rateSkew = time.Minute
-
-// withinRate calls take with the count that the queue's rate allows now, and charges for what it took.
-func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, take func(count int) ([]*Message, error)) ([]*Message, error) {
-	if q.Rate == 0 {
-		return take(count)
-	}
-	var usedUntil int64
-	if err := t.scan(ctx, sqlf("SELECT rate_used_until FROM rmq_watermarks WHERE queue = ?"+t.store.db.ForUpdate(), q.Name), &usedUntil); err != nil {
-		return nil, err
-	}
-	now, gap := t.store.config.Now().UnixMicro(), 1e6/q.Rate
-	if usedUntil > now+int64(gap)+rateSkew.Microseconds() {
-		usedUntil = now // a clock that was far ahead left this
-	}
-	usedUntil = max(usedUntil, now-RateBurstMs*1000)
-	if usedUntil > now {
-		return nil, nil
-	}
-	taken, err := take(min(count, 1+int(float64(now-usedUntil)/gap)))
-	if err != nil || len(taken) == 0 {
-		return nil, err
-	}
-	usedUntil += int64(math.Ceil(float64(len(taken)) * gap))
-	return taken, t.exec(ctx, "UPDATE rmq_watermarks SET rate_used_until = ? WHERE queue = ?", usedUntil, q.Name)
 }
 
 // ClaimChecks starts a partition's due check-backs, and returns the messages to ask about. Those that cannot be

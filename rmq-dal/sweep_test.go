@@ -8,6 +8,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
 )
 
 func (r *replica) sendMany(count int, queue string) {
@@ -89,4 +90,20 @@ func TestOnlyACopyThatWasTakenCountsAsSent(t *testing.T) {
 		r.must(about(dal.Published, "a", 3))
 		require.Equal(t, r.Now(), r.row("a").SentAt())
 	})
+}
+
+func TestClaimDoesNotWaitForAFrozenReplicaThatHoldsTheRate(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []daltest.Kind{daltest.Postgres, daltest.MySQL} { // SQLite has no row locks
+		r := openReplica(t, daltest.URL(t, kind), newClock())
+		r.declare(spec.Queue{Name: "q", Rate: 10})
+		r.sendMany(1, "q")
+		frozen, err := daltest.Connect(t, r.url).BeginTx(t.Context(), nil)
+		require.NoError(t, err)
+		_, err = frozen.ExecContext(t.Context(), "SELECT queue FROM rmq_watermarks FOR UPDATE")
+		require.NoError(t, err)
+		require.Empty(t, r.claim("q"))
+		require.NoError(t, frozen.Rollback())
+		require.Len(t, r.claim("q"), 1)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 )
 
 // tablesOf lists the tables that have a row of a message.
@@ -70,31 +71,31 @@ func TestListsAndCountsMeetEachMessageOnceWhileRowsMove(t *testing.T) {
 		r.must(keyedOp("a", "q", "k"), prepareOp("x", "other"))
 		r.advance(2 * time.Second)
 		r.must(keyedOp("b", "q", "k"), keyedOp("c", "q", "k"), prepareOp("d", "q"))
-		ctx, all, ready := t.Context(), dal.Span{To: math.MaxInt64, OldestFirst: true}, dal.Group{Queue: "q", State: spec.Ready}
-		ids := func(entries []dal.Entry, err error) string {
+		ctx, all, ready := t.Context(), lists.Span{To: math.MaxInt64, OldestFirst: true}, lists.Group{Queue: "q", State: spec.Ready}
+		ids := func(entries []lists.Entry, err error) string {
 			require.NoError(t, err)
-			return strings.Join(slice.Map(entries, func(e dal.Entry) string { return e.ID }), "")
+			return strings.Join(slice.Map(entries, func(e lists.Entry) string { return e.ID }), "")
 		}
 		for _, tables := range [][]string{{"new_work", "new_work"}, {"work", "new_work"}, {"work", "work"}} {
 			require.Empty(t, r.claim("q"))
 			require.Equal(t, tables, []string{r.tablesOf("a")[1], r.tablesOf("b")[1]})
 
-			heads, err := r.Heads(ctx, spec.States(), all)
+			heads, err := lists.Of(r.Store).Heads(ctx, spec.States(), all)
 			require.NoError(t, err)
 			require.Len(t, heads, 3)
-			require.Equal(t, "axbcd", ids(r.Entries(ctx, heads, all, 10, true)))
-			require.Equal(t, "axb", ids(r.Entries(ctx, heads, all, 3, false)))
-			require.Equal(t, "ab", ids(r.EntriesOfEach(ctx, []dal.Group{ready}, all, 2, true)))
-			require.Equal(t, "abc", ids(r.EntriesWithKey(ctx, "k", all, 10)))
+			require.Equal(t, "axbcd", ids(lists.Of(r.Store).Entries(ctx, heads, all, 10, true)))
+			require.Equal(t, "axb", ids(lists.Of(r.Store).Entries(ctx, heads, all, 3, false)))
+			require.Equal(t, "ab", ids(lists.Of(r.Store).EntriesOfEach(ctx, []lists.Group{ready}, all, 2, true)))
+			require.Equal(t, "abc", ids(lists.Of(r.Store).EntriesWithKey(ctx, "k", all, 10)))
 
-			tallies, err := r.TallyAll(ctx, 10)
+			tallies, err := lists.Of(r.Store).TallyAll(ctx, 10)
 			require.NoError(t, err)
 			require.Len(t, tallies, 3)
-			require.Contains(t, tallies, dal.Tally{Group: ready, Count: 3})
-			tallies, err = r.Tally(ctx, []dal.Group{ready}, 2)
+			require.Contains(t, tallies, lists.Tally{Group: ready, Count: 3})
+			tallies, err = lists.Of(r.Store).Tally(ctx, []lists.Group{ready}, 2)
 			require.NoError(t, err)
-			require.Equal(t, []dal.Tally{{Group: ready, Count: 2}}, tallies)
-			count, err := r.Count(ctx, []string{"q"}, spec.States(), 0, all, 10)
+			require.Equal(t, []lists.Tally{{Group: ready, Count: 2}}, tallies)
+			count, err := lists.Of(r.Store).Count(ctx, []string{"q"}, spec.States(), 0, all, 10)
 			require.NoError(t, err)
 			require.EqualValues(t, 4, count)
 			require.ErrorIs(t, r.Delete(ctx, dal.KindQueue, "other"), spec.Conflict)

@@ -9,6 +9,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-dal/database"
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 // transaction is one try at a commit, with the rows that it has locked.
@@ -65,7 +66,7 @@ func (s *Store) tryCommit(ctx context.Context, makePlan planner, careful bool) (
 }
 
 // scan runs a query inside the transaction.
-func (t *transaction) scan(ctx context.Context, query fragment, into any) error {
+func (t *transaction) scan(ctx context.Context, query tables.Fragment, into any) error {
 	conn, err := t.Begin(ctx)
 	if err != nil {
 		return err
@@ -88,10 +89,10 @@ func (t *transaction) readMessages(ctx context.Context, ids []string) error {
 		return nil
 	}
 	s := t.store
-	if _, err := t.remember(ctx, s.selectByID(messageColumns, s.joinRecord(), ids, s.db.SkipLocked())); err != nil {
+	if _, err := t.remember(ctx, tables.SelectByID(s.db, messageColumns, tables.JoinRecord(s.db), ids, s.db.SkipLocked())); err != nil {
 		return err
 	}
-	return sortOut(ctx, t, records, ids, t.rows, t.busy)
+	return sortOut(ctx, t, tables.Records, ids, t.rows, t.busy)
 }
 
 // readChains is readMessages for the rows of keys.
@@ -101,7 +102,7 @@ func (t *transaction) readChains(ctx context.Context, ids []string) error {
 	}
 	var chains []chain
 	db := t.store.db
-	if err := t.scan(ctx, sqlf("SELECT id, last_id FROM rmq_key_chains s"+db.UseIndex("PRIMARY")+" WHERE id IN (?)"+db.SkipLocked(), bun.List(ids)), &chains); err != nil {
+	if err := t.scan(ctx, tables.SQL("SELECT id, last_id FROM rmq_key_chains s"+db.UseIndex("PRIMARY")+" WHERE id IN (?)"+db.SkipLocked(), bun.List(ids)), &chains); err != nil {
 		return err
 	}
 	for _, c := range chains {
@@ -111,12 +112,12 @@ func (t *transaction) readChains(ctx context.Context, ids []string) error {
 }
 
 // lock locks and returns the messages of one table that match and that no other transaction holds.
-func (t *transaction) lock(ctx context.Context, in table, by index, where fragment) ([]*Message, error) {
+func (t *transaction) lock(ctx context.Context, in tables.Table, by tables.Index, where tables.Fragment) ([]*Message, error) {
 	s := t.store
-	return t.remember(ctx, sqlf("SELECT "+messageColumns+s.from(in, by)+s.joinRecord()+" WHERE ?"+s.db.SkipLocked(), where))
+	return t.remember(ctx, tables.SQL("SELECT "+messageColumns+in.From(s.db, by)+tables.JoinRecord(s.db)+" WHERE ?"+s.db.SkipLocked(), where))
 }
 
-func (t *transaction) remember(ctx context.Context, query fragment) (messages []*Message, err error) {
+func (t *transaction) remember(ctx context.Context, query tables.Fragment) (messages []*Message, err error) {
 	err = t.scan(ctx, query, &messages)
 	for _, m := range messages {
 		t.rows[m.ID] = m
@@ -125,7 +126,7 @@ func (t *transaction) remember(ctx context.Context, query fragment) (messages []
 }
 
 // sortOut tells which of the ids that a locking read passed over are locked or on their way to another table, and which do not exist.
-func sortOut[Row any](ctx context.Context, t *transaction, table string, ids []string, read map[string]Row, busy map[string]bool) error {
+func sortOut[Row any](ctx context.Context, t *transaction, from string, ids []string, read map[string]Row, busy map[string]bool) error {
 	passed := map[string]Row{}
 	for _, id := range ids {
 		if _, ok := read[id]; !ok {
@@ -137,7 +138,7 @@ func sortOut[Row any](ctx context.Context, t *transaction, table string, ids []s
 		return nil
 	}
 	var locked []string
-	err := t.scan(ctx, sqlf("SELECT id FROM "+table+" WHERE id IN (?)", bun.List(slices.Collect(maps.Keys(passed)))), &locked)
+	err := t.scan(ctx, tables.SQL("SELECT id FROM "+from+" WHERE id IN (?)", bun.List(slices.Collect(maps.Keys(passed)))), &locked)
 	for _, id := range locked {
 		busy[id] = true
 		delete(passed, id)

@@ -129,7 +129,7 @@ func TestLateConfirmOverridesCheckBack(t *testing.T) {
 	})
 }
 
-func TestLadderSpacesAttemptsAndEndsDead(t *testing.T) {
+func TestRetryScheduleSpacesAttemptsAndEndsDead(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		r.declare(spec.Queue{Name: "q", Resend: waits(time.Second, time.Hour), AckTimeout: spec.Duration(time.Minute)})
 		r.must(sendOp("a", "q"))
@@ -184,6 +184,11 @@ func TestBacklogHoldsTheResendUntilTheMessageIsOvertaken(t *testing.T) {
 		held, err := r.Partitions(t.Context(), dal.StepHeld)
 		require.NoError(t, err)
 		require.Equal(t, []dal.Partition{{Name: "q", DueAt: r.Now() + spec.DefaultAckTimeout.Milliseconds()}}, held)
+		r.advance(-time.Hour) // the clock was ahead
+		held, err = r.Partitions(t.Context(), dal.StepHeld)
+		require.NoError(t, err)
+		require.LessOrEqual(t, held[0].DueAt, r.Now())
+		r.advance(time.Hour)
 		require.Equal(t, "held: backlog", r.row("a").Reason)
 		require.Zero(t, r.sweepUnanswered("q", dal.Backlog{Reason: "no broker"}))
 		require.Equal(t, "held: no broker", r.another().row("a").Reason)

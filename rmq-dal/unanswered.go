@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"math"
+
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 // Backlog says why a queue's unanswered messages may still be waiting in the broker. The zero value says that they are not.
@@ -50,8 +52,8 @@ func (s *Store) WaitingFrom(ctx context.Context, queue string, depth int) (int64
 		return 0, err
 	}
 	now := s.Now()
-	copies := func(where string, args ...any) fragment {
-		return sqlf("SELECT leased_at"+s.from(work, byDue)+" WHERE partition_name = ? AND ?", queue, sqlf(where, args...))
+	copies := func(where string, args ...any) tables.Fragment {
+		return tables.SQL("SELECT leased_at"+tables.Work.From(s.db, tables.ByDue)+" WHERE partition_name = ? AND ?", queue, tables.SQL(where, args...))
 	}
 	var found []int64
 	err = s.db.Reads.NewRaw(s.db.Branch("? LIMIT 1")+" UNION ALL "+s.db.Branch("? LIMIT 1"),
@@ -61,10 +63,10 @@ func (s *Store) WaitingFrom(ctx context.Context, queue string, depth int) (int64
 		return 0, s.db.Safe(err)
 	}
 	// A copy is in the broker for up to a second before it is marked as sent.
-	leased := sqlf("step = ? AND due_at BETWEEN ? AND ? AND (flags & ?) <> 0", StepDeliver, now, now+leaseMs, Leased)
-	all := unionAll([]fragment{
+	leased := tables.SQL("step = ? AND due_at BETWEEN ? AND ? AND (flags & ?) <> 0", StepDeliver, now, now+leaseMs, Leased)
+	all := tables.UnionAll([]tables.Fragment{
 		copies("step IN (?, ?, ?)", StepResend, StepGiveUp, StepHeld), copies("?", leased),
-		sqlf("SELECT leased_at"+s.from(newWork, byAge)+" WHERE created_at >= 0 AND queue = ? AND ?", queue, leased),
+		tables.SQL("SELECT leased_at"+tables.NewWork.From(s.db, tables.ByAge)+" WHERE created_at >= 0 AND queue = ? AND ?", queue, leased),
 	})
 	var filled int64
 	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(leased_at), 0) FROM (SELECT leased_at FROM (?) copies ORDER BY leased_at DESC LIMIT 1 OFFSET ?) oldest",

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-dal/database"
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 // write commits a plan, and returns what it changed.
@@ -34,16 +35,16 @@ func messageWrites(changed []*row) (writes []database.Write) {
 	var created []*row
 	var leaving, staying, entering [3][]*row
 	for _, r := range changed {
-		to := slices.Index(tables, r.After.table())
+		to := slices.Index(tables.All, r.After.table())
 		if r.Before == nil {
 			created, entering[to] = append(created, r), append(entering[to], r)
-		} else if from := slices.Index(tables, r.Before.table()); from != to {
+		} else if from := slices.Index(tables.All, r.Before.table()); from != to {
 			leaving[from], entering[to] = append(leaving[from], r), append(entering[to], r)
 		} else {
 			staying[to] = append(staying[to], r)
 		}
 	}
-	for i, t := range tables {
+	for i, t := range tables.All {
 		if len(leaving[i]) > 0 {
 			writes = append(writes, guarded(database.Delete, t, leaving[i]))
 		}
@@ -52,9 +53,9 @@ func messageWrites(changed []*row) (writes []database.Write) {
 		}
 	}
 	if len(created) > 0 {
-		writes = append(writes, insert(records, recordColumns, created))
+		writes = append(writes, insert(tables.Records, recordColumns, created))
 	}
-	for i, t := range tables {
+	for i, t := range tables.All {
 		if len(entering[i]) > 0 {
 			writes = append(writes, insert(string(t), statusColumns, entering[i]))
 		}
@@ -62,7 +63,7 @@ func messageWrites(changed []*row) (writes []database.Write) {
 	return writes
 }
 
-func guarded(verb database.Verb, t table, rows []*row) database.Write {
+func guarded(verb database.Verb, t tables.Table, rows []*row) database.Write {
 	return database.Write{
 		Verb: verb, Table: string(t),
 		IDs:      slice.Map(rows, func(r *row) string { return r.id }),
@@ -70,7 +71,7 @@ func guarded(verb database.Verb, t table, rows []*row) database.Write {
 	}
 }
 
-func update(t table, rows []*row) database.Write {
+func update(t tables.Table, rows []*row) database.Write {
 	w := guarded(database.Update, t, rows)
 	raises := slice.Map(rows, func(r *row) int64 { return r.After.Version - r.Before.Version })
 	w.Columns = append(differing(changingColumns, rows, func(r *row) *Message { return r.Before }),
@@ -81,8 +82,8 @@ func update(t table, rows []*row) database.Write {
 // defaults is what the columns hold that an insert leaves out.
 var defaults = &Message{}
 
-func insert(table string, columns []column, rows []*row) database.Write {
-	return database.Write{Verb: database.Insert, Table: table, Columns: differing(columns, rows, func(*row) *Message { return defaults })}
+func insert(into string, columns []column, rows []*row) database.Write {
+	return database.Write{Verb: database.Insert, Table: into, Columns: differing(columns, rows, func(*row) *Message { return defaults })}
 }
 
 // chainWrites needs no versions: the rows are locked, and an insert fails if another commit began the same chain meanwhile.

@@ -180,7 +180,7 @@ func (f *fakeService) sweep(name, given string) (*schedulepb.SweepReply, error) 
 	return &schedulepb.SweepReply{Count: 10, More: f.backlog[name] > 0}, nil
 }
 
-func (f *fakeService) ResendSilent(_ context.Context, r *schedulepb.SweepRequest) (*schedulepb.SweepReply, error) {
+func (f *fakeService) ResendUnanswered(_ context.Context, r *schedulepb.SweepRequest) (*schedulepb.SweepReply, error) {
 	return f.sweep("resend", r.Token)
 }
 

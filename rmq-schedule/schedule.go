@@ -65,7 +65,7 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 	})
 	s.jobs = []periodic{
 		{jobs.New("check"), tuning.Tick, s.checker.Claim},
-		{jobs.New("resend"), tuning.Tick, s.service.sweep(stub.ResendSilent)},
+		{jobs.New("resend"), tuning.Tick, s.service.sweep(stub.ResendUnanswered)},
 		{jobs.New("dead"), tuning.Tick, s.service.sweep(stub.MarkDead)},
 		{jobs.New("purge"), tuning.PurgeEvery, s.service.sweep(stub.Purge)},
 	}

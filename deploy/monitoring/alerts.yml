@@ -17,7 +17,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'Messages in doubt in {{ or $labels.queue "topics" }}: {{ $value }}'
-          description: No check-back gave an answer. Mend the check URL and re-check them, or decide each one.
+          description: No check-back gave an answer. Fix the check URL and re-check them, or decide each one.
 
       - alert: RMQHighFailureRate
         expr: |
@@ -45,7 +45,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No scheduler is calling the service
-          description: Check-backs, resends after silence and the purge have stopped. Start rmq-schedule, or check its token.
+          description: Check-backs, resends of unanswered messages and the purge have stopped. Start rmq-schedule, or check its token.
 
       - alert: RMQBrokerDown
         expr: rmq_broker_up == 0

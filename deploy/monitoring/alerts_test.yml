@@ -32,7 +32,7 @@ tests:
           - exp_labels: {job: rmq, severity: critical}
             exp_annotations:
               summary: 'Messages in doubt in topics: 2'
-              description: No check-back gave an answer. Mend the check URL and re-check them, or decide each one.
+              description: No check-back gave an answer. Fix the check URL and re-check them, or decide each one.
       - {eval_time: 2m, alertname: RMQDeadMessages, exp_alerts: []}
 
   - name: The failure rate spans the replicas, and spares healthy and idle queues
@@ -84,18 +84,18 @@ tests:
           - exp_labels: {job: never, severity: critical}
             exp_annotations:
               summary: 'No scheduler is calling the service'
-              description: Check-backs, resends after silence and the purge have stopped. Start rmq-schedule, or check its token.
+              description: Check-backs, resends of unanswered messages and the purge have stopped. Start rmq-schedule, or check its token.
       - eval_time: 15m
         alertname: RMQSchedulerAbsent
         exp_alerts:
           - exp_labels: {job: never, severity: critical}
             exp_annotations:
               summary: 'No scheduler is calling the service'
-              description: Check-backs, resends after silence and the purge have stopped. Start rmq-schedule, or check its token.
+              description: Check-backs, resends of unanswered messages and the purge have stopped. Start rmq-schedule, or check its token.
           - exp_labels: {job: stopped, severity: critical}
             exp_annotations:
               summary: 'No scheduler is calling the service'
-              description: Check-backs, resends after silence and the purge have stopped. Start rmq-schedule, or check its token.
+              description: Check-backs, resends of unanswered messages and the purge have stopped. Start rmq-schedule, or check its token.
 
   - name: A replica that loses the broker or the database is named, but not for a blip
     interval: 1m

@@ -15,8 +15,8 @@ import (
 	"github.com/reliable-message/rmq/examples/internal/app"
 )
 
-// patience bounds the whole play. It takes a few seconds unless the machine is very busy.
-const patience = 2 * time.Minute
+// timeout bounds the whole play. It takes a few seconds unless the machine is very busy.
+const timeout = 2 * time.Minute
 
 var (
 	binary = flag.String("rmq", "bin/rmq", "the rmq program")
@@ -46,7 +46,7 @@ func run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
-	playing, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the demo did not finish within %s", patience))
+	playing, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the demo did not finish within %s", timeout))
 	defer cancel()
 	server, err := startServer(playing, *binary, dir, amqp)
 	if err != nil {
@@ -64,7 +64,7 @@ func run(ctx context.Context) (err error) {
 	if err := s.play(playing); ctx.Err() != nil {
 		return errors.New("interrupted")
 	} else if err != nil {
-		return fmt.Errorf("%w%s", err, server.trouble())
+		return fmt.Errorf("%w%s", err, server.logForError())
 	}
 	if *stay {
 		fmt.Printf("\nThe console shows these messages. Each one's page has its timeline.\n\n")

@@ -64,7 +64,7 @@ func startServer(ctx context.Context, binary, dir, amqp string) (*server, error)
 		select {
 		case <-time.After(poll):
 		case <-exited:
-			return nil, fmt.Errorf("rmq serve ended while it was starting%s", s.trouble())
+			return nil, fmt.Errorf("rmq serve ended while it was starting%s", s.logForError())
 		case <-ctx.Done():
 			s.stop()
 			return nil, context.Cause(ctx)
@@ -91,8 +91,8 @@ func (s *server) started() bool {
 	return false
 }
 
-// trouble returns the log as the end of an error's text, because the file is about to be deleted.
-func (s *server) trouble() string {
+// logForError returns the log as the end of an error's text, because the file is about to be deleted.
+func (s *server) logForError() string {
 	log, _ := os.ReadFile(s.logPath) // the error stands without it
 	return "\nThe log of rmq serve:\n" + string(bytes.TrimSpace(log))
 }

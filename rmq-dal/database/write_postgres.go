@@ -1,38 +1,72 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 )
 
 // commit is one round trip: a prepared statement for each write, with a binary array for each column.
-// A batch is a transaction by itself, and an error skips the rest of it.
 func (postgres) commit(ctx context.Context, tx *Tx, revision int64, writes []Write) error {
-	var batch pgx.Batch
+	queries := make([]query, 0, len(writes)+3)
+	if !tx.open {
+		queries, tx.open = append(queries, query{text: "BEGIN"}), true
+	}
 	for i := range writes {
 		var b arrayBuilder
-		query := b.statement(&writes[i])
-		batch.Queue(query, b.args...)
+		text := b.statement(&writes[i])
+		queries = append(queries, query{text, b.args})
 	}
-	batch.Queue("SELECT rmq_guard($1, true)", revision) // last, so that it holds its lock only for the commit
-	if tx.open {
-		batch.Queue("COMMIT")
-	}
-	return tx.conn.Raw(func(driverConn any) error {
-		conn := driverConn.(*stdlib.Conn).Conn() //nolint:errcheck,forcetypeassert // open chose the driver
-		for _, q := range batch.QueuedQueries {
-			if _, err := conn.Prepare(ctx, q.SQL, q.SQL); err != nil { // once for each connection
-				return err
-			}
-		}
-		return conn.SendBatch(ctx, &batch).Close()
+	// The guard is last, so that it holds its lock only for the commit. After an error, COMMIT rolls back.
+	queries = append(queries, query{"SELECT rmq_guard($1, true)", []any{revision}}, query{text: "COMMIT"})
+	return tx.conn.Raw(func(conn any) error {
+		return sendTogether(ctx, conn.(*stdlib.Conn).Conn(), queries) //nolint:errcheck,forcetypeassert // open chose the driver
 	})
+}
+
+type query struct {
+	text string
+	args []any
+}
+
+// sendTogether returns the first error. It differs from a pgx.Batch in the Sync after each query. Only that starts the
+// server's timeout for idle transactions, without which a replica that froze while it was sending would keep its locks.
+func sendTogether(ctx context.Context, conn *pgx.Conn, queries []query) error {
+	names, encoded := make([]string, len(queries)), make([]pgx.ExtendedQueryBuilder, len(queries))
+	for i, q := range queries {
+		prepared, err := conn.Prepare(ctx, q.text, q.text) // once for each connection
+		if err != nil {
+			return err
+		}
+		if err := encoded[i].Build(conn.TypeMap(), prepared, q.args); err != nil {
+			return err
+		}
+		names[i] = prepared.Name
+	}
+	pipeline := conn.PgConn().StartPipeline(ctx)
+	for i, name := range names {
+		pipeline.SendQueryPrepared(name, encoded[i].ParamValues, encoded[i].ParamFormats, nil)
+		pipeline.SendPipelineSync()
+	}
+	first := pipeline.Flush()
+	for synced := 0; synced < len(names) && !conn.IsClosed(); {
+		result, err := pipeline.GetResults()
+		switch result := result.(type) {
+		case *pgconn.ResultReader:
+			_, err = result.Close()
+		case *pgconn.PipelineSync:
+			synced++
+		}
+		first = cmp.Or(first, err)
+	}
+	return cmp.Or(first, pipeline.Close())
 }
 
 // arrayBuilder spells one write.

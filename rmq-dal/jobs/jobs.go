@@ -13,7 +13,7 @@ import (
 
 // Job is a piece of bulk work. It advances in steps, and any replica may take the next one.
 type Job struct {
-	bun.BaseModel `bun:"table:rmq_jobs"`
+	bun.BaseModel `bun:"table:rmq_bulk_jobs"`
 
 	// ID rises with time.
 	ID string `bun:"id,pk"`
@@ -82,7 +82,7 @@ func (s *Store) Next(ctx context.Context) (*Job, bool, error) {
 // Save stores a job's progress and due time, unless someone else has saved it since it was read.
 // A claim also needs the job to be running; the end of a step does not, so that a stopped job's counts are right.
 func (s *Store) Save(ctx context.Context, job *Job, claim bool) (saved bool, err error) {
-	saved, err = s.db.Exec(ctx, `UPDATE rmq_jobs SET version = version + 1, due_at = ?, changed = ?, skipped = ?, remark = ?, progress = ?
+	saved, err = s.db.Exec(ctx, `UPDATE rmq_bulk_jobs SET version = version + 1, due_at = ?, changed = ?, skipped = ?, remark = ?, progress = ?
 		WHERE id = ? AND version = ? AND (state = ? OR NOT ?)`,
 		job.DueAt, job.Changed, job.Skipped, job.Remark, job.Progress, job.ID, job.Version, spec.JobRunning, claim)
 	if saved {
@@ -93,11 +93,11 @@ func (s *Store) Save(ctx context.Context, job *Job, claim bool) (saved bool, err
 
 // End moves a running job to a final state, and reports whether it was running.
 func (s *Store) End(ctx context.Context, id, state string, now int64) (bool, error) {
-	return s.db.Exec(ctx, "UPDATE rmq_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, now, id, spec.JobRunning)
+	return s.db.Exec(ctx, "UPDATE rmq_bulk_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, now, id, spec.JobRunning)
 }
 
 // Purge deletes the jobs that ended before a time.
 func (s *Store) Purge(ctx context.Context, before int64) error {
-	_, err := s.db.Exec(ctx, "DELETE FROM rmq_jobs WHERE state <> ? AND finished_at < ?", spec.JobRunning, before)
+	_, err := s.db.Exec(ctx, "DELETE FROM rmq_bulk_jobs WHERE state <> ? AND finished_at < ?", spec.JobRunning, before)
 	return err
 }

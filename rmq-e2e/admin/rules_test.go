@@ -161,11 +161,11 @@ func scheduleRules() map[string]rule {
 		return rule{anyOf: of(spec.Schedule), reach: unlimited, build: func(*harness.Fixture, string) request { return fixed }}
 	}
 	return map[string]rule{
-		"ClaimChecks":  scheduler(&schedulepb.ClaimChecksRequest{Limit: 1, PartitionLimit: 1}),
-		"ReportChecks": scheduler(&schedulepb.ReportChecksRequest{}),
-		"ResendSilent": scheduler(sweep()),
-		"MarkDead":     scheduler(sweep()),
-		"Purge":        scheduler(sweep()),
+		"ClaimChecks":      scheduler(&schedulepb.ClaimChecksRequest{Limit: 1, PartitionLimit: 1}),
+		"ReportChecks":     scheduler(&schedulepb.ReportChecksRequest{}),
+		"ResendUnanswered": scheduler(sweep()),
+		"MarkDead":         scheduler(sweep()),
+		"Purge":            scheduler(sweep()),
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
@@ -169,7 +169,7 @@ func furnish(s *webClient, broker *servertest.Broker) (job string) {
 // furnishCharts makes up the past hour.
 func furnishCharts(s *webClient, queues ...string) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var counts []*dal.Activity
+	var counts []*stats.Activity
 	for ago := range 60 {
 		for i, queue := range queues {
 			accepted := int64(260+70*math.Sin(float64(ago)/7+float64(i)/2)) + random.Int64N(50)
@@ -178,7 +178,7 @@ func furnishCharts(s *webClient, queues ...string) {
 				failed += int64(90 * math.Exp(-math.Pow(float64(ago-14)/4, 2)))
 			}
 			minute := time.Now().Truncate(time.Minute).Add(-time.Duration(ago) * time.Minute).UnixMilli()
-			counts = append(counts, &dal.Activity{Minute: minute, Queue: queue, Confirmed: accepted, Done: accepted - 2*failed, Failed: failed, Dead: failed / 40})
+			counts = append(counts, &stats.Activity{Minute: minute, Queue: queue, Confirmed: accepted, Done: accepted - 2*failed, Failed: failed, Dead: failed / 40})
 		}
 	}
 	s.Tables(s.t).AddActivity(counts)

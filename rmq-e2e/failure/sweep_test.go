@@ -46,7 +46,7 @@ func TestSweepThatStallsAfterItsReadCannotUndoAnAcknowledgement(t *testing.T) {
 				f.Pull(queue, 1)
 				swept.Store(false)
 				go func() {
-					_, _ = sweeps.ResendSilent(t.Context(), &schedulepb.SweepRequest{Token: f.SchedulerToken}) // it fails once it has stalled
+					_, _ = sweeps.ResendUnanswered(t.Context(), &schedulepb.SweepRequest{Token: f.SchedulerToken}) // it fails once it has stalled
 					swept.Store(true)
 				}()
 				for ; !caught && !swept.Load(); time.Sleep(harness.Poll) {

@@ -39,8 +39,8 @@ func (b *Budget) Size() int64 { return b.size }
 // Used returns the bytes that shares hold.
 func (b *Budget) Used() int64 { return b.used.Load() }
 
-// MakeRoom reports whether n more bytes fit under a limit, after cutting slow transfers if need be.
-func (b *Budget) MakeRoom(n, limit int64) bool {
+// Admit reports whether n more bytes fit under a limit, after cutting slow transfers if need be.
+func (b *Budget) Admit(n, limit int64) bool {
 	fits := func() bool { return b.used.Load()+n <= limit }
 	if fits() {
 		return true
@@ -89,7 +89,7 @@ func (s *Share) Grow(total, limit int64) bool {
 	n := total - s.held.Load()
 	for n > 0 {
 		if used := s.budget.used.Load(); used+n > limit {
-			if !s.budget.MakeRoom(n, limit) {
+			if !s.budget.Admit(n, limit) {
 				return false
 			}
 		} else if s.budget.used.CompareAndSwap(used, used+n) {

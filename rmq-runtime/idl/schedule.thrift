@@ -68,7 +68,7 @@ service ScheduleService {
   ClaimChecksReply claimChecks(1: ClaimChecksRequest request) throws (1: rmq.RmqError error)
   SweepReply reportChecks(1: ReportChecksRequest request) throws (1: rmq.RmqError error)
   /** Gives sent messages that nobody answered their next attempt. */
-  SweepReply resendSilent(1: SweepRequest request) throws (1: rmq.RmqError error)
+  SweepReply resendUnanswered(1: SweepRequest request) throws (1: rmq.RmqError error)
   /** Marks messages dead whose last attempt nobody answered. */
   SweepReply markDead(1: SweepRequest request) throws (1: rmq.RmqError error)
   /** Deletes finished messages that are past their retention. */

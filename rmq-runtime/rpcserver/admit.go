@@ -54,7 +54,7 @@ func (c *conn) readFrame(request *envelope) ([]byte, error) {
 	if size <= smallFrame {
 		return c.in.Peek(size)
 	}
-	if !c.server.budget.MakeRoom(int64(size), c.server.limit(size)) {
+	if !c.server.budget.Admit(int64(size), c.server.limit(size)) {
 		return nil, errOverBudget
 	}
 	c.request.Begin(c.server.config.SlowAfter, func() { _ = c.SetReadDeadline(time.Now()) })

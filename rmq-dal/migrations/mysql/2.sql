@@ -1,5 +1,6 @@
--- A replica of format 1 that still runs loses its table, so it cannot write.
-RENAME TABLE rmq_messages TO rmq_format1_messages, rmq_lines TO rmq_key_chains, rmq_queue_marks TO rmq_watermarks;
+-- A replica of format 1 that still runs loses its tables, so it can neither write nor fail a job.
+RENAME TABLE rmq_messages TO rmq_format1_messages, rmq_jobs TO rmq_bulk_jobs,
+  rmq_lines TO rmq_key_chains, rmq_queue_marks TO rmq_watermarks;
 
 -- Without these two rows, it also reports that it is not ready and sends its callers elsewhere.
 UPDATE rmq_meta SET name = 'settings_revision' WHERE name = 'catalog_revision';

@@ -1,5 +1,7 @@
--- A replica of format 1 that still runs loses its table, so it cannot write.
+-- A replica of format 1 that still runs loses its tables, so it can neither write nor fail a job.
 ALTER TABLE rmq_messages RENAME TO rmq_format1_messages;
+
+ALTER TABLE rmq_jobs RENAME TO rmq_bulk_jobs;
 
 ALTER TABLE rmq_lines RENAME TO rmq_key_chains;
 

@@ -16,6 +16,7 @@ import (
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/stats"
 )
 
 // statuses has a row for each message.
@@ -112,11 +113,11 @@ func (x *Tables) CloneMessage(id string, count int) {
 func (x *Tables) RefuseBodies() { x.exec("ALTER TABLE rmq_records RENAME TO rmq_gone") }
 
 // AddActivity adds counts to the charts, also for minutes that are past.
-func (x *Tables) AddActivity(counts []*dal.Activity) {
+func (x *Tables) AddActivity(counts []*stats.Activity) {
 	x.t.Helper()
 	store, err := dal.Open(x.t.Context(), dal.Config{URL: x.url})
 	require.NoError(x.t, err)
-	require.NoError(x.t, errors.Join(store.AddActivity(x.t.Context(), counts), store.Close()))
+	require.NoError(x.t, errors.Join(stats.New(store.DB()).AddActivity(x.t.Context(), counts), store.Close()))
 }
 
 func (x *Tables) count(from string) (n int) {

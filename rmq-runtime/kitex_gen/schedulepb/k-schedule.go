@@ -2117,7 +2117,7 @@ func (p *ScheduleServiceReportChecksResult) field1Length() int {
 	return l
 }
 
-func (p *ScheduleServiceResendSilentArgs) FastRead(buf []byte) (int, error) {
+func (p *ScheduleServiceResendUnansweredArgs) FastRead(buf []byte) (int, error) {
 
 	var err error
 	var offset int
@@ -2161,12 +2161,12 @@ func (p *ScheduleServiceResendSilentArgs) FastRead(buf []byte) (int, error) {
 ReadFieldBeginError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d begin error: ", p, fieldId), err)
 ReadFieldError:
-	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_ScheduleServiceResendSilentArgs[fieldId]), err)
+	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_ScheduleServiceResendUnansweredArgs[fieldId]), err)
 SkipFieldError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T field %d skip type %d error: ", p, fieldId, fieldTypeId), err)
 }
 
-func (p *ScheduleServiceResendSilentArgs) FastReadField1(buf []byte) (int, error) {
+func (p *ScheduleServiceResendUnansweredArgs) FastReadField1(buf []byte) (int, error) {
 	offset := 0
 	_field := NewSweepRequest()
 	if l, err := _field.FastRead(buf[offset:]); err != nil {
@@ -2178,11 +2178,11 @@ func (p *ScheduleServiceResendSilentArgs) FastReadField1(buf []byte) (int, error
 	return offset, nil
 }
 
-func (p *ScheduleServiceResendSilentArgs) FastWrite(buf []byte) int {
+func (p *ScheduleServiceResendUnansweredArgs) FastWrite(buf []byte) int {
 	return p.FastWriteNocopy(buf, nil)
 }
 
-func (p *ScheduleServiceResendSilentArgs) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
+func (p *ScheduleServiceResendUnansweredArgs) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p != nil {
 		offset += p.fastWriteField1(buf[offset:], w)
@@ -2191,7 +2191,7 @@ func (p *ScheduleServiceResendSilentArgs) FastWriteNocopy(buf []byte, w thrift.N
 	return offset
 }
 
-func (p *ScheduleServiceResendSilentArgs) BLength() int {
+func (p *ScheduleServiceResendUnansweredArgs) BLength() int {
 	l := 0
 	if p != nil {
 		l += p.field1Length()
@@ -2200,21 +2200,21 @@ func (p *ScheduleServiceResendSilentArgs) BLength() int {
 	return l
 }
 
-func (p *ScheduleServiceResendSilentArgs) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
+func (p *ScheduleServiceResendUnansweredArgs) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRUCT, 1)
 	offset += p.Request.FastWriteNocopy(buf[offset:], w)
 	return offset
 }
 
-func (p *ScheduleServiceResendSilentArgs) field1Length() int {
+func (p *ScheduleServiceResendUnansweredArgs) field1Length() int {
 	l := 0
 	l += thrift.Binary.FieldBeginLength()
 	l += p.Request.BLength()
 	return l
 }
 
-func (p *ScheduleServiceResendSilentResult) FastRead(buf []byte) (int, error) {
+func (p *ScheduleServiceResendUnansweredResult) FastRead(buf []byte) (int, error) {
 
 	var err error
 	var offset int
@@ -2272,12 +2272,12 @@ func (p *ScheduleServiceResendSilentResult) FastRead(buf []byte) (int, error) {
 ReadFieldBeginError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d begin error: ", p, fieldId), err)
 ReadFieldError:
-	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_ScheduleServiceResendSilentResult[fieldId]), err)
+	return offset, thrift.PrependError(fmt.Sprintf("%T read field %d '%s' error: ", p, fieldId, fieldIDToName_ScheduleServiceResendUnansweredResult[fieldId]), err)
 SkipFieldError:
 	return offset, thrift.PrependError(fmt.Sprintf("%T field %d skip type %d error: ", p, fieldId, fieldTypeId), err)
 }
 
-func (p *ScheduleServiceResendSilentResult) FastReadField0(buf []byte) (int, error) {
+func (p *ScheduleServiceResendUnansweredResult) FastReadField0(buf []byte) (int, error) {
 	offset := 0
 	_field := NewSweepReply()
 	if l, err := _field.FastRead(buf[offset:]); err != nil {
@@ -2289,7 +2289,7 @@ func (p *ScheduleServiceResendSilentResult) FastReadField0(buf []byte) (int, err
 	return offset, nil
 }
 
-func (p *ScheduleServiceResendSilentResult) FastReadField1(buf []byte) (int, error) {
+func (p *ScheduleServiceResendUnansweredResult) FastReadField1(buf []byte) (int, error) {
 	offset := 0
 	_field := rmqpb.NewRmqError()
 	if l, err := _field.FastRead(buf[offset:]); err != nil {
@@ -2301,11 +2301,11 @@ func (p *ScheduleServiceResendSilentResult) FastReadField1(buf []byte) (int, err
 	return offset, nil
 }
 
-func (p *ScheduleServiceResendSilentResult) FastWrite(buf []byte) int {
+func (p *ScheduleServiceResendUnansweredResult) FastWrite(buf []byte) int {
 	return p.FastWriteNocopy(buf, nil)
 }
 
-func (p *ScheduleServiceResendSilentResult) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
+func (p *ScheduleServiceResendUnansweredResult) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p != nil {
 		offset += p.fastWriteField0(buf[offset:], w)
@@ -2315,7 +2315,7 @@ func (p *ScheduleServiceResendSilentResult) FastWriteNocopy(buf []byte, w thrift
 	return offset
 }
 
-func (p *ScheduleServiceResendSilentResult) BLength() int {
+func (p *ScheduleServiceResendUnansweredResult) BLength() int {
 	l := 0
 	if p != nil {
 		l += p.field0Length()
@@ -2325,7 +2325,7 @@ func (p *ScheduleServiceResendSilentResult) BLength() int {
 	return l
 }
 
-func (p *ScheduleServiceResendSilentResult) fastWriteField0(buf []byte, w thrift.NocopyWriter) int {
+func (p *ScheduleServiceResendUnansweredResult) fastWriteField0(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p.IsSetSuccess() {
 		offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRUCT, 0)
@@ -2334,7 +2334,7 @@ func (p *ScheduleServiceResendSilentResult) fastWriteField0(buf []byte, w thrift
 	return offset
 }
 
-func (p *ScheduleServiceResendSilentResult) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
+func (p *ScheduleServiceResendUnansweredResult) fastWriteField1(buf []byte, w thrift.NocopyWriter) int {
 	offset := 0
 	if p.IsSetError() {
 		offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRUCT, 1)
@@ -2343,7 +2343,7 @@ func (p *ScheduleServiceResendSilentResult) fastWriteField1(buf []byte, w thrift
 	return offset
 }
 
-func (p *ScheduleServiceResendSilentResult) field0Length() int {
+func (p *ScheduleServiceResendUnansweredResult) field0Length() int {
 	l := 0
 	if p.IsSetSuccess() {
 		l += thrift.Binary.FieldBeginLength()
@@ -2352,7 +2352,7 @@ func (p *ScheduleServiceResendSilentResult) field0Length() int {
 	return l
 }
 
-func (p *ScheduleServiceResendSilentResult) field1Length() int {
+func (p *ScheduleServiceResendUnansweredResult) field1Length() int {
 	l := 0
 	if p.IsSetError() {
 		l += thrift.Binary.FieldBeginLength()
@@ -2865,11 +2865,11 @@ func (p *ScheduleServiceReportChecksResult) GetResult() interface{} {
 	return p.Success
 }
 
-func (p *ScheduleServiceResendSilentArgs) GetFirstArgument() interface{} {
+func (p *ScheduleServiceResendUnansweredArgs) GetFirstArgument() interface{} {
 	return p.Request
 }
 
-func (p *ScheduleServiceResendSilentResult) GetResult() interface{} {
+func (p *ScheduleServiceResendUnansweredResult) GetResult() interface{} {
 	return p.Success
 }
 

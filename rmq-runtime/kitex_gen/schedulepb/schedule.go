@@ -297,7 +297,7 @@ type ScheduleService interface {
 
 	ReportChecks(ctx context.Context, request *ReportChecksRequest) (r *SweepReply, err error)
 
-	ResendSilent(ctx context.Context, request *SweepRequest) (r *SweepReply, err error)
+	ResendUnanswered(ctx context.Context, request *SweepRequest) (r *SweepReply, err error)
 
 	MarkDead(ctx context.Context, request *SweepRequest) (r *SweepReply, err error)
 
@@ -474,87 +474,87 @@ var fieldIDToName_ScheduleServiceReportChecksResult = map[int16]string{
 	1: "error",
 }
 
-type ScheduleServiceResendSilentArgs struct {
+type ScheduleServiceResendUnansweredArgs struct {
 	Request *SweepRequest `thrift:"request,1" frugal:"1,default,SweepRequest" json:"request"`
 }
 
-func NewScheduleServiceResendSilentArgs() *ScheduleServiceResendSilentArgs {
-	return &ScheduleServiceResendSilentArgs{}
+func NewScheduleServiceResendUnansweredArgs() *ScheduleServiceResendUnansweredArgs {
+	return &ScheduleServiceResendUnansweredArgs{}
 }
 
-func (p *ScheduleServiceResendSilentArgs) InitDefault() {
+func (p *ScheduleServiceResendUnansweredArgs) InitDefault() {
 }
 
-var ScheduleServiceResendSilentArgs_Request_DEFAULT *SweepRequest
+var ScheduleServiceResendUnansweredArgs_Request_DEFAULT *SweepRequest
 
-func (p *ScheduleServiceResendSilentArgs) GetRequest() (v *SweepRequest) {
+func (p *ScheduleServiceResendUnansweredArgs) GetRequest() (v *SweepRequest) {
 	if !p.IsSetRequest() {
-		return ScheduleServiceResendSilentArgs_Request_DEFAULT
+		return ScheduleServiceResendUnansweredArgs_Request_DEFAULT
 	}
 	return p.Request
 }
 
-func (p *ScheduleServiceResendSilentArgs) IsSetRequest() bool {
+func (p *ScheduleServiceResendUnansweredArgs) IsSetRequest() bool {
 	return p.Request != nil
 }
 
-func (p *ScheduleServiceResendSilentArgs) String() string {
+func (p *ScheduleServiceResendUnansweredArgs) String() string {
 	if p == nil {
 		return "<nil>"
 	}
-	return fmt.Sprintf("ScheduleServiceResendSilentArgs(%+v)", *p)
+	return fmt.Sprintf("ScheduleServiceResendUnansweredArgs(%+v)", *p)
 }
 
-var fieldIDToName_ScheduleServiceResendSilentArgs = map[int16]string{
+var fieldIDToName_ScheduleServiceResendUnansweredArgs = map[int16]string{
 	1: "request",
 }
 
-type ScheduleServiceResendSilentResult struct {
+type ScheduleServiceResendUnansweredResult struct {
 	Success *SweepReply     `thrift:"success,0,optional" frugal:"0,optional,SweepReply" json:"success,omitempty"`
 	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
 }
 
-func NewScheduleServiceResendSilentResult() *ScheduleServiceResendSilentResult {
-	return &ScheduleServiceResendSilentResult{}
+func NewScheduleServiceResendUnansweredResult() *ScheduleServiceResendUnansweredResult {
+	return &ScheduleServiceResendUnansweredResult{}
 }
 
-func (p *ScheduleServiceResendSilentResult) InitDefault() {
+func (p *ScheduleServiceResendUnansweredResult) InitDefault() {
 }
 
-var ScheduleServiceResendSilentResult_Success_DEFAULT *SweepReply
+var ScheduleServiceResendUnansweredResult_Success_DEFAULT *SweepReply
 
-func (p *ScheduleServiceResendSilentResult) GetSuccess() (v *SweepReply) {
+func (p *ScheduleServiceResendUnansweredResult) GetSuccess() (v *SweepReply) {
 	if !p.IsSetSuccess() {
-		return ScheduleServiceResendSilentResult_Success_DEFAULT
+		return ScheduleServiceResendUnansweredResult_Success_DEFAULT
 	}
 	return p.Success
 }
 
-var ScheduleServiceResendSilentResult_Error_DEFAULT *rmqpb.RmqError
+var ScheduleServiceResendUnansweredResult_Error_DEFAULT *rmqpb.RmqError
 
-func (p *ScheduleServiceResendSilentResult) GetError() (v *rmqpb.RmqError) {
+func (p *ScheduleServiceResendUnansweredResult) GetError() (v *rmqpb.RmqError) {
 	if !p.IsSetError() {
-		return ScheduleServiceResendSilentResult_Error_DEFAULT
+		return ScheduleServiceResendUnansweredResult_Error_DEFAULT
 	}
 	return p.Error
 }
 
-func (p *ScheduleServiceResendSilentResult) IsSetSuccess() bool {
+func (p *ScheduleServiceResendUnansweredResult) IsSetSuccess() bool {
 	return p.Success != nil
 }
 
-func (p *ScheduleServiceResendSilentResult) IsSetError() bool {
+func (p *ScheduleServiceResendUnansweredResult) IsSetError() bool {
 	return p.Error != nil
 }
 
-func (p *ScheduleServiceResendSilentResult) String() string {
+func (p *ScheduleServiceResendUnansweredResult) String() string {
 	if p == nil {
 		return "<nil>"
 	}
-	return fmt.Sprintf("ScheduleServiceResendSilentResult(%+v)", *p)
+	return fmt.Sprintf("ScheduleServiceResendUnansweredResult(%+v)", *p)
 }
 
-var fieldIDToName_ScheduleServiceResendSilentResult = map[int16]string{
+var fieldIDToName_ScheduleServiceResendUnansweredResult = map[int16]string{
 	0: "success",
 	1: "error",
 }

@@ -138,6 +138,6 @@ func (c *Checker) ask(ctx context.Context, call *schedulepb.CheckCall) *schedule
 		span.End("")
 	}
 	c.seconds.WithLabelValues(string(answer)).Observe(time.Since(began).Seconds())
-	c.jobs.Log().DebugContext(ctx, "checked", "message_id", call.MessageId, "lane", call.Partition, "answer", answer, "detail", detail)
+	c.jobs.Log().DebugContext(ctx, "checked", "message_id", call.MessageId, "partition", call.Partition, "answer", answer, "detail", detail)
 	return &schedulepb.CheckAnswer{MessageId: call.MessageId, Number: call.Number, Answer: string(answer), Detail: detail}
 }

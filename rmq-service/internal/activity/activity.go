@@ -17,6 +17,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
 )
@@ -33,7 +34,7 @@ type Recorder struct {
 	labelled map[string]bool
 
 	mu     sync.Mutex
-	counts map[string]*dal.Activity
+	counts map[string]*stats.Activity
 	// answered is, by queue, when the latest answered copy went out.
 	answered map[string]int64
 }
@@ -43,7 +44,7 @@ func New(store *dal.Store, logger *slog.Logger, faults *fault.Log, registerer pr
 	metrics := promauto.With(registerer)
 	return &Recorder{
 		store: store, journal: newJournal(logger), faults: faults,
-		labelled: map[string]bool{}, counts: map[string]*dal.Activity{}, answered: map[string]int64{},
+		labelled: map[string]bool{}, counts: map[string]*stats.Activity{}, answered: map[string]int64{},
 		messages: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "rmq_messages_total", Help: "Messages that were confirmed, delivered, done, failed or dead.",
 		}, []string{"queue", "outcome"}),
@@ -65,7 +66,7 @@ func (r *Recorder) Observe(changes []dal.Change) {
 		queue := c.After.Queue
 		count := r.counts[queue]
 		if count == nil {
-			count = &dal.Activity{Queue: queue}
+			count = &stats.Activity{Queue: queue}
 			r.counts[queue] = count
 		}
 		add(&count.Confirmed, c.Confirmed())
@@ -132,7 +133,7 @@ func (r *Recorder) flush(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
 	defer cancel()
-	return errors.Join(r.store.NoteAnswered(ctx, answered), r.store.AddActivity(ctx, counts))
+	return errors.Join(r.store.NoteAnswered(ctx, answered), stats.New(r.store.DB()).AddActivity(ctx, counts))
 }
 
 // dropDeletedQueues keeps the series bounded by the queues that exist.

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
 )
 
@@ -20,7 +20,7 @@ func FuzzCursor(f *testing.F) {
 		} else {
 			require.NoError(t, spec.ValidateLine("id", position.ID, spec.MaxID))
 		}
-		if want := (dal.Position{CreatedAt: at, ID: text}); spec.ValidateID(text) == nil {
+		if want := (lists.Position{CreatedAt: at, ID: text}); spec.ValidateID(text) == nil {
 			got, err := parseCursor(nextCursor(browse.Page{More: true, Next: want}))
 			require.NoError(t, err)
 			require.Equal(t, want, got)

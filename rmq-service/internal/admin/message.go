@@ -11,6 +11,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
@@ -88,7 +89,7 @@ func (h *Handler) keyHolder(ctx context.Context, m *dal.Message) (*dal.Message, 
 	if m.PreviousID == "" {
 		return m, nil
 	}
-	id, err := h.store.FirstInChain(ctx, m, maxChainSearch)
+	id, err := lists.Of(h.store).FirstInChain(ctx, m, maxChainSearch)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
+	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
@@ -157,15 +159,15 @@ func (o *overview) page(cursor string, limit int) (page []string, next string) {
 }
 
 func (o *overview) statuses(ctx context.Context, page []string) ([]*adminpb.QueueStatus, error) {
-	oldest, err := o.store.EntriesOfEach(ctx, o.groups(page, spec.Ready, spec.Sent), dal.Span{To: math.MaxInt64, OldestFirst: true}, 1, false)
+	oldest, err := lists.Of(o.store).EntriesOfEach(ctx, o.groups(page, spec.Ready, spec.Sent), lists.Span{To: math.MaxInt64, OldestFirst: true}, 1, false)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := o.store.QueueActivity(ctx, page, o.chartStart())
+	rows, err := stats.New(o.store.DB()).QueueActivity(ctx, page, o.chartStart())
 	if err != nil {
 		return nil, err
 	}
-	activity := map[string][]dal.Activity{}
+	activity := map[string][]stats.Activity{}
 	for _, row := range rows {
 		activity[row.Queue] = append(activity[row.Queue], row)
 	}
@@ -185,16 +187,16 @@ func (o *overview) statuses(ctx context.Context, page []string) ([]*adminpb.Queu
 }
 
 func (o *overview) count(queue string, state spec.State) int64 {
-	return o.counts[dal.Group{Queue: queue, State: state}].Value
+	return o.counts[lists.Group{Queue: queue, State: state}].Value
 }
 
 // groups returns those groups of some queues that have a message.
-func (o *overview) groups(queues []string, states ...spec.State) []dal.Group {
-	var groups []dal.Group
+func (o *overview) groups(queues []string, states ...spec.State) []lists.Group {
+	var groups []lists.Group
 	for _, queue := range queues {
 		for _, state := range states {
 			if o.count(queue, state) > 0 {
-				groups = append(groups, dal.Group{Queue: queue, State: state})
+				groups = append(groups, lists.Group{Queue: queue, State: state})
 			}
 		}
 	}
@@ -229,14 +231,14 @@ func (o *overview) totalActivity(ctx context.Context) ([]*adminpb.Activity, erro
 	if !o.whole() {
 		queues = append([]string{}, o.names...)
 	}
-	rows, err := o.store.ActivityByMinute(ctx, queues, o.chartStart())
+	rows, err := stats.New(o.store.DB()).ActivityByMinute(ctx, queues, o.chartStart())
 	return o.chart(rows), err
 }
 
 func (o *overview) chartStart() int64 { return o.now - o.now%minuteMs - (chartMinutes-1)*minuteMs }
 
 // chart returns one entry per minute, with zeros where nothing happened.
-func (o *overview) chart(rows []dal.Activity) []*adminpb.Activity {
+func (o *overview) chart(rows []stats.Activity) []*adminpb.Activity {
 	start, chart := o.chartStart(), make([]*adminpb.Activity, chartMinutes)
 	for i := range chart {
 		chart[i] = &adminpb.Activity{At: start + int64(i)*minuteMs}

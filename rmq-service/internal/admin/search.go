@@ -10,6 +10,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
@@ -69,7 +70,7 @@ func (h *Handler) ExportMessages(ctx context.Context, r *adminpb.SearchRequest) 
 
 // export encodes messages until they have used up the bytes that are left, and returns the position of the last one that it took.
 func (h *Handler) export(ctx context.Context, caller *access.Principal, messages []*dal.Message, bytesLeft *int) (
-	items []*adminpb.ExportedMessage, end dal.Position, err error,
+	items []*adminpb.ExportedMessage, end lists.Position, err error,
 ) {
 	var readable []*dal.Message
 	for bodies, i := 0, 0; i < len(messages) && bodies < *bytesLeft; i++ {
@@ -86,7 +87,7 @@ func (h *Handler) export(ctx context.Context, caller *access.Principal, messages
 		if len(whole) > 0 && whole[0].ID == m.ID {
 			item.Content, whole = encodeContent(whole[0]), whole[1:]
 		}
-		end = m.Entry().Position
+		end = lists.EntryOf(m).Position
 		if item.Content == nil && caller.Covers(spec.ReadBodies, m.Destination()) {
 			*bytesLeft -= int(m.Size) // it was purged just now, and was counted above
 		} else {
@@ -139,10 +140,12 @@ func (h *Handler) find(ctx context.Context, caller *access.Principal, r *adminpb
 }
 
 // load returns the entries' messages in the same order, without those that have left the query meanwhile.
-func (h *Handler) load(ctx context.Context, q browse.Query, entries []dal.Entry) ([]*dal.Message, error) {
+func (h *Handler) load(ctx context.Context, q browse.Query, entries []lists.Entry) ([]*dal.Message, error) {
 	messages, err := h.store.Messages(ctx, browse.IDs(entries))
-	messages = slices.DeleteFunc(messages, func(m *dal.Message) bool { return !q.Matches(m.Entry()) })
-	slices.SortFunc(messages, func(a, b *dal.Message) int { return dal.Span{}.Compare(a.Entry().Position, b.Entry().Position) })
+	messages = slices.DeleteFunc(messages, func(m *dal.Message) bool { return !q.Matches(lists.EntryOf(m)) })
+	slices.SortFunc(messages, func(a, b *dal.Message) int {
+		return lists.Span{}.Compare(lists.EntryOf(a).Position, lists.EntryOf(b).Position)
+	})
 	return messages, err
 }
 
@@ -153,17 +156,17 @@ func nextCursor(page browse.Page) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(strconv.FormatInt(page.Next.CreatedAt, 10) + " " + page.Next.ID))
 }
 
-func parseCursor(cursor string) (dal.Position, error) {
+func parseCursor(cursor string) (lists.Position, error) {
 	if cursor == "" {
-		return dal.Position{}, nil
+		return lists.Position{}, nil
 	}
 	text, decodeErr := base64.RawURLEncoding.DecodeString(cursor)
 	at, id, cut := strings.Cut(string(text), " ")
 	createdAt, parseErr := strconv.ParseInt(at, 10, 64)
 	if decodeErr != nil || parseErr != nil || !cut || spec.ValidateLine("cursor", id, spec.MaxID) != nil {
-		return dal.Position{}, errBadCursor()
+		return lists.Position{}, errBadCursor()
 	}
-	return dal.Position{CreatedAt: createdAt, ID: id}, nil
+	return lists.Position{CreatedAt: createdAt, ID: id}, nil
 }
 
 func encodeSummary(m *dal.Message) *adminpb.MessageSummary {

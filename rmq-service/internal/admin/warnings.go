@@ -11,6 +11,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
+	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
@@ -31,7 +33,7 @@ func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, s
 			Text: fmt.Sprintf("The broker takes no messages (%v). They are kept, and go out when it is back.", cause),
 		})
 	}
-	if schedulerSeen, err = o.store.SchedulerSeen(ctx); err != nil {
+	if schedulerSeen, err = stats.New(o.store.DB()).SchedulerSeen(ctx); err != nil {
 		return nil, 0, err
 	}
 	if o.now-schedulerSeen > schedulerTimeout.Milliseconds() {
@@ -72,8 +74,8 @@ func (o *overview) silentQueues(ctx context.Context) ([]string, error) {
 
 // quietQueues returns queues that wait for consumers' answers, or have had failures, and have finished nothing lately.
 func (o *overview) quietQueues(ctx context.Context) ([]string, error) {
-	rows, err := o.store.ActivityByQueue(ctx, o.now-quietMinutes*minuteMs)
-	lately := map[string]dal.Activity{}
+	rows, err := stats.New(o.store.DB()).ActivityByQueue(ctx, o.now-quietMinutes*minuteMs)
+	lately := map[string]stats.Activity{}
 	for _, row := range rows {
 		lately[row.Queue] = row
 	}
@@ -91,15 +93,15 @@ func (o *overview) quietQueues(ctx context.Context) ([]string, error) {
 // latestSigns looks at a few messages of each queue. It returns when the latest of them that was
 // never answered went out, and when a consumer last answered one.
 func (o *overview) latestSigns(ctx context.Context, queues []string) (unanswered, answered map[string]int64, err error) {
-	oldest, err := o.store.EntriesOfEach(ctx, o.groups(queues, spec.Sent, spec.Ready), dal.Span{To: math.MaxInt64, OldestFirst: true}, 1, false)
+	oldest, err := lists.Of(o.store).EntriesOfEach(ctx, o.groups(queues, spec.Sent, spec.Ready), lists.Span{To: math.MaxInt64, OldestFirst: true}, 1, false)
 	if err != nil {
 		return nil, nil, err
 	}
-	newest, err := o.store.EntriesOfEach(ctx, o.groups(queues, spec.Ready, spec.Dead, spec.Done), dal.Span{To: math.MaxInt64}, 1, false)
+	newest, err := lists.Of(o.store).EntriesOfEach(ctx, o.groups(queues, spec.Ready, spec.Dead, spec.Done), lists.Span{To: math.MaxInt64}, 1, false)
 	if err != nil || len(oldest)+len(newest) == 0 {
 		return nil, nil, err
 	}
-	ids := slice.Map(append(oldest, newest...), func(e dal.Entry) string { return e.ID })
+	ids := slice.Map(append(oldest, newest...), func(e lists.Entry) string { return e.ID })
 	messages, messagesErr := o.store.Messages(ctx, ids)
 	failedAt, failedErr := o.store.LatestEvents(ctx, ids, dal.EventFailed)
 	timedOutAt, timedOutErr := o.store.LatestEvents(ctx, ids, dal.EventAckTimeout)

@@ -15,6 +15,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
@@ -35,9 +36,9 @@ func fill(t *testing.T, url string, rows []row) *dal.Store {
 	for _, r := range rows {
 		switch c := store.Catalog(); {
 		case r.queue != "" && c.Queues[r.queue] == nil:
-			_, _, err = store.DeclareQueue(t.Context(), spec.QueuePatch{Name: r.queue}, false)
+			_, _, err = store.Declarations().DeclareQueue(t.Context(), spec.QueuePatch{Name: r.queue}, false)
 		case r.topic != "" && c.Topics[r.topic] == nil:
-			_, _, err = store.DeclareTopic(t.Context(), spec.TopicPatch{Name: r.topic, Type: spec.TypeFanout})
+			_, _, err = store.Declarations().DeclareTopic(t.Context(), spec.TopicPatch{Name: r.topic, Type: spec.TypeFanout})
 		}
 		require.NoError(t, err)
 	}
@@ -164,13 +165,13 @@ func TestAFloodHidesNothing(t *testing.T) {
 
 		rare, err := NewQuery(Filter{ReasonGroup: "rare"}, admin.Grant{})
 		require.NoError(t, err)
-		first, err := Newest(t.Context(), store, rare, dal.Position{}, 10)
+		first, err := Newest(t.Context(), store, rare, lists.Position{}, 10)
 		require.NoError(t, err)
-		require.Equal(t, Page{More: true, Next: dal.Position{CreatedAt: first.Next.CreatedAt}}, first, "a call sifts only so much, and its cursor names no message")
+		require.Equal(t, Page{More: true, Next: lists.Position{CreatedAt: first.Next.CreatedAt}}, first, "a call sifts only so much, and its cursor names no message")
 		require.Equal(t, []string{"small", "old"}, walkAll(t, store, rare, false, 10, true))
 		require.Equal(t, []string{"old", "small"}, walkAll(t, store, rare, true, 10, true))
 
-		big, small := dal.Group{Queue: "flood", State: spec.Dead}, dal.Group{Queue: "small", State: spec.Dead}
+		big, small := lists.Group{Queue: "flood", State: spec.Dead}, lists.Group{Queue: "small", State: spec.Dead}
 		many := []string{"flood", "small"}
 		for i := range fewQueues {
 			many = append(many, fmt.Sprint("empty", i))
@@ -182,7 +183,7 @@ func TestAFloodHidesNothing(t *testing.T) {
 			require.NoError(t, counts.Refine(t.Context(), store, []string{"flood"}))
 			require.Equal(t, Counts{big: {Value: flood + 1}, small: {Value: 1}}, counts)
 		}
-		stopped, err := store.Count(t.Context(), slices.Concat(many[1:], many[:1]), []spec.State{spec.Dead}, 0, rare.span(), 10)
+		stopped, err := lists.Of(store).Count(t.Context(), slices.Concat(many[1:], many[:1]), []spec.State{spec.Dead}, 0, rare.span(), 10)
 		require.NoError(t, err)
 		require.EqualValues(t, 10, stopped)
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 )
 
 // readAhead is how many messages InConfirmOrder sorts at once, which spares the next calls the same work.
@@ -17,12 +18,12 @@ const readAhead = 20_000
 //
 // It returns the page's ids in that order. If matches beyond the page must go before some of those, it
 // returns the first matches of those keys instead, which may be many more, and reports that the page has to be read again afterwards.
-func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after dal.Position, page []dal.Entry) (ids []string, again bool, err error) {
+func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after lists.Position, page []lists.Entry) (ids []string, again bool, err error) {
 	keyed, err := joiningChains(ctx, store, page)
 	if err != nil || len(keyed) == 0 {
 		return IDs(page), false, err
 	}
-	r := dal.KeyRange{States: q.States, Span: q.span()}
+	r := lists.KeyRange{States: q.States, Span: q.span()}
 	r.Span.After, r.Span.OldestFirst = after, true
 	for _, m := range keyed {
 		r.Keys, r.Queues, r.UpTo = append(r.Keys, m.Key), append(r.Queues, m.Queue), max(r.UpTo, m.ConfirmOrder())
@@ -40,9 +41,9 @@ func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after dal.Po
 }
 
 // joiningChains returns those of a page's messages that a replay may add to a key chain.
-func joiningChains(ctx context.Context, store *dal.Store, page []dal.Entry) ([]*dal.Message, error) {
+func joiningChains(ctx context.Context, store *dal.Store, page []lists.Entry) ([]*dal.Message, error) {
 	queues := store.Catalog().Queues
-	ids := IDs(slices.DeleteFunc(slices.Clone(page), func(e dal.Entry) bool {
+	ids := IDs(slices.DeleteFunc(slices.Clone(page), func(e lists.Entry) bool {
 		return e.Flags&dal.Chained != 0 || (e.Queue != "" && (queues[e.Queue] == nil || !queues[e.Queue].Ordered))
 	}))
 	if len(ids) == 0 {
@@ -53,9 +54,9 @@ func joiningChains(ctx context.Context, store *dal.Store, page []dal.Entry) ([]*
 }
 
 // firstConfirmed returns all matches in the range, or at least the first readAhead.
-func firstConfirmed(ctx context.Context, store *dal.Store, q Query, r dal.KeyRange) (ids []string, err error) {
+func firstConfirmed(ctx context.Context, store *dal.Store, q Query, r lists.KeyRange) (ids []string, err error) {
 	for offset, more := 0, true; more && len(ids) < readAhead; offset += readAhead {
-		entries, err := store.EntriesByConfirm(ctx, r, offset, readAhead)
+		entries, err := lists.Of(store).EntriesByConfirm(ctx, r, offset, readAhead)
 		if err != nil {
 			return nil, err
 		}
@@ -70,6 +71,6 @@ func firstConfirmed(ctx context.Context, store *dal.Store, q Query, r dal.KeyRan
 }
 
 // IDs returns the ids of some entries.
-func IDs(entries []dal.Entry) []string {
-	return slice.Map(entries, func(e dal.Entry) string { return e.ID })
+func IDs(entries []lists.Entry) []string {
+	return slice.Map(entries, func(e lists.Entry) string { return e.ID })
 }

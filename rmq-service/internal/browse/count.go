@@ -7,6 +7,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
@@ -23,7 +24,7 @@ const (
 )
 
 // Counts holds the groups that have a message.
-type Counts map[dal.Group]adminpb.Count
+type Counts map[lists.Group]adminpb.Count
 
 // Add returns the sum of two counts.
 func Add(a, b adminpb.Count) adminpb.Count {
@@ -35,13 +36,13 @@ func Count(ctx context.Context, store *dal.Store, q Query) (adminpb.Count, error
 	if q.direct() || q.Filter.ReasonGroup != "" {
 		return countBySample(ctx, store, q)
 	}
-	queues, err := store.EverDeclared(ctx, dal.KindQueue)
+	queues, err := lists.Of(store).EverDeclared(ctx, dal.KindQueue)
 	if err != nil {
 		return adminpb.Count{}, err
 	}
 	var total adminpb.Count
-	queues = slices.DeleteFunc(append(queues, ""), func(name string) bool { return !q.wants(dal.Group{Queue: name, State: q.States[0]}) })
-	if slices.Contains(queues, "") && q.sifts(dal.Group{State: q.States[0]}) {
+	queues = slices.DeleteFunc(append(queues, ""), func(name string) bool { return !q.wants(lists.Group{Queue: name, State: q.States[0]}) })
+	if slices.Contains(queues, "") && q.sifts(lists.Group{State: q.States[0]}) {
 		queues, q.Filter.Topic = queues[:len(queues)-1], cmp.Or(q.Filter.Topic, admin.EveryTopic)
 		if total, err = countBySample(ctx, store, q); err != nil {
 			return total, err
@@ -51,7 +52,7 @@ func Count(ctx context.Context, store *dal.Store, q Query) (adminpb.Count, error
 	if q.WithoutCalledOff && slices.Contains(q.States, spec.Discarded) {
 		without = dal.Withdrawn
 	}
-	count, err := store.Count(ctx, queues, q.States, without, q.span(), maxCount+1)
+	count, err := lists.Of(store).Count(ctx, queues, q.States, without, q.span(), maxCount+1)
 	return Add(total, adminpb.Count{Value: min(count, maxCount), Capped: count > maxCount}), err
 }
 
@@ -64,7 +65,7 @@ func countBySample(ctx context.Context, store *dal.Store, q Query) (adminpb.Coun
 // The empty name stands for the messages of those topics that the scope covers.
 func CountAll(ctx context.Context, store *dal.Store, scope admin.Grant, queues []string) (Counts, error) {
 	counts, wanted := Counts{}, map[string]bool{}
-	var groups []dal.Group
+	var groups []lists.Group
 	for _, queue := range queues {
 		if wanted[queue] = queue != "" || scope.Covers("*"); !wanted[queue] {
 			if err := counts.sampleTopics(ctx, store, scope); err != nil {
@@ -73,7 +74,7 @@ func CountAll(ctx context.Context, store *dal.Store, scope admin.Grant, queues [
 			continue
 		}
 		for _, state := range spec.States() {
-			groups = append(groups, dal.Group{Queue: queue, State: state})
+			groups = append(groups, lists.Group{Queue: queue, State: state})
 		}
 	}
 	limit := roundDown(max(10, min(1000, roughRows/max(1, 2*len(queues))))) // most queues have few messages in all but a state or two
@@ -81,8 +82,8 @@ func CountAll(ctx context.Context, store *dal.Store, scope admin.Grant, queues [
 		_, err := counts.tally(ctx, store, groups, limit)
 		return counts, err
 	}
-	tallies, err := store.TallyAll(ctx, limit+1)
-	counts.note(slices.DeleteFunc(tallies, func(t dal.Tally) bool { return !wanted[t.Queue] }), limit)
+	tallies, err := lists.Of(store).TallyAll(ctx, limit+1)
+	counts.note(slices.DeleteFunc(tallies, func(t lists.Tally) bool { return !wanted[t.Queue] }), limit)
 	return counts, err
 }
 
@@ -104,7 +105,7 @@ func (c Counts) Refine(ctx context.Context, store *dal.Store, queues []string) e
 		}
 		// Small groups leave most of their share unused, so the large ones get another round.
 		for {
-			var groups []dal.Group
+			var groups []lists.Group
 			var reached int64
 			for g, count := range c {
 				if count.Capped && g.State.Finished() == finished && slices.Contains(queues, g.Queue) {
@@ -135,15 +136,15 @@ func roundDown(n int) int {
 }
 
 // tally counts groups anew, and returns the rows that it took.
-func (c Counts) tally(ctx context.Context, store *dal.Store, groups []dal.Group, limit int) (rows int, err error) {
-	tallies, err := store.Tally(ctx, groups, limit+1)
+func (c Counts) tally(ctx context.Context, store *dal.Store, groups []lists.Group, limit int) (rows int, err error) {
+	tallies, err := lists.Of(store).Tally(ctx, groups, limit+1)
 	for _, g := range groups {
 		delete(c, g)
 	}
 	return c.note(tallies, limit), err
 }
 
-func (c Counts) note(tallies []dal.Tally, limit int) (rows int) {
+func (c Counts) note(tallies []lists.Tally, limit int) (rows int) {
 	for _, t := range tallies {
 		c[t.Group] = adminpb.Count{Value: min(t.Count, int64(limit)), Capped: t.Count > int64(limit)}
 		rows += int(c[t.Group].Value)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
@@ -25,7 +26,7 @@ func DeadGroups(ctx context.Context, store *dal.Store, q Query) (*adminpb.DeadGr
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(entries, func(a, b dal.Entry) int { return q.span().Compare(a.Position, b.Position) })
+	slices.SortFunc(entries, func(a, b lists.Entry) int { return q.span().Compare(a.Position, b.Position) })
 	var groups []*adminpb.DeadGroup
 	places := map[adminpb.DeadGroup]int{}
 	for _, e := range entries {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
@@ -69,7 +70,7 @@ func (q Query) CheckDeclared(ctx context.Context, store *dal.Store) error {
 	if q.Filter.Topic != "" {
 		kind = dal.KindTopic
 	}
-	names, err := store.EverDeclared(ctx, kind)
+	names, err := lists.Of(store).EverDeclared(ctx, kind)
 	if err == nil && !slices.Contains(names, name) {
 		return spec.NotFound.Fieldf(string(kind), "%q was never declared", name)
 	}
@@ -94,7 +95,7 @@ func (q Query) Destination() string {
 }
 
 // Matches reports whether a message belongs to the query. The entry must have its details.
-func (q Query) Matches(e dal.Entry) bool {
+func (q Query) Matches(e lists.Entry) bool {
 	f := q.Filter
 	switch {
 	case !q.wants(e.Group):
@@ -108,7 +109,7 @@ func (q Query) Matches(e dal.Entry) bool {
 }
 
 // wants reports whether a group can hold a match.
-func (q Query) wants(g dal.Group) bool {
+func (q Query) wants(g lists.Group) bool {
 	switch {
 	case !slices.Contains(q.States, g.State):
 		return false
@@ -119,7 +120,7 @@ func (q Query) wants(g dal.Group) bool {
 }
 
 // sifts reports whether some messages of a wanted group may not match, so that each must be looked at.
-func (q Query) sifts(g dal.Group) bool {
+func (q Query) sifts(g lists.Group) bool {
 	return q.Filter.ReasonGroup != "" || q.AsOf != 0 || (q.WithoutCalledOff && g.State == spec.Discarded) ||
 		(g.Queue == "" && (q.Destination() != "" || !q.Scope.Covers("*")))
 }
@@ -127,8 +128,8 @@ func (q Query) sifts(g dal.Group) bool {
 // direct reports whether an index other than that of the groups finds the messages.
 func (q Query) direct() bool { return q.Filter.ID != "" || q.Filter.Key != "" }
 
-func (q Query) span() dal.Span {
-	span := dal.Span{To: cmp.Or(q.AsOf, math.MaxInt64)}
+func (q Query) span() lists.Span {
+	span := lists.Span{To: cmp.Or(q.AsOf, math.MaxInt64)}
 	if !q.Filter.From.IsZero() {
 		span.From = q.Filter.From.UnixMilli()
 	}

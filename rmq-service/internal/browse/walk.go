@@ -7,6 +7,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 )
 
 // How many rows one call may sift: in one run of an index, merged from a few, and merged from many.
@@ -19,28 +20,28 @@ const (
 
 // Page is a stretch of a query's messages.
 type Page struct {
-	Entries []dal.Entry
+	Entries []lists.Entry
 	// Next is where the following page starts, if there is More. A short or empty page can have More.
 	// Where it can, it names a time and not a message that did not match, which the caller may have no right to know.
-	Next dal.Position
+	Next lists.Position
 	More bool
 }
 
 // Newest returns up to limit matches that are older than a position. The zero position starts at the newest.
-func Newest(ctx context.Context, store *dal.Store, q Query, after dal.Position, limit int) (Page, error) {
+func Newest(ctx context.Context, store *dal.Store, q Query, after lists.Position, limit int) (Page, error) {
 	span := q.span()
 	span.After = after
 	return walk(ctx, store, q, span, limit)
 }
 
 // Oldest is Newest in the other direction.
-func Oldest(ctx context.Context, store *dal.Store, q Query, after dal.Position, limit int) (Page, error) {
+func Oldest(ctx context.Context, store *dal.Store, q Query, after lists.Position, limit int) (Page, error) {
 	span := q.span()
 	span.After, span.OldestFirst = after, true
 	return walk(ctx, store, q, span, limit)
 }
 
-func walk(ctx context.Context, store *dal.Store, q Query, span dal.Span, limit int) (Page, error) {
+func walk(ctx context.Context, store *dal.Store, q Query, span lists.Span, limit int) (Page, error) {
 	src, err := open(ctx, store, q, span)
 	if err != nil {
 		return Page{}, err
@@ -60,7 +61,7 @@ func walk(ctx context.Context, store *dal.Store, q Query, span dal.Span, limit i
 			case matches:
 				page.Entries, page.Next = append(page.Entries, e), e.Position
 			case e.CreatedAt != span.After.CreatedAt:
-				page.Next = dal.Position{CreatedAt: e.CreatedAt}
+				page.Next = lists.Position{CreatedAt: e.CreatedAt}
 			}
 			span.After = e.Position
 		}
@@ -68,7 +69,7 @@ func walk(ctx context.Context, store *dal.Store, q Query, span dal.Span, limit i
 			break
 		}
 	}
-	if page.Next == (dal.Position{}) {
+	if page.Next == (lists.Position{}) {
 		page.Next = span.After // one millisecond holds more than a call may sift
 	}
 	return page, nil
@@ -78,12 +79,12 @@ func walk(ctx context.Context, store *dal.Store, q Query, span dal.Span, limit i
 type source struct {
 	store *dal.Store
 	query Query
-	heads []dal.Head
+	heads []lists.Head
 	// sifts is set when not every candidate is a match.
 	sifts bool
 }
 
-func open(ctx context.Context, store *dal.Store, q Query, span dal.Span) (source, error) {
+func open(ctx context.Context, store *dal.Store, q Query, span lists.Span) (source, error) {
 	src := source{store: store, query: q, sifts: q.direct()}
 	if q.direct() {
 		return src, nil
@@ -94,31 +95,31 @@ func open(ctx context.Context, store *dal.Store, q Query, span dal.Span) (source
 			start = span.From
 		}
 		for _, state := range q.States {
-			src.heads = append(src.heads, dal.Head{Group: dal.Group{Queue: q.Filter.Queue, State: state}, CreatedAt: start})
+			src.heads = append(src.heads, lists.Head{Group: lists.Group{Queue: q.Filter.Queue, State: state}, CreatedAt: start})
 		}
 	} else {
-		heads, err := store.Heads(ctx, q.States, span)
+		heads, err := lists.Of(store).Heads(ctx, q.States, span)
 		if err != nil {
 			return src, err
 		}
-		src.heads = slices.DeleteFunc(heads, func(h dal.Head) bool { return !q.wants(h.Group) })
+		src.heads = slices.DeleteFunc(heads, func(h lists.Head) bool { return !q.wants(h.Group) })
 	}
 	if !q.Scope.Covers("*") {
 		// Other people's topics must not use up the allowance of a caller who has none.
-		topics, err := store.EverDeclared(ctx, dal.KindTopic)
+		topics, err := lists.Of(store).EverDeclared(ctx, dal.KindTopic)
 		if err != nil {
 			return src, err
 		}
 		if !slices.ContainsFunc(topics, q.Scope.Covers) {
-			src.heads = slices.DeleteFunc(src.heads, func(h dal.Head) bool { return h.Queue == "" })
+			src.heads = slices.DeleteFunc(src.heads, func(h lists.Head) bool { return h.Queue == "" })
 		}
 	}
-	src.sifts = slices.ContainsFunc(src.heads, func(h dal.Head) bool { return q.sifts(h.Group) })
+	src.sifts = slices.ContainsFunc(src.heads, func(h lists.Head) bool { return q.sifts(h.Group) })
 	return src, nil
 }
 
-func (s source) groups() []dal.Group {
-	groups := make([]dal.Group, len(s.heads))
+func (s source) groups() []lists.Group {
+	groups := make([]lists.Group, len(s.heads))
 	for i, head := range s.heads {
 		groups[i] = head.Group
 	}
@@ -136,19 +137,19 @@ func (s source) allowance() int {
 }
 
 // read returns the span's first candidates.
-func (s source) read(ctx context.Context, span dal.Span, limit int) ([]dal.Entry, error) {
+func (s source) read(ctx context.Context, span lists.Span, limit int) ([]lists.Entry, error) {
 	switch f := s.query.Filter; {
 	case f.ID != "":
 		m, err := s.store.Message(ctx, f.ID)
-		if errors.Is(err, spec.NotFound) || (err == nil && ((f.Key != "" && m.Key != f.Key) || !span.Holds(m.Entry().Position))) {
+		if errors.Is(err, spec.NotFound) || (err == nil && ((f.Key != "" && m.Key != f.Key) || !span.Holds(lists.EntryOf(m).Position))) {
 			return nil, nil
 		}
 		if err != nil {
 			return nil, err
 		}
-		return []dal.Entry{m.Entry()}, nil
+		return []lists.Entry{lists.EntryOf(m)}, nil
 	case f.Key != "":
-		return s.store.EntriesWithKey(ctx, f.Key, span, limit)
+		return lists.Of(s.store).EntriesWithKey(ctx, f.Key, span, limit)
 	}
-	return s.store.Entries(ctx, s.heads, span, limit, s.sifts)
+	return lists.Of(s.store).Entries(ctx, s.heads, span, limit, s.sifts)
 }

@@ -49,7 +49,7 @@ func newFixture(t *testing.T, url string, messages int) *fixture {
 	require.NoError(t, auth.Bootstrap(ctx, access.Bootstrap{Token: "root-token-of-the-tests"}))
 	f.caller, err = auth.Authenticate(ctx, "root-token-of-the-tests")
 	require.NoError(t, err)
-	_, _, err = store.DeclareQueue(ctx, spec.QueuePatch{Name: "q"}, false)
+	_, _, err = store.Declarations().DeclareQueue(ctx, spec.QueuePatch{Name: "q"}, false)
 	require.NoError(t, err)
 	ops := make([]dal.Op, messages)
 	for i := range ops {

@@ -19,7 +19,7 @@ import (
 // sendInOrder confirms count messages on two keys of an ordered queue, in one millisecond. Their ids are in no order.
 func (f *fixture) sendInOrder(count int) (ids []string) {
 	f.t.Helper()
-	_, _, err := f.store.DeclareQueue(f.t.Context(), spec.Queue{Name: "ordered", Ordered: true}.Patch(), false)
+	_, _, err := f.store.Declarations().DeclareQueue(f.t.Context(), spec.Queue{Name: "ordered", Ordered: true}.Patch(), false)
 	require.NoError(f.t, err)
 	var prepares, confirms []dal.Op
 	for i, n := range rand.New(rand.NewPCG(1, 2)).Perm(count) {
@@ -74,7 +74,7 @@ func TestADiscardLetsNoMessageOfAKeyGoOutBeforeItsTurn(t *testing.T) {
 func TestADiscardWithALimitTakesTheOldestOfAKey(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, daltest.URL(t, daltest.SQLite), 0)
-	_, _, err := f.store.DeclareQueue(t.Context(), spec.Queue{Name: "ordered", Ordered: true}.Patch(), false)
+	_, _, err := f.store.Declarations().DeclareQueue(t.Context(), spec.Queue{Name: "ordered", Ordered: true}.Patch(), false)
 	require.NoError(t, err)
 	for _, id := range []string{"a", "b", "c", "d", "e"} {
 		f.do(dal.StoreOp(dal.Send, &spec.Message{ID: id, Queue: "ordered", Key: "k", Body: []byte("x")}))

@@ -13,6 +13,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/jobs"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
@@ -31,15 +32,15 @@ const (
 
 // progress is how far a job has come.
 type progress struct {
-	After dal.Position `json:"after"`
+	After lists.Position `json:"after"`
 	// Pending is the messages of a step that was claimed and has not ended.
 	Pending []string `json:"pending,omitempty"`
 	// Last is set when no step follows the pending one.
 	Last bool `json:"last,omitempty"`
 	// Discarding the first message of a key lets the next one go out, which the job may be about to discard too.
 	// So a first pass keeps those, and counts them in Kept. A second pass takes them, up to where the first one ended.
-	Kept       int64         `json:"kept,omitempty"`
-	SecondPass *dal.Position `json:"second_pass,omitempty"`
+	Kept       int64           `json:"kept,omitempty"`
+	SecondPass *lists.Position `json:"second_pass,omitempty"`
 	// Again is set when the pending messages come before their turn in the walk, which then does not move on.
 	Again bool `json:"again,omitempty"`
 }
@@ -157,7 +158,7 @@ func (j *Jobs) readPage(ctx context.Context, r request, p *progress, size int) e
 		return err
 	}
 	if end := p.SecondPass; end != nil && r.Limit > 0 {
-		beyond := func(e dal.Entry) bool { return dal.Span{OldestFirst: true}.Compare(e.Position, *end) > 0 }
+		beyond := func(e lists.Entry) bool { return lists.Span{OldestFirst: true}.Compare(e.Position, *end) > 0 }
 		if i := slices.IndexFunc(page.Entries, beyond); i >= 0 {
 			page.Entries, page.More = page.Entries[:i], false
 		}

@@ -75,7 +75,7 @@ func startReplicaWith(t *testing.T, url string, targets target.Set) *replica {
 
 func (r *replica) declare(q spec.Queue) *spec.Queue {
 	r.t.Helper()
-	q, _, err := r.Store.DeclareQueue(r.t.Context(), q.Patch(), q.Target.Kind.UsesBroker())
+	q, _, err := r.Store.Declarations().DeclareQueue(r.t.Context(), q.Patch(), q.Target.Kind.UsesBroker())
 	require.NoError(r.t, err)
 	return &q
 }

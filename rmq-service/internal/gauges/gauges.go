@@ -12,6 +12,8 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/lists"
+	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
 	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 )
@@ -72,7 +74,7 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
-	seen, err := c.store.SchedulerSeen(ctx)
+	seen, err := stats.New(c.store.DB()).SchedulerSeen(ctx)
 	if err == nil {
 		metrics <- gauge(c.schedulerSeen, seconds(seen))
 	}
@@ -102,12 +104,12 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 			metrics = append(metrics, gauge(c.paused, 1, name))
 		}
 	}
-	span := dal.Span{To: math.MaxInt64, OldestFirst: true}
-	heads, err := c.store.Heads(ctx, spec.UnfinishedStates(), span)
+	span := lists.Span{To: math.MaxInt64, OldestFirst: true}
+	heads, err := lists.Of(c.store).Heads(ctx, spec.UnfinishedStates(), span)
 	if err != nil || len(heads) == 0 {
 		return metrics, err
 	}
-	var groups, sent []dal.Group
+	var groups, sent []lists.Group
 	for _, head := range heads {
 		if groups = append(groups, head.Group); head.State == spec.Sent {
 			sent = append(sent, head.Group)
@@ -115,7 +117,7 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 	}
 
 	limit := max(minCount, countRows/len(groups))
-	tallies, err := c.store.Tally(ctx, groups, limit)
+	tallies, err := lists.Of(c.store).Tally(ctx, groups, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +133,7 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 	if err != nil {
 		return nil, err
 	}
-	oldest, err := c.store.EntriesOfEach(ctx, sent, span, 1, true)
+	oldest, err := lists.Of(c.store).EntriesOfEach(ctx, sent, span, 1, true)
 	now := c.store.Now()
 	waited := map[string]int64{}
 	for _, partition := range partitions {

@@ -20,7 +20,7 @@ func (h *Handler) BindQueue(ctx context.Context, r *rmqpb.BindRequest) (*rmqpb.B
 		if err := cmp.Or(validBinding(caller, r.Topic, b.Queue), caller.Can(spec.WriteQueues, b.Queue)); err != nil {
 			return nil, err
 		}
-		changed, err := h.Store.Bind(ctx, r.Topic, b, func(stored *spec.Topic) error { return maySubscribe(caller, r.Topic, stored, b) })
+		changed, err := h.Store.Declarations().Bind(ctx, r.Topic, b, func(stored *spec.Topic) error { return maySubscribe(caller, r.Topic, stored, b) })
 		if !changed {
 			return &rmqpb.BindReply{}, err
 		}
@@ -39,7 +39,7 @@ func (h *Handler) UnbindQueue(ctx context.Context, r *rmqpb.UnbindRequest) (*rmq
 		if err != nil {
 			return nil, err
 		}
-		removed, err := h.Store.Unbind(ctx, r.Topic, spec.BindingFilter{Queue: r.Queue, Key: r.Key, Headers: r.Headers})
+		removed, err := h.Store.Declarations().Unbind(ctx, r.Topic, spec.BindingFilter{Queue: r.Queue, Key: r.Key, Headers: r.Headers})
 		for _, b := range removed {
 			audit(ctx, h, caller, dal.KindTopic, "unbind", r.Topic, b)
 		}

@@ -20,7 +20,7 @@ func (h *Handler) DeclareQueue(ctx context.Context, r *rmqpb.DeclareQueueRequest
 		if err := mayName(caller, patch.Name, spec.WriteQueues); err != nil {
 			return nil, err
 		}
-		q, changed, err := h.Store.DeclareQueue(ctx, patch, h.Targets.HasBroker())
+		q, changed, err := h.Store.Declarations().DeclareQueue(ctx, patch, h.Targets.HasBroker())
 		if err != nil {
 			return nil, err
 		}
@@ -42,7 +42,7 @@ func (h *Handler) DeclareTopic(ctx context.Context, r *rmqpb.DeclareTopicRequest
 		if err := mayName(caller, patch.Name, spec.WriteQueues); err != nil {
 			return nil, err
 		}
-		t, changed, err := h.Store.DeclareTopic(ctx, patch, mayFeed(caller))
+		t, changed, err := h.Store.Declarations().DeclareTopic(ctx, patch, mayFeed(caller))
 		if changed {
 			audit(ctx, h, caller, dal.KindTopic, "declare", t.Name, t.Redacted())
 		}
@@ -57,7 +57,7 @@ func (h *Handler) DeclareProducer(ctx context.Context, r *rmqpb.DeclareProducerR
 		if err := mayName(caller, patch.Name, spec.Produce, spec.WriteQueues); err != nil {
 			return nil, err
 		}
-		p, changed, err := h.Store.DeclareProducer(ctx, patch, owned(caller, patch.Check.Secret))
+		p, changed, err := h.Store.Declarations().DeclareProducer(ctx, patch, owned(caller, patch.Check.Secret))
 		if changed {
 			audit(ctx, h, caller, dal.KindProducer, "declare", p.Name, p.Redacted())
 		}

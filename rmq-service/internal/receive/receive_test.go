@@ -74,7 +74,7 @@ func withReplicas(t *testing.T, test func(t *testing.T, here, there *replica)) {
 
 func (r *replica) declare(name string) {
 	r.t.Helper()
-	_, _, err := r.store.DeclareQueue(r.t.Context(), spec.QueuePatch{Name: name}, false)
+	_, _, err := r.store.Declarations().DeclareQueue(r.t.Context(), spec.QueuePatch{Name: name}, false)
 	require.NoError(r.t, err)
 }
 
@@ -174,7 +174,7 @@ func TestListedMessageIsNotTakenOnceAnotherReplicaHasActed(t *testing.T) {
 		"taken":     func(there *replica, id string) { assert.Equal(there.t, []string{id}, there.receive(0, pull("q", 1))) },
 		"discarded": func(there *replica, id string) { there.do(dal.Op{Verb: dal.Discard, ID: id, Actor: "ops"}) },
 		"paused": func(there *replica, _ string) {
-			_, _, err := there.store.PauseQueue(there.t.Context(), "q", true)
+			_, _, err := there.store.Declarations().PauseQueue(there.t.Context(), "q", true)
 			assert.NoError(there.t, err)
 		},
 	} {

@@ -167,6 +167,9 @@ func (r *Receiver) addContent(ctx context.Context, results ...*Result) {
 				whole = append(whole, c)
 			}
 		}
-		result.Copies, result.Err = whole, cmp.Or(result.Err, err)
+		if len(whole) == 0 && len(result.Copies) > 0 { // an error would hide the copies that are whole
+			result.Err = cmp.Or(result.Err, err)
+		}
+		result.Copies = whole
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
@@ -54,7 +55,7 @@ func New(config Config) *Handler {
 func (h *Handler) Purge(ctx context.Context, r *schedulepb.SweepRequest) (*schedulepb.SweepReply, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.SweepReply, error) {
 		if h.housekeeping.Allow() {
-			h.Faults.Note("purge old activity counts", h.Store.PurgeActivity(ctx))
+			h.Faults.Note("purge old activity counts", stats.New(h.Store.DB()).PurgeActivity(ctx, h.Store.Now()))
 		}
 		deleted, more, err := h.Store.Purge(ctx, 10*sweepRows)
 		return &schedulepb.SweepReply{Count: wire.Int32(deleted), More: more}, err
@@ -69,7 +70,7 @@ func serve[Reply any](ctx context.Context, h *Handler, token string, call func(c
 			return nil, err
 		}
 		if h.heartbeat.Allow() {
-			h.Faults.Note("record the scheduler's call", h.Store.NoteScheduler(ctx))
+			h.Faults.Note("record the scheduler's call", stats.New(h.Store.DB()).NoteScheduler(ctx, h.Store.Now()))
 		}
 		return call(ctx)
 	})

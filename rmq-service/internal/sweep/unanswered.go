@@ -17,8 +17,8 @@ import (
 // partitionTime is how long one call goes on sweeping a partition on the strength of one count of its backlog.
 const partitionTime = time.Second
 
-// ResendSilent gives unanswered messages their next attempt, and ends the leases of consumers that are gone.
-func (h *Handler) ResendSilent(ctx context.Context, r *schedulepb.SweepRequest) (*schedulepb.SweepReply, error) {
+// ResendUnanswered gives unanswered messages their next attempt, and ends the leases of consumers that are gone.
+func (h *Handler) ResendUnanswered(ctx context.Context, r *schedulepb.SweepRequest) (*schedulepb.SweepReply, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.SweepReply, error) {
 		total := &schedulepb.SweepReply{}
 		for _, step := range []dal.Step{dal.StepLease, dal.StepResend, dal.StepHeld} {

@@ -13,7 +13,7 @@ import (
 type Client interface {
 	ClaimChecks(ctx context.Context, request *schedulepb.ClaimChecksRequest, callOptions ...callopt.Option) (r *schedulepb.ClaimChecksReply, err error)
 	ReportChecks(ctx context.Context, request *schedulepb.ReportChecksRequest, callOptions ...callopt.Option) (r *schedulepb.SweepReply, err error)
-	ResendSilent(ctx context.Context, request *schedulepb.SweepRequest, callOptions ...callopt.Option) (r *schedulepb.SweepReply, err error)
+	ResendUnanswered(ctx context.Context, request *schedulepb.SweepRequest, callOptions ...callopt.Option) (r *schedulepb.SweepReply, err error)
 	MarkDead(ctx context.Context, request *schedulepb.SweepRequest, callOptions ...callopt.Option) (r *schedulepb.SweepReply, err error)
 	Purge(ctx context.Context, request *schedulepb.SweepRequest, callOptions ...callopt.Option) (r *schedulepb.SweepReply, err error)
 }
@@ -57,9 +57,9 @@ func (p *kScheduleServiceClient) ReportChecks(ctx context.Context, request *sche
 	return p.kClient.ReportChecks(ctx, request)
 }
 
-func (p *kScheduleServiceClient) ResendSilent(ctx context.Context, request *schedulepb.SweepRequest, callOptions ...callopt.Option) (r *schedulepb.SweepReply, err error) {
+func (p *kScheduleServiceClient) ResendUnanswered(ctx context.Context, request *schedulepb.SweepRequest, callOptions ...callopt.Option) (r *schedulepb.SweepReply, err error) {
 	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
-	return p.kClient.ResendSilent(ctx, request)
+	return p.kClient.ResendUnanswered(ctx, request)
 }
 
 func (p *kScheduleServiceClient) MarkDead(ctx context.Context, request *schedulepb.SweepRequest, callOptions ...callopt.Option) (r *schedulepb.SweepReply, err error) {

@@ -28,10 +28,10 @@ var serviceMethods = map[string]kitex.MethodInfo{
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
-	"resendSilent": kitex.NewMethodInfo(
-		resendSilentHandler,
-		newScheduleServiceResendSilentArgs,
-		newScheduleServiceResendSilentResult,
+	"resendUnanswered": kitex.NewMethodInfo(
+		resendUnansweredHandler,
+		newScheduleServiceResendUnansweredArgs,
+		newScheduleServiceResendUnansweredResult,
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
@@ -163,10 +163,10 @@ func newScheduleServiceReportChecksResult() interface{} {
 	return schedulepb.NewScheduleServiceReportChecksResult()
 }
 
-func resendSilentHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
-	realArg := arg.(*schedulepb.ScheduleServiceResendSilentArgs)
-	realResult := result.(*schedulepb.ScheduleServiceResendSilentResult)
-	success, err := handler.(schedulepb.ScheduleService).ResendSilent(ctx, realArg.Request)
+func resendUnansweredHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*schedulepb.ScheduleServiceResendUnansweredArgs)
+	realResult := result.(*schedulepb.ScheduleServiceResendUnansweredResult)
+	success, err := handler.(schedulepb.ScheduleService).ResendUnanswered(ctx, realArg.Request)
 	if err != nil {
 		switch v := err.(type) {
 		case *rmqpb.RmqError:
@@ -179,12 +179,12 @@ func resendSilentHandler(ctx context.Context, handler interface{}, arg, result i
 	}
 	return nil
 }
-func newScheduleServiceResendSilentArgs() interface{} {
-	return schedulepb.NewScheduleServiceResendSilentArgs()
+func newScheduleServiceResendUnansweredArgs() interface{} {
+	return schedulepb.NewScheduleServiceResendUnansweredArgs()
 }
 
-func newScheduleServiceResendSilentResult() interface{} {
-	return schedulepb.NewScheduleServiceResendSilentResult()
+func newScheduleServiceResendUnansweredResult() interface{} {
+	return schedulepb.NewScheduleServiceResendUnansweredResult()
 }
 
 func markDeadHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
@@ -273,11 +273,11 @@ func (p *kClient) ReportChecks(ctx context.Context, request *schedulepb.ReportCh
 	return _result.GetSuccess(), nil
 }
 
-func (p *kClient) ResendSilent(ctx context.Context, request *schedulepb.SweepRequest) (r *schedulepb.SweepReply, err error) {
-	var _args schedulepb.ScheduleServiceResendSilentArgs
+func (p *kClient) ResendUnanswered(ctx context.Context, request *schedulepb.SweepRequest) (r *schedulepb.SweepReply, err error) {
+	var _args schedulepb.ScheduleServiceResendUnansweredArgs
 	_args.Request = request
-	var _result schedulepb.ScheduleServiceResendSilentResult
-	if err = p.c.Call(ctx, "resendSilent", &_args, &_result); err != nil {
+	var _result schedulepb.ScheduleServiceResendUnansweredResult
+	if err = p.c.Call(ctx, "resendUnanswered", &_args, &_result); err != nil {
 		return
 	}
 	switch {

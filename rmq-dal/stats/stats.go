@@ -1,8 +1,9 @@
-package dal
+// Package stats stores what operators' charts and warnings need: counts for each queue and minute, and when a scheduler last called.
+// Replicas count in memory and store their counts every second or so. The hot commit holds no counter.
+package stats
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +13,13 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
-// Replicas count in memory and store their counts every second or so. The hot commit holds no counter.
+const metaSchedulerSeen = "scheduler_seen"
+
+// Store is safe for concurrent use.
+type Store struct{ db *database.DB }
+
+// New returns a Store.
+func New(db *database.DB) Store { return Store{db} }
 
 // ActivityRetention is how long the counts are kept.
 const ActivityRetention = 25 * time.Hour
@@ -30,7 +37,7 @@ type Activity struct {
 }
 
 // AddActivity adds to the stored counts. Each minute and queue may appear once.
-func (s *Store) AddActivity(ctx context.Context, counts []*Activity) error {
+func (s Store) AddActivity(ctx context.Context, counts []*Activity) error {
 	slices.SortFunc(counts, func(a, b *Activity) int { return strings.Compare(a.Queue, b.Queue) })
 	for chunk := range slices.Chunk(counts, database.StatementRows) {
 		q := s.db.UpdateOnConflict(s.db.Writes.NewInsert().Model(&chunk), "minute, queue")
@@ -45,59 +52,36 @@ func (s *Store) AddActivity(ctx context.Context, counts []*Activity) error {
 }
 
 // PurgeActivity deletes the counts that are past their retention.
-func (s *Store) PurgeActivity(ctx context.Context) error {
-	_, err := s.db.Writes.ExecContext(ctx, "DELETE FROM rmq_activity WHERE minute < ?", s.Now()-ActivityRetention.Milliseconds())
+func (s Store) PurgeActivity(ctx context.Context, now int64) error {
+	_, err := s.db.Writes.ExecContext(ctx, "DELETE FROM rmq_activity WHERE minute < ?", now-ActivityRetention.Milliseconds())
 	return s.db.Safe(err)
 }
 
-// NoteAnswered raises, for each queue, the time at which the latest answered copy went out.
-func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error {
-	for queues := range slices.Chunk(slices.Sorted(maps.Keys(leases)), database.StatementRows) {
-		rows := make([]watermarks, len(queues))
-		for i, queue := range queues {
-			rows[i] = watermarks{Queue: queue, AnsweredLease: leases[queue]}
-		}
-		stored, incoming := "rmq_watermarks.answered_lease", s.db.Incoming("answered_lease")
-		_, err := s.db.UpdateOnConflict(s.db.Writes.NewInsert().Model(&rows), "queue").
-			Set("answered_lease = CASE WHEN " + incoming + " > " + stored + " THEN " + incoming + " ELSE " + stored + " END").Exec(ctx)
-		if err != nil {
-			return s.db.Safe(err)
-		}
-	}
-	return nil
-}
-
-// AnsweredLease returns the time at which a queue's latest answered copy went out, or 0.
-func (s *Store) AnsweredLease(ctx context.Context, queue string) (at int64, err error) {
-	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(answered_lease), 0) FROM rmq_watermarks WHERE queue = ?", queue).Scan(ctx, &at)
-	return at, s.db.Safe(err)
-}
-
 // NoteScheduler records that a scheduler called just now.
-func (s *Store) NoteScheduler(ctx context.Context) error {
-	_, err := s.db.Writes.ExecContext(ctx, "UPDATE rmq_meta SET value = ? WHERE name = ?", s.Now(), metaSchedulerSeen)
+func (s Store) NoteScheduler(ctx context.Context, now int64) error {
+	_, err := s.db.Writes.ExecContext(ctx, "UPDATE rmq_meta SET value = ? WHERE name = ?", now, metaSchedulerSeen)
 	return s.db.Safe(err)
 }
 
 // SchedulerSeen returns when a scheduler last called any replica, give or take ten seconds, or 0.
-func (s *Store) SchedulerSeen(ctx context.Context) (int64, error) {
+func (s Store) SchedulerSeen(ctx context.Context) (int64, error) {
 	return s.db.Meta(ctx, s.db.Reads, metaSchedulerSeen)
 }
 
 const activitySums = `SUM(confirmed) AS confirmed, SUM(delivered) AS delivered, SUM(done) AS done, SUM(failed) AS failed, SUM(dead) AS dead`
 
 // QueueActivity returns the counts of some queues from a minute on, in no order.
-func (s *Store) QueueActivity(ctx context.Context, queues []string, since int64) ([]Activity, error) {
+func (s Store) QueueActivity(ctx context.Context, queues []string, since int64) ([]Activity, error) {
 	var rows []Activity
 	err := s.db.Reads.NewSelect().Model(&rows).Where("minute >= ? AND queue IN (?)", since, bun.List(queues)).Scan(ctx)
 	return rows, s.db.Safe(err)
 }
 
 // ActivityByMinute adds up the counts of some queues from a minute on. Nil means all queues, without topics' own messages.
-func (s *Store) ActivityByMinute(ctx context.Context, queues []string, since int64) ([]Activity, error) {
-	among := sqlf("queue <> ''")
+func (s Store) ActivityByMinute(ctx context.Context, queues []string, since int64) ([]Activity, error) {
+	among := bun.SafeQuery("queue <> ''")
 	if queues != nil {
-		among = sqlf("queue IN (?)", bun.List(queues))
+		among = bun.SafeQuery("queue IN (?)", bun.List(queues))
 	}
 	var rows []Activity
 	err := s.db.Reads.NewRaw("SELECT minute, "+activitySums+" FROM rmq_activity WHERE minute >= ? AND ? GROUP BY minute", since, among).Scan(ctx, &rows)
@@ -105,7 +89,7 @@ func (s *Store) ActivityByMinute(ctx context.Context, queues []string, since int
 }
 
 // ActivityByQueue adds up each queue's counts from a minute on.
-func (s *Store) ActivityByQueue(ctx context.Context, since int64) ([]Activity, error) {
+func (s Store) ActivityByQueue(ctx context.Context, since int64) ([]Activity, error) {
 	var rows []Activity
 	err := s.db.Reads.NewRaw("SELECT queue, "+activitySums+" FROM rmq_activity WHERE minute >= ? GROUP BY queue", since).Scan(ctx, &rows)
 	return rows, s.db.Safe(err)

@@ -1,4 +1,4 @@
-package dal
+package lists
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 // Tally is how many messages a group has, up to the limit that was asked for.
@@ -18,16 +20,16 @@ type Tally struct {
 }
 
 // TallyAll counts each group that has a message. It suits a low limit.
-func (s *Store) TallyAll(ctx context.Context, limit int) ([]Tally, error) {
-	indexed := []fragment{s.talliesIn(work, s.storedGroups(work), limit), s.talliesIn(finished, s.storedGroups(finished), limit)}
+func (s Store) TallyAll(ctx context.Context, limit int) ([]Tally, error) {
+	indexed := []tables.Fragment{s.talliesIn(tables.Work, s.storedGroups(tables.Work), limit), s.talliesIn(tables.Finished, s.storedGroups(tables.Finished), limit)}
 	return s.tallies(ctx, indexed, allTime, func(Group) bool { return true }, limit)
 }
 
 // Tally counts those of the groups that have a message.
-func (s *Store) Tally(ctx context.Context, groups []Group, limit int) ([]Tally, error) {
-	var indexed []fragment
-	for _, t := range []table{work, finished} {
-		if held := t.among(groups); len(held) > 0 {
+func (s Store) Tally(ctx context.Context, groups []Group, limit int) ([]Tally, error) {
+	var indexed []tables.Fragment
+	for _, t := range []tables.Table{tables.Work, tables.Finished} {
+		if held := among(t, groups); len(held) > 0 {
 			indexed = append(indexed, s.talliesIn(t, listedGroups(held), limit))
 		}
 	}
@@ -35,22 +37,22 @@ func (s *Store) Tally(ctx context.Context, groups []Group, limit int) ([]Tally, 
 }
 
 // TallyWithin is Tally for a span, and for up to 200 groups.
-func (s *Store) TallyWithin(ctx context.Context, groups []Group, span Span, limit int) ([]Tally, error) {
-	return s.tallies(ctx, slice.Map(groups, func(g Group) fragment {
-		return sqlf("SELECT ? AS queue, ? AS state, COUNT(*) AS tally FROM (SELECT 1 AS one? ORDER BY created_at LIMIT ?) part",
+func (s Store) TallyWithin(ctx context.Context, groups []Group, span Span, limit int) ([]Tally, error) {
+	return s.tallies(ctx, slice.Map(groups, func(g Group) tables.Fragment {
+		return tables.SQL("SELECT ? AS queue, ? AS state, COUNT(*) AS tally FROM (SELECT 1 AS one? ORDER BY created_at LIMIT ?) part",
 			g.Queue, g.State, s.fromGroup(g, span), limit)
 	}), span, setOf(groups), limit)
 }
 
 var allTime = Span{To: math.MaxInt64}
 
-// tallies adds the wanted groups' messages in newWork to the counts that some queries give. It is one statement, so it counts each once.
-func (s *Store) tallies(ctx context.Context, indexed []fragment, span Span, wanted func(Group) bool, limit int) (sums []Tally, err error) {
+// tallies adds the wanted groups' messages in tables.NewWork to the counts that some queries give. It is one statement, so it counts each once.
+func (s Store) tallies(ctx context.Context, indexed []tables.Fragment, span Span, wanted func(Group) bool, limit int) (sums []Tally, err error) {
 	if len(indexed) == 0 {
 		return nil, nil
 	}
 	var parts []Tally
-	err = s.db.Reads.NewRaw("?", unionAll(append(indexed, s.newTallies(span)))).Scan(ctx, &parts)
+	err = s.db.Reads.NewRaw("?", tables.UnionAll(append(indexed, s.newTallies(span)))).Scan(ctx, &parts)
 	places := map[Group]int{}
 	for _, part := range parts {
 		if part.Count == 0 || !wanted(part.Group) {
@@ -67,22 +69,22 @@ func (s *Store) tallies(ctx context.Context, indexed []fragment, span Span, want
 
 // Count counts the messages of some queues in some states within a span, and stops at limit.
 // It leaves out those with any of some flags, which costs it a look at each row.
-func (s *Store) Count(ctx context.Context, queues []string, states []spec.State, without Flags, span Span, limit int64) (total int64, err error) {
+func (s Store) Count(ctx context.Context, queues []string, states []spec.State, without dal.Flags, span Span, limit int64) (total int64, err error) {
 	where := span.where()
 	if without != 0 {
-		where = sqlf("? AND (flags & ?) = 0", where, without)
+		where = tables.SQL("? AND (flags & ?) = 0", where, without)
 	}
 	// MariaDB gives up on seeking when a statement has too many ranges.
 	for chunk := range slices.Chunk(queues, unionParts) {
-		var parts []fragment
-		for _, t := range tables {
-			if held := t.holds(states); len(held) > 0 {
-				parts = append(parts, sqlf("SELECT COUNT(*) FROM (SELECT 1 AS one"+s.from(t, t.groupIndex())+
+		var parts []tables.Fragment
+		for _, t := range tables.All {
+			if held := t.Holds(states); len(held) > 0 {
+				parts = append(parts, tables.SQL("SELECT COUNT(*) FROM (SELECT 1 AS one"+t.From(s.db, t.GroupIndex())+
 					" WHERE queue IN (?) AND state IN (?) AND ? LIMIT ?) part", bun.List(chunk), bun.List(held), where, limit-total))
 			}
 		}
 		var counts []int64
-		err := s.db.Reads.NewRaw("?", unionAll(parts)).Scan(ctx, &counts)
+		err := s.db.Reads.NewRaw("?", tables.UnionAll(parts)).Scan(ctx, &counts)
 		for _, count := range counts {
 			total = min(total+count, limit)
 		}
@@ -94,7 +96,7 @@ func (s *Store) Count(ctx context.Context, queues []string, states []spec.State,
 }
 
 // EverDeclared lists the names of a kind, with those that were deleted, whose finished messages may still be stored.
-func (s *Store) EverDeclared(ctx context.Context, kind Kind) (names []string, err error) {
+func (s Store) EverDeclared(ctx context.Context, kind dal.Kind) (names []string, err error) {
 	err = s.db.Reads.NewRaw("SELECT name FROM rmq_catalog WHERE kind = ?", kind).Scan(ctx, &names)
 	return names, s.db.Safe(err)
 }

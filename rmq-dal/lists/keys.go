@@ -1,19 +1,17 @@
-package dal
+package lists
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 // confirmOrder is Message.ConfirmOrder in SQL.
 const confirmOrder = "CASE WHEN seq = 0 THEN confirmed_at * 1000 ELSE seq END"
-
-// ConfirmOrder rises with the confirms of one key.
-func (m *Message) ConfirmOrder() int64 { return cmp.Or(m.Seq, m.ConfirmedAt*1000) }
 
 // KeyRange selects the messages with some keys that were confirmed no later than another.
 type KeyRange struct {
@@ -25,24 +23,24 @@ type KeyRange struct {
 }
 
 // EntriesByConfirm returns a part of a range, in the order of the confirms, with the details.
-func (s *Store) EntriesByConfirm(ctx context.Context, r KeyRange, offset, limit int) ([]Entry, error) {
+func (s Store) EntriesByConfirm(ctx context.Context, r KeyRange, offset, limit int) ([]Entry, error) {
 	r.Span.To = min(r.Span.To, r.UpTo/1000) // which bounds the walk through the index
-	keyed := s.withKey(sqlf("msg_key IN (?) AND ?", bun.List(r.Keys), r.Span.where()))
-	var parts []fragment
-	for _, t := range tables {
-		if states := t.holds(r.States); len(states) > 0 {
-			parts = append(parts, sqlf("SELECT "+entryColumns(true)+", "+confirmOrder+" AS confirm_order FROM ?"+s.db.JoinByID(string(t), "s", "r.record_id")+
+	keyed := s.withKey(tables.SQL("msg_key IN (?) AND ?", bun.List(r.Keys), r.Span.where()))
+	var parts []tables.Fragment
+	for _, t := range tables.All {
+		if states := t.Holds(r.States); len(states) > 0 {
+			parts = append(parts, tables.SQL("SELECT "+entryColumns(true)+", "+confirmOrder+" AS confirm_order FROM ?"+s.db.JoinByID(string(t), "s", "r.record_id")+
 				" WHERE queue IN (?) AND state IN (?)", keyed, bun.List(r.Queues), bun.List(states)))
 		}
 	}
 	var entries []Entry
 	err := s.db.Reads.NewRaw("SELECT "+entryColumns(true)+" FROM (?) keyed WHERE confirm_order <= ? ORDER BY confirm_order, created_at, id LIMIT ? OFFSET ?",
-		unionAll(parts), r.UpTo, limit, offset).Scan(ctx, &entries)
+		tables.UnionAll(parts), r.UpTo, limit, offset).Scan(ctx, &entries)
 	return entries, s.db.Safe(err)
 }
 
 // EntriesWithKey returns the span's first messages that have a key, with their details.
-func (s *Store) EntriesWithKey(ctx context.Context, key string, span Span, limit int) ([]Entry, error) {
+func (s Store) EntriesWithKey(ctx context.Context, key string, span Span, limit int) ([]Entry, error) {
 	var entries []Entry
 	if err := s.db.Reads.NewRaw("SELECT created_at, id"+s.fromKeys()+"msg_key = ? AND ??", key, span.where(), span.order(limit)).Scan(ctx, &entries); err != nil {
 		return nil, s.db.Safe(err)
@@ -52,10 +50,10 @@ func (s *Store) EntriesWithKey(ctx context.Context, key string, span Span, limit
 
 // FirstInChain returns the id of the message that holds m's key, or "" if it is not among the
 // latest messages with that key that were stored before m joined the chain.
-func (s *Store) FirstInChain(ctx context.Context, m *Message, latest int) (id string, err error) {
+func (s Store) FirstInChain(ctx context.Context, m *dal.Message, latest int) (id string, err error) {
 	var ids []string
-	keyed := s.withKey(sqlf("msg_key = ? AND created_at <= ? ORDER BY created_at DESC LIMIT ?", m.Key, m.ChangedAt, latest))
-	err = s.db.Reads.NewRaw("SELECT id FROM ?"+s.db.JoinByID(string(work), "s", "r.record_id")+
+	keyed := s.withKey(tables.SQL("msg_key = ? AND created_at <= ? ORDER BY created_at DESC LIMIT ?", m.Key, m.ChangedAt, latest))
+	err = s.db.Reads.NewRaw("SELECT id FROM ?"+s.db.JoinByID(string(tables.Work), "s", "r.record_id")+
 		" WHERE queue = ? AND previous_id = '' AND next_id <> '' LIMIT 1", keyed, m.Queue).Scan(ctx, &ids)
 	if len(ids) > 0 {
 		id = ids[0]
@@ -64,11 +62,11 @@ func (s *Store) FirstInChain(ctx context.Context, m *Message, latest int) (id st
 }
 
 // withKey is a derived table r with the ids of the records that match.
-func (s *Store) withKey(where fragment) fragment {
-	return sqlf("(SELECT id AS record_id"+s.fromKeys()+"?) r", where)
+func (s Store) withKey(where tables.Fragment) tables.Fragment {
+	return tables.SQL("(SELECT id AS record_id"+s.fromKeys()+"?) r", where)
 }
 
 // fromKeys reads records by a condition on msg_key, which must follow. Only a query that repeats a partial index's condition can use it.
-func (s *Store) fromKeys() string {
-	return " FROM " + records + s.db.UseIndex(records+"_key") + " WHERE msg_key <> '' AND "
+func (s Store) fromKeys() string {
+	return " FROM " + tables.Records + s.db.UseIndex(tables.Records+"_key") + " WHERE msg_key <> '' AND "
 }
