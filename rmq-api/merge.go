@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 )
 
 const (
@@ -104,10 +105,7 @@ func (m *merger) take() []*call {
 }
 
 func (m *merger) send(calls []*call) {
-	items := make([]*rmqpb.BatchItem, len(calls))
-	for i, c := range calls {
-		items[i] = &c.BatchItem
-	}
+	items := slice.Map(calls, func(c *call) *rmqpb.BatchItem { return &c.BatchItem })
 	reply := m.client.exchange(m.client.life, items)
 	for i, c := range calls {
 		c.outcome = reply.outcome(i)

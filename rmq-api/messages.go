@@ -8,6 +8,7 @@ import (
 	"github.com/cloudwego/kitex/client/callopt"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -68,11 +69,7 @@ func (c *Client) Receive(ctx context.Context, queue string, limit int, wait time
 	if err != nil {
 		return nil, err
 	}
-	deliveries := make([]*Delivery, len(reply.Messages))
-	for i, m := range reply.Messages {
-		deliveries[i] = pulledDelivery(m)
-	}
-	return deliveries, nil
+	return slice.Map(reply.Messages, pulledDelivery), nil
 }
 
 func (c *Client) receive(ctx context.Context, request *rmqpb.ReceiveRequest, wait time.Duration) (*rmqpb.ReceiveReply, error) {

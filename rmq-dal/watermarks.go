@@ -9,6 +9,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
@@ -64,10 +65,7 @@ func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, 
 // NoteAnswered raises, for each queue, the time at which the latest answered copy went out.
 func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error {
 	for queues := range slices.Chunk(slices.Sorted(maps.Keys(leases)), database.StatementRows) {
-		rows := make([]watermarks, len(queues))
-		for i, queue := range queues {
-			rows[i] = watermarks{Queue: queue, AnsweredLease: leases[queue]}
-		}
+		rows := slice.Map(queues, func(queue string) watermarks { return watermarks{Queue: queue, AnsweredLease: leases[queue]} })
 		stored, incoming := "rmq_watermarks.answered_lease", s.db.Incoming("answered_lease")
 		_, err := s.db.UpdateOnConflict(s.db.Writes.NewInsert().Model(&rows), "queue").
 			Set("answered_lease = CASE WHEN " + incoming + " > " + stored + " THEN " + incoming + " ELSE " + stored + " END").Exec(ctx)

@@ -96,11 +96,9 @@ func shortID(id string) string {
 }
 
 func (d *display) options(prefix string, values ...string) []option {
-	list := make([]option, len(values))
-	for i, value := range values {
-		list[i] = option{Value: value, Label: d.word(prefix, value), Hint: d.Or(prefix+value+".hint", "")}
-	}
-	return list
+	return slice.Map(values, func(value string) option {
+		return option{Value: value, Label: d.word(prefix, value), Hint: d.Or(prefix+value+".hint", "")}
+	})
 }
 
 // nextText is the sentence on what happens to a message next.

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-dal/stats"
@@ -134,9 +135,6 @@ func (x *Tables) exec(statement string) {
 
 // quoted writes a list for IN. The values are the test's own, and hold no quote.
 func quoted[Text ~string](values ...Text) string {
-	texts := make([]string, len(values))
-	for i, value := range values {
-		texts[i] = "'" + string(value) + "'"
-	}
+	texts := slice.Map(values, func(value Text) string { return "'" + string(value) + "'" })
 	return "(" + strings.Join(texts, ", ") + ")"
 }

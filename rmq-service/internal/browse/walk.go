@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/lists"
@@ -119,11 +120,7 @@ func open(ctx context.Context, store *dal.Store, q Query, span lists.Span) (sour
 }
 
 func (s source) groups() []lists.Group {
-	groups := make([]lists.Group, len(s.heads))
-	for i, head := range s.heads {
-		groups[i] = head.Group
-	}
-	return groups
+	return slice.Map(s.heads, func(head lists.Head) lists.Group { return head.Group })
 }
 
 func (s source) allowance() int {

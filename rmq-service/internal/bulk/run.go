@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -180,10 +181,9 @@ func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress)
 		return err
 	}
 	reason := strings.TrimSpace(r.Reason + " (job " + job.ID + ")")
-	ops := make([]dal.Op, len(ids))
-	for i, id := range ids {
-		ops[i] = dal.Op{Verb: verb, ID: id, Actor: job.CreatedBy, Reason: reason, UnchangedSince: r.Query.AsOf, KeepFirst: p.SecondPass == nil}
-	}
+	ops := slice.Map(ids, func(id string) dal.Op {
+		return dal.Op{Verb: verb, ID: id, Actor: job.CreatedBy, Reason: reason, UnchangedSince: r.Query.AsOf, KeepFirst: p.SecondPass == nil}
+	})
 	var refused []string
 	var remark string
 	var kept int64

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/database"
@@ -105,10 +106,7 @@ func (d *Deliverer) report(ctx context.Context, now time.Time) (waiting, failed 
 			retry = append(retry, chunk...)
 			continue
 		}
-		ops := make([]dal.Op, len(chunk))
-		for i, o := range chunk {
-			ops[i] = *o.op
-		}
+		ops := slice.Map(chunk, func(o outcome) dal.Op { return *o.op })
 		results := d.Committer.DoWithLockTimeout(ctx, lockTimeout, ops...)
 		d.mu.Lock()
 		for i, result := range results {

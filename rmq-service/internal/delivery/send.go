@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
@@ -34,10 +35,7 @@ func (d *Deliverer) track(q *spec.Queue, c *dal.Change) *outgoing {
 
 // completeAndSend reads the content that the commit did not have, and sends.
 func (d *Deliverer) completeAndSend(copies []*outgoing) {
-	messages := make([]*dal.Message, len(copies))
-	for i, out := range copies {
-		messages[i] = out.message
-	}
+	messages := slice.Map(copies, func(out *outgoing) *dal.Message { return out.message })
 	ctx, cancel := context.WithTimeout(context.Background(), commit.CallTimeout)
 	messages, err := d.Store.WithContent(ctx, messages)
 	cancel()
