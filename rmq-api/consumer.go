@@ -24,7 +24,7 @@ const (
 )
 
 const (
-	prefetchPerHandler = 16
+	prefetchPerHandler = 128
 	maxPrefetch        = 65535 // AMQP's limit
 	maxConsumerName    = 200
 	maxReconnectWait   = 3 * time.Second
@@ -49,7 +49,7 @@ type ConsumerConfig struct {
 	// HandlerTimeout ends a handler's context, and fails the attempt. A handler that still does not return is left
 	// behind, and its place goes to the next message. The default is 10 minutes; a negative value means no limit.
 	HandlerTimeout time.Duration
-	// Prefetch is the most messages that the consumer holds: waiting, running or being reported. The default is 16 times
+	// Prefetch is the most messages that the consumer holds: waiting, running or being reported. The default is 128 times
 	// Concurrency. It holds fewer when that is more than its handlers can start in a second, or when the bodies are large.
 	Prefetch int
 	// DrainTimeout is how long running handlers have at shutdown, before their context ends. The default is 20 seconds.
@@ -143,8 +143,9 @@ type consumer struct {
 	jobs   sync.WaitGroup
 	// started ends the rescue with which a consumer begins. It is called once that has seen what waits for it.
 	started func()
-	// ackTimeout is the queue's, as last read.
+	// ackTimeout and ordered are the queue's, as last read.
 	ackTimeout atomic.Int64
+	ordered    atomic.Bool
 }
 
 // run consumes from wherever the queue's messages go, and starts over after any error.
@@ -182,6 +183,7 @@ func (co *consumer) target(ctx context.Context) (spec.Target, error) {
 	queue := wire.DecodeQueue(reply)
 	if err == nil {
 		co.ackTimeout.Store(int64(queue.AckTimeout))
+		co.ordered.Store(queue.Ordered)
 	}
 	return queue.Target, co.client.callError(ctx, err)
 }

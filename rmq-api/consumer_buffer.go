@@ -129,6 +129,12 @@ func (b *buffer) demand() (limit, held int) {
 	return limit, b.held
 }
 
+// halfEmpty reports whether the consumer holds less than half of the jobs that it should.
+func (b *buffer) halfEmpty() bool {
+	limit, held := b.demand()
+	return 2*held < limit
+}
+
 // ahead returns how many jobs should wait for a handler.
 func (b *buffer) ahead() int {
 	if b.handlerTime.samples == 0 {

@@ -156,6 +156,8 @@ func (j *job) conclude(ctx context.Context, err error) {
 func (j *job) report(op Op) {
 	var it item
 	if op.ID() != "" && op.encode(j.calls, &it) == nil {
+		// A key's next message waits for the report, and so does a full buffer. A copy that may have crashed a process must be cleared at once.
+		it.canWait = !j.ordered.Load() && j.delivery.Number == 1 && !j.delivery.Redelivered && j.buffer.halfEmpty()
 		switch err := insist(j.calls, func() error { return j.attempt(it).err }); {
 		case err == nil, errors.Is(err, ErrNotFound), errors.Is(err, ErrConflict): // a stale copy needs no answer
 		case j.calls.Err() != nil, errors.Is(err, ErrUnauthenticated):

@@ -19,16 +19,23 @@ const (
 	maxMergedItemBytes = 128 << 10
 	// stallAfter is how long a request may keep the next one waiting.
 	stallAfter = 50 * time.Millisecond
+	// reportGap spaces the requests that hold only a consumer's reports. Nobody waits for those, and each request costs a
+	// commit in the service and then another in RabbitMQ.
+	reportGap = 20 * time.Millisecond
 )
 
-// merger turns concurrent calls into batches. No call waits for company: a batch is whatever
-// arrived during the previous request.
+// merger turns concurrent calls into batches. A batch is whatever arrived during the previous
+// request. No call waits for company, unless its item says that it can.
 type merger struct {
 	client *Client
 
 	mu      sync.Mutex
 	waiting []*call
 	running bool // some goroutine is in run, and will see what is waiting
+	// urgent is set if a call waits whose item cannot. sentAt is when the last request began, and timer ends the gap after it.
+	urgent bool
+	sentAt time.Time
+	timer  *time.Timer
 }
 
 type call struct {
@@ -36,6 +43,8 @@ type call struct {
 	outcome
 	done      chan struct{}
 	abandoned atomic.Bool
+	// caller is done when the caller has its outcome, or has left.
+	caller sync.WaitGroup
 }
 
 // do makes one attempt at it.
@@ -48,10 +57,13 @@ func (m *merger) do(ctx context.Context, it item) outcome {
 		reply := m.client.exchange(ctx, []*rmqpb.BatchItem{&c.BatchItem})
 		return reply.outcome(0)
 	}
+	c.caller.Add(1)
+	defer c.caller.Done()
 	m.mu.Lock()
 	m.waiting = append(m.waiting, c)
-	idle := !m.running
-	m.running = true
+	m.urgent = m.urgent || !it.canWait
+	idle := !m.running && m.isDue()
+	m.running = m.running || idle
 	m.mu.Unlock()
 	if idle {
 		m.client.spawn(m.run)
@@ -87,6 +99,9 @@ func (m *merger) run() {
 			return
 		}
 		// The callers that were just woken are about to call again. Letting them run first puts them in one batch.
+		for _, c := range calls {
+			c.caller.Wait()
+		}
 		runtime.Gosched()
 	}
 }
@@ -96,12 +111,37 @@ func (m *merger) take() []*call {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	calls := slices.DeleteFunc(m.waiting, func(c *call) bool { return c.abandoned.Load() })
-	if m.running = len(calls) > 0; !m.running {
+	if m.running = len(calls) > 0 && m.isDue(); !m.running {
 		m.waiting = calls
 		return nil
 	}
-	m.waiting = make([]*call, 0, len(calls))
+	m.waiting, m.urgent, m.sentAt = make([]*call, 0, len(calls)), false, time.Now()
 	return calls
+}
+
+// isDue reports whether the calls that wait should go now. If not, it sees to it that they go later. The caller holds mu.
+func (m *merger) isDue() bool {
+	if m.urgent || len(m.waiting) >= maxMergedItems {
+		return true
+	}
+	if m.timer != nil {
+		return false
+	}
+	wait := reportGap - time.Since(m.sentAt)
+	if wait > 0 {
+		m.timer = time.AfterFunc(wait, m.endGap)
+	}
+	return wait <= 0
+}
+
+func (m *merger) endGap() {
+	m.mu.Lock()
+	idle := !m.running
+	m.timer, m.running = nil, true
+	m.mu.Unlock()
+	if idle {
+		m.client.spawn(m.run)
+	}
 }
 
 func (m *merger) send(calls []*call) {

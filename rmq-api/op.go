@@ -84,6 +84,8 @@ func withID(m Message) Message {
 type item struct {
 	rmqpb.BatchItem
 	size int
+	// canWait lets the item wait a moment for company.
+	canWait bool
 }
 
 // encode validates op and writes it to it.

@@ -47,7 +47,7 @@ var (
 		textColumn("state", func(m *Message) string { return string(m.State) }),
 		textColumn("reason", func(m *Message) string { return m.Reason }),
 		intColumn("step", func(m *Message) int64 { return int64(m.Step) }),
-		textColumn("partition_name", func(m *Message) string { return m.Partition }),
+		textColumn("partition_name", (*Message).storedPartition),
 		intColumn("due_at", func(m *Message) int64 { return m.DueAt }),
 		intColumn("flags", func(m *Message) int64 { return int64(m.Flags) }),
 		intColumn("attempts", func(m *Message) int64 { return int64(m.Attempts) }),

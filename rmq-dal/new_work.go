@@ -79,3 +79,21 @@ func (s Step) table() tables.Table {
 	}
 	return tables.Work
 }
+
+// storedPartition leaves out the partition of a row in tables.NewWork if it follows from the rest, for no index needs it there.
+func (m *Message) storedPartition() string {
+	if m.Is(Unindexed) && m.Producer == "" {
+		return ""
+	}
+	return m.Partition
+}
+
+// AfterScanRow implements bun.AfterScanRowHook. It puts back what storedPartition has left out.
+func (m *Message) AfterScanRow(context.Context) error {
+	if m.Is(Unindexed) && m.Partition == "" {
+		if m.Partition = m.Queue; m.Step == StepCheck {
+			m.Partition = m.checkPartition()
+		}
+	}
+	return nil
+}

@@ -22,10 +22,10 @@ func (postgres) commit(ctx context.Context, tx *Tx, revision int64, writes []Wri
 	for i := range writes {
 		var b arrayBuilder
 		text := b.statement(&writes[i])
-		queries = append(queries, query{text, b.args})
+		queries = append(queries, query{text: text, args: b.args, startsTimeout: i < len(writes)-1})
 	}
-	// The guard is last, so that it holds its lock only for the commit. After an error, COMMIT rolls back.
-	queries = append(queries, query{"SELECT rmq_guard($1, true)", []any{revision}}, query{text: "COMMIT"})
+	// The guard is last, so that it holds its lock only for the commit. After an error, the transaction can only roll back.
+	queries = append(queries, query{text: "SELECT rmq_guard($1, true)", args: []any{revision}}, query{text: "COMMIT"})
 	return tx.conn.Raw(func(conn any) error {
 		return sendTogether(ctx, conn.(*stdlib.Conn).Conn(), queries) //nolint:errcheck,forcetypeassert // open chose the driver
 	})
@@ -34,10 +34,12 @@ func (postgres) commit(ctx context.Context, tx *Tx, revision int64, writes []Wri
 type query struct {
 	text string
 	args []any
+	// startsTimeout has a Sync follow the query. Only that starts the server's timeout for idle transactions, without
+	// which a replica that froze while it was sending the next write would keep its locks.
+	startsTimeout bool
 }
 
-// sendTogether returns the first error. It differs from a pgx.Batch in the Sync after each query. Only that starts the
-// server's timeout for idle transactions, without which a replica that froze while it was sending would keep its locks.
+// sendTogether is a pgx.Batch with a Sync wherever a query asks for one. It returns the first error.
 func sendTogether(ctx context.Context, conn *pgx.Conn, queries []query) error {
 	names, encoded := make([]string, len(queries)), make([]pgx.ExtendedQueryBuilder, len(queries))
 	for i, q := range queries {
@@ -51,18 +53,22 @@ func sendTogether(ctx context.Context, conn *pgx.Conn, queries []query) error {
 		names[i] = prepared.Name
 	}
 	pipeline := conn.PgConn().StartPipeline(ctx)
+	syncs := 0
 	for i, name := range names {
 		pipeline.SendQueryPrepared(name, encoded[i].ParamValues, encoded[i].ParamFormats, nil)
-		pipeline.SendPipelineSync()
+		if queries[i].startsTimeout || i == len(names)-1 {
+			pipeline.SendPipelineSync()
+			syncs++
+		}
 	}
 	first := pipeline.Flush()
-	for synced := 0; synced < len(names) && !conn.IsClosed(); {
+	for syncs > 0 && !conn.IsClosed() {
 		result, err := pipeline.GetResults()
 		switch result := result.(type) {
 		case *pgconn.ResultReader:
 			_, err = result.Close()
 		case *pgconn.PipelineSync:
-			synced++
+			syncs--
 		}
 		first = cmp.Or(first, err)
 	}

@@ -20,6 +20,8 @@ const (
 	// distant database, or when a whole batch waits.
 	slowCommit = 3 * time.Millisecond
 	maxCommits = 4
+	// A commit of this many ops counts as slow from its start.
+	slowOps = 128
 	// commitTimeout ends a commit on a database that does not answer.
 	commitTimeout = 15 * time.Second
 
@@ -129,7 +131,17 @@ func (c *Committer) nextBatch() []*waiter {
 // commit runs one batch, and returns the next.
 func (c *Committer) commit(batch []*waiter) []*waiter {
 	var finished, slow bool
-	timer := time.AfterFunc(slowCommit, func() {
+	calls, ops := make([]*dal.Call, 0, len(batch)), 0
+	for _, w := range batch {
+		if !w.gone.Load() {
+			calls, ops = append(calls, &w.Call), ops+len(w.Ops)
+		}
+	}
+	slowAfter := slowCommit
+	if ops >= slowOps {
+		slowAfter = 0
+	}
+	timer := time.AfterFunc(slowAfter, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if slow = !finished; slow {
@@ -137,12 +149,6 @@ func (c *Committer) commit(batch []*waiter) []*waiter {
 			c.startWorker()
 		}
 	})
-	calls := make([]*dal.Call, 0, len(batch))
-	for _, w := range batch {
-		if !w.gone.Load() {
-			calls = append(calls, &w.Call)
-		}
-	}
 	var err error
 	if len(calls) > 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)

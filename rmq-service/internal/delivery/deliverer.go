@@ -43,6 +43,7 @@ type Deliverer struct {
 	wake, reportNow chan struct{}
 	// stopped is closed when no more messages may be taken on.
 	stopped chan struct{}
+	unsent  sendQueue
 
 	mu     sync.Mutex
 	queues map[string]*queueState
@@ -59,15 +60,17 @@ func New(config Config) *Deliverer {
 	return &Deliverer{
 		Config: config, outlets: newOutlets(config.Targets), claimSlots: make(chan struct{}, maxClaims),
 		wake: make(chan struct{}, 1), reportNow: make(chan struct{}, 1), stopped: make(chan struct{}),
+		unsent: sendQueue{filled: make(chan struct{}, 1), hurry: make(chan struct{}, 1)},
 		queues: map[string]*queueState{}, copies: map[string]*outgoing{},
 	}
 }
 
 // Run delivers until ctx ends. It then waits for the copies under way, and writes the last outcomes.
 func (d *Deliverer) Run(ctx context.Context) {
-	reporting, stopReporting := context.WithCancel(context.WithoutCancel(ctx))
-	var reporter sync.WaitGroup
-	reporter.Go(func() { d.reportLoop(reporting) })
+	looping, stopLoops := context.WithCancel(context.WithoutCancel(ctx))
+	var loops sync.WaitGroup
+	loops.Go(func() { d.sendLoop(looping) })
+	loops.Go(func() { d.reportLoop(looping) })
 
 	d.pollLoop(ctx)
 
@@ -75,8 +78,8 @@ func (d *Deliverer) Run(ctx context.Context) {
 	close(d.stopped)
 	d.mu.Unlock()
 	d.tasks.Wait()
-	stopReporting()
-	reporter.Wait()
+	stopLoops()
+	loops.Wait()
 }
 
 // Wake makes the Deliverer look for due messages now.

@@ -8,14 +8,15 @@ import (
 // Observe acts on a commit: it sends what was leased, and notes what will need a claim.
 func (d *Deliverer) Observe(changes []dal.Change) {
 	d.Receiver.Observe(changes)
-	var withoutContent []*outgoing
+	var whole, withoutContent []*outgoing
 	for _, out := range d.sortOut(changes) {
 		if len(out.message.Body) > 0 {
-			d.send(out)
+			whole = append(whole, out)
 		} else {
 			withoutContent = append(withoutContent, out)
 		}
 	}
+	d.enqueue(whole)
 	if len(withoutContent) > 0 {
 		d.tasks.Go(func() { d.completeAndSend(withoutContent) })
 	}

@@ -53,6 +53,8 @@ type Limits struct {
 	Reserved dal.Capacity
 	// Strict is set if receivers rely on PerQueue.Count. Without it, commits that run together can exceed that.
 	Strict bool
+	// PrefersBatches is set if copies cost it less when many come together. Under load, they then wait a few milliseconds.
+	PrefersBatches bool
 }
 
 // Preparer is a target with something to set up when a queue is declared.

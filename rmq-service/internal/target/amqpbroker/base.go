@@ -36,6 +36,8 @@ func NewBase(publisher *Publisher, seal SealFunc) *Base {
 		Total:    dal.Capacity{Count: 32768, Bytes: 64 << 20},
 		PerQueue: dal.Capacity{Count: 4096, Bytes: 16 << 20},
 		Reserved: dal.Capacity{Count: 256, Bytes: 1 << 20},
+
+		PrefersBatches: true, // a quorum queue writes and flushes once for all that have arrived
 	}}
 	if publisher != nil {
 		b.Broker = publisher
