@@ -68,7 +68,7 @@ func (co *consumer) subscribe(target spec.Target) error {
 	if !backlog {
 		co.started()
 	}
-	sub.channel, sub.acks = channel, newAcker(channel)
+	sub.channel, sub.acks = channel, newAcker(channel, co.cfg.Concurrency)
 	defer sub.acks.stop()
 
 	open, end := context.WithCancel(co.intake)
