@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -76,4 +78,29 @@ func TestTheBrokerHearsExactlyTheVerdictOnEachCopy(t *testing.T) {
 	}
 	a.flush()
 	assert.Equal(t, 1, broker.frames)
+}
+
+func TestAFullConsumerWaitsAMomentForAStragglerAndNeverLong(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		broker := &brokerModel{t: t, verdicts: map[uint64]verdict{}}
+		a := newAcker(broker, 1)
+		defer a.stop()
+		// frames settles all of 200 new copies but the first, and counts the writes after a while.
+		frames := func(first uint64, after time.Duration) int {
+			for tag := first; tag < first+200; tag++ {
+				a.expect(tag)
+			}
+			for tag := first + 1; tag < first+200; tag++ {
+				a.settle(tag, verdictAck)
+			}
+			time.Sleep(after)
+			synctest.Wait()
+			return broker.frames
+		}
+		require.Zero(t, frames(1, stragglerWait/2))
+		a.settle(1, verdictAck)
+		time.Sleep(stragglerWait)
+		require.Equal(t, 1+199, frames(201, 2*stragglerWait))
+	})
 }

@@ -10,7 +10,7 @@ import (
 
 // Partition is the messages that wait for one step of one queue, topic or producer.
 type Partition struct {
-	Name string `bun:"partition_name"`
+	Name string
 	// DueAt is the earliest among them.
 	DueAt int64
 }
@@ -22,15 +22,15 @@ func (s *Store) Partitions(ctx context.Context, step Step) (partitions []Partiti
 	}
 	inStep := step.table().From(s.db, tables.ByDue) + " WHERE step = ?0"
 	query := `WITH RECURSIVE hops(name) AS (
-	SELECT (SELECT partition_name` + inStep + ` ORDER BY partition_name LIMIT 1)
+	SELECT (SELECT ?1` + inStep + ` ORDER BY ?1 LIMIT 1)
 	UNION ALL
-	SELECT (SELECT partition_name` + inStep + ` AND partition_name > name ORDER BY partition_name LIMIT 1) FROM hops WHERE name IS NOT NULL
+	SELECT (SELECT ?1` + inStep + ` AND ?1 > name ORDER BY ?1 LIMIT 1) FROM hops WHERE name IS NOT NULL
 )
-SELECT name AS partition_name, (SELECT due_at` + inStep + ` AND partition_name = name ORDER BY due_at LIMIT 1) AS due_at FROM hops WHERE name IS NOT NULL`
+SELECT name, (SELECT due_at` + inStep + ` AND ?1 = name ORDER BY due_at LIMIT 1) AS due_at FROM hops WHERE name IS NOT NULL`
 	if s.db.SkipsGroups() {
-		query = "SELECT partition_name, due_at FROM (SELECT step, partition_name, MIN(due_at) AS due_at" + inStep + " GROUP BY step, partition_name) hops"
+		query = "SELECT name, due_at FROM (SELECT step, ?1 AS name, MIN(due_at) AS due_at" + inStep + " GROUP BY step, ?1) hops"
 	}
-	err = s.db.Reads.NewRaw(query, step).Scan(ctx, &partitions)
+	err = s.db.Reads.NewRaw(query, step, tables.SQL(step.table().PartitionColumn())).Scan(ctx, &partitions)
 	if err == nil && step == StepHeld {
 		err = s.postponeHeld(ctx, partitions)
 	}

@@ -20,11 +20,11 @@ type Step int32
 const (
 	StepNone    Step = 0 // waits for a person, or for the previous message of its key
 	StepCheck   Step = 1 // a check-back; the partition is the queue, topic or producer to ask
-	StepDeliver Step = 2 // its next attempt, or the end of its lease; the partition is its queue from here on
+	StepDeliver Step = 2 // its next attempt, or the end of its lease; the partition is its queue from here on, and is not stored once it is finished
 	StepResend  Step = 3 // an answer, with attempts left
 	StepGiveUp  Step = 4 // an answer to its last attempt
 	StepPurge   Step = 5 // the end of its queue's retention; DueAt is when it was done
-	StepExpire  Step = 6 // a fixed time at which to purge it; there is one partition
+	StepExpire  Step = 6 // a fixed time at which to purge it
 	StepLease   Step = 7 // an answer from the consumer that holds it, or the end of that one's lease
 	StepHeld    Step = 8 // the broker's backlog to pass it; DueAt is when its copy went out
 )

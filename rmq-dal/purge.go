@@ -68,7 +68,7 @@ func (s *Store) purgePartition(ctx context.Context, c *Catalog, step Step, parti
 	err = s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
 		var due []*Message
 		err := tx.NewRaw("SELECT s.id, s.queue, s.step, s.flags, s.routes, s.due_at, r.size"+tables.Finished.From(s.db, tables.ByDue)+tables.JoinRecord(s.db)+
-			" WHERE step = ? AND partition_name = ? AND due_at BETWEEN ? AND ? ORDER BY due_at LIMIT ?"+s.db.SkipLocked(),
+			" WHERE step = ? AND s.queue = ? AND due_at BETWEEN ? AND ? ORDER BY due_at LIMIT ?"+s.db.SkipLocked(),
 			step, partition.Name, partition.DueAt, cutoff, limit).Scan(ctx, &due)
 		if err != nil {
 			return err

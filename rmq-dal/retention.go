@@ -66,7 +66,7 @@ func (s *Store) keepLonger(ctx context.Context, tx bun.Tx, c *Catalog, due []*Me
 	}
 	for retention, ids := range byRetention {
 		if _, err := tx.ExecContext(ctx, "UPDATE "+string(tables.Finished)+s.db.UseIndex("PRIMARY")+
-			" SET version = version + 1, step = ?, partition_name = '', due_at = due_at + ? WHERE id IN (?)", StepExpire, retention, bun.List(ids)); err != nil {
+			" SET version = version + 1, step = ?, due_at = due_at + ? WHERE id IN (?)", StepExpire, retention, bun.List(ids)); err != nil {
 			return nil, err
 		}
 	}

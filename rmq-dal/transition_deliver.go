@@ -226,6 +226,6 @@ func (p *plan) kill(m *Message, reason string) {
 
 func (p *plan) finish(m *Message) error {
 	p.enter(m, spec.Done, "")
-	m.await(StepPurge, m.Queue, p.now)
+	m.await(StepPurge, "", p.now)
 	return p.leaveChain(m)
 }

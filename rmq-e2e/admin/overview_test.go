@@ -93,7 +93,7 @@ func TestTheOverviewShowsTheBrokerAndWarnsWhileItIsDown(t *testing.T) {
 	require.Equal(t, admin.BrokerDown, overview(f).Broker)
 	require.Equal(t, admin.NextBrokerDown, f.Message(f.Send(rmq.Message{Queue: q})).Next.Code)
 
-	link.Mend()
+	link.Restore()
 	f.Until("the warning ends", func() bool { return len(warningsOf(f, admin.WarnBrokerDown)) == 0 })
 }
 

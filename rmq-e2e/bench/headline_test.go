@@ -80,7 +80,7 @@ func (f *fixture) drain(name string, link *servertest.Link, count int) contender
 		t := newTally(b)
 		t.sent.Store(int64(count))
 		stop := f.consume(t, work{}, queues)
-		link.Mend()
+		link.Restore()
 		await(b, "the service to reconnect", func() bool {
 			t.mu.Lock()
 			defer t.mu.Unlock()

@@ -71,9 +71,9 @@ func (c *cluster) deal(random *rand.Rand) (deck []fault) {
 		link := c.links[kind][i]
 		direction := []servertest.Direction{servertest.ToServer, servertest.ToClient}[random.IntN(2)]
 		delay := time.Duration(50+random.IntN(1000)) * time.Millisecond
-		add(links, "cut", kind, i, link.Cut, link.Mend)
-		add(links, "slow", kind, i, func() { link.Delay(direction, delay) }, link.Mend)
-		add(links, "silence", kind, i, func() { link.Silence(direction) }, link.Mend)
+		add(links, "cut", kind, i, link.Cut, link.Restore)
+		add(links, "slow", kind, i, func() { link.Delay(direction, delay) }, link.Restore)
+		add(links, "silence", kind, i, func() { link.Silence(direction) }, link.Restore)
 		if kind == serviceToDatabase || kind == producerToDatabase || kind == consumerToDatabase {
 			var cuts func() int64
 			add(links, "lose-commit", kind, i, func() { cuts = link.CutAtCommit() }, func() {
@@ -81,7 +81,7 @@ func (c *cluster) deal(random *rand.Rand) (deck []fault) {
 				for until := time.Now().Add(3 * time.Second); cuts() == 0 && time.Now().Before(until); {
 					time.Sleep(harness.Poll)
 				}
-				link.Mend()
+				link.Restore()
 				c.lostCommits, c.commitFaults = c.lostCommits+cuts(), c.commitFaults+1
 			})
 		}

@@ -45,6 +45,6 @@ func TestOverviewSaysPlainlyWhatIsStuck(t *testing.T) {
 	s.must("POST /messages", object{"queue": queue, "id": "kept", "body": "x"})
 	says("The broker is down")
 	assert.NotContains(t, s.get(me, "/").text(), "Nothing is stuck.")
-	link.Mend()
+	link.Restore()
 	says("Broker up")
 }

@@ -157,7 +157,7 @@ func TestLostBrokerRepeatsNoRunningHandler(t *testing.T) {
 		for _, id := range w.send(f, queue, numbered(4)...) {
 			f.Until("it is leased", func() bool { return f.Message(id).Next.Code == admin.NextRunning })
 		}
-		link.Mend() // it closes the connection
+		link.Restore() // it closes the connection
 		w.send(f, queue, "later")
 		started.Await(5)
 		gate.open()

@@ -28,7 +28,7 @@ func TestServiceAndConsumerOutliveTheirClusterNode(t *testing.T) {
 	f.Await(rmq.Done, f.Send(rmq.Message{Queue: "orders"}))
 	require.Regexp(t, `quorum\s+\[(rabbitmq\S*@localhost,? ?){3}\]`, nodes[1].Control("list_queues", "type", "members"))
 	for _, spare := range spares {
-		spare.Mend()
+		spare.Restore()
 	}
 
 	// With the third node frozen the queue cannot elect a leader, so the service is sure to reach the second before it has one.

@@ -35,8 +35,8 @@ func TestReadinessFollowsTheDatabaseAndIgnoresTheBroker(t *testing.T) {
 	awaitStatus(t, service, "/readyz", http.StatusServiceUnavailable)
 	awaitStatus(t, service, "/healthz", http.StatusOK)
 
-	database.Mend()
+	database.Restore()
 	awaitStatus(t, service, "/readyz", http.StatusOK)
-	broker.Mend()
+	broker.Restore()
 	f.Await(rmq.Sent, id)
 }

@@ -100,7 +100,7 @@ func stallable(t *testing.T, kind daltest.Kind) (url string, stall func() (resum
 	link := servertest.NewLink(t, url)
 	return link.URL, func() func() {
 		link.Silence(servertest.ToServer)
-		return link.Mend
+		return link.Restore
 	}
 }
 

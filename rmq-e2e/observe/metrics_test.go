@@ -150,8 +150,8 @@ func TestGaugesShowWhatIsDownAndKeepTheirLastReading(t *testing.T) {
 	database.Cut()
 	broker.Cut()
 	awaitSamples(t, service, map[string]float64{"rmq_broker_up": 0, "rmq_database_up": 0, ready: 1})
-	database.Mend()
-	broker.Mend()
+	database.Restore()
+	broker.Restore()
 	awaitSamples(t, service, up)
 }
 

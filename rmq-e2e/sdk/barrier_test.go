@@ -191,7 +191,7 @@ func TestBarrierLearnsOfACommitWhoseReplyTheNetworkLost(t *testing.T) {
 					result <- err
 				}()
 				a.Until("the payment has committed", func() bool { return a.count("payments") == payment })
-				link.Mend()
+				link.Restore()
 				err := harness.Receive(a, result)
 				if err != nil {
 					require.ErrorIs(t, err, rmq.ErrCommitUnknown)
@@ -285,7 +285,7 @@ func TestBarrierMarkerStaysWhileItsMessageIsUndecided(t *testing.T) {
 		require.Error(t, err, "without the service's word nothing may go")
 		require.Equal(t, 604, a.count("rmq_barrier"))
 
-		link.Mend()
+		link.Restore()
 		purge(601)
 		require.ElementsMatch(t, []string{"theirs", prepared, doubted}, a.column("SELECT id FROM rmq_barrier"))
 		_, err = a.Client.Confirm(t.Context(), prepared)

@@ -70,8 +70,8 @@ func (l *Link) addToxic(kind string, direction Direction, attributes string) {
 	require.NoError(l.t, err)
 }
 
-// Mend lets new connections through. Silenced ones are closed.
-func (l *Link) Mend() {
+// Restore lets new connections through. Silenced ones are closed.
+func (l *Link) Restore() {
 	l.t.Helper()
 	l.Cut()
 	// Taking a toxic off can block for ever on a connection that was cut with data under way.

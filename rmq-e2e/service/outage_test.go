@@ -42,14 +42,14 @@ func TestServiceStartsAndAcceptsMessagesWhileTheBrokerIsDown(t *testing.T) {
 	f.Await(rmq.Done, f.Commit(rmq.Message{Queue: pulled}))
 	f.RequireState(rmq.Ready, ids...)
 
-	link.Mend()
+	link.Restore()
 	f.Await(rmq.Sent, ids...)
 
 	// The broker now goes silent under messages that are on their way.
 	link.Silence(servertest.ToServer)
 	swallowed := f.CommitMany(100, rmq.Message{Queue: queue})
 	f.AwaitReason(swallowed[0], "broker")
-	link.Mend()
+	link.Restore()
 	received := f.Consume(queue, nil)
 	f.Await(rmq.Done, append(ids, swallowed...)...)
 	for _, got := range received.All() {
@@ -71,7 +71,7 @@ func TestAckTimeoutCostsNothingWhileTheBrokerCannotBeAsked(t *testing.T) {
 
 	service.Env = settings
 	service.Crash()
-	link.Mend()
+	link.Restore()
 	awaitHeld(f, 1, ids...)
 	assert.ElementsMatch(t, ids, takeIDs(f, queue))
 }
@@ -155,7 +155,7 @@ func TestEveryKindOfWaitSurvivesKillingEveryProcess(t *testing.T) {
 		for _, p := range system.Processes() {
 			p.Kill()
 		}
-		link.Mend()
+		link.Restore()
 		for _, p := range system.Processes() {
 			p.Start()
 		}

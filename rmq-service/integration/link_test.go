@@ -28,7 +28,7 @@ func TestPublisherStartsBeforeTheBroker(t *testing.T) {
 	require.ErrorContains(t, p.Ensure(t.Context(), queue), "cannot connect to the broker")
 	assert.Zero(t, p.readies.Load())
 
-	link.Mend()
+	link.Restore()
 	p.awaitReadies(1)
 	p.confirm(toQueue(queue, 1)...)
 	assert.Equal(t, 1, p.depth(queue).Ready)
@@ -42,7 +42,7 @@ func TestCutLinkRefusesNothingAndConfirmsOnlyWhatArrived(t *testing.T) {
 		first := p.begin(messages[:200]...)
 		rest := p.begin(messages[200:]...)
 		outcomes := first()
-		link.Mend()
+		link.Restore()
 		outcomes = append(outcomes, rest()...)
 
 		arrived := takeIDs(broker, queue)

@@ -38,7 +38,7 @@ type Index string
 const (
 	ByID    Index = ""
 	ByAge   Index = "age"    // of NewWork: created_at
-	ByDue   Index = "due"    // of Work and Finished: step, partition_name, due_at
+	ByDue   Index = "due"    // of Work and Finished: step, PartitionColumn, due_at
 	ByGroup Index = "browse" // of Work and Finished: queue, state, created_at, id
 )
 
@@ -61,6 +61,14 @@ func (t Table) CanHold(state spec.State) bool {
 		return state == spec.Prepared || state == spec.Ready
 	}
 	return t == Indexed(state)
+}
+
+// PartitionColumn names the second column of a table's due index. Finished messages are partitioned by their queue.
+func (t Table) PartitionColumn() string {
+	if t == Finished {
+		return "queue"
+	}
+	return "partition_name"
 }
 
 // GroupIndex returns the index through which a table is read by group.

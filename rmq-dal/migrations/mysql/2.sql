@@ -103,7 +103,7 @@ CREATE TABLE IF NOT EXISTS rmq_finished (
   reason MEDIUMBLOB,
   routes MEDIUMBLOB,
   holder MEDIUMBLOB,
-  INDEX rmq_finished_due (step, partition_name, due_at),
+  INDEX rmq_finished_due (step, queue, due_at),
   INDEX rmq_finished_browse (queue, state, created_at, id)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
 

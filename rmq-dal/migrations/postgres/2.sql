@@ -117,7 +117,7 @@ CREATE TABLE IF NOT EXISTS rmq_finished (
   holder BYTEA
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 1, autovacuum_vacuum_cost_limit = 2000);
 
-CREATE INDEX IF NOT EXISTS rmq_finished_due ON rmq_finished (step, partition_name, due_at) WHERE step IS NOT NULL;
+CREATE INDEX IF NOT EXISTS rmq_finished_due ON rmq_finished (step, queue, due_at) WHERE step IS NOT NULL;
 
 CREATE INDEX IF NOT EXISTS rmq_finished_browse ON rmq_finished (queue, state, created_at, id) WHERE queue IS NOT NULL;
 

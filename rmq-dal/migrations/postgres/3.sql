@@ -9,7 +9,7 @@ SELECT id, created_at, version, confirmed_at, leased_at, changed_at, due_at, del
 FROM rmq_format1_messages WHERE id > ?0 AND id <= ?1 AND state NOT IN ('done', 'cancelled', 'discarded', 'routed');
 
 INSERT INTO rmq_finished (id, created_at, version, confirmed_at, leased_at, changed_at, due_at, delivery, step, flags, attempts, checks, state, queue, reason, routes,
-  partition_name, previous_id, next_id, topic)
+  previous_id, next_id, topic)
 SELECT id, created_at, version, confirmed_at, leased_at, changed_at, due_at, delivery, step, flags, attempts, checks, state, queue, reason, routes,
-  lane, ahead_id, behind_id, CASE WHEN queue = '' THEN topic ELSE '' END
+  ahead_id, behind_id, CASE WHEN queue = '' THEN topic ELSE '' END
 FROM rmq_format1_messages WHERE id > ?0 AND id <= ?1 AND state IN ('done', 'cancelled', 'discarded', 'routed');

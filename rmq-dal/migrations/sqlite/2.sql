@@ -115,7 +115,7 @@ CREATE TABLE IF NOT EXISTS rmq_finished (
   holder BLOB
 ) WITHOUT ROWID;
 
-CREATE INDEX IF NOT EXISTS rmq_finished_due ON rmq_finished (step, partition_name, due_at);
+CREATE INDEX IF NOT EXISTS rmq_finished_due ON rmq_finished (step, queue, due_at);
 
 CREATE INDEX IF NOT EXISTS rmq_finished_browse ON rmq_finished (queue, state, created_at, id);
 
