@@ -76,9 +76,9 @@ func TestListsAndCountsMeetEachMessageOnceWhileRowsMove(t *testing.T) {
 			require.NoError(t, err)
 			return strings.Join(slice.Map(entries, func(e lists.Entry) string { return e.ID }), "")
 		}
-		for _, tables := range [][]string{{"new_work", "new_work"}, {"work", "new_work"}, {"work", "work"}} {
+		for _, want := range [][]string{{"new_work", "new_work"}, {"work", "new_work"}, {"work", "work"}} {
 			require.Empty(t, r.claim("q"))
-			require.Equal(t, tables, []string{r.tablesOf("a")[1], r.tablesOf("b")[1]})
+			require.Equal(t, want, []string{r.tablesOf("a")[1], r.tablesOf("b")[1]})
 
 			heads, err := lists.Of(r.Store).Heads(ctx, spec.States(), all)
 			require.NoError(t, err)

@@ -56,12 +56,14 @@ type Values interface {
 	postgres() (typeName string, first, all any)
 }
 
-// The kinds of Values.
-type (
-	Texts []string
-	Ints  []int64
-	Blobs [][]byte
-)
+// Texts are the values of a text column.
+type Texts []string
+
+// Ints are the values of an integer column.
+type Ints []int64
+
+// Blobs are the values of a binary column. Nil is NULL.
+type Blobs [][]byte
 
 func (v Texts) len() int { return len(v) }
 func (v Ints) len() int  { return len(v) }

@@ -27,7 +27,7 @@ func (postgres) commit(ctx context.Context, tx *Tx, revision int64, writes []Wri
 	// The guard is last, so that it holds its lock only for the commit. After an error, the transaction can only roll back.
 	queries = append(queries, query{text: "SELECT rmq_guard($1, true)", args: []any{revision}}, query{text: "COMMIT"})
 	return tx.conn.Raw(func(conn any) error {
-		return sendTogether(ctx, conn.(*stdlib.Conn).Conn(), queries) //nolint:errcheck,forcetypeassert // open chose the driver
+		return sendTogether(ctx, conn.(*stdlib.Conn).Conn(), queries) // open chose the driver
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -91,8 +90,7 @@ func TestAReplayInTheOrderOfLateConfirmsSortsItsMessagesOnce(t *testing.T) {
 	rowsRead := func(messages int) int64 {
 		f := newFixture(t, daltest.URL(t, daltest.Postgres), 0)
 		f.sendInOrder(messages)
-		for discard := f.start(&adminpb.BulkRequest{Action: admin.BulkDiscard}); !strings.HasPrefix(f.after(time.Second, discard), "done"); {
-		}
+		f.after(time.Second, f.start(&adminpb.BulkRequest{Action: admin.BulkDiscard}))
 		before := f.rowsRead(daltest.Postgres)
 		id := f.start(&adminpb.BulkRequest{Action: admin.BulkReplay, Filter: &adminpb.Filter{State: string(spec.Discarded)}, Rate: 10 * stepsPerSecond})
 		for range messages / 10 {
