@@ -370,6 +370,14 @@ func TestCloseEndsCallsAndRefusesLaterOnes(t *testing.T) {
 	assert.ErrorIs(t, err, ErrClosed)
 }
 
+func TestFirstCallOfAClosedClientFailsAtOnce(t *testing.T) {
+	t.Parallel()
+	c, _ := connect(t, &fake.Service{}, Config{})
+	require.NoError(t, c.Close())
+	_, err := c.Send(t.Context(), message(""))
+	require.ErrorIs(t, err, ErrClosed)
+}
+
 func TestABrokersPasswordIsNeverTakenForItsHost(t *testing.T) {
 	t.Parallel()
 	for _, password := range []string{"P@ssw0rd", "12/ssw0rd", "12?ssw0rd", "12#ssw0rd", "%ssw0rd"} {

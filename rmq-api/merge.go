@@ -98,12 +98,19 @@ func (m *merger) run() {
 		if !takeOver.Stop() {
 			return
 		}
-		// The callers that were just woken are about to call again. Letting them run first puts them in one batch.
-		for _, c := range calls {
-			c.caller.Wait()
-		}
-		runtime.Gosched()
+		m.awaitCallers(calls)
 	}
+}
+
+// awaitCallers lets the callers that were just woken run first. They are about to call again, and then share one batch.
+func (m *merger) awaitCallers(calls []*call) {
+	if m.client.life.Err() != nil {
+		return // on a closed client, run is on one of their goroutines
+	}
+	for _, c := range calls {
+		c.caller.Wait()
+	}
+	runtime.Gosched()
 }
 
 // take returns the calls whose callers still wait. If there are none, the run is over.
