@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/emersion/go-sasl v0.0.0-20241020182733-b788ff22d5a6
 	github.com/emersion/go-smtp v0.26.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102160053-0e0f9af67c1c
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102172608-f501af5ae362
 	github.com/wneessen/go-mail v0.8.1
 	golang.org/x/sync v0.25.0
 	modernc.org/sqlite v1.63.0

@@ -8,12 +8,12 @@ require (
 	github.com/go-sql-driver/mysql v1.11.0
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/prometheus/client_golang v1.25.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102160053-0e0f9af67c1c
-	github.com/reliable-message/rmq/rmq-cms v0.0.0-20270102160053-0e0f9af67c1c
-	github.com/reliable-message/rmq/rmq-dal v0.0.0-20270102160053-0e0f9af67c1c
-	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270102160053-0e0f9af67c1c
-	github.com/reliable-message/rmq/rmq-schedule v0.0.0-20270102160053-0e0f9af67c1c
-	github.com/reliable-message/rmq/rmq-service v0.0.0-20270102160053-0e0f9af67c1c
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102172608-f501af5ae362
+	github.com/reliable-message/rmq/rmq-cms v0.0.0-20270102172608-f501af5ae362
+	github.com/reliable-message/rmq/rmq-dal v0.0.0-20270102172608-f501af5ae362
+	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270102172608-f501af5ae362
+	github.com/reliable-message/rmq/rmq-schedule v0.0.0-20270102172608-f501af5ae362
+	github.com/reliable-message/rmq/rmq-service v0.0.0-20270102172608-f501af5ae362
 	github.com/rivo/uniseg v0.4.7
 	github.com/rodaine/table v1.4.1
 	github.com/schollz/progressbar/v3 v3.19.1

@@ -8,8 +8,8 @@ require (
 	github.com/danielgtaylor/huma/v2 v2.40.0
 	github.com/nicksnyder/go-i18n/v2 v2.7.0
 	github.com/prometheus/client_golang v1.25.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102160053-0e0f9af67c1c
-	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270102160053-0e0f9af67c1c
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102172608-f501af5ae362
+	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270102172608-f501af5ae362
 	github.com/stretchr/testify v1.12.1
 	go.yaml.in/yaml/v3 v3.0.6
 	golang.org/x/net v0.63.0

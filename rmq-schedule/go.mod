@@ -7,8 +7,8 @@ require (
 	github.com/cloudwego/kitex v0.16.3
 	github.com/go-co-op/gocron/v2 v2.23.2
 	github.com/prometheus/client_golang v1.25.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102160053-0e0f9af67c1c
-	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270102160053-0e0f9af67c1c
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102172608-f501af5ae362
+	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270102172608-f501af5ae362
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel/trace v1.48.0
 	go.uber.org/goleak v1.3.0
