@@ -36,7 +36,7 @@ type indexer struct {
 	last, pause int64
 }
 
-// indexNewWork moves the rows that are no longer new into work. All that reads the due index calls it first.
+// indexNewWork moves the rows that are no longer new into tables.Work. All that reads the due index calls it first.
 func (s *Store) indexNewWork(ctx context.Context, step Step) error {
 	if (step != StepCheck && step != StepDeliver) || !s.indexer.TryLock() {
 		return nil

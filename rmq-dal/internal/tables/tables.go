@@ -20,7 +20,7 @@ type Table string
 
 const (
 	// NewWork holds a message for its first seconds, while it is prepared or leased and nothing about it is due. Most are
-	// Finished by then. The table is indexed only by age, so a confirm changes no index.
+	// finished by then. The table is indexed only by age, so a confirm changes no index.
 	NewWork Table = "rmq_new_work"
 	// Work holds the other unfinished messages.
 	Work Table = "rmq_work"
