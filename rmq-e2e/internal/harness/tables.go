@@ -62,7 +62,7 @@ func (x *Tables) CountEvents(kind string) int {
 
 // Unfinished describes each message that is neither done, cancelled, routed nor discarded, except those of one queue.
 func (x *Tables) Unfinished(exceptQueue string) []string {
-	return Column(x.t, x.db, "SELECT CONCAT(id, ' ', queue, ' ', state, ' ', reason) FROM "+statuses+" WHERE state NOT IN "+
+	return Column(x.t, x.db, "SELECT CONCAT(id, ' ', queue, ' ', state, ' ', COALESCE(reason, '')) FROM "+statuses+" WHERE state NOT IN "+
 		quoted(rmq.Done, rmq.Cancelled, rmq.Routed, rmq.Discarded)+" AND queue NOT IN "+quoted(exceptQueue))
 }
 
