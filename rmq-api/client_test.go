@@ -392,3 +392,39 @@ func TestABrokersPasswordIsNeverTakenForItsHost(t *testing.T) {
 		require.NoError(t, c.Close())
 	}
 }
+
+func TestReportsWaitForCompanyButNotForEver(t *testing.T) {
+	t.Parallel()
+	report := func(c *Client, id string) {
+		it := item{canWait: true}
+		assert.NoError(t, new(AckOp(id)).encode(t.Context(), &it))
+		assert.NoError(t, c.stored.do(t.Context(), it).err)
+	}
+	for name, test := range map[string]struct{ reports, sends int }{"a call takes them along": {3, 1}, "a full batch goes": {maxMergedItems, 0}} {
+		c, r := record(t, Config{}, nil)
+		c.stored.sentAt = time.Now().Add(time.Hour) // so the gap outlasts the test
+		var reporters sync.WaitGroup
+		for i := range test.reports {
+			reporters.Go(func() { report(c, fmt.Sprint(i)) })
+		}
+		for range test.sends {
+			require.Eventually(t, func() bool {
+				c.stored.mu.Lock()
+				defer c.stored.mu.Unlock()
+				return len(c.stored.waiting) == test.reports
+			}, timeout, time.Millisecond)
+			_, err := c.Send(t.Context(), message("urgent"))
+			require.NoError(t, err)
+		}
+		reporters.Wait()
+		require.Len(t, r.seen(), 1, name)
+		assert.Len(t, r.items(), test.reports+test.sends, name)
+	}
+
+	c, r := record(t, Config{}, nil)
+	began := time.Now()
+	report(c, "first")
+	report(c, "second")
+	assert.Len(t, r.seen(), 2)
+	assert.GreaterOrEqual(t, time.Since(began), reportGap)
+}

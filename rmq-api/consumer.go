@@ -192,16 +192,16 @@ func (co *consumer) target(ctx context.Context) (spec.Target, error) {
 func (co *consumer) session(target spec.Target) error {
 	var err error
 	switch kind := target.Kind; {
-	case kind == spec.Pull:
+	case kind.Pulled():
 		co.started()
 		return co.pull()
 	case !kind.UsesBroker():
 		err = spec.Invalid.Fieldf("queue", "%q has the target %s, which takes no consumer", co.cfg.Queue, kind)
 	case len(co.client.brokerNodes) == 0:
 		err = spec.Invalid.Fieldf("amqp", "is required in Config: queue %q delivers through RabbitMQ", co.cfg.Queue)
-	case kind != spec.Exchange && co.cfg.BrokerQueue != "":
+	case kind.OwnsQueue() && co.cfg.BrokerQueue != "":
 		err = spec.Invalid.Fieldf("broker_queue", "can be set only when the queue's target is an exchange")
-	case kind == spec.Exchange && co.cfg.BrokerQueue == "" && target.Queue == "":
+	case !kind.OwnsQueue() && co.cfg.BrokerQueue == "" && target.Queue == "":
 		err = spec.Invalid.Fieldf("broker_queue", "is required: queue %q has an exchange as its target, and no target.queue", co.cfg.Queue)
 	default:
 		return co.subscribe(target)

@@ -31,8 +31,11 @@ type Target struct {
 
 // targetRules is all that this package knows about one kind of target.
 type targetRules struct {
-	kind       TargetKind
-	usesBroker bool
+	kind TargetKind
+	// usesBroker and pulled say where its consumers get messages. With neither, it has no consumers.
+	usesBroker, pulled bool
+	// ownsQueue is set if it publishes to a RabbitMQ queue that has the queue's name, and that RMQ creates.
+	ownsQueue bool
 	// doneOn is the default of its queues' DoneOn.
 	doneOn DoneOn
 	// fields are the settings that only this kind has.
@@ -51,7 +54,7 @@ type targetField struct {
 
 // targetKinds is in the order in which errors list the kinds.
 var targetKinds = []targetRules{{
-	kind: RabbitMQ, usesBroker: true, doneOn: DoneOnConsumer,
+	kind: RabbitMQ, usesBroker: true, ownsQueue: true, doneOn: DoneOnConsumer,
 	validate: func(q *Queue) error {
 		if strings.HasPrefix(q.Name, "amq.") {
 			return Invalid.Fieldf("name", `must not start with "amq.", which RabbitMQ reserves`)
@@ -59,7 +62,7 @@ var targetKinds = []targetRules{{
 		return nil
 	},
 }, {
-	kind: Pull, doneOn: DoneOnConsumer,
+	kind: Pull, pulled: true, doneOn: DoneOnConsumer,
 }, {
 	kind: Exchange, usesBroker: true, doneOn: DoneOnBroker,
 	fields: []targetField{
@@ -92,6 +95,25 @@ func (k TargetKind) rules() targetRules {
 
 // UsesBroker reports whether this kind publishes to RabbitMQ.
 func (k TargetKind) UsesBroker() bool { return k.rules().usesBroker }
+
+// Pulled reports whether consumers fetch this kind's messages from the service.
+func (k TargetKind) Pulled() bool { return k.rules().pulled }
+
+// OwnsQueue reports whether this kind publishes to a RabbitMQ queue that has the queue's name, and that RMQ creates.
+func (k TargetKind) OwnsQueue() bool { return k.rules().ownsQueue }
+
+// Address returns the setting that t's kind requires, such as a webhook's URL, or "" if it requires none.
+func (t Target) Address() string {
+	for _, f := range t.Kind.rules().fields {
+		if f.required {
+			return f.value(t)
+		}
+	}
+	return ""
+}
+
+// ListTargetKinds names every kind, as in "a, b or c".
+func ListTargetKinds() string { return listKinds(func(TargetKind) bool { return true }) }
 
 // listKinds names the chosen kinds, as in "a, b or c".
 func listKinds(chosen func(TargetKind) bool) string {
@@ -126,7 +148,7 @@ func (q *Queue) validateTarget(hasBroker bool) error {
 	t, rules := q.Target, q.Target.Kind.rules()
 	switch {
 	case rules.kind == "":
-		return Invalid.Fieldf("target.kind", "must be %s", listKinds(func(TargetKind) bool { return true }))
+		return Invalid.Fieldf("target.kind", "must be %s", ListTargetKinds())
 	case rules.usesBroker && !hasBroker:
 		return Invalid.Fieldf("target.kind", "cannot be %s: the service has no broker; start it with --amqp", t.Kind)
 	}

@@ -9,8 +9,11 @@ import (
 
 // Target stands in for the service's targets, as dal.Config.Target.
 func Target(q *spec.Queue) dal.Target {
-	return map[spec.TargetKind]dal.Target{
-		spec.RabbitMQ: {Buffered: true}, spec.Exchange: {Buffered: true, FansOut: true},
-		spec.Pull: {Pulled: true}, spec.Webhook: {Timeout: 10 * time.Second},
-	}[q.Target.Kind]
+	switch kind := q.Target.Kind; {
+	case kind.UsesBroker():
+		return dal.Target{Buffered: true, FansOut: !kind.OwnsQueue()}
+	case kind.Pulled():
+		return dal.Target{Pulled: true}
+	}
+	return dal.Target{Timeout: 10 * time.Second}
 }

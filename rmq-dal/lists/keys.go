@@ -22,8 +22,8 @@ type KeyRange struct {
 	UpTo int64
 }
 
-// EntriesByConfirm returns a part of a range, in the order of the confirms, with the details.
-func (s Store) EntriesByConfirm(ctx context.Context, r KeyRange, offset, limit int) ([]Entry, error) {
+// VisitByConfirm calls visit with the entries of a range, in the order of the confirms and with the details, until it returns false.
+func (s Store) VisitByConfirm(ctx context.Context, r KeyRange, visit func(Entry) bool) error {
 	r.Span.To = min(r.Span.To, r.UpTo/1000) // which bounds the walk through the index
 	keyed := s.withKey(tables.SQL("msg_key IN (?) AND ?", bun.List(r.Keys), r.Span.where()))
 	var parts []tables.Fragment
@@ -33,10 +33,20 @@ func (s Store) EntriesByConfirm(ctx context.Context, r KeyRange, offset, limit i
 				" WHERE queue IN (?) AND state IN (?)", keyed, bun.List(r.Queues), bun.List(states)))
 		}
 	}
-	var entries []Entry
-	err := s.db.Reads.NewRaw("SELECT "+entryColumns(true)+" FROM (?) keyed WHERE confirm_order <= ? ORDER BY confirm_order, created_at, id LIMIT ? OFFSET ?",
-		tables.UnionAll(parts), r.UpTo, limit, offset).Scan(ctx, &entries)
-	return entries, s.db.Safe(err)
+	rows, err := s.db.Reads.QueryContext(ctx, "SELECT "+entryColumns(true)+" FROM (?) keyed WHERE confirm_order <= ? ORDER BY confirm_order, created_at, id",
+		tables.UnionAll(parts), r.UpTo)
+	if err != nil {
+		return s.db.Safe(err)
+	}
+	defer func() { _ = rows.Close() }()
+	for more := true; more && rows.Next(); {
+		var e Entry
+		if err := rows.Scan(&e.CreatedAt, &e.ID, &e.Queue, &e.State, &e.Topic, &e.Reason, &e.ChangedAt, &e.Flags); err != nil {
+			return s.db.Safe(err)
+		}
+		more = visit(e)
+	}
+	return s.db.Safe(rows.Err())
 }
 
 // EntriesWithKey returns the span's first messages that have a key, with their details.

@@ -12,7 +12,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
-// Filter selects the messages that match every field that is set.
+// Filter selects the messages that match every field that is set. Bulk jobs and audit entries store its JSON.
 type Filter struct {
 	ID          string     `json:"id,omitempty" query:"id"`
 	Key         string     `json:"key,omitempty" query:"key"`

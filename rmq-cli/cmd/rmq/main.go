@@ -25,5 +25,6 @@ type commands struct {
 
 func main() {
 	daemon.Main("rmq", "Reliable messages: delivered if and only if your transaction committed.", &commands{},
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}), manage.OnlyConnectionFromVariables(), completion.Answer())
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		manage.HelpVariables(), manage.OnlyConnectionFromVariables(), completion.Answer())
 }

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
@@ -44,10 +47,7 @@ func (queueList) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	return showList(s.output, queues, "", "NAME TARGET ORDERED PAUSED RATE CHECK DESCRIPTION", func(q spec.Queue) []string {
-		target, rate := string(q.Target.Kind), ""
-		if where := cmp.Or(q.Target.Exchange, q.Target.URL); where != "" {
-			target += " " + where
-		}
+		target, rate := strings.TrimSpace(string(q.Target.Kind)+" "+q.Target.Address()), ""
 		if q.Rate > 0 {
 			rate = strconv.FormatFloat(q.Rate, 'f', -1, 64) + "/s"
 		}
@@ -87,7 +87,7 @@ type queueDeclare struct {
 	NoResend    bool            `xor:"resend" help:"Allow one attempt only."`
 	AckTimeout  *spec.Duration  `placeholder:"WAIT" help:"The least wait after a copy that nobody answers."`
 
-	TargetKind     spec.TargetKind `placeholder:"KIND" help:"rabbitmq, pull, exchange or webhook."`
+	TargetKind     spec.TargetKind `placeholder:"KIND" help:"${target_kinds}."`
 	TargetExchange string          `placeholder:"NAME" help:"The RabbitMQ exchange to publish to."`
 	TargetQueue    *string         `placeholder:"NAME" help:"The RabbitMQ queue behind the exchange, which consumers read. Required with --done-on consumer."`
 	Target         endpointFlags   `embed:"" prefix:"target-"`
@@ -125,3 +125,6 @@ func (s *session) showQueue(reply *rmqpb.Queue, err error) error {
 	}
 	return showSettings(s.output, q, map[string]bool{"check.secret": q.Check.HasSecret, "target.secret": q.Target.HasSecret})
 }
+
+// HelpVariables holds what the help of Commands takes from elsewhere.
+func HelpVariables() kong.Vars { return kong.Vars{"target_kinds": spec.ListTargetKinds()} }

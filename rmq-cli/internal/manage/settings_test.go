@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,9 +56,11 @@ func TestEverySettingSurvivesItsFlag(t *testing.T) {
 }
 
 func TestTheHelpNamesEachKindOfTarget(t *testing.T) {
-	flag, _ := reflect.TypeFor[queueDeclare]().FieldByName("TargetKind")
+	parser, err := kong.New(&queueDeclare{}, HelpVariables())
+	require.NoError(t, err)
+	i := slices.IndexFunc(parser.Model.Flags, func(f *kong.Flag) bool { return f.Name == "target-kind" })
 	for _, kind := range settingstest.TargetKinds() {
-		require.Contains(t, flag.Tag.Get("help"), kind)
+		require.Contains(t, parser.Model.Flags[i].Help, kind)
 	}
 }
 
@@ -84,7 +87,7 @@ func TestEverySettingSurvivesTheYAMLFile(t *testing.T) {
 // run parses a command line and runs it, and returns what it printed.
 func run(t *testing.T, service *settingstest.Service, args ...string) []byte {
 	t.Helper()
-	parser, err := kong.New(&Commands{})
+	parser, err := kong.New(&Commands{}, HelpVariables())
 	require.NoError(t, err)
 	parsed, err := parser.Parse(args)
 	require.NoError(t, err)

@@ -3,6 +3,8 @@ package console
 import (
 	"fmt"
 
+	"github.com/a-h/templ"
+
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -12,19 +14,21 @@ type targetForm struct {
 	kind spec.TargetKind
 	// settings returns those that only this kind has, with inputs of the given class. It is nil if there are none.
 	settings func(f *form, t *spec.Target, class string) settings
+	// facts shows those settings on the queue's page.
+	facts func(r *request, t spec.Target) templ.Component
 }
 
-// targetForms is all that the form knows about kinds. Its list of kinds, its styles and what it reads follow from this.
+// targetForms is all that the console knows about kinds. The form's list of kinds, its styles and what it reads follow from this.
 var targetForms = []targetForm{
 	{kind: spec.RabbitMQ},
 	{kind: spec.Pull},
-	{kind: spec.Exchange, settings: func(f *form, t *spec.Target, class string) settings {
+	{kind: spec.Exchange, facts: exchangeFacts, settings: func(f *form, t *spec.Target, class string) settings {
 		return settings{
 			textSetting(f, &t.Exchange, field{Name: "target.exchange", Key: "field.exchange", Class: class}),
 			textSetting(f, &t.Queue, field{Name: "target.queue", Key: "field.target_queue", Class: class}),
 		}
 	}},
-	{kind: spec.Webhook, settings: func(f *form, t *spec.Target, class string) settings {
+	{kind: spec.Webhook, facts: webhookFacts, settings: func(f *form, t *spec.Target, class string) settings {
 		return settings{
 			textSetting(f, &t.URL, field{Name: "target.url", Key: "field.webhook_url", Class: class, Placeholder: "https://shop.example.com/hooks/paid"}),
 			secretSetting(f, &t.Endpoint, "target", class),
@@ -50,6 +54,16 @@ func targetSettings(f *form, t *spec.Target) (all settings) {
 		}
 	}
 	return all
+}
+
+// targetFacts shows the settings that only t's kind has.
+func targetFacts(r *request, t spec.Target) templ.Component {
+	for _, target := range targetForms {
+		if target.kind == t.Kind && target.facts != nil {
+			return target.facts(r, t)
+		}
+	}
+	return templ.NopComponent
 }
 
 // targetStyles returns the rules that hide a kind's inputs while another is chosen, unless they have an error to show.

@@ -11,6 +11,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/lists"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
@@ -116,7 +117,7 @@ func (h *Handler) readQuery(ctx context.Context, caller *access.Principal, filte
 	if err != nil {
 		return browse.Query{}, err
 	}
-	q, err := browse.NewQuery(browse.DecodeFilter(filter), scope)
+	q, err := browse.NewQuery(admin.DecodeFilter(filter), scope)
 	if err != nil {
 		return q, err
 	}

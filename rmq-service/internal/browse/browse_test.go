@@ -110,7 +110,7 @@ func TestListsAndCountsAgreeWithAPlainFilter(t *testing.T) {
 		matched := 0
 		for range 40 {
 			scope := admin.Grant{Patterns: pick(random, nil, []string{"pay*"}, []string{"pay1", "mail*"})}
-			f := Filter{
+			f := admin.Filter{
 				Key: pick(random, "", "", "", "k1"), State: pick(random, "", "", spec.Dead, spec.Done), ReasonGroup: pick(random, "", "", "closed #"),
 				From: pick(random, time.Time{}, time.UnixMilli(1010)), To: pick(random, time.Time{}, time.UnixMilli(1050)),
 			}
@@ -163,7 +163,7 @@ func TestAFloodHidesNothing(t *testing.T) {
 		require.Equal(t, []string{fmt.Sprint("flood error # ", siftRows-1), "small rare 1"},
 			slice.Map(groups.Items, func(g *adminpb.DeadGroup) string { return fmt.Sprint(g.Queue, " ", g.Reason, " ", g.Count) }))
 
-		rare, err := NewQuery(Filter{ReasonGroup: "rare"}, admin.Grant{})
+		rare, err := NewQuery(admin.Filter{ReasonGroup: "rare"}, admin.Grant{})
 		require.NoError(t, err)
 		first, err := Newest(t.Context(), store, rare, lists.Position{}, 10)
 		require.NoError(t, err)

@@ -10,8 +10,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/lists"
 )
 
-// readAhead is how many messages InConfirmOrder sorts at once, which spares the next calls the same work.
-const readAhead = 20_000
+// readAhead is how many ids InConfirmOrder keeps of one sort, which spares the next calls the same work. They take about 50 MB.
+const readAhead = 1_000_000
 
 // InConfirmOrder prepares a page of Oldest, which began after a position, for a replay. A replayed message goes to the
 // back of its key chain, so a key's messages must be taken in the order of their confirms, and not of their creation.
@@ -53,21 +53,15 @@ func joiningChains(ctx context.Context, store *dal.Store, page []lists.Entry) ([
 	return slices.DeleteFunc(messages, func(m *dal.Message) bool { return m.Key == "" }), err
 }
 
-// firstConfirmed returns all matches in the range, or at least the first readAhead.
+// firstConfirmed returns the matches in the range, up to readAhead.
 func firstConfirmed(ctx context.Context, store *dal.Store, q Query, r lists.KeyRange) (ids []string, err error) {
-	for offset, more := 0, true; more && len(ids) < readAhead; offset += readAhead {
-		entries, err := lists.Of(store).EntriesByConfirm(ctx, r, offset, readAhead)
-		if err != nil {
-			return nil, err
+	err = lists.Of(store).VisitByConfirm(ctx, r, func(e lists.Entry) bool {
+		if q.Matches(e) && cmp.Or(q.Filter.ID, e.ID) == e.ID {
+			ids = append(ids, e.ID)
 		}
-		for _, e := range entries {
-			if q.Matches(e) && cmp.Or(q.Filter.ID, e.ID) == e.ID {
-				ids = append(ids, e.ID)
-			}
-		}
-		more = len(entries) == readAhead
-	}
-	return ids, nil
+		return len(ids) < readAhead
+	})
+	return ids, err
 }
 
 // IDs returns the ids of some entries.

@@ -88,7 +88,7 @@ func CountAll(ctx context.Context, store *dal.Store, scope admin.Grant, queues [
 }
 
 func (c Counts) sampleTopics(ctx context.Context, store *dal.Store, scope admin.Grant) error {
-	matches, capped, err := sample(ctx, store, Query{Filter: Filter{Topic: admin.EveryTopic}, Scope: scope, States: spec.States()})
+	matches, capped, err := sample(ctx, store, Query{Filter: admin.Filter{Topic: admin.EveryTopic}, Scope: scope, States: spec.States()})
 	for _, e := range matches {
 		c[e.Group] = Add(c[e.Group], adminpb.Count{Value: 1, Capped: capped})
 	}

@@ -35,7 +35,7 @@ func FuzzAMaskIsAValidFilter(f *testing.F) {
 		masked := Mask(reason)
 		require.NotEmpty(t, masked)
 		require.False(t, strings.ContainsAny(masked, "0123456789"))
-		_, err := NewQuery(Filter{ReasonGroup: masked}, admin.Grant{})
+		_, err := NewQuery(admin.Filter{ReasonGroup: masked}, admin.Grant{})
 		require.NoError(t, err)
 	})
 }

@@ -18,7 +18,7 @@ import (
 
 // Query is a filter in the hands of one caller. A job stores it.
 type Query struct {
-	Filter Filter `json:"filter"`
+	Filter admin.Filter `json:"filter"`
 	// Scope is the queues and topics that the caller may see.
 	Scope  admin.Grant  `json:"scope"`
 	States []spec.State `json:"states"`
@@ -29,7 +29,7 @@ type Query struct {
 }
 
 // NewQuery validates a filter.
-func NewQuery(f Filter, scope admin.Grant) (Query, error) {
+func NewQuery(f admin.Filter, scope admin.Grant) (Query, error) {
 	q := Query{Filter: f, Scope: scope, States: spec.States()}
 	if f.ReasonGroup != "" {
 		q.States = []spec.State{spec.Dead}

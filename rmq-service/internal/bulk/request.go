@@ -29,7 +29,7 @@ type request struct {
 // newRequest checks what a caller asks for, and counts the messages.
 func newRequest(ctx context.Context, store *dal.Store, caller *access.Principal, asked *adminpb.BulkRequest, now int64) (request, error) {
 	r := request{Action: asked.Action, Limit: asked.Limit, Rate: asked.Rate, Reason: asked.Reason}
-	filter := browse.DecodeFilter(asked.Filter)
+	filter := admin.DecodeFilter(asked.Filter)
 	scope, err := caller.Scope(spec.Operate)
 	if err = cmp.Or(err, validate(asked, filter.State)); err != nil {
 		return r, err

@@ -114,3 +114,30 @@ func TestNewTargetTakesDirectMessages(t *testing.T) {
 		assert.ErrorContains(t, err, "the mailbox is shut")
 	})
 }
+
+func TestLargeCommitsShareASendAndASmallOneDoesNotWait(t *testing.T) {
+	url := daltest.URL(t, daltest.SQLite)
+	synctest.Test(t, func(t *testing.T) {
+		plenty := dal.Capacity{Count: 1000, Bytes: 1 << 20}
+		box := &mailbox{limits: target.Limits{Total: plenty, PerQueue: plenty, PrefersBatches: true}, copies: make(chan *target.Copy, plenty.Count)}
+		r := startReplicaWith(t, url, target.Set{spec.RabbitMQ: box})
+		r.declare(spec.Queue{Name: "q", Target: spec.Target{Kind: spec.RabbitMQ}})
+		sentAfter := func(count int) int {
+			r.send(count, spec.Message{Queue: "q"})
+			synctest.Wait()
+			return len(box.copies)
+		}
+		time.Sleep(time.Second)
+		assert.Equal(t, 40, sentAfter(40), "nothing has gone out lately")
+		assert.Equal(t, 40, sentAfter(40), "it waits for company")
+		assert.Equal(t, 81, sentAfter(1), "a lone message takes the others along")
+		assert.Equal(t, 381, sentAfter(300), "a full batch needs no company")
+		assert.Equal(t, 381, sentAfter(40))
+		time.Sleep(8 * time.Millisecond)
+		synctest.Wait()
+		assert.Len(t, box.copies, 421, "no company came")
+		for range len(box.copies) {
+			(<-box.copies).Done(target.Outcome{Kind: target.Acknowledged})
+		}
+	})
+}
