@@ -25,7 +25,11 @@ const (
 func TestMain(m *testing.M) {
 	servertest.AllowParallel(12)
 	// The proxy of a cut link can leave a goroutine that holds undelivered data.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2/toxics.(*ToxicStub).Run"))
+	goleak.VerifyTestMain(m,
+		goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2/toxics.(*ToxicStub).Run"),
+		goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2.(*ToxicLink).read"),
+		goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2.(*ToxicLink).write"),
+	)
 }
 
 // publisher counts how often it became ready, and fails its test if a Done is called twice.
