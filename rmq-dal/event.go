@@ -15,11 +15,12 @@ const (
 	EventCheckNo      EventKind = "check_no"
 	EventCheckUnknown EventKind = "check_unknown"
 	EventInDoubt      EventKind = "in_doubt"
-	EventLateConfirm  EventKind = "late_confirm" // the producer confirmed what somebody else had cancelled
-	EventCalledOff    EventKind = "called_off"   // the producer cancelled a delayed message
-	EventLateAck      EventKind = "late_ack"     // a consumer acknowledged a discarded message
-	EventFailed       EventKind = "failed"       // the consumer reported a failure
-	EventRefused      EventKind = "refused"      // the broker or the webhook said no
+	EventLateConfirm  EventKind = "late_confirm"  // the producer confirmed what somebody else had cancelled
+	EventCalledOff    EventKind = "called_off"    // the producer cancelled a delayed message
+	EventLateCallOff  EventKind = "late_call_off" // the producer called off a message that was done
+	EventLateAck      EventKind = "late_ack"      // a consumer acknowledged a discarded message
+	EventFailed       EventKind = "failed"        // the consumer reported a failure
+	EventRefused      EventKind = "refused"       // the broker or the webhook said no
 	EventAckTimeout   EventKind = "silence"
 	EventHeld         EventKind = "held"
 	EventRecovered    EventKind = "recovered"     // a lease ran out

@@ -46,6 +46,7 @@ const (
 	AckedLate                      // a consumer acknowledged it after it was discarded
 	Overdue                        // a sweep has found it unanswered, and the next one acts
 	Unindexed                      // its status row is in rmq_new_work
+	CallsOff                       // it is never delivered: its confirm calls off the message whose id is its body
 )
 
 // Message is a record with its status row. One that the store hands out is shared, and must not be changed.
@@ -102,6 +103,8 @@ func (m *Message) Is(flag Flags) bool { return m.Flags&flag != 0 }
 
 // Destination is the name that decides who may touch m.
 func (m *Message) Destination() string { return cmp.Or(m.Queue, m.Topic) }
+
+func (m *Message) delayed() bool { return m.DelayMs > 0 || m.DeliverAt > 0 }
 
 // NotBefore is the time before which a confirmed message must not go out.
 func (m *Message) NotBefore() int64 {

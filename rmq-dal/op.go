@@ -16,6 +16,7 @@ const (
 	Send
 	Confirm
 	Cancel
+	CallOff // see CallOffOp
 
 	// A consumer's.
 	Ack
@@ -65,6 +66,10 @@ type Op struct {
 	Handover *Handover
 	// Actor is the operator's name.
 	Actor string
+	// Forwarded marks a Send by an outbox's relay, to which a message that was called off is no error.
+	Forwarded bool
+	// Previous, if set, is another Send. Unless its message is stored, as are those before it, this one fails with ErrPreviousNotStored.
+	Previous *Op
 
 	message *Message
 }

@@ -157,6 +157,8 @@ func (p *plan) transition(op *Op) (*Message, error) {
 	switch op.Verb {
 	case Prepare, Send:
 		return p.store(op)
+	case CallOff:
+		return p.callOff(op.message, op.Allow)
 	case HandOver:
 		return p.handOver(op)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -15,6 +16,10 @@ func (p *plan) store(op *Op) (*Message, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case m != nil && op.Forwarded && m.isCalledOff(op.message):
+		return m, nil
+	case m != nil && m.isPlaceholder():
+		return nil, spec.Conflict.Errorf("message %q was called off before it came, so it cannot be stored; use a new id", m.ID)
 	case m != nil && !bytes.Equal(m.Digest, op.message.Digest):
 		return nil, spec.Conflict.Errorf("message %q already exists with another mode, destination, body, key, headers or delay", m.ID)
 	case m != nil && m.State == spec.Cancelled:
@@ -25,8 +30,13 @@ func (p *plan) store(op *Op) (*Message, error) {
 		return m, nil
 	}
 	m = new(*op.message)
-	if err := p.admit(m, op.Verb); err != nil {
+	if err := cmp.Or(p.checkPrevious(op.Previous), p.admit(m, op.Verb)); err != nil {
 		return nil, err
+	}
+	if m.Is(CallsOff) {
+		if _, err := p.findToCallOff(m.toCallOff(), op.Allow); err != nil {
+			return nil, err
+		}
 	}
 	p.create(m)
 	if op.Verb == Send {
@@ -37,13 +47,37 @@ func (p *plan) store(op *Op) (*Message, error) {
 	return m, err
 }
 
+// ErrPreviousNotStored is the result of a Send that Op.Previous has stopped.
+var ErrPreviousNotStored = spec.Unavailable.Errorf("the previous message with this key was not stored")
+
+// checkPrevious asks the rows, and not the other ops' results, so that it holds however the ops are split into commits.
+func (p *plan) checkPrevious(op *Op) error {
+	for ; op != nil; op = op.Previous {
+		if slices.Contains(p.putOff, op.ID) {
+			return errBusy
+		}
+		m, err := p.get(op.ID, guessAbsent)
+		if err != nil {
+			return err
+		}
+		same := m != nil && bytes.Equal(m.Digest, op.message.Digest)
+		if same && p.rows[op.ID].Before == nil {
+			break // this plan has stored it, and checked those before it
+		}
+		if !same && (m == nil || !m.isCalledOff(op.message)) {
+			return ErrPreviousNotStored
+		}
+	}
+	return nil
+}
+
 // admit checks a new message against the catalog.
 func (p *plan) admit(m *Message, verb Verb) error {
 	if verb == Prepare && m.Producer != "" && p.catalog.Producers[m.Producer] == nil {
 		return Undeclared(KindProducer, m.Producer)
 	}
 	var queues []string
-	switch delayed := m.DelayMs > 0 || m.DeliverAt > 0; {
+	switch delayed := m.delayed(); {
 	case m.Queue != "" && p.catalog.Queues[m.Queue] == nil:
 		return Undeclared(KindQueue, m.Queue)
 	case m.Queue == "" && p.catalog.Topics[m.Topic] == nil:
@@ -84,11 +118,6 @@ func (p *plan) cancel(m *Message, _ *Op) error {
 		p.abandon(m, spec.Cancelled, "cancelled by its producer")
 		return nil
 	}
-	return p.callOff(m)
-}
-
-// callOff discards a delayed message, with its deliveries, before its time.
-func (p *plan) callOff(m *Message) error {
 	family, err := p.withDeliveries(m)
 	if err != nil {
 		return err
@@ -98,13 +127,7 @@ func (p *plan) callOff(m *Message) error {
 			return conflict(m, "cancelled; that needs an undecided message, or a delayed one before its time")
 		}
 	}
-	for _, member := range family {
-		member.Flags |= Withdrawn
-		p.record(member, EventCalledOff, "", "")
-		p.abandon(member, spec.Discarded, "called off by its producer")
-		err = cmp.Or(p.leaveChain(member), err)
-	}
-	return err
+	return p.withdraw(family)
 }
 
 // startCheck takes a due check-back. The message stays prepared if there is a request to make.

@@ -17,6 +17,9 @@ const (
 
 // start sends a confirmed or replayed message on its way, with fresh attempts.
 func (p *plan) start(m *Message) error {
+	if m.Is(CallsOff) {
+		return p.runCallOff(m)
+	}
 	m.Attempts = 0
 	if m.Key != "" && !m.Is(Chained) {
 		m.Seq = p.nextSeq(m)

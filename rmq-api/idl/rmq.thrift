@@ -92,6 +92,21 @@ struct HandOverRequest {
   7: optional string seal = ""
 }
 
+/**
+ * Calls off a delayed message wherever it is, unless it is done. One that RMQ does not have yet is turned away when it comes.
+ * The receipt has that message's state: discarded, cancelled if it was never confirmed or has not come, or, if it is too late, done or routed.
+ */
+struct CallOffRequest {
+  1: string messageId
+  /** The message's destination. Set one of them. */
+  2: optional string consumerQueue = ""
+  3: optional string topic = ""
+  /** If set, the call-off is stored as a pre-message with this id, and takes effect when that is confirmed. */
+  4: optional string preMessageId = ""
+  /** The declared producer that answers that pre-message's check-backs. */
+  5: optional string producer = ""
+}
+
 struct Receipt {
   /** Empty for a direct message. */
   1: string messageId
@@ -114,6 +129,7 @@ struct BatchItem {
   7: optional FailRequest failMessage
   8: optional ExtendRequest extendMessage
   9: optional HandOverRequest handOverMessage
+  10: optional CallOffRequest callOffMessage
 }
 
 struct BatchRequest {
@@ -206,6 +222,55 @@ struct DiscardCountRequest {
 struct DiscardCount {
   1: i64 count
 }
+
+/** A row of an outbox. */
+struct OutboxRow {
+  1: string messageId
+  /** Its queue or topic. */
+  2: string destination
+  /** It has waited at least this long. */
+  3: Millis age
+}
+
+/** The parked rows that have one destination and one reason. */
+struct ParkedRows {
+  1: OutboxRow first
+  2: i64 count
+  3: string reason
+  /** The relay tries them again by itself. The others wait for a person. */
+  4: bool retried
+}
+
+struct OutboxBacklog {
+  /** Rows that are not parked, including those behind a parked one. */
+  1: i64 waiting
+  2: i64 parked
+  /** Absent when the outbox is empty. */
+  3: optional OutboxRow oldest
+  /** The 20 largest groups, largest first. */
+  4: list<ParkedRows> groups
+}
+
+/** What a relay says of itself and its outbox: when it starts, at least every 5 s, and when it stops. */
+struct RelayReport {
+  1: string token
+  /** The same for all relays of one outbox table, and known only to those who can read its database. */
+  2: string outboxId
+  /** For operators. It need not be unique. */
+  3: string outboxName
+  /** Tells this relay from all others, and is shown to operators up to its last "#". */
+  4: string relay
+  /** working, standing_by (another relay works), failing or stopped. */
+  5: string status
+  /** Why it is failing. */
+  6: string error
+  /** Absent while it stands by, or cannot read its database. */
+  7: optional OutboxBacklog backlog
+  /** Up to 100 of the queues and topics that its rows have named since it started. */
+  8: list<string> destinations
+}
+
+struct RelayReceipt {}
 
 // In a declaration, a setting that is left out stays as it is stored, or takes its default if nothing is stored.
 // A field whose default is "" counts as left out when it is empty. Only a rate and the waits of resend can be 0.
@@ -382,6 +447,13 @@ service RmqService {
   Receipt handOverMessage(1: HandOverRequest request) throws (1: RmqError error)
   /** Any mix of the calls above, with a result or an error per item. */
   BatchReply batch(1: BatchRequest request) throws (1: RmqError error)
+  /**
+   * The batch of an outbox's relay. A message is stored only if the one before it with its key and destination is, and
+   * else gets UNAVAILABLE. A message that has been called off is no error.
+   */
+  BatchReply forwardMessages(1: BatchRequest request) throws (1: RmqError error)
+  /** It needs the produce permission. */
+  RelayReceipt reportRelay(1: RelayReport request) throws (1: RmqError error)
 
   /** Takes due messages from a queue whose target is pull. */
   ReceiveReply receiveMessages(1: ReceiveRequest request) throws (1: RmqError error)

@@ -551,6 +551,101 @@ var fieldIDToName_HandOverRequest = map[int16]string{
 	7: "seal",
 }
 
+type CallOffRequest struct {
+	MessageId     string `thrift:"messageId,1" frugal:"1,default,string" json:"messageId"`
+	ConsumerQueue string `thrift:"consumerQueue,2,optional" frugal:"2,optional,string" json:"consumerQueue,omitempty"`
+	Topic         string `thrift:"topic,3,optional" frugal:"3,optional,string" json:"topic,omitempty"`
+	PreMessageId  string `thrift:"preMessageId,4,optional" frugal:"4,optional,string" json:"preMessageId,omitempty"`
+	Producer      string `thrift:"producer,5,optional" frugal:"5,optional,string" json:"producer,omitempty"`
+}
+
+func NewCallOffRequest() *CallOffRequest {
+	return &CallOffRequest{
+		ConsumerQueue: "",
+		Topic:         "",
+		PreMessageId:  "",
+		Producer:      "",
+	}
+}
+
+func (p *CallOffRequest) InitDefault() {
+	p.ConsumerQueue = ""
+	p.Topic = ""
+	p.PreMessageId = ""
+	p.Producer = ""
+}
+
+func (p *CallOffRequest) GetMessageId() (v string) {
+	return p.MessageId
+}
+
+var CallOffRequest_ConsumerQueue_DEFAULT string = ""
+
+func (p *CallOffRequest) GetConsumerQueue() (v string) {
+	if !p.IsSetConsumerQueue() {
+		return CallOffRequest_ConsumerQueue_DEFAULT
+	}
+	return p.ConsumerQueue
+}
+
+var CallOffRequest_Topic_DEFAULT string = ""
+
+func (p *CallOffRequest) GetTopic() (v string) {
+	if !p.IsSetTopic() {
+		return CallOffRequest_Topic_DEFAULT
+	}
+	return p.Topic
+}
+
+var CallOffRequest_PreMessageId_DEFAULT string = ""
+
+func (p *CallOffRequest) GetPreMessageId() (v string) {
+	if !p.IsSetPreMessageId() {
+		return CallOffRequest_PreMessageId_DEFAULT
+	}
+	return p.PreMessageId
+}
+
+var CallOffRequest_Producer_DEFAULT string = ""
+
+func (p *CallOffRequest) GetProducer() (v string) {
+	if !p.IsSetProducer() {
+		return CallOffRequest_Producer_DEFAULT
+	}
+	return p.Producer
+}
+
+func (p *CallOffRequest) IsSetConsumerQueue() bool {
+	return p.ConsumerQueue != CallOffRequest_ConsumerQueue_DEFAULT
+}
+
+func (p *CallOffRequest) IsSetTopic() bool {
+	return p.Topic != CallOffRequest_Topic_DEFAULT
+}
+
+func (p *CallOffRequest) IsSetPreMessageId() bool {
+	return p.PreMessageId != CallOffRequest_PreMessageId_DEFAULT
+}
+
+func (p *CallOffRequest) IsSetProducer() bool {
+	return p.Producer != CallOffRequest_Producer_DEFAULT
+}
+
+func (p *CallOffRequest) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("CallOffRequest(%+v)", *p)
+}
+
+var fieldIDToName_CallOffRequest = map[int16]string{
+	1: "messageId",
+	2: "consumerQueue",
+	3: "topic",
+	4: "preMessageId",
+	5: "producer",
+}
+
 type Receipt struct {
 	MessageId string `thrift:"messageId,1" frugal:"1,default,string" json:"messageId"`
 	State     string `thrift:"state,2" frugal:"2,default,string" json:"state"`
@@ -628,6 +723,7 @@ type BatchItem struct {
 	FailMessage           *FailRequest     `thrift:"failMessage,7,optional" frugal:"7,optional,FailRequest" json:"failMessage,omitempty"`
 	ExtendMessage         *ExtendRequest   `thrift:"extendMessage,8,optional" frugal:"8,optional,ExtendRequest" json:"extendMessage,omitempty"`
 	HandOverMessage       *HandOverRequest `thrift:"handOverMessage,9,optional" frugal:"9,optional,HandOverRequest" json:"handOverMessage,omitempty"`
+	CallOffMessage        *CallOffRequest  `thrift:"callOffMessage,10,optional" frugal:"10,optional,CallOffRequest" json:"callOffMessage,omitempty"`
 }
 
 func NewBatchItem() *BatchItem {
@@ -718,6 +814,15 @@ func (p *BatchItem) GetHandOverMessage() (v *HandOverRequest) {
 	return p.HandOverMessage
 }
 
+var BatchItem_CallOffMessage_DEFAULT *CallOffRequest
+
+func (p *BatchItem) GetCallOffMessage() (v *CallOffRequest) {
+	if !p.IsSetCallOffMessage() {
+		return BatchItem_CallOffMessage_DEFAULT
+	}
+	return p.CallOffMessage
+}
+
 func (p *BatchItem) IsSetCreatePreMessage() bool {
 	return p.CreatePreMessage != nil
 }
@@ -754,6 +859,10 @@ func (p *BatchItem) IsSetHandOverMessage() bool {
 	return p.HandOverMessage != nil
 }
 
+func (p *BatchItem) IsSetCallOffMessage() bool {
+	return p.CallOffMessage != nil
+}
+
 func (p *BatchItem) String() string {
 	if p == nil {
 		return "<nil>"
@@ -762,15 +871,16 @@ func (p *BatchItem) String() string {
 }
 
 var fieldIDToName_BatchItem = map[int16]string{
-	1: "createPreMessage",
-	2: "saveAndSendMessage",
-	3: "directSendMessage",
-	4: "confirmAndSendMessage",
-	5: "cancelMessage",
-	6: "deleteMessageById",
-	7: "failMessage",
-	8: "extendMessage",
-	9: "handOverMessage",
+	1:  "createPreMessage",
+	2:  "saveAndSendMessage",
+	3:  "directSendMessage",
+	4:  "confirmAndSendMessage",
+	5:  "cancelMessage",
+	6:  "deleteMessageById",
+	7:  "failMessage",
+	8:  "extendMessage",
+	9:  "handOverMessage",
+	10: "callOffMessage",
 }
 
 type BatchRequest struct {
@@ -1436,6 +1546,246 @@ func (p *DiscardCount) String() string {
 var fieldIDToName_DiscardCount = map[int16]string{
 	1: "count",
 }
+
+type OutboxRow struct {
+	MessageId   string `thrift:"messageId,1" frugal:"1,default,string" json:"messageId"`
+	Destination string `thrift:"destination,2" frugal:"2,default,string" json:"destination"`
+	Age         Millis `thrift:"age,3" frugal:"3,default,i64" json:"age"`
+}
+
+func NewOutboxRow() *OutboxRow {
+	return &OutboxRow{}
+}
+
+func (p *OutboxRow) InitDefault() {
+}
+
+func (p *OutboxRow) GetMessageId() (v string) {
+	return p.MessageId
+}
+
+func (p *OutboxRow) GetDestination() (v string) {
+	return p.Destination
+}
+
+func (p *OutboxRow) GetAge() (v Millis) {
+	return p.Age
+}
+
+func (p *OutboxRow) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("OutboxRow(%+v)", *p)
+}
+
+var fieldIDToName_OutboxRow = map[int16]string{
+	1: "messageId",
+	2: "destination",
+	3: "age",
+}
+
+type ParkedRows struct {
+	First   *OutboxRow `thrift:"first,1" frugal:"1,default,OutboxRow" json:"first"`
+	Count   int64      `thrift:"count,2" frugal:"2,default,i64" json:"count"`
+	Reason  string     `thrift:"reason,3" frugal:"3,default,string" json:"reason"`
+	Retried bool       `thrift:"retried,4" frugal:"4,default,bool" json:"retried"`
+}
+
+func NewParkedRows() *ParkedRows {
+	return &ParkedRows{}
+}
+
+func (p *ParkedRows) InitDefault() {
+}
+
+var ParkedRows_First_DEFAULT *OutboxRow
+
+func (p *ParkedRows) GetFirst() (v *OutboxRow) {
+	if !p.IsSetFirst() {
+		return ParkedRows_First_DEFAULT
+	}
+	return p.First
+}
+
+func (p *ParkedRows) GetCount() (v int64) {
+	return p.Count
+}
+
+func (p *ParkedRows) GetReason() (v string) {
+	return p.Reason
+}
+
+func (p *ParkedRows) GetRetried() (v bool) {
+	return p.Retried
+}
+
+func (p *ParkedRows) IsSetFirst() bool {
+	return p.First != nil
+}
+
+func (p *ParkedRows) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ParkedRows(%+v)", *p)
+}
+
+var fieldIDToName_ParkedRows = map[int16]string{
+	1: "first",
+	2: "count",
+	3: "reason",
+	4: "retried",
+}
+
+type OutboxBacklog struct {
+	Waiting int64         `thrift:"waiting,1" frugal:"1,default,i64" json:"waiting"`
+	Parked  int64         `thrift:"parked,2" frugal:"2,default,i64" json:"parked"`
+	Oldest  *OutboxRow    `thrift:"oldest,3,optional" frugal:"3,optional,OutboxRow" json:"oldest,omitempty"`
+	Groups  []*ParkedRows `thrift:"groups,4" frugal:"4,default,list<ParkedRows>" json:"groups"`
+}
+
+func NewOutboxBacklog() *OutboxBacklog {
+	return &OutboxBacklog{}
+}
+
+func (p *OutboxBacklog) InitDefault() {
+}
+
+func (p *OutboxBacklog) GetWaiting() (v int64) {
+	return p.Waiting
+}
+
+func (p *OutboxBacklog) GetParked() (v int64) {
+	return p.Parked
+}
+
+var OutboxBacklog_Oldest_DEFAULT *OutboxRow
+
+func (p *OutboxBacklog) GetOldest() (v *OutboxRow) {
+	if !p.IsSetOldest() {
+		return OutboxBacklog_Oldest_DEFAULT
+	}
+	return p.Oldest
+}
+
+func (p *OutboxBacklog) GetGroups() (v []*ParkedRows) {
+	return p.Groups
+}
+
+func (p *OutboxBacklog) IsSetOldest() bool {
+	return p.Oldest != nil
+}
+
+func (p *OutboxBacklog) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("OutboxBacklog(%+v)", *p)
+}
+
+var fieldIDToName_OutboxBacklog = map[int16]string{
+	1: "waiting",
+	2: "parked",
+	3: "oldest",
+	4: "groups",
+}
+
+type RelayReport struct {
+	Token        string         `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	OutboxId     string         `thrift:"outboxId,2" frugal:"2,default,string" json:"outboxId"`
+	OutboxName   string         `thrift:"outboxName,3" frugal:"3,default,string" json:"outboxName"`
+	Relay        string         `thrift:"relay,4" frugal:"4,default,string" json:"relay"`
+	Status       string         `thrift:"status,5" frugal:"5,default,string" json:"status"`
+	Error        string         `thrift:"error,6" frugal:"6,default,string" json:"error"`
+	Backlog      *OutboxBacklog `thrift:"backlog,7,optional" frugal:"7,optional,OutboxBacklog" json:"backlog,omitempty"`
+	Destinations []string       `thrift:"destinations,8" frugal:"8,default,list<string>" json:"destinations"`
+}
+
+func NewRelayReport() *RelayReport {
+	return &RelayReport{}
+}
+
+func (p *RelayReport) InitDefault() {
+}
+
+func (p *RelayReport) GetToken() (v string) {
+	return p.Token
+}
+
+func (p *RelayReport) GetOutboxId() (v string) {
+	return p.OutboxId
+}
+
+func (p *RelayReport) GetOutboxName() (v string) {
+	return p.OutboxName
+}
+
+func (p *RelayReport) GetRelay() (v string) {
+	return p.Relay
+}
+
+func (p *RelayReport) GetStatus() (v string) {
+	return p.Status
+}
+
+func (p *RelayReport) GetError() (v string) {
+	return p.Error
+}
+
+var RelayReport_Backlog_DEFAULT *OutboxBacklog
+
+func (p *RelayReport) GetBacklog() (v *OutboxBacklog) {
+	if !p.IsSetBacklog() {
+		return RelayReport_Backlog_DEFAULT
+	}
+	return p.Backlog
+}
+
+func (p *RelayReport) GetDestinations() (v []string) {
+	return p.Destinations
+}
+
+func (p *RelayReport) IsSetBacklog() bool {
+	return p.Backlog != nil
+}
+
+func (p *RelayReport) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RelayReport(%+v)", *p)
+}
+
+var fieldIDToName_RelayReport = map[int16]string{
+	1: "token",
+	2: "outboxId",
+	3: "outboxName",
+	4: "relay",
+	5: "status",
+	6: "error",
+	7: "backlog",
+	8: "destinations",
+}
+
+type RelayReceipt struct {
+}
+
+func NewRelayReceipt() *RelayReceipt {
+	return &RelayReceipt{}
+}
+
+func (p *RelayReceipt) InitDefault() {
+}
+
+func (p *RelayReceipt) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RelayReceipt(%+v)", *p)
+}
+
+var fieldIDToName_RelayReceipt = map[int16]string{}
 
 type Check struct {
 	Url          *string `thrift:"url,1,optional" frugal:"1,optional,string" json:"url,omitempty"`
@@ -2648,6 +2998,10 @@ type RmqService interface {
 
 	Batch(ctx context.Context, request *BatchRequest) (r *BatchReply, err error)
 
+	ForwardMessages(ctx context.Context, request *BatchRequest) (r *BatchReply, err error)
+
+	ReportRelay(ctx context.Context, request *RelayReport) (r *RelayReceipt, err error)
+
 	ReceiveMessages(ctx context.Context, request *ReceiveRequest) (r *ReceiveReply, err error)
 
 	ReceiveBatch(ctx context.Context, request *ReceiveBatchRequest) (r *ReceiveBatchReply, err error)
@@ -3519,6 +3873,176 @@ func (p *RmqServiceBatchResult) String() string {
 }
 
 var fieldIDToName_RmqServiceBatchResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type RmqServiceForwardMessagesArgs struct {
+	Request *BatchRequest `thrift:"request,1" frugal:"1,default,BatchRequest" json:"request"`
+}
+
+func NewRmqServiceForwardMessagesArgs() *RmqServiceForwardMessagesArgs {
+	return &RmqServiceForwardMessagesArgs{}
+}
+
+func (p *RmqServiceForwardMessagesArgs) InitDefault() {
+}
+
+var RmqServiceForwardMessagesArgs_Request_DEFAULT *BatchRequest
+
+func (p *RmqServiceForwardMessagesArgs) GetRequest() (v *BatchRequest) {
+	if !p.IsSetRequest() {
+		return RmqServiceForwardMessagesArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *RmqServiceForwardMessagesArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *RmqServiceForwardMessagesArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceForwardMessagesArgs(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceForwardMessagesArgs = map[int16]string{
+	1: "request",
+}
+
+type RmqServiceForwardMessagesResult struct {
+	Success *BatchReply `thrift:"success,0,optional" frugal:"0,optional,BatchReply" json:"success,omitempty"`
+	Error   *RmqError   `thrift:"error,1,optional" frugal:"1,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewRmqServiceForwardMessagesResult() *RmqServiceForwardMessagesResult {
+	return &RmqServiceForwardMessagesResult{}
+}
+
+func (p *RmqServiceForwardMessagesResult) InitDefault() {
+}
+
+var RmqServiceForwardMessagesResult_Success_DEFAULT *BatchReply
+
+func (p *RmqServiceForwardMessagesResult) GetSuccess() (v *BatchReply) {
+	if !p.IsSetSuccess() {
+		return RmqServiceForwardMessagesResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var RmqServiceForwardMessagesResult_Error_DEFAULT *RmqError
+
+func (p *RmqServiceForwardMessagesResult) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return RmqServiceForwardMessagesResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *RmqServiceForwardMessagesResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *RmqServiceForwardMessagesResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *RmqServiceForwardMessagesResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceForwardMessagesResult(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceForwardMessagesResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type RmqServiceReportRelayArgs struct {
+	Request *RelayReport `thrift:"request,1" frugal:"1,default,RelayReport" json:"request"`
+}
+
+func NewRmqServiceReportRelayArgs() *RmqServiceReportRelayArgs {
+	return &RmqServiceReportRelayArgs{}
+}
+
+func (p *RmqServiceReportRelayArgs) InitDefault() {
+}
+
+var RmqServiceReportRelayArgs_Request_DEFAULT *RelayReport
+
+func (p *RmqServiceReportRelayArgs) GetRequest() (v *RelayReport) {
+	if !p.IsSetRequest() {
+		return RmqServiceReportRelayArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *RmqServiceReportRelayArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *RmqServiceReportRelayArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceReportRelayArgs(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceReportRelayArgs = map[int16]string{
+	1: "request",
+}
+
+type RmqServiceReportRelayResult struct {
+	Success *RelayReceipt `thrift:"success,0,optional" frugal:"0,optional,RelayReceipt" json:"success,omitempty"`
+	Error   *RmqError     `thrift:"error,1,optional" frugal:"1,optional,RmqError" json:"error,omitempty"`
+}
+
+func NewRmqServiceReportRelayResult() *RmqServiceReportRelayResult {
+	return &RmqServiceReportRelayResult{}
+}
+
+func (p *RmqServiceReportRelayResult) InitDefault() {
+}
+
+var RmqServiceReportRelayResult_Success_DEFAULT *RelayReceipt
+
+func (p *RmqServiceReportRelayResult) GetSuccess() (v *RelayReceipt) {
+	if !p.IsSetSuccess() {
+		return RmqServiceReportRelayResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var RmqServiceReportRelayResult_Error_DEFAULT *RmqError
+
+func (p *RmqServiceReportRelayResult) GetError() (v *RmqError) {
+	if !p.IsSetError() {
+		return RmqServiceReportRelayResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *RmqServiceReportRelayResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *RmqServiceReportRelayResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *RmqServiceReportRelayResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("RmqServiceReportRelayResult(%+v)", *p)
+}
+
+var fieldIDToName_RmqServiceReportRelayResult = map[int16]string{
 	0: "success",
 	1: "error",
 }

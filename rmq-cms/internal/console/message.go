@@ -67,7 +67,7 @@ func eventTone(e admin.Event) string {
 		return stateTone(spec.State(e.Detail))
 	case "dead":
 		return red
-	case "failed", "refused", "silence", "lease_expired", "in_doubt", "check_unknown", "late_confirm":
+	case "failed", "refused", "silence", "lease_expired", "in_doubt", "check_unknown", "late_confirm", "late_call_off":
 		return amber
 	case admin.EventConfirmed, "check_yes", "replayed", "resent":
 		return blue

@@ -258,6 +258,7 @@ event.check_no: "Check-back: rolled back"
 event.check_unknown: "Check-back: no clear answer"
 event.in_doubt: In doubt
 event.late_confirm: Confirmed by the producer after a cancel
+event.late_call_off: Called off by the producer too late, after it was done
 event.called_off: Called off by the producer
 event.late_ack: Acknowledged by a consumer after the discard
 event.failed: The consumer failed

@@ -253,6 +253,7 @@ event.check_no: 回查结果：已回滚
 event.check_unknown: 回查结果：未知
 event.in_doubt: 转为存疑
 event.late_confirm: 取消后收到生产者的确认
+event.late_call_off: 生产者撤回过晚，消息已完成
 event.called_off: 生产者已撤回
 event.late_ack: 丢弃后收到消费者应答
 event.failed: 消费者处理失败

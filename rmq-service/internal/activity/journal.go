@@ -37,7 +37,7 @@ func (j *journal) note(c *dal.Change) {
 func (j *journal) log(m *dal.Message, kind dal.EventKind) {
 	ctx, level := context.Background(), slog.LevelInfo
 	switch {
-	case kind == dal.EventDead || kind == dal.EventInDoubt || kind == dal.EventLateConfirm || kind == dal.EventLateAck:
+	case kind == dal.EventDead || kind == dal.EventInDoubt || kind == dal.EventLateConfirm || kind == dal.EventLateAck || kind == dal.EventLateCallOff:
 		level = slog.LevelWarn
 	case !j.logger.Enabled(ctx, level):
 		return

@@ -18,6 +18,15 @@ const batchLockTimeout = 500 * time.Millisecond
 
 // Batch runs message calls in one commit, with a result or an error for each.
 func (h *Handler) Batch(ctx context.Context, r *rmqpb.BatchRequest) (*rmqpb.BatchReply, error) {
+	return h.batch(ctx, r, nil)
+}
+
+// ForwardMessages is Batch for the rows of an outbox, which must be stored in the order of each key.
+func (h *Handler) ForwardMessages(ctx context.Context, r *rmqpb.BatchRequest) (*rmqpb.BatchReply, error) {
+	return h.batch(ctx, r, keyOrder{})
+}
+
+func (h *Handler) batch(ctx context.Context, r *rmqpb.BatchRequest, order keyOrder) (*rmqpb.BatchReply, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.BatchReply, error) {
 		if err := cmp.Or(spec.ValidateCount("items", len(r.Items)), validateSize(r.Items)); err != nil {
 			return nil, err
@@ -36,6 +45,9 @@ func (h *Handler) Batch(ctx context.Context, r *rmqpb.BatchRequest) (*rmqpb.Batc
 		var directs []directSend
 		for i, item := range r.Items {
 			op, message, err := reader.read(item)
+			if order != nil && item.SaveAndSendMessage != nil {
+				err = order.add(item.SaveAndSendMessage, &op, err)
+			}
 			switch {
 			case err != nil:
 				answer(i, "", "", err)

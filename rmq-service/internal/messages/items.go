@@ -45,7 +45,7 @@ func (r *itemReader) read(item *rmqpb.BatchItem) (op dal.Op, direct *spec.Messag
 		op, err = r.store(dal.Send, item.SaveAndSendMessage)
 	case item.DirectSendMessage != nil:
 		direct = new(wire.DecodeMessage(item.DirectSendMessage))
-		err = r.admit(direct)
+		err = r.admit(direct, direct.Validate(r.now))
 	case item.ConfirmAndSendMessage != nil:
 		op, err = r.byID(dal.Confirm, item.ConfirmAndSendMessage.MessageId)
 	case item.CancelMessage != nil:
@@ -56,6 +56,8 @@ func (r *itemReader) read(item *rmqpb.BatchItem) (op dal.Op, direct *spec.Messag
 		op, err = r.extend(item.ExtendMessage)
 	case item.HandOverMessage != nil:
 		op, err = r.handOver(item.HandOverMessage)
+	case item.CallOffMessage != nil:
+		op, err = r.callOff(item.CallOffMessage)
 	default:
 		op, err = r.fail(item.FailMessage)
 	}
@@ -66,7 +68,7 @@ func fieldsSet(item *rmqpb.BatchItem) (count int) {
 	for _, set := range [...]bool{
 		item.CreatePreMessage != nil, item.SaveAndSendMessage != nil, item.DirectSendMessage != nil,
 		item.ConfirmAndSendMessage != nil, item.CancelMessage != nil, item.DeleteMessageById != nil, item.FailMessage != nil,
-		item.ExtendMessage != nil, item.HandOverMessage != nil,
+		item.ExtendMessage != nil, item.HandOverMessage != nil, item.CallOffMessage != nil,
 	} {
 		if set {
 			count++
@@ -75,14 +77,18 @@ func fieldsSet(item *rmqpb.BatchItem) (count int) {
 	return count
 }
 
-func (r *itemReader) admit(m *spec.Message) error {
-	if err := r.caller.Has(spec.Produce); err != nil {
-		if refusal, ok := errors.AsType[*spec.Error](err); ok {
-			refusal.Field = spec.FieldToken
-		}
-		return err
+// mayProduce refuses a caller who may send nowhere at all. Its error names the token, so that no message is blamed.
+func mayProduce(caller *access.Principal) error {
+	err := caller.Has(spec.Produce)
+	if refusal, ok := errors.AsType[*spec.Error](err); ok {
+		refusal.Field = spec.FieldToken
 	}
-	if err := m.Validate(r.now); err != nil {
+	return err
+}
+
+// admit takes what validation has found wrong with m, so that a caller with no right hears of that first.
+func (r *itemReader) admit(m *spec.Message, invalid error) error {
+	if err := cmp.Or(mayProduce(r.caller), invalid); err != nil {
 		return err
 	}
 	if err := r.caller.Can(spec.Produce, cmp.Or(m.Queue, m.Topic)); err != nil || m.Producer == "" {
@@ -93,13 +99,20 @@ func (r *itemReader) admit(m *spec.Message) error {
 
 func (r *itemReader) store(verb dal.Verb, request *rmqpb.SendRequest) (dal.Op, error) {
 	m := wire.DecodeMessage(request)
-	if err := r.admit(&m); err != nil {
+	if err := r.admit(&m, m.Validate(r.now)); err != nil {
 		return dal.Op{}, err
 	}
 	if m.ID == "" {
 		m.ID = spec.NewID()
 	}
 	return dal.StoreOp(verb, &m), nil
+}
+
+func (r *itemReader) callOff(request *rmqpb.CallOffRequest) (dal.Op, error) {
+	m := &spec.Message{ID: request.MessageId, Queue: request.ConsumerQueue, Topic: request.Topic, Producer: request.Producer}
+	op := dal.CallOffOp(m, request.PreMessageId)
+	op.Allow = r.mayProduce
+	return op, r.admit(m, cmp.Or(m.ValidateCallOff(), spec.ValidateID(op.ID)))
 }
 
 func (r *itemReader) byID(verb dal.Verb, id string) (dal.Op, error) {

@@ -21,6 +21,8 @@ type Client interface {
 	ExtendMessage(ctx context.Context, request *rmqpb.ExtendRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error)
 	HandOverMessage(ctx context.Context, request *rmqpb.HandOverRequest, callOptions ...callopt.Option) (r *rmqpb.Receipt, err error)
 	Batch(ctx context.Context, request *rmqpb.BatchRequest, callOptions ...callopt.Option) (r *rmqpb.BatchReply, err error)
+	ForwardMessages(ctx context.Context, request *rmqpb.BatchRequest, callOptions ...callopt.Option) (r *rmqpb.BatchReply, err error)
+	ReportRelay(ctx context.Context, request *rmqpb.RelayReport, callOptions ...callopt.Option) (r *rmqpb.RelayReceipt, err error)
 	ReceiveMessages(ctx context.Context, request *rmqpb.ReceiveRequest, callOptions ...callopt.Option) (r *rmqpb.ReceiveReply, err error)
 	ReceiveBatch(ctx context.Context, request *rmqpb.ReceiveBatchRequest, callOptions ...callopt.Option) (r *rmqpb.ReceiveBatchReply, err error)
 	GetMessageStates(ctx context.Context, request *rmqpb.StatesRequest, callOptions ...callopt.Option) (r *rmqpb.StatesReply, err error)
@@ -112,6 +114,16 @@ func (p *kRmqServiceClient) HandOverMessage(ctx context.Context, request *rmqpb.
 func (p *kRmqServiceClient) Batch(ctx context.Context, request *rmqpb.BatchRequest, callOptions ...callopt.Option) (r *rmqpb.BatchReply, err error) {
 	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
 	return p.kClient.Batch(ctx, request)
+}
+
+func (p *kRmqServiceClient) ForwardMessages(ctx context.Context, request *rmqpb.BatchRequest, callOptions ...callopt.Option) (r *rmqpb.BatchReply, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.ForwardMessages(ctx, request)
+}
+
+func (p *kRmqServiceClient) ReportRelay(ctx context.Context, request *rmqpb.RelayReport, callOptions ...callopt.Option) (r *rmqpb.RelayReceipt, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.ReportRelay(ctx, request)
 }
 
 func (p *kRmqServiceClient) ReceiveMessages(ctx context.Context, request *rmqpb.ReceiveRequest, callOptions ...callopt.Option) (r *rmqpb.ReceiveReply, err error) {

@@ -83,6 +83,20 @@ var serviceMethods = map[string]kitex.MethodInfo{
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
+	"forwardMessages": kitex.NewMethodInfo(
+		forwardMessagesHandler,
+		newRmqServiceForwardMessagesArgs,
+		newRmqServiceForwardMessagesResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"reportRelay": kitex.NewMethodInfo(
+		reportRelayHandler,
+		newRmqServiceReportRelayArgs,
+		newRmqServiceReportRelayResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
 	"receiveMessages": kitex.NewMethodInfo(
 		receiveMessagesHandler,
 		newRmqServiceReceiveMessagesArgs,
@@ -471,6 +485,54 @@ func newRmqServiceBatchArgs() interface{} {
 
 func newRmqServiceBatchResult() interface{} {
 	return rmqpb.NewRmqServiceBatchResult()
+}
+
+func forwardMessagesHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*rmqpb.RmqServiceForwardMessagesArgs)
+	realResult := result.(*rmqpb.RmqServiceForwardMessagesResult)
+	success, err := handler.(rmqpb.RmqService).ForwardMessages(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newRmqServiceForwardMessagesArgs() interface{} {
+	return rmqpb.NewRmqServiceForwardMessagesArgs()
+}
+
+func newRmqServiceForwardMessagesResult() interface{} {
+	return rmqpb.NewRmqServiceForwardMessagesResult()
+}
+
+func reportRelayHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*rmqpb.RmqServiceReportRelayArgs)
+	realResult := result.(*rmqpb.RmqServiceReportRelayResult)
+	success, err := handler.(rmqpb.RmqService).ReportRelay(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newRmqServiceReportRelayArgs() interface{} {
+	return rmqpb.NewRmqServiceReportRelayArgs()
+}
+
+func newRmqServiceReportRelayResult() interface{} {
+	return rmqpb.NewRmqServiceReportRelayResult()
 }
 
 func receiveMessagesHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
@@ -902,6 +964,34 @@ func (p *kClient) Batch(ctx context.Context, request *rmqpb.BatchRequest) (r *rm
 	_args.Request = request
 	var _result rmqpb.RmqServiceBatchResult
 	if err = p.c.Call(ctx, "batch", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) ForwardMessages(ctx context.Context, request *rmqpb.BatchRequest) (r *rmqpb.BatchReply, err error) {
+	var _args rmqpb.RmqServiceForwardMessagesArgs
+	_args.Request = request
+	var _result rmqpb.RmqServiceForwardMessagesResult
+	if err = p.c.Call(ctx, "forwardMessages", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) ReportRelay(ctx context.Context, request *rmqpb.RelayReport) (r *rmqpb.RelayReceipt, err error) {
+	var _args rmqpb.RmqServiceReportRelayArgs
+	_args.Request = request
+	var _result rmqpb.RmqServiceReportRelayResult
+	if err = p.c.Call(ctx, "reportRelay", &_args, &_result); err != nil {
 		return
 	}
 	switch {
