@@ -35,6 +35,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/imports"
 	"github.com/reliable-message/rmq/rmq-service/internal/messages"
 	"github.com/reliable-message/rmq/rmq-service/internal/receive"
+	"github.com/reliable-message/rmq/rmq-service/internal/relays"
 	"github.com/reliable-message/rmq/rmq-service/internal/routing"
 	"github.com/reliable-message/rmq/rmq-service/internal/sweep"
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
@@ -52,6 +53,7 @@ type Service struct {
 	targets   target.Set
 	deliverer *delivery.Deliverer
 	activity  *activity.Recorder
+	relays    *relays.Monitor
 	admin     *admin.Handler
 
 	handlers []rpcserver.Service
@@ -80,6 +82,8 @@ func New(ctx context.Context, settings Settings, logger *slog.Logger, metrics pr
 	if err := s.listen(rpcserver.Config{Addr: settings.RPCAddr, TLS: rpcTLS, Registerer: metrics, Options: options}); err != nil {
 		return nil, errors.Join(fmt.Errorf("--rpc-addr: %w", err), s.Close())
 	}
+	// This comes last, so that a replica that keeps failing to start does not keep a silent relay unseen.
+	s.faults.Note("record the start", s.relays.NoteStart(ctx))
 	return s, nil
 }
 
@@ -112,12 +116,15 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	receiver := receive.New(s.store, s.committer)
 	s.deliverer = delivery.New(delivery.Config{Store: s.store, Committer: s.committer, Targets: s.targets, Receiver: receiver, Faults: s.faults})
 	s.activity = activity.New(s.store, s.logger, s.faults, metrics)
-	s.admin = admin.New(admin.Config{Store: s.store, Committer: s.committer, Auth: s.access, Faults: s.faults, Targets: s.targets, Consoles: consoles})
+	s.relays = relays.New(s.store.DB(), s.access, s.store.Now)
+	s.admin = admin.New(admin.Config{
+		Store: s.store, Committer: s.committer, Auth: s.access, Faults: s.faults, Targets: s.targets, Relays: s.relays, Consoles: consoles,
+	})
 	s.handlers = []rpcserver.Service{{
 		Info: rmqservice.NewServiceInfo(),
 		Handler: &messages.Handler{
 			Access: s.access, Store: s.store, Committer: s.committer, Deliverer: s.deliverer, Receiver: receiver,
-			Targets: s.targets, Faults: s.faults, Stopping: s.stopping,
+			Relays: s.relays, Targets: s.targets, Faults: s.faults, Stopping: s.stopping,
 		},
 	}, {
 		Info:    scheduleservice.NewServiceInfo(),
@@ -128,7 +135,7 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 		Info: importservice.NewServiceInfo(), Handler: &imports.Handler{Access: s.access, Store: s.store, Faults: s.faults},
 	}}
 	if metrics != nil {
-		metrics.MustRegister(s.faults.Errors, gauges.New(s.store, broker, s.faults))
+		metrics.MustRegister(s.faults.Errors, gauges.New(s.store, s.relays, broker, s.faults))
 	}
 
 	if settings.SchedulerToken != "" {

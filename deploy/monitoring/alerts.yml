@@ -72,9 +72,33 @@ groups:
           description: The other alerts cannot fire. Check the service and its ops port.
 
       - alert: RMQOutboxRowsParked
-        expr: max by (job) (rmq_outbox_rows{state="parked"}) > 0
+        expr: max by (job, outbox, name) (rmq_reported_outbox_rows{state="parked"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: 'Parked rows in an outbox: {{ $value }}'
-          description: Their transactions committed, and the service refused the messages. Each row holds the reason.
+          summary: 'Parked rows in outbox {{ $labels.name }}: {{ $value }}'
+          description: Their transactions committed, and RMQ did not take the messages. `rmq outbox get {{ $labels.outbox }}` shows why.
+
+      - alert: RMQOutboxRowOverdue
+        expr: max by (job, outbox, name) (rmq_reported_outbox_trouble{trouble="overdue"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: 'A row of outbox {{ $labels.name }} has waited over 5 minutes'
+          description: Its message has not reached RMQ. `rmq outbox get {{ $labels.outbox }}` shows the row.
+
+      - alert: RMQRelayFailing
+        expr: max by (job, outbox, name) (rmq_reported_outbox_trouble{trouble="failing"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'The relay of outbox {{ $labels.name }} cannot forward'
+          description: Its rows wait. `rmq outbox get {{ $labels.outbox }}` shows the error.
+
+      - alert: RMQRelaySilent
+        expr: max by (job, outbox, name) (rmq_reported_outbox_trouble{trouble=~"silent|stopped"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'No relay of outbox {{ $labels.name }} is reporting'
+          description: Start a relay, or check that it can reach RMQ. If the outbox is retired, run `rmq outbox forget {{ $labels.outbox }}`.

@@ -137,17 +137,56 @@ tests:
               summary: 'No rmq-service is being scraped'
               description: The other alerts cannot fire. Check the service and its ops port.
 
-  - name: Parked outbox rows count, and waiting ones do not
+  - name: Parked outbox rows count once for all replicas, and waiting ones do not
     interval: 1m
     input_series:
-      - {series: 'rmq_outbox_rows{job="shop", state="parked"}', values: 0 0 0 1 1 1}
-      - {series: 'rmq_outbox_rows{job="shop", state="waiting"}', values: 40x5}
+      - {series: 'rmq_reported_outbox_rows{instance="a", outbox="a1", name="shop", state="parked"}', values: 0 0 0 3 3 3}
+      - {series: 'rmq_reported_outbox_rows{instance="b", outbox="a1", name="shop", state="parked"}', values: 0 0 0 3 3 3}
+      - {series: 'rmq_reported_outbox_rows{instance="a", outbox="a1", name="shop", state="waiting"}', values: 40x5}
     alert_rule_test:
       - {eval_time: 2m, alertname: RMQOutboxRowsParked, exp_alerts: []}
       - eval_time: 5m
         alertname: RMQOutboxRowsParked
         exp_alerts:
-          - exp_labels: {job: shop, severity: critical}
+          - exp_labels: {outbox: a1, name: shop, severity: critical}
             exp_annotations:
-              summary: 'Parked rows in an outbox: 1'
-              description: Their transactions committed, and the service refused the messages. Each row holds the reason.
+              summary: 'Parked rows in outbox shop: 3'
+              description: Their transactions committed, and RMQ did not take the messages. `rmq outbox get a1` shows why.
+
+  - name: Each trouble of an outbox raises its own alert, unless it passes at once
+    interval: 1m
+    input_series:
+      - {series: 'rmq_reported_outbox_trouble{outbox="a1", name="shop", trouble="overdue"}', values: _ _ _ 1 1 1}
+      - {series: 'rmq_reported_outbox_trouble{outbox="b2", name="ledger", trouble="failing"}', values: _ _ _ 1 1 1}
+      - {series: 'rmq_reported_outbox_trouble{outbox="c3", name="mail", trouble="silent"}', values: _ _ _ 1 1 1}
+      - {series: 'rmq_reported_outbox_trouble{outbox="d4", name="stock", trouble="stopped"}', values: _ _ _ 1 1 1}
+      - {series: 'rmq_reported_outbox_trouble{outbox="e5", name="brief", trouble="failing"}', values: _ _ 1 stale}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: RMQOutboxRowOverdue, exp_alerts: []}
+      - eval_time: 5m
+        alertname: RMQOutboxRowOverdue
+        exp_alerts:
+          - exp_labels: {outbox: a1, name: shop, severity: warning}
+            exp_annotations:
+              summary: 'A row of outbox shop has waited over 5 minutes'
+              description: Its message has not reached RMQ. `rmq outbox get a1` shows the row.
+      - {eval_time: 2m, alertname: RMQRelayFailing, exp_alerts: []}
+      - eval_time: 5m
+        alertname: RMQRelayFailing
+        exp_alerts:
+          - exp_labels: {outbox: b2, name: ledger, severity: critical}
+            exp_annotations:
+              summary: 'The relay of outbox ledger cannot forward'
+              description: Its rows wait. `rmq outbox get b2` shows the error.
+      - {eval_time: 2m, alertname: RMQRelaySilent, exp_alerts: []}
+      - eval_time: 5m
+        alertname: RMQRelaySilent
+        exp_alerts:
+          - exp_labels: {outbox: c3, name: mail, severity: critical}
+            exp_annotations:
+              summary: 'No relay of outbox mail is reporting'
+              description: Start a relay, or check that it can reach RMQ. If the outbox is retired, run `rmq outbox forget c3`.
+          - exp_labels: {outbox: d4, name: stock, severity: critical}
+            exp_annotations:
+              summary: 'No relay of outbox stock is reporting'
+              description: Start a relay, or check that it can reach RMQ. If the outbox is retired, run `rmq outbox forget d4`.

@@ -34,6 +34,7 @@ func All() []Migration {
 		{Version: 2, Breaking: true},
 		{Version: 3, Copy: &Copy{From: "rmq_format1_messages", To: "rmq_records"}},
 		{Version: 4},
+		{Version: 5},
 	}
 }
 

@@ -59,6 +59,10 @@ func signedProducer(f *harness.Fixture, name string) string {
 	return harness.Must(f, f.RMQ.DeclareProducer, &rmqpb.DeclareProducerRequest{Token: root, Producer: &rmqpb.Producer{Name: name, Check: check()}}).Name
 }
 
+func stoppedOutbox(f *harness.Fixture, name string) string {
+	return f.Report(harness.RelayReport(name, spec.RelayStopped, name))
+}
+
 func seedDead(f *harness.Fixture, name string) string {
 	return seed(f, f.Declare(rmq.Queue{Name: name}), spec.Dead, "no", 1)[0]
 }
@@ -95,6 +99,10 @@ func of(permissions ...spec.Permission) []spec.Permission { return permissions }
 func messageRules() map[string]rule {
 	produce, consume, write := of(spec.Produce), of(spec.Consume), of(spec.WriteQueues)
 	send := func(f *harness.Fixture, name string) request { return sendTo(f.Declare(rmq.Queue{Name: name})) }
+	batch := func(f *harness.Fixture, name string) request {
+		// An item's own token is the admin's, and must not count.
+		return &rmqpb.BatchRequest{Items: []*rmqpb.BatchItem{{SaveAndSendMessage: sendTo(f.Declare(rmq.Queue{Name: name}))}}}
+	}
 	return map[string]rule{
 		"CreatePreMessage":      {anyOf: produce, build: send},
 		"SaveAndSendMessage":    {anyOf: produce, build: send},
@@ -114,10 +122,8 @@ func messageRules() map[string]rule {
 			return &rmqpb.HandOverRequest{Message: m, BrokerQueue: name}
 		}},
 		"GetDiscardCount": {anyOf: consume, reach: unrelated, build: func(*harness.Fixture, string) request { return &rmqpb.DiscardCountRequest{} }},
-		"Batch": {anyOf: produce, build: func(f *harness.Fixture, name string) request {
-			// An item's own token is the admin's, and must not count.
-			return &rmqpb.BatchRequest{Items: []*rmqpb.BatchItem{{SaveAndSendMessage: sendTo(f.Declare(rmq.Queue{Name: name}))}}}
-		}},
+		"Batch":           {anyOf: produce, build: batch},
+		"ForwardMessages": {anyOf: produce, build: batch},
 		"ReceiveMessages": {anyOf: consume, build: func(f *harness.Fixture, name string) request {
 			return &rmqpb.ReceiveRequest{ConsumerQueue: f.Declare(rmq.Queue{Name: name})}
 		}},
@@ -149,6 +155,9 @@ func messageRules() map[string]rule {
 			return &rmqpb.CompareSecretRequest{Kind: "queue", Name: signedQueue(f, name), Setting: spec.CheckSecret, Secret: endpointSecret}
 		}},
 		"GetQueue": {anyOf: of(spec.Read, spec.Produce, spec.Consume, spec.WriteQueues), build: byName(signedQueue)},
+		"ReportRelay": {anyOf: produce, reach: unrelated, build: func(_ *harness.Fixture, name string) request {
+			return harness.RelayReport(name, spec.RelayWorking)
+		}},
 		"ImportMessages": {allOf: of(spec.Produce, spec.WriteQueues), audit: "message.import", build: func(f *harness.Fixture, name string) request {
 			m := &importpb.ImportedMessage{MessageId: name, ConsumerQueue: f.Declare(rmq.Queue{Name: name}), MessageBody: []byte("{}"), State: "ready"}
 			return &importpb.ImportRequest{Messages: []*importpb.ImportedMessage{m}}
@@ -177,6 +186,9 @@ func operatorRules() map[string]rule {
 		return &adminpb.BulkRequest{Action: "discard", Filter: &adminpb.Filter{Queue: name}}
 	}
 	job := func(f *harness.Fixture, name string) request { return &adminpb.JobRequest{JobId: slowJob(f, name)} }
+	outbox := func(f *harness.Fixture, name string) request {
+		return &adminpb.OutboxRequest{Id: stoppedOutbox(f, name)}
+	}
 	return map[string]rule{
 		"GetOverview":       {anyOf: read, reach: listed, build: listOf[adminpb.OverviewRequest](seedDead)},
 		"SearchMessages":    {anyOf: read, reach: listed, build: listOf[adminpb.SearchRequest](seedDead)},
@@ -186,12 +198,15 @@ func operatorRules() map[string]rule {
 		"ActOnMessage": {anyOf: operate, audit: "message.discard", build: func(f *harness.Fixture, name string) request {
 			return &adminpb.ActionRequest{MessageId: seedDead(f, name), Action: "discard"}
 		}},
-		"CountJob":   {anyOf: operate, build: bulk},
-		"StartJob":   {anyOf: operate, audit: "job.start", build: bulk},
-		"ListJobs":   {anyOf: jobs, reach: listed, build: listOf[adminpb.PageRequest](slowJob)},
-		"GetJob":     {anyOf: jobs, build: job},
-		"StopJob":    {anyOf: operate, audit: "job.stop", build: job},
-		"ListQueues": {anyOf: settings, reach: listed, build: listOf[adminpb.PageRequest](signedQueue)},
+		"CountJob":     {anyOf: operate, build: bulk},
+		"StartJob":     {anyOf: operate, audit: "job.start", build: bulk},
+		"ListJobs":     {anyOf: jobs, reach: listed, build: listOf[adminpb.PageRequest](slowJob)},
+		"GetJob":       {anyOf: jobs, build: job},
+		"StopJob":      {anyOf: operate, audit: "job.stop", build: job},
+		"ListOutboxes": {anyOf: read, reach: listed, build: listOf[adminpb.PageRequest](stoppedOutbox)},
+		"GetOutbox":    {anyOf: read, build: outbox},
+		"ForgetOutbox": {anyOf: operate, audit: "outbox.forget", build: outbox},
+		"ListQueues":   {anyOf: settings, reach: listed, build: listOf[adminpb.PageRequest](signedQueue)},
 		"PauseQueue": {anyOf: of(spec.Operate, spec.WriteQueues), audit: "queue.pause", build: func(f *harness.Fixture, name string) request {
 			return &adminpb.PauseRequest{Name: signedQueue(f, name), Paused: true}
 		}},

@@ -79,12 +79,13 @@ func TestEveryPageIsSoundEmptyAndFull(t *testing.T) {
 	b.setCookie("rmq_session", s.signInWith(s.Token).cookie)
 
 	pages := map[string]string{"overview": "/"}
-	for _, list := range strings.Fields("messages dead jobs queues topics producers users") {
+	for _, list := range strings.Fields("messages dead jobs outboxes queues topics producers users") {
 		pages[list] = "/" + list
 	}
 	b.tour("empty", pages)
 
 	job := furnish(s, broker)
+	pages["outbox"] = "/outboxes/" + furnishOutboxes(s)
 	b.setCookie("rmq_session", s.signIn(map[string][]string{"name": {"night-shift"}, "password": {password}}).cookie)
 	for _, form := range strings.Fields("queue topic producer user role token") {
 		pages["new-"+form] = "/new/" + form
@@ -164,6 +165,21 @@ func furnish(s *webClient, broker *servertest.Broker) (job string) {
 	s.Await(spec.InDoubt, "refund-3051")
 	furnishCharts(s, mail, "payments.captured", "refunds", "stock.reserve")
 	return decode[admin.Job](s.must("POST /jobs", object{"action": "retry", "filter": object{"queue": "stock.reserve"}, "rate": 0.1, "reason": "the warehouse is back"})).ID
+}
+
+// furnishOutboxes reports one outbox that is retired, one that is well, and one in trouble, which it returns.
+func furnishOutboxes(s *webClient) string {
+	s.Report(harness.RelayReport("old-billing", spec.RelayStopped))
+	s.Tables(s.t).AgeReports(time.Hour)
+	s.Report(harness.RelayReport("warehouse", spec.RelayWorking))
+	shop := harness.RelayReport("shop", spec.RelayWorking, "payments.refunded", "partner.webhook")
+	shop.Backlog.Waiting, shop.Backlog.Parked, shop.Backlog.Oldest.Age = 1280, 17, (12 * time.Minute).Milliseconds()
+	shop.Backlog.Groups[0].Count, shop.Backlog.Groups[0].Retried = 14, true
+	shop.Backlog.Groups[1].First.MessageId, shop.Backlog.Groups[1].Reason = spec.NewID(), "TOO_LARGE: body is 5242880 bytes; the limit is 4194304"
+	s.Report(shop)
+	shop.Relay, shop.Status, shop.Backlog = "shop-7d9c6b5f4-x2k8q#start-2", string(spec.RelayFailing), nil
+	shop.Error = "cannot read the outbox: too many connections"
+	return s.Report(shop)
 }
 
 // furnishCharts makes up the past hour.

@@ -54,6 +54,10 @@ var apiProbes = map[string]probe{
 	"GET /api/v1/jobs/{id}":       {viewerOnly, "/jobs/‹job›", ""},
 	"POST /api/v1/jobs/{id}/stop": {nobodyElse, "/jobs/‹job›/stop", ""},
 
+	"GET /api/v1/outboxes":         {viewerAndScoped, "/outboxes", ""},
+	"GET /api/v1/outboxes/{id}":    {viewerOnly, "/outboxes/‹outbox›", ""},
+	"DELETE /api/v1/outboxes/{id}": {nobodyElse, "/outboxes/‹outbox›", ""},
+
 	"GET /api/v1/queues":                {viewerAndScoped, "/queues", ""},
 	"GET /api/v1/queues/{name}":         {viewerOnly, "/queues/‹queue›", ""},
 	"PUT /api/v1/queues/{name}":         {nobodyElse, "/queues/‹queue›", `{"rate":5}`},
@@ -112,6 +116,10 @@ var pageProbes = map[string]probe{
 	"POST /new/job":        {nobodyElse, "/new/job", "action=replay&queue=‹queue›"},
 	"GET /jobs/{id}":       {viewerOnly, "/jobs/‹job›", ""},
 	"POST /jobs/{id}/stop": {nobodyElse, "/jobs/‹job›/stop", ""},
+
+	"GET /outboxes":              {viewerAndScoped, "/outboxes", ""},
+	"GET /outboxes/{id}":         {viewerOnly, "/outboxes/‹outbox›", ""},
+	"POST /outboxes/{id}/forget": {nobodyElse, "/outboxes/‹outbox›/forget", ""},
 
 	"GET /queues":                   {viewerAndScoped, "/queues", ""},
 	"GET /queues/{name}":            {viewerOnly, "/queues/‹queue›", ""},

@@ -79,7 +79,7 @@ func startWalk(t *testing.T) walk {
 	w.viewer, w.scoped = w.newToken("viewer", "viewer"), w.newToken("scoped", "scoped")
 	w.Declare(rmq.Queue{Name: "mine.orders"})
 	w.kill("mine.orders", "mine failed", object{"body": "mine"})
-	for _, kind := range []string{"dead", "in_doubt", "topic", "producer", "job"} { // The lists have something to hide.
+	for _, kind := range []string{"dead", "in_doubt", "topic", "producer", "job", "outbox"} { // The lists have something to hide.
 		w.fixture(kind)
 	}
 	return w
@@ -117,6 +117,8 @@ func (w walk) fixture(kind string) string {
 			w.kill(queue, private+" reason", object{"body": classified})
 		}
 		return decode[admin.Job](w.must("POST /jobs", object{"action": "discard", "filter": object{"queue": queue}, "rate": spec.MinRate})).ID
+	case "outbox":
+		return w.Report(harness.RelayReport(name, spec.RelayStopped, name))
 	case "user":
 		w.must("POST /users", object{"name": name, "password": password, "roles": []string{"viewer"}})
 	case "role":

@@ -22,9 +22,11 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 // scrape returns a process's samples by their series, such as `rmq_queue_paused{queue="q"}`.
@@ -169,12 +171,34 @@ func TestSeriesNeverNameWhatIsNotDeclared(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) { assert.NotContains(c, fmt.Sprint(scrape(c, service)), "gone-") })
 }
 
+func TestGaugesShowAnOutboxUntilItIsForgotten(t *testing.T) {
+	t.Parallel()
+	f := harness.Own(t, harness.Config{Database: daltest.SQLite, Services: 1})
+	report := harness.RelayReport(`店"`, spec.RelayWorking, "q")
+	report.Backlog.Waiting, report.Backlog.Oldest.Age = 7, time.Hour.Milliseconds()
+	id := f.Report(report)
+	f.Tables(t).AgeReports(time.Minute)
+	labels := `{name="店\"",outbox="` + id + `"`
+	samples := awaitSamples(t, f.Services[0], map[string]float64{
+		"rmq_reported_outbox_rows" + labels + `,state="waiting"}`:      7,
+		"rmq_reported_outbox_rows" + labels + `,state="parked"}`:       1,
+		"rmq_reported_outbox_trouble" + labels + `,trouble="silent"}`:  1,
+		"rmq_reported_outbox_trouble" + labels + `,trouble="parked"}`:  1,
+		"rmq_reported_outbox_trouble" + labels + `,trouble="overdue"}`: 1,
+	})
+	assert.GreaterOrEqual(t, samples["rmq_reported_outbox_oldest_seconds"+labels+"}"], time.Hour.Seconds())
+
+	harness.Must(t, f.Admin.ForgetOutbox, &adminpb.OutboxRequest{Token: f.Token, Id: id})
+	eventually(t, func(c *assert.CollectT) { assert.NotContains(c, fmt.Sprint(scrape(c, f.Services[0])), id) })
+}
+
 func TestEveryMetricThatIsNamedIsExportedAndDocumented(t *testing.T) {
 	t.Parallel()
 	f := harness.Own(t, harness.Config{Broker: harness.UsualBroker})
 	serve := f.Services[0]
 	fillQueues(t, f)
 	f.Tables(t).CloneMessage("dead", 10_000) // enough for its count to be capped
+	f.Report(harness.RelayReport("shop", spec.RelayWorking, "q"))
 	page, err := http.Get(f.URL() + "/openapi.json")
 	require.NoError(t, err)
 	require.NoError(t, page.Body.Close())

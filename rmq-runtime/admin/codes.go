@@ -47,6 +47,27 @@ const (
 	WarnConsumersSilent = "consumers_silent" // the queue drains, but nothing is acknowledged
 )
 
+// OutboxWarning returns the code of the warning about an outbox, given the first of its troubles.
+func OutboxWarning(trouble string) string { return "outbox_" + trouble }
+
+// The states of an outbox.
+const (
+	OutboxWorking = "working"
+	OutboxFailing = "failing" // a relay fails, and none works
+	OutboxSilent  = "silent"  // no relay reports
+	OutboxStopped = "stopped" // the last relay stopped cleanly, and none has followed
+	OutboxUnknown = "unknown" // no relay is running, but one still has time to report
+)
+
+// Why an outbox needs attention, beside the states failing, silent and stopped.
+const (
+	TroubleParked  = "parked"
+	TroubleOverdue = "overdue" // its oldest row has waited too long
+)
+
+// RelaySilent is the status of a relay that reports no more, and never said that it stopped.
+const RelaySilent spec.RelayStatus = "silent"
+
 // The states of the broker in an overview.
 const (
 	BrokerUp   = "up"

@@ -45,6 +45,10 @@ type Warning struct {
 	Code  string `json:"code"`
 	Queue string `json:"queue,omitempty"`
 	Text  string `json:"text"`
+
+	Outbox     string `json:"outbox,omitempty" doc:"The id of the outbox that it is about."`
+	OutboxName string `json:"outbox_name,omitempty"`
+	Reason     string `json:"reason,omitempty" doc:"That outbox's error, or why most of its parked rows were refused."`
 }
 
 // QueueStatus is one queue's part of the overview.

@@ -68,12 +68,17 @@ struct Activity {
 }
 
 struct Warning {
-  /** broker_down, no_scheduler or consumers_silent. */
+  /** broker_down, no_scheduler, consumers_silent, or "outbox_" and the first of an outbox's troubles. */
   1: string code
   /** The queue that it is about, if any. */
   2: string queue
   /** In English. */
   3: string text
+  /** The id and the name of the outbox that it is about, if any. */
+  4: string outbox
+  5: string outboxName
+  /** That outbox's error, or why most of its parked rows were refused. */
+  6: string reason
 }
 
 struct BrokerQueue {
@@ -334,6 +339,74 @@ struct JobPage {
   2: string nextCursor
 }
 
+// ---- Outboxes, as their relays report them
+
+struct WaitingRow {
+  1: string messageId
+  /** Its queue or topic. */
+  2: string destination
+  /** It has waited since then, or longer. */
+  3: rmq.UnixMillis since
+}
+
+/** The parked rows that have one destination and one reason. */
+struct ParkedGroup {
+  1: WaitingRow first
+  2: i64 count
+  3: string reason
+  /** The relay tries them again by itself. The others wait for a person. */
+  4: bool retried
+}
+
+struct Relay {
+  1: string name
+  /** working, standing_by, failing or stopped, as it last said; or silent. */
+  2: string status
+  3: string error
+  4: rmq.UnixMillis heardAt
+}
+
+struct Outbox {
+  /** A short hash of the id that its relays report. */
+  1: string id
+  2: string name
+  /** working, failing, silent or stopped; or unknown while a relay still has time to report. */
+  3: string state
+  /** Why it needs attention: failing, silent or stopped, then parked, then overdue. */
+  4: list<string> troubles
+  /** The troubles in English. */
+  5: string text
+  /** Why it is failing. */
+  6: string error
+  /** When a relay last reported. */
+  7: rmq.UnixMillis heardAt
+  /** When a relay last reported the rows, or 0. */
+  8: rmq.UnixMillis countedAt
+  /** The caller's patterns cover only some of its destinations. Then waiting and errors are left out, and parked counts only the groups. */
+  9: bool partial
+  10: optional i64 waiting
+  11: i64 parked
+  12: optional WaitingRow oldest
+  /** Largest first. */
+  13: list<ParkedGroup> groups
+  14: list<string> destinations
+  /** Last heard first. */
+  15: list<Relay> relays
+  /** None of its relays is running, and the caller may forget it. */
+  16: bool mayForget
+}
+
+struct OutboxRequest {
+  1: string token
+  2: string id
+}
+
+/** Those that need attention come first, then by name. */
+struct OutboxPage {
+  1: list<Outbox> items
+  2: string nextCursor
+}
+
 // ---- Queues, topics and producers. RmqService declares them, and has getQueue. Lists go by name.
 
 struct QueuePage {
@@ -506,6 +579,11 @@ service AdminService {
   JobPage listJobs(1: PageRequest request) throws (1: rmq.RmqError error)
   Job getJob(1: JobRequest request) throws (1: rmq.RmqError error)
   Job stopJob(1: JobRequest request) throws (1: rmq.RmqError error)
+
+  OutboxPage listOutboxes(1: PageRequest request) throws (1: rmq.RmqError error)
+  Outbox getOutbox(1: OutboxRequest request) throws (1: rmq.RmqError error)
+  /** Deletes what an outbox's relays have reported. It is a CONFLICT while one of them is running. */
+  Empty forgetOutbox(1: OutboxRequest request) throws (1: rmq.RmqError error)
 
   QueuePage listQueues(1: PageRequest request) throws (1: rmq.RmqError error)
   rmq.Queue pauseQueue(1: PauseRequest request) throws (1: rmq.RmqError error)

@@ -34,6 +34,7 @@ type Commands struct {
 	Producer producerCommands `cmd:"" help:"Manage producers."`
 	Message  messageCommands  `cmd:"" help:"Send, find and resolve messages."`
 	Job      jobCommands      `cmd:"" help:"Follow and stop bulk work."`
+	Outbox   outboxCommands   `cmd:"" help:"See what the relays of outboxes report."`
 	User     userCommands     `cmd:"" help:"Manage the console's users."`
 	Role     roleCommands     `cmd:"" help:"Manage roles."`
 	Token    tokenCommands    `cmd:"" help:"Manage API tokens."`

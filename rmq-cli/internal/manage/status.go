@@ -32,7 +32,11 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 	}
 	return show(s.output, o, func(p *page) {
 		for _, warning := range o.Warnings {
-			p.line("WARNING: %s", warning.Text)
+			if warning.Outbox == "" {
+				p.line("WARNING: %s", warning.Text)
+			} else {
+				p.line("STUCK: %s See: rmq outbox get %s", warning.Text, warning.Outbox)
+			}
 		}
 		for _, a := range alerts {
 			p.line("STUCK: %s", alertText(a, o.Now))

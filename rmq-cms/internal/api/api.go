@@ -49,6 +49,7 @@ func Mount(mux humago.Mux, service *backend.Client, budget *intake.Budget) error
 	a.mountConsuming()
 	a.mountMessages()
 	a.mountJobs()
+	a.mountOutboxes()
 	a.mountCatalog()
 	a.mountAccess()
 
@@ -173,7 +174,7 @@ func callOf(ctx context.Context) call {
 // orZero gives an optional body that was left out its defaults.
 func orZero[T any](body *T) *T { return cmp.Or(body, new(T)) }
 
-// ByID is the input, or a part of the input, of a route about one message or job.
+// ByID is the input, or a part of the input, of a route about one message, job or outbox.
 type ByID struct {
 	ID string `path:"id" doc:"Percent-encoded."`
 }

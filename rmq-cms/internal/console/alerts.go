@@ -22,11 +22,22 @@ func wordAlerts(d *display, warnings []admin.Warning, found []admin.Alert) []ale
 }
 
 func wordWarning(d *display, w admin.Warning) alert {
+	if w.Outbox != "" {
+		return wordOutboxWarning(d, w)
+	}
 	a := alert{Tone: red, Title: d.Or("warning."+w.Code, w.Text, "Queue", w.Queue), Text: d.Or("warning."+w.Code+".hint", w.Text)}
 	if w.Queue != "" {
 		a.Tone, a.Link, a.LinkText = amber, pathTo("/queues", w.Queue), d.T("alert.open_queue")
 	}
 	return a
+}
+
+func wordOutboxWarning(d *display, w admin.Warning) alert {
+	return alert{
+		Tone: red, Title: d.Or("warning."+w.Code, w.Text, "Outbox", w.OutboxName),
+		Text: cmp.Or(when(w.Reason != "", d.T("message.reason", "Reason", w.Reason)), d.Or("warning."+w.Code+".hint", "")),
+		Link: pathTo("/outboxes", w.Outbox), LinkText: d.T("alert.open_outbox"),
+	}
 }
 
 func wordAlert(d *display, found admin.Alert) alert {

@@ -48,6 +48,7 @@ func Mount(mux Mux, service *backend.Client, budget *intake.Budget) error {
 	messageArea{service}.mount(c)
 	deadArea{service}.mount(c)
 	jobArea{service}.mount(c)
+	outboxArea{service}.mount(c)
 	queueArea{service}.mount(c)
 	topicArea{service}.mount(c)
 	producerArea{service}.mount(c)

@@ -10,6 +10,7 @@ const (
 	iconMessages icon = "M5 5h14a2 2 0 0 1 2 2v10a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V7a2 2 0 0 1 2-2zM3.5 8l8.5 5.5L20.5 8"
 	iconDead     icon = ring + "M9 9l6 6M15 9l-6 6"
 	iconJobs     icon = "M4 7l2 2 3-4M4 16l2 2 3-4M13 7h7M13 17h7"
+	iconOutboxes icon = "M4 14v5h16v-5M4 14h4l1.5 2h5l1.5-2h4M12 12V4M8.5 7.5L12 4l3.5 3.5"
 	iconQueues   icon = "M4 4h16v4H4zM4 12.5h16M4 16.5h16M4 20.5h16"
 	iconTopics   icon = "M3 12h6M9 12c4 0 4-7 8-7h4M9 12h12M9 12c4 0 4 7 8 7h4"
 	iconProducer icon = "M4 4l17 8-17 8 3-8zM7 12h6"

@@ -5,6 +5,7 @@ nav.overview: Overview
 nav.messages: Messages
 nav.dead: Dead messages
 nav.jobs: Bulk jobs
+nav.outboxes: Outboxes
 nav.settings: Settings
 nav.queues: Queues
 nav.topics: Topics
@@ -462,7 +463,7 @@ permission.read.hint: See settings, counts and messages
 permission.read_bodies: Read bodies
 permission.read_bodies.hint: See bodies and headers
 permission.operate: Operate
-permission.operate.hint: Resend, discard, decide and pause
+permission.operate.hint: Resend, discard, decide, pause, and forget outboxes
 permission.write_queues: Write queues
 permission.write_queues.hint: Change queues, topics and producers
 permission.administer: Administer
@@ -478,3 +479,52 @@ token.once.hint: It is shown only this once.
 audit.about: Who did what, newest first.
 audit.none: No entry matches
 audit.none.hint: Each field must match exactly.
+
+# Outboxes
+outboxes.about: Messages that wait in your programs' own databases, as their relays report them.
+outboxes.none: No relay has reported yet
+outboxes.none.hint: An outbox appears here once its relay runs, in your Go program or as rmq relay.
+outbox.state.working: Relay running
+outbox.state.failing: Failing
+outbox.state.silent: Silent
+outbox.state.stopped: Stopped
+outbox.state.unknown: Waiting for a relay
+relay.status.working: Working
+relay.status.standing_by: Standing by
+relay.status.failing: Failing
+relay.status.stopped: Stopped
+relay.status.silent: Silent
+outbox.id: Id
+outbox.error: Error
+outbox.waiting: Waiting rows
+outbox.parked: Parked rows
+outbox.oldest: Oldest row
+outbox.oldest.row: "{{.ID}}, for {{.Destination}}, has waited {{.Span}}"
+outbox.counted: Counted
+outbox.counted.never: No relay has counted the rows yet.
+outbox.destinations: Destinations
+outbox.partial: Your roles cover only some of this outbox's queues and topics. Other rows, the number of waiting rows and the relays' errors are not shown.
+outbox.first: "First: {{.ID}}"
+outbox.retried: The relay retries
+outbox.needs_person: Needs a person
+outbox.needs_person.how: "Rows that need a person stay parked. Fix the cause and call Unpark in Go, or call Discard to delete a row. This SQL, in the outbox's own database, tries them all again:"
+outbox.ungrouped:
+  one: "{{.Count}} more parked row is in a smaller group."
+  other: "{{.Count}} more parked rows are in smaller groups."
+outbox.relay: Relay
+outbox.heard: Last heard
+button.forget: Forget
+outbox.forget.title: Forget {{.Name}}?
+outbox.forget.text: Do this only if the outbox is retired. Its alerts end, and rows that are still in its table stay there unsent. It comes back if a relay reports again.
+flash.outbox_forgotten: The outbox is forgotten.
+alert.open_outbox: Open the outbox
+warning.outbox_failing: The relay of outbox {{.Outbox}} cannot forward
+warning.outbox_failing.hint: Its rows wait until the cause is fixed. The relay's log has the error too.
+warning.outbox_silent: The relay of outbox {{.Outbox}} has gone silent
+warning.outbox_silent.hint: Check that a relay runs and can reach RMQ. If the outbox is retired, an operator can forget it.
+warning.outbox_stopped: The last relay of outbox {{.Outbox}} has stopped
+warning.outbox_stopped.hint: Its rows wait until a relay starts. If the outbox is retired, an operator can forget it.
+warning.outbox_parked: Outbox {{.Outbox}} has parked rows
+warning.outbox_parked.hint: Their transactions committed, but RMQ did not take the messages. Later rows with the same key wait behind them.
+warning.outbox_overdue: A row of outbox {{.Outbox}} has waited over 5 minutes
+warning.outbox_overdue.hint: Its message has not reached RMQ, as far as the latest report tells.

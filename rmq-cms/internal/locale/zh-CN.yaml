@@ -5,6 +5,7 @@ nav.overview: 概览
 nav.messages: 消息
 nav.dead: 死信
 nav.jobs: 批量任务
+nav.outboxes: 发件箱
 nav.settings: 配置
 nav.queues: 队列
 nav.topics: 主题
@@ -453,7 +454,7 @@ permission.read.hint: 查看配置、统计和消息
 permission.read_bodies: 查看消息体
 permission.read_bodies.hint: 查看消息体和消息头
 permission.operate: 运维
-permission.operate.hint: 重发、丢弃、裁定和暂停
+permission.operate.hint: 重发、丢弃、裁定、暂停，以及移除发件箱
 permission.write_queues: 管理队列
 permission.write_queues.hint: 修改队列、主题和生产者
 permission.administer: 管理权限
@@ -469,3 +470,50 @@ token.once.hint: 它只显示这一次。
 audit.about: 谁做了什么，最新的排在最前。
 audit.none: 没有匹配的记录
 audit.none.hint: 各字段须完全一致。
+
+# Outboxes
+outboxes.about: 仍在业务数据库中等待转发的消息，数据由各自的中继上报。
+outboxes.none: 还没有中继上报
+outboxes.none.hint: 中继在 Go 程序中或以 rmq relay 运行后，它的发件箱就会出现在这里。
+outbox.state.working: 中继运行中
+outbox.state.failing: 转发失败
+outbox.state.silent: 失联
+outbox.state.stopped: 已停止
+outbox.state.unknown: 等待中继上报
+relay.status.working: 工作中
+relay.status.standing_by: 待命
+relay.status.failing: 转发失败
+relay.status.stopped: 已停止
+relay.status.silent: 失联
+outbox.id: ID
+outbox.error: 错误
+outbox.waiting: 等待中的行
+outbox.parked: 搁置的行
+outbox.oldest: 最早的行
+outbox.oldest.row: "{{.ID}}，发往 {{.Destination}}，已等待 {{.Span}}"
+outbox.counted: 统计时间
+outbox.counted.never: 还没有中继统计过行数。
+outbox.destinations: 目的地
+outbox.partial: 你的角色只覆盖此发件箱的部分队列和主题，因此不显示其他行、等待中的行数和中继的错误。
+outbox.first: 首条：{{.ID}}
+outbox.retried: 中继自动重试
+outbox.needs_person: 需人工处理
+outbox.needs_person.how: 需人工处理的行会一直搁置。排除原因后在 Go 中调用 Unpark，或调用 Discard 删除该行。也可以在发件箱所在的数据库中执行以下 SQL，全部重试：
+outbox.ungrouped: 另有 {{.Count}} 行搁置在较小的分组中。
+outbox.relay: 中继
+outbox.heard: 最近上报
+button.forget: 移除
+outbox.forget.title: 移除 {{.Name}}？
+outbox.forget.text: 仅在此发件箱已停用时这样做。它的告警会结束，表中剩余的行会原样保留，不会发出。如有中继再次上报，它会重新出现。
+flash.outbox_forgotten: 已移除该发件箱。
+alert.open_outbox: 查看发件箱
+warning.outbox_failing: 发件箱 {{.Outbox}} 的中继无法转发
+warning.outbox_failing.hint: 排除原因之前，其中的行会一直等待。中继的日志中也有该错误。
+warning.outbox_silent: 发件箱 {{.Outbox}} 的中继已失联
+warning.outbox_silent.hint: 请确认中继正在运行并能连上 RMQ。如果此发件箱已停用，运维人员可以将它移除。
+warning.outbox_stopped: 发件箱 {{.Outbox}} 的最后一个中继已停止
+warning.outbox_stopped.hint: 中继启动之前，其中的行会一直等待。如果此发件箱已停用，运维人员可以将它移除。
+warning.outbox_parked: 发件箱 {{.Outbox}} 中有搁置的行
+warning.outbox_parked.hint: 这些行的事务已提交，但 RMQ 没有接收消息。键相同的后续行会排在它们后面等待。
+warning.outbox_overdue: 发件箱 {{.Outbox}} 中有一行已等待超过 5 分钟
+warning.outbox_overdue.hint: 根据最近一次上报，它的消息还没有到达 RMQ。

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -119,6 +120,12 @@ func (x *Tables) AddActivity(counts []*stats.Activity) {
 	store, err := dal.Open(x.t.Context(), dal.Config{URL: x.url})
 	require.NoError(x.t, err)
 	require.NoError(x.t, errors.Join(stats.New(store.DB()).AddActivity(x.t.Context(), counts), store.Close()))
+}
+
+// AgeReports moves the relays' last reports and the service's start into the past, as if that much time had passed.
+func (x *Tables) AgeReports(by time.Duration) {
+	x.exec(fmt.Sprintf("UPDATE rmq_reported_relays SET heard_at = heard_at - (%d)", by.Milliseconds()))
+	x.exec(fmt.Sprintf("UPDATE rmq_meta SET value = value - (%d) WHERE name = 'service_started'", by.Milliseconds()))
 }
 
 func (x *Tables) count(from string) (n int) {

@@ -341,9 +341,12 @@ var fieldIDToName_Activity = map[int16]string{
 }
 
 type Warning struct {
-	Code  string `thrift:"code,1" frugal:"1,default,string" json:"code"`
-	Queue string `thrift:"queue,2" frugal:"2,default,string" json:"queue"`
-	Text  string `thrift:"text,3" frugal:"3,default,string" json:"text"`
+	Code       string `thrift:"code,1" frugal:"1,default,string" json:"code"`
+	Queue      string `thrift:"queue,2" frugal:"2,default,string" json:"queue"`
+	Text       string `thrift:"text,3" frugal:"3,default,string" json:"text"`
+	Outbox     string `thrift:"outbox,4" frugal:"4,default,string" json:"outbox"`
+	OutboxName string `thrift:"outboxName,5" frugal:"5,default,string" json:"outboxName"`
+	Reason     string `thrift:"reason,6" frugal:"6,default,string" json:"reason"`
 }
 
 func NewWarning() *Warning {
@@ -365,6 +368,18 @@ func (p *Warning) GetText() (v string) {
 	return p.Text
 }
 
+func (p *Warning) GetOutbox() (v string) {
+	return p.Outbox
+}
+
+func (p *Warning) GetOutboxName() (v string) {
+	return p.OutboxName
+}
+
+func (p *Warning) GetReason() (v string) {
+	return p.Reason
+}
+
 func (p *Warning) String() string {
 	if p == nil {
 		return "<nil>"
@@ -376,6 +391,9 @@ var fieldIDToName_Warning = map[int16]string{
 	1: "code",
 	2: "queue",
 	3: "text",
+	4: "outbox",
+	5: "outboxName",
+	6: "reason",
 }
 
 type BrokerQueue struct {
@@ -1719,6 +1737,339 @@ var fieldIDToName_JobPage = map[int16]string{
 	2: "nextCursor",
 }
 
+type WaitingRow struct {
+	MessageId   string           `thrift:"messageId,1" frugal:"1,default,string" json:"messageId"`
+	Destination string           `thrift:"destination,2" frugal:"2,default,string" json:"destination"`
+	Since       rmqpb.UnixMillis `thrift:"since,3" frugal:"3,default,i64" json:"since"`
+}
+
+func NewWaitingRow() *WaitingRow {
+	return &WaitingRow{}
+}
+
+func (p *WaitingRow) InitDefault() {
+}
+
+func (p *WaitingRow) GetMessageId() (v string) {
+	return p.MessageId
+}
+
+func (p *WaitingRow) GetDestination() (v string) {
+	return p.Destination
+}
+
+func (p *WaitingRow) GetSince() (v rmqpb.UnixMillis) {
+	return p.Since
+}
+
+func (p *WaitingRow) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("WaitingRow(%+v)", *p)
+}
+
+var fieldIDToName_WaitingRow = map[int16]string{
+	1: "messageId",
+	2: "destination",
+	3: "since",
+}
+
+type ParkedGroup struct {
+	First   *WaitingRow `thrift:"first,1" frugal:"1,default,WaitingRow" json:"first"`
+	Count   int64       `thrift:"count,2" frugal:"2,default,i64" json:"count"`
+	Reason  string      `thrift:"reason,3" frugal:"3,default,string" json:"reason"`
+	Retried bool        `thrift:"retried,4" frugal:"4,default,bool" json:"retried"`
+}
+
+func NewParkedGroup() *ParkedGroup {
+	return &ParkedGroup{}
+}
+
+func (p *ParkedGroup) InitDefault() {
+}
+
+var ParkedGroup_First_DEFAULT *WaitingRow
+
+func (p *ParkedGroup) GetFirst() (v *WaitingRow) {
+	if !p.IsSetFirst() {
+		return ParkedGroup_First_DEFAULT
+	}
+	return p.First
+}
+
+func (p *ParkedGroup) GetCount() (v int64) {
+	return p.Count
+}
+
+func (p *ParkedGroup) GetReason() (v string) {
+	return p.Reason
+}
+
+func (p *ParkedGroup) GetRetried() (v bool) {
+	return p.Retried
+}
+
+func (p *ParkedGroup) IsSetFirst() bool {
+	return p.First != nil
+}
+
+func (p *ParkedGroup) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ParkedGroup(%+v)", *p)
+}
+
+var fieldIDToName_ParkedGroup = map[int16]string{
+	1: "first",
+	2: "count",
+	3: "reason",
+	4: "retried",
+}
+
+type Relay struct {
+	Name    string           `thrift:"name,1" frugal:"1,default,string" json:"name"`
+	Status  string           `thrift:"status,2" frugal:"2,default,string" json:"status"`
+	Error   string           `thrift:"error,3" frugal:"3,default,string" json:"error"`
+	HeardAt rmqpb.UnixMillis `thrift:"heardAt,4" frugal:"4,default,i64" json:"heardAt"`
+}
+
+func NewRelay() *Relay {
+	return &Relay{}
+}
+
+func (p *Relay) InitDefault() {
+}
+
+func (p *Relay) GetName() (v string) {
+	return p.Name
+}
+
+func (p *Relay) GetStatus() (v string) {
+	return p.Status
+}
+
+func (p *Relay) GetError() (v string) {
+	return p.Error
+}
+
+func (p *Relay) GetHeardAt() (v rmqpb.UnixMillis) {
+	return p.HeardAt
+}
+
+func (p *Relay) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("Relay(%+v)", *p)
+}
+
+var fieldIDToName_Relay = map[int16]string{
+	1: "name",
+	2: "status",
+	3: "error",
+	4: "heardAt",
+}
+
+type Outbox struct {
+	Id           string           `thrift:"id,1" frugal:"1,default,string" json:"id"`
+	Name         string           `thrift:"name,2" frugal:"2,default,string" json:"name"`
+	State        string           `thrift:"state,3" frugal:"3,default,string" json:"state"`
+	Troubles     []string         `thrift:"troubles,4" frugal:"4,default,list<string>" json:"troubles"`
+	Text         string           `thrift:"text,5" frugal:"5,default,string" json:"text"`
+	Error        string           `thrift:"error,6" frugal:"6,default,string" json:"error"`
+	HeardAt      rmqpb.UnixMillis `thrift:"heardAt,7" frugal:"7,default,i64" json:"heardAt"`
+	CountedAt    rmqpb.UnixMillis `thrift:"countedAt,8" frugal:"8,default,i64" json:"countedAt"`
+	Partial      bool             `thrift:"partial,9" frugal:"9,default,bool" json:"partial"`
+	Waiting      *int64           `thrift:"waiting,10,optional" frugal:"10,optional,i64" json:"waiting,omitempty"`
+	Parked       int64            `thrift:"parked,11" frugal:"11,default,i64" json:"parked"`
+	Oldest       *WaitingRow      `thrift:"oldest,12,optional" frugal:"12,optional,WaitingRow" json:"oldest,omitempty"`
+	Groups       []*ParkedGroup   `thrift:"groups,13" frugal:"13,default,list<ParkedGroup>" json:"groups"`
+	Destinations []string         `thrift:"destinations,14" frugal:"14,default,list<string>" json:"destinations"`
+	Relays       []*Relay         `thrift:"relays,15" frugal:"15,default,list<Relay>" json:"relays"`
+	MayForget    bool             `thrift:"mayForget,16" frugal:"16,default,bool" json:"mayForget"`
+}
+
+func NewOutbox() *Outbox {
+	return &Outbox{}
+}
+
+func (p *Outbox) InitDefault() {
+}
+
+func (p *Outbox) GetId() (v string) {
+	return p.Id
+}
+
+func (p *Outbox) GetName() (v string) {
+	return p.Name
+}
+
+func (p *Outbox) GetState() (v string) {
+	return p.State
+}
+
+func (p *Outbox) GetTroubles() (v []string) {
+	return p.Troubles
+}
+
+func (p *Outbox) GetText() (v string) {
+	return p.Text
+}
+
+func (p *Outbox) GetError() (v string) {
+	return p.Error
+}
+
+func (p *Outbox) GetHeardAt() (v rmqpb.UnixMillis) {
+	return p.HeardAt
+}
+
+func (p *Outbox) GetCountedAt() (v rmqpb.UnixMillis) {
+	return p.CountedAt
+}
+
+func (p *Outbox) GetPartial() (v bool) {
+	return p.Partial
+}
+
+var Outbox_Waiting_DEFAULT int64
+
+func (p *Outbox) GetWaiting() (v int64) {
+	if !p.IsSetWaiting() {
+		return Outbox_Waiting_DEFAULT
+	}
+	return *p.Waiting
+}
+
+func (p *Outbox) GetParked() (v int64) {
+	return p.Parked
+}
+
+var Outbox_Oldest_DEFAULT *WaitingRow
+
+func (p *Outbox) GetOldest() (v *WaitingRow) {
+	if !p.IsSetOldest() {
+		return Outbox_Oldest_DEFAULT
+	}
+	return p.Oldest
+}
+
+func (p *Outbox) GetGroups() (v []*ParkedGroup) {
+	return p.Groups
+}
+
+func (p *Outbox) GetDestinations() (v []string) {
+	return p.Destinations
+}
+
+func (p *Outbox) GetRelays() (v []*Relay) {
+	return p.Relays
+}
+
+func (p *Outbox) GetMayForget() (v bool) {
+	return p.MayForget
+}
+
+func (p *Outbox) IsSetWaiting() bool {
+	return p.Waiting != nil
+}
+
+func (p *Outbox) IsSetOldest() bool {
+	return p.Oldest != nil
+}
+
+func (p *Outbox) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("Outbox(%+v)", *p)
+}
+
+var fieldIDToName_Outbox = map[int16]string{
+	1:  "id",
+	2:  "name",
+	3:  "state",
+	4:  "troubles",
+	5:  "text",
+	6:  "error",
+	7:  "heardAt",
+	8:  "countedAt",
+	9:  "partial",
+	10: "waiting",
+	11: "parked",
+	12: "oldest",
+	13: "groups",
+	14: "destinations",
+	15: "relays",
+	16: "mayForget",
+}
+
+type OutboxRequest struct {
+	Token string `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Id    string `thrift:"id,2" frugal:"2,default,string" json:"id"`
+}
+
+func NewOutboxRequest() *OutboxRequest {
+	return &OutboxRequest{}
+}
+
+func (p *OutboxRequest) InitDefault() {
+}
+
+func (p *OutboxRequest) GetToken() (v string) {
+	return p.Token
+}
+
+func (p *OutboxRequest) GetId() (v string) {
+	return p.Id
+}
+
+func (p *OutboxRequest) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("OutboxRequest(%+v)", *p)
+}
+
+var fieldIDToName_OutboxRequest = map[int16]string{
+	1: "token",
+	2: "id",
+}
+
+type OutboxPage struct {
+	Items      []*Outbox `thrift:"items,1" frugal:"1,default,list<Outbox>" json:"items"`
+	NextCursor string    `thrift:"nextCursor,2" frugal:"2,default,string" json:"nextCursor"`
+}
+
+func NewOutboxPage() *OutboxPage {
+	return &OutboxPage{}
+}
+
+func (p *OutboxPage) InitDefault() {
+}
+
+func (p *OutboxPage) GetItems() (v []*Outbox) {
+	return p.Items
+}
+
+func (p *OutboxPage) GetNextCursor() (v string) {
+	return p.NextCursor
+}
+
+func (p *OutboxPage) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("OutboxPage(%+v)", *p)
+}
+
+var fieldIDToName_OutboxPage = map[int16]string{
+	1: "items",
+	2: "nextCursor",
+}
+
 type QueuePage struct {
 	Items      []*rmqpb.Queue `thrift:"items,1" frugal:"1,default,list<rmqpb.Queue>" json:"items"`
 	NextCursor string         `thrift:"nextCursor,2" frugal:"2,default,string" json:"nextCursor"`
@@ -2572,6 +2923,12 @@ type AdminService interface {
 	GetJob(ctx context.Context, request *JobRequest) (r *Job, err error)
 
 	StopJob(ctx context.Context, request *JobRequest) (r *Job, err error)
+
+	ListOutboxes(ctx context.Context, request *PageRequest) (r *OutboxPage, err error)
+
+	GetOutbox(ctx context.Context, request *OutboxRequest) (r *Outbox, err error)
+
+	ForgetOutbox(ctx context.Context, request *OutboxRequest) (r *Empty, err error)
 
 	ListQueues(ctx context.Context, request *PageRequest) (r *QueuePage, err error)
 
@@ -3889,6 +4246,261 @@ func (p *AdminServiceStopJobResult) String() string {
 }
 
 var fieldIDToName_AdminServiceStopJobResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type AdminServiceListOutboxesArgs struct {
+	Request *PageRequest `thrift:"request,1" frugal:"1,default,PageRequest" json:"request"`
+}
+
+func NewAdminServiceListOutboxesArgs() *AdminServiceListOutboxesArgs {
+	return &AdminServiceListOutboxesArgs{}
+}
+
+func (p *AdminServiceListOutboxesArgs) InitDefault() {
+}
+
+var AdminServiceListOutboxesArgs_Request_DEFAULT *PageRequest
+
+func (p *AdminServiceListOutboxesArgs) GetRequest() (v *PageRequest) {
+	if !p.IsSetRequest() {
+		return AdminServiceListOutboxesArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *AdminServiceListOutboxesArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *AdminServiceListOutboxesArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceListOutboxesArgs(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceListOutboxesArgs = map[int16]string{
+	1: "request",
+}
+
+type AdminServiceListOutboxesResult struct {
+	Success *OutboxPage     `thrift:"success,0,optional" frugal:"0,optional,OutboxPage" json:"success,omitempty"`
+	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
+}
+
+func NewAdminServiceListOutboxesResult() *AdminServiceListOutboxesResult {
+	return &AdminServiceListOutboxesResult{}
+}
+
+func (p *AdminServiceListOutboxesResult) InitDefault() {
+}
+
+var AdminServiceListOutboxesResult_Success_DEFAULT *OutboxPage
+
+func (p *AdminServiceListOutboxesResult) GetSuccess() (v *OutboxPage) {
+	if !p.IsSetSuccess() {
+		return AdminServiceListOutboxesResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var AdminServiceListOutboxesResult_Error_DEFAULT *rmqpb.RmqError
+
+func (p *AdminServiceListOutboxesResult) GetError() (v *rmqpb.RmqError) {
+	if !p.IsSetError() {
+		return AdminServiceListOutboxesResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *AdminServiceListOutboxesResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *AdminServiceListOutboxesResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *AdminServiceListOutboxesResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceListOutboxesResult(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceListOutboxesResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type AdminServiceGetOutboxArgs struct {
+	Request *OutboxRequest `thrift:"request,1" frugal:"1,default,OutboxRequest" json:"request"`
+}
+
+func NewAdminServiceGetOutboxArgs() *AdminServiceGetOutboxArgs {
+	return &AdminServiceGetOutboxArgs{}
+}
+
+func (p *AdminServiceGetOutboxArgs) InitDefault() {
+}
+
+var AdminServiceGetOutboxArgs_Request_DEFAULT *OutboxRequest
+
+func (p *AdminServiceGetOutboxArgs) GetRequest() (v *OutboxRequest) {
+	if !p.IsSetRequest() {
+		return AdminServiceGetOutboxArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *AdminServiceGetOutboxArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *AdminServiceGetOutboxArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceGetOutboxArgs(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceGetOutboxArgs = map[int16]string{
+	1: "request",
+}
+
+type AdminServiceGetOutboxResult struct {
+	Success *Outbox         `thrift:"success,0,optional" frugal:"0,optional,Outbox" json:"success,omitempty"`
+	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
+}
+
+func NewAdminServiceGetOutboxResult() *AdminServiceGetOutboxResult {
+	return &AdminServiceGetOutboxResult{}
+}
+
+func (p *AdminServiceGetOutboxResult) InitDefault() {
+}
+
+var AdminServiceGetOutboxResult_Success_DEFAULT *Outbox
+
+func (p *AdminServiceGetOutboxResult) GetSuccess() (v *Outbox) {
+	if !p.IsSetSuccess() {
+		return AdminServiceGetOutboxResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var AdminServiceGetOutboxResult_Error_DEFAULT *rmqpb.RmqError
+
+func (p *AdminServiceGetOutboxResult) GetError() (v *rmqpb.RmqError) {
+	if !p.IsSetError() {
+		return AdminServiceGetOutboxResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *AdminServiceGetOutboxResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *AdminServiceGetOutboxResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *AdminServiceGetOutboxResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceGetOutboxResult(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceGetOutboxResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type AdminServiceForgetOutboxArgs struct {
+	Request *OutboxRequest `thrift:"request,1" frugal:"1,default,OutboxRequest" json:"request"`
+}
+
+func NewAdminServiceForgetOutboxArgs() *AdminServiceForgetOutboxArgs {
+	return &AdminServiceForgetOutboxArgs{}
+}
+
+func (p *AdminServiceForgetOutboxArgs) InitDefault() {
+}
+
+var AdminServiceForgetOutboxArgs_Request_DEFAULT *OutboxRequest
+
+func (p *AdminServiceForgetOutboxArgs) GetRequest() (v *OutboxRequest) {
+	if !p.IsSetRequest() {
+		return AdminServiceForgetOutboxArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *AdminServiceForgetOutboxArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *AdminServiceForgetOutboxArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceForgetOutboxArgs(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceForgetOutboxArgs = map[int16]string{
+	1: "request",
+}
+
+type AdminServiceForgetOutboxResult struct {
+	Success *Empty          `thrift:"success,0,optional" frugal:"0,optional,Empty" json:"success,omitempty"`
+	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
+}
+
+func NewAdminServiceForgetOutboxResult() *AdminServiceForgetOutboxResult {
+	return &AdminServiceForgetOutboxResult{}
+}
+
+func (p *AdminServiceForgetOutboxResult) InitDefault() {
+}
+
+var AdminServiceForgetOutboxResult_Success_DEFAULT *Empty
+
+func (p *AdminServiceForgetOutboxResult) GetSuccess() (v *Empty) {
+	if !p.IsSetSuccess() {
+		return AdminServiceForgetOutboxResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var AdminServiceForgetOutboxResult_Error_DEFAULT *rmqpb.RmqError
+
+func (p *AdminServiceForgetOutboxResult) GetError() (v *rmqpb.RmqError) {
+	if !p.IsSetError() {
+		return AdminServiceForgetOutboxResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *AdminServiceForgetOutboxResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *AdminServiceForgetOutboxResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *AdminServiceForgetOutboxResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceForgetOutboxResult(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceForgetOutboxResult = map[int16]string{
 	0: "success",
 	1: "error",
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/bulk"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
+	"github.com/reliable-message/rmq/rmq-service/internal/relays"
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
@@ -34,6 +35,7 @@ type Config struct {
 	Auth      *access.Authenticator
 	Faults    *fault.Log
 	Targets   target.Set
+	Relays    *relays.Monitor
 	// Consoles are the peers that may name the address of a login.
 	Consoles proxies.Trusted
 }
@@ -47,6 +49,7 @@ type Handler struct {
 	jobs      *bulk.Jobs
 	targets   target.Set
 	depths    *depthCache
+	relays    *relays.Monitor
 	consoles  proxies.Trusted
 }
 
@@ -55,7 +58,7 @@ var _ adminpb.AdminService = (*Handler)(nil)
 // New returns a Handler. Call Run as well.
 func New(c Config) *Handler {
 	return &Handler{
-		store: c.Store, committer: c.Committer, auth: c.Auth, faults: c.Faults, consoles: c.Consoles,
+		store: c.Store, committer: c.Committer, auth: c.Auth, faults: c.Faults, consoles: c.Consoles, relays: c.Relays,
 		jobs: bulk.New(c.Store, c.Committer, c.Auth, c.Faults), targets: c.Targets, depths: newDepthCache(c.Targets),
 	}
 }

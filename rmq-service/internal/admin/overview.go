@@ -113,6 +113,11 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 		reply.Queues, err = o.statuses(ctx, page)
 		return err
 	})
+	var ofOutboxes []*adminpb.Warning
+	queries.Go(func() (err error) {
+		ofOutboxes, err = o.outboxWarnings(ctx)
+		return err
+	})
 	var leased []dal.Partition
 	queries.Go(func() (err error) {
 		leased, err = o.store.Partitions(ctx, dal.StepLease)
@@ -121,7 +126,7 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 	if err := queries.Wait(); err != nil {
 		return err
 	}
-	o.counts = refined
+	o.counts, reply.Warnings = refined, append(reply.Warnings, ofOutboxes...)
 	told := depths()
 	for _, status := range reply.Queues {
 		status.Counts = o.sum([]string{status.Name})

@@ -15,6 +15,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
+	"github.com/reliable-message/rmq/rmq-service/internal/relays"
 	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 )
 
@@ -32,9 +33,10 @@ const (
 
 // Collector is a prometheus.Collector.
 type Collector struct {
-	store  *dal.Store
-	broker *amqpbroker.Publisher
-	faults *fault.Log
+	store    *dal.Store
+	broker   *amqpbroker.Publisher
+	faults   *fault.Log
+	outboxes outboxGauges
 
 	unfinished, capped, waiting, paused, schedulerSeen, databaseUp, brokerUp *prometheus.Desc
 
@@ -44,12 +46,9 @@ type Collector struct {
 }
 
 // New returns a Collector. The broker is nil when the service has none.
-func New(store *dal.Store, broker *amqpbroker.Publisher, faults *fault.Log) *Collector {
-	desc := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc(name, help, labels, nil)
-	}
+func New(store *dal.Store, monitor *relays.Monitor, broker *amqpbroker.Publisher, faults *fault.Log) *Collector {
 	return &Collector{
-		store: store, broker: broker, faults: faults,
+		store: store, broker: broker, faults: faults, outboxes: newOutboxGauges(monitor),
 		unfinished:    desc("rmq_unfinished_messages", "Messages that are prepared, in_doubt, ready, sent or dead.", "queue", "state"),
 		capped:        desc("rmq_unfinished_capped", "1 where counting stopped early, so that there may be more messages.", "queue", "state"),
 		waiting:       desc("rmq_oldest_waiting_seconds", "How long a ready message has been due, or a sent one unanswered.", "queue", "state"),
@@ -65,6 +64,7 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{c.unfinished, c.capped, c.waiting, c.paused, c.schedulerSeen, c.databaseUp, c.brokerUp} {
 		descs <- desc
 	}
+	c.outboxes.describe(descs)
 }
 
 // Collect implements prometheus.Collector. While the database fails, the last reading stands, so that no alert clears.
@@ -97,6 +97,9 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err error) {
 	catalog, err := c.store.Reload(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if metrics, err = c.outboxes.read(ctx, c.store.Now()); err != nil {
 		return nil, err
 	}
 	for name, q := range catalog.Queues {
@@ -146,6 +149,10 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 		metrics = append(metrics, gauge(c.waiting, seconds(max(0, now-entry.ChangedAt)), entry.Queue, string(spec.Sent)))
 	}
 	return metrics, err
+}
+
+func desc(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
 }
 
 func gauge(desc *prometheus.Desc, value float64, labels ...string) prometheus.Metric {

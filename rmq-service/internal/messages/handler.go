@@ -11,6 +11,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
 	"github.com/reliable-message/rmq/rmq-service/internal/receive"
+	"github.com/reliable-message/rmq/rmq-service/internal/relays"
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
@@ -21,6 +22,7 @@ type Handler struct {
 	Committer *commit.Committer
 	Deliverer *delivery.Deliverer
 	Receiver  *receive.Receiver
+	Relays    *relays.Monitor
 	Targets   target.Set
 	Faults    *fault.Log
 	// Stopping is closed when the service starts to shut down, which ends the waits of pulls.

@@ -9,7 +9,10 @@ import (
 
 // ReportRelay takes a relay's report.
 func (h *Handler) ReportRelay(ctx context.Context, r *rmqpb.RelayReport) (*rmqpb.RelayReceipt, error) {
-	return serve(ctx, h, r.Token, func(_ context.Context, caller *access.Principal) (*rmqpb.RelayReceipt, error) {
-		return &rmqpb.RelayReceipt{}, mayProduce(caller)
+	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.RelayReceipt, error) {
+		if err := mayProduce(caller); err != nil {
+			return nil, err
+		}
+		return &rmqpb.RelayReceipt{}, h.Relays.Record(ctx, caller, r)
 	})
 }

@@ -119,6 +119,27 @@ var serviceMethods = map[string]kitex.MethodInfo{
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
+	"listOutboxes": kitex.NewMethodInfo(
+		listOutboxesHandler,
+		newAdminServiceListOutboxesArgs,
+		newAdminServiceListOutboxesResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"getOutbox": kitex.NewMethodInfo(
+		getOutboxHandler,
+		newAdminServiceGetOutboxArgs,
+		newAdminServiceGetOutboxResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"forgetOutbox": kitex.NewMethodInfo(
+		forgetOutboxHandler,
+		newAdminServiceForgetOutboxArgs,
+		newAdminServiceForgetOutboxResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
 	"listQueues": kitex.NewMethodInfo(
 		listQueuesHandler,
 		newAdminServiceListQueuesArgs,
@@ -697,6 +718,78 @@ func newAdminServiceStopJobArgs() interface{} {
 
 func newAdminServiceStopJobResult() interface{} {
 	return adminpb.NewAdminServiceStopJobResult()
+}
+
+func listOutboxesHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*adminpb.AdminServiceListOutboxesArgs)
+	realResult := result.(*adminpb.AdminServiceListOutboxesResult)
+	success, err := handler.(adminpb.AdminService).ListOutboxes(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newAdminServiceListOutboxesArgs() interface{} {
+	return adminpb.NewAdminServiceListOutboxesArgs()
+}
+
+func newAdminServiceListOutboxesResult() interface{} {
+	return adminpb.NewAdminServiceListOutboxesResult()
+}
+
+func getOutboxHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*adminpb.AdminServiceGetOutboxArgs)
+	realResult := result.(*adminpb.AdminServiceGetOutboxResult)
+	success, err := handler.(adminpb.AdminService).GetOutbox(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newAdminServiceGetOutboxArgs() interface{} {
+	return adminpb.NewAdminServiceGetOutboxArgs()
+}
+
+func newAdminServiceGetOutboxResult() interface{} {
+	return adminpb.NewAdminServiceGetOutboxResult()
+}
+
+func forgetOutboxHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*adminpb.AdminServiceForgetOutboxArgs)
+	realResult := result.(*adminpb.AdminServiceForgetOutboxResult)
+	success, err := handler.(adminpb.AdminService).ForgetOutbox(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newAdminServiceForgetOutboxArgs() interface{} {
+	return adminpb.NewAdminServiceForgetOutboxArgs()
+}
+
+func newAdminServiceForgetOutboxResult() interface{} {
+	return adminpb.NewAdminServiceForgetOutboxResult()
 }
 
 func listQueuesHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
@@ -1438,6 +1531,48 @@ func (p *kClient) StopJob(ctx context.Context, request *adminpb.JobRequest) (r *
 	_args.Request = request
 	var _result adminpb.AdminServiceStopJobResult
 	if err = p.c.Call(ctx, "stopJob", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) ListOutboxes(ctx context.Context, request *adminpb.PageRequest) (r *adminpb.OutboxPage, err error) {
+	var _args adminpb.AdminServiceListOutboxesArgs
+	_args.Request = request
+	var _result adminpb.AdminServiceListOutboxesResult
+	if err = p.c.Call(ctx, "listOutboxes", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) GetOutbox(ctx context.Context, request *adminpb.OutboxRequest) (r *adminpb.Outbox, err error) {
+	var _args adminpb.AdminServiceGetOutboxArgs
+	_args.Request = request
+	var _result adminpb.AdminServiceGetOutboxResult
+	if err = p.c.Call(ctx, "getOutbox", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) ForgetOutbox(ctx context.Context, request *adminpb.OutboxRequest) (r *adminpb.Empty, err error) {
+	var _args adminpb.AdminServiceForgetOutboxArgs
+	_args.Request = request
+	var _result adminpb.AdminServiceForgetOutboxResult
+	if err = p.c.Call(ctx, "forgetOutbox", &_args, &_result); err != nil {
 		return
 	}
 	switch {

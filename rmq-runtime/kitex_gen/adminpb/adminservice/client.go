@@ -27,6 +27,9 @@ type Client interface {
 	ListJobs(ctx context.Context, request *adminpb.PageRequest, callOptions ...callopt.Option) (r *adminpb.JobPage, err error)
 	GetJob(ctx context.Context, request *adminpb.JobRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error)
 	StopJob(ctx context.Context, request *adminpb.JobRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error)
+	ListOutboxes(ctx context.Context, request *adminpb.PageRequest, callOptions ...callopt.Option) (r *adminpb.OutboxPage, err error)
+	GetOutbox(ctx context.Context, request *adminpb.OutboxRequest, callOptions ...callopt.Option) (r *adminpb.Outbox, err error)
+	ForgetOutbox(ctx context.Context, request *adminpb.OutboxRequest, callOptions ...callopt.Option) (r *adminpb.Empty, err error)
 	ListQueues(ctx context.Context, request *adminpb.PageRequest, callOptions ...callopt.Option) (r *adminpb.QueuePage, err error)
 	PauseQueue(ctx context.Context, request *adminpb.PauseRequest, callOptions ...callopt.Option) (r *rmqpb.Queue, err error)
 	DeleteQueue(ctx context.Context, request *rmqpb.NameRequest, callOptions ...callopt.Option) (r *adminpb.Empty, err error)
@@ -153,6 +156,21 @@ func (p *kAdminServiceClient) GetJob(ctx context.Context, request *adminpb.JobRe
 func (p *kAdminServiceClient) StopJob(ctx context.Context, request *adminpb.JobRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error) {
 	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
 	return p.kClient.StopJob(ctx, request)
+}
+
+func (p *kAdminServiceClient) ListOutboxes(ctx context.Context, request *adminpb.PageRequest, callOptions ...callopt.Option) (r *adminpb.OutboxPage, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.ListOutboxes(ctx, request)
+}
+
+func (p *kAdminServiceClient) GetOutbox(ctx context.Context, request *adminpb.OutboxRequest, callOptions ...callopt.Option) (r *adminpb.Outbox, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.GetOutbox(ctx, request)
+}
+
+func (p *kAdminServiceClient) ForgetOutbox(ctx context.Context, request *adminpb.OutboxRequest, callOptions ...callopt.Option) (r *adminpb.Empty, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.ForgetOutbox(ctx, request)
 }
 
 func (p *kAdminServiceClient) ListQueues(ctx context.Context, request *adminpb.PageRequest, callOptions ...callopt.Option) (r *adminpb.QueuePage, err error) {
