@@ -44,6 +44,7 @@ require (
 	github.com/modern-go/reflect2 v1.0.2 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
 	github.com/rabbitmq/amqp091-go v1.17.0 // indirect
+	github.com/reliable-message/rmq/rmq-api/rmqpgx v0.0.0-20270102172608-f501af5ae362
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0 // indirect
 	github.com/stretchr/testify v1.12.1 // indirect
@@ -73,3 +74,5 @@ require (
 )
 
 replace github.com/reliable-message/rmq/rmq-api => ../rmq-api
+
+replace github.com/reliable-message/rmq/rmq-api/rmqpgx => ../rmq-api/rmqpgx

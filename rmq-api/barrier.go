@@ -4,30 +4,21 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 const (
 	defaultMarkerAge        = 7 * 24 * time.Hour
 	defaultMarkerPurgeEvery = time.Minute
-	// tellTimeout bounds the confirm or cancel after a transaction. The check-back makes up for one that is missed.
-	tellTimeout = 2 * time.Second
-	// askTimeout bounds the search for the outcome of a COMMIT that failed.
-	askTimeout = 10 * time.Second
-	// markersPerQuery stays under every driver's limit on parameters, and within SQLite's on the parts of a UNION.
-	markersPerQuery = 500
-	// tallyMarker adds a character to a setting of a PostgreSQL transaction. Going back to a savepoint takes it away again.
-	tallyMarker = "set_config('rmq.markers', concat(current_setting('rmq.markers', true), '.'), true)"
 )
 
 // BarrierConfig describes a producer and its database.
 type BarrierConfig struct {
+	// DB and Dialect stay empty for package rmqpgx, which takes its pool as an argument.
 	DB      *sql.DB
 	Dialect Dialect
 	// Producer is a name that belongs to this database: all replicas that write to it share the name,
@@ -61,18 +52,56 @@ type BarrierConfig struct {
 // Each message has a marker row, which the transaction inserts before the pre-send. A check-back tries
 // to insert the opposite marker under the same key, so the database makes it wait for the outcome.
 // Serve the Barrier, which is an http.Handler, at its CheckURL.
-type Barrier struct {
+type Barrier struct{ *BarrierCore }
+
+// NewBarrier creates the tables rmq_barrier and rmq_barrier_tag if they are missing, and declares the producer.
+// Markers are purged in the background until the client is closed.
+func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrier, error) {
+	core, err := NewBarrierCore(ctx, client, newSQLPool(cfg.DB, cfg.Dialect), cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &Barrier{core}, nil
+}
+
+// Transact runs body in a transaction, and commits it if body returns nil. Messages that body sends
+// with [Sender.Send] are delivered if and only if it commits. Their ids are made here; leave Message.ID empty.
+//
+// Nil means that the transaction committed, even if the service could not be told: it will ask.
+// An error means that it did not, unless the error is [ErrCommitUnknown].
+func (b *Barrier) Transact(ctx context.Context, body func(*Tx) error) error {
+	return b.TransactWith(ctx, nil, body)
+}
+
+// TransactWith is [Barrier.Transact] with transaction options, such as an isolation level.
+func (b *Barrier) TransactWith(ctx context.Context, opts *sql.TxOptions, body func(*Tx) error) error {
+	return transactSQL(ctx, b.markers.db, opts, b.BarrierCore.Transact, body)
+}
+
+// Add sends m from a transaction that the caller began and will end, and returns the message's id. If it fails, roll back.
+// The barrier confirms the message once it sees the commit. After a rollback, the check-back cancels it.
+func (b *Barrier) Add(ctx context.Context, tx Transaction, m Message) (id string, err error) {
+	return b.BarrierCore.Add(ctx, sqlExecer{tx}, m)
+}
+
+// CallOff is [Sender.CallOff] in a transaction that the caller began and will end. If it fails, roll back.
+func (b *Barrier) CallOff(ctx context.Context, tx Transaction, m Message) error {
+	return b.BarrierCore.CallOff(ctx, sqlExecer{tx}, m)
+}
+
+// BarrierCore is the part of a barrier that is the same with every driver. Programs use it through [Barrier] or package rmqpgx.
+type BarrierCore struct {
 	markers dedupTable
 	tags    tags
 	secret  string
 	// checkTimeout also bounds the handler, whose caller may be gone without a word.
 	checkTimeout           time.Duration
 	insertYes, insertIfNot string
+	watch                  commitWatch
 }
 
-// NewBarrier creates the tables rmq_barrier and rmq_barrier_tag if they are missing, and declares the producer.
-// Markers are purged in the background until the client is closed.
-func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrier, error) {
+// NewBarrierCore is [NewBarrier] for a driver's package.
+func NewBarrierCore(ctx context.Context, client *Client, pool sqldriver.Pool, cfg BarrierConfig) (*BarrierCore, error) {
 	if err := spec.ValidateName("producer", cfg.Producer); err != nil {
 		return nil, err
 	}
@@ -94,11 +123,11 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 		return nil, err
 	}
 	table := cfg.Dialect.markerTable()
-	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, cfg.AllowUnflushedCommits, table, cfg.Dialect.tagTable())
+	db, err := openDatabase(ctx, pool, cfg.Dialect, cfg.AllowUnflushedCommits, table, cfg.Dialect.tagTable())
 	if err != nil {
 		return nil, err
 	}
-	tags, err := db.tags(ctx)
+	tags, err := db.tags(ctx, barrierTag)
 	if err != nil {
 		return nil, fmt.Errorf("rmq: read or make the database's tag: %w", err)
 	}
@@ -106,7 +135,7 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 		return nil, fmt.Errorf("rmq: declare producer %s: %w", cfg.Producer, err)
 	}
 	const into = "rmq_barrier (owner, id, written_at, committed) VALUES (?, ?, ?, %s)"
-	b := &Barrier{
+	b := &BarrierCore{
 		markers: dedupTable{
 			client: client, db: db, table: table.name, owner: cfg.Producer,
 			minAge: cmp.Or(cfg.MinAge, defaultMarkerAge), needed: State.Undecided,
@@ -114,6 +143,7 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 		tags: tags, secret: cfg.Secret, checkTimeout: producer.Check.Timeout.Std(),
 		insertYes:   db.flushing(db.bind("INSERT INTO "+fmt.Sprintf(into, db.inTransactionOnly("1")))) + db.choose(", "+tallyMarker, "", ""),
 		insertIfNot: db.insertIfNew(fmt.Sprintf(into, "0")),
+		watch:       commitWatch{added: make(chan struct{}, 1), lasts: min(producer.Check.After.Std(), maxWatch)},
 	}
 	if err := b.markers.open(ctx); err != nil {
 		return nil, err
@@ -122,178 +152,6 @@ func NewBarrier(ctx context.Context, client *Client, cfg BarrierConfig) (*Barrie
 	return b, nil
 }
 
-// Transact runs body in a transaction, and commits it if body returns nil. Messages that body sends
-// with [Tx.Send] are delivered if and only if it commits. Their ids are made here; leave Message.ID empty.
-//
-// Nil means that the transaction committed, even if the service could not be told: it will ask.
-// An error means that it did not, unless the error is [ErrCommitUnknown].
-func (b *Barrier) Transact(ctx context.Context, body func(*Tx) error) error {
-	return b.TransactWith(ctx, nil, body)
-}
-
-// TransactWith is [Barrier.Transact] with transaction options, such as an isolation level.
-func (b *Barrier) TransactWith(ctx context.Context, opts *sql.TxOptions, body func(*Tx) error) error {
-	sqlTx, err := b.markers.db.begin(ctx, opts)
-	if err != nil {
-		return err
-	}
-	defer rollBack(sqlTx) // after a panic, the check-back cancels the messages
-	tx := &Tx{Tx: sqlTx.Tx, dialect: b.markers.db.Dialect, send: b.prepare}
-	var kept int
-	if err = tx.run(ctx, body); err == nil && len(tx.ids) > 0 {
-		kept, err = b.keptMarkers(ctx, tx)
-	}
-	ctx = context.WithoutCancel(ctx)
-	if err != nil {
-		if sqlTx.Rollback() == nil {
-			b.tell(ctx, tx.ids, nil)
-		} else if committed, askErr := b.ask(ctx, tellTimeout, tx.ids); askErr == nil { // body may have committed it
-			b.tell(ctx, tx.ids, committed)
-		}
-		return err
-	}
-	commitErr := sqlTx.Commit()
-	if len(tx.ids) == 0 { // there is no marker to ask
-		return unknownCommit(commitErr)
-	}
-	if commitErr == nil && kept == len(tx.ids) {
-		b.tell(ctx, tx.ids, func(string) bool { return true })
-		return nil
-	}
-	committed, askErr := b.ask(ctx, askTimeout, tx.ids)
-	if askErr != nil {
-		return unknownCommit(commitErr)
-	}
-	b.tell(ctx, tx.ids, committed)
-	if slices.ContainsFunc(tx.ids, committed) {
-		return nil
-	}
-	if kept == 0 { // a commit would have left no marker either
-		return unknownCommit(commitErr)
-	}
-	return commitErr
-}
-
 // Purge deletes the markers older than MinAge whose messages the service no longer holds undecided,
 // and returns how many.
-func (b *Barrier) Purge(ctx context.Context) (int, error) { return b.markers.purge(ctx) }
-
-// prepare inserts the marker first. A check-back that came before the marker would find nothing to wait for.
-func (b *Barrier) prepare(ctx context.Context, tx *Tx, m Message) (string, error) {
-	switch {
-	case m.ID != "":
-		return "", spec.Invalid.Fieldf("id", "must be empty: a barrier makes a fresh one for each transaction; use key for your own")
-	case m.Producer != "" && m.Producer != b.markers.owner:
-		return "", spec.Invalid.Fieldf("producer", "must be empty or the barrier's own")
-	}
-	m.ID, m.Producer = b.tags.newID(), b.markers.owner
-	if _, err := tx.ExecContext(ctx, b.insertYes, b.markers.storedOwner, m.ID, time.Now().UnixMilli()); err != nil {
-		return "", fmt.Errorf("rmq: insert the marker: %w", err)
-	}
-	tx.ids = append(tx.ids, m.ID)
-	_, err := b.markers.client.Prepare(ctx, m)
-	return m.ID, err
-}
-
-// keptMarkers counts the markers that a COMMIT would now store. Going back to a savepoint has undone the others.
-func (b *Barrier) keptMarkers(ctx context.Context, tx *Tx) (kept int, err error) {
-	kept, err = b.countMarkers(ctx, tx)
-	switch {
-	case errors.Is(err, sql.ErrTxDone): // body has ended it, and the stored markers say how
-		return 0, nil
-	case err != nil:
-		return 0, fmt.Errorf("rmq: count the transaction's markers: %w", err)
-	case kept < len(tx.ids) && tx.hasEnded(ctx):
-		return 0, unknownCommit(errEndedEarly)
-	}
-	return kept, nil
-}
-
-// countMarkers must not conflict with other transactions under SERIALIZABLE. So on PostgreSQL it reads no table,
-// and on MySQL it looks up each key by itself: for a list, MySQL may scan and lock other transactions' markers.
-func (b *Barrier) countMarkers(ctx context.Context, tx *Tx) (total int, err error) {
-	if tx.dialect == Postgres {
-		err = tx.Tx.QueryRowContext(ctx, "SELECT length(concat(current_setting('rmq.markers', true)))").Scan(&total)
-		return total, err
-	}
-	const one = "SELECT 1 FROM rmq_barrier WHERE owner = ? AND id = ? AND committed = 1"
-	for chunk := range slices.Chunk(tx.ids, markersPerQuery) {
-		var args []any
-		for _, id := range chunk {
-			args = append(args, b.markers.storedOwner, id)
-		}
-		var found int
-		query := "SELECT COUNT(*) FROM (" + one + strings.Repeat(" UNION ALL "+one, len(chunk)-1) + ") kept"
-		if err := tx.Tx.QueryRowContext(ctx, query, args...).Scan(&found); err != nil {
-			return 0, err
-		}
-		total += found
-	}
-	return total, nil
-}
-
-// ask learns from the markers which of these messages committed.
-func (b *Barrier) ask(ctx context.Context, timeout time.Duration, ids []string) (committed func(id string) bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	yes := make(map[string]bool, len(ids))
-	for _, id := range ids {
-		if yes[id], err = b.decide(ctx, id); err != nil {
-			return nil, err
-		}
-	}
-	return func(id string) bool { return yes[id] }, nil
-}
-
-// decide reports whether the transaction that sent id committed, and waits if it is still open.
-// It always writes before it reads: a bare read could see an uncommitted marker, or a lagging replica.
-func (b *Barrier) decide(ctx context.Context, id string) (bool, error) {
-	db, producer := b.markers.db, b.markers.storedOwner
-	var committed int
-	err := persist(ctx, 0, func() error {
-		id, err := b.markers.storedID(ctx, id)
-		if err != nil {
-			return err
-		}
-		err = db.inTx(ctx, func(tx *sql.Tx) error {
-			if _, err := tx.ExecContext(ctx, b.insertIfNot, producer, id, time.Now().UnixMilli()); err != nil {
-				return err
-			}
-			return tx.QueryRowContext(ctx, db.bind("SELECT committed FROM rmq_barrier WHERE owner = ? AND id = ?"), producer, id).Scan(&committed)
-		})
-		if err != nil {
-			return err
-		}
-		return b.markers.renew(ctx, id) // either marker must outlast a crash before anyone hears of it
-	})
-	return committed == 1, err
-}
-
-// tell confirms the messages that committed and cancels the rest. A nil committed means none did.
-func (b *Barrier) tell(ctx context.Context, ids []string, committed func(id string) bool) {
-	if len(ids) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, tellTimeout)
-	defer cancel()
-	ops := make([]Op, len(ids))
-	for i, id := range ids {
-		if ops[i] = CancelOp(id); committed != nil && committed(id) {
-			ops[i] = ConfirmOp(id)
-		}
-	}
-	client := b.markers.client
-	results := make([]Result, 1)
-	if len(ops) == 1 { // it can share a request with other transactions'
-		results[0].Receipt, results[0].Err = client.do(ctx, ops[0])
-	} else {
-		results, _ = client.Batch(ctx, ops...)
-	}
-	for i, result := range results {
-		// There is nothing to cancel when the pre-send was refused.
-		if result.Err != nil && (ops[i].kind == opConfirm || !errors.Is(result.Err, ErrNotFound)) {
-			client.log.Warn("rmq: the service did not take a transaction's outcome; a check-back decides the message unless it is decided",
-				"id", result.ID, "committed", ops[i].kind == opConfirm, "error", result.Err)
-		}
-	}
-}
+func (b *BarrierCore) Purge(ctx context.Context) (int, error) { return b.markers.purge(ctx) }

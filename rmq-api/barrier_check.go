@@ -15,7 +15,7 @@ import (
 // ServeHTTP answers the service's check-backs. It says yes or no only when the database has decided,
 // and only about this producer's messages from this database or with a marker in it. Every other answer counts as unknown,
 // and is asked again.
-func (b *Barrier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (b *BarrierCore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 		answerUnknown(w, http.StatusMethodNotAllowed, "a check-back is a POST")

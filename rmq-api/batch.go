@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cloudwego/kitex/client/callopt"
+
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -112,10 +114,17 @@ type outcome struct {
 
 // exchange makes one attempt at one request.
 func (c *Client) exchange(ctx context.Context, items []*rmqpb.BatchItem) batchReply {
+	return c.exchangeBy(ctx, c.stub.Batch, items)
+}
+
+// batchCall is a method of the stub that takes a batch.
+type batchCall func(context.Context, *rmqpb.BatchRequest, ...callopt.Option) (*rmqpb.BatchReply, error)
+
+func (c *Client) exchangeBy(ctx context.Context, call batchCall, items []*rmqpb.BatchItem) batchReply {
 	if err := ctx.Err(); err != nil {
 		return batchReply{items: items, err: c.callError(ctx, err)}
 	}
-	reply, err := c.stub.Batch(ctx, &rmqpb.BatchRequest{Token: c.cfg.Token, Items: items})
+	reply, err := call(ctx, &rmqpb.BatchRequest{Token: c.cfg.Token, Items: items})
 	switch {
 	case err != nil:
 		return batchReply{items: items, err: c.callError(ctx, err), notSent: dial.NotSent(err)}

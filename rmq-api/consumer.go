@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,10 +20,14 @@ const (
 	DefaultConcurrency    = 16
 	DefaultHandlerTimeout = 10 * time.Minute
 	DefaultDrainTimeout   = 20 * time.Second
+	// DefaultBatchConcurrency and DefaultBatchSize are those of [Client.ConsumeBatches].
+	DefaultBatchConcurrency = 4
+	DefaultBatchSize        = 64
 )
 
 const (
 	prefetchPerHandler = 128
+	batchesPerHandler  = 8
 	maxPrefetch        = 65535 // AMQP's limit
 	maxConsumerName    = 200
 	maxReconnectWait   = 3 * time.Second
@@ -44,13 +47,16 @@ var (
 // ConsumerConfig says what to consume. Only Queue is required.
 type ConsumerConfig struct {
 	Queue string
-	// Concurrency is how many handlers run at once. The default is 16.
+	// Concurrency is how many handlers run at once. The default is 16, and 4 for [Client.ConsumeBatches].
 	Concurrency int
+	// BatchSize is the most messages that [Client.ConsumeBatches] gives a handler at once. The default is 64.
+	BatchSize int
 	// HandlerTimeout ends a handler's context, and fails the attempt. A handler that still does not return is left
 	// behind, and its place goes to the next message. The default is 10 minutes; a negative value means no limit.
 	HandlerTimeout time.Duration
 	// Prefetch is the most messages that the consumer holds: waiting, running or being reported. The default is 128 times
-	// Concurrency. It holds fewer when that is more than its handlers can start in a second, or when the bodies are large.
+	// Concurrency, or 8 batches for each handler if that is more. It holds fewer when that is more than its handlers can start
+	// in a second, or when the bodies are large.
 	Prefetch int
 	// DrainTimeout is how long running handlers have at shutdown, before their context ends. The default is 20 seconds.
 	DrainTimeout time.Duration
@@ -63,16 +69,16 @@ type ConsumerConfig struct {
 
 func (cfg ConsumerConfig) resolve() (ConsumerConfig, error) {
 	cfg.Concurrency = cmp.Or(cfg.Concurrency, DefaultConcurrency)
+	cfg.BatchSize = cmp.Or(cfg.BatchSize, 1)
 	cfg.HandlerTimeout = cmp.Or(cfg.HandlerTimeout, DefaultHandlerTimeout)
-	cfg.Prefetch = cmp.Or(cfg.Prefetch, min(cfg.Concurrency*prefetchPerHandler, maxPrefetch))
+	cfg.Prefetch = cmp.Or(cfg.Prefetch, min(cfg.Concurrency*max(prefetchPerHandler, batchesPerHandler*cfg.BatchSize), maxPrefetch))
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, DefaultDrainTimeout)
-	if cfg.Name == "" {
-		host, _ := os.Hostname() // the process id alone will do
-		cfg.Name = fmt.Sprintf("%.64s:%d", host, os.Getpid())
-	}
+	cfg.Name = cmp.Or(cfg.Name, processName())
 	switch {
 	case cfg.Concurrency < 1 || cfg.Concurrency > maxPrefetch:
 		return cfg, spec.Invalid.Fieldf("concurrency", "must be between 1 and %d", maxPrefetch)
+	case cfg.BatchSize < 1 || cfg.BatchSize > spec.MaxItems:
+		return cfg, spec.Invalid.Fieldf("batch_size", "must be between 1 and %d", spec.MaxItems)
 	case cfg.Prefetch < 1 || cfg.Prefetch > maxPrefetch:
 		return cfg, spec.Invalid.Fieldf("prefetch", "must be between 1 and %d", maxPrefetch)
 	case cfg.DrainTimeout < 0:
@@ -80,6 +86,12 @@ func (cfg ConsumerConfig) resolve() (ConsumerConfig, error) {
 	}
 	return cfg, cmp.Or(spec.ValidateName("queue", cfg.Queue), spec.ValidateLine("broker_queue", cfg.BrokerQueue, spec.MaxShortText),
 		spec.ValidateLine("name", cfg.Name, maxConsumerName))
+}
+
+// processName tells operators where something runs.
+func processName() string {
+	host, _ := os.Hostname() // the process id alone will do
+	return fmt.Sprintf("%.64s:%d", host, os.Getpid())
 }
 
 // Consume runs handler on the messages of a queue, from RabbitMQ or by pulling as the queue's target
@@ -92,15 +104,39 @@ func (cfg ConsumerConfig) resolve() (ConsumerConfig, error) {
 // A message that the consumer holds is not resent, however long it takes. One that has been running in three
 // crashes runs alone in its process. So a message that causes them ends dead, and no other spends an attempt.
 func (c *Client) Consume(ctx context.Context, cfg ConsumerConfig, handler Handler) error {
+	switch {
+	case handler == nil:
+		return spec.Invalid.Fieldf("handler", "is required")
+	case cfg.BatchSize > 1:
+		return spec.Invalid.Fieldf("batch_size", "needs ConsumeBatches: Consume gives its handler one message at a time")
+	}
+	return c.consume(ctx, cfg, func(ctx context.Context, batch []*Delivery) []error {
+		if err := handler(ctx, batch[0]); err != nil {
+			return []error{err}
+		}
+		return nil
+	})
+}
+
+// ConsumeBatches is [Client.Consume] for a handler that takes several messages at once, such as that of [Inbox.BatchHandler].
+//
+// A batch is whatever waits when a handler becomes free, so no message waits for company. A message that has been out
+// before runs alone. If a batch panics or times out, its messages therefore come again at no cost of an attempt.
+func (c *Client) ConsumeBatches(ctx context.Context, cfg ConsumerConfig, handler BatchHandler) error {
+	if handler == nil {
+		return spec.Invalid.Fieldf("handler", "is required")
+	}
+	cfg.Concurrency, cfg.BatchSize = cmp.Or(cfg.Concurrency, DefaultBatchConcurrency), cmp.Or(cfg.BatchSize, DefaultBatchSize)
+	return c.consume(ctx, cfg, handler)
+}
+
+func (c *Client) consume(ctx context.Context, cfg ConsumerConfig, handler BatchHandler) error {
 	cfg, err := cfg.resolve()
 	if err != nil {
 		return err
 	}
-	if handler == nil {
-		return spec.Invalid.Fieldf("handler", "is required")
-	}
 	co := &consumer{client: c, cfg: cfg, log: c.log.With("queue", cfg.Queue), buffer: newBuffer(cfg), started: beginRescue()}
-	co.handler = c.traced(co.recovered(handler))
+	co.handler = c.traced(co.guarded(handler))
 	calls, endCalls := c.untilClosed(context.WithoutCancel(ctx))
 	work, abort := context.WithCancelCause(calls)
 	intake, stopIntake := context.WithCancel(work)
@@ -133,7 +169,7 @@ type consumer struct {
 	client  *Client
 	cfg     ConsumerConfig
 	log     *slog.Logger
-	handler Handler
+	handler BatchHandler
 
 	// These end in turn: fetching and starting messages, running handlers, and talking to the service.
 	intake, work, calls context.Context
@@ -219,23 +255,6 @@ func (co *consumer) shedLoop() {
 	}
 	for _, j := range co.buffer.close() {
 		go j.giveBack(reasonShutdown)
-	}
-}
-
-// recovered turns a handler's panic into its error.
-func (co *consumer) recovered(handler Handler) Handler {
-	return func(ctx context.Context, d *Delivery) (err error) {
-		id, attempt := d.ID, d.Attempt
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic: %v", cause)
-				co.log.Error("rmq: the handler panicked", "id", id, "attempt", attempt, "error", err, "stack", string(debug.Stack()))
-			}
-		}()
-		if err = handler(ctx, d); err != nil {
-			co.log.Warn("rmq: the handler failed", "id", id, "attempt", attempt, "error", err.Error())
-		}
-		return err
 	}
 }
 

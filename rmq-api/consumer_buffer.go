@@ -11,6 +11,8 @@ const (
 	// It may come to hold twice that before it hands any back.
 	aheadTime  = time.Second
 	aheadBytes = 16 << 20
+	// batchBytes bounds the bodies of a batch with several messages.
+	batchBytes = 4 << 20
 	// shedEvery is how often it looks for messages to hand back, and shedAfter how long those have waited.
 	shedEvery = 250 * time.Millisecond
 	shedAfter = 5 * time.Second
@@ -21,7 +23,7 @@ const (
 
 // buffer holds a consumer's jobs until a handler is free, and decides how many it should hold.
 type buffer struct {
-	concurrency, prefetch int
+	concurrency, batchSize, prefetch int
 	// changed tells the source that there may be room for more.
 	changed chan struct{}
 
@@ -32,8 +34,11 @@ type buffer struct {
 	running, held int
 	closed        bool
 
+	// handlerTime is that of one message.
 	handlerTime, size average
-	lastStart         time.Time
+	// lastStart is when the latest handler started, and lastBatch how many jobs it took.
+	lastStart time.Time
+	lastBatch int
 }
 
 // average is the mean of the latest samples.
@@ -45,7 +50,7 @@ func (a *average) add(sample int64) {
 }
 
 func newBuffer(cfg ConsumerConfig) *buffer {
-	return &buffer{concurrency: cfg.Concurrency, prefetch: cfg.Prefetch, changed: make(chan struct{}, 1)}
+	return &buffer{concurrency: cfg.Concurrency, batchSize: cfg.BatchSize, lastBatch: 1, prefetch: cfg.Prefetch, changed: make(chan struct{}, 1)}
 }
 
 // add takes a new job. It reports false if the job must be given back, for a shutdown or for its size.
@@ -61,19 +66,13 @@ func (b *buffer) add(j *job) bool {
 	return b.enqueue(j)
 }
 
-// resume takes a job again that stepped aside. It reports false at a shutdown.
+// resume takes a job again that it was told to forget. It reports false at a shutdown.
 func (b *buffer) resume(j *job) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.held++
 	j.first = true
 	return b.enqueue(j)
-}
-
-// stepAside frees all that a started job takes, so that others go on while it waits for something else.
-func (b *buffer) stepAside() {
-	b.freePlace(0)
-	b.forget()
 }
 
 func (b *buffer) enqueue(j *job) bool {
@@ -91,20 +90,28 @@ func (b *buffer) enqueue(j *job) bool {
 
 func (b *buffer) startMore() {
 	for len(b.waiting) > 0 && b.running < b.concurrency {
-		j := b.waiting[0]
-		b.waiting[0] = nil
-		b.waiting, b.waitingBytes = b.waiting[1:], b.waitingBytes-j.size
-		b.running, b.lastStart = b.running+1, time.Now()
-		go j.run()
+		count, bytes := 1, b.waiting[0].size
+		for ; count < min(len(b.waiting), b.batchSize) && !b.waiting[0].alone; count++ {
+			next := b.waiting[count]
+			if next.alone || bytes+next.size > batchBytes {
+				break
+			}
+			bytes += next.size
+		}
+		jobs := slices.Clone(b.waiting[:count])
+		clear(b.waiting[:count])
+		b.waiting, b.waitingBytes = b.waiting[count:], b.waitingBytes-bytes
+		b.running, b.lastStart, b.lastBatch = b.running+1, time.Now(), count
+		go jobs[0].start(jobs)
 	}
 }
 
-// freePlace starts the next job. The time is that of the handler which had the place, or 0 if none ran.
-func (b *buffer) freePlace(took time.Duration) {
+// freePlace starts the next jobs. It takes the time of the handler which had the place, and its count of jobs, or 0 if none ran.
+func (b *buffer) freePlace(took time.Duration, count int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if took > 0 {
-		b.handlerTime.add(int64(min(took, maxTimeSample)))
+	if count > 0 {
+		b.handlerTime.add(int64(min(took, maxTimeSample)) / int64(count))
 	}
 	b.running--
 	b.startMore()
@@ -122,7 +129,7 @@ func (b *buffer) forget() {
 func (b *buffer) demand() (limit, held int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	limit = min(b.prefetch, b.concurrency+b.ahead())
+	limit = min(b.prefetch, b.concurrency*b.lastBatch+b.ahead())
 	if b.waitingBytes > aheadBytes {
 		limit = min(limit, b.held)
 	}
@@ -142,7 +149,7 @@ func (b *buffer) ahead() int {
 	}
 	handlerTime := max(b.handlerTime.value, int64(time.Microsecond))
 	if b.running == b.concurrency { // handlers that have become slow give no sample until they end
-		handlerTime = max(handlerTime, int64(time.Since(b.lastStart)))
+		handlerTime = max(handlerTime, int64(time.Since(b.lastStart))/int64(b.lastBatch))
 	}
 	return int(min(int64(b.concurrency)*int64(aheadTime)/handlerTime, aheadBytes/max(b.size.value, 1)))
 }

@@ -55,7 +55,7 @@ func (j *job) awaitTurn() {
 		j.turn = &turn{began: time.Now()}
 	}
 	j.mu.Lock()
-	j.lease.announce = true
+	j.lease.announce, j.alone = true, true
 	j.mu.Unlock()
 	if !j.buffer.resume(j) {
 		j.giveBack(reasonShutdown)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -22,6 +21,8 @@ type job struct {
 	broker *brokerCopy
 	// first puts it before all that wait, and mayRefuse lets the buffer turn it away for its size.
 	first, mayRefuse bool
+	// alone keeps it out of batches. A message that has been out before may be the one that spoiled its batch.
+	alone bool
 	// rescued, if set, ends the job's rescue.
 	rescued func()
 	// turn is set once a suspect of crashes may run.
@@ -37,6 +38,7 @@ type job struct {
 // accept starts a job's life.
 func (co *consumer) accept(j *job) {
 	j.consumer, j.size, j.arrived = co, len(j.delivery.Body), time.Now()
+	j.alone = j.delivery.Number > 1 || j.delivery.Redelivered
 	for name, value := range j.delivery.Headers {
 		j.size += len(name) + len(value)
 	}
@@ -51,77 +53,11 @@ func (co *consumer) accept(j *job) {
 	j.startRenewing()
 }
 
-// run has a handler's place. It gives that up, whatever happens.
-func (j *job) run() {
-	awaitRescues()
-	admission, err := j.admit()
-	if err == nil {
-		err = j.clearToStart(admission.status())
-	}
-	switch {
-	case err != nil:
-		admission.leave()
-		j.buffer.freePlace(0)
-		if errors.Is(err, errStaleCopy) {
-			j.drop()
-		} else {
-			j.giveBack(reasonShutdown)
-		}
-	case j.turn == nil && j.crashes() >= suspectAfter:
-		admission.leave()
-		j.buffer.stepAside()
-		j.awaitTurn()
-	default:
-		j.handle(admission)
-	}
-}
-
-// handle runs the handler. The job ends when that returns, or soon after its context has ended.
-func (j *job) handle(admission *admission) {
-	ctx, cancel := j.handlerContext()
-	defer cancel()
-	d, began := j.copyForHandler(), time.Now()
-	if admission.limit > 0 {
-		defer time.AfterFunc(admission.limit, func() { j.endIsolation(admission) }).Stop()
-	}
-	var finished atomic.Bool
-	finish := func(err error) bool {
-		if finished.Swap(true) {
-			return false
-		}
-		j.buffer.freePlace(max(1, time.Since(began)))
-		j.conclude(ctx, err)
-		admission.leave()
-		return true
-	}
-	stop := context.AfterFunc(ctx, func() {
-		time.AfterFunc(returnGrace, func() {
-			if finish(errors.New("it has not returned")) {
-				j.log.Error("rmq: a handler ignores the end of its context, and is left running", "id", d.ID)
-			}
-		})
-	})
-	err := errors.New("the handler's goroutine exited")
-	defer func() {
-		if stop(); !finish(err) && err == nil {
-			j.ackLate()
-		}
-	}()
-	err = j.handler(ctx, new(d))
-}
-
-func (j *job) handlerContext() (context.Context, context.CancelFunc) {
-	if j.cfg.HandlerTimeout < 0 {
-		return context.WithCancel(j.work)
-	}
-	return context.WithTimeoutCause(j.work, j.cfg.HandlerTimeout, ErrHandlerTimeout)
-}
-
 // copyForHandler returns a delivery that the handler may change.
-func (j *job) copyForHandler() Delivery {
+func (j *job) copyForHandler() *Delivery {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	d := *j.delivery
+	d := new(*j.delivery)
 	if j.lease.id == "" { // it may yet have to be handed over
 		d.Body, d.Headers = bytes.Clone(d.Body), maps.Clone(d.Headers)
 	} else {
@@ -130,11 +66,14 @@ func (j *job) copyForHandler() Delivery {
 	return d
 }
 
-// conclude ends a job whose handler has run.
-func (j *job) conclude(ctx context.Context, err error) {
+// conclude ends a job whose handler has run, with or without other jobs.
+func (j *job) conclude(ctx context.Context, err error, withOthers bool) {
 	switch {
 	case err == nil:
 		j.end(func() { j.report(AckOp(j.lease.id)) })
+		return
+	case withOthers && (errors.As(err, new(handlerFault)) || errors.Is(context.Cause(ctx), ErrHandlerTimeout)):
+		j.giveBack("its batch failed as a whole, so it runs alone next time")
 		return
 	case errors.Is(context.Cause(ctx), ErrHandlerTimeout):
 		err = fmt.Errorf("the handler timed out after %s: %w", Duration(j.cfg.HandlerTimeout), err)

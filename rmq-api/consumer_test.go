@@ -260,7 +260,7 @@ func TestWhatIsHeldFollowsHandlerTimeAndBodySize(t *testing.T) {
 		limit, _ := b.demand()
 		require.Equal(t, 16, limit, "before any handler has returned")
 		b.running++
-		b.freePlace(test.handler)
+		b.freePlace(test.handler, 1)
 		b.size.add(int64(test.size))
 		limit, _ = b.demand()
 		assert.Equal(t, test.limit, limit, test)

@@ -1,6 +1,7 @@
 package rmq
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 	"github.com/reliable-message/rmq/rmq-api/shared/durable"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -17,7 +19,7 @@ const setUpTries = 6
 
 // database is the caller's database.
 type database struct {
-	*sql.DB
+	sqldriver.Pool
 	Dialect
 	encoding
 	// commitsEarly is set if PostgreSQL's sessions do not wait for the disk by default.
@@ -25,10 +27,10 @@ type database struct {
 }
 
 // openDatabase checks a helper's settings and creates those of its tables that are missing.
-func openDatabase(ctx context.Context, db *sql.DB, dialect Dialect, allowUnflushed bool, tables ...table) (database, error) {
-	d := database{DB: db, Dialect: dialect}
+func openDatabase(ctx context.Context, pool sqldriver.Pool, dialect Dialect, allowUnflushed bool, tables ...table) (database, error) {
+	d := database{Pool: pool, Dialect: dialect}
 	switch {
-	case db == nil:
+	case pool == nil:
 		return d, spec.Invalid.Fieldf("db", "is required")
 	case dialect != Postgres && dialect != MySQL && dialect != SQLite:
 		return d, spec.Invalid.Fieldf("dialect", "must be rmq.Postgres, rmq.MySQL or rmq.SQLite")
@@ -43,7 +45,8 @@ func openDatabase(ctx context.Context, db *sql.DB, dialect Dialect, allowUnflush
 		return d, fmt.Errorf("rmq: check the database: %w", err)
 	}
 	if !allowUnflushed {
-		if err := durable.Check(ctx, db, string(dialect), "set AllowUnflushedCommits"); err != nil {
+		ask := func(query string, into *string) error { return queryRow(ctx, d, query).Scan(into) }
+		if err := durable.CheckWith(ask, string(dialect), "set AllowUnflushedCommits"); err != nil {
 			return d, fmt.Errorf("rmq: %w", err)
 		}
 	}
@@ -59,23 +62,23 @@ func (d *database) inspect(ctx context.Context, tables []table) error {
 		return nil
 	}
 	var server, client string
-	err := d.QueryRowContext(ctx, `SELECT current_setting('server_encoding'), current_setting('client_encoding'),
+	err := queryRow(ctx, d, `SELECT current_setting('server_encoding'), current_setting('client_encoding'),
 		current_setting('synchronous_commit') = 'off'`).Scan(&server, &client, &d.commitsEarly)
 	if err != nil || server == "UTF8" && client == "UTF8" {
 		return err
 	}
 	d.server = server
-	return d.QueryRowContext(ctx, "SELECT $1::text = 'UTF8' OR pg_encoding_max_length(pg_char_to_encoding($1::text::name)) = 1", server).Scan(&d.holdsUTF8)
+	return queryRow(ctx, d, "SELECT $1::text = 'UTF8' OR pg_encoding_max_length(pg_char_to_encoding($1::text::name)) = 1", server).Scan(&d.holdsUTF8)
 }
 
 // ensure looks first, because even IF NOT EXISTS needs rights, and on PostgreSQL waits for open transactions.
 func (d database) ensure(ctx context.Context, t table) error {
-	if d.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+t.name+" WHERE 1 = 0").Scan(new(int)) == nil {
+	if queryRow(ctx, d, "SELECT COUNT(*) FROM "+t.name+" WHERE 1 = 0").Scan(new(int)) == nil {
 		return nil
 	}
-	return d.inTx(ctx, func(tx *sql.Tx) error {
+	return d.inTx(ctx, func(tx sqldriver.Tx) error {
 		for _, statement := range t.ddl {
-			if _, err := tx.ExecContext(ctx, statement); err != nil {
+			if _, err := tx.Exec(ctx, statement); err != nil {
 				return err
 			}
 		}
@@ -84,52 +87,70 @@ func (d database) ensure(ctx context.Context, t table) error {
 }
 
 // inTx commits if body returns nil, and rolls back otherwise.
-func (d database) inTx(ctx context.Context, body func(*sql.Tx) error) error {
-	tx, err := d.begin(ctx, nil)
+func (d database) inTx(ctx context.Context, body func(sqldriver.Tx) error) error {
+	tx, err := d.Begin(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer rollBack(tx)
-	if err := body(tx.Tx); err != nil {
+	if err := body(tx); err != nil {
 		return err
 	}
 	return tx.Commit()
 }
 
+// byIndexOnly lasts until the transaction ends. An outbox swings between empty and large faster than statistics follow,
+// and PostgreSQL would keep a plan that reads the whole table.
+const byIndexOnly = "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)"
+
+// reading lets body read committed rows by their indexes. MySQL's connections can be set to see uncommitted ones.
+func (d database) reading(ctx context.Context, body func(sqldriver.Querier) error) error {
+	if d.Dialect == SQLite {
+		return body(d)
+	}
+	tx, err := d.Begin(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err != nil {
+		return err
+	}
+	defer rollBack(tx)
+	if d.Dialect == Postgres {
+		if err := tx.ExecLater(ctx, byIndexOnly); err != nil {
+			return err
+		}
+	}
+	return body(tx)
+}
+
 // rollBack is for defer. It does nothing after a commit, and a transaction that cannot hear it ends with its connection.
 func rollBack(tx driver.Tx) { _ = tx.Rollback() }
 
-// execer is a pool or a transaction.
-type execer interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-}
+// firstRow runs its query when it is scanned. The error is sql.ErrNoRows if that finds nothing.
+type firstRow func(into ...any) error
 
-// changed runs a statement and returns how many rows it changed.
-func changed(ctx context.Context, on execer, query string, args ...any) (int, error) {
-	result, err := on.ExecContext(ctx, query, args...)
-	if err != nil {
-		return 0, err
+func (r firstRow) Scan(into ...any) error { return r(into...) }
+
+func queryRow(ctx context.Context, on sqldriver.Querier, query string, args ...any) firstRow {
+	return func(into ...any) error {
+		missing := sql.ErrNoRows
+		err := on.Query(ctx, func(row sqldriver.Row) (bool, error) {
+			missing = nil
+			return false, row.Scan(into...)
+		}, query, args...)
+		return cmp.Or(err, missing)
 	}
-	n, err := result.RowsAffected()
-	return int(n), err
 }
 
 // collect runs a query and scans each of its rows.
-func collect[Row any](ctx context.Context, d database, scan func(*sql.Rows, *Row) error, query string, args ...any) ([]Row, error) {
-	rows, err := d.QueryContext(ctx, d.bind(query), args...)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	var list []Row
-	for rows.Next() {
-		list = append(list, *new(Row))
-		if err := scan(rows, &list[len(list)-1]); err != nil {
-			return nil, err
-		}
-	}
-	return list, rows.Err()
+func collect[Item any](ctx context.Context, on sqldriver.Querier, scan func(sqldriver.Row, *Item) error, query string, args ...any) (list []Item, err error) {
+	err = on.Query(ctx, func(row sqldriver.Row) (bool, error) {
+		list = append(list, *new(Item))
+		return true, scan(row, &list[len(list)-1])
+	}, query, args...)
+	return list, err
 }
+
+// scanOne is collect's scan for a query with one column.
+func scanOne[Value any](row sqldriver.Row, into *Value) error { return row.Scan(into) }
 
 // persist repeats a step that is safe to repeat, at most tries times, or until ctx ends if tries is 0.
 // Drivers share no way to name a deadlock or a busy database, so any error earns another try.

@@ -2,7 +2,6 @@ package rmq
 
 import (
 	"context"
-	"database/sql"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -103,8 +102,7 @@ func (d database) decode(ctx context.Context, mark string, texts ...*string) (re
 		if converted[i] = *text; isASCII(*text) {
 			continue
 		}
-		err := d.QueryRowContext(ctx, "SELECT convert($1, getdatabaseencoding(), 'UTF8')", []byte(*text)).Scan(&converted[i])
-		switch {
+		switch converted[i], err = d.toUTF8(ctx, *text); {
 		case isUntranslatable(err) && maybeUTF8:
 			return nil, nil
 		case isUntranslatable(err):
@@ -120,6 +118,13 @@ func (d database) decode(ctx context.Context, mark string, texts ...*string) (re
 		*texts[i] = converted[i]
 	}
 	return refusal, nil
+}
+
+// toUTF8 converts text from the encoding of a PostgreSQL database.
+func (d database) toUTF8(ctx context.Context, text string) (string, error) {
+	var converted []byte
+	err := queryRow(ctx, d, "SELECT convert($1, getdatabaseencoding(), 'UTF8')", []byte(text)).Scan(&converted)
+	return string(converted), err
 }
 
 // storable spells out what the database may have no characters for, and so reads the same with any mark.
@@ -140,7 +145,7 @@ func (d database) dedupText(ctx context.Context, text, count string, args ...any
 		return text, nil
 	}
 	var plain int
-	if err := d.QueryRowContext(ctx, d.bind(count), append(args, text)...).Scan(&plain); plain > 0 || err != nil && !isUntranslatable(err) {
+	if err := queryRow(ctx, d, d.bind(count), append(args, text)...).Scan(&plain); plain > 0 || err != nil && !isUntranslatable(err) {
 		return text, err
 	}
 	return hexMark + hex.EncodeToString([]byte(text)), nil
@@ -158,14 +163,14 @@ func fromDedupText(stored string) string {
 // checkMySQLText refuses what would convert the helpers' bytes, or take two ids for one.
 func (d database) checkMySQLText(ctx context.Context, tables []table) error {
 	var client, connection string
-	if err := d.QueryRowContext(ctx, "SELECT @@character_set_client, @@character_set_connection").Scan(&client, &connection); err != nil {
+	if err := queryRow(ctx, d, "SELECT @@character_set_client, @@character_set_connection").Scan(&client, &connection); err != nil {
 		return err
 	}
 	if client != connection {
 		return spec.Invalid.Fieldf("db", "has connections that convert all values from %s to %s: connect with charset=utf8mb4, and set no other", client, connection)
 	}
 	for _, t := range tables {
-		columns, err := collect(ctx, d, func(rows *sql.Rows, name *string) error { return rows.Scan(name) },
+		columns, err := collect(ctx, d, scanOne[string],
 			"SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ? AND character_set_name IS NOT NULL", t.name)
 		if err != nil {
 			return err

@@ -2,11 +2,11 @@ package rmq
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"math/rand/v2"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -48,9 +48,15 @@ func (t *dedupTable) storedID(ctx context.Context, id string) (string, error) {
 
 // renew starts a row's age again, and returns once the commit that made the row is on disk.
 func (t *dedupTable) renew(ctx context.Context, storedID string) error {
+	query, args := t.renewal(storedID)
+	return t.db.flush(ctx, query, args...)
+}
+
+// renewal is the statement of renew. It always changes the row.
+func (t *dedupTable) renewal(storedID string) (query string, args []any) {
 	now := time.Now().UnixMilli()
-	return t.db.flush(ctx, "UPDATE "+t.table+" SET written_at = CASE WHEN written_at < ? THEN ? ELSE written_at + 1 END WHERE owner = ? AND id = ?",
-		now, now, t.storedOwner, storedID)
+	return "UPDATE " + t.table + " SET written_at = CASE WHEN written_at < ? THEN ? ELSE written_at + 1 END WHERE owner = ? AND id = ?",
+		[]any{now, now, t.storedOwner, storedID}
 }
 
 // purgeEvery purges in the background until the client is closed. A negative interval turns that off.
@@ -72,12 +78,12 @@ func (t *dedupTable) purgeEvery(interval time.Duration) {
 // It reads no younger row.
 func (t *dedupTable) purge(ctx context.Context) (int, error) {
 	cutoff := time.Now().Add(-t.minAge).UnixMilli()
-	scan := func(rows *sql.Rows, r *dedupRow) error { return rows.Scan(&r.id, &r.writtenAt) }
+	scan := func(row sqldriver.Row, r *dedupRow) error { return row.Scan(&r.id, &r.writtenAt) }
 	total := 0
 	for last := (dedupRow{}); ; {
-		page, err := collect(ctx, t.db, scan, fmt.Sprintf(`SELECT id, written_at FROM %s
+		page, err := collect(ctx, t.db, scan, t.db.bind(fmt.Sprintf(`SELECT id, written_at FROM %s
 			WHERE owner = ? AND written_at < ? AND written_at >= ? AND (written_at > ? OR id > ?)
-			ORDER BY written_at, id LIMIT %d`, t.db.byAge(t.table), purgePage), t.storedOwner, cutoff, last.writtenAt, last.writtenAt, last.id)
+			ORDER BY written_at, id LIMIT %d`, t.db.byAge(t.table), purgePage)), t.storedOwner, cutoff, last.writtenAt, last.writtenAt, last.id)
 		if err == nil && len(page) > 0 {
 			var deleted int
 			deleted, err = t.deleteUnneeded(ctx, page, cutoff)
@@ -113,5 +119,5 @@ func (t *dedupTable) deleteUnneeded(ctx context.Context, page []dedupRow, cutoff
 	}
 	// The age is checked again, because another copy may have renewed a row since it was read.
 	query := t.db.deleteByKey(t.table) + " WHERE owner = ? AND written_at < ? AND id IN " + placeholders(len(args)-2)
-	return changed(ctx, t.db, t.db.bind(query), args...)
+	return t.db.Exec(ctx, t.db.bind(query), args...)
 }

@@ -16,6 +16,10 @@ import (
 // A message can arrive more than once: an [Inbox] makes that harmless.
 type Handler func(ctx context.Context, d *Delivery) error
 
+// BatchHandler handles several deliveries. It returns nil if it has handled them all, and else a result for each,
+// in their order, which counts as that of a [Handler].
+type BatchHandler func(ctx context.Context, batch []*Delivery) []error
+
 // Delivery is one copy of a message.
 type Delivery struct {
 	// ID is the same in every copy. It is empty for a direct message.

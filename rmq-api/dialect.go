@@ -3,6 +3,8 @@ package rmq
 import (
 	"strconv"
 	"strings"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 )
 
 // Dialect names the kind of the caller's database. Any database/sql driver for it will do.
@@ -82,3 +84,27 @@ func (d Dialect) deleteByKey(name string) string {
 
 // placeholders returns a parenthesised list of n.
 func placeholders(n int) string { return "(?" + strings.Repeat(", ?", n-1) + ")" }
+
+// condition is a WHERE clause with question marks, and its arguments.
+type condition struct {
+	sql  string
+	args []any
+}
+
+func where(sql string, args ...any) condition { return condition{sql, args} }
+
+func (c condition) and(other condition) condition {
+	return condition{c.sql + " AND " + other.sql, append(c.args[:len(c.args):len(c.args)], other.args...)}
+}
+
+// among returns the condition that a column holds one of some texts, which have no line break.
+// On PostgreSQL the statement is the same for any number of them, so that it is prepared once.
+func (d Dialect) among(column string, texts []string) condition {
+	if d == Postgres {
+		return where(column+" = ANY("+textLines+")", strings.Join(texts, "\n"))
+	}
+	return where(column+" IN "+placeholders(len(texts)), slice.Map(texts, func(text string) any { return text })...)
+}
+
+// textLines makes a PostgreSQL array of the lines of a parameter.
+const textLines = "string_to_array(?, chr(10))"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -35,8 +36,8 @@ var (
 
 // unknownCommit wraps the error of a COMMIT, which drivers give alike for a refusal and a lost reply. Nil stays nil.
 func unknownCommit(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, sqldriver.ErrNotCommitted) {
+		return err
 	}
 	return fmt.Errorf("%w: %w", ErrCommitUnknown, err)
 }

@@ -4,20 +4,20 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"fmt"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 const (
 	defaultInboxAge        = 7 * 24 * time.Hour
 	defaultInboxPurgeEvery = 10 * time.Minute
-	claimTries             = 12
 )
 
 // InboxConfig describes a consumer and its database.
 type InboxConfig struct {
+	// DB and Dialect stay empty for package rmqpgx, which takes its pool as an argument.
 	DB      *sql.DB
 	Dialect Dialect
 	// Consumer names whose effect happens once. Replicas of one program share the name, and it must never change.
@@ -37,16 +37,56 @@ type InboxConfig struct {
 // TxHandler applies a message's effect in tx. It neither commits nor rolls back.
 type TxHandler func(ctx context.Context, tx *sql.Tx, d *Delivery) error
 
+// TxBatchHandler applies the effects of several messages in tx. It neither commits nor rolls back.
+type TxBatchHandler func(ctx context.Context, tx *sql.Tx, batch []*Delivery) error
+
 // Inbox makes a message's effect on a database happen once, however many copies arrive:
 // the effect and the message's id commit together.
-type Inbox struct {
-	rows      dedupTable
-	txOptions *sql.TxOptions
-	insert    string
-}
+type Inbox struct{ *InboxCore }
 
 // NewInbox creates the table rmq_inbox if it is missing. Rows are purged in the background until the client is closed.
 func NewInbox(ctx context.Context, client *Client, cfg InboxConfig) (*Inbox, error) {
+	core, err := NewInboxCore(ctx, client, newSQLPool(cfg.DB, cfg.Dialect), cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &Inbox{core}, nil
+}
+
+// Handler returns a [Handler] that runs handle in a transaction, unless the message has had its effect.
+// A copy that arrives while another is being handled waits for that one's outcome.
+// A direct message has no id to remember, so each copy of it is handled.
+func (in *Inbox) Handler(handle TxHandler) Handler {
+	return in.InboxCore.Handler(func(ctx context.Context, tx sqldriver.Tx, d *Delivery) error { return handle(ctx, watchedTx(tx).Tx, d) })
+}
+
+// BatchHandler is [Inbox.Handler] for [Client.ConsumeBatches]: several messages share one transaction.
+//
+// The batch holds only messages that have not had their effect. It is sorted by key, so that two transactions lock
+// the keys' rows in the same order. If handle fails, the transaction rolls back and each half of the batch is
+// tried again, until the message at fault fails alone. So handle must not change the deliveries.
+func (in *Inbox) BatchHandler(handle TxBatchHandler) BatchHandler {
+	return in.InboxCore.BatchHandler(func(ctx context.Context, tx sqldriver.Tx, batch []*Delivery) error {
+		return handle(ctx, watchedTx(tx).Tx, batch)
+	})
+}
+
+// Claim records d in a transaction that the caller began and will end, and reports whether to apply its effect there.
+// False means that it has had its effect. Commit in both cases, and acknowledge the message only after that.
+func (in *Inbox) Claim(ctx context.Context, tx Transaction, d *Delivery) (first bool, err error) {
+	return in.InboxCore.Claim(ctx, sqlExecer{tx}, d)
+}
+
+// InboxCore is the part of an inbox that is the same with every driver. Programs use it through [Inbox] or package rmqpgx.
+type InboxCore struct {
+	rows      dedupTable
+	txOptions *sql.TxOptions
+	// insertOne is the statement for one id.
+	insertOne string
+}
+
+// NewInboxCore is [NewInbox] for a driver's package.
+func NewInboxCore(ctx context.Context, client *Client, pool sqldriver.Pool, cfg InboxConfig) (*InboxCore, error) {
 	if err := spec.ValidateName("consumer", cfg.Consumer); err != nil {
 		return nil, err
 	}
@@ -57,17 +97,17 @@ func NewInbox(ctx context.Context, client *Client, cfg InboxConfig) (*Inbox, err
 		return nil, spec.Invalid.Fieldf("min_age", "must not be negative")
 	}
 	table := cfg.Dialect.inboxTable()
-	db, err := openDatabase(ctx, cfg.DB, cfg.Dialect, cfg.AllowUnflushedCommits, table)
+	db, err := openDatabase(ctx, pool, cfg.Dialect, cfg.AllowUnflushedCommits, table)
 	if err != nil {
 		return nil, err
 	}
-	in := &Inbox{
+	in := &InboxCore{
 		rows: dedupTable{
 			client: client, db: db, table: table.name, owner: cfg.Consumer, minAge: cmp.Or(cfg.MinAge, defaultInboxAge),
 			needed: func(s State) bool { return s != Done }, // a dead or discarded message can be replayed
 		},
 		txOptions: cfg.TxOptions,
-		insert:    db.flushing(db.insertIfNew("rmq_inbox (written_at, owner, id) VALUES (?, ?, ?)")),
+		insertOne: db.flushing(db.insertIfNew(intoInbox + "VALUES (?, ?, ?)")),
 	}
 	if err := in.rows.open(ctx); err != nil {
 		return nil, err
@@ -76,60 +116,5 @@ func NewInbox(ctx context.Context, client *Client, cfg InboxConfig) (*Inbox, err
 	return in, nil
 }
 
-// Handler returns a [Handler] that runs handle in a transaction, unless the message has had its effect.
-// A copy that arrives while another is being handled waits for that one's outcome.
-// A direct message has no id to remember, so each copy of it is handled.
-func (in *Inbox) Handler(handle TxHandler) Handler {
-	return func(ctx context.Context, d *Delivery) error {
-		if err := spec.ValidateLine("id", d.ID, spec.MaxID); err != nil {
-			return Permanent(err)
-		}
-		var tx *transaction
-		err := persist(ctx, claimTries, func() (err error) {
-			tx, err = in.claim(ctx, d.ID)
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("rmq: record the message in the inbox: %w", err)
-		}
-		if tx == nil {
-			return nil
-		}
-		defer rollBack(tx)
-		if err := handle(ctx, tx.Tx, d); err != nil {
-			return err
-		}
-		return tx.Commit() // if its outcome is unknown, the next copy finds out
-	}
-}
-
 // Purge deletes the rows older than MinAge whose messages the service reports done or gone, and returns how many.
-func (in *Inbox) Purge(ctx context.Context) (int, error) { return in.rows.purge(ctx) }
-
-// claim returns a transaction that holds the row of id, or nil if an earlier one has committed it.
-func (in *Inbox) claim(ctx context.Context, id string) (*transaction, error) {
-	id, err := in.rows.storedID(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	tx, err := in.rows.db.begin(ctx, in.txOptions)
-	if err != nil {
-		return nil, err
-	}
-	inserted := 1
-	if id == "" {
-		err = in.rows.db.flushCommit(ctx, tx.Tx)
-	} else {
-		inserted, err = changed(ctx, tx, in.insert, time.Now().UnixMilli(), in.rows.storedOwner, id)
-	}
-	if err == nil && inserted == 1 {
-		return &tx, nil
-	}
-	rollBack(tx)
-	if err != nil {
-		return nil, err
-	}
-	// This copy may be a replay after months, and is about to make the message done. The row must
-	// outlast the copies that are behind it.
-	return nil, in.rows.renew(ctx, id)
-}
+func (in *InboxCore) Purge(ctx context.Context) (int, error) { return in.rows.purge(ctx) }

@@ -22,6 +22,7 @@ const (
 	opAck
 	opFail
 	opExtend
+	opCallOff
 )
 
 // itemOverhead is more than Thrift adds to an item, or to a header, on the wire.
@@ -33,6 +34,8 @@ type Op struct {
 	message Message // only its ID, unless the op sends it
 	fail    *rmqpb.FailRequest
 	lease   time.Duration
+	// preMessageID is that of a barrier's call-off.
+	preMessageID string
 }
 
 // PrepareOp is [Client.Prepare] as an item of a batch.
@@ -103,6 +106,11 @@ func (op *Op) encode(ctx context.Context, it *item) error {
 	case opDirect:
 		it.DirectSendMessage, it.size, err = encodeMessage(ctx, op.message)
 		return err
+	case opCallOff:
+		m := &op.message
+		it.CallOffMessage = &rmqpb.CallOffRequest{MessageId: id, ConsumerQueue: m.Queue, Topic: m.Topic, PreMessageId: op.preMessageID, Producer: m.Producer}
+		it.size += len(m.Queue) + len(m.Topic) + len(op.preMessageID) + len(m.Producer)
+		return m.ValidateCallOff()
 	case opConfirm:
 		it.ConfirmAndSendMessage = &rmqpb.MessageRequest{MessageId: id}
 	case opCancel:

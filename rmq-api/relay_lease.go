@@ -13,12 +13,16 @@ const (
 	leaseLapse     = 4 * time.Second
 )
 
-// lease picks the one relay that works. It only saves effort: two relays at work are still correct.
+var errLeaseLost = errors.New("another relay has taken over")
+
+// lease picks the one relay that works. A relay that has lost it unawares can still send rows that it has read,
+// which is harmless, but can set none aside.
 //
 // The holder raises a counter. A relay that sees it stand still for leaseLapse, by its own clock, takes over.
 type lease struct {
-	db   database
-	self string
+	db database
+	// term is the holder's name. It changes whenever the relay takes the lease anew.
+	term string
 
 	beatAt     time.Time // when this relay last raised the counter; zero if it is not the holder
 	standingBy bool      // another relay is known to be the holder
@@ -45,9 +49,10 @@ func (l *lease) hold(ctx context.Context) (bool, error) {
 func (l *lease) take(ctx context.Context) (bool, error) {
 	var holder string
 	var beat int64
-	err := l.db.QueryRowContext(ctx, "SELECT holder, beat FROM rmq_outbox_lease WHERE id = 1").Scan(&holder, &beat)
+	err := queryRow(ctx, l.db, "SELECT holder, beat FROM rmq_outbox_lease WHERE id = 1").Scan(&holder, &beat)
 	if errors.Is(err, sql.ErrNoRows) {
-		n, err := changed(ctx, l.db, l.db.insertIfNew("rmq_outbox_lease (id, holder, beat) VALUES (1, ?, 1)"), l.self)
+		l.term = NewID()
+		n, err := l.db.Exec(ctx, l.db.insertIfNew("rmq_outbox_lease (id, holder, beat) VALUES (1, ?, 1)"), l.term)
 		return n == 1, err
 	}
 	if err != nil {
@@ -56,19 +61,29 @@ func (l *lease) take(ctx context.Context) (bool, error) {
 	if beat != l.seen || l.seenAt.IsZero() {
 		l.seen, l.seenAt = beat, time.Now()
 	}
-	if holder != l.self && holder != "" && time.Since(l.seenAt) < leaseLapse {
+	if holder != l.term && holder != "" && time.Since(l.seenAt) < leaseLapse {
 		return false, nil
 	}
-	n, err := changed(ctx, l.db, l.db.bind("UPDATE rmq_outbox_lease SET holder = ?, beat = beat + 1 WHERE id = 1 AND beat = ?"), l.self, beat)
+	if holder != l.term || l.beatAt.IsZero() {
+		l.term = NewID()
+	}
+	n, err := l.db.Exec(ctx, l.db.bind("UPDATE rmq_outbox_lease SET holder = ?, beat = beat + 1 WHERE id = 1 AND beat = ?"), l.term, beat)
 	return n == 1, err
 }
 
-// flush puts all commits so far on disk.
+// flush puts all commits so far on disk, and proves that no other relay has worked in this term.
 func (l *lease) flush(ctx context.Context) error {
-	return l.db.flush(ctx, "UPDATE rmq_outbox_lease SET beat = beat + 1 WHERE id = 1")
+	err := l.db.flush(ctx, "UPDATE rmq_outbox_lease SET beat = beat + 1 WHERE id = 1 AND holder = ?", l.term)
+	switch {
+	case err == nil:
+		l.beatAt = time.Now()
+	case errors.Is(err, sql.ErrNoRows):
+		l.beatAt, err = time.Time{}, errLeaseLost
+	}
+	return err
 }
 
-// release lets another relay take over without waiting. If it fails, the lease lapses.
+// release ends the term, and lets another relay take over without waiting. If it fails, the lease lapses.
 func (l *lease) release(ctx context.Context) {
 	if l.standingBy {
 		return
@@ -76,5 +91,5 @@ func (l *lease) release(ctx context.Context) {
 	l.beatAt = time.Time{}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseBeatEvery)
 	defer cancel()
-	_, _ = l.db.ExecContext(ctx, l.db.bind("UPDATE rmq_outbox_lease SET holder = '' WHERE id = 1 AND holder = ?"), l.self)
+	_, _ = l.db.Exec(ctx, l.db.bind("UPDATE rmq_outbox_lease SET holder = '' WHERE id = 1 AND holder = ?"), l.term)
 }

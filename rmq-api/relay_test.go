@@ -24,17 +24,17 @@ func FuzzOutboxRow(f *testing.F) {
 	f.Fuzz(func(t *testing.T, id, queue, topic, key string, body, headers []byte, delay, deliverAt string) {
 		row := &outboxRow{message: Message{ID: id, Queue: queue, Topic: topic, Key: key, Body: body}}
 		row.headers, row.delay, row.deliverAt = string(headers), orNullText(delay), orNullText(deliverAt)
-		row.parse()
+		it := row.parse()
 		if row.refusal != nil {
 			require.Contains(t, []spec.Code{spec.Invalid, spec.TooLarge}, spec.CodeOf(row.refusal))
 			return
 		}
-		sent := wire.DecodeMessage(row.SaveAndSendMessage)
+		sent := wire.DecodeMessage(it.SaveAndSendMessage)
 		require.NoError(t, sent.Validate(time.Now()))
 		require.NotEmpty(t, sent.ID, "a row that is sent twice must be recognised")
 		require.Equal(t, []string{id, queue, topic, key, string(body)}, []string{sent.ID, sent.Queue, sent.Topic, sent.Key, string(sent.Body)})
 		require.Equal(t, row.message.Delay, sent.Delay)
-		require.Greater(t, row.size, len(body))
+		require.Greater(t, it.size, len(body))
 	})
 }
 

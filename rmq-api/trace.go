@@ -1,8 +1,10 @@
 package rmq
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -10,6 +12,8 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 )
 
 const (
@@ -33,30 +37,43 @@ func withTrace(ctx context.Context, m Message) Message {
 	return traced
 }
 
-// traced wraps handler in a consumer span for each message that carries trace context.
-func (c *Client) traced(handler Handler) Handler {
+// traced wraps handler in a consumer span, if a message carries trace context. The span of one message is the child of
+// that context, and the span of several has a link to each.
+func (c *Client) traced(handler BatchHandler) BatchHandler {
 	provider := c.cfg.TracerProvider
 	if provider == nil {
 		provider = otel.GetTracerProvider()
 	}
 	tracer := provider.Tracer(tracerName)
-	return func(ctx context.Context, d *Delivery) error {
-		if d.Headers[headerTraceParent] == "" {
-			return handler(ctx, d)
+	return func(ctx context.Context, batch []*Delivery) []error {
+		if !slices.ContainsFunc(batch, func(d *Delivery) bool { return d.Headers[headerTraceParent] != "" }) {
+			return handler(ctx, batch)
 		}
-		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier(d.Headers))
-		ctx, span := tracer.Start(ctx, "process "+d.Queue, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
+		d := batch[0]
+		options := []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
 			attribute.String("messaging.system", "rmq"),
 			attribute.String("messaging.operation.type", "process"),
 			attribute.String("messaging.destination.name", d.Queue),
-			attribute.String("messaging.message.id", d.ID),
-			attribute.Int("messaging.rmq.attempt", d.Attempt),
-		))
+		)}
+		if len(batch) == 1 {
+			ctx = traceOf(ctx, d)
+			options = append(options, trace.WithAttributes(attribute.String("messaging.message.id", d.ID), attribute.Int("messaging.rmq.attempt", d.Attempt)))
+		} else {
+			links := slice.Map(batch, func(d *Delivery) trace.Link {
+				return trace.LinkFromContext(traceOf(ctx, d), attribute.String("messaging.message.id", d.ID))
+			})
+			options = append(options, trace.WithLinks(links...), trace.WithAttributes(attribute.Int("messaging.batch.message_count", len(batch))))
+		}
+		ctx, span := tracer.Start(ctx, "process "+d.Queue, options...)
 		defer span.End()
-		err := handler(ctx, d)
-		if err != nil {
+		results := handler(ctx, batch)
+		if err := cmp.Or(results...); err != nil {
 			span.SetStatus(codes.Error, err.Error())
 		}
-		return err
+		return results
 	}
+}
+
+func traceOf(ctx context.Context, d *Delivery) context.Context {
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier(d.Headers))
 }

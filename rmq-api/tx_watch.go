@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"regexp"
+
+	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 )
 
 // After a deadlock MySQL rolls the whole transaction back, commits each later statement by itself, and accepts COMMIT.
@@ -67,7 +69,7 @@ func (tx *Tx) watchRows(ctx context.Context) {
 
 // watch ends tx if the database's transaction has not survived a statement's error.
 func (tx *Tx) watch(ctx context.Context, err error) {
-	if err == nil || !tx.hasEnded(ctx) {
+	if err == nil || !tx.dialect.hasEnded(ctx, sqlExecer{tx.Tx}) {
 		return
 	}
 	// Any other error only shows that something unseen has ended it before.
@@ -79,12 +81,12 @@ func (tx *Tx) watch(ctx context.Context, err error) {
 }
 
 // hasEnded asks the database, with a statement that it accepts only outside a transaction. A rollback clears its effect.
-func (tx *Tx) hasEnded(ctx context.Context) bool {
-	if tx.dialect == Postgres {
+func (d Dialect) hasEnded(ctx context.Context, tx sqldriver.Execer) bool {
+	if d == Postgres {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askTimeout)
 	defer cancel()
-	_, err := tx.Tx.ExecContext(ctx, tx.dialect.choose("", "SET TRANSACTION READ WRITE", "BEGIN"))
+	_, err := tx.Exec(ctx, d.choose("", "SET TRANSACTION READ WRITE", "BEGIN"))
 	return err == nil
 }

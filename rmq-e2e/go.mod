@@ -91,6 +91,7 @@ require (
 	github.com/prometheus/client_model v0.6.3 // indirect
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/puzpuzpuz/xsync/v3 v3.5.1 // indirect
+	github.com/reliable-message/rmq/rmq-api/rmqpgx v0.0.0-20270102172608-f501af5ae362
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/riverqueue/river/riverdriver v0.51.2 // indirect
 	github.com/riverqueue/river/rivershared v0.51.2 // indirect
@@ -141,3 +142,5 @@ replace github.com/reliable-message/rmq/rmq-schedule => ../rmq-schedule
 replace github.com/reliable-message/rmq/rmq-cms => ../rmq-cms
 
 replace github.com/reliable-message/rmq/rmq-cli => ../rmq-cli
+
+replace github.com/reliable-message/rmq/rmq-api/rmqpgx => ../rmq-api/rmqpgx

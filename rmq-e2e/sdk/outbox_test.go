@@ -116,18 +116,21 @@ func refuseEvery(n int64) endpoint.Middleware {
 	var items atomic.Int64
 	return func(next endpoint.Endpoint) endpoint.Endpoint {
 		return func(ctx context.Context, request, response any) error {
-			batch := request.(*rmqpb.RmqServiceBatchArgs).Request
+			forward, ok := request.(*rmqpb.RmqServiceForwardMessagesArgs)
+			if !ok {
+				return next(ctx, request, response)
+			}
 			var refused []int
-			for i := range batch.Items {
+			for i, item := range forward.Request.Items {
 				if items.Add(1)%n == 0 {
-					batch.Items[i], refused = &rmqpb.BatchItem{}, append(refused, i)
+					item.SaveAndSendMessage.MessageBody, refused = nil, append(refused, i)
 				}
 			}
 			if err := next(ctx, request, response); err != nil {
 				return err
 			}
 			for _, i := range refused {
-				if reply := response.(*rmqpb.RmqServiceBatchResult).Success; reply != nil {
+				if reply := response.(*rmqpb.RmqServiceForwardMessagesResult).Success; reply != nil {
 					reply.Results[i].Error.Code = string(spec.Unavailable)
 				}
 			}
@@ -164,7 +167,7 @@ func TestOutboxSeveralRelaysKeepEachKeysOrder(t *testing.T) {
 			}
 			ids = append(ids, a.add(writer, messages...)...)
 			// With the lease gone a second relay starts beside the first, as when that one has been frozen.
-			a.exec("UPDATE rmq_outbox_lease SET holder = ''")
+			a.exec("UPDATE rmq_outbox_lease SET holder = '' WHERE id = 1")
 			time.Sleep(moment)
 			relays[round%len(relays)]()
 			relays[round%len(relays)] = start()
@@ -200,12 +203,11 @@ func TestOutboxRefusedRowIsParkedAndHoldsUpItsKeyAlone(t *testing.T) {
 		require.Regexp(t, "^INVALID: delay", parked[1].Reason)
 		require.WithinDuration(t, time.Now(), parked[0].At, harness.Timeout)
 
-		a.Declare(rmq.Queue{Target: harness.PullTarget, Name: missing, Ordered: true})
 		a.requireDelivered(a.mustPay(outbox, 1)) // the relay has made another pass
 		require.Empty(t, a.State(ids[1])+a.State(ids[3]), "a row overtook a parked one with its key")
 		require.ErrorIs(t, outbox.Discard(ctx, ids[1]), rmq.ErrNotFound, "only a parked row may be discarded")
 
-		require.NoError(t, outbox.Unpark(ctx, ids[0]))
+		a.Declare(rmq.Queue{Target: harness.PullTarget, Name: missing, Ordered: true})
 		require.NoError(t, outbox.Discard(ctx, ids[2]))
 		a.awaitEmptyOutbox()
 		require.Equal(t, ids[0], a.PullExactly(missing, 1)[0].ID)

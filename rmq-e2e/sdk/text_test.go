@@ -183,9 +183,9 @@ func TestTextThatLooksLikeUTF8IsNeverGuessed(t *testing.T) {
 			// The rows keep their marks while they are parked for want of their queue.
 			inserted, added := insert(converting, text), add()
 			parked := awaitParked(2)
-			a.Declare(rmq.Queue{Target: harness.PullTarget, Name: a.queue})
 			require.Equal(t, []string{inserted[0], added[0]}, slice.Map(parked, func(p rmq.Parked) string { return p.ID }))
 			require.NoError(t, outbox.Unpark(t.Context(), inserted[0]))
+			a.Declare(rmq.Queue{Target: harness.PullTarget, Name: a.queue})
 			a.exec(a.documented("Try them again"))
 			requireTexts(inserted, added)
 
@@ -218,11 +218,9 @@ func TestNoRowOvertakesAParkedOneInAnotherEncoding(t *testing.T) {
 	a.Background(outbox.Relay)
 	a.Until("two rows are parked", func() bool { return a.count("rmq_outbox WHERE parked_at IS NOT NULL") == 2 })
 	a.add(outbox, rmq.Message{ID: "late", Queue: a.queue, Key: "Да", Body: []byte("x")}, rmq.Message{ID: "free", Queue: a.queue, Key: "Так", Body: []byte("x")})
-	a.Until("three rows are parked", func() bool { return a.count("rmq_outbox WHERE parked_at IS NOT NULL") == 3 })
 	a.requireDelivered("free")
 
 	require.NoError(t, outbox.Discard(t.Context(), "bad"))
-	require.NoError(t, outbox.Unpark(t.Context(), "late"))
 	require.NoError(t, outbox.Discard(t.Context(), "ambiguous"))
 	a.requireDelivered("late", "behind")
 }

@@ -89,3 +89,5 @@ replace github.com/reliable-message/rmq/rmq-dal => ../../rmq-dal
 replace github.com/reliable-message/rmq/rmq-e2e => ../../rmq-e2e
 
 replace github.com/reliable-message/rmq/rmq-runtime => ../../rmq-runtime
+
+replace github.com/reliable-message/rmq/rmq-api/rmqpgx => ../../rmq-api/rmqpgx

@@ -24,8 +24,13 @@ var faults = map[string]string{
 // Check returns [ErrUnflushed], with the cure, if db is such a database. The dialect is postgres, mysql or sqlite.
 // The error also names override, which is how the caller's user accepts the risk.
 func Check(ctx context.Context, db *sql.DB, dialect, override string) error {
+	return CheckWith(func(query string, into *string) error { return db.QueryRowContext(ctx, query).Scan(into) }, dialect, override)
+}
+
+// CheckWith is Check for any way of asking a database.
+func CheckWith(ask func(query string, into *string) error, dialect, override string) error {
 	var cure string
-	if err := db.QueryRowContext(ctx, faults[dialect]).Scan(&cure); err != nil || cure == "" {
+	if err := ask(faults[dialect], &cure); err != nil || cure == "" {
 		return err
 	}
 	return fmt.Errorf("%w: %s, or %s if its data may be lost", ErrUnflushed, cure, override)

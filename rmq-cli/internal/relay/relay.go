@@ -21,6 +21,7 @@ import (
 type Command struct {
 	Outbox    settings.Secret  `help:"The producer's database, which holds rmq_outbox: postgres://…, mysql://… or sqlite:PATH." placeholder:"URL"`
 	Token     settings.Secret  `help:"A token that may produce to the rows' queues and topics." placeholder:"TOKEN"`
+	Name      string           `name:"outbox-name" help:"What operators see the outbox as (default: the name of its database)." placeholder:"NAME"`
 	Service   settings.Service `embed:""`
 	PollEvery time.Duration    `default:"100ms" help:"How often to look for rows while there are none (default ${default})." placeholder:"DURATION"`
 	PrintDDL  rmq.Dialect      `name:"print-ddl" env:"-" help:"Print the tables of the outbox, barrier and inbox for postgres, mysql or sqlite, and exit." placeholder:"DIALECT"`
@@ -72,11 +73,11 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 			return nil, closeWith(fmt.Errorf("--outbox: %w", err))
 		}
 	}
-	outbox, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: db, Dialect: dialect, PollEvery: c.PollEvery, AllowUnflushedCommits: true})
+	outbox, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: db, Dialect: dialect, Name: c.Name, PollEvery: c.PollEvery, AllowUnflushedCommits: true})
 	if err != nil {
 		return nil, closeWith(fmt.Errorf("--outbox: %w", err))
 	}
 	metrics.MustRegister(newBacklog(outbox, log))
 	run := func(ctx context.Context) error { return closeWith(outbox.Relay(ctx)) }
-	return []daemon.Part{{Name: "relay", Run: run, Ready: db.PingContext}}, nil
+	return []daemon.Part{{Name: "relay", Run: run, Ready: outbox.Ready}}, nil
 }

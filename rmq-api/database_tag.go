@@ -10,7 +10,10 @@ import (
 	"regexp"
 )
 
-const tagBytes = 8
+const (
+	tagBytes   = 8
+	sqliteFile = "(SELECT file FROM pragma_database_list WHERE name = 'main')"
+)
 
 // taggedID matches the id of a barrier's message, and captures the tag of the database that holds its marker.
 var taggedID = regexp.MustCompile(`^[0-9a-f]{32}-([0-9a-f]{16})$`)
@@ -23,15 +26,23 @@ type tags struct {
 	own string
 }
 
+// tagRow is where a stored tag lies: its column, the rest of a query for it, and the insert that makes it.
+type tagRow struct{ column, from, insert string }
+
+var (
+	barrierTag = tagRow{"tag", "rmq_barrier_tag WHERE id = 1", "rmq_barrier_tag (id, tag) VALUES (1, ?)"}
+	outboxTag  = tagRow{"holder", "rmq_outbox_lease WHERE id = 2", "rmq_outbox_lease (id, holder, beat) VALUES (2, ?, 0)"}
+)
+
 // tags makes the stored tag if there is none.
-func (d database) tags(ctx context.Context) (t tags, err error) {
+func (d database) tags(ctx context.Context, row tagRow) (t tags, err error) {
 	var place string
 	read := func() error {
-		return d.QueryRowContext(ctx, "SELECT tag, "+d.choose(
+		return queryRow(ctx, d, "SELECT "+row.column+", "+d.choose(
 			"concat_ws(' ', (SELECT oid FROM pg_database WHERE datname = current_database()), tableoid, xmin)",
 			"HEX(DATABASE())",
-			"(SELECT file FROM pragma_database_list WHERE name = 'main')",
-		)+" FROM rmq_barrier_tag WHERE id = 1").Scan(&t.stored, &place)
+			sqliteFile,
+		)+" FROM "+row.from).Scan(&t.stored, &place)
 	}
 	err = persist(ctx, setUpTries, func() error {
 		if err := read(); !errors.Is(err, sql.ErrNoRows) {
@@ -39,7 +50,7 @@ func (d database) tags(ctx context.Context) (t tags, err error) {
 		}
 		fresh := make([]byte, tagBytes)
 		rand.Read(fresh)
-		if _, err := d.ExecContext(ctx, d.insertIfNew("rmq_barrier_tag (id, tag) VALUES (1, ?)"), hex.EncodeToString(fresh)); err != nil {
+		if _, err := d.Exec(ctx, d.insertIfNew(row.insert), hex.EncodeToString(fresh)); err != nil {
 			return err
 		}
 		return read() // another replica's insert may have won

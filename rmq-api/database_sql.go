@@ -1,0 +1,145 @@
+package rmq
+
+import (
+	"context"
+	"database/sql"
+	"strconv"
+	"sync"
+
+	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
+)
+
+// This file adapts database/sql to package sqldriver.
+
+// sqlExecer is a pool or a transaction.
+type sqlExecer struct {
+	on interface {
+		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	}
+}
+
+func (e sqlExecer) Exec(ctx context.Context, query string, args ...any) (int, error) {
+	result, err := e.on.ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	n, err := result.RowsAffected()
+	return int(n), err
+}
+
+func visitRows(rows *sql.Rows, visit sqldriver.Visit) (err error) {
+	defer func() { _ = rows.Close() }()
+	for more := true; more && rows.Next(); {
+		if more, err = visit(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+type sqlPool struct {
+	sqlExecer
+	db      *sql.DB
+	dialect Dialect
+}
+
+// newSQLPool returns nil for a nil db.
+func newSQLPool(db *sql.DB, dialect Dialect) sqldriver.Pool {
+	if db == nil {
+		return nil
+	}
+	return sqlPool{sqlExecer{db}, db, dialect}
+}
+
+func (p sqlPool) Query(ctx context.Context, visit sqldriver.Visit, query string, args ...any) error {
+	rows, err := p.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	return visitRows(rows, visit)
+}
+
+// Begin makes SQLite wait for the disk. Its setting belongs to a connection and cannot change within a transaction,
+// so it is raised before and put back after. EXTRA is FULL, and also syncs the deletion of a rollback journal.
+func (p sqlPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.Tx, error) {
+	if p.dialect != SQLite {
+		tx, err := p.db.BeginTx(ctx, opts)
+		return p.adapt(tx, func() {}), err
+	}
+	conn, err := p.db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var usual int
+	if err := conn.QueryRowContext(ctx, "PRAGMA synchronous").Scan(&usual); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	release := sync.OnceFunc(func() {
+		_, _ = conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA synchronous = "+strconv.Itoa(usual)) // else it stays safer
+		_ = conn.Close()
+	})
+	var tx *sql.Tx
+	if _, err = conn.ExecContext(ctx, "PRAGMA synchronous = EXTRA"); err == nil {
+		tx, err = conn.BeginTx(ctx, opts)
+	}
+	if err != nil {
+		release()
+	}
+	return p.adapt(tx, release), err
+}
+
+func (p sqlPool) adapt(tx *sql.Tx, release func()) *sqlTx {
+	watched := &Tx{Tx: tx, dialect: p.dialect}
+	return &sqlTx{sqlExecer{watched}, watched, release}
+}
+
+// sqlTx runs the helpers' statements through the Tx that the caller's code gets, which watches their errors.
+type sqlTx struct {
+	sqlExecer
+	watched *Tx
+	// release gives its connection back.
+	release func()
+}
+
+func (t *sqlTx) ExecLater(ctx context.Context, query string, args ...any) error {
+	_, err := t.watched.ExecContext(ctx, query, args...)
+	return err
+}
+
+func (t *sqlTx) Query(ctx context.Context, visit sqldriver.Visit, query string, args ...any) error {
+	rows, err := t.watched.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	return visitRows(rows, visit)
+}
+
+func (t *sqlTx) Commit() error {
+	defer t.release()
+	return t.watched.Commit()
+}
+
+func (t *sqlTx) Rollback() error {
+	defer t.release()
+	return t.watched.Rollback()
+}
+
+// transactor is the Transact of a BarrierCore or an OutboxCore.
+type transactor func(ctx context.Context, tx sqldriver.Tx, body func(*Sender) error) error
+
+// transactSQL begins a transaction on an sqlPool, and has transact run body in it.
+func transactSQL(ctx context.Context, db database, opts *sql.TxOptions, transact transactor, body func(*Tx) error) error {
+	tx, err := db.Begin(ctx, opts)
+	if err != nil {
+		return err
+	}
+	return transact(ctx, tx, func(sender *Sender) error {
+		watched := watchedTx(tx)
+		watched.Sender = sender
+		return watched.run(ctx, body)
+	})
+}
+
+// watchedTx returns the Tx of a transaction that an sqlPool has begun.
+func watchedTx(tx sqldriver.Tx) *Tx { return tx.(*sqlTx).watched }

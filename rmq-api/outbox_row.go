@@ -1,0 +1,93 @@
+package rmq
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+)
+
+// outboxRow is a row of rmq_outbox. Its head is what comes before the content: the id, destination, key and parking.
+type outboxRow struct {
+	seq      int64
+	message  Message
+	parkedAt sql.NullInt64
+	// mark says how its text is stored, and reason why it was last parked.
+	mark, reason string
+	// key is as stored, and forms tell it from other keys however it is stored.
+	key   rowKey
+	forms [2]uint64
+	// These are as any program may have written them. SQLite lets a number's column hold text.
+	headers          string
+	delay, deliverAt sql.NullString
+
+	// What came of forwarding it: the service has stored it in some state, has refused it, or could not say.
+	state            State
+	refusal, failure error
+}
+
+func (row *outboxRow) destination() string { return cmp.Or(row.message.Queue, row.message.Topic) }
+
+func (row *outboxRow) isCallOff() bool {
+	return row.message.ContentType == spec.CallOffType && len(row.message.Body) == 0
+}
+
+// wasParkedFor reports whether the row's reason is an error with one of these codes.
+func (row *outboxRow) wasParkedFor(codes ...spec.Code) bool {
+	code, _, _ := strings.Cut(row.reason, ":")
+	return slices.Contains(codes, spec.Code(code))
+}
+
+// isRetried reports whether a parked row's cause can pass: a declaration, a permission, a setting or a fault of the service.
+// A conflict is left to a person: it ends when the other message is purged, but an inbox would take this one for a repeat.
+func (row *outboxRow) isRetried() bool {
+	return row.wasParkedFor(spec.NotFound, spec.Forbidden, spec.Internal) || strings.HasPrefix(row.reason, "INVALID: delay cannot be used with queue")
+}
+
+// parse returns a row's item of a request. What is wrong with the row becomes its refusal.
+func (row *outboxRow) parse() (it item) {
+	m := &row.message
+	delayMillis, delayErr := parseMillis("delay_ms", row.delay)
+	deliverAtMillis, deliverAtErr := parseMillis("deliver_at", row.deliverAt)
+	m.Delay, m.DeliverAt = spec.Millis(delayMillis), wire.DecodeTime(deliverAtMillis)
+	row.refusal = cmp.Or(row.refusal, parseHeaders(row.headers, &m.Headers), spec.ValidateID(m.ID), delayErr, deliverAtErr)
+	op := Op{kind: opSend, message: *m}
+	if row.isCallOff() {
+		op.kind = opCallOff
+	}
+	if row.refusal == nil {
+		row.refusal = op.encode(context.Background(), &it)
+	}
+	return it
+}
+
+// wholeEscape matches JSON's escapes, and captures one that is half of a surrogate pair.
+var wholeEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\.`)
+
+// parseHeaders refuses what package json would silently replace with U+FFFD.
+func parseHeaders(text string, headers *map[string]string) error {
+	halfPair := func(match []string) bool { return match[1] != "" }
+	switch {
+	case text == "":
+	case !utf8.ValidString(text) || slices.ContainsFunc(wholeEscape.FindAllStringSubmatch(text, -1), halfPair):
+		return spec.Invalid.Fieldf("headers", "must be valid UTF-8")
+	case json.Unmarshal([]byte(text), headers) != nil:
+		return spec.Invalid.Fieldf("headers", "must be a JSON object whose values are strings")
+	}
+	return nil
+}
+
+func parseMillis(column string, text sql.NullString) (int64, error) {
+	var ms sql.NullInt64
+	if text.Valid && ms.Scan(text.String) != nil {
+		return 0, spec.Invalid.Fieldf(column, "must be a whole number of milliseconds")
+	}
+	return ms.Int64, nil
+}

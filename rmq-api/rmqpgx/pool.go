@@ -1,0 +1,81 @@
+package rmqpgx
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
+)
+
+// querier adapts a pool or a transaction.
+type querier struct {
+	on interface {
+		Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error)
+		Query(ctx context.Context, query string, args ...any) (pgx.Rows, error)
+	}
+}
+
+func (q querier) Exec(ctx context.Context, query string, args ...any) (int, error) {
+	tag, err := q.on.Exec(ctx, query, args...)
+	return int(tag.RowsAffected()), err
+}
+
+func (q querier) Query(ctx context.Context, visit sqldriver.Visit, query string, args ...any) error {
+	rows, err := q.on.Query(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	return visitRows(rows, visit)
+}
+
+func visitRows(rows pgx.Rows, visit sqldriver.Visit) (err error) {
+	defer rows.Close()
+	for more := true; more && rows.Next(); {
+		if more, err = visit(rows); err != nil {
+			return err
+		}
+	}
+	rows.Close() // only then is its error known
+	return rows.Err()
+}
+
+type adaptedPool struct {
+	querier
+	pool *pgxpool.Pool
+}
+
+func adaptPool(pool *pgxpool.Pool) adaptedPool { return adaptedPool{querier{pool}, pool} }
+
+func (p adaptedPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.Tx, error) {
+	statement := "begin"
+	if opts != nil && opts.Isolation != sql.LevelDefault {
+		statement += " isolation level " + opts.Isolation.String()
+	}
+	if opts != nil && opts.ReadOnly {
+		statement += " read only"
+	}
+	tx, err := acquire(ctx, p.pool)
+	if err != nil {
+		return nil, err
+	}
+	tx.pending.Queue(statement)
+	return tx, nil
+}
+
+// beginWith leaves the BEGIN to pgx, which knows all options. The caller's first statement would have to wait for it anyway.
+func beginWith(ctx context.Context, pool *pgxpool.Pool, opts pgx.TxOptions) (*transaction, error) {
+	tx, err := acquire(ctx, pool)
+	if err != nil {
+		return nil, err
+	}
+	if tx.native, err = tx.conn.BeginTx(ctx, opts); err != nil {
+		tx.release()
+		return nil, err
+	}
+	tx.direct = opts.CommitQuery != ""
+	return tx, nil
+}
