@@ -5,10 +5,17 @@ go 1.26.0
 require (
 	github.com/emersion/go-sasl v0.0.0-20241020182733-b788ff22d5a6
 	github.com/emersion/go-smtp v0.26.0
+	github.com/jackc/pgx/v5 v5.13.0
 	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102172608-f501af5ae362
 	github.com/wneessen/go-mail v0.8.1
 	golang.org/x/sync v0.25.0
 	modernc.org/sqlite v1.63.0
+)
+
+require (
+	github.com/jackc/pgpassfile v1.0.0 // indirect
+	github.com/jackc/pgservicefile v0.0.0-20240606120523-5a60cdf6a761 // indirect
+	github.com/jackc/puddle/v2 v2.2.3 // indirect
 )
 
 require (

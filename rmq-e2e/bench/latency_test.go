@@ -17,7 +17,7 @@ import (
 // BenchmarkLone times one caller's pre-send, in turns with a bare one-row insert.
 func BenchmarkLone(b *testing.B) {
 	onEachDatabase(b, func(b *testing.B, kind daltest.Kind, prefix string) {
-		f, db := newFixture(b, harness.Config{Database: kind}), businessDatabase(b, kind)
+		f, shop := newFixture(b, harness.Config{Database: kind}), newBusiness(b, kind)
 		queue := f.Declare(rmq.Queue{})
 		var calls, inserts []float64
 		for range 2000 {
@@ -25,7 +25,7 @@ func BenchmarkLone(b *testing.B) {
 				_, err := f.producer.Prepare(b.Context(), rmq.Message{Queue: queue, Body: payload(smallBody)})
 				return err
 			}))
-			inserts = append(inserts, timed(b, func() error { return insertOrder(b.Context(), db) }))
+			inserts = append(inserts, timed(b, func() error { return shop.insert(b.Context(), shop.db, insertOrder) }))
 		}
 		figure(prefix+"lone_call_p50_ms", median(calls), 0)
 		figure(prefix+"bare_insert_p50_ms", median(inserts), 0)

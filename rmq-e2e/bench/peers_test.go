@@ -2,10 +2,12 @@ package bench
 
 import (
 	"context"
+	"flag"
 	"log/slog"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/riverqueue/river"
@@ -25,44 +27,98 @@ type riverJob struct {
 
 func (riverJob) Kind() string { return "bench" }
 
-// riverInserts is River's Insert until worked. Each round starts with an empty table, and River purges nothing.
+// riverInserts is River's Insert until worked.
 func riverInserts(b *testing.B, callers int) contender {
-	config, err := pgxpool.ParseConfig(daltest.URL(b, daltest.Postgres))
-	require.NoError(b, err)
-	config.MaxConns = 32
-	pool, err := pgxpool.NewWithConfig(b.Context(), config)
-	require.NoError(b, err)
-	b.Cleanup(pool.Close)
-	quiet := slog.New(slog.DiscardHandler)
-	migrator, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: quiet})
+	r := newRiver(b)
+	return contender{"river", func(b *testing.B) sample {
+		t := newTally(b)
+		client := r.start(2000, func(_ context.Context, job *river.Job[riverJob]) error {
+			t.arrive("", time.Unix(0, job.Args.At))
+			return nil
+		})
+		t.call(callers, *period, func(ctx context.Context, _, _ int) (int, error) {
+			_, err := client.Insert(ctx, r.job(), nil)
+			return 1, err
+		})
+		defer r.stop(client)
+		return t.finish(func() {})
+	}}
+}
+
+// riverTransactions is the whole job: InsertTx with the order, and JobCompleteTx with the credit.
+func riverTransactions(b *testing.B) contender {
+	r := newRiver(b)
+	return contender{"river", func(b *testing.B) sample {
+		t := newTally(b)
+		client := r.start(*riverWorkers, func(ctx context.Context, job *river.Job[riverJob]) error {
+			made := time.Unix(0, job.Args.At)
+			err := pgx.BeginFunc(ctx, r.pool, func(tx pgx.Tx) error {
+				if err := insertByPgx(ctx, tx, insertCredit); err != nil {
+					return err
+				}
+				_, err := river.JobCompleteTx[*riverpgxv5.Driver](ctx, tx, job)
+				return err
+			})
+			if err == nil {
+				t.arrive("", made)
+			}
+			return err
+		})
+		t.call(64, *period, func(ctx context.Context, _, _ int) (int, error) {
+			return 1, pgx.BeginFunc(ctx, r.pool, func(tx pgx.Tx) error {
+				if err := insertByPgx(ctx, tx, insertOrder); err != nil {
+					return err
+				}
+				_, err := client.InsertTx(ctx, tx, r.job(), nil)
+				return err
+			})
+		})
+		defer r.stop(client)
+		measured := t.finish(func() {})
+		require.Equal(b, measured.Messages, r.count("credits"))
+		return measured
+	}}
+}
+
+var riverWorkers = flag.Int("river-workers", 100, "River's workers in the whole job")
+
+// riverPeer is River on a database of its own. Each round starts with an empty table, and River purges nothing.
+type riverPeer struct {
+	*business
+	pool *pgxpool.Pool
+	text string
+}
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func newRiver(b *testing.B) *riverPeer {
+	r := &riverPeer{business: newBusiness(b, daltest.Postgres), text: string(noise()[:smallBody-len(`{"at":,"text":""}`)-stampDigits])}
+	r.pool = r.pgxPool(2 * poolSize)
+	migrator, err := rivermigrate.New(riverpgxv5.New(r.pool), &rivermigrate.Config{Logger: quiet})
 	require.NoError(b, err)
 	_, err = migrator.Migrate(b.Context(), rivermigrate.DirectionUp, nil)
 	require.NoError(b, err)
-	text := string(noise()[:smallBody-len(`{"at":,"text":""}`)-stampDigits])
+	return r
+}
 
-	return contender{"river", func(b *testing.B) sample {
-		t, workers := newTally(b), river.NewWorkers()
-		river.AddWorker(workers, river.WorkFunc(func(_ context.Context, job *river.Job[riverJob]) error {
-			t.arrive("", time.Unix(0, job.Args.At))
-			return nil
-		}))
-		client, err := river.NewClient(riverpgxv5.New(pool), &river.Config{
-			Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 2000}}, Workers: workers, Logger: quiet,
-			// The short poll keeps the last few jobs from waiting a second, which would count against River.
-			FetchCooldown: 2 * time.Millisecond, FetchPollInterval: 20 * time.Millisecond,
-		})
-		require.NoError(b, err)
-		require.NoError(b, client.Start(b.Context()))
-		t.call(callers, *period, func(ctx context.Context, _, _ int) (int, error) {
-			_, err := client.Insert(ctx, riverJob{At: time.Now().UnixNano(), Text: text}, nil)
-			return 1, err
-		})
-		measured := t.finish(func() {})
-		require.NoError(b, client.Stop(b.Context()))
-		_, err = pool.Exec(b.Context(), "TRUNCATE river_job")
-		require.NoError(b, err)
-		return measured
-	}}
+func (r *riverPeer) job() riverJob { return riverJob{At: time.Now().UnixNano(), Text: r.text} }
+
+func (r *riverPeer) start(maxWorkers int, work func(context.Context, *river.Job[riverJob]) error) *river.Client[pgx.Tx] {
+	workers := river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(work))
+	client, err := river.NewClient(riverpgxv5.New(r.pool), &river.Config{
+		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: maxWorkers}}, Workers: workers, Logger: quiet,
+		// The short poll keeps the last few jobs from waiting a second, which would count against River.
+		FetchCooldown: 2 * time.Millisecond, FetchPollInterval: 20 * time.Millisecond,
+	})
+	require.NoError(r.b, err)
+	require.NoError(r.b, client.Start(r.b.Context()))
+	return client
+}
+
+func (r *riverPeer) stop(client *river.Client[pgx.Tx]) {
+	require.NoError(r.b, client.Stop(r.b.Context()))
+	r.exec("TRUNCATE river_job, orders, credits")
 }
 
 // bareBroker is persistent messages with pipelined confirms through a quorum queue, to one consumer.

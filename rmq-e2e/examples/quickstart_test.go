@@ -60,7 +60,7 @@ func TestExamplesImportOnlyTheSDK(t *testing.T) {
 			name, isOurs := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), ours)
 			standsAlone := filepath.Base(filepath.Dir(path)) == "quickstart"
 			if isOurs && (standsAlone || !strings.HasPrefix(name, "examples/")) {
-				require.Equal(t, "rmq-api", name, path)
+				require.Contains(t, []string{"rmq-api", "rmq-api/rmqpgx"}, name, path)
 				uses++
 			}
 		}
