@@ -50,8 +50,8 @@ type Config struct {
 	TracerProvider trace.TracerProvider
 	// Resolver finds the replicas in a registry, in place of Addrs.
 	Resolver discovery.Resolver
-	// KitexOptions are applied after the SDK's own. Message calls reach a middleware as "batch",
-	// without their callers' contexts.
+	// KitexOptions are applied after the SDK's own. Message calls reach a middleware as "batch", and a relay's as
+	// "forwardMessages", without their callers' contexts.
 	KitexOptions []client.Option
 }
 

@@ -71,6 +71,55 @@ func ExampleOutbox() {
 	check(<-relayed)
 }
 
+func ExampleSender_CallOff() {
+	ctx, db, client := context.Background(), openDatabase(), connect("unpaid")
+	defer db.Close()
+	defer client.Close()
+
+	outbox, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: db, Dialect: rmq.Postgres})
+	check(err)
+	timer := rmq.Message{ID: rmq.NewID(), Queue: "unpaid", Body: []byte("cancel order 7"), Delay: time.Millisecond}
+	check(outbox.Transact(ctx, func(tx *rmq.Tx) error { // the order's transaction
+		_, err := tx.Send(ctx, timer)
+		return err
+	}))
+	check(outbox.Transact(ctx, func(tx *rmq.Tx) error { return tx.CallOff(ctx, timer) })) // the payment's
+	check(outbox.Transact(ctx, func(tx *rmq.Tx) error {
+		_, err := tx.Send(ctx, rmq.Message{Queue: "unpaid", Body: []byte("cancel order 8"), Delay: time.Millisecond})
+		return err
+	}))
+
+	relaying, stop := context.WithCancel(ctx)
+	relayed := make(chan error)
+	go func() { relayed <- outbox.Relay(relaying) }()
+	printNext(client, "unpaid")
+	stop()
+	check(<-relayed)
+}
+
+func ExampleInbox_BatchHandler() {
+	ctx, db, client := context.Background(), openDatabase(), connect("credits")
+	defer db.Close()
+	defer client.Close()
+
+	inbox, err := rmq.NewInbox(ctx, client, rmq.InboxConfig{DB: db, Dialect: rmq.Postgres, Consumer: "accounts"})
+	check(err)
+	handler := inbox.BatchHandler(func(ctx context.Context, tx *sql.Tx, batch []*rmq.Delivery) error {
+		for _, d := range batch {
+			if _, err := tx.ExecContext(ctx, "INSERT INTO entries (amount) VALUES ($1)", string(d.Body)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+
+	// A program passes the handler to Client.ConsumeBatches.
+	batch := []*rmq.Delivery{{ID: rmq.NewID(), Body: []byte("10")}, {ID: rmq.NewID(), Body: []byte("ten")}, {ID: rmq.NewID(), Body: []byte("30")}}
+	for i, err := range handler(ctx, batch) {
+		fmt.Println(string(batch[i].Body), err == nil)
+	}
+}
+
 func ExampleInbox() {
 	ctx, db, client := context.Background(), openDatabase(), connect("credits")
 	defer db.Close()

@@ -122,5 +122,8 @@ func (h *relayHealth) fault() error {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if errors.Is(h.reportErr, ErrConflict) { // the service is there, and only keeps no more reports
+		return nil
+	}
 	return h.reportErr
 }

@@ -34,6 +34,8 @@ func TestExamplesRun(t *testing.T) {
 		{ExampleClient_Consume, "attempt 1\nattempt 2\ndead"},
 		{ExampleBarrier, `{"entry":1}`},
 		{ExampleOutbox, `{"amount":30}`},
+		{ExampleSender_CallOff, "cancel order 8"},
+		{ExampleInbox_BatchHandler, "10 true\nten false\n30 true"},
 		{ExampleInbox, "crediting 100"},
 	} {
 		require.Equal(t, c.prints+"\n", outputOf(t, c.example))
