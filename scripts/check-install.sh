@@ -25,7 +25,7 @@ expect_version() {
   for name in rmq-service rmq-schedule rmq-cms; do "$1/$name" --version | grep -F "$name $2"; done
 }
 
-# build_snippet QUERY builds the README's Go program in a new module.
+# build_snippet QUERY builds the README's Go program in a new module, and then the helpers for pgx.
 build_snippet() (
   cd "$(mktemp -d "$work/snippet.XXXXXX")"
   awk '/^```/ && inside { exit } inside; /^```go$/ { inside = 1 }' "$work/origin/README.md" >main.go
@@ -34,6 +34,8 @@ build_snippet() (
   go mod tidy # for its database driver
   go build -o shop .
   go version -m shop | grep -F "$repository/rmq-api"
+  go get "$repository/rmq-api/rmqpgx@$1"
+  go build "$repository/rmq-api/rmqpgx"
 )
 
 # test_with_rmqtest QUERY runs rmqtest's example in a new module that has the SDK of the same version.
