@@ -28,28 +28,28 @@ func (c callerTx) Exec(ctx context.Context, query string, args ...any) (pgconn.C
 	if err := c.ready(ctx); err != nil {
 		return pgconn.CommandTag{}, err
 	}
-	return c.t.conn.Exec(ctx, query, args...)
+	return c.t.raw.Exec(ctx, query, args...)
 }
 
 func (c callerTx) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
 	if err := c.ready(ctx); err != nil {
 		return failedResults(err).Query()
 	}
-	return c.t.conn.Query(ctx, query, args...)
+	return c.t.raw.Query(ctx, query, args...)
 }
 
 func (c callerTx) QueryRow(ctx context.Context, query string, args ...any) pgx.Row {
 	if err := c.ready(ctx); err != nil {
 		return failedResults(err).QueryRow()
 	}
-	return c.t.conn.QueryRow(ctx, query, args...)
+	return c.t.raw.QueryRow(ctx, query, args...)
 }
 
 func (c callerTx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
 	if err := c.ready(ctx); err != nil {
 		return pgx.FailedBatchResults(batch, err)
 	}
-	return c.t.conn.SendBatch(ctx, batch)
+	return c.t.raw.SendBatch(ctx, batch)
 }
 
 func failedResults(err error) pgx.BatchResults { return pgx.FailedBatchResults(&pgx.Batch{}, err) }
@@ -58,7 +58,7 @@ func (c callerTx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []
 	if err := c.ready(ctx); err != nil {
 		return 0, err
 	}
-	return c.t.conn.CopyFrom(ctx, table, columns, from)
+	return c.t.raw.CopyFrom(ctx, table, columns, from)
 }
 
 func (c callerTx) Prepare(ctx context.Context, name, query string) (*pgconn.StatementDescription, error) {
@@ -77,7 +77,7 @@ func (c callerTx) Rollback(context.Context) error { return pgxError(c.t.Rollback
 func (c callerTx) bypass(ctx context.Context) (pgx.Tx, error) {
 	t, err := c.t, c.ready(ctx)
 	if err == nil && t.native == nil {
-		t.native, err = t.conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: ";"})
+		t.native, err = t.raw.BeginTx(ctx, pgx.TxOptions{BeginQuery: ";"})
 	}
 	t.direct = t.direct || err == nil
 	return t.native, err
@@ -91,7 +91,7 @@ func (c callerTx) Begin(ctx context.Context) (pgx.Tx, error) {
 	return native.Begin(ctx)
 }
 
-// LargeObjects can return no error, so it panics if the transaction has broken before pgx has a handle on it.
+// LargeObjects can return no error, so it panics if the transaction has broken or ended before its first use.
 func (c callerTx) LargeObjects() pgx.LargeObjects {
 	native, err := c.bypass(c.t.ctx)
 	if native == nil {

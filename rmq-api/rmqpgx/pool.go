@@ -1,8 +1,10 @@
 package rmqpgx
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -51,12 +53,9 @@ type adaptedPool struct {
 func adaptPool(pool *pgxpool.Pool) adaptedPool { return adaptedPool{querier{pool}, pool} }
 
 func (p adaptedPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.Tx, error) {
-	statement := "begin"
-	if opts != nil && opts.Isolation != sql.LevelDefault {
-		statement += " isolation level " + opts.Isolation.String()
-	}
-	if opts != nil && opts.ReadOnly {
-		statement += " read only"
+	statement, err := beginStatement(cmp.Or(opts, &sql.TxOptions{}))
+	if err != nil {
+		return nil, err
 	}
 	tx, err := acquire(ctx, p.pool)
 	if err != nil {
@@ -66,13 +65,31 @@ func (p adaptedPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.
 	return tx, nil
 }
 
+// beginStatement takes the levels that pgx takes under database/sql.
+func beginStatement(opts *sql.TxOptions) (string, error) {
+	statement := "begin"
+	switch opts.Isolation {
+	case sql.LevelDefault:
+	case sql.LevelReadUncommitted, sql.LevelReadCommitted, sql.LevelRepeatableRead, sql.LevelSerializable:
+		statement += " isolation level " + opts.Isolation.String()
+	case sql.LevelSnapshot:
+		statement += " isolation level repeatable read"
+	default:
+		return "", fmt.Errorf("rmq: PostgreSQL has no isolation level %s", opts.Isolation)
+	}
+	if opts.ReadOnly {
+		statement += " read only"
+	}
+	return statement, nil
+}
+
 // beginWith leaves the BEGIN to pgx, which knows all options. The caller's first statement would have to wait for it anyway.
 func beginWith(ctx context.Context, pool *pgxpool.Pool, opts pgx.TxOptions) (*transaction, error) {
 	tx, err := acquire(ctx, pool)
 	if err != nil {
 		return nil, err
 	}
-	if tx.native, err = tx.conn.BeginTx(ctx, opts); err != nil {
+	if tx.native, err = tx.raw.BeginTx(ctx, opts); err != nil {
 		tx.release()
 		return nil, err
 	}

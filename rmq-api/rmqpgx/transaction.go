@@ -20,7 +20,7 @@ import (
 // The caller's own statements, which pass through callerTx, first send what is pending.
 type transaction struct {
 	ctx context.Context // as in database/sql, it is the transaction's life
-	// conn is nil once the transaction has ended. raw is what it lends.
+	// conn is nil once the transaction has ended. raw is what it lends, and runs all statements.
 	conn    *pgxpool.Conn
 	raw     *pgx.Conn
 	pending *pgx.Batch
@@ -34,23 +34,32 @@ type transaction struct {
 	stopWatching func() bool
 }
 
-// acquire makes the end of ctx cut the connection. That rolls back even if the caller's code never returns.
+// acquire makes the end of ctx cut the connection and take it out of the pool.
+// That rolls back and frees its place, even if the caller's code never returns.
 func acquire(ctx context.Context, pool *pgxpool.Pool) (*transaction, error) {
 	conn, err := pool.Acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
-	socket := conn.Conn().PgConn().Conn()
-	return &transaction{ctx: ctx, conn: conn, raw: conn.Conn(), pending: &pgx.Batch{}, stopWatching: context.AfterFunc(ctx, func() { _ = socket.Close() })}, nil
+	t := &transaction{ctx: ctx, conn: conn, raw: conn.Conn(), pending: &pgx.Batch{}}
+	socket := t.raw.PgConn().Conn()
+	t.stopWatching = context.AfterFunc(ctx, func() {
+		conn.Hijack()
+		_ = socket.Close()
+	})
+	return t, nil
 }
 
 // release gives the connection back. The pool drops one that is closed, or still in a transaction.
 func (t *transaction) release() {
-	if !t.stopWatching() {
+	if t.stopWatching() {
+		t.conn.Release()
+	} else {
 		_ = t.raw.Close(t.ctx)
 	}
-	t.conn.Release()
-	t.conn = nil
+	if t.conn = nil; !t.direct {
+		t.native = nil // it has not seen the end, and would reach the connection's next user
+	}
 }
 
 func (t *transaction) usable() error {
@@ -62,14 +71,15 @@ func (t *transaction) usable() error {
 
 // send runs the pending statements and one more, if it is not empty, whose result it has read.
 func (t *transaction) send(ctx context.Context, read func(pgx.BatchResults) error, query string, args ...any) error {
-	if err := t.usable(); err != nil {
+	// As in pgx, a context that has already ended fails its own statement and no other.
+	if err := cmp.Or(t.usable(), ctx.Err()); err != nil {
 		return err
 	}
 	batch, count := t.pending, t.pending.Len()
 	if t.pending = (&pgx.Batch{}); query != "" {
 		batch.Queue(query, args...)
 	}
-	results := t.conn.SendBatch(ctx, batch)
+	results := t.raw.SendBatch(ctx, batch)
 	for range count {
 		if _, err := results.Exec(); err != nil {
 			_ = results.Close()
@@ -90,7 +100,7 @@ func (t *transaction) flush(ctx context.Context) error {
 
 func (t *transaction) exec(ctx context.Context, query string, args ...any) (tag pgconn.CommandTag, err error) {
 	if t.pending.Len() == 0 && t.usable() == nil {
-		return t.conn.Exec(ctx, query, args...)
+		return t.raw.Exec(ctx, query, args...)
 	}
 	err = t.send(ctx, func(results pgx.BatchResults) (err error) {
 		tag, err = results.Exec()
@@ -105,11 +115,14 @@ func (t *transaction) Exec(ctx context.Context, query string, args ...any) (int,
 }
 
 func (t *transaction) ExecLater(ctx context.Context, query string, args ...any) error {
+	if err := cmp.Or(t.usable(), ctx.Err()); err != nil {
+		return err
+	}
 	t.pending.Queue(query, args...)
 	if t.direct {
 		return t.flush(ctx)
 	}
-	return t.usable()
+	return nil
 }
 
 func (t *transaction) Query(ctx context.Context, visit sqldriver.Visit, query string, args ...any) error {
@@ -134,14 +147,22 @@ func (t *transaction) commit(ctx context.Context) error {
 	}
 	if t.direct && t.native != nil {
 		defer t.release()
-		return t.native.Commit(ctx)
+		return markRollback(t.native.Commit(ctx))
 	}
 	tag, err := t.exec(ctx, "commit")
 	if refusal, ok := errors.AsType[*pgconn.PgError](t.failed); ok && refusal.Severity == "ERROR" && !strings.HasPrefix(refusal.Code, "08") {
 		return t.commit(ctx) // the server has refused a statement before COMMIT. A pooler's errors are of class 08
 	}
 	if t.release(); err == nil && tag.String() == "ROLLBACK" {
-		return pgx.ErrTxCommitRollback
+		return markRollback(pgx.ErrTxCommitRollback)
+	}
+	return err
+}
+
+// markRollback says that nothing has committed, if the server has answered COMMIT with ROLLBACK.
+func markRollback(err error) error {
+	if errors.Is(err, pgx.ErrTxCommitRollback) {
+		return fmt.Errorf("%w: %w", sqldriver.ErrNotCommitted, err)
 	}
 	return err
 }
@@ -155,7 +176,7 @@ func (t *transaction) Rollback() (err error) {
 		return t.native.Rollback(t.ctx)
 	}
 	if t.raw.PgConn().TxStatus() != 'I' {
-		_, err = t.conn.Exec(t.ctx, "rollback")
+		_, err = t.raw.Exec(t.ctx, "rollback")
 	}
 	return err
 }

@@ -2,9 +2,7 @@ package sdk_test
 
 import (
 	"context"
-	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -16,24 +14,23 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
-	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
 func TestBarrierCommitSendsAllAndRollbackNone(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		ctx, p := t.Context(), a.barrier(a.Client, rmq.BarrierConfig{})
 		transact := func(first int, outcome error) (ids []string) {
-			err := p.Transact(ctx, func(tx *rmq.Tx) error {
+			err := p.Transact(ctx, func(tx *sendingTx) error {
 				for payment := first; payment < first+3; payment++ {
 					id, err := pay(ctx, tx, a.queue, payment)
 					require.NoError(t, err)
 					ids = append(ids, id)
 				}
-				var total []byte
-				require.NoError(t, tx.QueryRowContext(ctx, "SELECT SUM(amount) FROM payments").Scan(&total))
-				id, err := tx.Send(ctx, rmq.Message{Queue: a.queue, Body: total})
+				var total string
+				require.NoError(t, tx.scan(ctx, "SELECT SUM(amount) FROM payments", &total))
+				id, err := tx.Send(ctx, rmq.Message{Queue: a.queue, Body: []byte(total)})
 				require.NoError(t, err)
 				require.Equal(t, rmq.Prepared, a.State(id))
 				a.requireDelivered()
@@ -53,7 +50,7 @@ func TestBarrierCommitSendsAllAndRollbackNone(t *testing.T) {
 }
 
 func TestBarrierFailedSendRollsBackEvenIfIgnored(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		p := a.barrier(a.Client, rmq.BarrierConfig{})
 		for _, c := range []struct {
 			message rmq.Message
@@ -64,7 +61,7 @@ func TestBarrierFailedSendRollsBackEvenIfIgnored(t *testing.T) {
 			{rmq.Message{Queue: a.queue, Body: []byte("x"), ID: "mine"}, rmq.ErrInvalid},
 			{rmq.Message{Queue: a.queue, Body: []byte("x"), Producer: "another"}, rmq.ErrInvalid},
 		} {
-			id, err := a.pay(p, 1, func(tx *rmq.Tx) error {
+			id, err := a.pay(p, 1, func(tx *sendingTx) error {
 				_, _ = tx.Send(t.Context(), c.message)
 				return nil
 			})
@@ -76,15 +73,14 @@ func TestBarrierFailedSendRollsBackEvenIfIgnored(t *testing.T) {
 }
 
 func TestBarrierSavepointTakesItsMessageBack(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		var undone string
-		kept, err := a.pay(a.barrier(a.Client, rmq.BarrierConfig{}), 1, func(tx *rmq.Tx) error {
-			_, err := tx.ExecContext(t.Context(), "SAVEPOINT second")
+		kept, err := a.pay(a.barrier(a.Client, rmq.BarrierConfig{}), 1, func(tx *sendingTx) error {
+			err := tx.exec(t.Context(), "SAVEPOINT second")
 			require.NoError(t, err)
 			undone, err = pay(t.Context(), tx, a.queue, 2)
 			require.NoError(t, err)
-			_, err = tx.ExecContext(t.Context(), "ROLLBACK TO SAVEPOINT second")
-			return err
+			return tx.exec(t.Context(), "ROLLBACK TO SAVEPOINT second")
 		})
 		require.NoError(t, err)
 		a.Await(rmq.Cancelled, undone)
@@ -93,23 +89,21 @@ func TestBarrierSavepointTakesItsMessageBack(t *testing.T) {
 }
 
 func TestBarrierPanicAndCancelledContextSendNothing(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		p := a.barrier(a.Client, rmq.BarrierConfig{CheckAfter: moment})
 		var panicked, abandoned string
 		require.PanicsWithValue(t, "bug", func() {
-			_ = p.Transact(t.Context(), func(tx *rmq.Tx) error {
+			_ = p.Transact(t.Context(), func(tx *sendingTx) error {
 				panicked, _ = pay(t.Context(), tx, a.queue, 1)
 				panic("bug")
 			})
 		})
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		err := p.Transact(ctx, func(tx *rmq.Tx) (err error) {
+		err := p.Transact(ctx, func(tx *sendingTx) (err error) {
 			abandoned, err = pay(ctx, tx, a.queue, 2)
 			cancel()
-			a.Until("database/sql has rolled back", func() bool {
-				return errors.Is(failure(tx.Tx.ExecContext(t.Context(), "SELECT 1")), sql.ErrTxDone)
-			})
+			a.Until("the transaction has ended", func() bool { return tx.exec(t.Context(), "SELECT 1") != nil })
 			return err
 		})
 		require.ErrorIs(t, err, context.Canceled)
@@ -120,10 +114,10 @@ func TestBarrierPanicAndCancelledContextSendNothing(t *testing.T) {
 }
 
 func TestBarrierUnknownCommitIsSettledByTheMarker(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		a.migrate(a.dialect.DDL())
-		db, faults := a.faultyDB()
-		p := a.barrier(a.Client, rmq.BarrierConfig{DB: db})
+		faulty, faults := a.faulty()
+		p := faulty.barrier(a.Client, rmq.BarrierConfig{})
 
 		faults.loseReply(driver.Tx.Commit)
 		committed := a.mustPay(p, 1)
@@ -136,23 +130,23 @@ func TestBarrierUnknownCommitIsSettledByTheMarker(t *testing.T) {
 		a.requireDelivered(committed)
 
 		faults.loseReply(driver.Tx.Commit)
-		err = p.Transact(t.Context(), func(*rmq.Tx) error { return nil })
+		err = p.Transact(t.Context(), func(*sendingTx) error { return nil })
 		require.ErrorIs(t, err, rmq.ErrCommitUnknown, "with no message there is no marker, and no ground to claim a rollback")
 	})
 }
 
 func TestBarrierUnknownCommitIsLeftToTheCheckBack(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		a.migrate(a.dialect.DDL())
 		var both sync.WaitGroup
 		for payment, c := range []struct {
 			end  func(driver.Tx) error
 			want rmq.State
 		}{{driver.Tx.Commit, rmq.Ready}, {driver.Tx.Rollback, rmq.Cancelled}} {
-			db, faults := a.faultyDB()
-			p := a.barrier(a.Client, rmq.BarrierConfig{DB: db, CheckAfter: 3 * time.Second, CheckTimeout: shortTimeout})
+			faulty, faults := a.faulty()
+			p := faulty.barrier(a.Client, rmq.BarrierConfig{CheckAfter: 3 * time.Second, CheckTimeout: shortTimeout})
 			both.Go(func() {
-				id, err := a.pay(p, payment, func(*rmq.Tx) error {
+				id, err := a.pay(p, payment, func(*sendingTx) error {
 					faults.loseReply(func(tx driver.Tx) error { faults.down.Store(true); return c.end(tx) })
 					return nil
 				})
@@ -169,46 +163,43 @@ func TestBarrierUnknownCommitIsLeftToTheCheckBack(t *testing.T) {
 // The database's reply is lost on a real connection. SQLite has none.
 func TestBarrierLearnsOfACommitWhoseReplyTheNetworkLost(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []daltest.Kind{daltest.Postgres, daltest.MySQL} {
-		t.Run(string(kind), func(t *testing.T) {
-			t.Parallel()
-			a := newApp(shared(t), kind)
-			link := servertest.NewLink(t, a.url)
-			a.migrate(a.dialect.DDL())
-			db, faults := a.as(link.URL).faultyDB()
-			db.SetMaxIdleConns(0)
-			p := a.barrier(a.Client, rmq.BarrierConfig{DB: db})
-			var id string
-			// A starved machine can use up the barrier's time for asking, which earns another payment.
-			a.Until("a payment has learnt of its commit", func() bool {
-				payment, result := a.count("payments")+1, make(chan error)
-				go func() {
-					var err error
-					id, err = a.pay(p, payment, func(*rmq.Tx) error {
-						faults.loseReply(func(tx driver.Tx) error { link.Silence(servertest.ToClient); return tx.Commit() })
-						return nil
-					})
-					result <- err
-				}()
-				a.Until("the payment has committed", func() bool { return a.count("payments") == payment })
-				link.Restore()
-				err := harness.Receive(a, result)
-				if err != nil {
-					require.ErrorIs(t, err, rmq.ErrCommitUnknown)
-				}
-				return err == nil
-			})
-			a.requireDelivered(id)
+	eachVariant(t, []variant{onPostgres, onMySQL, onPgx}, func(t *testing.T, v variant) {
+		a := newApp(shared(t), v)
+		link := servertest.NewLink(t, a.url)
+		a.migrate(a.dialect.DDL())
+		faulty, faults := a.as(link.URL).faulty()
+		faulty.pool.dropIdle()
+		p := faulty.barrier(a.Client, rmq.BarrierConfig{})
+		var id string
+		// A starved machine can use up the barrier's time for asking, which earns another payment.
+		a.Until("a payment has learnt of its commit", func() bool {
+			payment, result := a.count("payments")+1, make(chan error)
+			go func() {
+				var err error
+				id, err = a.pay(p, payment, func(*sendingTx) error {
+					faults.loseReply(func(tx driver.Tx) error { link.Silence(servertest.ToClient); return tx.Commit() })
+					return nil
+				})
+				result <- err
+			}()
+			a.Until("the payment has committed", func() bool { return a.count("payments") == payment })
+			link.Restore()
+			err := harness.Receive(a, result)
+			if err != nil {
+				require.ErrorIs(t, err, rmq.ErrCommitUnknown)
+			}
+			return err == nil
 		})
-	}
+		a.requireDelivered(id)
+	})
 }
 
 func TestBarrierHeldOpenPastItsFirstCheckThenCommitted(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, a *app) { heldOpenPastItsFirstCheck(a, nil, rmq.Ready) })
+	onEachVariant(t, func(_ *testing.T, a *app) { heldOpenPastItsFirstCheck(a, nil, rmq.Ready) })
 }
 
 func TestBarrierHeldOpenPastItsFirstCheckThenRolledBack(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, a *app) { heldOpenPastItsFirstCheck(a, errChangedMind, rmq.Cancelled) })
+	onEachVariant(t, func(_ *testing.T, a *app) { heldOpenPastItsFirstCheck(a, errChangedMind, rmq.Cancelled) })
 }
 
 // The producer cannot reach the service afterwards, so only a check-back can decide the message.
@@ -216,7 +207,7 @@ func heldOpenPastItsFirstCheck(a *app, outcome error, want rmq.State) {
 	client, link := a.linkedClient()
 	p := a.barrier(client, rmq.BarrierConfig{CheckAfter: moment, CheckTimeout: shortTimeout, CheckAttempts: 100})
 	var id string
-	err := p.Transact(a.Context(), func(tx *rmq.Tx) (err error) {
+	err := p.Transact(a.Context(), func(tx *sendingTx) (err error) {
 		id, err = pay(a.Context(), tx, a.queue, 1)
 		require.NoError(a, err)
 		a.Until("the first check has ended and the second has come", func() bool { return p.checks.Load() >= 2 })
@@ -230,7 +221,7 @@ func heldOpenPastItsFirstCheck(a *app, outcome error, want rmq.State) {
 }
 
 func TestBarrierTwoProducersShareAQueueAndOneDies(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		survivor := a.barrier(a.Client, rmq.BarrierConfig{})
 		// Asked about the other's message, the survivor would find no marker.
 		a.Declare(rmq.Queue{Target: harness.PullTarget, Name: a.queue, Check: rmq.Check{Endpoint: rmq.Endpoint{URL: survivor.url, Secret: secret}, After: rmq.Duration(moment)}})
@@ -252,7 +243,7 @@ func TestBarrierTwoProducersShareAQueueAndOneDies(t *testing.T) {
 }
 
 func TestBarrierMarkerStaysWhileItsMessageIsUndecided(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		client, link := a.linkedClient()
 		p := a.barrier(client, rmq.BarrierConfig{PurgeEvery: -1})
 		purge := func(want int) {
@@ -271,7 +262,7 @@ func TestBarrierMarkerStaysWhileItsMessageIsUndecided(t *testing.T) {
 			rows = append(rows, fmt.Sprintf("('%s', 'gone-%d', 1, 1)", p.name, i))
 		}
 		a.exec("INSERT INTO rmq_barrier (owner, id, committed, written_at) VALUES " + strings.Join(rows, ", "))
-		prepared, err := a.pay(p, 2, func(*rmq.Tx) error { link.Cut(); return nil })
+		prepared, err := a.pay(p, 2, func(*sendingTx) error { link.Cut(); return nil })
 		require.NoError(t, err)
 		unchecked := a.Declare(rmq.Queue{Target: harness.PullTarget, Check: rmq.Check{After: rmq.Duration(moment)}})
 		doubted := a.Prepare(rmq.Message{Queue: unchecked})
@@ -293,7 +284,7 @@ func TestBarrierMarkerStaysWhileItsMessageIsUndecided(t *testing.T) {
 		if a.dialect == rmq.SQLite {
 			purge(1)
 		} else { // it does not wait for an open transaction's marker
-			_, err = a.pay(p, 3, func(*rmq.Tx) error { purge(1); return nil })
+			_, err = a.pay(p, 3, func(*sendingTx) error { purge(1); return nil })
 			require.NoError(t, err)
 		}
 
@@ -304,10 +295,10 @@ func TestBarrierMarkerStaysWhileItsMessageIsUndecided(t *testing.T) {
 }
 
 func TestBarrierPurgeReadsNoYoungMarker(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		a.migrate(a.dialect.DDL())
-		db, faults := a.faultyDB()
-		p := a.barrier(a.Client, rmq.BarrierConfig{DB: db, PurgeEvery: -1})
+		faulty, faults := a.faulty()
+		p := faulty.barrier(a.Client, rmq.BarrierConfig{PurgeEvery: -1})
 		now, rows := time.Now(), make([]string, 1000)
 		for i := range rows {
 			rows[i] = fmt.Sprintf("('%s', 'young-%d', 1, %d)", p.name, i, now.UnixMilli())

@@ -13,7 +13,6 @@ import (
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/shared/signing"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
@@ -39,24 +38,24 @@ func (p *producer) answer(request *http.Request) *httptest.ResponseRecorder {
 }
 
 func TestBarrierCheckBackWaitsForTheOutcome(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		const checks = 3
 		if a.dialect == rmq.Postgres { // at this level the waiting insert fails, where it otherwise does nothing
 			a.exec("ALTER DATABASE " + a.column("SELECT current_database()")[0] + " SET default_transaction_isolation = serializable")
 		}
-		db := daltest.Connect(t, a.url)
-		p := a.barrier(a.Client, rmq.BarrierConfig{DB: db})
+		a = a.as(a.url)
+		p := a.barrier(a.Client, rmq.BarrierConfig{})
 
 		for payment, want := range []string{yes, no} {
 			answers := make(chan string, checks)
-			_ = p.Transact(t.Context(), func(tx *rmq.Tx) error {
+			_ = p.Transact(t.Context(), func(tx *sendingTx) error {
 				id, err := pay(t.Context(), tx, a.queue, payment)
 				require.NoError(t, err)
 				for range checks {
 					request := a.checkBack(p.name, id, secret, time.Now())
 					go func() { answers <- p.answer(request).Body.String() }()
 				}
-				awaitBlocked(a, db, checks, answers)
+				awaitBlocked(a, checks, answers)
 				if want == no {
 					return errChangedMind
 				}
@@ -70,7 +69,7 @@ func TestBarrierCheckBackWaitsForTheOutcome(t *testing.T) {
 }
 
 func TestBarrierCheckBackNeedsSignatureAndOwnProducer(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		p := a.barrier(a.Client, rmq.BarrierConfig{})
 		id, now := a.mustPay(p, 1), time.Now()
 		swapped, get := a.checkBack(p.name, id, secret, now), a.checkBack(p.name, id, secret, now)
@@ -100,14 +99,14 @@ func TestBarrierCheckBackNeedsSignatureAndOwnProducer(t *testing.T) {
 }
 
 func TestBarrierSecondDatabaseUnderOneNameCancelsNothing(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		client, link := a.linkedClient()
 		cfg := rmq.BarrierConfig{CheckAfter: moment, CheckAttempts: 1}
 		first, shard := a.barrier(client, cfg), a.neighbour()
 		cfg.Producer = first.name
 		second := shard.barrier(a.Client, cfg)
 
-		id, err := a.pay(first, 1, func(*rmq.Tx) error { link.Cut(); return nil })
+		id, err := a.pay(first, 1, func(*sendingTx) error { link.Cut(); return nil })
 		require.NoError(t, err)
 		a.Await(rmq.InDoubt, id)
 		require.Equal(t, http.StatusMisdirectedRequest, second.answer(a.checkBack(first.name, id, secret, time.Now())).Code)
@@ -117,7 +116,7 @@ func TestBarrierSecondDatabaseUnderOneNameCancelsNothing(t *testing.T) {
 }
 
 func TestBarrierReplicasThatStartTogetherShareOneTag(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		a.migrate(a.dialect.DDL())
 		replicas := make([]*producer, 4)
 		var starting sync.WaitGroup

@@ -45,7 +45,7 @@ func (a *app) insertAsDocumented(queue string) {
 }
 
 func TestRelayCommandForwardsTheManualsSQLAndParksBadRows(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		relay, missing := a.startRelay(), "missing-"+rmq.NewID()
 		a.insertAsDocumented(missing)
 		bad := []struct{ columns, values, reason string }{
@@ -88,7 +88,7 @@ func TestRelayCommandForwardsTheManualsSQLAndParksBadRows(t *testing.T) {
 }
 
 func TestRelayCommandSecondRelayTakesOverAfterAKill(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, a *app) {
+	onEachVariant(t, func(_ *testing.T, a *app) {
 		first := a.startRelay()
 		a.insertAsDocumented(a.queue)
 		a.PullExactly(a.queue, 1)
@@ -101,21 +101,22 @@ func TestRelayCommandSecondRelayTakesOverAfterAKill(t *testing.T) {
 }
 
 func TestRelayCommandPrintedDDLIsAllThatTheHelpersNeed(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
-		db, _ := a.faultyDB()
-		_, err := rmq.NewOutbox(t.Context(), a.Client, rmq.OutboxConfig{DB: db, Dialect: a.dialect})
-		require.ErrorContains(t, err, "create table rmq_outbox: this user may create nothing")
+	onEachVariant(t, func(t *testing.T, a *app) {
+		faulty, _ := a.faulty()
+		_, err := faulty.pool.newOutbox(t.Context(), a.Client, rmq.OutboxConfig{})
+		require.ErrorContains(t, err, "create table rmq_outbox: ")
+		require.ErrorIs(t, err, errNoRight)
 
 		printer := harness.NewProcess(t, harness.Binary(t, "rmq"), "relay", "--print-ddl", string(a.dialect))
 		printer.Launch()
 		require.NoError(t, printer.Wait())
 		a.migrate(printer.Log())
 
-		outbox, err := rmq.NewOutbox(t.Context(), a.Client, rmq.OutboxConfig{DB: db, Dialect: a.dialect})
+		outbox, err := faulty.pool.newOutbox(t.Context(), a.Client, rmq.OutboxConfig{})
 		require.NoError(t, err)
 		a.Background(outbox.Relay)
-		a.Consume(a.queue, a.inbox(rmq.InboxConfig{DB: db}).Handler(credit))
-		a.Await(rmq.Done, a.mustPay(outbox, 1), a.mustPay(a.barrier(a.Client, rmq.BarrierConfig{DB: db}), 2))
+		a.Consume(a.queue, faulty.inbox(rmq.InboxConfig{}).Handler(credit))
+		a.Await(rmq.Done, a.mustPay(outbox, 1), a.mustPay(faulty.barrier(a.Client, rmq.BarrierConfig{}), 2))
 		require.Equal(t, 2, a.count("credits"))
 	})
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestCopiedDatabaseAnswersOnlyFromTheMarkersThatItHas(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		original := a.barrier(a.Client, rmq.BarrierConfig{})
 		before := a.mustPay(original, 1)
 		staging := a.neighbour()

@@ -9,13 +9,12 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
-	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
 func TestAProgramsStartUndoesNothing(t *testing.T) {
 	t.Parallel()
-	a := newApp(harness.Own(t, harness.Config{}), daltest.SQLite)
+	a := newApp(harness.Own(t, harness.Config{}), onSQLite)
 	ctx, client := t.Context(), a.Client
 	topic := rmq.Topic{Name: "orders", Type: rmq.TypeDirect, Bindings: []rmq.Binding{{Queue: a.queue, Key: "paid"}}}
 	start := func() (rmq.Queue, rmq.Topic, rmq.Producer) {
@@ -61,7 +60,7 @@ func TestAProgramsStartUndoesNothing(t *testing.T) {
 
 func TestAReplicaWithAnOldSecretDoesNotUndoTheRotation(t *testing.T) {
 	t.Parallel()
-	a := newApp(harness.Own(t, harness.Config{}), daltest.SQLite)
+	a := newApp(harness.Own(t, harness.Config{}), onSQLite)
 	start := func(secret string) error {
 		_, err := rmq.NewBarrier(t.Context(), a.Client, rmq.BarrierConfig{
 			DB: a.db, Dialect: rmq.SQLite, Producer: "shop", CheckURL: "http://127.0.0.1:1/", Secret: secret,

@@ -13,7 +13,11 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
-var errLostReply = errors.New("the connection broke during COMMIT")
+var (
+	errLostReply = errors.New("the connection broke during COMMIT")
+	errDown      = errors.New("the database is down")
+	errNoRight   = errors.New("this user may create nothing")
+)
 
 // source returns what sql.Open takes for a database's URL, with the settings that the manual advises.
 func source(url string) (driverName, dsn string, err error) {
@@ -30,7 +34,7 @@ func source(url string) (driverName, dsn string, err error) {
 	return "mysql", config.FormatDSN(), nil
 }
 
-// faults stands between database/sql and a real driver. It refuses to create tables, as a database
+// faults stands between the helpers and a real database. It refuses to create tables, as a database
 // does to a user without that right.
 type faults struct {
 	inner driver.Driver
@@ -39,17 +43,25 @@ type faults struct {
 	nextCommit atomic.Pointer[func(driver.Tx) error]
 	down       atomic.Bool
 	lastQuery  atomic.Pointer[string]
+	// roundTrips is counted only on pgx.
+	roundTrips atomic.Int64
 }
 
-// faultyDB returns another pool on the app's database.
-func (a *app) faultyDB() (*sql.DB, *faults) {
+// faulty returns the same app, with faults in the way of its helpers.
+func (a *app) faulty() (*app, *faults) {
 	a.Helper()
+	if a.variant.Pgx {
+		f := &faults{}
+		return a.withPgx(f.interpose), f
+	}
 	_, dsn, err := source(a.url)
 	require.NoError(a, err)
 	f := &faults{inner: a.db.Driver(), dsn: dsn}
 	db := sql.OpenDB(f)
 	a.Cleanup(func() { require.NoError(a, db.Close()) })
-	return db, f
+	other := *a
+	other.pool = sqlPool{db, a.dialect}
+	return &other, f
 }
 
 // loseReply makes the next COMMIT end as told, and report a broken connection.
@@ -70,9 +82,9 @@ type faultyConn struct {
 func (c faultyConn) Prepare(query string) (driver.Stmt, error) {
 	switch {
 	case c.down.Load():
-		return nil, errors.New("the database is down")
+		return nil, errDown
 	case strings.HasPrefix(query, "CREATE"):
-		return nil, errors.New("this user may create nothing")
+		return nil, errNoRight
 	}
 	c.lastQuery.Store(&query)
 	return c.Conn.Prepare(query)

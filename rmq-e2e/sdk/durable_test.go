@@ -1,6 +1,7 @@
 package sdk_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -21,72 +22,87 @@ import (
 // Each step has a crash of its own, because one commit that waits for the disk saves all before it.
 func TestNothingIsToldOfACommitThatPostgreSQLCanLose(t *testing.T) {
 	t.Parallel()
-	server := servertest.NewPrivate(t, "postgres")
-	server.Config = "synchronous_commit = off\nwal_writer_delay = 10s\nbgwriter_lru_maxpages = 0\nautovacuum = off\nshared_buffers = 16MB"
-	server.Start()
-	a := emptyApp(harness.Own(t, harness.Config{Database: daltest.SQLite}), daltest.Postgres, server.URL)
-	a.db.SetMaxIdleConns(0)
-	a.queue = a.Declare(rmq.Queue{Target: harness.PullTarget})
-	a.exec("CREATE TABLE payments (id BIGINT, amount BIGINT); CREATE TABLE credits (id BIGINT, amount BIGINT)")
-	barrier, outbox, handle := a.barrier(a.Client, rmq.BarrierConfig{}), a.outbox(a.Client), a.inbox(rmq.InboxConfig{}).Handler(credit)
-	a.exec("INSERT INTO rmq_outbox_lease VALUES (1, '', 1)")
-	a.exec("CHECKPOINT")
-	survives := func(rows string) {
-		t.Helper()
-		server.Kill()
+	eachVariant(t, postgresVariants, func(t *testing.T, v variant) {
+		server := servertest.NewPrivate(t, "postgres")
+		server.Config = "synchronous_commit = off\nwal_writer_delay = 10s\nbgwriter_lru_maxpages = 0\nautovacuum = off\nshared_buffers = 16MB"
 		server.Start()
-		require.Equal(t, 1, a.count(rows), rows)
-	}
+		a := emptyApp(harness.Own(t, harness.Config{Database: daltest.SQLite}), v, server.URL)
+		a.db.SetMaxIdleConns(0)
+		a.queue = a.Declare(rmq.Queue{Target: harness.PullTarget})
+		a.exec("CREATE TABLE payments (id BIGINT, amount BIGINT); CREATE TABLE credits (id BIGINT, amount BIGINT)")
+		barrier, outbox, inbox := a.barrier(a.Client, rmq.BarrierConfig{}), a.outbox(a.Client), a.inbox(rmq.InboxConfig{})
+		handle := inbox.Handler(credit)
+		a.exec("INSERT INTO rmq_outbox_lease VALUES (1, '', 1)")
+		a.exec("CHECKPOINT")
+		survives := func(rows string) {
+			t.Helper()
+			server.Kill()
+			server.Start()
+			a.pool.dropIdle()
+			require.Equal(t, 1, a.count(rows), rows)
+		}
 
-	a.mustPay(barrier, 1)
-	survives("payments WHERE id = 1")
+		a.mustPay(barrier, 1)
+		survives("payments WHERE id = 1")
 
-	require.Equal(t, no, barrier.answer(a.checkBack(barrier.name, "late", secret, time.Now())).Body.String())
-	survives("rmq_barrier WHERE id = 'late'")
+		require.Equal(t, no, barrier.answer(a.checkBack(barrier.name, "late", secret, time.Now())).Body.String())
+		survives("rmq_barrier WHERE id = 'late'")
 
-	a.exec(fmt.Sprintf("INSERT INTO rmq_barrier VALUES ('%s', 'unflushed', 1, 0)", barrier.name))
-	require.Equal(t, yes, barrier.answer(a.checkBack(barrier.name, "unflushed", secret, time.Now())).Body.String())
-	survives("rmq_barrier WHERE id = 'unflushed'")
+		a.exec(fmt.Sprintf("INSERT INTO rmq_barrier VALUES ('%s', 'unflushed', 1, 0)", barrier.name))
+		require.Equal(t, yes, barrier.answer(a.checkBack(barrier.name, "unflushed", secret, time.Now())).Body.String())
+		survives("rmq_barrier WHERE id = 'unflushed'")
 
-	tx, err := a.db.BeginTx(t.Context(), nil)
-	require.NoError(t, err)
-	added, err := outbox.Add(t.Context(), tx, rmq.Message{Queue: a.queue, Body: []byte("x")})
-	require.NoError(t, err)
-	require.NoError(t, tx.Commit())
-	survives("rmq_outbox")
+		var added string
+		require.NoError(t, a.inOwnTx(func(tx transaction) (err error) {
+			added, err = outbox.Add(t.Context(), tx, rmq.Message{Queue: a.queue, Body: []byte("x")})
+			return err
+		}))
+		survives("rmq_outbox")
 
-	a.exec("INSERT INTO payments VALUES (2, 0); INSERT INTO rmq_outbox (id, queue, body) VALUES ('plain', '" + a.queue + "', 'x')")
-	stop := a.Background(outbox.Relay)
-	a.Await(rmq.Ready, added, "plain")
-	stop()
-	survives("payments WHERE id = 2")
+		a.exec("INSERT INTO payments VALUES (2, 0); INSERT INTO rmq_outbox (id, queue, body) VALUES ('plain', '" + a.queue + "', 'x')")
+		stop := a.Background(outbox.Relay)
+		a.Await(rmq.Ready, added, "plain")
+		stop()
+		survives("payments WHERE id = 2")
 
-	require.NoError(t, handle(t.Context(), &rmq.Delivery{ID: "stored", Body: []byte("3, 0")}))
-	survives("credits WHERE id = 3")
+		require.NoError(t, handle(t.Context(), &rmq.Delivery{ID: "stored", Body: []byte("3, 0")}))
+		survives("credits WHERE id = 3")
 
-	require.NoError(t, handle(t.Context(), &rmq.Delivery{Body: []byte("4, 0")}))
-	survives("credits WHERE id = 4")
+		require.NoError(t, handle(t.Context(), &rmq.Delivery{Body: []byte("4, 0")}))
+		survives("credits WHERE id = 4")
 
-	server.Config = "fsync = off\nshared_buffers = 16MB"
-	server.Restart()
-	a.requireRefused("fsync = on")
+		require.NoError(t, cmp.Or(inbox.BatchHandler(oneByOne(credit))(t.Context(), []*rmq.Delivery{{ID: "a", Body: []byte("5, 0")}, {ID: "b", Body: []byte("6, 0")}})...))
+		survives("credits WHERE id = 6")
+
+		require.NoError(t, claiming(a.pool, inbox, credit)(t.Context(), &rmq.Delivery{ID: "claimed", Body: []byte("7, 0")}))
+		survives("credits WHERE id = 7")
+
+		server.Config = "fsync = off\nshared_buffers = 16MB"
+		server.Restart()
+		a.pool.dropIdle()
+		a.requireRefused("fsync = on")
+	})
 }
 
 func TestAStrongerSynchronousCommitStays(t *testing.T) {
 	t.Parallel()
-	a := emptyApp(shared(t), daltest.Postgres, daltest.URL(t, daltest.Postgres))
-	for set, want := range map[string]string{"off": "on", "local": "local", "remote_apply": "remote_apply"} {
-		a.db = a.pool("synchronous_commit=" + set)
-		a.db.SetMaxOpenConns(1)
-		require.NoError(t, a.outbox(nil).Transact(t.Context(), func(tx *rmq.Tx) error {
-			_, err := tx.Send(t.Context(), rmq.Message{Queue: "any", Body: []byte("x")})
-			var during string
-			require.NoError(t, tx.QueryRowContext(t.Context(), "SHOW synchronous_commit").Scan(&during))
-			require.Equal(t, want, during)
-			return err
-		}))
-		require.Equal(t, []string{set}, a.column("SHOW synchronous_commit"))
-	}
+	eachVariant(t, postgresVariants, func(t *testing.T, v variant) {
+		a := emptyApp(shared(t), v, daltest.URL(t, daltest.Postgres))
+		for set, want := range map[string]string{"off": "on", "local": "local", "remote_apply": "remote_apply"} {
+			a := a.with("synchronous_commit=" + set)
+			a = a.withOneConnection()
+			require.NoError(t, a.outbox(nil).Transact(t.Context(), func(tx *sendingTx) error {
+				_, err := tx.Send(t.Context(), rmq.Message{Queue: "any", Body: []byte("x")})
+				var during string
+				require.NoError(t, tx.scan(t.Context(), "SHOW synchronous_commit", &during))
+				require.Equal(t, want, during)
+				return err
+			}))
+			var after string
+			require.NoError(t, a.inOwnTx(func(tx transaction) error { return tx.scan(t.Context(), "SHOW synchronous_commit", &after) }))
+			require.Equal(t, set, after)
+		}
+	})
 }
 
 func TestMySQLThatCanLoseACommitIsRefusedWithTheCure(t *testing.T) {
@@ -94,7 +110,7 @@ func TestMySQLThatCanLoseACommitIsRefusedWithTheCure(t *testing.T) {
 	f, server := shared(t), servertest.NewPrivate(t, "mysql")
 	server.Config = "innodb_flush_log_at_trx_commit = 2\nlog_bin\nsync_binlog = 0\ninnodb_buffer_pool_size = 16M"
 	server.Start()
-	a := emptyApp(f, daltest.MySQL, server.URL)
+	a := emptyApp(f, onMySQL, server.URL)
 	for _, cure := range []string{"innodb_flush_log_at_trx_commit = 1", "sync_binlog = 1"} {
 		a.requireRefused(cure)
 		a.exec("SET GLOBAL " + cure)
@@ -106,11 +122,11 @@ func TestMySQLThatCanLoseACommitIsRefusedWithTheCure(t *testing.T) {
 func (a *app) requireRefused(cure string) {
 	a.Helper()
 	ctx, client := a.Context(), a.Client
-	_, barrierErr := rmq.NewBarrier(ctx, client, rmq.BarrierConfig{DB: a.db, Dialect: a.dialect, Producer: "any", CheckURL: "http://producer.invalid", Secret: secret})
-	_, outboxErr := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: a.db, Dialect: a.dialect})
-	_, inboxErr := rmq.NewInbox(ctx, client, rmq.InboxConfig{DB: a.db, Dialect: a.dialect, Consumer: "any"})
+	_, barrierErr := a.pool.newBarrier(ctx, client, rmq.BarrierConfig{Producer: "any", CheckURL: "http://producer.invalid", Secret: secret})
+	_, outboxErr := a.pool.newOutbox(ctx, client, rmq.OutboxConfig{})
+	_, inboxErr := a.pool.newInbox(ctx, client, rmq.InboxConfig{Consumer: "any"})
 	refusals := []error{barrierErr, outboxErr, inboxErr}
-	_, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: a.db, Dialect: a.dialect, AllowUnflushedCommits: true})
+	_, err := a.pool.newOutbox(ctx, client, rmq.OutboxConfig{AllowUnflushedCommits: true})
 	require.NoError(a, err)
 
 	if a.dialect != rmq.SQLite { // RMQ's own programs open SQLite with their own settings
@@ -141,18 +157,18 @@ func TestSQLiteSyncsTheHelpersCommitsAndKeepsItsOwnSetting(t *testing.T) {
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, db.Close()) })
 		db.SetMaxOpenConns(1)
-		return &app{Fixture: f, db: db, dialect: rmq.SQLite}
+		return &app{Fixture: f, db: db, dialect: rmq.SQLite, pool: sqlPool{db, rmq.SQLite}}
 	}
 	open("OFF").requireRefused("synchronous = FULL")
 
 	const normal, extra = "1", "3"
 	a := open("NORMAL")
 	var during []string
-	note := func(ctx context.Context, tx *sql.Tx, _ *rmq.Delivery) error {
+	note := func(ctx context.Context, tx transaction, _ *rmq.Delivery) error {
 		during = append(during, "")
-		return tx.QueryRowContext(ctx, "PRAGMA synchronous").Scan(&during[len(during)-1])
+		return tx.scan(ctx, "PRAGMA synchronous", &during[len(during)-1])
 	}
-	require.NoError(t, a.outbox(nil).Transact(t.Context(), func(tx *rmq.Tx) error { return note(t.Context(), tx.Tx, nil) }))
+	require.NoError(t, a.outbox(nil).Transact(t.Context(), func(tx *sendingTx) error { return note(t.Context(), tx, nil) }))
 	handle := a.inbox(rmq.InboxConfig{}).Handler(note)
 	for _, id := range []string{"stored", "stored", ""} {
 		require.NoError(t, handle(t.Context(), &rmq.Delivery{ID: id}))

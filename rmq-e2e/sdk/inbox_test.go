@@ -2,23 +2,24 @@ package sdk_test
 
 import (
 	"context"
-	"database/sql"
 	"database/sql/driver"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/rmqpgx"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
 func copyOf(id string) *rmq.Delivery { return &rmq.Delivery{ID: id, Body: []byte("1, 100")} }
 
 // creditThen writes the credit, and then ends as last says.
-func creditThen(last func() error) rmq.TxHandler {
-	return func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {
+func creditThen(last func() error) txHandler {
+	return func(ctx context.Context, tx transaction, d *rmq.Delivery) error {
 		if err := credit(ctx, tx, d); err != nil {
 			return err
 		}
@@ -27,10 +28,10 @@ func creditThen(last func() error) rmq.TxHandler {
 }
 
 func TestInboxEffectAndIDCommitTogether(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		a.migrate(a.dialect.DDL())
-		db, faults := a.faultyDB()
-		ctx, inbox, d := t.Context(), a.inbox(rmq.InboxConfig{DB: db}), copyOf("a")
+		faulty, faults := a.faulty()
+		ctx, inbox, d := t.Context(), faulty.inbox(rmq.InboxConfig{}), copyOf("a")
 
 		require.Equal(t, errChangedMind, inbox.Handler(creditThen(func() error { return errChangedMind }))(ctx, d))
 		require.Panics(t, func() { _ = inbox.Handler(creditThen(func() error { panic("bug") }))(ctx, d) })
@@ -46,11 +47,11 @@ func TestInboxEffectAndIDCommitTogether(t *testing.T) {
 }
 
 func TestInboxSimultaneousCopiesHaveOneEffect(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, a *app) { simultaneousCopies(a, nil) })
+	onEachVariant(t, func(_ *testing.T, a *app) { simultaneousCopies(a, nil) })
 }
 
 func TestInboxWaitingCopyTakesOverFromAFailedOne(t *testing.T) {
-	onEachDatabase(t, func(_ *testing.T, a *app) { simultaneousCopies(a, errChangedMind) })
+	onEachVariant(t, func(_ *testing.T, a *app) { simultaneousCopies(a, errChangedMind) })
 }
 
 func simultaneousCopies(a *app, first error) {
@@ -63,7 +64,7 @@ func simultaneousCopies(a *app, first error) {
 				results <- inbox.Handler(creditThen(func() error { runs.Add(1); return nil }))(a.Context(), copyOf("a"))
 			}()
 		}
-		awaitBlocked(a, a.db, others, results)
+		awaitBlocked(a, others, results)
 		return first
 	}))(a.Context(), copyOf("a"))
 	require.Equal(a, first, err)
@@ -75,7 +76,7 @@ func simultaneousCopies(a *app, first error) {
 }
 
 func TestInboxIDsAreExactAndBelongToOneConsumer(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		ids := []string{"a", "A", "a ", "á", "💶", "💷"}
 		for _, consumer := range []string{"accounts", "Accounts", "accounts"} {
 			handle := a.inbox(rmq.InboxConfig{Consumer: consumer}).Handler(credit)
@@ -95,7 +96,7 @@ func TestInboxIDsAreExactAndBelongToOneConsumer(t *testing.T) {
 }
 
 func TestInboxRowStaysUntilOldAndDoneOrGone(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		ctx, inbox := t.Context(), a.inbox(rmq.InboxConfig{PurgeEvery: -1})
 		purge := func(want int) {
 			a.Helper()
@@ -132,9 +133,9 @@ func TestInboxRowStaysUntilOldAndDoneOrGone(t *testing.T) {
 }
 
 func TestInboxHandlerSendsThroughTheOutboxExactlyOnce(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		outbox := a.outbox(a.Client)
-		handle := a.inbox(rmq.InboxConfig{}).Handler(func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {
+		handle := a.inbox(rmq.InboxConfig{}).Handler(func(ctx context.Context, tx transaction, d *rmq.Delivery) error {
 			_, err := outbox.Add(ctx, tx, rmq.Message{Queue: a.queue, Body: d.Body})
 			return err
 		})
@@ -148,15 +149,15 @@ func TestInboxHandlerSendsThroughTheOutboxExactlyOnce(t *testing.T) {
 }
 
 func TestInboxHelpersStartTogetherAndRefuseBadSettings(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		const replicas = 4
 		ctx, results := t.Context(), make(chan error, 3*replicas)
-		barrier := rmq.BarrierConfig{DB: a.db, Dialect: a.dialect, Producer: "producer-" + rmq.NewID(), CheckURL: "http://127.0.0.1/unused", Secret: secret}
-		inbox := rmq.InboxConfig{DB: a.db, Dialect: a.dialect, Consumer: "accounts"}
+		barrier := rmq.BarrierConfig{Producer: "producer-" + rmq.NewID(), CheckURL: "http://127.0.0.1/unused", Secret: secret}
+		inbox := rmq.InboxConfig{Consumer: "accounts"}
 		for range replicas {
-			go func() { results <- failure(rmq.NewBarrier(ctx, a.Client, barrier)) }()
-			go func() { results <- failure(rmq.NewInbox(ctx, a.Client, inbox)) }()
-			go func() { results <- failure(rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{DB: a.db, Dialect: a.dialect})) }()
+			go func() { results <- failure(a.pool.newBarrier(ctx, a.Client, barrier)) }()
+			go func() { results <- failure(a.pool.newInbox(ctx, a.Client, inbox)) }()
+			go func() { results <- failure(a.pool.newOutbox(ctx, nil, rmq.OutboxConfig{})) }()
 		}
 		for range cap(results) {
 			require.NoError(t, harness.Receive(a, results))
@@ -168,12 +169,15 @@ func TestInboxHelpersStartTogetherAndRefuseBadSettings(t *testing.T) {
 			field string
 			err   error
 		}{
-			{"check.secret", failure(rmq.NewBarrier(ctx, a.Client, unsigned))},
-			{"check.url", failure(rmq.NewBarrier(ctx, a.Client, relative))},
-			{"client", failure(rmq.NewBarrier(ctx, nil, barrier))},
-			{"client", failure(rmq.NewInbox(ctx, nil, inbox))},
-			{"consumer", failure(rmq.NewInbox(ctx, a.Client, rmq.InboxConfig{DB: a.db, Dialect: a.dialect}))},
+			{"check.secret", failure(a.pool.newBarrier(ctx, a.Client, unsigned))},
+			{"check.url", failure(a.pool.newBarrier(ctx, a.Client, relative))},
+			{"client", failure(a.pool.newBarrier(ctx, nil, barrier))},
+			{"client", failure(a.pool.newInbox(ctx, nil, inbox))},
+			{"consumer", failure(a.pool.newInbox(ctx, a.Client, rmq.InboxConfig{}))},
 			{"dialect", failure(rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{DB: a.db}))},
+			{"db", failure(rmqpgx.NewOutbox(ctx, nil, new(pgxpool.Pool), rmq.OutboxConfig{DB: a.db}))},
+			{"dialect", failure(rmqpgx.NewInbox(ctx, a.Client, new(pgxpool.Pool), rmq.InboxConfig{Dialect: rmq.MySQL}))},
+			{"pool", failure(rmqpgx.NewBarrier(ctx, a.Client, nil, barrier))},
 			{"db", failure(rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{Dialect: a.dialect}))},
 		} {
 			require.ErrorIs(t, c.err, rmq.ErrInvalid)

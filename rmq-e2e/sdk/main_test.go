@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
@@ -32,8 +31,8 @@ func shared(t *testing.T) *harness.Fixture {
 	return harness.Shared(t, harness.Config{Broker: harness.UsualBroker, Env: []string{"RMQ_TICK=100ms"}})
 }
 
-// onEachDatabase runs a test with the application's data on each kind of database.
-func onEachDatabase(t *testing.T, test func(*testing.T, *app)) {
+// onEachVariant runs a test with the application's data on each kind of database, and with each driver.
+func onEachVariant(t *testing.T, test func(*testing.T, *app)) {
 	t.Parallel()
-	harness.Each(t, func(t *testing.T, kind daltest.Kind) { test(t, newApp(shared(t), kind)) })
+	eachVariant(t, allVariants, func(t *testing.T, v variant) { test(t, newApp(shared(t), v)) })
 }

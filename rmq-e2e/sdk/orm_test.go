@@ -42,14 +42,14 @@ func TestORMsShareTheHelpersTransactions(t *testing.T) {
 	t.Run("bun", func(t *testing.T) {
 		t.Parallel()
 		harness.Each(t, func(t *testing.T, kind daltest.Kind) {
-			a := newApp(shared(t), kind)
+			a := newApp(shared(t), variant{Kind: kind})
 			useORM(a, withBun(a))
 		})
 	})
 	for _, kind := range []daltest.Kind{daltest.Postgres, daltest.MySQL} { // GORM's SQLite driver compiles SQLite from C
 		t.Run("GORM/"+string(kind), func(t *testing.T) {
 			t.Parallel()
-			a := newApp(shared(t), kind)
+			a := newApp(shared(t), variant{Kind: kind})
 			useORM(a, withGORM(a))
 		})
 	}
@@ -109,7 +109,8 @@ func withGORM(a *app) orm {
 
 // useORM rolls each kind of transaction back once, which leaves a row behind if the ORM wrote outside it.
 func useORM(a *app, o orm) {
-	ctx, barrier, outbox := a.Context(), a.barrier(a.Client, rmq.BarrierConfig{}), a.outbox(a.Client)
+	ctx, barrier := a.Context(), &rmq.Barrier{BarrierCore: a.barrier(a.Client, rmq.BarrierConfig{}).BarrierCore}
+	outbox := &rmq.Outbox{OutboxCore: a.outbox(a.Client).OutboxCore}
 	message := func(payment string) rmq.Message { return rmq.Message{Queue: a.queue, Body: []byte(payment)} }
 	for _, outcome := range []error{errChangedMind, nil} {
 		require.Equal(a, outcome, barrier.Transact(ctx, func(tx *rmq.Tx) error {
@@ -120,7 +121,7 @@ func useORM(a *app, o orm) {
 	a.Background(outbox.Relay)
 	a.awaitEmptyOutbox()
 
-	inbox := a.inbox(rmq.InboxConfig{})
+	inbox := &rmq.Inbox{InboxCore: a.inbox(rmq.InboxConfig{}).InboxCore}
 	for _, d := range a.PullExactly(a.queue, 2) {
 		for _, outcome := range []error{errChangedMind, nil, nil} {
 			require.Equal(a, outcome, inbox.Handler(func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {

@@ -20,14 +20,13 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
 // add commits the messages in one transaction.
-func (a *app) add(outbox *rmq.Outbox, messages ...rmq.Message) (ids []string) {
+func (a *app) add(outbox *anyOutbox, messages ...rmq.Message) (ids []string) {
 	a.Helper()
-	require.NoError(a, outbox.Transact(a.Context(), func(tx *rmq.Tx) error {
+	require.NoError(a, outbox.Transact(a.Context(), func(tx *sendingTx) error {
 		for _, m := range messages {
 			id, _ := tx.Send(a.Context(), m) // Transact returns its error
 			ids = append(ids, id)
@@ -38,12 +37,12 @@ func (a *app) add(outbox *rmq.Outbox, messages ...rmq.Message) (ids []string) {
 }
 
 func TestOutboxWritesWithNoClientAndForwardsEveryField(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		writer := a.outbox(nil)
 		require.ErrorIs(t, writer.Relay(t.Context()), rmq.ErrInvalid)
 		_, err := a.pay(writer, 1, rollBack)
 		require.Equal(t, errChangedMind, err)
-		_, err = a.pay(writer, 1, func(tx *rmq.Tx) error {
+		_, err = a.pay(writer, 1, func(tx *sendingTx) error {
 			_, _ = tx.Send(t.Context(), rmq.Message{Queue: a.queue})
 			return nil
 		})
@@ -70,10 +69,10 @@ func TestOutboxWritesWithNoClientAndForwardsEveryField(t *testing.T) {
 }
 
 func TestOutboxFailedCommitIsUnknownAndRowsFollowIt(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		a.Background(a.outbox(a.Client).Relay)
-		db, faults := a.faultyDB()
-		writer, err := rmq.NewOutbox(t.Context(), nil, rmq.OutboxConfig{DB: db, Dialect: a.dialect})
+		faulty, faults := a.faulty()
+		writer, err := faulty.pool.newOutbox(t.Context(), nil, rmq.OutboxConfig{})
 		require.NoError(t, err)
 		var id string
 		for _, end := range []func(driver.Tx) error{driver.Tx.Rollback, driver.Tx.Commit} {
@@ -88,7 +87,7 @@ func TestOutboxFailedCommitIsUnknownAndRowsFollowIt(t *testing.T) {
 }
 
 func TestOutboxRowThatCommitsLateIsNotSkipped(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		outbox := a.outbox(a.Client)
 		a.Background(outbox.Relay)
 		overtake := func() {
@@ -102,7 +101,7 @@ func TestOutboxRowThatCommitsLateIsNotSkipped(t *testing.T) {
 			a.requireDelivered(id)
 			return
 		}
-		late, err := a.pay(outbox, 1, func(*rmq.Tx) error {
+		late, err := a.pay(outbox, 1, func(*sendingTx) error {
 			overtake()
 			return nil
 		})
@@ -140,7 +139,7 @@ func refuseEvery(n int64) endpoint.Middleware {
 }
 
 func TestOutboxSeveralRelaysKeepEachKeysOrder(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		const keys, rounds, perRound = 8, 6, 3
 		queue := a.Declare(rmq.Queue{Target: harness.PullTarget, Ordered: true})
 		var mu sync.Mutex
@@ -181,7 +180,7 @@ func TestOutboxSeveralRelaysKeepEachKeysOrder(t *testing.T) {
 }
 
 func TestOutboxRefusedRowIsParkedAndHoldsUpItsKeyAlone(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		ctx, outbox, missing := t.Context(), a.outbox(a.Client), "missing-"+rmq.NewID()
 		message := func(queue, key string) rmq.Message { return rmq.Message{Queue: queue, Key: key, Body: []byte("x")} }
 		delayed := message(a.Declare(rmq.Queue{Target: harness.PullTarget, Ordered: true}), "b")
@@ -217,7 +216,7 @@ func TestOutboxRefusedRowIsParkedAndHoldsUpItsKeyAlone(t *testing.T) {
 }
 
 func TestOutboxRefusedTokenEndsTheRelayAndParksNothing(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		outbox := a.outbox(a.ClientWith(func(cfg *rmq.Config) { cfg.Token = "not a token of this service" }))
 		a.mustPay(outbox, 1)
 		require.ErrorIs(t, outbox.Relay(t.Context()), rmq.ErrUnauthenticated)
@@ -242,7 +241,7 @@ func (a *app) clientThatMay(permission spec.Permission, patterns ...string) *rmq
 
 // It runs alone: under the race detector, bodies of this size starve the tests beside them.
 func TestOutboxRowsThatOverfillARequestAllArrive(t *testing.T) {
-	a := newApp(harness.Own(t, harness.Config{}), daltest.Postgres)
+	a := newApp(harness.Own(t, harness.Config{}), onPostgres)
 	outbox := a.outbox(a.Client)
 	var ids []string
 	for i := range spec.MaxRequestBytes / spec.MaxBody {
@@ -270,11 +269,11 @@ func (a *app) warningClient() (*rmq.Client, warnings) {
 }
 
 func TestOutboxRelayWaitsOutItsDatabase(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		id := a.mustPay(a.outbox(nil), 1)
-		db, faults := a.faultyDB()
+		faulty, faults := a.faulty()
 		client, warned := a.warningClient()
-		outbox, err := rmq.NewOutbox(t.Context(), client, rmq.OutboxConfig{DB: db, Dialect: a.dialect})
+		outbox, err := faulty.pool.newOutbox(t.Context(), client, rmq.OutboxConfig{})
 		require.NoError(t, err)
 		faults.down.Store(true)
 		a.Background(outbox.Relay)
@@ -287,7 +286,7 @@ func TestOutboxRelayWaitsOutItsDatabase(t *testing.T) {
 func TestOutboxWorksThroughAServiceOutage(t *testing.T) {
 	t.Parallel()
 	f := harness.Own(t, harness.Config{})
-	apps := slice.Map(daltest.Kinds(), func(kind daltest.Kind) *app { return newApp(f, kind) })
+	apps := slice.Map(allVariants, func(v variant) *app { return newApp(f, v) })
 	f.Services[0].Kill()
 	ids := map[*app][]string{}
 	for _, a := range apps {

@@ -1,7 +1,6 @@
 package sdk_test
 
 import (
-	"database/sql"
 	"database/sql/driver"
 	"strings"
 	"sync"
@@ -16,17 +15,17 @@ import (
 )
 
 func TestBarrierLostCommitWithNoMarkerLeftIsUnknown(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		a.migrate(a.dialect.DDL())
-		db, faults := a.faultyDB()
-		p := a.barrier(a.Client, rmq.BarrierConfig{DB: db})
+		faulty, faults := a.faulty()
+		p := faulty.barrier(a.Client, rmq.BarrierConfig{})
 		var undone string
-		err := p.Transact(t.Context(), func(tx *rmq.Tx) error {
-			must(tx.Tx.ExecContext(t.Context(), "INSERT INTO payments VALUES (1, 1)"))
-			must(tx.Tx.ExecContext(t.Context(), "SAVEPOINT sending"))
+		err := p.Transact(t.Context(), func(tx *sendingTx) error {
+			require.NoError(t, tx.exec(t.Context(), "INSERT INTO payments VALUES (1, 1)"))
+			require.NoError(t, tx.exec(t.Context(), "SAVEPOINT sending"))
 			undone = must(pay(t.Context(), tx, a.queue, 2))
 			faults.loseReply(driver.Tx.Commit)
-			return failure(tx.Tx.ExecContext(t.Context(), "ROLLBACK TO SAVEPOINT sending"))
+			return tx.exec(t.Context(), "ROLLBACK TO SAVEPOINT sending")
 		})
 		require.Equal(t, 1, a.count("payments"))
 		require.ErrorIs(t, err, rmq.ErrCommitUnknown)
@@ -36,7 +35,7 @@ func TestBarrierLostCommitWithNoMarkerLeftIsUnknown(t *testing.T) {
 
 // All the transactions have sent before any of them commits.
 func TestBarrierSerializableSendsDoNotConflict(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(t *testing.T, a *app) {
 		p, count, sends := a.barrier(a.Client, rmq.BarrierConfig{}), 4, 5
 		if a.dialect == rmq.SQLite { // it has one writer, but a limit on the size of a query
 			count, sends = 1, 501
@@ -45,7 +44,7 @@ func TestBarrierSerializableSendsDoNotConflict(t *testing.T) {
 		sent.Add(count)
 		for i := range count {
 			done.Go(func() {
-				assert.NoError(t, p.TransactWith(t.Context(), &sql.TxOptions{Isolation: sql.LevelSerializable}, func(tx *rmq.Tx) error {
+				assert.NoError(t, p.TransactSerializably(t.Context(), func(tx *sendingTx) error {
 					for j := range sends {
 						assert.NoError(t, failure(pay(t.Context(), tx, a.queue, i*sends+j)))
 					}
@@ -99,7 +98,7 @@ func TestIgnoredDeadlockIsNoCommit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			a := newApp(shared(t), daltest.MySQL)
+			a := newApp(shared(t), onMySQL)
 			a.exec("CREATE TABLE locks (id INT PRIMARY KEY, n INT)")
 			a.exec("INSERT INTO locks VALUES (1, 0), (2, 0)")
 			mariaDB := strings.Contains(a.column("SELECT VERSION()")[0], "MariaDB")
@@ -112,8 +111,8 @@ func TestIgnoredDeadlockIsNoCommit(t *testing.T) {
 				if c.unseen && ((run.goesOn && !mariaDB) || (run.through == outbox && !run.goesOn)) {
 					continue
 				}
-				_, err := a.pay(run.through, 1, func(tx *rmq.Tx) error {
-					a.loseDeadlock(tx, func() error { return c.step(tx) })
+				_, err := a.pay(run.through, 1, func(tx *sendingTx) error {
+					a.loseDeadlock(tx.onSQL(), func() error { return c.step(tx.onSQL()) })
 					if run.goesOn {
 						_, _ = pay(ctx, tx, a.queue, 2)
 					}
@@ -129,7 +128,7 @@ func TestIgnoredDeadlockIsNoCommit(t *testing.T) {
 				require.Zero(t, a.count("payments")+a.count("rmq_outbox")+a.count("rmq_barrier WHERE committed = 1"))
 			}
 			// An error that leaves the transaction open may be ignored.
-			a.requireDelivered(must(a.pay(barrier, 1, func(tx *rmq.Tx) error {
+			a.requireDelivered(must(a.pay(barrier, 1, func(tx *sendingTx) error {
 				assert.ErrorContains(t, failure(pay(ctx, tx, a.queue, 1)), "Duplicate")
 				return nil
 			})))
@@ -139,10 +138,10 @@ func TestIgnoredDeadlockIsNoCommit(t *testing.T) {
 
 func TestNothingIsSentAfterSQLiteHasRolledBack(t *testing.T) {
 	t.Parallel()
-	a := emptyApp(shared(t), daltest.SQLite, daltest.URL(t, daltest.SQLite))
+	a := emptyApp(shared(t), onSQLite, daltest.URL(t, daltest.SQLite))
 	a.queue = "credits"
 	a.exec("CREATE TABLE payments (id BIGINT PRIMARY KEY ON CONFLICT ROLLBACK, amount BIGINT)")
-	_, err := a.pay(a.outbox(nil), 1, func(tx *rmq.Tx) error {
+	_, err := a.pay(a.outbox(nil), 1, func(tx *sendingTx) error {
 		_, _ = pay(t.Context(), tx, a.queue, 1)
 		_, _ = pay(t.Context(), tx, a.queue, 2)
 		return nil

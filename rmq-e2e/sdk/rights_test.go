@@ -41,18 +41,20 @@ func newUser(t *testing.T, adminURL string, grants ...string) string {
 func TestEverythingWorksWithTheLeastRights(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		kind          daltest.Kind
+		variant
 		encoding, own string
 	}{
-		{daltest.Postgres, "UTF8", "ALTER DATABASE {db} OWNER TO {user}"},
-		{daltest.Postgres, "LATIN1", "ALTER DATABASE {db} OWNER TO {user}"},
-		{daltest.MySQL, "", "GRANT ALL ON {db}.* TO {user}"},
+		{onPostgres, "UTF8", "ALTER DATABASE {db} OWNER TO {user}"},
+		{onPgx, "UTF8", "ALTER DATABASE {db} OWNER TO {user}"},
+		{onPostgres, "LATIN1", "ALTER DATABASE {db} OWNER TO {user}"},
+		{onPgx, "LATIN1", "ALTER DATABASE {db} OWNER TO {user}"},
+		{onMySQL, "", "GRANT ALL ON {db}.* TO {user}"},
 	} {
-		t.Run(string(c.kind)+c.encoding, func(t *testing.T) {
+		t.Run(c.String()+c.encoding, func(t *testing.T) {
 			t.Parallel()
-			f := harness.Own(t, harness.Config{DB: newUser(t, daltest.URL(t, c.kind), c.own)})
-			admin := newApp(f, c.kind)
-			if c.kind == daltest.Postgres {
+			f := harness.Own(t, harness.Config{DB: newUser(t, daltest.URL(t, c.Kind), c.own)})
+			admin := newApp(f, c.variant)
+			if c.Kind == daltest.Postgres {
 				admin = admin.as(daltest.EncodedURL(t, c.encoding))
 				admin.exec("CREATE TABLE payments (id BIGINT, amount BIGINT); CREATE TABLE credits (LIKE payments)")
 				admin.exec("ALTER DATABASE " + must(url.Parse(admin.url)).Path[1:] + " SET synchronous_commit = off")

@@ -31,11 +31,17 @@ const jobVariable = "SDK_TEST_JOB"
 type role string
 
 const (
-	dieAfterCommit role = "die after commit"
-	payByBarrier   role = "barrier"
-	payByOutbox    role = "outbox"
-	creditByInbox  role = "inbox"
+	dieAfterCommit  role = "die after commit"
+	payByBarrier    role = "barrier"
+	payByOutbox     role = "outbox"
+	payByBarrierAdd role = "barrier-add"
+	payByOutboxAdd  role = "outbox-add"
+	creditByInbox   role = "inbox"
+	creditByBatch   role = "inbox-batch"
+	creditByClaim   role = "inbox-claim"
 )
+
+func (r role) usesOutbox() bool { return r == payByOutbox || r == payByOutboxAdd }
 
 // What a worker writes to its log.
 const (
@@ -51,13 +57,13 @@ type job struct {
 
 	Addrs, AMQP                    []string
 	Token, DB, Producer, CheckAddr string
-	Dialect                        rmq.Dialect
+	Variant                        variant
 }
 
 // worker prepares a process that works on the app's database.
 func (a *app) worker(j job) *harness.Process {
 	a.Helper()
-	j.Addrs, j.AMQP, j.Token, j.DB, j.Dialect = a.Addrs(), a.AMQP, a.Token, a.url, a.dialect
+	j.Addrs, j.AMQP, j.Token, j.DB, j.Variant = a.Addrs(), a.AMQP, a.Token, a.url, a.variant
 	j.Producer, j.CheckAddr = "worker-"+rmq.NewID(), servertest.FreeAddr(a.TB)
 	return harness.NewWorker(a.TB, jobVariable, j)
 }
@@ -76,29 +82,33 @@ func runWorker(text string) {
 	check(err)
 	db := must(sql.Open(driverName, dsn))
 	db.SetMaxIdleConns(32)
-	if j.Dialect == rmq.SQLite {
+	if j.Variant == onSQLite {
 		db.SetMaxOpenConns(1)
+	}
+	var on pool = sqlPool{db, rmq.Dialect(j.Variant.Kind)}
+	if j.Variant.Pgx {
+		on = must(openPgx(ctx, j.DB))
 	}
 	client := must(rmq.New(rmq.Config{Addrs: j.Addrs, Token: j.Token, AMQP: j.AMQP}))
 
 	switch j.Role {
-	case creditByInbox:
-		j.credit(ctx, client, must(rmq.NewInbox(ctx, client, rmq.InboxConfig{DB: db, Dialect: j.Dialect, Consumer: "accounts"})))
-	case payByOutbox:
-		outbox := must(rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: db, Dialect: j.Dialect}))
+	case creditByInbox, creditByBatch, creditByClaim:
+		j.credit(ctx, client, on)
+	case payByOutbox, payByOutboxAdd:
+		outbox := must(on.newOutbox(ctx, client, rmq.OutboxConfig{}))
 		go func() { log.Fatal(outbox.Relay(ctx)) }()
 		// Once the relay has taken over from its dead predecessor, the next kill meets it at work too.
 		for number(ctx, db, "SELECT COUNT(*) FROM rmq_outbox") > 0 {
 			time.Sleep(moment)
 		}
-		j.pay(ctx, db, outbox)
-	case payByBarrier:
-		j.pay(ctx, db, j.barrier(ctx, client, db))
+		j.pay(ctx, db, on, outbox)
+	case payByBarrier, payByBarrierAdd:
+		j.pay(ctx, db, on, j.barrier(ctx, client, db, on))
 	case dieAfterCommit:
-		if barrier := j.barrier(ctx, client, db); number(ctx, db, "SELECT COUNT(*) FROM payments") == 0 {
-			check(barrier.Transact(ctx, func(tx *rmq.Tx) error {
+		if barrier := j.barrier(ctx, client, db, on); number(ctx, db, "SELECT COUNT(*) FROM payments") == 0 {
+			check(barrier.Transact(ctx, func(tx *sendingTx) error {
 				must(pay(ctx, tx, j.Queue, 1))
-				check(tx.Commit())
+				check(tx.commit(ctx))
 				return die()
 			}))
 		}
@@ -106,12 +116,12 @@ func runWorker(text string) {
 	select {}
 }
 
-func (j job) barrier(ctx context.Context, client *rmq.Client, db *sql.DB) *rmq.Barrier {
+func (j job) barrier(ctx context.Context, client *rmq.Client, db *sql.DB, on pool) *anyBarrier {
 	listener := must(net.Listen("tcp", j.CheckAddr))
-	barrier := must(rmq.NewBarrier(ctx, client, rmq.BarrierConfig{
-		DB: db, Dialect: j.Dialect, Producer: j.Producer, CheckURL: "http://" + j.CheckAddr, Secret: secret, CheckAfter: time.Second,
+	barrier := must(on.newBarrier(ctx, client, rmq.BarrierConfig{
+		Producer: j.Producer, CheckURL: "http://" + j.CheckAddr, Secret: secret, CheckAfter: time.Second,
 	}))
-	if j.Role == payByBarrier || number(ctx, db, "SELECT COUNT(*) FROM payments") > 0 { // else it must die unasked
+	if j.Role != dieAfterCommit || number(ctx, db, "SELECT COUNT(*) FROM payments") > 0 { // else it must die unasked
 		go func() { log.Fatal(http.Serve(listener, barrier)) }()
 	}
 	return barrier
@@ -119,7 +129,7 @@ func (j job) barrier(ctx context.Context, client *rmq.Client, db *sql.DB) *rmq.B
 
 // pay goes on after the last payment that committed. One in ten rolls back. The worker dies in or
 // after one transaction, which is at any point of the seven beside it.
-func (j job) pay(ctx context.Context, db *sql.DB, through transactor) {
+func (j job) pay(ctx context.Context, db *sql.DB, on pool, through transactor) {
 	first := number(ctx, db, "SELECT COALESCE(MAX(id), 0) FROM payments")
 	var next atomic.Int64
 	next.Store(int64(first))
@@ -128,10 +138,8 @@ func (j job) pay(ctx context.Context, db *sql.DB, through transactor) {
 		payers.Go(func() {
 			for n := int(next.Add(1)); n <= j.Transfers; n = int(next.Add(1)) {
 				random, fatal := rand.New(rand.NewPCG(1, uint64(n))), n == first+j.DieEvery
-				err := through.Transact(ctx, func(tx *rmq.Tx) error {
-					switch _, err := pay(ctx, tx, j.Queue, n); {
-					case err != nil:
-						return err
+				err := j.payOnce(ctx, on, through, n, func() error {
+					switch {
 					case fatal && random.IntN(2) == 0:
 						return die()
 					case random.IntN(10) == 0:
@@ -154,25 +162,61 @@ func (j job) pay(ctx context.Context, db *sql.DB, through transactor) {
 	fmt.Print(logFinished)
 }
 
+// payOnce runs one payment in the role's form, and then last, whose result ends the transaction.
+func (j job) payOnce(ctx context.Context, on pool, through transactor, payment int, last func() error) error {
+	if j.Role == payByBarrierAdd || j.Role == payByOutboxAdd {
+		return inOwnTx(ctx, on, func(tx transaction) error {
+			if _, err := payByAdd(ctx, through, tx, j.Queue, payment); err != nil {
+				return err
+			}
+			return last()
+		})
+	}
+	return through.Transact(ctx, func(tx *sendingTx) error {
+		if _, err := pay(ctx, tx, j.Queue, payment); err != nil {
+			return err
+		}
+		return last()
+	})
+}
+
 // credit dies between an effect's commit and its acknowledgement. One handling in twenty fails after its write.
-func (j job) credit(ctx context.Context, client *rmq.Client, inbox *rmq.Inbox) {
-	var handled atomic.Int64
-	log.Fatal(client.Consume(ctx, rmq.ConsumerConfig{Queue: j.Queue, Concurrency: 8, Prefetch: 32}, func(ctx context.Context, d *rmq.Delivery) error {
-		var n int64
-		err := inbox.Handler(func(ctx context.Context, tx *sql.Tx, d *rmq.Delivery) error {
-			n = handled.Add(1)
-			if err := credit(ctx, tx, d); err != nil || n%20 != 7 {
+func (j job) credit(ctx context.Context, client *rmq.Client, on pool) {
+	inbox := must(on.newInbox(ctx, client, rmq.InboxConfig{Consumer: "accounts"}))
+	var handled, committed atomic.Int64
+	handle := func(ctx context.Context, batch []*rmq.Delivery) (results []error) {
+		ran := map[*rmq.Delivery]bool{}
+		one := func(ctx context.Context, tx transaction, d *rmq.Delivery) error {
+			ran[d] = true
+			if err := credit(ctx, tx, d); err != nil || handled.Add(1)%20 != 7 {
 				return err
 			}
 			return errChangedMind
-		})(ctx, d)
-		if n == int64(j.DieEvery) {
-			return die()
 		}
-		if n == 0 && err == nil {
-			fmt.Print(logRepeat)
+		switch j.Role {
+		case creditByBatch:
+			results = inbox.BatchHandler(oneByOne(one))(ctx, batch)
+		case creditByClaim:
+			results = []error{claiming(on, inbox, one)(ctx, batch[0])}
+		default:
+			results = []error{inbox.Handler(one)(ctx, batch[0])}
 		}
-		return err
+		for i, d := range batch {
+			switch {
+			case results[i] != nil:
+			case !ran[d]:
+				fmt.Print(logRepeat)
+			case committed.Add(1) == int64(j.DieEvery):
+				check(die())
+			}
+		}
+		return results
+	}
+	if j.Role == creditByBatch {
+		log.Fatal(client.ConsumeBatches(ctx, rmq.ConsumerConfig{Queue: j.Queue, Concurrency: 2, BatchSize: 8, Prefetch: 32}, handle))
+	}
+	log.Fatal(client.Consume(ctx, rmq.ConsumerConfig{Queue: j.Queue, Concurrency: 8, Prefetch: 32}, func(ctx context.Context, d *rmq.Delivery) error {
+		return handle(ctx, []*rmq.Delivery{d})[0]
 	}))
 }
 
