@@ -14,7 +14,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// outboxRow is a row of rmq_outbox. Its head is what comes before the content: the id, destination, key and parking.
+// outboxRow is a row of rmq_outbox. Its head is what comes before the content: the id, destination, key, type and parking.
 type outboxRow struct {
 	seq      int64
 	message  Message
@@ -35,6 +35,11 @@ type outboxRow struct {
 
 func (row *outboxRow) destination() string { return cmp.Or(row.message.Queue, row.message.Topic) }
 
+func (row *outboxRow) isDelayed() bool {
+	isSet := func(millis sql.NullString) bool { return millis.Valid && millis.String != "0" }
+	return isSet(row.delay) || isSet(row.deliverAt)
+}
+
 func (row *outboxRow) isCallOff() bool {
 	return row.message.ContentType == spec.CallOffType && len(row.message.Body) == 0
 }
@@ -48,7 +53,9 @@ func (row *outboxRow) wasParkedFor(codes ...spec.Code) bool {
 // isRetried reports whether a parked row's cause can pass: a declaration, a permission, a setting or a fault of the service.
 // A conflict is left to a person: it ends when the other message is purged, but an inbox would take this one for a repeat.
 func (row *outboxRow) isRetried() bool {
-	return row.wasParkedFor(spec.NotFound, spec.Forbidden, spec.Internal) || strings.HasPrefix(row.reason, "INVALID: delay cannot be used with queue")
+	return row.wasParkedFor(spec.NotFound, spec.Forbidden, spec.Internal) ||
+		strings.HasPrefix(row.reason, "INVALID: delay cannot be used with queue") ||
+		row.isCallOff() && strings.HasPrefix(row.reason, "INVALID: body is empty") // as a relay of the first release sees it
 }
 
 // parse returns a row's item of a request. What is wrong with the row becomes its refusal.

@@ -58,10 +58,11 @@ func refusesToken(err error) bool {
 // Sending a row twice is harmless, and the service stores a row only after the one before it with the same key.
 type relay struct {
 	*OutboxCore
-	lease  lease
-	health *relayHealth
-	aside  *asideRows
-	ahead  lookAhead
+	lease     lease
+	health    *relayHealth
+	aside     *asideRows
+	otherKeys keySearch
+	callOffs  callOffSearch
 	// limit is how many rows to read. It is lowered while bodies are large.
 	limit int
 	// moved counts the rows that this turn has deleted or set aside, and unfinished says that it has left work.
@@ -78,6 +79,9 @@ func (r *relay) run(ctx context.Context) error {
 		err := r.turn(ctx)
 		if errors.Is(err, errLeaseLost) || r.moved > 0 && !refusesToken(err) {
 			err = nil
+		}
+		if err == nil && r.unfinished && !r.aside.loaded {
+			continue // this says nothing about whether it can forward
 		}
 		switch isNew := r.health.endTurn(r.lease.standingBy, err); {
 		case ctx.Err() != nil:
@@ -130,7 +134,7 @@ func (r *relay) turn(ctx context.Context) error {
 		return err
 	}
 	if r.aside == nil || r.aside.term != r.lease.term {
-		r.aside, r.ahead = newAsideRows(r.lease.term), lookAhead{}
+		r.aside, r.otherKeys, r.callOffs = newAsideRows(r.lease.term), keySearch{}, callOffSearch{}
 	}
 	if loaded, err := r.loadAside(ctx); !loaded {
 		return err

@@ -3,6 +3,8 @@ package rmq
 import (
 	"cmp"
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -14,10 +16,14 @@ import (
 // A row that is parked, or waits behind a parked one, is set aside: it gets a seq far below zero, in the order in which
 // that happens. The primary key then keeps it out of every turn, and the table needs no further index or column.
 // The working relay knows the keys that have such rows, and a sweep over them finds out which can go.
+//
+// No seq is used twice, since a frozen relay may yet delete by one. Row 3 of the lease's table counts those that are taken.
 
 const (
 	firstAside = -1 << 62
 	asideLimit = -1 << 61
+	// seqReserve is how many further seqs a relay takes at a time.
+	seqReserve = 1 << 20
 	headsPage  = 2000
 	// Sweeps that find nothing to forward take up about a twentieth of the time, within these pauses.
 	sweepShare                   = 20
@@ -33,11 +39,11 @@ func asideAfter(seq int64) condition {
 // asideRows is what a relay knows of the rows that are set aside. It holds for one term of the lease,
 // because only the lease's holder sets rows aside.
 type asideRows struct {
-	term   string
-	loaded bool
-	keys   keySet
-	// last is the highest seq among them, or math.MinInt64 if there are none.
-	last int64
+	term            string
+	loaded, hasRows bool
+	keys            keySet
+	// last is the highest seq that may have been used, and reserved the highest that this term may use.
+	last, reserved int64
 	// sweep is nil until sweepAt.
 	sweep   *sweep
 	sweepAt time.Time
@@ -46,8 +52,6 @@ type asideRows struct {
 func newAsideRows(term string) *asideRows {
 	return &asideRows{term: term, keys: keySet{}, last: math.MinInt64}
 }
-
-func (a *asideRows) isEmpty() bool { return a.last == math.MinInt64 }
 
 func (r *relay) readAside(ctx context.Context, after int64) ([]*outboxRow, error) {
 	rows, err := r.readHeads(ctx, asideAfter(after), headsPage)
@@ -66,11 +70,35 @@ func (r *relay) loadAside(ctx context.Context) (bool, error) {
 	}
 	for _, row := range rows {
 		a.keys.add(row)
-		a.last = row.seq
+		a.hasRows, a.last = true, row.seq
 	}
-	a.loaded = len(rows) < headsPage
-	r.unfinished = !a.loaded
-	return a.loaded, nil
+	if len(rows) == headsPage {
+		r.unfinished = true
+		return false, nil
+	}
+	var taken int64
+	if err = queryRow(ctx, r.db, "SELECT beat FROM rmq_outbox_lease WHERE id = 3").Scan(&taken); errors.Is(err, sql.ErrNoRows) {
+		_, err = r.db.Exec(ctx, r.db.insertIfNew("rmq_outbox_lease (id, holder, beat) VALUES (3, 'aside', 0)"))
+	}
+	if err != nil {
+		return false, readError(err)
+	}
+	a.last = max(a.last, firstAside+taken)
+	a.reserved, a.loaded = a.last, true
+	return true, nil
+}
+
+// reserve sees to it that no later term uses a seq up to this one.
+func (r *relay) reserve(ctx context.Context, seq int64) error {
+	if seq <= r.aside.reserved {
+		return nil
+	}
+	taken := seq + seqReserve - firstAside
+	_, err := r.db.Exec(ctx, r.db.bind("UPDATE rmq_outbox_lease SET beat = ? WHERE id = 3 AND beat < ?"), taken, taken)
+	if err == nil {
+		r.aside.reserved = seq + seqReserve
+	}
+	return err
 }
 
 // setAside moves those of the rows that are not aside yet, all or none. It locks the lease meanwhile,
@@ -80,17 +108,20 @@ func (r *relay) setAside(ctx context.Context, rows []*outboxRow) error {
 		return nil
 	}
 	a, first, last := r.aside, rows[0].seq, rows[len(rows)-1].seq
-	if a.isEmpty() {
+	if !a.hasRows {
 		a.sweepAt = time.Now().Add(minSweepPause)
 	}
-	next := max(a.last, firstAside) + 1
-	_, err := r.db.Exec(ctx, fmt.Sprintf("UPDATE rmq_outbox%s SET seq = seq - (%d) + (%d) WHERE seq IN (%s) AND EXISTS (SELECT 1 FROM rmq_outbox_lease WHERE id = 1 AND holder = '%s'%s)",
-		r.db.byKey(), first, next, seqList(rows), a.term, r.db.choose(" FOR SHARE", " LOCK IN SHARE MODE", "")))
+	next, end := a.last+1, a.last+1+last-first
+	err := r.reserve(ctx, end)
+	if err == nil {
+		_, err = r.db.Exec(ctx, fmt.Sprintf("UPDATE rmq_outbox%s SET seq = seq - (%d) + (%d) WHERE seq IN (%s) AND EXISTS (SELECT 1 FROM rmq_outbox_lease WHERE id = 1 AND holder = '%s'%s)",
+			r.db.byKey(), first, next, seqList(rows), a.term, r.db.choose(" FOR SHARE", " LOCK IN SHARE MODE", "")))
+	}
 	if err != nil {
 		r.lease.release(ctx) // it may yet take effect
 		return err
 	}
-	a.last, r.moved = next+last-first, r.moved+len(rows)
+	a.hasRows, a.last, r.moved = true, end, r.moved+len(rows)
 	return nil
 }
 
@@ -125,7 +156,7 @@ func (r *relay) sweepAside(ctx context.Context) error {
 			a.sweepAt = time.Time{}
 		default:
 		}
-		if a.isEmpty() || time.Now().Before(a.sweepAt) {
+		if !a.hasRows || time.Now().Before(a.sweepAt) {
 			return nil
 		}
 		a.sweep = &sweep{after: math.MinInt64, blocked: keySet{}, failed: keySet{}, passed: map[cause]bool{}}
@@ -140,10 +171,8 @@ func (r *relay) sweepAside(ctx context.Context) error {
 	case !ended:
 		r.unfinished = true
 		return nil
-	case s.kept == 0:
-		a.keys, a.last = keySet{}, math.MinInt64
 	default:
-		a.keys = s.blocked
+		a.hasRows, a.keys = s.kept > 0, s.blocked
 	}
 	a.sweep, a.sweepAt = nil, time.Now().Add(min(max(sweepShare*s.idle, minSweepPause), maxSweepPause))
 	return err

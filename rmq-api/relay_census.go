@@ -93,7 +93,11 @@ func (o *OutboxCore) parkedGroups(ctx context.Context) ([]parkedGroup, error) {
 }
 
 // sightings says when the outbox was first seen to reach some seqs. Its rows have no time of their own.
-type sightings []sighting
+type sightings struct {
+	reached []sighting
+	// aside is the first row, if that is set aside.
+	aside sighting
+}
 
 type sighting struct {
 	seq int64
@@ -102,13 +106,19 @@ type sighting struct {
 
 // since notes the last row's seq, and returns a time since which the first row has been there.
 func (s *sightings) since(first, last int64) time.Time {
-	*s = slices.DeleteFunc(*s, func(old sighting) bool { return old.seq < first || first <= asideLimit })
-	if n := len(*s); n == maxSightings { // each row then counts from a later one
-		(*s)[n-1] = sighting{last, time.Now()}
-	} else if n == 0 || (*s)[n-1].seq < last {
-		*s = append(*s, sighting{last, time.Now()})
+	if first <= asideLimit {
+		if s.aside.seq != first {
+			s.aside = sighting{first, time.Now()}
+		}
+		return s.aside.at
 	}
-	return (*s)[0].at
+	s.reached = slices.DeleteFunc(s.reached, func(old sighting) bool { return old.seq < first })
+	if n := len(s.reached); n == maxSightings { // each row then counts from a later one
+		s.reached[n-1] = sighting{last, time.Now()}
+	} else if n == 0 || s.reached[n-1].seq < last {
+		s.reached = append(s.reached, sighting{last, time.Now()})
+	}
+	return s.reached[0].at
 }
 
 // parkedRows returns -1 for no census.

@@ -19,6 +19,10 @@ func (r *relay) forward(ctx context.Context, rows []*outboxRow, blocked keySet) 
 	if err := r.send(ctx, rows, blocked); err != nil {
 		return err
 	}
+	rows, err := r.deleteCalledOff(ctx, rows) // first, because a call-off is looked at only once
+	if err != nil {
+		return fmt.Errorf("delete from the outbox: %w", err)
+	}
 	var stored, refused, aside []*outboxRow
 	again := keySet{} // these keys' rows stay where they are, for the next turn
 	for _, row := range rows {
@@ -44,18 +48,20 @@ func (r *relay) forward(ctx context.Context, rows []*outboxRow, blocked keySet) 
 	if err := r.setAside(ctx, aside); err != nil {
 		return fmt.Errorf("set rows of the outbox aside: %w", err)
 	}
-	if err := cmp.Or(r.deleteCalledOff(ctx, rows), r.delete(ctx, stored)); err != nil {
+	if err := r.delete(ctx, stored); err != nil {
 		return fmt.Errorf("delete from the outbox: %w", err)
 	}
 	return nil
 }
 
-// send notes in each row what came of it. Call-offs go first, so that they stop a message whose time has come.
+// send notes in each row what came of it.
+// A delayed row is sent even if its key is blocked: no ordered queue takes it, and RMQ may have its call-off.
 func (r *relay) send(ctx context.Context, rows []*outboxRow, blocked keySet) error {
 	var callOffs, messages []sentRow
 	stopped := keySet{}
 	for _, row := range rows {
-		if blocked.has(row) || stopped.has(row) || row.parkedAt.Valid && !row.isRetried() {
+		waits := (blocked.has(row) || stopped.has(row)) && (!row.isDelayed() || row.parkedAt.Valid)
+		if waits || row.parkedAt.Valid && !row.isRetried() {
 			stopped.add(row)
 			continue
 		}
@@ -73,7 +79,7 @@ func (r *relay) send(ctx context.Context, rows []*outboxRow, blocked keySet) err
 			messages = append(messages, sent)
 		}
 	}
-	batch := append(callOffs, messages...) //nolint:gocritic // callOffs is not used again
+	batch := withCallOffs(messages, callOffs)
 	if len(batch) == 0 {
 		return nil
 	}
