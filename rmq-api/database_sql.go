@@ -85,8 +85,11 @@ func (p sqlPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.Tx, 
 	}
 	if err != nil {
 		release()
+		return nil, err
 	}
-	return p.adapt(tx, release), err
+	// The pool may have no other connection, and the caller's code may never return.
+	stopWatching := context.AfterFunc(ctx, func() { rollBack(tx); release() })
+	return p.adapt(tx, func() { stopWatching(); release() }), nil
 }
 
 func (p sqlPool) adapt(tx *sql.Tx, release func()) *sqlTx {

@@ -1,6 +1,7 @@
 package rmqpgx
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -75,7 +76,7 @@ func (c callerTx) Rollback(context.Context) error { return pgxError(c.t.Rollback
 // bypass returns pgx's own handle, through which the caller's statements go unseen.
 // pgx makes one only by sending a statement, so for a transaction that has begun, that is an empty one.
 func (c callerTx) bypass(ctx context.Context) (pgx.Tx, error) {
-	t, err := c.t, c.ready(ctx)
+	t, err := c.t, cmp.Or(c.ready(ctx), ctx.Err()) // pgx closes a connection on which it cannot begin
 	if err == nil && t.native == nil {
 		t.native, err = t.raw.BeginTx(ctx, pgx.TxOptions{BeginQuery: ";"})
 	}

@@ -124,7 +124,7 @@ func TestBarrierUnknownCommitIsSettledByTheMarker(t *testing.T) {
 
 		faults.loseReply(driver.Tx.Rollback)
 		lost, err := a.pay(p, 2, commit)
-		require.ErrorIs(t, err, errLostReply)
+		requireLostReply(t, err)
 		require.NotErrorIs(t, err, rmq.ErrCommitUnknown)
 		a.Await(rmq.Cancelled, lost)
 		a.requireDelivered(committed)

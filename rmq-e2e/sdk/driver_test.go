@@ -7,7 +7,9 @@ import (
 	"errors"
 	"strings"
 	"sync/atomic"
+	"testing"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-dal/database"
@@ -66,6 +68,14 @@ func (a *app) faulty() (*app, *faults) {
 
 // loseReply makes the next COMMIT end as told, and report a broken connection.
 func (f *faults) loseReply(end func(driver.Tx) error) { f.nextCommit.Store(&end) }
+
+// requireLostReply also accepts what pgx makes of a broken connection after a simple query, which drops the cause.
+func requireLostReply(t *testing.T, err error) {
+	t.Helper()
+	if !errors.Is(err, pgconn.ErrConnClosed) {
+		require.ErrorIs(t, err, errLostReply)
+	}
+}
 
 func (f *faults) Driver() driver.Driver { return f.inner }
 

@@ -36,11 +36,11 @@ func TestInboxEffectAndIDCommitTogether(t *testing.T) {
 		require.Equal(t, errChangedMind, inbox.Handler(creditThen(func() error { return errChangedMind }))(ctx, d))
 		require.Panics(t, func() { _ = inbox.Handler(creditThen(func() error { panic("bug") }))(ctx, d) })
 		faults.loseReply(driver.Tx.Rollback)
-		require.ErrorIs(t, inbox.Handler(credit)(ctx, d), errLostReply)
+		requireLostReply(t, inbox.Handler(credit)(ctx, d))
 		require.Zero(t, a.count("credits")+a.count("rmq_inbox"))
 
 		faults.loseReply(driver.Tx.Commit)
-		require.ErrorIs(t, inbox.Handler(credit)(ctx, d), errLostReply)
+		requireLostReply(t, inbox.Handler(credit)(ctx, d))
 		require.NoError(t, inbox.Handler(credit)(ctx, d))
 		require.Equal(t, 1, a.count("credits"))
 	})

@@ -79,7 +79,7 @@ func TestOutboxFailedCommitIsUnknownAndRowsFollowIt(t *testing.T) {
 			faults.loseReply(end)
 			id, err = a.pay(writer, 1, commit)
 			require.ErrorIs(t, err, rmq.ErrCommitUnknown)
-			require.ErrorIs(t, err, errLostReply)
+			requireLostReply(t, err)
 		}
 		a.awaitEmptyOutbox()
 		a.requireDelivered(id)

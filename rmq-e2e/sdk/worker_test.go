@@ -26,12 +26,17 @@ import (
 // A worker is this test program, run again as a producer or a consumer that can be killed. It sends
 // itself the SIGKILL, so that the signal meets it in mid-work however busy the machine is.
 
-const jobVariable = "SDK_TEST_JOB"
+const (
+	jobVariable = "SDK_TEST_JOB"
+	// poisonKey marks the message that kills a worker.
+	poisonKey = "poison"
+)
 
 type role string
 
 const (
 	dieAfterCommit  role = "die after commit"
+	dieOfPoison     role = "die of poison"
 	payByBarrier    role = "barrier"
 	payByOutbox     role = "outbox"
 	payByBarrierAdd role = "barrier-add"
@@ -104,6 +109,9 @@ func runWorker(text string) {
 		j.pay(ctx, db, on, outbox)
 	case payByBarrier, payByBarrierAdd:
 		j.pay(ctx, db, on, j.barrier(ctx, client, db, on))
+	case dieOfPoison:
+		inbox := must(on.newInbox(ctx, client, rmq.InboxConfig{Consumer: "accounts"}))
+		log.Fatal(client.ConsumeBatches(ctx, rmq.ConsumerConfig{Queue: j.Queue, Concurrency: 1}, inbox.BatchHandler(oneByOne(creditUnlessPoison))))
 	case dieAfterCommit:
 		if barrier := j.barrier(ctx, client, db, on); number(ctx, db, "SELECT COUNT(*) FROM payments") == 0 {
 			check(barrier.Transact(ctx, func(tx *sendingTx) error {
@@ -218,6 +226,13 @@ func (j job) credit(ctx context.Context, client *rmq.Client, on pool) {
 	log.Fatal(client.Consume(ctx, rmq.ConsumerConfig{Queue: j.Queue, Concurrency: 8, Prefetch: 32}, func(ctx context.Context, d *rmq.Delivery) error {
 		return handle(ctx, []*rmq.Delivery{d})[0]
 	}))
+}
+
+func creditUnlessPoison(ctx context.Context, tx transaction, d *rmq.Delivery) error {
+	if d.Key == poisonKey {
+		return die()
+	}
+	return credit(ctx, tx, d)
 }
 
 func die() error {
