@@ -29,7 +29,7 @@ func (b *BarrierCore) Transact(ctx context.Context, tx sqldriver.Tx, body func(*
 	defer rollBack(tx) // after a panic, the check-back cancels the messages
 	var ids []string
 	var kept int
-	err := b.sender(tx, func(id string) { ids = append(ids, id) }).run(ctx, body)
+	err := b.sender(tx, func(id, _ string) { ids = append(ids, id) }).run(ctx, body)
 	if err == nil && len(ids) > 0 {
 		kept, err = b.keptMarkers(ctx, tx, ids)
 	}
@@ -64,8 +64,8 @@ func (b *BarrierCore) Transact(ctx context.Context, tx sqldriver.Tx, body func(*
 	return commitErr
 }
 
-// sender returns a Sender that stores pre-messages, and calls marked with the id of each marker that it has put into tx.
-func (b *BarrierCore) sender(tx sqldriver.Execer, marked func(id string)) *Sender {
+// sender returns a Sender that stores pre-messages, and calls marked for each one whose marker it has put into tx.
+func (b *BarrierCore) sender(tx sqldriver.Execer, marked func(id, key string)) *Sender {
 	// The marker comes first. A check-back that came before it would find nothing to wait for.
 	prepare := func(ctx context.Context, id string, op Op) error {
 		if op.message.Producer != "" && op.message.Producer != b.markers.owner {
@@ -75,7 +75,7 @@ func (b *BarrierCore) sender(tx sqldriver.Execer, marked func(id string)) *Sende
 		if _, err := tx.Exec(ctx, b.insertYes, b.markers.storedOwner, id, time.Now().UnixMilli()); err != nil {
 			return fmt.Errorf("rmq: insert the marker: %w", err)
 		}
-		marked(id)
+		marked(id, op.message.Key)
 		_, err := b.markers.client.do(ctx, op)
 		return err
 	}

@@ -29,7 +29,7 @@ type commitWatch struct {
 }
 
 type watchedMarker struct {
-	id            string
+	id, key       string
 	since, lookAt time.Time
 }
 
@@ -43,11 +43,11 @@ func (b *BarrierCore) CallOff(ctx context.Context, tx sqldriver.Execer, m Messag
 	return b.sender(tx, b.watchFor).CallOff(ctx, m)
 }
 
-func (b *BarrierCore) watchFor(id string) {
+func (b *BarrierCore) watchFor(id, key string) {
 	w := &b.watch
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.markers = append(w.markers, &watchedMarker{id: id, since: time.Now()})
+	w.markers = append(w.markers, &watchedMarker{id: id, key: key, since: time.Now()})
 	w.running = w.running || b.markers.client.start(b.watchLoop)
 	signal(w.added)
 }
@@ -61,10 +61,12 @@ func (b *BarrierCore) watchLoop() {
 			return
 		}
 		for chunk := range slices.Chunk(ids, markersPerQuery) {
-			if committed, err := b.committedAmong(ctx, chunk); err == nil { // else the next look tries again
-				b.tell(ctx, committed, func(string) bool { return true })
-				w.forget(committed)
+			committed, err := b.committedAmong(ctx, chunk)
+			if err != nil { // the next look tries again, and no later marker may overtake these
+				break
 			}
+			b.tell(ctx, committed, func(string) bool { return true })
+			w.forget(committed)
 		}
 		select {
 		case <-time.After(time.Until(next)):
@@ -75,22 +77,24 @@ func (b *BarrierCore) watchLoop() {
 }
 
 // due returns the markers to look for now, and the time of the next look, which is zero if the loop must end.
-// Every look takes all that are under a second old, so short transactions that follow each other are confirmed in order.
-// Older ones have probably rolled back, and are due ever more seldom.
+// Every look takes all that are under a second old. Older ones have probably rolled back, and are due ever more seldom,
+// or with a later one of their key. So transactions that follow each other are confirmed in their key's order.
 func (w *commitWatch) due() (ids []string, next time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
 	w.markers = slices.DeleteFunc(w.markers, func(m *watchedMarker) bool { return now.Sub(m.since) > w.lasts })
 	w.running = len(w.markers) > 0
-	for _, m := range w.markers {
-		if age := now.Sub(m.since); age < time.Second || !m.lookAt.After(now) {
-			ids, m.lookAt = append(ids, m.id), now.Add(age/4)
+	dueKeys := map[string]bool{}
+	for _, m := range slices.Backward(w.markers) {
+		if age := now.Sub(m.since); age < time.Second || !m.lookAt.After(now) || dueKeys[m.key] {
+			ids, m.lookAt, dueKeys[m.key] = append(ids, m.id), now.Add(age/4), m.key != ""
 		}
 		if next.IsZero() || m.lookAt.Before(next) {
 			next = m.lookAt
 		}
 	}
+	slices.Reverse(ids)
 	return ids, next
 }
 
