@@ -166,7 +166,7 @@ func (co *consumer) guarded(handler BatchHandler) BatchHandler {
 
 // recoverAsError is for defer. It turns the panic of a batch's handler into its error.
 func recoverAsError(log *slog.Logger, err *error, batch []*Delivery) {
-	if cause := recover(); cause != nil { //nolint:revive // it is the deferred function
+	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("panic: %v", cause)
 		log.Error("rmq: the handler panicked", "id", batch[0].ID, "attempt", batch[0].Attempt, "messages", len(batch), "error", *err, "stack", string(debug.Stack()))
 	}

@@ -178,6 +178,26 @@ func TestBatchFailureCostsTheOthersNoAttempt(t *testing.T) {
 	})
 }
 
+func TestBatchOfDirectMessagesRetriesOnlyTheOneAtFault(t *testing.T) {
+	onEachVariant(t, func(t *testing.T, a *app) {
+		a.queue = a.Declare(rmq.Queue{Target: rmq.Target{Kind: rmq.TargetRabbitMQ}, Resend: quickly()})
+		a.AwaitBrokerQueue(a.queue)
+		ops := make([]rmq.Op, 30)
+		for i := range ops {
+			ops[i] = rmq.SendDirectOp(rmq.Message{Queue: a.queue, Body: fmt.Append(nil, i, ", 0")})
+		}
+		a.Batch(ops...)
+		a.consumeBatches(rmq.ConsumerConfig{}, a.inbox(rmq.InboxConfig{}).BatchHandler(oneByOne(func(ctx context.Context, tx transaction, d *rmq.Delivery) error {
+			if string(d.Body) == "20, 0" && d.Attempt == 1 {
+				return errChangedMind
+			}
+			return credit(ctx, tx, d)
+		})))
+		a.Until("all are credited", func() bool { return len(a.column("SELECT DISTINCT id FROM credits")) == len(ops) })
+		require.Equal(t, len(ops), a.count("credits"))
+	})
+}
+
 // Its handler has no database, in which an innocent message could use up so short a timeout.
 func TestBatchThatHangsCostsTheOthersNoAttempt(t *testing.T) {
 	fromEachSource(t, []variant{onSQLite}, oneAttempt, func(_ *testing.T, a *app) {
