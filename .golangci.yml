@@ -55,6 +55,8 @@ linters:
     rules:
       - path: _test\.go
         linters: [gosec]
+      - path: rmq-api/(tx_watch|database_sql)\.go # they only pass statements on
+        text: G701
 
 formatters:
   enable:

@@ -52,7 +52,7 @@ func newSQLPool(db *sql.DB, dialect Dialect) sqldriver.Pool {
 }
 
 func (p sqlPool) Query(ctx context.Context, visit sqldriver.Visit, query string, args ...any) error {
-	rows, err := p.db.QueryContext(ctx, query, args...) //nolint:gosec,nolintlint // it passes a statement on, which gosec notices only in some runs
+	rows, err := p.db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}

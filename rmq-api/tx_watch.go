@@ -21,7 +21,7 @@ var rollsBack = regexp.MustCompile(`\b(1213|1205|1020)\b`)
 // ExecContext is [sql.Tx.ExecContext]. Like the other statements, it ends tx if its error has ended the database's transaction.
 func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
 	tx.watchRows(ctx)
-	result, err := tx.Tx.ExecContext(ctx, query, args...) //nolint:gosec,nolintlint // it passes a statement on, which gosec notices only in some runs
+	result, err := tx.Tx.ExecContext(ctx, query, args...)
 	tx.watch(ctx, err)
 	return result, err
 }
@@ -29,7 +29,7 @@ func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.R
 // QueryContext is [sql.Tx.QueryContext].
 func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 	tx.watchRows(ctx)
-	rows, err := tx.Tx.QueryContext(ctx, query, args...) //nolint:gosec,nolintlint // it passes a statement on, which gosec notices only in some runs
+	rows, err := tx.Tx.QueryContext(ctx, query, args...)
 	tx.watch(ctx, err)
 	if tx.dialect == MySQL {
 		tx.lastRows.Store(rows)

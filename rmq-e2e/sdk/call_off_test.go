@@ -66,7 +66,7 @@ func TestCallOffHoldsIfAndOnlyIfItsTransactionCommits(t *testing.T) {
 }
 
 func TestCallOffOvertakesItsTimerInABacklog(t *testing.T) {
-	onEachVariant(t, func(t *testing.T, a *app) {
+	onEachVariant(t, func(_ *testing.T, a *app) {
 		other := a.Declare(rmq.Queue{Target: harness.PullTarget})
 		near, far, behindParked, kept := timer(a.queue), timer(a.queue), timer(a.queue), timer(a.queue)
 		outbox := a.outbox(a.Client)
