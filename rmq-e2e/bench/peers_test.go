@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"flag"
 	"log/slog"
 	"testing"
 	"time"
@@ -50,7 +49,7 @@ func riverTransactions(b *testing.B) contender {
 	r := newRiver(b)
 	return contender{"river", func(b *testing.B) sample {
 		t := newTally(b)
-		client := r.start(*riverWorkers, func(ctx context.Context, job *river.Job[riverJob]) error {
+		client := r.start(riverWorkers, func(ctx context.Context, job *river.Job[riverJob]) error {
 			made := time.Unix(0, job.Args.At)
 			err := pgx.BeginFunc(ctx, r.pool, func(tx pgx.Tx) error {
 				if err := insertByPgx(ctx, tx, insertCredit); err != nil {
@@ -80,7 +79,8 @@ func riverTransactions(b *testing.B) contender {
 	}}
 }
 
-var riverWorkers = flag.Int("river-workers", 100, "River's workers in the whole job")
+// riverWorkers gives River its best rate in the whole job, of 16, 32, 100 and 2,000.
+const riverWorkers = 100
 
 // riverPeer is River on a database of its own. Each round starts with an empty table, and River purges nothing.
 type riverPeer struct {
