@@ -81,12 +81,12 @@ func (b *Barrier) TransactWith(ctx context.Context, opts *sql.TxOptions, body fu
 // Add sends m from a transaction that the caller began and will end, and returns the message's id. If it fails, roll back.
 // The barrier confirms the message once it sees the commit. After a rollback, the check-back cancels it.
 func (b *Barrier) Add(ctx context.Context, tx Transaction, m Message) (id string, err error) {
-	return b.BarrierCore.Add(ctx, sqlExecer{tx}, m)
+	return b.BarrierCore.Add(ctx, sqlExecer{tx, b.markers.db.Dialect}, m)
 }
 
 // CallOff is [Sender.CallOff] in a transaction that the caller began and will end. If it fails, roll back.
 func (b *Barrier) CallOff(ctx context.Context, tx Transaction, m Message) error {
-	return b.BarrierCore.CallOff(ctx, sqlExecer{tx}, m)
+	return b.BarrierCore.CallOff(ctx, sqlExecer{tx, b.markers.db.Dialect}, m)
 }
 
 // BarrierCore is the part of a barrier that is the same with every driver. Programs use it through [Barrier] or package rmqpgx.

@@ -16,9 +16,11 @@ type sqlExecer struct {
 	on interface {
 		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	}
+	dialect Dialect
 }
 
 func (e sqlExecer) Exec(ctx context.Context, query string, args ...any) (int, error) {
+	query, args = e.dialect.inline(query, args)
 	result, err := e.on.ExecContext(ctx, query, args...)
 	if err != nil {
 		return 0, err
@@ -39,8 +41,7 @@ func visitRows(rows *sql.Rows, visit sqldriver.Visit) (err error) {
 
 type sqlPool struct {
 	sqlExecer
-	db      *sql.DB
-	dialect Dialect
+	db *sql.DB
 }
 
 // newSQLPool returns nil for a nil db.
@@ -48,7 +49,7 @@ func newSQLPool(db *sql.DB, dialect Dialect) sqldriver.Pool {
 	if db == nil {
 		return nil
 	}
-	return sqlPool{sqlExecer{db}, db, dialect}
+	return sqlPool{sqlExecer{db, dialect}, db}
 }
 
 func (p sqlPool) Query(ctx context.Context, visit sqldriver.Visit, query string, args ...any) error {
@@ -94,7 +95,7 @@ func (p sqlPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.Tx, 
 
 func (p sqlPool) adapt(tx *sql.Tx, release func()) *sqlTx {
 	watched := &Tx{Tx: tx, dialect: p.dialect}
-	return &sqlTx{sqlExecer{watched}, watched, release}
+	return &sqlTx{sqlExecer{watched, p.dialect}, watched, release}
 }
 
 // sqlTx runs the helpers' statements through the Tx that the caller's code gets, which watches their errors.
@@ -106,11 +107,12 @@ type sqlTx struct {
 }
 
 func (t *sqlTx) ExecLater(ctx context.Context, query string, args ...any) error {
-	_, err := t.watched.ExecContext(ctx, query, args...)
+	_, err := t.Exec(ctx, query, args...)
 	return err
 }
 
 func (t *sqlTx) Query(ctx context.Context, visit sqldriver.Visit, query string, args ...any) error {
+	query, args = t.dialect.inline(query, args)
 	rows, err := t.watched.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err

@@ -74,7 +74,7 @@ func (in *Inbox) BatchHandler(handle TxBatchHandler) BatchHandler {
 // Claim records d in a transaction that the caller began and will end, and reports whether to apply its effect there.
 // False means that it has had its effect. Commit in both cases, and acknowledge the message only after that.
 func (in *Inbox) Claim(ctx context.Context, tx Transaction, d *Delivery) (first bool, err error) {
-	return in.InboxCore.Claim(ctx, sqlExecer{tx}, d)
+	return in.InboxCore.Claim(ctx, sqlExecer{tx, in.rows.db.Dialect}, d)
 }
 
 // InboxCore is the part of an inbox that is the same with every driver. Programs use it through [Inbox] or package rmqpgx.

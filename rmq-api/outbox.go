@@ -63,12 +63,12 @@ func (o *Outbox) TransactWith(ctx context.Context, opts *sql.TxOptions, body fun
 // Add stores m in a transaction that the caller began and will end, and returns the message's id.
 // Its Delay counts from when the relay forwards it. With bun, pass the Tx field of the bun.Tx.
 func (o *Outbox) Add(ctx context.Context, tx Transaction, m Message) (id string, err error) {
-	return o.OutboxCore.Add(ctx, sqlExecer{tx}, m)
+	return o.OutboxCore.Add(ctx, sqlExecer{tx, o.db.Dialect}, m)
 }
 
 // CallOff is [Sender.CallOff] in a transaction that the caller began and will end.
 func (o *Outbox) CallOff(ctx context.Context, tx Transaction, m Message) error {
-	return o.OutboxCore.CallOff(ctx, sqlExecer{tx}, m)
+	return o.OutboxCore.CallOff(ctx, sqlExecer{tx, o.db.Dialect}, m)
 }
 
 // OutboxCore is the part of an outbox that is the same with every driver. Programs use it through [Outbox] or package rmqpgx.

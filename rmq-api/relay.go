@@ -16,7 +16,7 @@ const (
 	// turnTimeout keeps a silent database connection from stopping the relay for good.
 	turnTimeout = 30 * time.Second
 	// relayGather is the least time from one turn to the next, unless rows are left, so that a busy producer's rows go in batches.
-	relayGather  = 5 * time.Millisecond
+	relayGather  = 3 * time.Millisecond
 	maxRelayWait = 2 * time.Second
 )
 

@@ -69,7 +69,7 @@ func (tx *Tx) watchRows(ctx context.Context) {
 
 // watch ends tx if the database's transaction has not survived a statement's error.
 func (tx *Tx) watch(ctx context.Context, err error) {
-	if err == nil || !tx.dialect.hasEnded(ctx, sqlExecer{tx.Tx}) {
+	if err == nil || !tx.dialect.hasEnded(ctx, sqlExecer{tx.Tx, tx.dialect}) {
 		return
 	}
 	// Any other error only shows that something unseen has ended it before.

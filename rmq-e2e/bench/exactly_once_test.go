@@ -1,8 +1,10 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"sync"
 	"testing"
 	"time"
@@ -115,10 +117,14 @@ func BenchmarkExactlyOnceLatency(b *testing.B) {
 }
 
 // latency counts from the return of the commit. A handler that starts before that counts as 0.
+// The first tenth of a round is left out: there the relay wakes from its idle polling.
 func (t *trade) latency(name string, p producer, c consumer) {
+	if !regexp.MustCompile(*only).MatchString(name) {
+		return
+	}
 	closed, queues := t.whole(name, p, c), []string{t.Declare(rmq.Queue{})}
 	var rates, p50s, p99s []float64
-	for range 5 {
+	for range cmp.Or(*rounds, 3) {
 		rate, counted := closed.round(t.b).Rate/2, newTally(t.b)
 		var committed sync.Map
 		stop := t.consume(counted, work{beside: p.relay, consume: func(ctx context.Context, _ *tally, queue string) error {
@@ -144,7 +150,8 @@ func (t *trade) latency(name string, p producer, c consumer) {
 		t.tidy()
 		t.shop.clear()
 		t.bank.clear()
-		rates, p50s, p99s = append(rates, measured.Rate), append(p50s, measured.P50), append(p99s, measured.P99)
+		steady := counted.latencies[len(counted.latencies)/10:]
+		rates, p50s, p99s = append(rates, measured.Rate), append(p50s, median(steady)), append(p99s, quantile(steady, 0.99))
 	}
 	figure(name+"_open_loop_per_second", median(rates), 0)
 	figure(name+"_commit_to_handler_p50_ms", median(p50s), 0)

@@ -100,7 +100,7 @@ func (s standings) ratio(key, name, against string, target float64) {
 	results.Ratios[key] = median(ratios)
 	line := fmt.Sprintf("  %-34s %6.2f", key, median(ratios))
 	if target > 0 {
-		line += fmt.Sprintf("   target %.1f", target)
+		line += fmt.Sprintf("   target %v", target)
 		if median(ratios) < target {
 			line += "   MISSED"
 		}
