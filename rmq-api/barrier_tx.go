@@ -27,18 +27,26 @@ const (
 // Transact is [Barrier.Transact] for a driver's package, which has just begun tx.
 func (b *BarrierCore) Transact(ctx context.Context, tx sqldriver.Tx, body func(*Sender) error) error {
 	defer rollBack(tx) // after a panic, the check-back cancels the messages
-	var ids []string
+	var ids, watched []string
 	var kept int
-	err := b.sender(tx, func(id, _ string) { ids = append(ids, id) }).run(ctx, body)
+	err := b.sender(tx, func(id, key string) {
+		if ids = append(ids, id); b.watch.holds(key) { // its confirm must not overtake that of an Add
+			b.watchFor(id, key)
+			watched = append(watched, id)
+		}
+	}).run(ctx, body)
 	if err == nil && len(ids) > 0 {
 		kept, err = b.keptMarkers(ctx, tx, ids)
 	}
 	ctx = context.WithoutCancel(ctx)
+	tell := func(committed func(id string) bool) {
+		b.tell(ctx, slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(watched, id) && committed(id) }), committed)
+	}
 	if err != nil {
 		if tx.Rollback() == nil {
-			b.tell(ctx, ids, nil)
+			tell(func(string) bool { return false })
 		} else if committed, askErr := b.ask(ctx, tellTimeout, ids); askErr == nil { // body may have committed it
-			b.tell(ctx, ids, committed)
+			tell(committed)
 		}
 		return err
 	}
@@ -47,14 +55,14 @@ func (b *BarrierCore) Transact(ctx context.Context, tx sqldriver.Tx, body func(*
 		return unknownCommit(commitErr)
 	}
 	if commitErr == nil && kept == len(ids) {
-		b.tell(ctx, ids, func(string) bool { return true })
+		tell(func(string) bool { return true })
 		return nil
 	}
 	committed, askErr := b.ask(ctx, askTimeout, ids)
 	if askErr != nil {
 		return unknownCommit(commitErr)
 	}
-	b.tell(ctx, ids, committed)
+	tell(committed)
 	if slices.ContainsFunc(ids, committed) {
 		return nil
 	}
@@ -168,16 +176,16 @@ func (b *BarrierCore) decide(ctx context.Context, id string) (bool, error) {
 	return committed == 1, err
 }
 
-// tell confirms the messages that committed and cancels the rest. A nil committed means none did.
-func (b *BarrierCore) tell(ctx context.Context, ids []string, committed func(id string) bool) {
+// tell confirms the messages that committed and cancels the rest. It reports whether the service answered about each.
+func (b *BarrierCore) tell(ctx context.Context, ids []string, committed func(id string) bool) (answered bool) {
 	if len(ids) == 0 {
-		return
+		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, tellTimeout)
 	defer cancel()
 	ops := make([]Op, len(ids))
 	for i, id := range ids {
-		if ops[i] = CancelOp(id); committed != nil && committed(id) {
+		if ops[i] = CancelOp(id); committed(id) {
 			ops[i] = ConfirmOp(id)
 		}
 	}
@@ -195,4 +203,5 @@ func (b *BarrierCore) tell(ctx context.Context, ids []string, committed func(id 
 				"id", result.ID, "committed", ops[i].kind == opConfirm, "error", result.Err)
 		}
 	}
+	return !slices.ContainsFunc(results, func(r Result) bool { return errors.Is(r.Err, ErrUnavailable) || r.Err != nil && ctx.Err() != nil })
 }

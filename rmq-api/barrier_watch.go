@@ -52,6 +52,13 @@ func (b *BarrierCore) watchFor(id, key string) {
 	signal(w.added)
 }
 
+// holds reports whether a message with this key is being looked for.
+func (w *commitWatch) holds(key string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return key != "" && slices.ContainsFunc(w.markers, func(m *watchedMarker) bool { return m.key == key })
+}
+
 // watchLoop confirms the messages whose markers have committed, until it has none to look for.
 func (b *BarrierCore) watchLoop() {
 	ctx, w := b.markers.client.life, &b.watch
@@ -62,10 +69,9 @@ func (b *BarrierCore) watchLoop() {
 		}
 		for chunk := range slices.Chunk(ids, markersPerQuery) {
 			committed, err := b.committedAmong(ctx, chunk)
-			if err != nil { // the next look tries again, and no later marker may overtake these
-				break
+			if err != nil || !b.tell(ctx, committed, func(string) bool { return true }) {
+				break // the next look tries again, and no later marker may overtake these
 			}
-			b.tell(ctx, committed, func(string) bool { return true })
 			w.forget(committed)
 		}
 		select {

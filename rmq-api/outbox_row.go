@@ -14,7 +14,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// outboxRow is a row of rmq_outbox. Its head is what comes before the content: the id, destination, key, type and parking.
+// outboxRow is a row of rmq_outbox. Its head is what comes before the content: the id, destination, key, type, delay and parking.
 type outboxRow struct {
 	seq      int64
 	message  Message
@@ -43,6 +43,8 @@ func (row *outboxRow) isDelayed() bool {
 func (row *outboxRow) isCallOff() bool {
 	return row.message.ContentType == spec.CallOffType && len(row.message.Body) == 0
 }
+
+func (row *outboxRow) isNewlyRefused() bool { return row.refusal != nil && !row.parkedAt.Valid }
 
 // wasParkedFor reports whether the row's reason is an error with one of these codes.
 func (row *outboxRow) wasParkedFor(codes ...spec.Code) bool {

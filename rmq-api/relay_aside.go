@@ -42,6 +42,8 @@ type asideRows struct {
 	term            string
 	loaded, hasRows bool
 	keys            keySet
+	// delayed spares most call-offs a search of these rows.
+	delayed idSet
 	// last is the highest seq that may have been used, and reserved the highest that this term may use.
 	last, reserved int64
 	// sweep is nil until sweepAt.
@@ -50,7 +52,7 @@ type asideRows struct {
 }
 
 func newAsideRows(term string) *asideRows {
-	return &asideRows{term: term, keys: keySet{}, last: math.MinInt64}
+	return &asideRows{term: term, keys: keySet{}, delayed: idSet{}, last: math.MinInt64}
 }
 
 func (r *relay) readAside(ctx context.Context, after int64) ([]*outboxRow, error) {
@@ -70,6 +72,7 @@ func (r *relay) loadAside(ctx context.Context) (bool, error) {
 	}
 	for _, row := range rows {
 		a.keys.add(row)
+		a.delayed.addIfDelayed(row)
 		a.hasRows, a.last = true, row.seq
 	}
 	if len(rows) == headsPage {
@@ -121,6 +124,9 @@ func (r *relay) setAside(ctx context.Context, rows []*outboxRow) error {
 		r.lease.release(ctx) // it may yet take effect
 		return err
 	}
+	for _, row := range rows {
+		a.delayed.addIfDelayed(row)
+	}
 	a.hasRows, a.last, r.moved = true, end, r.moved+len(rows)
 	return nil
 }
@@ -132,6 +138,8 @@ type sweep struct {
 	heads, picked []*outboxRow
 	// blocked has the keys with a row that stays, and failed those of them whose row was picked.
 	blocked, failed keySet
+	// delayed has the delayed rows that stay.
+	delayed idSet
 	// passed says of each cause that has been tried whether it has passed.
 	passed map[cause]bool
 	// kept counts the rows that stay, and idle is the time of the steps that moved none.
@@ -159,7 +167,7 @@ func (r *relay) sweepAside(ctx context.Context) error {
 		if !a.hasRows || time.Now().Before(a.sweepAt) {
 			return nil
 		}
-		a.sweep = &sweep{after: math.MinInt64, blocked: keySet{}, failed: keySet{}, passed: map[cause]bool{}}
+		a.sweep = &sweep{after: math.MinInt64, blocked: keySet{}, failed: keySet{}, delayed: idSet{}, passed: map[cause]bool{}}
 	}
 	s, began, moved := a.sweep, time.Now(), r.moved
 	ended, err := r.sweepStep(ctx, s)
@@ -172,7 +180,7 @@ func (r *relay) sweepAside(ctx context.Context) error {
 		r.unfinished = true
 		return nil
 	default:
-		a.hasRows, a.keys = s.kept > 0, s.blocked
+		a.hasRows, a.keys, a.delayed = s.kept > 0, s.blocked, s.delayed
 	}
 	a.sweep, a.sweepAt = nil, time.Now().Add(min(max(sweepShare*s.idle, minSweepPause), maxSweepPause))
 	return err
@@ -204,9 +212,8 @@ func (s *sweep) pick() {
 		cause, shared := row.cause()
 		passed, known := s.passed[cause]
 		switch {
-		case s.blocked.has(row), row.parkedAt.Valid && (!row.isRetried() || known && !passed):
-			s.blocked.add(row)
-			s.kept++
+		case s.blocked.blocks(row), row.parkedAt.Valid && (!row.isRetried() || known && !passed):
+			s.keep(row)
 			continue
 		case triedKeys.has(row), shared && triedCauses[cause]:
 			return
@@ -216,6 +223,12 @@ func (s *sweep) pick() {
 		}
 		s.picked = append(s.picked, row)
 	}
+}
+
+func (s *sweep) keep(row *outboxRow) {
+	s.blocked.add(row)
+	s.delayed.addIfDelayed(row)
+	s.kept++
 }
 
 func (r *relay) forwardPicked(ctx context.Context, s *sweep) error {
@@ -232,9 +245,8 @@ func (r *relay) forwardPicked(ctx context.Context, s *sweep) error {
 			s.passed[cause] = row.state != "" || row.refusal != nil && r.reasonOf(row) != row.reason
 		}
 		if row.state == "" {
-			s.blocked.add(row)
+			s.keep(row)
 			s.failed.add(row)
-			s.kept++
 		}
 	}
 	if failure := firstFailure(p.rows); refusesToken(failure) {

@@ -1,6 +1,7 @@
 package rmq
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -68,7 +69,7 @@ func (s *callOffSearch) mustStartOver(oldest page) bool {
 	}))
 }
 
-// forwardCallOffs sends a page of the call-offs beyond the oldest rows, and reports whether more are left.
+// forwardCallOffs sends a page of the call-offs beyond the oldest rows, and reports whether those rows must wait for another turn.
 func (r *relay) forwardCallOffs(ctx context.Context, oldest page) (more bool, err error) {
 	s, began := &r.callOffs, time.Now()
 	if s.mustStartOver(oldest) {
@@ -89,53 +90,58 @@ func (r *relay) forwardCallOffs(ctx context.Context, oldest page) (more bool, er
 	if s.to = max(s.to, to-openSeqs); p.full {
 		s.to = p.rows[len(p.rows)-1].seq
 	}
-	return p.full, r.forward(ctx, p.rows, r.aside.keys)
+	err = r.forward(ctx, p.rows, r.aside.keys)
+	if err = cmp.Or(err, firstFailure(p.rows)); err != nil {
+		*s = callOffSearch{}
+	}
+	// A refused one may have had its message deleted from among them.
+	return p.full || slices.ContainsFunc(p.rows, (*outboxRow).isNewlyRefused), err
 }
 
-// deleteCalledOff deletes the refused messages that call-offs among these rows were meant for, and returns the other rows.
-// The service has not seen those messages, and they could stay for longer than it remembers a call-off.
+// deleteCalledOff deletes the messages that call-offs among these rows were meant for and that the service has not seen,
+// and returns the other rows. A parked one could stay for longer than the service remembers its call-off, and one in the
+// backlog could overtake a call-off that is parked.
 func (r *relay) deleteCalledOff(ctx context.Context, rows []*outboxRow) ([]*outboxRow, error) {
 	unseen := map[messageName]bool{}
+	var sought []string
 	for _, row := range rows {
-		if row.isCallOff() && (row.state == Cancelled || row.refusal != nil && !row.parkedAt.Valid) {
-			unseen[row.name()] = true
+		if !row.isCallOff() || row.state != Cancelled && !row.isNewlyRefused() {
+			continue
+		}
+		if unseen[row.name()] = true; row.refusal != nil || r.aside.delayed.mayHave(row.message.ID) {
+			sought = append(sought, row.message.ID)
 		}
 	}
 	if len(unseen) == 0 {
 		return rows, nil
 	}
-	var calledOff, others []*outboxRow
-	for _, row := range rows {
-		if row.isCallOff() || !row.isDelayed() || !unseen[row.name()] {
-			others = append(others, row)
-			continue
-		}
-		delete(unseen, row.name())
-		calledOff = append(calledOff, row)
-	}
-	aside, err := r.findAside(ctx, unseen)
+	calledOff, err := r.findDelayed(ctx, sought)
 	if err != nil {
 		return nil, err
 	}
-	if len(aside) > 0 {
+	isSpared := func(row *outboxRow) bool { return !unseen[row.name()] }
+	if calledOff = slices.DeleteFunc(calledOff, isSpared); len(calledOff) > 0 {
 		signal(r.mended)
 	}
-	return others, r.delete(ctx, append(calledOff, aside...))
+	var others []*outboxRow
+	for _, row := range rows {
+		if row.isCallOff() || !row.isDelayed() || isSpared(row) {
+			others = append(others, row)
+		} else {
+			calledOff = append(calledOff, row)
+		}
+	}
+	return others, r.delete(ctx, calledOff)
 }
 
-// findAside returns the delayed messages with these names among the rows that are set aside.
-func (r *relay) findAside(ctx context.Context, names map[messageName]bool) ([]*outboxRow, error) {
-	if !r.aside.hasRows || len(names) == 0 {
+// findDelayed reads the whole table for the delayed messages with these ids. It may return others too.
+func (r *relay) findDelayed(ctx context.Context, ids []string) ([]*outboxRow, error) {
+	if len(ids) == 0 {
 		return nil, nil
 	}
-	delayed := asideAfter(math.MinInt64).and(where("(delay_ms > 0 OR deliver_at > 0) AND LENGTH(body) > 0"))
-	var ids []string
-	for name := range names {
-		ids = append(ids, name.id)
-	}
+	delayed := where("seq IS NOT NULL AND (delay_ms > 0 OR deliver_at > 0) AND LENGTH(body) > 0")
 	if r.db.server == "" || !slices.ContainsFunc(ids, func(id string) bool { return !isASCII(id) }) { // else their bytes depend on who wrote the rows
 		delayed = delayed.and(r.db.among("id", ids))
 	}
-	found, err := r.readDecodedHeads(ctx, delayed, math.MaxInt32)
-	return slices.DeleteFunc(found, func(row *outboxRow) bool { return !names[row.name()] }), err
+	return r.readDecodedHeads(ctx, delayed, math.MaxInt32)
 }

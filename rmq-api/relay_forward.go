@@ -30,7 +30,7 @@ func (r *relay) forward(ctx context.Context, rows []*outboxRow, blocked keySet) 
 		case row.state != "":
 			stored = append(stored, row)
 		case again.has(row):
-		case blocked.has(row):
+		case blocked.blocks(row):
 			row.failure, aside = nil, append(aside, row)
 		case row.refusal != nil:
 			refused = append(refused, row)
@@ -55,13 +55,11 @@ func (r *relay) forward(ctx context.Context, rows []*outboxRow, blocked keySet) 
 }
 
 // send notes in each row what came of it.
-// A delayed row is sent even if its key is blocked: no ordered queue takes it, and RMQ may have its call-off.
 func (r *relay) send(ctx context.Context, rows []*outboxRow, blocked keySet) error {
 	var callOffs, messages []sentRow
 	stopped := keySet{}
 	for _, row := range rows {
-		waits := (blocked.has(row) || stopped.has(row)) && (!row.isDelayed() || row.parkedAt.Valid)
-		if waits || row.parkedAt.Valid && !row.isRetried() {
+		if blocked.blocks(row) || stopped.blocks(row) || row.parkedAt.Valid && !row.isRetried() {
 			stopped.add(row)
 			continue
 		}

@@ -24,6 +24,30 @@ func (s keySet) has(row *outboxRow) bool {
 	return row.key.key != "" && (first || second)
 }
 
+// blocks reports whether a row must wait for one of these keys. A delayed row need not: no ordered queue takes it.
+func (s keySet) blocks(row *outboxRow) bool { return s.has(row) && !row.isDelayed() }
+
+// idSet holds the hashes of ids. All that are not ASCII count as one, because their bytes depend on who wrote the row.
+type idSet map[uint64]struct{}
+
+func hashID(id string) uint64 {
+	if !isASCII(id) {
+		return 0
+	}
+	return maphash.String(keySeed, id)
+}
+
+func (s idSet) addIfDelayed(row *outboxRow) {
+	if row.isDelayed() {
+		s[hashID(row.message.ID)] = struct{}{}
+	}
+}
+
+func (s idSet) mayHave(id string) bool {
+	_, found := s[hashID(id)]
+	return found
+}
+
 var keySeed = maphash.MakeSeed()
 
 // hashKeys gives each row the forms of its key. In a PostgreSQL database that is not UTF8, one key can be stored

@@ -69,6 +69,7 @@ type Op struct {
 	// Forwarded marks a Send by an outbox's relay, to which a message that was called off is no error.
 	Forwarded bool
 	// Previous, if set, is another Send. Unless its message is stored, as are those before it, this one fails with ErrPreviousNotStored.
+	// A delayed message has no order, so it only passes that condition on to the next.
 	Previous *Op
 
 	message *Message

@@ -30,7 +30,10 @@ func (p *plan) store(op *Op) (*Message, error) {
 		return m, nil
 	}
 	m = new(*op.message)
-	if err := cmp.Or(p.checkPrevious(op.Previous), p.admit(m, op.Verb)); err != nil {
+	if !m.delayed() {
+		err = p.checkPrevious(op.Previous)
+	}
+	if err := cmp.Or(err, p.admit(m, op.Verb)); err != nil {
 		return nil, err
 	}
 	if m.Is(CallsOff) {
@@ -61,7 +64,7 @@ func (p *plan) checkPrevious(op *Op) error {
 			return err
 		}
 		same := m != nil && bytes.Equal(m.Digest, op.message.Digest)
-		if same && p.rows[op.ID].Before == nil {
+		if same && p.rows[op.ID].Before == nil && !op.message.delayed() {
 			break // this plan has stored it, and checked those before it
 		}
 		if !same && (m == nil || !m.isCalledOff(op.message)) {

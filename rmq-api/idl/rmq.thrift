@@ -448,7 +448,7 @@ service RmqService {
   /** Any mix of the calls above, with a result or an error per item. */
   BatchReply batch(1: BatchRequest request) throws (1: RmqError error)
   /**
-   * The batch of an outbox's relay. A message is stored only if the one before it with its key and destination is, and
+   * The batch of an outbox's relay. A message with no delay is stored only if those before it with its key and destination are, and
    * else gets UNAVAILABLE. A message that has been called off is no error.
    */
   BatchReply forwardMessages(1: BatchRequest request) throws (1: RmqError error)

@@ -56,7 +56,7 @@ func TestReportsAddUpToOneOutbox(t *testing.T) {
 			return r
 		}
 		first := counted("first", 1000, "m1")
-		first.Destinations, first.Relay.Failure = []string{"b"}, odd
+		first.Destinations, first.Relay.Failure = []string{"a", "b"}, odd
 		o := record(t, s, first)
 		require.Equal(t, outboxes.Outbox{
 			ID: "o", Summary: outboxes.Summary{Name: "shop", Destinations: []string{"a", "b"}, Backlog: counted("first", 1000, "m1").Backlog},
@@ -72,7 +72,7 @@ func TestReportsAddUpToOneOutbox(t *testing.T) {
 		second := counted("second", 3000, "m1")
 		second.Destinations = []string{"c"}
 		o = record(t, s, second)
-		assert.Equal(t, []string{"a", "c", "b"}, o.Destinations)
+		assert.Equal(t, []string{"c", "a", "b"}, o.Destinations)
 		assert.EqualValues(t, 3000, o.Backlog.Waiting)
 		assert.EqualValues(t, 1000, o.Backlog.Oldest.Since, "the same row keeps its earlier time")
 		assert.EqualValues(t, 1000, o.Backlog.Groups[0].First.Since)
@@ -106,6 +106,7 @@ func TestRelaysAndDestinationsOfAnOutboxAreBounded(t *testing.T) {
 			require.Subset(t, o.Destinations, r.Destinations)
 		}
 		assert.Len(t, o.Destinations, 2*spec.MaxRelayDestinations)
+		assert.True(t, o.Incomplete)
 		assert.Len(t, o.Relays, outboxes.MaxRelays)
 		assert.Contains(t, relayIDs(o), "worker")
 		assert.NotContains(t, relayIDs(o), "0")

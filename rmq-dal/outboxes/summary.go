@@ -12,8 +12,10 @@ const maxDestinations = 2 * spec.MaxRelayDestinations
 // Summary is what relays say of their outbox. It is stored as JSON.
 type Summary struct {
 	Name string `json:"name"`
-	// Destinations lists the queues and topics that its rows have named. The most recently reported come first.
+	// Destinations lists the queues and topics that its relays send to. The most recently reported come first.
 	Destinations []string `json:"destinations"`
+	// Incomplete says that a report may have left a destination out.
+	Incomplete bool `json:"incomplete"`
 	// Backlog is nil if no relay has counted the rows.
 	Backlog *Backlog `json:"backlog"`
 }
@@ -43,8 +45,8 @@ type Group struct {
 	Retried bool   `json:"retried"`
 }
 
-// rows returns each row that the backlog names.
-func (b *Backlog) rows() (rows []*Row) {
+// Rows returns each row that the backlog names.
+func (b *Backlog) Rows() (rows []*Row) {
 	if b == nil {
 		return nil
 	}
@@ -62,21 +64,21 @@ func (s Summary) after(stored Summary) Summary {
 	if s.Backlog == nil {
 		s.Backlog = stored.Backlog
 	}
-	var named []string
-	for _, row := range s.Backlog.rows() {
-		named = append(named, row.Destination)
+	for _, row := range s.Backlog.Rows() {
 		// A relay that has restarted knows only how long it has watched a row.
-		for _, earlier := range stored.Backlog.rows() {
+		for _, earlier := range stored.Backlog.Rows() {
 			if row.MessageID != "" && row.MessageID == earlier.MessageID {
 				row.Since = min(row.Since, earlier.Since)
 			}
 		}
 	}
-	named, s.Destinations = slices.Concat(named, s.Destinations, stored.Destinations), nil
+	named := slices.Concat(s.Destinations, stored.Destinations)
+	s.Destinations, s.Incomplete = nil, s.Incomplete || stored.Incomplete
 	for _, name := range named {
 		if name != "" && len(s.Destinations) < maxDestinations && !slices.Contains(s.Destinations, name) {
 			s.Destinations = append(s.Destinations, name)
 		}
 	}
+	s.Incomplete = s.Incomplete || len(s.Destinations) == maxDestinations
 	return s
 }

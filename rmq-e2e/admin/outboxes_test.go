@@ -112,3 +112,16 @@ func TestTeamsSeeOnlyTheirOwnPartOfOutboxes(t *testing.T) {
 	assert.NotEqual(t, sharedID, f.Report(&rmqpb.RelayReport{OutboxId: sharedID, OutboxName: "forged", Relay: "r", Status: "working"}))
 	assert.Equal(t, "silent", outboxOf(f, root, sharedID).State)
 }
+
+func TestARowForAForeignQueueConcernsOnlyTheTeamThatWroteIt(t *testing.T) {
+	f := onSQLite(t)
+	pay := f.NewToken("pay", f.NewRole([]string{"pay.*"}, spec.Produce, spec.Read))
+	mail := f.NewToken("mail", f.NewRole([]string{"mail.*"}, spec.Read))
+	report := harness.RelayReport("ledger", spec.RelayWorking, "pay.in", "mail.out", "pya.in")
+	report.Token = pay
+	o := outboxOf(f, pay, f.Report(report))
+	assert.False(t, o.Partial)
+	assert.Equal(t, []string{"pay.in"}, o.Destinations)
+	assert.Len(t, o.Groups, 3)
+	assert.Empty(t, outboxWarnings(f, &adminpb.OverviewRequest{Token: mail}))
+}

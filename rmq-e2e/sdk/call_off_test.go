@@ -3,6 +3,7 @@ package sdk_test
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -164,4 +165,27 @@ func TestCallOffThatAnOldRelayParkedGoesOnByItself(t *testing.T) {
 	a.exec("UPDATE rmq_outbox SET parked_at = 1, reason = 'INVALID: body is empty; it must be 1 to 4194304 bytes'")
 	a.Background(outbox.Relay)
 	a.Await(rmq.Cancelled, m.ID)
+}
+
+func TestTimerInABacklogDoesNotPassACallOffThatTheServiceDidNotTake(t *testing.T) {
+	for _, code := range []spec.Code{spec.Unavailable, spec.Forbidden} {
+		t.Run(string(code), func(t *testing.T) {
+			t.Parallel()
+			a := newApp(shared(t), onPostgres)
+			other, m := a.Declare(rmq.Queue{Target: harness.PullTarget}), timer(a.queue)
+			var tried atomic.Bool
+			outbox := a.outbox(a.watchedClient(&forwards{failsCallOff: func() spec.Code {
+				if tried.Swap(true) {
+					return ""
+				}
+				return code
+			}}))
+			a.add(outbox, m)
+			a.insert(other, "", 600)
+			a.callOff(outbox, m, nil)
+			a.Background(outbox.Relay)
+			a.awaitEmptyOutbox()
+			a.RequireState(rmq.Cancelled, m.ID)
+		})
+	}
 }

@@ -3,11 +3,19 @@ package sdk_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	kitex "github.com/cloudwego/kitex/client"
+	"github.com/cloudwego/kitex/pkg/endpoint"
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
@@ -117,4 +125,47 @@ func TestInboxClaimWaitsForASimultaneousCopy(t *testing.T) {
 			require.Equal(t, i+1, a.count("credits"))
 		}
 	})
+}
+
+func TestNoConfirmOvertakesThatOfAnAddWhichTheServiceMissed(t *testing.T) {
+	t.Parallel()
+	a := newApp(shared(t), onPostgres)
+	queue, missed := a.Declare(rmq.Queue{Target: harness.PullTarget, Ordered: true}), make(chan struct{})
+	var first atomic.Pointer[string]
+	var away atomic.Bool
+	p := a.barrier(a.ClientWith(func(cfg *rmq.Config) {
+		cfg.Logger = slog.New(slog.NewTextHandler(writerFunc(sync.OnceFunc(func() { close(missed) })), nil))
+		cfg.KitexOptions = []kitex.Option{kitex.WithMiddleware(func(next endpoint.Endpoint) endpoint.Endpoint {
+			return func(ctx context.Context, request, response any) error {
+				if args, ok := request.(*rmqpb.RmqServiceBatchArgs); ok && away.Load() && slices.ContainsFunc(args.Request.Items, func(item *rmqpb.BatchItem) bool {
+					return item.ConfirmAndSendMessage != nil && item.ConfirmAndSendMessage.MessageId == *first.Load()
+				}) {
+					return errChangedMind
+				}
+				return next(ctx, request, response)
+			}
+		})}
+	}), rmq.BarrierConfig{CheckAfter: time.Hour})
+	consumer, m := a.Consume(queue, nil), rmq.Message{Queue: queue, Key: "account", Body: []byte("x")}
+
+	require.NoError(t, a.inOwnTx(func(tx transaction) error {
+		id, err := p.Add(t.Context(), tx, m)
+		first.Store(&id)
+		away.Store(true)
+		return err
+	}))
+	harness.Receive(t, missed)
+	var second string
+	require.NoError(t, p.Transact(t.Context(), func(tx *sendingTx) (err error) { second, err = tx.Send(t.Context(), m); return err }))
+	away.Store(false)
+	a.Await(rmq.Done, *first.Load(), second)
+	require.Equal(t, []string{*first.Load(), second}, consumer.IDs())
+}
+
+// writerFunc is called for each line of a log.
+type writerFunc func()
+
+func (f writerFunc) Write(line []byte) (int, error) {
+	f()
+	return len(line), nil
 }

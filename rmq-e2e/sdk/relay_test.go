@@ -30,8 +30,9 @@ import (
 // forwards watches a relay's requests.
 type forwards struct {
 	// before runs ahead of each request, with its number from 1. fails gives the code with which to refuse a message, if any.
-	before func(request int)
-	fails  func(id string) spec.Code
+	before       func(request int)
+	fails        func(id string) spec.Code
+	failsCallOff func() spec.Code
 
 	mu       sync.Mutex
 	requests int
@@ -62,6 +63,11 @@ func (w *forwards) watch(next endpoint.Endpoint) endpoint.Endpoint {
 			if m := item.SaveAndSendMessage; m != nil && w.fails != nil {
 				if code := w.fails(m.MessageId); code != "" {
 					codes[i], m.MessageBody = code, nil // so the service refuses it too
+				}
+			}
+			if c := item.CallOffMessage; c != nil && w.failsCallOff != nil {
+				if code := w.failsCallOff(); code != "" {
+					codes[i], c.MessageId = code, ""
 				}
 			}
 		}
@@ -406,4 +412,27 @@ func TestRelayIsNotReadyWhileItCannotForward(t *testing.T) {
 	require.NotEmpty(t, o.Error)
 	database.Restore()
 	awaitReady(http.StatusOK)
+}
+
+func TestDelayedRowsWaitBehindNoParkedOne(t *testing.T) {
+	onEachVariant(t, func(t *testing.T, a *app) {
+		var mended atomic.Bool
+		a.outbox(nil)
+		refused, free, faulty := a.insert(a.queue, "order", 1), timer(a.queue), timer(a.queue)
+		w := &forwards{fails: func(id string) spec.Code {
+			if id == faulty.ID && !mended.Load() {
+				return spec.Internal
+			}
+			return map[string]spec.Code{refused[0]: spec.Conflict}[id]
+		}}
+		outbox := a.outbox(a.watchedClient(w))
+		a.add(outbox, free, faulty)
+		behind := a.insert(a.queue, "order", 1)
+		a.Background(outbox.Relay)
+		a.awaitParked(2)
+		a.Await(rmq.Ready, free.ID)
+		mended.Store(true)
+		a.Await(rmq.Ready, faulty.ID)
+		require.Empty(t, a.State(behind[0]))
+	})
 }

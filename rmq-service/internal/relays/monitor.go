@@ -36,6 +36,8 @@ func (m *Monitor) Record(ctx context.Context, caller *access.Principal, r *rmqpb
 	if err != nil {
 		return err
 	}
+	// A row that names another team's queue, or a mistyped one, still concerns only the team that wrote it.
+	report.Destinations = slices.DeleteFunc(report.Destinations, func(name string) bool { return !caller.Covers(spec.Produce, name) })
 	return m.store.Record(ctx, report)
 }
 

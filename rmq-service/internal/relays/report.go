@@ -32,9 +32,9 @@ func readReport(r *rmqpb.RelayReport, account string, now int64) (outboxes.Repor
 	if at := strings.LastIndexByte(r.Relay, '#'); at >= 0 {
 		relay.Name = r.Relay[:at]
 	}
-	return outboxes.Report{Account: account, Relay: relay, Summary: outboxes.Summary{
-		Name: cmp.Or(r.OutboxName, id), Destinations: slice.Map(r.Destinations, clip), Backlog: readBacklog(r.Backlog, now),
-	}}, nil
+	summary := outboxes.Summary{Name: cmp.Or(r.OutboxName, id), Backlog: readBacklog(r.Backlog, now), Incomplete: len(r.Destinations) == spec.MaxRelayDestinations}
+	summary.Destinations = slices.Concat(slice.Map(summary.Backlog.Rows(), func(row *outboxes.Row) string { return row.Destination }), slice.Map(r.Destinations, clip))
+	return outboxes.Report{Account: account, Relay: relay, Summary: summary}, nil
 }
 
 func readBacklog(b *rmqpb.OutboxBacklog, now int64) *outboxes.Backlog {

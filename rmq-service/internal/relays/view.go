@@ -18,12 +18,12 @@ func (covers Scope) some(o outboxes.Outbox) bool {
 	return covers.all(o) || covers != nil && slices.ContainsFunc(o.Destinations, covers)
 }
 
-// all reports whether an outbox concerns nobody else. A list as long as a report's limit may have left a name out.
+// all reports whether an outbox concerns nobody else.
 func (covers Scope) all(o outboxes.Outbox) bool {
 	if covers == nil {
 		return false
 	}
-	known := len(o.Destinations) > 0 && len(o.Destinations) < spec.MaxRelayDestinations
+	known := len(o.Destinations) > 0 && !o.Incomplete
 	return covers("*") || known && !slices.ContainsFunc(o.Destinations, func(name string) bool { return !covers(name) })
 }
 

@@ -111,6 +111,6 @@ func TestALimitedReaderLearnsNothingOfForeignRows(t *testing.T) {
 	o.Destinations = nil
 	assert.False(t, readerOf("mine.*").Reads.some(o), "it is not known whom it concerns")
 	assert.True(t, readerOf().Reads.some(o))
-	o.Destinations = slices.Repeat([]string{"mine.q"}, spec.MaxRelayDestinations)
+	o.Destinations, o.Incomplete = []string{"mine.q"}, true
 	assert.True(t, readerOf("mine.*").view(o, at).Partial, "a full list may have left a name out")
 }
