@@ -127,157 +127,28 @@ port() {
   cat "$file"
 }
 
-# --- PostgreSQL
+login_at() { echo "rmq:$password@127.0.0.1:$(port "$1" main)"; }
 
-postgres_start() {
-  local home=$dir/$1 bin=${RMQ_TEST_POSTGRES_BIN:-} as=(env)
-  if [[ -z $bin ]]; then
-    bin=$(compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -n 1) || bin=$(command -v initdb)
-    bin=$(dirname "$bin")
-  fi
-  # PostgreSQL refuses to run as root.
-  ((EUID != 0)) || as=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+# --- Kinds of server. Each has a file in servers/, with the functions KIND_describe, KIND_url and KIND_start.
 
-  if [[ ! -d $home/data ]]; then
-    if "${as[@]}" test -x "$home"; then
-      mkdir "$home/data"
-    else
-      ln -sfn "$(mktemp -d /var/tmp/rmq-postgres.XXXXXX)" "$home/data"
-    fi
-  fi
-  local data
-  data=$(cd "$home/data" && pwd -P)
-  if [[ ! -f $data/db/PG_VERSION ]]; then
-    echo "$password" >"$data/password"
-    chmod 700 "$data"
-    ((EUID != 0)) || chown -R nobody "$data"
-    (
-      cd /
-      "${as[@]}" "$bin/initdb" -D "$data/db" -U rmq --pwfile="$data/password" -A scram-sha-256 \
-        -E UTF8 --locale=C --no-sync &&
-        echo 'CREATE DATABASE rmq' | "${as[@]}" "$bin/postgres" --single -D "$data/db" postgres
-    ) >"$home/log" 2>&1 || fail_with_log "$1" "could not be set up"
-  fi
-  cat >"$data/db/postgresql.conf" <<END
-listen_addresses = '127.0.0.1'
-port = $(port "$1" main)
-unix_socket_directories = ''
-max_connections = 400
-shared_buffers = 256MB
-${RMQ_TEST_POSTGRES_CONF:-}
-END
-  rm -f "$data/db/postmaster.pid" # a killed server that nobody has reaped yet still looks alive
-  spawn "$1" "${as[@]}" "$bin/postgres" -D "$data/db"
-  await_log "$1" 'ready to accept connections'
-}
-
-# --- MariaDB and MySQL
-
-mysql_start() {
-  local home=$dir/$1 server
-  local PATH=${RMQ_TEST_MYSQL_BIN:+$RMQ_TEST_MYSQL_BIN:}$PATH
-  server=$(command -v mysqld || command -v mariadbd)
-  mkdir -p "$home/tmp"
-  # The socket's path is relative to the data folder, because a full one may be too long.
-  cat >"$home/my.cnf" <<END
-[mysqld]
-user = $(id -un)
-datadir = "$home/data"
-tmpdir = "$home/tmp"
-socket = mysql.sock
-bind-address = 127.0.0.1
-port = $(port "$1" main)
-loose-mysqlx = OFF
-skip-name-resolve
-max_connections = 400
-character-set-server = utf8mb4
-innodb_buffer_pool_size = 256M
-${RMQ_TEST_MYSQL_CONF:-}
-END
-  (umask 077 && cat >"$home/init.sql") <<END
-CREATE DATABASE IF NOT EXISTS rmq;
-CREATE USER IF NOT EXISTS 'rmq'@'127.0.0.1' IDENTIFIED BY '$password';
-GRANT ALL ON *.* TO 'rmq'@'127.0.0.1' WITH GRANT OPTION;
-END
-  if [[ ! -d $home/data ]]; then
-    if [[ $("$server" --version) == *MariaDB* ]]; then
-      # Relative paths, because this script splits its arguments at spaces.
-      (cd "$home" && TMPDIR=. mariadb-install-db --no-defaults --datadir=./data --skip-test-db --skip-name-resolve)
-    else
-      "$server" --defaults-file="$home/my.cnf" --initialize
-    fi >"$home/log" 2>&1 || fail_with_log "$1" "could not be set up"
-  fi
-  spawn "$1" "$server" --defaults-file="$home/my.cnf" --init-file="$home/init.sql"
-  await_log "$1" '(mysqld|mariadbd): ready for connections'
-}
-
-# --- RabbitMQ
-
-# rabbitmq_env NAME points this shell's RabbitMQ and Erlang programs at that node alone.
-rabbitmq_env() {
-  local home=$dir/$1
-  # Debian's programs in /usr/sbin are wrappers that switch to the system's node.
-  PATH=${RMQ_TEST_RABBITMQ_BIN:-/usr/lib/rabbitmq/bin}:$PATH
-  ERL_EPMD_PORT=$(port epmd main)
-  RABBITMQ_DIST_PORT=$(port "$1" dist)
-  local loopback='-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}'
-  export ERL_EPMD_PORT RABBITMQ_DIST_PORT HOME=$dir/epmd ERL_EPMD_ADDRESS=127.0.0.1 \
-    ERL_CRASH_DUMP_SECONDS=0 RABBITMQ_NODENAME=$1@localhost RABBITMQ_CONF_ENV_FILE=$home/env.conf \
-    RABBITMQ_CONFIG_FILE=$home/rabbitmq.conf RABBITMQ_ADVANCED_CONFIG_FILE=$home/advanced.config \
-    RABBITMQ_ENABLED_PLUGINS_FILE=$home/plugins RABBITMQ_MNESIA_BASE=$home/data \
-    RABBITMQ_LOG_BASE=$home RABBITMQ_LOGS=- RABBITMQ_CTL_ERL_ARGS=$loopback \
-    RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="$loopback +sbwt none +sbwtdcpu none +sbwtdio none"
-}
-
-# The nodes in DIR share a port mapper and a cookie, so that they can form a cluster.
-epmd_start() (
-  rabbitmq_env "$1"
-  running epmd && return
-  [[ -f $HOME/.erlang.cookie ]] || (umask 277 && printf %s "$password" >"$HOME/.erlang.cookie")
-  spawn epmd epmd
-  until epmd -names >/dev/null 2>&1; do
-    running epmd || fail_with_log epmd "ended while it was starting"
-    sleep 0.05
-  done
-)
-
-rabbitmq_start() {
-  rabbitmq_env "$1"
-  echo '[].' >"$RABBITMQ_ENABLED_PLUGINS_FILE"
-  (umask 077 && cat >"$RABBITMQ_CONFIG_FILE") <<END
-listeners.tcp.default = 127.0.0.1:$(port "$1" main)
-default_user = rmq
-default_pass = $password
-${RMQ_TEST_RABBITMQ_CONF:-}
-END
-  # With this variable the start script becomes the server, so the process id is the server's.
-  RUNNING_UNDER_SYSTEMD=true spawn "$1" rabbitmq-server
-  await_log "$1" 'Server startup complete'
-}
+kinds=()
+for file in "$scripts"/servers/*.sh; do
+  kinds+=("$(basename "$file" .sh)")
+  # shellcheck disable=SC1090
+  source "$file"
+done
 
 # --- Commands
 
-# describe NAME sets kind, variable and package.
+# describe NAME sets kind, the variable for its URL, its Debian packages, and the variable that names other programs.
 describe() {
-  [[ $1 =~ ^(postgres|mysql|rabbitmq)(-[a-z0-9]+)?$ ]] ||
-    die "unknown server \"$1\": use postgres, mysql or rabbitmq, with an optional suffix such as -2"
-  kind=${BASH_REMATCH[1]}
-  case $kind in
-    postgres) variable=RMQ_TEST_POSTGRES package=postgresql bin_variable=RMQ_TEST_POSTGRES_BIN ;;
-    mysql) variable=RMQ_TEST_MYSQL package=mariadb-server bin_variable=RMQ_TEST_MYSQL_BIN ;;
-    rabbitmq) variable=RMQ_TEST_AMQP package=rabbitmq-server bin_variable=RMQ_TEST_RABBITMQ_BIN ;;
-  esac
+  kind=${1%%-*}
+  [[ $1 =~ ^[a-z]+(-[a-z0-9]+)?$ && " ${kinds[*]} " == *" $kind "* ]] ||
+    die "unknown server \"$1\": use one of ${kinds[*]}, with an optional suffix such as -2"
+  "${kind}_describe"
 }
 
-url() {
-  local address
-  address=rmq:$password@127.0.0.1:$(port "$1" main)
-  case $1 in
-    postgres*) echo "postgres://$address/rmq?sslmode=disable" ;;
-    mysql*) echo "mysql://$address/rmq" ;;
-    rabbitmq*) echo "amqp://$address/" ;;
-  esac
-}
+url() { "${1%%-*}_url" "$1"; }
 
 unset_kinds() {
   for name in postgres mysql rabbitmq; do
@@ -288,18 +159,19 @@ unset_kinds() {
 
 existing() {
   local path
-  for path in "$dir"/{postgres,mysql,rabbitmq}*/main.port; do
-    [[ ! -f $path ]] || basename "$(dirname "$path")"
+  for path in "$dir"/*/main.port; do
+    [[ ! -f $path || $path == */epmd/main.port ]] || basename "$(dirname "$path")"
   done
 }
 
 start() {
-  local name job jobs=() packages=(procps perl) failed=0
+  local name job jobs=() needed="procps perl" failed=0
   for name in "$@"; do
     describe "$name"
-    [[ -n ${!bin_variable:-} ]] || packages+=("$package")
+    [[ -n ${!bin_variable:-} ]] || needed+=" $packages"
   done
-  "$scripts/need.sh" "${packages[@]}"
+  # shellcheck disable=SC2086
+  "$scripts/need.sh" $needed
   for name in "$@"; do
     running "$name" && continue
     describe "$name"

@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# PostgreSQL, for servers.sh.
+
+postgres_describe() { variable=RMQ_TEST_POSTGRES packages=postgresql bin_variable=RMQ_TEST_POSTGRES_BIN; }
+postgres_url() { echo "postgres://$(login_at "$1")/rmq?sslmode=disable"; }
+
+postgres_start() {
+  local home=$dir/$1 bin=${RMQ_TEST_POSTGRES_BIN:-} as=(env)
+  if [[ -z $bin ]]; then
+    bin=$(compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -n 1) || bin=$(command -v initdb)
+    bin=$(dirname "$bin")
+  fi
+  # PostgreSQL refuses to run as root.
+  ((EUID != 0)) || as=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+
+  if [[ ! -d $home/data ]]; then
+    if "${as[@]}" test -x "$home"; then
+      mkdir "$home/data"
+    else
+      ln -sfn "$(mktemp -d /var/tmp/rmq-postgres.XXXXXX)" "$home/data"
+    fi
+  fi
+  local data
+  data=$(cd "$home/data" && pwd -P)
+  if [[ ! -f $data/db/PG_VERSION ]]; then
+    echo "$password" >"$data/password"
+    chmod 700 "$data"
+    ((EUID != 0)) || chown -R nobody "$data"
+    (
+      cd /
+      "${as[@]}" "$bin/initdb" -D "$data/db" -U rmq --pwfile="$data/password" -A scram-sha-256 \
+        -E UTF8 --locale=C --no-sync &&
+        echo 'CREATE DATABASE rmq' | "${as[@]}" "$bin/postgres" --single -D "$data/db" postgres
+    ) >"$home/log" 2>&1 || fail_with_log "$1" "could not be set up"
+  fi
+  cat >"$data/db/postgresql.conf" <<END
+listen_addresses = '127.0.0.1'
+port = $(port "$1" main)
+unix_socket_directories = ''
+max_connections = 400
+shared_buffers = 256MB
+${RMQ_TEST_POSTGRES_CONF:-}
+END
+  rm -f "$data/db/postmaster.pid" # a killed server that nobody has reaped yet still looks alive
+  spawn "$1" "${as[@]}" "$bin/postgres" -D "$data/db"
+  await_log "$1" 'ready to accept connections'
+}
