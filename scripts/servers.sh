@@ -17,8 +17,9 @@ Usage: scripts/servers.sh [--dir DIR] COMMAND
   pid NAME                 print its process id
   port NAME LABEL          reserve and print one more port for it, such as for TLS
   ctl NAME ARGS...         run rabbitmqctl against it
+  ctl pgbouncer to SERVER  lead it to HOST:PORT or to a postgres:// URL, also while it runs
 
-NAME is postgres, mysql or rabbitmq, with a suffix for more of a kind (rabbitmq-2). A server
+NAME is postgres, mysql, rabbitmq or pgbouncer, with a suffix for more of a kind (rabbitmq-2). A server
 keeps its port and password for as long as DIR (default .run/servers) lasts. RabbitMQ nodes in one
 DIR can be clustered: they are called NAME@localhost. Without a NAME, run and start take
 each kind whose URL is not set yet, and the other commands take every server in DIR.
@@ -129,7 +130,7 @@ port() {
 
 login_at() { echo "rmq:$password@127.0.0.1:$(port "$1" main)"; }
 
-# --- Kinds of server. Each has a file in servers/, with the functions KIND_describe, KIND_url and KIND_start.
+# --- Kinds of server. Each has a file in servers/, with the functions KIND_describe, KIND_url and KIND_start, and maybe KIND_ctl.
 
 kinds=()
 for file in "$scripts"/servers/*.sh; do
@@ -301,8 +302,7 @@ case $command in
   pid) pid_of "$servers" || die "$servers is not running" ;;
   port) port "$servers" "${1:?port needs a label}" ;;
   ctl)
-    [[ $kind == rabbitmq ]] || die "ctl is for RabbitMQ nodes"
-    rabbitmq_env "$servers"
-    exec rabbitmqctl "$@"
+    declare -F "${kind}_ctl" >/dev/null || die "$kind has no ctl"
+    "${kind}_ctl" "$servers" "$@"
     ;;
 esac

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# PostgreSQL, for servers.sh.
+# PostgreSQL, for servers.sh. A line "primary_conninfo = '…'" in its configuration makes it a streaming standby.
 
 postgres_describe() { variable=RMQ_TEST_POSTGRES packages=postgresql bin_variable=RMQ_TEST_POSTGRES_BIN; }
 postgres_url() { echo "postgres://$(login_at "$1")/rmq?sslmode=disable"; }
@@ -20,7 +20,8 @@ postgres_start() {
       ln -sfn "$(mktemp -d /var/tmp/rmq-postgres.XXXXXX)" "$home/data"
     fi
   fi
-  local data
+  local data primary
+  primary=$(sed -n "s/^primary_conninfo = '\(.*\)'$/\1/p" <<<"${RMQ_TEST_POSTGRES_CONF:-}")
   data=$(cd "$home/data" && pwd -P)
   if [[ ! -f $data/db/PG_VERSION ]]; then
     echo "$password" >"$data/password"
@@ -28,6 +29,7 @@ postgres_start() {
     ((EUID != 0)) || chown -R nobody "$data"
     (
       cd /
+      [[ -z $primary ]] || exec "${as[@]}" "$bin/pg_basebackup" -D "$data/db" -d "$primary" --checkpoint=fast --no-sync
       "${as[@]}" "$bin/initdb" -D "$data/db" -U rmq --pwfile="$data/password" -A scram-sha-256 \
         -E UTF8 --locale=C --no-sync &&
         echo 'CREATE DATABASE rmq' | "${as[@]}" "$bin/postgres" --single -D "$data/db" postgres
@@ -41,7 +43,8 @@ max_connections = 400
 shared_buffers = 256MB
 ${RMQ_TEST_POSTGRES_CONF:-}
 END
+  [[ -z $primary ]] || "${as[@]}" touch "$data/db/standby.signal"
   rm -f "$data/db/postmaster.pid" # a killed server that nobody has reaped yet still looks alive
   spawn "$1" "${as[@]}" "$bin/postgres" -D "$data/db"
-  await_log "$1" 'ready to accept connections'
+  await_log "$1" 'ready to accept (read.only )?connections'
 }

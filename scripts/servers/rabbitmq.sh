@@ -45,3 +45,8 @@ END
   RUNNING_UNDER_SYSTEMD=true spawn "$1" rabbitmq-server
   await_log "$1" 'Server startup complete'
 }
+
+rabbitmq_ctl() {
+  rabbitmq_env "$1"
+  exec rabbitmqctl "${@:2}"
+}
