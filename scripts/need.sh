@@ -9,6 +9,7 @@ present() {
     postgresql) compgen -G '/usr/lib/postgresql/*/bin/initdb' || command -v initdb ;;
     mariadb-server) command -v mariadbd || command -v mysqld ;;
     rabbitmq-server) command -v rabbitmq-server ;;
+    etcd-server) command -v etcd ;;
     thrift-compiler) command -v thrift ;;
     python3-thrift) /usr/bin/python3 -c 'import thrift' || python3 -c 'import thrift' ;;
     python3-pika) /usr/bin/python3 -c 'import pika' || python3 -c 'import pika' ;;

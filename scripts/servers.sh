@@ -19,7 +19,7 @@ Usage: scripts/servers.sh [--dir DIR] COMMAND
   ctl NAME ARGS...         run rabbitmqctl against it
   ctl pgbouncer to SERVER  lead it to HOST:PORT or to a postgres:// URL, also while it runs
 
-NAME is postgres, mysql, rabbitmq or pgbouncer, with a suffix for more of a kind (rabbitmq-2). A server
+NAME is postgres, mysql, rabbitmq, pgbouncer or etcd, with a suffix for more of a kind (rabbitmq-2). A server
 keeps its port and password for as long as DIR (default .run/servers) lasts. RabbitMQ nodes in one
 DIR can be clustered: they are called NAME@localhost. Without a NAME, run and start take
 each kind whose URL is not set yet, and the other commands take every server in DIR.
@@ -27,6 +27,7 @@ each kind whose URL is not set yet, and the other commands take every server in 
   RMQ_TEST_POSTGRES, RMQ_TEST_MYSQL, RMQ_TEST_AMQP  URLs of existing servers
   RMQ_TEST_{POSTGRES,MYSQL,RABBITMQ}_BIN            the folder with that server's programs
   RMQ_TEST_{POSTGRES,MYSQL,RABBITMQ}_CONF           more lines for its configuration file
+  RMQ_TEST_ETCD_BIN, RMQ_TEST_ETCD_CONF             the same for etcd, whose nodes in one DIR are a cluster
   RMQ_TEST_FILE_LIMIT                               the most bytes that a server may write to one file
 END
   exit 2
