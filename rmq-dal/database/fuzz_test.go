@@ -2,6 +2,7 @@ package database_test
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,18 +16,20 @@ func FuzzMySQLURL(f *testing.F) {
 	f.Add("rmq", "p@ss:/?#", "my db", "timeout=5s")
 	f.Add("", "", "/", "loc=%zz&parseTime=maybe")
 	f.Add("rmq", "", "", "strict=true")
+	special := regexp.MustCompile(`(?i)ssl|tls|user|password|socket`) // these name files, or take the place of a part of the URL
 	f.Fuzz(func(t *testing.T, user, password, name, query string) {
 		const secret = "hunter2"
-		if lower := strings.ToLower(query); strings.Contains(lower, "ssl") || strings.Contains(lower, secret) {
-			return // those parameters name files to read
+		if lower := strings.ToLower(query); strings.Contains(lower, secret) || special.MatchString(lower+name) {
+			return
 		}
 		u := url.URL{Scheme: "mysql", User: url.UserPassword(user, secret+password), Host: "db.invalid", Path: "/d" + name, RawQuery: query}
-		config, err := database.MySQLConfig(u.String())
+		configs, err := database.MySQLConfigs(u.String())
 		if err != nil {
 			require.NotEmpty(t, query)
 			require.NotContains(t, err.Error(), secret)
 			return
 		}
+		config := configs[0]
 		require.Equal(t, []string{user, secret + password, "d" + name, "db.invalid:3306"}, []string{config.User, config.Passwd, config.DBName, config.Addr})
 	})
 }

@@ -5,10 +5,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/sqlitedialect"
@@ -20,16 +18,15 @@ import (
 type sqlite struct{}
 
 func (d sqlite) open(ctx context.Context, rawURL string) (db, reads *bun.DB, err error) {
-	path, err := filepath.Abs(strings.TrimPrefix(strings.TrimPrefix(rawURL, "sqlite:"), "//"))
+	file, err := ParseSQLiteURL(rawURL)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := createPrivate(path); err != nil {
+	if err := createPrivate(file.Path); err != nil {
 		return nil, nil, err
 	}
 	pool := func(connections int, settings string) (*bun.DB, error) {
-		dsn := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "_pragma=busy_timeout(5000)&" + settings}
-		db, err := sql.Open("sqlite", dsn.String())
+		db, err := sql.Open("sqlite", file.DSN(settings))
 		if err != nil {
 			return nil, err
 		}

@@ -107,7 +107,7 @@ func splitMySQLHost(address string) (host, port string, ok bool) {
 		address = strings.TrimSuffix(inner, ")")
 	}
 	u, err := url.Parse("mysql://" + address)
-	if err != nil {
+	if err != nil || (strings.Count(address, ":") > 1 && address[0] != '[') {
 		return "", "", false
 	}
 	host, port = u.Hostname(), cmp.Or(u.Port(), "3306")

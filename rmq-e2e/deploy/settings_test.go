@@ -68,7 +68,7 @@ func TestWrongSettingStopsTheStartAndIsNamed(t *testing.T) {
 		{service, "RMQ_DB=postgres://rmq:hunter2@" + nobody + "/rmq", "--db: .*connection refused"},
 		{service, "RMQ_DB=mysql://rmq:hunter2@" + nobody, "--db: .*must look like"},
 		{service, "RMQ_DB=mysql://rmq:hunter2@" + nobody + "/rmq?sslrootcert=" + files.Key, "--db: .*sslrootcert: the file holds no PEM certificate"},
-		{service, "RMQ_DB=mysql://rmq:hunter2@" + nobody + "/rmq?tls=skip-verify&sslrootcert=" + files.CA, "--db: .*tls must be true or absent"},
+		{service, "RMQ_DB=mysql://rmq:hunter2@" + nobody + "/rmq?tls=skip-verify&sslrootcert=" + files.CA, "--db: .*sslrootcert and tls contradict"},
 		{service, "RMQ_AMQP=rmq:hunter2@" + nobody, "--amqp: broker URL 1 must look like"},
 		{service, "RMQ_AMQP_FILE=hunter2", "RMQ_AMQP_FILE: cannot read the file"},
 		{service, "RMQ_AMQP_TLS_CA=absent.pem", "--amqp-tls-ca: cannot read the file"},

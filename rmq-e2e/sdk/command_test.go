@@ -135,7 +135,7 @@ func TestRelayCommandNamesWhatIsWrongAndNoPassword(t *testing.T) {
 		{[]string{"--print-ddl=oracle"}, usage, "--print-ddl must be"},
 		{[]string{"--token=t", "--outbox=sqlite:" + absent}, failed, "no such file"},
 		{[]string{"--token=t", "--outbox=app:hunter2@tcp(" + closed + ")/shop"}, failed, "must start with postgres://"},
-		{[]string{"--token=t", "--outbox=postgres://app:hunter2@" + closed + "/shop?sslmode=wrong"}, failed, "malformed"},
+		{[]string{"--token=t", "--outbox=postgres://app:hunter2@" + closed + "/shop?sslmode=wrong"}, failed, "sslmode must be"},
 		{[]string{"--token=t", "--outbox=postgres://app:hunter2@" + closed + "/shop"}, failed, "connection refused"},
 		{[]string{"--token=t", "--outbox=mysql://app:hunter2@" + closed + "/shop"}, failed, "connection refused"},
 	} {
