@@ -13,6 +13,7 @@ present() {
     thrift-compiler) command -v thrift ;;
     python3-thrift) /usr/bin/python3 -c 'import thrift' || python3 -c 'import thrift' ;;
     python3-pika) /usr/bin/python3 -c 'import pika' || python3 -c 'import pika' ;;
+    python3-etcd) /usr/bin/python3 -c 'import etcd' || python3 -c 'import etcd' ;;
     prometheus) command -v promtool ;;
     procps) command -v ps && command -v pgrep ;;
     *) command -v "$1" ;;

@@ -10,6 +10,7 @@ Usage: scripts/servers.sh [--dir DIR] COMMAND
   start [NAME...]          start, wait until ready, and print the URLs as shell exports
   stop [NAME...]           stop cleanly and keep the data
   kill [NAME...]           kill -9, with all child processes
+  freeze|thaw [NAME...]    SIGSTOP or SIGCONT, with all child processes
   restart [NAME...]        stop, then start
   wipe [NAME...]           kill, delete the data, and start empty
   clean                    kill every server in DIR and delete their files
@@ -18,8 +19,9 @@ Usage: scripts/servers.sh [--dir DIR] COMMAND
   port NAME LABEL          reserve and print one more port for it, such as for TLS
   ctl NAME ARGS...         run rabbitmqctl against it
   ctl pgbouncer to SERVER  lead it to HOST:PORT or to a postgres:// URL, also while it runs
+  ctl patroni crash        kill -9 its PostgreSQL, and leave Patroni running
 
-NAME is postgres, mysql, rabbitmq, pgbouncer or etcd, with a suffix for more of a kind (rabbitmq-2). A server
+NAME is postgres, mysql, rabbitmq, pgbouncer, etcd or patroni, with a suffix for more of a kind (rabbitmq-2). A server
 keeps its port and password for as long as DIR (default .run/servers) lasts. RabbitMQ nodes in one
 DIR can be clustered: they are called NAME@localhost. Without a NAME, run and start take
 each kind whose URL is not set yet, and the other commands take every server in DIR.
@@ -28,6 +30,7 @@ each kind whose URL is not set yet, and the other commands take every server in 
   RMQ_TEST_{POSTGRES,MYSQL,RABBITMQ}_BIN            the folder with that server's programs
   RMQ_TEST_{POSTGRES,MYSQL,RABBITMQ}_CONF           more lines for its configuration file
   RMQ_TEST_ETCD_BIN, RMQ_TEST_ETCD_CONF             the same for etcd, whose nodes in one DIR are a cluster
+  RMQ_TEST_PATRONI_BIN, RMQ_TEST_PATRONI_CONF       the same for Patroni, which needs an etcd in its DIR
   RMQ_TEST_FILE_LIMIT                               the most bytes that a server may write to one file
 END
   exit 2
@@ -96,23 +99,45 @@ await_exit() {
   done
 }
 
-kill_server() {
-  local pid family
-  pid=$(pid_of "$1") || return 0
-  kill -STOP "$pid" # no new children from here on
-  family="$(pgrep -P "$pid" || true) $pid"
+# parents NAME prints the processes from which all others of a server descend.
+parents() {
+  pid_of "$1" || true
+  [[ $1 != patroni* ]] || patroni_postmaster "$1" || true
+}
+
+# signal_family SIGNAL PID... signals the processes and their children, and prints the ids of all.
+signal_family() {
+  local signal=$1 family
+  shift
+  (($#)) || return 0
+  kill -STOP "$@" 2>/dev/null || true # no new children from here on
+  family="$(IFS=, && pgrep -P "$*" || true) $*"
   # shellcheck disable=SC2086
-  kill -KILL $family 2>/dev/null || true
-  for pid in $family; do await_exit "$pid"; done
+  kill "-$signal" $family 2>/dev/null || true
+  echo "$family"
+}
+
+kill_family() {
+  local pid
+  for pid in $(signal_family KILL "$@"); do await_exit "$pid"; done
+}
+
+# shellcheck disable=SC2046
+{
+  kill_server() { kill_family $(parents "$1"); }
+  freeze_server() { signal_family STOP $(parents "$1") >/dev/null; }
+  thaw_server() { signal_family CONT $(parents "$1") >/dev/null; }
 }
 
 stop_server() {
   local pid signal=TERM
-  pid=$(pid_of "$1") || return 0
   [[ $1 != postgres* ]] || signal=INT # on TERM it waits for its clients
-  kill "-$signal" "$pid"
-  kill -CONT "$pid" 2>/dev/null || true
-  await_exit "$pid" || kill_server "$1"
+  if pid=$(pid_of "$1"); then
+    thaw_server "$1"
+    kill "-$signal" "$pid"
+    await_exit "$pid" || true
+  fi
+  kill_server "$1"
 }
 
 # port NAME LABEL picks from below the ephemeral range, so that no outgoing connection takes
@@ -127,6 +152,24 @@ port() {
     }
     die "no free port\n"' >"$file"
   cat "$file"
+}
+
+# Some servers refuse to run as root.
+unprivileged=(env)
+((EUID != 0)) || unprivileged=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+
+# unprivileged_data NAME makes and prints the data folder of such a server. It lies outside DIR if their user has no way in.
+unprivileged_data() {
+  local data=$dir/$1/data
+  if [[ ! -d $data ]]; then
+    if "${unprivileged[@]}" test -x "$dir/$1"; then
+      mkdir -m 700 "$data"
+    else
+      ln -sfn "$(mktemp -d "/var/tmp/rmq-$1.XXXXXX")" "$data"
+    fi
+    ((EUID != 0)) || chown nobody "$data/"
+  fi
+  (cd "$data" && pwd -P)
 }
 
 login_at() { echo "rmq:$password@127.0.0.1:$(port "$1" main)"; }
@@ -228,7 +271,7 @@ if [[ ${1:-} == --dir ]]; then
   shift 2
 fi
 command=${1:-}
-[[ $command =~ ^(run|start|stop|kill|restart|wipe|clean|url|pid|port|ctl)$ ]] || usage
+[[ $command =~ ^(run|start|stop|kill|freeze|thaw|restart|wipe|clean|url|pid|port|ctl)$ ]] || usage
 shift
 
 names=()
@@ -289,6 +332,7 @@ case $command in
     exports $servers
     ;;
   stop | kill) halt "$command" $servers ;;
+  freeze | thaw) for name in $servers; do "${command}_server" "$name"; done ;;
   restart)
     halt stop $servers
     start $servers

@@ -58,13 +58,11 @@ END
 }
 
 pgbouncer_start() {
-  local home=$dir/$1 as=(env)
+  local home=$dir/$1 data
   local PATH=${RMQ_TEST_PGBOUNCER_BIN:+$RMQ_TEST_PGBOUNCER_BIN:}$PATH
-  # PgBouncer refuses to run as root, and its user may have no way into DIR.
-  ((EUID != 0)) || as=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
-  [[ -d $home/data ]] || ln -sfn "$(mktemp -d /var/tmp/rmq-pgbouncer.XXXXXX)" "$home/data"
+  data=$(unprivileged_data "$1")
   echo "${RMQ_TEST_PGBOUNCER_CONF:-}" >"$home/more.ini"
   pgbouncer_configure "$1" "${RMQ_TEST_PGBOUNCER_CONF:-}"
-  spawn "$1" "${as[@]}" pgbouncer "$(cd "$home/data" && pwd -P)/pgbouncer.ini"
+  spawn "$1" "${unprivileged[@]}" pgbouncer "$data/pgbouncer.ini"
   await_log "$1" 'process up'
 }

@@ -4,28 +4,19 @@
 postgres_describe() { variable=RMQ_TEST_POSTGRES packages=postgresql bin_variable=RMQ_TEST_POSTGRES_BIN; }
 postgres_url() { echo "postgres://$(login_at "$1")/rmq?sslmode=disable"; }
 
-postgres_start() {
-  local home=$dir/$1 bin=${RMQ_TEST_POSTGRES_BIN:-} as=(env)
-  if [[ -z $bin ]]; then
-    bin=$(compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -n 1) || bin=$(command -v initdb)
-    bin=$(dirname "$bin")
-  fi
-  # PostgreSQL refuses to run as root.
-  ((EUID != 0)) || as=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+postgres_bin() {
+  local initdb=${RMQ_TEST_POSTGRES_BIN:+$RMQ_TEST_POSTGRES_BIN/initdb}
+  [[ -n $initdb ]] || initdb=$(compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -n 1) || initdb=$(command -v initdb)
+  dirname "$initdb"
+}
 
-  if [[ ! -d $home/data ]]; then
-    if "${as[@]}" test -x "$home"; then
-      mkdir "$home/data"
-    else
-      ln -sfn "$(mktemp -d /var/tmp/rmq-postgres.XXXXXX)" "$home/data"
-    fi
-  fi
-  local data primary
+postgres_start() {
+  local home=$dir/$1 as=("${unprivileged[@]}") bin data primary
+  bin=$(postgres_bin)
+  data=$(unprivileged_data "$1")
   primary=$(sed -n "s/^primary_conninfo = '\(.*\)'$/\1/p" <<<"${RMQ_TEST_POSTGRES_CONF:-}")
-  data=$(cd "$home/data" && pwd -P)
   if [[ ! -f $data/db/PG_VERSION ]]; then
     echo "$password" >"$data/password"
-    chmod 700 "$data"
     ((EUID != 0)) || chown -R nobody "$data"
     (
       cd /
