@@ -19,6 +19,7 @@ import (
 	"github.com/cloudwego/kitex/pkg/kerrors"
 	"github.com/cloudwego/kitex/pkg/remote"
 	"github.com/cloudwego/kitex/pkg/remote/trans/gonet"
+	"github.com/cloudwego/kitex/pkg/utils"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -34,9 +35,10 @@ type Config struct {
 	// Addrs lists replicas as host:port. A name stands for all of its addresses, and is looked up
 	// again every 30 seconds and when no address works.
 	Addrs []string
-	// Resolver finds replicas in a registry, in place of Addrs. Kitex then balances the calls.
+	// Resolver finds replicas in a registry, in place of Addrs. It is asked every 3 seconds while calls are made,
+	// and when no address works. While it fails or lists nothing, the last addresses stand.
 	Resolver discovery.Resolver
-	// TLS turns encryption on. Its ServerName defaults to the host in Addrs.
+	// TLS turns encryption on. Its ServerName defaults to the host in Addrs, or in the registry.
 	TLS *tls.Config
 	// Timeout bounds one call, connecting included.
 	Timeout time.Duration
@@ -57,10 +59,14 @@ func options(cfg Config, lookup lookupFunc) ([]client.Option, io.Closer, error) 
 	}
 	timeout := cmp.Or(cfg.Timeout, DefaultTimeout)
 	connectTimeout := min(timeout/3, maxConnectTimeout)
-	replicas, err := newReplicas(cfg.Addrs, lookup, connectTimeout)
+	from, err := inDNS(cfg.Addrs, lookup, connectTimeout)
 	if err != nil {
 		return nil, nil, err
 	}
+	if cfg.Resolver != nil {
+		from = inRegistry(cfg.Resolver)
+	}
+	replicas := newReplicas(from)
 	conns := newPool(cfg.TLS, replicas.hostOf)
 	opts := []client.Option{
 		client.WithTransHandlerFactory(gonet.NewCliTransHandlerFactory()),
@@ -68,13 +74,22 @@ func options(cfg Config, lookup lookupFunc) ([]client.Option, io.Closer, error) 
 		client.WithConnectTimeout(connectTimeout),
 		client.WithRPCTimeout(timeout),
 		client.WithMiddleware(quietOnceAbandoned),
-	}
-	if cfg.Resolver != nil {
-		opts = append(opts, client.WithResolver(cfg.Resolver))
-	} else {
-		opts = append(opts, client.WithMiddleware(failover(replicas, conns)))
+		unlessKitexResolves(failover(replicas, conns)),
 	}
 	return opts, closer{replicas, conns}, nil
+}
+
+// unlessKitexResolves adds a middleware, except to a stub that is also given client.WithResolver or client.WithHostPorts.
+// Kitex then finds the replicas and balances the calls, as whoever passes those options expects.
+func unlessKitexResolves(middleware endpoint.Middleware) client.Option {
+	return client.Option{F: func(options *client.Options, debug *utils.Slice) {
+		client.WithMiddlewareBuilder(func(context.Context) endpoint.Middleware { // runs once all options are applied
+			if options.Resolver != nil {
+				return endpoint.DummyMiddleware
+			}
+			return middleware
+		}).F(options, debug)
+	}}
 }
 
 // quietOnceAbandoned turns the failure of a call whose caller has left into a timeout. Kitex would

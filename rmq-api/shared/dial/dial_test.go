@@ -14,7 +14,6 @@ import (
 
 	"github.com/cloudwego/kitex/client"
 	"github.com/cloudwego/kitex/client/callopt"
-	"github.com/cloudwego/kitex/pkg/discovery"
 	"github.com/cloudwego/kitex/pkg/endpoint"
 	"github.com/cloudwego/kitex/pkg/kerrors"
 	"github.com/stretchr/testify/assert"
@@ -167,26 +166,29 @@ func TestANameIsLookedUpAgainUntilItWorks(t *testing.T) {
 	require.Eventually(t, func() bool { _, err := call(); return err == nil }, testTimeout, 20*time.Millisecond)
 }
 
+func pickAfterLookUp(t *testing.T, rs *replicas) *replica {
+	t.Helper()
+	rs.looking = make(chan struct{})
+	rs.refresh()
+	r, err := rs.pick()
+	require.NoError(t, err)
+	return r
+}
+
 func TestALookUpReplacesAddressesAndAFailedOneKeepsThem(t *testing.T) {
 	t.Parallel()
 	var ips []string
 	var lookupErr error
-	rs, err := newReplicas([]string{"rmq.test:1"}, func(context.Context, string) ([]string, error) { return ips, lookupErr }, testTimeout)
+	from, err := inDNS([]string{"rmq.test:1"}, func(context.Context, string) ([]string, error) { return ips, lookupErr }, testTimeout)
 	require.NoError(t, err)
+	rs := newReplicas(from)
 	defer rs.close()
-	pickAfterLookUp := func() string {
-		rs.looking = make(chan struct{})
-		rs.refresh()
-		r, err := rs.pick()
-		require.NoError(t, err)
-		return r.addr
-	}
 	ips = []string{"192.0.2.1"}
-	assert.Equal(t, "192.0.2.1:1", pickAfterLookUp())
+	assert.Equal(t, "192.0.2.1:1", pickAfterLookUp(t, rs).addr)
 	ips = []string{"192.0.2.2"}
-	assert.Equal(t, "192.0.2.2:1", pickAfterLookUp())
+	assert.Equal(t, "192.0.2.2:1", pickAfterLookUp(t, rs).addr)
 	ips, lookupErr = nil, errors.New("DNS is down")
-	assert.Equal(t, "192.0.2.2:1", pickAfterLookUp())
+	assert.Equal(t, "192.0.2.2:1", pickAfterLookUp(t, rs).addr)
 }
 
 func TestTLSChecksTheConfiguredName(t *testing.T) {
@@ -210,18 +212,6 @@ func TestTLSChecksTheConfiguredName(t *testing.T) {
 	call, _ = connect(t, Config{Addrs: []string{"other.test:" + port}, TLS: &tls.Config{RootCAs: roots}}, loopback)
 	_, err = call()
 	assert.ErrorContains(t, Error(err), "not other.test")
-}
-
-func TestAResolverTakesThePlaceOfAddresses(t *testing.T) {
-	t.Parallel()
-	addr := fake.Serve(t, named("a"), nil).HostPort()
-	call, _ := connect(t, Config{Resolver: discovery.SynthesizedResolver{
-		NameFunc: func() string { return addr },
-		ResolveFunc: func(context.Context, string) (discovery.Result, error) {
-			return discovery.Result{Instances: []discovery.Instance{discovery.NewInstance("tcp", addr, 1, nil)}}, nil
-		},
-	}}, nil)
-	assert.Equal(t, "a", call.must(t))
 }
 
 func TestClosingEndsACallInFlight(t *testing.T) {

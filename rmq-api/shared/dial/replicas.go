@@ -6,66 +6,82 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/cloudwego/kitex/pkg/discovery"
-
-	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 const (
 	avoidFor = 30 * time.Second
-	// Names are looked up this often while some replica works, and while none does.
-	lookupEvery       = 30 * time.Second
+	// urgentLookupEvery is how often the source is asked while no replica works.
 	urgentLookupEvery = time.Second
+	// slowLookup is the least that a failed look-up takes when the source itself is down.
+	slowLookup = 250 * time.Millisecond
 )
 
-type lookupFunc func(ctx context.Context, host string) ([]string, error)
+// source is where the replicas' addresses come from: DNS or a registry.
+type source struct {
+	// find returns all addresses to use, also when it fails. It is never called twice at once.
+	find           func(context.Context) ([]address, error)
+	every, timeout time.Duration
+}
 
-// name is one entry of Config.Addrs.
-type name struct{ host, port string }
+// address is what a source knows of a replica.
+type address struct {
+	addr string
+	// host is the name that the replica's certificate must have.
+	host   string
+	weight int
+	// A spare is used only while no other replica works.
+	spare bool
+}
 
-// replica is one IP address and port.
+// replica is one address, with its history.
 type replica struct {
-	name       name
 	addr       string
 	instance   discovery.Instance
+	found      address
 	avoidUntil time.Time
 }
 
-// replicas knows the addresses behind the configured names, and which of them is in use.
-type replicas struct {
-	names         []name
-	lookup        lookupFunc
-	lookupTimeout time.Duration
-	life          context.Context
-	stop          context.CancelFunc
+func (r *replica) healthy(now time.Time) bool { return !r.avoidUntil.After(now) }
 
-	mu        sync.Mutex
-	list      []*replica
-	current   *replica
-	lookedUp  time.Time
-	lookupErr error
-	looking   chan struct{} // not nil during a look-up; closed at its end
-}
-
-func newReplicas(addrs []string, lookup lookupFunc, lookupTimeout time.Duration) (*replicas, error) {
-	rs := &replicas{lookup: lookup, lookupTimeout: lookupTimeout}
-	for _, addr := range addrs {
-		host, port, err := net.SplitHostPort(strings.TrimSpace(addr))
-		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 {
-			return nil, spec.Invalid.Fieldf("addrs", "must each be host:port, such as 127.0.0.1:20881; %.80q is not", addr)
-		}
-		rs.names = append(rs.names, name{cmp.Or(host, "127.0.0.1"), port})
+// compare puts the replica that failed longest ago first, but a healthy spare after the other healthy ones.
+func (r *replica) compare(other *replica, now time.Time) int {
+	switch {
+	case r.found.spare == other.found.spare || !r.healthy(now) || !other.healthy(now):
+		return r.avoidUntil.Compare(other.avoidUntil)
+	case r.found.spare:
+		return 1
+	default:
+		return -1
 	}
-	rs.life, rs.stop = context.WithCancel(context.Background())
-	return rs, nil
 }
 
-// pick returns the replica in use, or another if that one is avoided. It waits for DNS only when none works.
+// replicas knows the addresses that a source has given, and which of them is in use.
+type replicas struct {
+	source source
+	life   context.Context
+	stop   context.CancelFunc
+
+	mu         sync.Mutex
+	list       []*replica
+	current    *replica
+	lookedUp   time.Time
+	lookupErr  error
+	sourceDown bool
+	looking    chan struct{} // not nil during a look-up; closed at its end
+}
+
+func newReplicas(from source) *replicas {
+	rs := &replicas{source: from}
+	rs.life, rs.stop = context.WithCancel(context.Background())
+	return rs
+}
+
+// pick returns the replica in use, or another if that one is avoided. It waits for the source only when none works,
+// and not for a source that is down while there is any address to try.
 func (rs *replicas) pick() (*replica, error) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
@@ -74,11 +90,11 @@ func (rs *replicas) pick() (*replica, error) {
 	}
 	now := time.Now()
 	healthy := rs.choose(now)
-	if age := now.Sub(rs.lookedUp); rs.looking == nil && (age > lookupEvery || !healthy && age > urgentLookupEvery) {
+	if age := now.Sub(rs.lookedUp); rs.looking == nil && (age > rs.source.every || !healthy && age > urgentLookupEvery) {
 		rs.looking = make(chan struct{})
 		go rs.refresh()
 	}
-	if looking := rs.looking; !healthy && looking != nil {
+	if looking := rs.looking; !healthy && looking != nil && (rs.current == nil || !rs.sourceDown) {
 		rs.mu.Unlock()
 		<-looking
 		rs.mu.Lock()
@@ -90,18 +106,20 @@ func (rs *replicas) pick() (*replica, error) {
 	return rs.current, nil
 }
 
-// choose sets current and reports whether it is healthy. If all are avoided, it takes the one that failed longest ago.
+// choose sets current and reports whether it is healthy. Among equals, it draws one by their weights.
 func (rs *replicas) choose(now time.Time) bool {
-	if rs.current != nil && !rs.current.avoidUntil.After(now) {
+	if rs.current != nil && rs.current.healthy(now) {
 		return true
 	}
 	rs.current = nil
-	for _, i := range rand.Perm(len(rs.list)) { //nolint:gosec // no secret
-		if r := rs.list[i]; rs.current == nil || r.avoidUntil.Before(rs.current.avoidUntil) {
-			rs.current = r
+	var lowest float64
+	for _, r := range rs.list {
+		lot := rand.ExpFloat64() / float64(r.found.weight) //nolint:gosec // no secret
+		if rs.current == nil || cmp.Or(r.compare(rs.current, now), cmp.Compare(lot, lowest)) < 0 {
+			rs.current, lowest = r, lot
 		}
 	}
-	return rs.current != nil && !rs.current.avoidUntil.After(now)
+	return rs.current != nil && rs.current.healthy(now)
 }
 
 func (rs *replicas) avoid(r *replica) {
@@ -110,54 +128,50 @@ func (rs *replicas) avoid(r *replica) {
 	r.avoidUntil = time.Now().Add(avoidFor)
 }
 
-// refresh looks up every name. A name that fails keeps the addresses it had.
+// refresh asks the source, and leaves a replica that it no longer lists.
 func (rs *replicas) refresh() {
-	ctx, cancel := context.WithTimeout(rs.life, rs.lookupTimeout)
+	ctx, cancel := context.WithTimeout(rs.life, rs.source.timeout)
 	defer cancel()
-	ips, errs := make([][]string, len(rs.names)), make([]error, len(rs.names))
-	var lookups sync.WaitGroup
-	for i, n := range rs.names {
-		lookups.Go(func() { ips[i], errs[i] = rs.lookup(ctx, n.host) })
-	}
-	lookups.Wait()
+	began := time.Now()
+	addresses, err := rs.source.find(ctx)
 
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	var list []*replica
-	for i, n := range rs.names {
-		for _, ip := range ips[i] {
-			list = append(list, rs.replicaAt(n, net.JoinHostPort(ip, n.port)))
+	list := make([]*replica, len(addresses))
+	for i, found := range addresses {
+		if list[i] = rs.at(found.addr); list[i] == nil {
+			list[i] = &replica{addr: found.addr, instance: discovery.NewInstance("tcp", found.addr, found.weight, nil)}
 		}
-		for _, r := range rs.list {
-			if errs[i] != nil && r.name == n {
-				list = append(list, r)
-			}
-		}
+		list[i].found = found
 	}
-	if !slices.Contains(list, rs.current) {
+	if !slices.Contains(list, rs.current) || rs.current.found.spare {
 		rs.current = nil
 	}
-	rs.list, rs.lookedUp, rs.lookupErr = list, time.Now(), cmp.Or(errs...)
+	rs.list, rs.lookedUp, rs.lookupErr = list, time.Now(), err
+	rs.sourceDown = err != nil && rs.lookedUp.Sub(began) > slowLookup
 	close(rs.looking)
 	rs.looking = nil
 }
 
-// replicaAt returns the known replica at addr, with its history, or a new one.
-func (rs *replicas) replicaAt(n name, addr string) *replica {
+// at returns the known replica at addr, or nil.
+func (rs *replicas) at(addr string) *replica {
 	for _, r := range rs.list {
 		if r.addr == addr {
 			return r
 		}
 	}
-	return &replica{name: n, addr: addr, instance: discovery.NewInstance("tcp", addr, discovery.DefaultWeight, nil)}
+	return nil
 }
 
 // hostOf returns the host that the certificate of the replica at addr must name.
 func (rs *replicas) hostOf(addr string) string {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
+	if r := rs.at(addr); r != nil {
+		return r.found.host
+	}
 	host, _, _ := net.SplitHostPort(addr)
-	return rs.replicaAt(name{host: host}, addr).name.host
+	return host
 }
 
 func (rs *replicas) close() {
