@@ -21,9 +21,11 @@ import (
 	"time"
 
 	"github.com/cloudwego/kitex/pkg/serviceinfo"
+	"github.com/cloudwego/kitex/pkg/utils"
 	"github.com/cloudwego/kitex/server"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/budget"
 	"github.com/reliable-message/rmq/rmq-runtime/internal/listen"
 )
@@ -131,6 +133,7 @@ func (s *Server) Run(ctx context.Context) error {
 		[]server.Option{server.WithMiddleware(s.declareErrors)},
 		s.config.Options,
 		[]server.Option{
+			defaultName(),
 			server.WithListener(s.listener),
 			server.WithTransServerFactory(transport),
 			server.WithTransHandlerFactory(transport),
@@ -143,4 +146,11 @@ func (s *Server) Run(ctx context.Context) error {
 		}
 	}
 	return kitex.Run()
+}
+
+// defaultName gives the server the name that clients look for in a registry, unless an earlier option has named it.
+func defaultName() server.Option {
+	return server.Option{F: func(options *server.Options, _ *utils.Slice) {
+		options.Svr.ServiceName = cmp.Or(options.Svr.ServiceName, spec.ServiceName)
+	}}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/cloudwego/kitex/client"
 	"github.com/cloudwego/kitex/pkg/endpoint"
+	"github.com/cloudwego/kitex/pkg/registry"
+	"github.com/cloudwego/kitex/pkg/rpcinfo"
 	"github.com/cloudwego/kitex/server"
 	kitextransport "github.com/cloudwego/kitex/transport"
 	"github.com/stretchr/testify/assert"
@@ -75,6 +77,25 @@ func TestBodiesArriveUnchangedAndOutliveTheirConnectionsBuffer(t *testing.T) {
 	}
 	for _, body := range sent {
 		assert.Equal(t, body, <-received)
+	}
+}
+
+// listing is a Kitex registry that passes on what is registered.
+type listing chan *registry.Info
+
+func (l listing) Register(info *registry.Info) error { l <- info; return nil }
+func (listing) Deregister(*registry.Info) error      { return nil }
+
+func TestAKitexRegistryIsGivenTheNameAndThePort(t *testing.T) {
+	t.Parallel()
+	for want, info := range map[string]*rpcinfo.EndpointBasicInfo{
+		"rmq": {Tags: map[string]string{"zone": "a"}}, "own": {ServiceName: "own"},
+	} {
+		registered := make(listing, 1)
+		f := start(t, Config{Options: []server.Option{server.WithRegistry(registered), server.WithServerBasicInfo(info)}}, handler{})
+		got := <-registered
+		assert.Equal(t, want, got.ServiceName)
+		assert.Equal(t, f.Addr(), got.Addr.String())
 	}
 }
 
