@@ -69,7 +69,7 @@ fuzz: ## Run each fuzz test for FUZZTIME (30s)
 	done
 
 # A module's go.mod follows from those of the siblings that it imports, so they go first.
-IMPORT_ORDER := rmq-api rmq-api/rmqpgx rmq-dal rmq-runtime rmq-service rmq-schedule rmq-cms rmq-cli
+IMPORT_ORDER := rmq-api rmq-api/rmqetcd rmq-api/rmqpgx rmq-dal rmq-runtime rmq-service rmq-schedule rmq-cms rmq-cli
 tidy: ## Tidy each module's go.mod
 	for module in $(filter $(MODULES),$(IMPORT_ORDER)) $(filter-out $(IMPORT_ORDER),$(MODULES)); do (cd $$module && GOWORK=off go mod tidy); done
 

@@ -25,7 +25,7 @@ expect_version() {
   for name in rmq-service rmq-schedule rmq-cms; do "$1/$name" --version | grep -F "$name $2"; done
 }
 
-# build_snippet QUERY builds the README's Go program in a new module, and then the helpers for pgx.
+# build_snippet QUERY builds the README's Go program in a new module, and then the modules for pgx and etcd.
 build_snippet() (
   cd "$(mktemp -d "$work/snippet.XXXXXX")"
   awk '/^```/ && inside { exit } inside; /^```go$/ { inside = 1 }' "$work/origin/README.md" >main.go
@@ -34,8 +34,11 @@ build_snippet() (
   go mod tidy # for its database driver
   go build -o shop .
   go version -m shop | grep -F "$repository/rmq-api"
-  go get "$repository/rmq-api/rmqpgx@$1"
-  go build "$repository/rmq-api/rmqpgx"
+  if grep etcd go.mod go.sum; then exit 1; fi # only rmqetcd may bring it
+  for module in rmqpgx rmqetcd; do
+    go get "$repository/rmq-api/$module@$1"
+    go build "$repository/rmq-api/$module"
+  done
 )
 
 # test_with_rmqtest QUERY runs rmqtest's example in a new module that has the SDK of the same version.
