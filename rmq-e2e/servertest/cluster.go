@@ -8,21 +8,44 @@ import (
 // StartCluster starts a private RabbitMQ cluster, and returns its nodes once all have joined.
 func StartCluster(t testing.TB, size int) []*Private {
 	t.Helper()
-	first := NewPrivate(t, "rabbitmq")
-	nodes := []*Private{first}
-	for i := 2; i <= size; i++ {
-		node := &Private{t: t, name: fmt.Sprint("rabbitmq-", i), dir: first.dir} // the first node's cleaner ends all in its folder
-		node.URL = node.run("url")
-		nodes = append(nodes, node)
-	}
+	return startBrokers(NewPrivate(t, "rabbitmq").withPeers(size))
+}
+
+// StartRabbitMQ4Cluster is StartCluster for the version of NewRabbitMQ4.
+func StartRabbitMQ4Cluster(t testing.TB, size int) []*Private {
+	t.Helper()
+	return startBrokers(NewRabbitMQ4(t).withPeers(size))
+}
+
+func startBrokers(nodes []*Private) []*Private {
 	peers := "cluster_formation.peer_discovery_backend = classic_config\n"
 	for i, node := range nodes {
 		peers += fmt.Sprintf("cluster_formation.classic_config.nodes.%d = %s@localhost\n", i+1, node.name)
 	}
-	first.Start()
+	nodes[0].Start()
 	for _, node := range nodes[1:] {
 		node.Config = peers
 		node.Start()
+	}
+	return nodes
+}
+
+// StartPatroni starts a Patroni cluster that keeps its state in the cluster of an etcd node.
+func StartPatroni(etcd *Private, size int) []*Private {
+	nodes := etcd.Beside("patroni").withPeers(size)
+	for _, node := range nodes {
+		node.Start()
+	}
+	return nodes
+}
+
+// withPeers returns the server and more of its kind, of which none has been started.
+func (p *Private) withPeers(size int) []*Private {
+	nodes := []*Private{p}
+	for i := 2; i <= size; i++ {
+		node := p.Beside(fmt.Sprint(p.name, "-", i))
+		node.bin = p.bin
+		nodes = append(nodes, node)
 	}
 	return nodes
 }

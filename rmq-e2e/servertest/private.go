@@ -59,6 +59,13 @@ func NewPrivate(t testing.TB, kind string) *Private {
 	return p
 }
 
+// Beside is NewPrivate for a server in the same folder, which has the same login and ends with this one.
+func (p *Private) Beside(name string) *Private {
+	other := &Private{t: p.t, name: name, dir: p.dir}
+	other.URL = other.run("url")
+	return other
+}
+
 // NewRabbitMQ4 is NewPrivate for the RabbitMQ 4 that make test installs from conda-forge.
 func NewRabbitMQ4(t testing.TB) *Private {
 	t.Helper()
@@ -83,18 +90,33 @@ func (p *Private) Restart() { p.run("restart") }
 // Wipe replaces the server with an empty one.
 func (p *Private) Wipe() { p.run("wipe") }
 
-// Freeze sends SIGSTOP, and returns the function that lets the server go on.
+// Freeze sends SIGSTOP to all of the server's processes, and returns the function that lets them go on.
 func (p *Private) Freeze() (thaw func()) {
+	p.run("freeze")
+	return func() { p.run("thaw") }
+}
+
+// Name returns what scripts/servers.sh calls the server, such as rabbitmq-2.
+func (p *Private) Name() string { return p.name }
+
+// PID returns the id of the server's main process.
+func (p *Private) PID() int {
 	pid, err := strconv.Atoi(p.run("pid"))
 	require.NoError(p.t, err)
-	require.NoError(p.t, syscall.Kill(pid, syscall.SIGSTOP))
-	return func() { require.NoError(p.t, syscall.Kill(pid, syscall.SIGCONT)) }
+	return pid
+}
+
+// Log returns what the server has printed since its last start.
+func (p *Private) Log() string {
+	log, err := os.ReadFile(filepath.Join(p.dir, p.name, "log"))
+	require.NoError(p.t, err)
+	return string(log)
 }
 
 // Port reserves one more port for the server.
 func (p *Private) Port(label string) string { return p.run("port", label) }
 
-// Control runs rabbitmqctl and returns its output.
+// Control runs the ctl command of scripts/servers.sh, which is rabbitmqctl for a broker, and returns its output.
 func (p *Private) Control(args ...string) string { return p.run("ctl", args...) }
 
 func (p *Private) run(command string, args ...string) string {

@@ -61,10 +61,10 @@ func (x *Tables) CountEvents(kind string) int {
 	return x.count("rmq_events WHERE kind IN " + quoted(kind))
 }
 
-// Unfinished describes each message that is neither done, cancelled, routed nor discarded, except those of one queue.
-func (x *Tables) Unfinished(exceptQueue string) []string {
+// Unfinished describes each message that is neither done, cancelled, routed nor discarded, except those of some queues.
+func (x *Tables) Unfinished(exceptQueues ...string) []string {
 	return Column(x.t, x.db, "SELECT CONCAT(id, ' ', queue, ' ', state, ' ', COALESCE(reason, '')) FROM "+statuses+" WHERE state NOT IN "+
-		quoted(rmq.Done, rmq.Cancelled, rmq.Routed, rmq.Discarded)+" AND queue NOT IN "+quoted(exceptQueue))
+		quoted(rmq.Done, rmq.Cancelled, rmq.Routed, rmq.Discarded)+" AND queue NOT IN "+quoted(exceptQueues...))
 }
 
 // SecretHashes returns what is stored for every password, token and session.
