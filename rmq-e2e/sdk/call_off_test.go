@@ -124,7 +124,7 @@ func TestCallOffReachesATimerThatIsParkedOrInAnotherDatabase(t *testing.T) {
 		a.Await(rmq.Cancelled, elsewhere.ID)
 
 		a.Background(outbox.Relay)
-		a.awaitParked(2)
+		a.awaitParked(3) // two timers and a call-off
 		a.callOff(outbox, parked, nil)
 		a.Until("the parked timer is gone", func() bool { return a.count("rmq_outbox WHERE id = '"+parked.ID+"' AND LENGTH(body) > 0") == 0 })
 		a.Declare(rmq.Queue{Target: harness.PullTarget, Name: missing})

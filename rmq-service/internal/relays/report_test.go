@@ -58,7 +58,7 @@ func TestAReportLosesItsSecretAndIsNeverRefusedForARowsText(t *testing.T) {
 	report, err := readReport(r, "token:shop", now)
 	require.NoError(t, err)
 	group := report.Backlog.Groups[0]
-	for _, text := range []string{report.Relay.Failure, report.Destinations[0], group.Reason, group.First.MessageID, group.First.Destination} {
+	for _, text := range []string{report.Relay.Failure, report.Destinations[len(report.Destinations)-1], group.Reason, group.First.MessageID, group.First.Destination} {
 		require.NoError(t, spec.ValidateLine("text", text, spec.MaxReason))
 		assert.Contains(t, text, "停")
 	}
