@@ -28,6 +28,9 @@ type BarrierConfig struct {
 	CheckURL string
 	// Secret signs the check-backs. One that has been replaced or removed is an ErrConflict, so that no start undoes a rotation.
 	Secret string
+	// SecretHeaders go with each check-back, for a gateway that stands before the handler: "Authorization" with
+	// "Bearer TOKEN", say. Stored headers that are not named here stay, unless CheckURL changes, which is then ErrInvalid.
+	SecretHeaders map[string]string
 
 	// The next three are settings of the producer. One that is left at 0 stays as it is stored.
 
@@ -116,7 +119,7 @@ func NewBarrierCore(ctx context.Context, client *Client, pool sqldriver.Pool, cf
 		return nil, spec.Invalid.Fieldf("min_age", "must not be negative")
 	}
 	producer := Producer{Name: cfg.Producer, Check: Check{
-		Endpoint: Endpoint{URL: cfg.CheckURL, Secret: cfg.Secret},
+		Endpoint: Endpoint{URL: cfg.CheckURL, Secret: cfg.Secret, SecretHeaders: cfg.SecretHeaders},
 		After:    Duration(cfg.CheckAfter), Timeout: Duration(cfg.CheckTimeout), MaxAttempts: cfg.CheckAttempts,
 	}}
 	if _, err := producer.Resolve(nil); err != nil {

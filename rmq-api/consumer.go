@@ -192,8 +192,11 @@ func (co *consumer) run() {
 	for co.intake.Err() == nil {
 		began := time.Now()
 		latest, err := co.target(co.intake)
+		if latest.Kind != "" {
+			target = latest
+		}
 		// The broker may hold messages for us while the service is away.
-		if target = cmp.Or(latest, target); err == nil || target.Kind.UsesBroker() && errors.Is(err, ErrUnavailable) {
+		if err == nil || target.Kind.UsesBroker() && errors.Is(err, ErrUnavailable) {
 			err = co.session(target)
 		}
 		co.started()

@@ -90,7 +90,8 @@ func (co *consumer) subscribe(target spec.Target) error {
 // awaitOtherTarget returns when ctx ends, or the queue's messages no longer go to target.
 func (sub *subscription) awaitOtherTarget(ctx context.Context, target spec.Target) {
 	for sleep(ctx, targetCheckEvery) {
-		if latest, err := sub.target(ctx); err == nil && latest != target {
+		latest, err := sub.target(ctx)
+		if err == nil && (latest.Kind != target.Kind || latest.Exchange != target.Exchange || latest.Queue != target.Queue) {
 			return
 		}
 	}

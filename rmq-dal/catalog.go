@@ -32,7 +32,7 @@ type Catalog struct {
 	Topics    map[string]*spec.Topic
 	Producers map[string]*spec.Producer
 	deletions map[string]*[]deletion // by queue
-	retired   map[string]*[]string   // by partition
+	retired   map[string]*[]string   // by retiredRow
 }
 
 type catalogRow struct {
@@ -97,6 +97,7 @@ func (c *Catalog) load(row catalogRow) error {
 		q := &spec.Queue{Version: version}
 		err := load(c.Queues, row, q)
 		q.SetPaused(q.IsPaused())
+		q.Target = q.Target.WithDefaults() // it may have been stored before its kind had these settings
 		return err
 	case KindTopic:
 		return load(c.Topics, row, &spec.Topic{Version: version})

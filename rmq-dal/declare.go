@@ -32,7 +32,7 @@ type Guard[Settings any] func(stored *Settings, next Settings) error
 func (s Declarations) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBroker bool) (spec.Queue, bool, error) {
 	return declare(ctx, s, KindQueue, q.Name, func(c *Catalog) (*spec.Queue, spec.Queue, error) {
 		next, err := q.Apply(c.Queues[q.Name], hasBroker)
-		return c.Queues[q.Name], next, cmp.Or(err, c.refuseRetired(KindQueue, q.Name, next.Secrets(), q.RestoreSecret || q.IfVersion != nil))
+		return c.Queues[q.Name], next, cmp.Or(err, c.refuseRetired(KindQueue, q.Name, next.Endpoints(), q.RestoreSecret || q.IfVersion != nil))
 	}, func(ctx context.Context, tx bun.Tx, stored, next *spec.Queue) error {
 		if stored == nil {
 			_, err := tx.NewInsert().Model(&watermarks{Queue: q.Name}).On(s.db.KeepOnConflict("queue")).Exec(ctx)
@@ -78,7 +78,7 @@ func (s Declarations) DeclareTopic(ctx context.Context, t spec.TopicPatch, guard
 		for i, b := range t.Bindings {
 			err = cmp.Or(err, c.bindable(fmt.Sprintf("bindings[%d].queue", i), b.Queue))
 		}
-		return stored, next, cmp.Or(err, c.refuseRetired(KindTopic, t.Name, next.Secrets(), t.RestoreSecret || t.IfVersion != nil))
+		return stored, next, cmp.Or(err, c.refuseRetired(KindTopic, t.Name, next.Endpoints(), t.RestoreSecret || t.IfVersion != nil))
 	}, nil)
 }
 
@@ -126,7 +126,7 @@ func (s Declarations) DeclareProducer(ctx context.Context, p spec.ProducerPatch,
 	return declare(ctx, s, KindProducer, p.Name, func(c *Catalog) (*spec.Producer, spec.Producer, error) {
 		next, err := p.Apply(c.Producers[p.Name])
 		err = cmp.Or(err, guard(guards, c.Producers[p.Name], next))
-		return c.Producers[p.Name], next, cmp.Or(err, c.refuseRetired(KindProducer, p.Name, next.Secrets(), p.RestoreSecret || p.IfVersion != nil))
+		return c.Producers[p.Name], next, cmp.Or(err, c.refuseRetired(KindProducer, p.Name, next.Endpoints(), p.RestoreSecret || p.IfVersion != nil))
 	}, nil)
 }
 
@@ -160,7 +160,7 @@ func (s Declarations) Delete(ctx context.Context, kind Kind, name string) error 
 }
 
 // declare stores what resolve makes of the current settings. If set, also runs in the same transaction.
-func declare[Settings interface{ Secrets() map[string]string }](
+func declare[Settings interface{ Endpoints() spec.Endpoints }](
 	ctx context.Context, s Declarations, kind Kind, name string,
 	resolve func(*Catalog) (stored *Settings, next Settings, err error),
 	also func(ctx context.Context, tx bun.Tx, stored, next *Settings) error,
@@ -179,7 +179,7 @@ func declare[Settings interface{ Secrets() map[string]string }](
 			err = also(ctx, tx, stored, &next)
 		}
 		if err == nil && stored != nil {
-			err = s.retire(ctx, tx, c, kind, name, (*stored).Secrets(), next.Secrets())
+			err = s.retire(ctx, tx, c, kind, name, (*stored).Endpoints(), next.Endpoints())
 		}
 		changed = !bytes.Equal(encode(stored), encode(&next)) // another may have made the same change meanwhile
 		return encode(&next), err

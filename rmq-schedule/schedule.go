@@ -47,6 +47,10 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 	if err := settings.validate(); err != nil {
 		return nil, err
 	}
+	checks, err := settings.Checks.Config("check-")
+	if err != nil {
+		return nil, err
+	}
 	dialing, connections, err := settings.Service.Dial(callTimeout)
 	if err != nil {
 		return nil, err
@@ -60,7 +64,7 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 	jobs := job.NewSet(cmp.Or(log, slog.Default()), registerer)
 	s := &Scheduler{service: service{stub: stub, token: settings.token}, connections: connections, grace: stopGrace}
 	s.checker = checkback.New(checkback.Config{
-		Service: s.service, Jobs: jobs, Registerer: registerer,
+		Service: s.service, Jobs: jobs, Registerer: registerer, Outbound: checks,
 		MaxChecks: tuning.MaxChecks, MaxPartitionChecks: tuning.MaxLaneChecks,
 	})
 	s.jobs = []periodic{

@@ -20,10 +20,11 @@ const (
 
 // Settings configures a Scheduler.
 type Settings struct {
-	Service   settings.Service `embed:""`
-	Token     settings.Secret  `help:"A token with the schedule permission, such as rmq-service's --scheduler-token." placeholder:"TOKEN"`
-	TokenFile string           `help:"A file that holds the token. It may appear after the start, and may change." placeholder:"FILE"`
-	Tuning    Tuning           `embed:""`
+	Service   settings.Service  `embed:""`
+	Token     settings.Secret   `help:"A token with the schedule permission, such as rmq-service's --scheduler-token." placeholder:"TOKEN"`
+	TokenFile string            `help:"A file that holds the token. It may appear after the start, and may change." placeholder:"FILE"`
+	Tuning    Tuning            `embed:""`
+	Checks    settings.Outbound `embed:"" prefix:"check-" set:"calls=check-backs"`
 }
 
 // Tuning holds the settings that rarely need a change. A zero takes the default.

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/outbound"
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 	"github.com/reliable-message/rmq/rmq-service/internal/target/exchange"
@@ -18,7 +19,7 @@ func newTargets(broker *amqpbroker.Base) target.Set {
 	return target.Set{
 		spec.RabbitMQ: rabbitmq.Target{Base: broker},
 		spec.Exchange: exchange.Target{Base: broker},
-		spec.Webhook:  webhook.New(),
+		spec.Webhook:  webhook.New(outbound.Config{}),
 		spec.Pull:     pull.Target{},
 	}
 }

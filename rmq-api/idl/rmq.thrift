@@ -276,7 +276,7 @@ struct RelayReceipt {}
 // A field whose default is "" counts as left out when it is empty. Only a rate and the waits of resend can be 0.
 
 struct Check {
-  /** Empty removes the url and its secret. */
+  /** Empty removes the url and its secrets. */
   1: optional string url
   /** Write-only. Left out, the stored secret stays for as long as there is a url. */
   2: optional string secret = ""
@@ -286,6 +286,15 @@ struct Check {
   5: optional Millis after
   6: optional Millis timeout
   7: optional i32 maxAttempts
+  /** Replaces the secret with a random one, which the reply has as standardSecret. */
+  8: optional bool generateSecret = false
+  /** The secret as "whsec_" and base64. It is set only in the reply to the declaration that generated it, or gave it as plain text. */
+  9: optional string standardSecret = ""
+  /** Write-only credentials for each request, such as Authorization. Those left out stay, but a changed url needs each given or removed. */
+  10: optional map<string, string> secretHeaders
+  11: optional list<string> removeSecretHeaders
+  /** Read-only. */
+  12: optional list<string> secretHeaderNames
 }
 
 struct Target {
@@ -300,6 +309,14 @@ struct Target {
   6: optional bool hasSecret = false
   /** The RabbitMQ queue behind the exchange, whose depth tells a backlog. Required there when doneOn is consumer. */
   7: optional string queue
+  /** This field and the next four are as in Check. */
+  8: optional bool generateSecret = false
+  9: optional string standardSecret = ""
+  10: optional map<string, string> secretHeaders
+  11: optional list<string> removeSecretHeaders
+  12: optional list<string> secretHeaderNames
+  /** How long a webhook's request may take. */
+  13: optional Millis timeout
 }
 
 struct Queue {
@@ -411,7 +428,7 @@ struct CompareSecretRequest {
   /** queue, topic, producer or token. */
   2: string kind
   3: string name
-  /** check.secret or target.secret. It is not read for a token. */
+  /** check.secret, target.secret, or a header as in target.secret_headers.Authorization. It is not read for a token. */
   4: string setting
   5: string secret
 }

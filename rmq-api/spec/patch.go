@@ -63,16 +63,23 @@ type TargetPatch struct {
 	Exchange      string     `json:"exchange,omitempty" yaml:"exchange"`
 	Queue         *string    `json:"queue,omitempty" yaml:"queue"`
 	EndpointPatch `yaml:",inline"`
+	Timeout       *Duration `json:"timeout,omitempty" yaml:"timeout"`
 }
 
 // EndpointPatch names the settings of an [Endpoint] to change.
 type EndpointPatch struct {
-	// URL removes the endpoint and its secret if it points to "".
-	URL          *string `json:"url,omitempty" yaml:"url"`
-	Secret       string  `json:"secret,omitempty" yaml:"secret"`
-	RemoveSecret bool    `json:"remove_secret,omitempty" yaml:"remove_secret"`
-	// HasSecret is ignored. It lets settings that were read be sent back.
-	HasSecret bool `json:"has_secret,omitempty" yaml:"-"`
+	// URL removes the endpoint and its secrets if it points to "".
+	URL                 *string       `json:"url,omitempty" yaml:"url"`
+	Secret              string        `json:"secret,omitempty" yaml:"secret"`
+	GenerateSecret      bool          `json:"generate_secret,omitempty" yaml:"-" doc:"Replaces the secret with a random one, which the reply has as standard_secret."`
+	RemoveSecret        bool          `json:"remove_secret,omitempty" yaml:"remove_secret"`
+	SecretHeaders       SecretHeaders `json:"secret_headers,omitempty" yaml:"secret_headers" doc:"Write-only values by name. A changed url needs them again."`
+	RemoveSecretHeaders []string      `json:"remove_secret_headers,omitempty" yaml:"remove_secret_headers"`
+
+	// These three are ignored. They let settings that were read be sent back.
+	HasSecret         bool     `json:"has_secret,omitempty" yaml:"-"`
+	StandardSecret    string   `json:"standard_secret,omitempty" yaml:"-"`
+	SecretHeaderNames []string `json:"secret_header_names,omitempty" yaml:"-"`
 }
 
 // Patch names the fields of q that are not zero.
@@ -80,7 +87,7 @@ func (q Queue) Patch() QueuePatch {
 	t := q.Target
 	return QueuePatch{
 		Name: q.Name, Description: named(q.Description), Check: q.Check.patch(), Resend: q.Resend, AckTimeout: named(q.AckTimeout),
-		Target: TargetPatch{Kind: t.Kind, Exchange: t.Exchange, Queue: named(t.Queue), EndpointPatch: t.patch()},
+		Target: TargetPatch{Kind: t.Kind, Exchange: t.Exchange, Queue: named(t.Queue), EndpointPatch: t.patch(), Timeout: named(t.Timeout)},
 		DoneOn: q.DoneOn, Ordered: named(q.Ordered), Paused: q.Paused, Rate: named(q.Rate), Retention: named(q.Retention),
 		IfVersion: named(q.Version),
 	}
@@ -101,13 +108,20 @@ func (c Check) patch() CheckPatch {
 }
 
 func (e Endpoint) patch() EndpointPatch {
-	return EndpointPatch{URL: named(e.URL), Secret: e.Secret, RemoveSecret: e.RemoveSecret, HasSecret: e.HasSecret}
+	return EndpointPatch{
+		URL: named(e.URL), Secret: e.Secret, GenerateSecret: e.GenerateSecret, RemoveSecret: e.RemoveSecret,
+		SecretHeaders: e.SecretHeaders, RemoveSecretHeaders: e.RemoveSecretHeaders,
+		HasSecret: e.HasSecret, StandardSecret: e.StandardSecret, SecretHeaderNames: e.SecretHeaderNames,
+	}
 }
 
 // Apply returns the settings to store, given the stored ones, which may be nil.
 func (p QueuePatch) Apply(stored *Queue, hasBroker bool) (Queue, error) {
 	q, err := p.Over(base(stored, p.IfVersion)).Resolve(stored, hasBroker)
-	err = cmp.Or(p.Check.refuseZero(), refuseZero("ack_timeout", p.AckTimeout), refuseZero("retention", p.Retention), err)
+	err = cmp.Or(
+		p.Check.refuseZero(), refuseZero("ack_timeout", p.AckTimeout), refuseZero("target.timeout", p.Target.Timeout),
+		refuseZero("retention", p.Retention), err,
+	)
 	return q, cmp.Or(q.stamp(stored, p), err)
 }
 
@@ -126,6 +140,24 @@ func (p TopicPatch) Apply(stored *Topic) (Topic, error) {
 func (p ProducerPatch) Apply(stored *Producer) (Producer, error) {
 	producer, err := p.Over(base(stored, p.IfVersion)).Resolve(stored)
 	return producer, cmp.Or(producer.stamp(stored, p.IfVersion), p.Check.refuseZero(), err)
+}
+
+// Reply returns what p's caller may see of the settings that Apply has made: no secret but an [Endpoint]'s StandardSecret.
+func (p QueuePatch) Reply(q Queue) Queue {
+	q.Check.Endpoint, q.Target.Endpoint = p.Check.reply(q.Check.Endpoint), p.Target.reply(q.Target.Endpoint)
+	return q
+}
+
+// Reply is [QueuePatch.Reply] for a topic.
+func (p TopicPatch) Reply(t Topic) Topic {
+	t.Check.Endpoint = p.Check.reply(t.Check.Endpoint)
+	return t
+}
+
+// Reply is [QueuePatch.Reply] for a producer.
+func (p ProducerPatch) Reply(producer Producer) Producer {
+	producer.Check.Endpoint = p.Check.reply(producer.Check.Endpoint)
+	return producer
 }
 
 // Over returns q with the fields that p names. It checks nothing.
@@ -164,13 +196,17 @@ func (p CheckPatch) over(c Check) Check {
 func (p TargetPatch) over(t Target) Target {
 	return Target{
 		Kind: cmp.Or(p.Kind, t.Kind), Exchange: cmp.Or(p.Exchange, t.Exchange), Queue: or(p.Queue, t.Queue),
-		Endpoint: p.EndpointPatch.over(t.Endpoint),
+		Endpoint: p.EndpointPatch.over(t.Endpoint), Timeout: or(p.Timeout, t.Timeout),
 	}
 }
 
-// over leaves out the stored secret, which Resolve carries over for as long as there is a URL.
+// over leaves out the stored secrets, which Resolve carries over.
 func (p EndpointPatch) over(e Endpoint) Endpoint {
-	return Endpoint{URL: or(p.URL, e.URL), Secret: p.Secret, RemoveSecret: p.RemoveSecret, HasSecret: p.HasSecret}
+	return Endpoint{
+		URL: or(p.URL, e.URL), Secret: p.Secret, GenerateSecret: p.GenerateSecret, RemoveSecret: p.RemoveSecret,
+		SecretHeaders: p.SecretHeaders, RemoveSecretHeaders: p.RemoveSecretHeaders,
+		HasSecret: p.HasSecret, StandardSecret: p.StandardSecret, SecretHeaderNames: p.SecretHeaderNames,
+	}
 }
 
 // leaves reports whether p names or implies another kind of target than the stored one, or removes what made it that kind.

@@ -61,9 +61,11 @@ func (q *Queue) IsPaused() bool { return q.Paused != nil && *q.Paused }
 // from the stored queue, which may be nil.
 func (q Queue) Resolve(stored *Queue, hasBroker bool) (Queue, error) {
 	stored = cmp.Or(stored, &Queue{})
-	q.Check = q.Check.resolve(stored.Check)
-	q.Target.Endpoint = q.Target.inherit(stored.Target.Endpoint)
+	checkErr := q.Check.resolve(stored.Check)
+	endpoint, endpointErr := q.Target.resolve("target", stored.Target.Endpoint)
+	q.Target.Endpoint = endpoint
 	q.Target.Kind = cmp.Or(q.Target.Kind, q.Target.impliedKind(), defaultKind(hasBroker))
+	q.Target = q.Target.WithDefaults()
 	q.AckTimeout = cmp.Or(q.AckTimeout, DefaultAckTimeout)
 	q.Retention = cmp.Or(q.Retention, DefaultRetention)
 	q.Paused = new(*cmp.Or(q.Paused, stored.Paused, new(false)))
@@ -74,10 +76,11 @@ func (q Queue) Resolve(stored *Queue, hasBroker bool) (Queue, error) {
 	return q, cmp.Or(
 		ValidateName("name", q.Name),
 		ValidateLine("description", q.Description, MaxReason),
-		q.Check.validate(),
+		checkErr,
 		q.validateResend(),
 		between("ack_timeout", q.AckTimeout.Std(), time.Millisecond, MaxDelay),
 		q.validateTarget(hasBroker),
+		endpointErr,
 		q.validateDelivery(),
 		between("retention", q.Retention.Std(), time.Millisecond, 10*MaxDelay),
 	)
@@ -85,7 +88,7 @@ func (q Queue) Resolve(stored *Queue, hasBroker bool) (Queue, error) {
 
 // Redacted returns q without its secrets.
 func (q Queue) Redacted() Queue {
-	q.Check.Secret, q.Target.Secret = "", ""
+	q.Check.Endpoint, q.Target.Endpoint = q.Check.redacted(), q.Target.redacted()
 	return q
 }
 

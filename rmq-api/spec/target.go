@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 )
@@ -19,6 +20,12 @@ const (
 	Webhook  TargetKind = "webhook"  // an HTTP POST
 )
 
+// The default and the bound of a webhook's timeout.
+const (
+	DefaultWebhookTimeout = Duration(10 * time.Second)
+	MaxWebhookTimeout     = 5 * time.Minute
+)
+
 // Target is where a queue's messages go. The endpoint is a webhook's.
 type Target struct {
 	// Kind defaults to RabbitMQ if the service has a broker, else to Pull.
@@ -27,6 +34,8 @@ type Target struct {
 	// Queue is the RabbitMQ queue behind Exchange that consumers read. Its depth tells a backlog from a lost copy.
 	Queue    string `json:"queue,omitempty" yaml:"queue,omitempty"`
 	Endpoint `yaml:",inline"`
+	// Timeout is how long a webhook's request may take, from the dial to the end of the reply.
+	Timeout Duration `json:"timeout,omitempty" yaml:"timeout,omitempty"`
 }
 
 // targetRules is all that this package knows about one kind of target.
@@ -40,6 +49,8 @@ type targetRules struct {
 	doneOn DoneOn
 	// fields are the settings that only this kind has.
 	fields []targetField
+	// defaults, if set, fills in those of them that are left out.
+	defaults func(t *Target)
 	// validate, if set, checks what the kind demands of its queue's other settings.
 	validate func(q *Queue) error
 }
@@ -77,7 +88,14 @@ var targetKinds = []targetRules{{
 	},
 }, {
 	kind: Webhook, doneOn: DoneOnConsumer,
-	fields: []targetField{{name: "target.url", value: func(t Target) string { return t.URL }, limit: MaxURL, required: true}},
+	fields: []targetField{
+		{name: "target.url", value: func(t Target) string { return t.URL }, limit: MaxURL, required: true},
+		{name: "target.timeout", value: Target.timeoutText, limit: MaxShortText},
+	},
+	defaults: func(t *Target) { t.Timeout = cmp.Or(t.Timeout, DefaultWebhookTimeout) },
+	validate: func(q *Queue) error {
+		return between("target.timeout", q.Target.Timeout.Std(), time.Millisecond, MaxWebhookTimeout)
+	},
 }}
 
 // TargetKinds lists every kind of target.
@@ -110,6 +128,21 @@ func (t Target) Address() string {
 		}
 	}
 	return ""
+}
+
+// WithDefaults returns t with the defaults of its kind's own settings.
+func (t Target) WithDefaults() Target {
+	if fill := t.Kind.rules().defaults; fill != nil {
+		fill(&t)
+	}
+	return t
+}
+
+func (t Target) timeoutText() string {
+	if t.Timeout == 0 {
+		return ""
+	}
+	return t.Timeout.String()
 }
 
 // ListTargetKinds names every kind, as in "a, b or c".
@@ -159,11 +192,10 @@ func (q *Queue) validateTarget(hasBroker bool) error {
 			}
 		}
 	}
-	err := t.validateAs("target")
 	if rules.validate != nil {
-		err = cmp.Or(err, rules.validate(q))
+		return rules.validate(q)
 	}
-	return err
+	return nil
 }
 
 func (f targetField) validate(t Target, owner TargetKind) error {

@@ -31,8 +31,7 @@ type Topic struct {
 // Resolve returns the settings to store: validated, with defaults, and with what carries over
 // from the stored topic, which may be nil.
 func (t Topic) Resolve(stored *Topic) (Topic, error) {
-	t.Check = t.Check.resolve(cmp.Or(stored, &Topic{}).Check)
-	if err := cmp.Or(ValidateName("name", t.Name), t.Check.validate()); err != nil {
+	if err := cmp.Or(ValidateName("name", t.Name), t.Check.resolve(cmp.Or(stored, &Topic{}).Check)); err != nil {
 		return t, err
 	}
 	if !slices.Contains([]TopicType{TypeDirect, TypeFanout, TypeTopic, TypeHeaders}, t.Type) {
@@ -59,8 +58,8 @@ func (t *Topic) resolveBindings() error {
 	return nil
 }
 
-// Redacted returns t without its secret.
+// Redacted returns t without its secrets.
 func (t Topic) Redacted() Topic {
-	t.Check.Secret = ""
+	t.Check.Endpoint = t.Check.redacted()
 	return t
 }

@@ -51,7 +51,7 @@ func (t *Topic) stamp(stored *Topic, ifVersion *string) error {
 func (p *Producer) stamp(stored *Producer, ifVersion *string) error {
 	old := *cmp.Or(stored, &Producer{})
 	p.Version = old.Version
-	changed := *p != old
+	changed := !sameSettings(*p, old)
 	p.Version = nextVersion(old.Version, changed)
 	return checkVersion(ifVersion, old.Version, changed)
 }
@@ -71,7 +71,7 @@ func checkVersion(ifVersion *string, stored string, changed bool) error {
 	return &Error{Code: Conflict, Field: FieldIfVersion, Message: "the settings have changed since they were read"}
 }
 
-func sameSettings[Settings Queue | Topic](a, b Settings) bool {
+func sameSettings[Settings Queue | Topic | Producer](a, b Settings) bool {
 	first, _ := json.Marshal(a) // only a rate that validation refuses can fail
 	second, _ := json.Marshal(b)
 	return bytes.Equal(first, second)

@@ -58,7 +58,8 @@ func TestAnOlderFormUndoesNoChange(t *testing.T) {
 		{"/topics/t", "PUT", "/topics/t", object{"type": "fanout", "check": check("second")["check"]}},
 	} {
 		b.open(c.page)
-		changed := s.must(c.method+" "+c.path, c.change).body
+		s.must(c.method+" "+c.path, c.change)
+		changed := s.must("GET "+c.path, nil).body
 		if c.change["check"] != nil {
 			b.fill("check.secret", "third")
 		}
@@ -151,7 +152,7 @@ func TestASealedSecretOpensOnlyInItsOwnFieldFormAndSession(t *testing.T) {
 	s.post(me, "/new/queue", form("description.sealed")).is(http.StatusUnprocessableEntity)
 	s.post(me, "/queues/other/edit", form("target.secret.sealed")).is(http.StatusUnprocessableEntity)
 	s.post(s.signInWith(s.Token), "/new/queue", form("target.secret.sealed")).is(http.StatusUnprocessableEntity)
-	s.post(me, "/new/queue", form("target.secret.sealed")).is(http.StatusSeeOther)
+	s.post(me, "/new/queue", form("target.secret.sealed")).is(http.StatusOK)
 	assert.True(t, decode[spec.Queue](s.must("GET /queues/q", nil)).Target.HasSecret)
 }
 

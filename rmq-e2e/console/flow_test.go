@@ -169,7 +169,8 @@ func TestPlainHTTPProducesAndConsumes(t *testing.T) {
 	})
 
 	scenario("settings", func(t *testing.T, s *webClient, _ string) {
-		stored := s.must("PUT /queues/settings", object{"resend": []string{}, "target": object{"url": unasked, "secret": signingSecret}}).body
+		target := object{"url": unasked, "secret": rmq.NewSigningSecret(), "secret_headers": object{"X-Api-Key": signingSecret}}
+		stored := s.must("PUT /queues/settings", object{"resend": []string{}, "target": target}).body
 		assert.Contains(t, stored, `"has_secret":true`)
 		assert.Contains(t, stored, `"resend":[]`)
 		assert.JSONEq(t, stored, s.must("PUT /queues/settings", s.must("GET /queues/settings", nil).body).body, "what GET gives can be PUT back")

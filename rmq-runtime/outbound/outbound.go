@@ -1,5 +1,5 @@
 // Package outbound is the HTTP client for URLs that users supply: check-backs and webhooks.
-// It follows no redirect, uses no proxy, caps the reply, and never dials a link-local address.
+// It follows no redirect, uses only the proxy that it is given, caps the reply, and never calls a link-local address.
 package outbound
 
 import (
@@ -12,7 +12,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 const (
@@ -43,20 +46,36 @@ type Reply struct {
 // OK tells whether the status is 2xx.
 func (r Reply) OK() bool { return r.Status/100 == 2 }
 
-// Client makes requests over pooled connections. It is safe for concurrent use.
-type Client struct {
-	http *http.Client
+// Config says how a Client reaches its peers. The zero value dials them itself, and trusts the system's authorities.
+type Config struct {
+	// TLS is for https peers, and for an https proxy.
+	TLS *tls.Config
+	// Proxy takes the requests to all hosts that are not in NoProxy. HTTP_PROXY and its like play no part.
+	Proxy   *url.URL
+	NoProxy Hosts
 }
 
-// New returns a client that trusts the system's certificate authorities, or those in SSL_CERT_FILE.
-func New() *Client { return newClient(permit) }
+// Client makes requests over pooled connections. It is safe for concurrent use.
+type Client struct {
+	config Config
+	guard  *guard
+	http   *http.Client
+}
 
-func newClient(policy func(address string) error) *Client {
+// New returns a client.
+func New(config Config) *Client {
+	return newClient(config, &guard{forbidden: spec.ForbiddenAddress, resolver: net.DefaultResolver})
+}
+
+func newClient(config Config, guard *guard) *Client {
 	const connectTimeout = 30 * time.Second // a dial outlives the request that began it
-	return &Client{http: &http.Client{
+	return &Client{config: config, guard: guard, http: &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
-			DialContext:            newDialer(policy, connectTimeout).DialContext,
+			Proxy:                  func(r *http.Request) (*url.URL, error) { return config.proxyFor(r.URL), nil },
+			OnProxyConnectResponse: checkTunnel,
+			DialContext:            guard.dialer(connectTimeout).DialContext,
+			TLSClientConfig:        config.TLS,
 			TLSHandshakeTimeout:    connectTimeout,
 			DisableCompression:     true,
 			MaxResponseHeaderBytes: MaxReply,
@@ -73,14 +92,18 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 // Post makes the request. An error's text is fit to log and to show to operators: it holds nothing
 // of the URL but its host, and nothing that the peer sent. If ctx ended, the error is ctx's.
 func (c *Client) Post(ctx context.Context, request Request) (Reply, error) {
-	timeout := cmp.Or(request.Timeout, DefaultTimeout)
-	limited, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-
-	post, err := http.NewRequestWithContext(limited, http.MethodPost, request.URL, bytes.NewReader(request.Body))
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, request.URL, bytes.NewReader(request.Body))
 	if err != nil {
 		return Reply{}, errors.New("the URL is not valid")
 	}
+	if c.config.proxyFor(post.URL) != nil {
+		if err := c.guard.permitThroughProxy(post.URL); err != nil {
+			return Reply{}, err
+		}
+	}
+	timeout := cmp.Or(request.Timeout, DefaultTimeout)
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	post.Header.Set("User-Agent", "rmq")
 	for name, value := range request.Header {
 		post.Header.Set(name, value)
@@ -89,7 +112,7 @@ func (c *Client) Post(ctx context.Context, request Request) (Reply, error) {
 	// request that met a pooled connection as the peer was closing it.
 	post.Header["X-Idempotency-Key"] = post.Header.Values("X-Idempotency-Key")
 
-	response, err := c.http.Do(post)
+	response, err := c.http.Do(post.WithContext(limited))
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
@@ -110,6 +133,12 @@ func (c *Client) Post(ctx context.Context, request Request) (Reply, error) {
 // explain passes on only causes that are known to be safe. net/http's own errors quote the URL,
 // whose query may hold a secret, and whatever the peer sent in place of HTTP.
 func explain(err error) error {
+	if cause, ok := errors.AsType[*net.OpError](err); ok && cause.Op == "proxyconnect" {
+		return fmt.Errorf("cannot reach the proxy: %w", explain(cause.Err))
+	}
+	if cause, ok := errors.AsType[tunnelError](err); ok {
+		return cause
+	}
 	if errors.Is(err, ErrForbiddenAddress) {
 		return ErrForbiddenAddress
 	}

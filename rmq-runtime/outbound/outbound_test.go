@@ -27,41 +27,9 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 
 func post(t *testing.T, request Request) (Reply, error) {
 	t.Helper()
-	client := New()
+	client := New(Config{})
 	defer client.Close()
 	return client.Post(t.Context(), request)
-}
-
-// The policy is given only text here: no connection is made.
-func TestPolicyRefusesLinkLocalAndMetadataAddresses(t *testing.T) {
-	t.Parallel()
-	for _, address := range []string{
-		"169.254.169.254:80", "169.254.0.1:443", "[fe80::1]:80", "[fe80::1%eth0]:80", "[febf::1]:80", "224.0.0.1:80", "[ff02::1]:80",
-		"[::ffff:169.254.169.254]:80", "[64:ff9b::a9fe:a9fe]:80", "[fd00:ec2::254]:80", "100.100.100.200:80", "not an address",
-	} {
-		assert.ErrorIs(t, permit(address), ErrForbiddenAddress, address)
-	}
-	for _, address := range []string{"127.0.0.1:80", "[::1]:80", "10.1.2.3:80", "169.253.255.255:80", "192.0.2.1:443", "[fd00::1]:80", "[64:ff9b::c000:201]:80"} {
-		assert.NoError(t, permit(address), address)
-	}
-}
-
-func TestPolicySeesTheResolvedAddressAndStopsTheDial(t *testing.T) {
-	t.Parallel()
-	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the request was made") })
-	seen := make(chan string, 8)
-	client := newClient(func(address string) error {
-		seen <- address
-		return ErrForbiddenAddress
-	})
-	_, err := client.Post(t.Context(), Request{URL: strings.Replace(url, "127.0.0.1", "localhost", 1)})
-	require.ErrorIs(t, err, ErrForbiddenAddress)
-	assert.Regexp(t, `^(127\.0\.0\.1|\[::1\]):`, <-seen)
-}
-
-func TestNoProxyIsUsed(t *testing.T) {
-	t.Parallel()
-	assert.Nil(t, New().http.Transport.(*http.Transport).Proxy)
 }
 
 func TestPostSendsBodyAndHeadersAndReturnsTheReply(t *testing.T) {
@@ -142,7 +110,7 @@ func TestErrorsNameTheCauseAndNothingPrivate(t *testing.T) {
 func TestCancelledRequestReturnsTheContextsError(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
-	_, err := New().Post(ctx, Request{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+	_, err := New(Config{}).Post(ctx, Request{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 		cancel()
 		hang(w, r)
 	})})
@@ -157,7 +125,7 @@ func TestPooledConnectionThatThePeerDropsCostsNoAttempt(t *testing.T) {
 			raw("")(w, r)
 		}
 	})
-	client := New()
+	client := New(Config{})
 	defer client.Close()
 	for range 2 {
 		reply, err := client.Post(t.Context(), Request{URL: url, Body: []byte("body")})

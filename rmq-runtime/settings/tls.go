@@ -68,15 +68,19 @@ func (c ClientTLS) Config(prefix string) (*tls.Config, error) {
 }
 
 func readAuthorities(flag, path string) (*x509.CertPool, error) {
+	pool := x509.NewCertPool()
+	return pool, addAuthorities(pool, flag, path)
+}
+
+func addAuthorities(pool *x509.CertPool, flag, path string) error {
 	data, err := readFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("--%s: %w", flag, err)
+		return fmt.Errorf("--%s: %w", flag, err)
 	}
-	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(data) {
-		return nil, fmt.Errorf("--%s: the file holds no PEM certificate", flag)
+		return fmt.Errorf("--%s: the file holds no PEM certificate", flag)
 	}
-	return pool, nil
+	return nil
 }
 
 const reloadEvery = time.Minute

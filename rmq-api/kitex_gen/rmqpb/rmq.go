@@ -1788,20 +1788,27 @@ func (p *RelayReceipt) String() string {
 var fieldIDToName_RelayReceipt = map[int16]string{}
 
 type Check struct {
-	Url          *string `thrift:"url,1,optional" frugal:"1,optional,string" json:"url,omitempty"`
-	Secret       string  `thrift:"secret,2,optional" frugal:"2,optional,string" json:"secret,omitempty"`
-	RemoveSecret bool    `thrift:"removeSecret,3,optional" frugal:"3,optional,bool" json:"removeSecret,omitempty"`
-	HasSecret    bool    `thrift:"hasSecret,4,optional" frugal:"4,optional,bool" json:"hasSecret,omitempty"`
-	After        *Millis `thrift:"after,5,optional" frugal:"5,optional,i64" json:"after,omitempty"`
-	Timeout      *Millis `thrift:"timeout,6,optional" frugal:"6,optional,i64" json:"timeout,omitempty"`
-	MaxAttempts  *int32  `thrift:"maxAttempts,7,optional" frugal:"7,optional,i32" json:"maxAttempts,omitempty"`
+	Url                 *string           `thrift:"url,1,optional" frugal:"1,optional,string" json:"url,omitempty"`
+	Secret              string            `thrift:"secret,2,optional" frugal:"2,optional,string" json:"secret,omitempty"`
+	RemoveSecret        bool              `thrift:"removeSecret,3,optional" frugal:"3,optional,bool" json:"removeSecret,omitempty"`
+	HasSecret           bool              `thrift:"hasSecret,4,optional" frugal:"4,optional,bool" json:"hasSecret,omitempty"`
+	After               *Millis           `thrift:"after,5,optional" frugal:"5,optional,i64" json:"after,omitempty"`
+	Timeout             *Millis           `thrift:"timeout,6,optional" frugal:"6,optional,i64" json:"timeout,omitempty"`
+	MaxAttempts         *int32            `thrift:"maxAttempts,7,optional" frugal:"7,optional,i32" json:"maxAttempts,omitempty"`
+	GenerateSecret      bool              `thrift:"generateSecret,8,optional" frugal:"8,optional,bool" json:"generateSecret,omitempty"`
+	StandardSecret      string            `thrift:"standardSecret,9,optional" frugal:"9,optional,string" json:"standardSecret,omitempty"`
+	SecretHeaders       map[string]string `thrift:"secretHeaders,10,optional" frugal:"10,optional,map<string:string>" json:"secretHeaders,omitempty"`
+	RemoveSecretHeaders []string          `thrift:"removeSecretHeaders,11,optional" frugal:"11,optional,list<string>" json:"removeSecretHeaders,omitempty"`
+	SecretHeaderNames   []string          `thrift:"secretHeaderNames,12,optional" frugal:"12,optional,list<string>" json:"secretHeaderNames,omitempty"`
 }
 
 func NewCheck() *Check {
 	return &Check{
-		Secret:       "",
-		RemoveSecret: false,
-		HasSecret:    false,
+		Secret:         "",
+		RemoveSecret:   false,
+		HasSecret:      false,
+		GenerateSecret: false,
+		StandardSecret: "",
 	}
 }
 
@@ -1809,6 +1816,8 @@ func (p *Check) InitDefault() {
 	p.Secret = ""
 	p.RemoveSecret = false
 	p.HasSecret = false
+	p.GenerateSecret = false
+	p.StandardSecret = ""
 }
 
 var Check_Url_DEFAULT string
@@ -1874,6 +1883,51 @@ func (p *Check) GetMaxAttempts() (v int32) {
 	return *p.MaxAttempts
 }
 
+var Check_GenerateSecret_DEFAULT bool = false
+
+func (p *Check) GetGenerateSecret() (v bool) {
+	if !p.IsSetGenerateSecret() {
+		return Check_GenerateSecret_DEFAULT
+	}
+	return p.GenerateSecret
+}
+
+var Check_StandardSecret_DEFAULT string = ""
+
+func (p *Check) GetStandardSecret() (v string) {
+	if !p.IsSetStandardSecret() {
+		return Check_StandardSecret_DEFAULT
+	}
+	return p.StandardSecret
+}
+
+var Check_SecretHeaders_DEFAULT map[string]string
+
+func (p *Check) GetSecretHeaders() (v map[string]string) {
+	if !p.IsSetSecretHeaders() {
+		return Check_SecretHeaders_DEFAULT
+	}
+	return p.SecretHeaders
+}
+
+var Check_RemoveSecretHeaders_DEFAULT []string
+
+func (p *Check) GetRemoveSecretHeaders() (v []string) {
+	if !p.IsSetRemoveSecretHeaders() {
+		return Check_RemoveSecretHeaders_DEFAULT
+	}
+	return p.RemoveSecretHeaders
+}
+
+var Check_SecretHeaderNames_DEFAULT []string
+
+func (p *Check) GetSecretHeaderNames() (v []string) {
+	if !p.IsSetSecretHeaderNames() {
+		return Check_SecretHeaderNames_DEFAULT
+	}
+	return p.SecretHeaderNames
+}
+
 func (p *Check) IsSetUrl() bool {
 	return p.Url != nil
 }
@@ -1902,6 +1956,26 @@ func (p *Check) IsSetMaxAttempts() bool {
 	return p.MaxAttempts != nil
 }
 
+func (p *Check) IsSetGenerateSecret() bool {
+	return p.GenerateSecret != Check_GenerateSecret_DEFAULT
+}
+
+func (p *Check) IsSetStandardSecret() bool {
+	return p.StandardSecret != Check_StandardSecret_DEFAULT
+}
+
+func (p *Check) IsSetSecretHeaders() bool {
+	return p.SecretHeaders != nil
+}
+
+func (p *Check) IsSetRemoveSecretHeaders() bool {
+	return p.RemoveSecretHeaders != nil
+}
+
+func (p *Check) IsSetSecretHeaderNames() bool {
+	return p.SecretHeaderNames != nil
+}
+
 func (p *Check) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1910,32 +1984,45 @@ func (p *Check) String() string {
 }
 
 var fieldIDToName_Check = map[int16]string{
-	1: "url",
-	2: "secret",
-	3: "removeSecret",
-	4: "hasSecret",
-	5: "after",
-	6: "timeout",
-	7: "maxAttempts",
+	1:  "url",
+	2:  "secret",
+	3:  "removeSecret",
+	4:  "hasSecret",
+	5:  "after",
+	6:  "timeout",
+	7:  "maxAttempts",
+	8:  "generateSecret",
+	9:  "standardSecret",
+	10: "secretHeaders",
+	11: "removeSecretHeaders",
+	12: "secretHeaderNames",
 }
 
 type Target struct {
-	Kind         string  `thrift:"kind,1,optional" frugal:"1,optional,string" json:"kind,omitempty"`
-	Exchange     string  `thrift:"exchange,2,optional" frugal:"2,optional,string" json:"exchange,omitempty"`
-	Url          *string `thrift:"url,3,optional" frugal:"3,optional,string" json:"url,omitempty"`
-	Secret       string  `thrift:"secret,4,optional" frugal:"4,optional,string" json:"secret,omitempty"`
-	RemoveSecret bool    `thrift:"removeSecret,5,optional" frugal:"5,optional,bool" json:"removeSecret,omitempty"`
-	HasSecret    bool    `thrift:"hasSecret,6,optional" frugal:"6,optional,bool" json:"hasSecret,omitempty"`
-	Queue        *string `thrift:"queue,7,optional" frugal:"7,optional,string" json:"queue,omitempty"`
+	Kind                string            `thrift:"kind,1,optional" frugal:"1,optional,string" json:"kind,omitempty"`
+	Exchange            string            `thrift:"exchange,2,optional" frugal:"2,optional,string" json:"exchange,omitempty"`
+	Url                 *string           `thrift:"url,3,optional" frugal:"3,optional,string" json:"url,omitempty"`
+	Secret              string            `thrift:"secret,4,optional" frugal:"4,optional,string" json:"secret,omitempty"`
+	RemoveSecret        bool              `thrift:"removeSecret,5,optional" frugal:"5,optional,bool" json:"removeSecret,omitempty"`
+	HasSecret           bool              `thrift:"hasSecret,6,optional" frugal:"6,optional,bool" json:"hasSecret,omitempty"`
+	Queue               *string           `thrift:"queue,7,optional" frugal:"7,optional,string" json:"queue,omitempty"`
+	GenerateSecret      bool              `thrift:"generateSecret,8,optional" frugal:"8,optional,bool" json:"generateSecret,omitempty"`
+	StandardSecret      string            `thrift:"standardSecret,9,optional" frugal:"9,optional,string" json:"standardSecret,omitempty"`
+	SecretHeaders       map[string]string `thrift:"secretHeaders,10,optional" frugal:"10,optional,map<string:string>" json:"secretHeaders,omitempty"`
+	RemoveSecretHeaders []string          `thrift:"removeSecretHeaders,11,optional" frugal:"11,optional,list<string>" json:"removeSecretHeaders,omitempty"`
+	SecretHeaderNames   []string          `thrift:"secretHeaderNames,12,optional" frugal:"12,optional,list<string>" json:"secretHeaderNames,omitempty"`
+	Timeout             *Millis           `thrift:"timeout,13,optional" frugal:"13,optional,i64" json:"timeout,omitempty"`
 }
 
 func NewTarget() *Target {
 	return &Target{
-		Kind:         "",
-		Exchange:     "",
-		Secret:       "",
-		RemoveSecret: false,
-		HasSecret:    false,
+		Kind:           "",
+		Exchange:       "",
+		Secret:         "",
+		RemoveSecret:   false,
+		HasSecret:      false,
+		GenerateSecret: false,
+		StandardSecret: "",
 	}
 }
 
@@ -1945,6 +2032,8 @@ func (p *Target) InitDefault() {
 	p.Secret = ""
 	p.RemoveSecret = false
 	p.HasSecret = false
+	p.GenerateSecret = false
+	p.StandardSecret = ""
 }
 
 var Target_Kind_DEFAULT string = ""
@@ -2010,6 +2099,60 @@ func (p *Target) GetQueue() (v string) {
 	return *p.Queue
 }
 
+var Target_GenerateSecret_DEFAULT bool = false
+
+func (p *Target) GetGenerateSecret() (v bool) {
+	if !p.IsSetGenerateSecret() {
+		return Target_GenerateSecret_DEFAULT
+	}
+	return p.GenerateSecret
+}
+
+var Target_StandardSecret_DEFAULT string = ""
+
+func (p *Target) GetStandardSecret() (v string) {
+	if !p.IsSetStandardSecret() {
+		return Target_StandardSecret_DEFAULT
+	}
+	return p.StandardSecret
+}
+
+var Target_SecretHeaders_DEFAULT map[string]string
+
+func (p *Target) GetSecretHeaders() (v map[string]string) {
+	if !p.IsSetSecretHeaders() {
+		return Target_SecretHeaders_DEFAULT
+	}
+	return p.SecretHeaders
+}
+
+var Target_RemoveSecretHeaders_DEFAULT []string
+
+func (p *Target) GetRemoveSecretHeaders() (v []string) {
+	if !p.IsSetRemoveSecretHeaders() {
+		return Target_RemoveSecretHeaders_DEFAULT
+	}
+	return p.RemoveSecretHeaders
+}
+
+var Target_SecretHeaderNames_DEFAULT []string
+
+func (p *Target) GetSecretHeaderNames() (v []string) {
+	if !p.IsSetSecretHeaderNames() {
+		return Target_SecretHeaderNames_DEFAULT
+	}
+	return p.SecretHeaderNames
+}
+
+var Target_Timeout_DEFAULT Millis
+
+func (p *Target) GetTimeout() (v Millis) {
+	if !p.IsSetTimeout() {
+		return Target_Timeout_DEFAULT
+	}
+	return *p.Timeout
+}
+
 func (p *Target) IsSetKind() bool {
 	return p.Kind != Target_Kind_DEFAULT
 }
@@ -2038,6 +2181,30 @@ func (p *Target) IsSetQueue() bool {
 	return p.Queue != nil
 }
 
+func (p *Target) IsSetGenerateSecret() bool {
+	return p.GenerateSecret != Target_GenerateSecret_DEFAULT
+}
+
+func (p *Target) IsSetStandardSecret() bool {
+	return p.StandardSecret != Target_StandardSecret_DEFAULT
+}
+
+func (p *Target) IsSetSecretHeaders() bool {
+	return p.SecretHeaders != nil
+}
+
+func (p *Target) IsSetRemoveSecretHeaders() bool {
+	return p.RemoveSecretHeaders != nil
+}
+
+func (p *Target) IsSetSecretHeaderNames() bool {
+	return p.SecretHeaderNames != nil
+}
+
+func (p *Target) IsSetTimeout() bool {
+	return p.Timeout != nil
+}
+
 func (p *Target) String() string {
 	if p == nil {
 		return "<nil>"
@@ -2046,13 +2213,19 @@ func (p *Target) String() string {
 }
 
 var fieldIDToName_Target = map[int16]string{
-	1: "kind",
-	2: "exchange",
-	3: "url",
-	4: "secret",
-	5: "removeSecret",
-	6: "hasSecret",
-	7: "queue",
+	1:  "kind",
+	2:  "exchange",
+	3:  "url",
+	4:  "secret",
+	5:  "removeSecret",
+	6:  "hasSecret",
+	7:  "queue",
+	8:  "generateSecret",
+	9:  "standardSecret",
+	10: "secretHeaders",
+	11: "removeSecretHeaders",
+	12: "secretHeaderNames",
+	13: "timeout",
 }
 
 type Queue struct {

@@ -7,19 +7,33 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// headerEncoding marks an id that is percent-encoded, because HTTP would trim its outer spaces.
+// headerEncoding marks an id that is percent-encoded, because it would not arrive as it is.
 const headerEncoding = spec.HeaderPrefix + "id-encoding"
 
-// Headers returns the id and timestamp headers, and the signature if there is a secret.
+// Headers returns the id and timestamp headers of a check-back, and the signature if there is a secret.
+// The id is encoded only if HTTP would trim it: a handler that looks up an encoded one would answer no.
 func Headers(secret, id string, now time.Time, body []byte) (map[string]string, error) {
+	return sign(secret, id, hasOuterSpace(id), now, body)
+}
+
+// WebhookHeaders is Headers for a delivery, whose id is also encoded if it is not ASCII. Servers in Python, Node and Java
+// read a header as Latin-1, so their libraries would check the signature against other bytes.
+func WebhookHeaders(secret, id string, now time.Time, body []byte) (map[string]string, error) {
+	return sign(secret, id, hasOuterSpace(id) || strings.ContainsFunc(id, func(r rune) bool { return r > unicode.MaxASCII }), now, body)
+}
+
+func hasOuterSpace(id string) bool { return strings.Trim(id, " ") != id }
+
+func sign(secret, id string, encode bool, now time.Time, body []byte) (map[string]string, error) {
 	headers := map[string]string{webhooks.HeaderWebhookTimestamp: strconv.FormatInt(now.Unix(), 10)}
-	if strings.Trim(id, " ") != id {
+	if encode {
 		id = url.PathEscape(id)
 		headers[headerEncoding] = "percent"
 	}

@@ -14,8 +14,10 @@ func EncodeQueuePatch(token string, p spec.QueuePatch) *rmqpb.DeclareQueueReques
 		Name: p.Name, Description: p.Description, Check: encodeCheck(p.Check),
 		Resend: convert(p.Resend, millis), AckTimeout: ifSet(p.AckTimeout, millis),
 		Target: &rmqpb.Target{
-			Kind: string(t.Kind), Exchange: t.Exchange, Queue: t.Queue,
-			Url: t.URL, Secret: t.Secret, RemoveSecret: t.RemoveSecret, HasSecret: t.HasSecret,
+			Kind: string(t.Kind), Exchange: t.Exchange, Queue: t.Queue, Timeout: ifSet(t.Timeout, millis),
+			Url: t.URL, Secret: t.Secret, GenerateSecret: t.GenerateSecret, RemoveSecret: t.RemoveSecret,
+			SecretHeaders: t.SecretHeaders, RemoveSecretHeaders: t.RemoveSecretHeaders,
+			HasSecret: t.HasSecret, StandardSecret: t.StandardSecret, SecretHeaderNames: t.SecretHeaderNames,
 		},
 		DoneOn: string(p.DoneOn), Ordered: p.Ordered, Paused: p.Paused, Rate: p.Rate, Retention: ifSet(p.Retention, millis),
 	}}
@@ -30,7 +32,7 @@ func DecodeQueuePatch(r *rmqpb.DeclareQueueRequest) spec.QueuePatch {
 		Resend: convert(q.Resend, decodeDuration), AckTimeout: ifSet(q.AckTimeout, decodeDuration),
 		Target: spec.TargetPatch{
 			Kind: spec.TargetKind(t.Kind), Exchange: t.Exchange, Queue: t.Queue,
-			EndpointPatch: spec.EndpointPatch{URL: t.Url, Secret: t.Secret, RemoveSecret: t.RemoveSecret, HasSecret: t.HasSecret},
+			EndpointPatch: decodeEndpoint(t.Url, t), Timeout: ifSet(t.Timeout, decodeDuration),
 		},
 		DoneOn: spec.DoneOn(q.DoneOn), Ordered: q.Ordered, Paused: q.Paused, Rate: q.Rate, Retention: ifSet(q.Retention, decodeDuration),
 		IfVersion: r.IfVersion, RestoreSecret: r.RestoreSecret,
@@ -69,7 +71,9 @@ func DecodeProducerPatch(r *rmqpb.DeclareProducerRequest) spec.ProducerPatch {
 func encodeCheck(c spec.CheckPatch) *rmqpb.Check {
 	millis := spec.Duration.Milliseconds
 	return &rmqpb.Check{
-		Url: c.URL, Secret: c.Secret, RemoveSecret: c.RemoveSecret, HasSecret: c.HasSecret,
+		Url: c.URL, Secret: c.Secret, GenerateSecret: c.GenerateSecret, RemoveSecret: c.RemoveSecret,
+		SecretHeaders: c.SecretHeaders, RemoveSecretHeaders: c.RemoveSecretHeaders,
+		HasSecret: c.HasSecret, StandardSecret: c.StandardSecret, SecretHeaderNames: c.SecretHeaderNames,
 		After: ifSet(c.After, millis), Timeout: ifSet(c.Timeout, millis), MaxAttempts: ifSet(c.MaxAttempts, Int32),
 	}
 }
@@ -77,9 +81,29 @@ func encodeCheck(c spec.CheckPatch) *rmqpb.Check {
 func decodeCheck(c *rmqpb.Check) spec.CheckPatch {
 	c = cmp.Or(c, &rmqpb.Check{})
 	return spec.CheckPatch{
-		EndpointPatch: spec.EndpointPatch{URL: c.Url, Secret: c.Secret, RemoveSecret: c.RemoveSecret, HasSecret: c.HasSecret},
+		EndpointPatch: decodeEndpoint(c.Url, c),
 		After:         ifSet(c.After, decodeDuration), Timeout: ifSet(c.Timeout, decodeDuration),
 		MaxAttempts: ifSet(c.MaxAttempts, func(n int32) int { return int(n) }),
+	}
+}
+
+// secrets is what the IDL's Check and Target have in common.
+type secrets interface {
+	GetSecret() string
+	GetGenerateSecret() bool
+	GetRemoveSecret() bool
+	GetSecretHeaders() map[string]string
+	GetRemoveSecretHeaders() []string
+	GetHasSecret() bool
+	GetStandardSecret() string
+	GetSecretHeaderNames() []string
+}
+
+func decodeEndpoint(url *string, s secrets) spec.EndpointPatch {
+	return spec.EndpointPatch{
+		URL: url, Secret: s.GetSecret(), GenerateSecret: s.GetGenerateSecret(), RemoveSecret: s.GetRemoveSecret(),
+		SecretHeaders: s.GetSecretHeaders(), RemoveSecretHeaders: s.GetRemoveSecretHeaders(),
+		HasSecret: s.GetHasSecret(), StandardSecret: s.GetStandardSecret(), SecretHeaderNames: s.GetSecretHeaderNames(),
 	}
 }
 

@@ -15,10 +15,13 @@ import (
 
 func TestQueueSurvivesThriftWithUnsetApartFromEmpty(t *testing.T) {
 	const second = spec.Duration(time.Second)
-	endpoint := spec.Endpoint{URL: "u", Secret: "s", RemoveSecret: true, HasSecret: true}
+	endpoint := spec.Endpoint{
+		URL: "u", Secret: "s", GenerateSecret: true, RemoveSecret: true, HasSecret: true, StandardSecret: "w",
+		SecretHeaders: spec.SecretHeaders{"a": "b"}, RemoveSecretHeaders: []string{"c"}, SecretHeaderNames: []string{"d"},
+	}
 	for _, q := range []spec.Queue{{}, {Resend: []spec.Duration{}, Paused: new(false)}, {
 		Name: "q", Description: "d", Check: spec.Check{Endpoint: endpoint, After: second, Timeout: 2 * second, MaxAttempts: 3},
-		Resend: []spec.Duration{0, second}, AckTimeout: 4 * second, Target: spec.Target{Kind: spec.Webhook, Exchange: "e", Queue: "b", Endpoint: endpoint},
+		Resend: []spec.Duration{0, second}, AckTimeout: 4 * second, Target: spec.Target{Kind: spec.Webhook, Exchange: "e", Queue: "b", Endpoint: endpoint, Timeout: 6 * second},
 		DoneOn: spec.DoneOnBroker, Ordered: true, Paused: new(true), Rate: 0.5, Retention: 5 * second,
 	}} {
 		sent, received := wire.EncodeQueue(q), rmqpb.NewQueue()

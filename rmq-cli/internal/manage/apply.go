@@ -28,8 +28,15 @@ type applyCommand struct {
 // applied is a step that was taken, or that a dry run would take.
 type applied struct {
 	manifest.Step
+	revealed
+}
+
+// revealed holds the secrets that a step shows this once.
+type revealed struct {
 	// Secret is that of a new token, if the service generated it.
 	Secret string `json:"secret,omitempty"`
+	// StandardSecrets has the other form of each plain signing secret that was set, by setting.
+	StandardSecrets map[string]string `json:"standard_secrets,omitempty"`
 }
 
 func (c *applyCommand) Run(ctx context.Context, s *session) error {
@@ -52,14 +59,14 @@ func (c *applyCommand) Run(ctx context.Context, s *session) error {
 	done, bar := []applied{}, s.progress("declarations")
 	bar.ChangeMax(len(steps))
 	for _, step := range steps {
-		var secret string
+		var secrets revealed
 		if !c.DryRun && step.Action.Changes() {
-			if secret, err = s.take(ctx, step); err != nil {
+			if secrets, err = s.take(ctx, step); err != nil {
 				err = about(fmt.Sprintf("stopped at %s %q", step.Kind, step.Name), err)
 				break
 			}
 		}
-		done = append(done, applied{step, secret})
+		done = append(done, applied{step, secrets})
 		_ = bar.Add(1)
 	}
 	_ = bar.Finish()
@@ -81,7 +88,7 @@ func (c *applyCommand) settleSecrets(ctx context.Context, s *session, steps []ma
 		step := &steps[i]
 		for _, secret := range step.Secrets() {
 			reply, err := s.rmq.CompareSecret(ctx, &rmqpb.CompareSecretRequest{
-				Token: s.token, Kind: step.Kind, Name: step.Name, Setting: secret.Setting, Secret: *secret.Value,
+				Token: s.token, Kind: step.Kind, Name: step.Name, Setting: secret.Setting, Secret: secret.Value,
 			})
 			if err != nil {
 				return about(fmt.Sprintf("%s %q", step.Kind, step.Name), err)
@@ -164,28 +171,31 @@ func byName[T any](ctx context.Context, failure *error, needed bool, list func(c
 	return named
 }
 
-// take carries out a step, and returns the secret of a new token if the service generated it.
-func (s *session) take(ctx context.Context, step manifest.Step) (secret string, err error) {
+// take carries out a step.
+func (s *session) take(ctx context.Context, step manifest.Step) (secrets revealed, err error) {
 	switch {
 	case step.Queue != nil:
 		step.Queue.RestoreSecret = step.RestoresSecret
-		_, err = s.rmq.DeclareQueue(ctx, wire.EncodeQueuePatch(s.token, *step.Queue))
+		reply, err := s.rmq.DeclareQueue(ctx, wire.EncodeQueuePatch(s.token, *step.Queue))
+		return revealed{StandardSecrets: wire.DecodeQueue(reply).Endpoints().StandardSecrets()}, err
 	case step.Topic != nil:
 		step.Topic.RestoreSecret = step.RestoresSecret
-		_, err = s.rmq.DeclareTopic(ctx, wire.EncodeTopicPatch(s.token, *step.Topic))
+		reply, err := s.rmq.DeclareTopic(ctx, wire.EncodeTopicPatch(s.token, *step.Topic))
+		return revealed{StandardSecrets: wire.DecodeTopic(reply).Endpoints().StandardSecrets()}, err
 	case step.Action == manifest.Remove:
 		_, err = s.rmq.UnbindQueue(ctx, wire.EncodeUnbind(s.token, step.Binding.Topic, step.Binding.Filter()))
 	case step.Binding != nil:
 		_, err = s.rmq.BindQueue(ctx, &rmqpb.BindRequest{Token: s.token, Topic: step.Binding.Topic, Binding: wire.EncodeBinding(step.Binding.Binding)})
 	case step.Producer != nil:
 		step.Producer.RestoreSecret = step.RestoresSecret
-		_, err = s.rmq.DeclareProducer(ctx, wire.EncodeProducerPatch(s.token, *step.Producer))
+		reply, err := s.rmq.DeclareProducer(ctx, wire.EncodeProducerPatch(s.token, *step.Producer))
+		return revealed{StandardSecrets: wire.DecodeProducer(reply).Endpoints().StandardSecrets()}, err
 	case step.Role != nil:
 		_, err = s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: step.Role.Encode(), IfVersion: &step.Role.Version})
 	default:
-		return s.declareToken(ctx, step)
+		secrets.Secret, err = s.declareToken(ctx, step)
 	}
-	return "", err
+	return secrets, err
 }
 
 func (s *session) declareToken(ctx context.Context, step manifest.Step) (secret string, err error) {
@@ -226,6 +236,7 @@ func (p *page) steps(steps []applied, dryRun bool) {
 		if step.Secret != "" {
 			p.line("            secret, shown only this once: %s", step.Secret)
 		}
+		p.standardSecrets("            ", step.StandardSecrets)
 	}
 	if dryRun {
 		p.line("This was a dry run: nothing has changed.")

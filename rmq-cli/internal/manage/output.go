@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
@@ -59,18 +60,14 @@ func showList[T any](o output, items []T, next, header string, row func(T) []str
 }
 
 // showSettings prints settings as rmq apply reads them, and names the secrets that are set.
-func showSettings[T any](o output, settings T, secrets map[string]bool) error {
+func showSettings[T any](o output, settings T, endpoints spec.Endpoints) error {
 	text, err := yaml.Marshal(settings)
 	if err != nil {
 		return err
 	}
 	return show(o, settings, func(p *page) {
 		p.block(string(text))
-		for _, name := range []string{"check.secret", "target.secret"} {
-			if secrets[name] {
-				p.line("# %s is set", name)
-			}
-		}
+		p.secretNotes(endpoints)
 	})
 }
 

@@ -1,7 +1,6 @@
 package manage
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
@@ -71,18 +70,7 @@ func (s *session) showProducer(reply *rmqpb.Producer, err error) error {
 		return refusal(err)
 	}
 	p := wire.DecodeProducer(reply)
-	return showSettings(s.output, p, map[string]bool{"check.secret": p.Check.HasSecret})
-}
-
-type endpointFlags struct {
-	URL          *string `placeholder:"URL" help:"Where RMQ posts. An empty value removes it."`
-	SecretFile   string  `nonempty:"" placeholder:"FILE" help:"A file with the key that signs those requests."`
-	RemoveSecret bool    `help:"Stop signing them."`
-}
-
-func (f endpointFlags) patch(prefix string) (spec.EndpointPatch, error) {
-	secret, err := readSecret(prefix+"-secret-file", f.SecretFile)
-	return spec.EndpointPatch{URL: f.URL, Secret: *cmp.Or(secret, new("")), RemoveSecret: f.RemoveSecret}, err
+	return showSettings(s.output, p, p.Endpoints())
 }
 
 type restoreFlag struct {

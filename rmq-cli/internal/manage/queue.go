@@ -91,6 +91,7 @@ type queueDeclare struct {
 	TargetExchange string          `placeholder:"NAME" help:"The RabbitMQ exchange to publish to."`
 	TargetQueue    *string         `placeholder:"NAME" help:"The RabbitMQ queue behind the exchange, which consumers read. Required with --done-on consumer."`
 	Target         endpointFlags   `embed:"" prefix:"target-"`
+	TargetTimeout  *spec.Duration  `placeholder:"WAIT" help:"How long a webhook's request may take."`
 
 	DoneOn    spec.DoneOn    `placeholder:"WHO" help:"Whose word finishes a message: consumer or broker."`
 	Ordered   *bool          `negatable:"" help:"Deliver each key's messages one at a time, in order."`
@@ -106,7 +107,7 @@ func (c *queueDeclare) Run(ctx context.Context, s *session) error {
 	}
 	patch := spec.QueuePatch{
 		Name: c.Name, Description: c.Description, Check: check, AckTimeout: c.AckTimeout,
-		Target: spec.TargetPatch{Kind: c.TargetKind, Exchange: c.TargetExchange, Queue: c.TargetQueue, EndpointPatch: webhook},
+		Target: spec.TargetPatch{Kind: c.TargetKind, Exchange: c.TargetExchange, Queue: c.TargetQueue, EndpointPatch: webhook, Timeout: c.TargetTimeout},
 		DoneOn: c.DoneOn, Ordered: c.Ordered, Rate: c.Rate, Retention: c.Retention, RestoreSecret: c.Restore.RestoreSecret,
 	}
 	if c.NoResend || len(c.Resend) > 0 {
@@ -123,7 +124,7 @@ func (s *session) showQueue(reply *rmqpb.Queue, err error) error {
 	if !s.json && !q.IsPaused() {
 		q.Paused = nil // or applying this text would undo a later pause
 	}
-	return showSettings(s.output, q, map[string]bool{"check.secret": q.Check.HasSecret, "target.secret": q.Target.HasSecret})
+	return showSettings(s.output, q, q.Endpoints())
 }
 
 // HelpVariables holds what the help of Commands takes from elsewhere.

@@ -30,6 +30,10 @@ func TestEverySettingSurvivesItsFlag(t *testing.T) {
 				declare = append(declare, value)
 			case name == "paused":
 				paused = true
+			case strings.HasSuffix(name, ".secret_headers"):
+				header, secret, _ := strings.Cut(value, "=")
+				t.Setenv("HEADER_VALUE", secret)
+				declare = append(declare, strings.TrimSuffix(flag, "s")+"-env="+header+"=HEADER_VALUE")
 			case settingstest.IsSecret(name):
 				file := filepath.Join(t.TempDir(), "secret")
 				require.NoError(t, os.WriteFile(file, []byte(value), 0o600))

@@ -132,5 +132,5 @@ func (s *session) showTopic(reply *rmqpb.Topic, err error) error {
 		return refusal(err)
 	}
 	t := wire.DecodeTopic(reply)
-	return showSettings(s.output, t, map[string]bool{"check.secret": t.Check.HasSecret})
+	return showSettings(s.output, t, t.Endpoints())
 }

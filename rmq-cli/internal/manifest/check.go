@@ -21,7 +21,7 @@ import (
 
 // checker holds nodes against the types that they will be decoded into. The library's own decoding would
 // drop a fraction, take a forgotten value for none, and give some errors no line. On its way the checker
-// turns secret_file and secret_env into secret.
+// turns secret_file and secret_env into secret, and a secret header's source into its value.
 type checker struct {
 	dir  string
 	seen map[visit]bool // aliases lead to a node many times
@@ -88,6 +88,13 @@ func (c *checker) checkMapping(name string, node *yaml.Node, t reflect.Type) err
 		if t.Kind() == reflect.Map && key.Kind == yaml.ScalarNode && !isNull(key) {
 			field = t.Elem()
 		}
+		if t == reflect.TypeFor[spec.SecretHeaders]() {
+			fetched, err := c.fetchHeader(key, target(value))
+			if err != nil {
+				return err
+			}
+			node.Content[slices.Index(node.Content, value)], value = fetched, fetched // an alias may lead to the old node
+		}
 		switch {
 		case field == nil:
 			return unknownKey(key, slices.Sorted(maps.Keys(fields)))
@@ -144,7 +151,9 @@ var (
 	wholeNumber = regexp.MustCompile(`^[-+]?(0|[1-9][0-9_]*)$`)
 	octal       = regexp.MustCompile(`^[-+]?0[0-9]`)
 	placeholder = regexp.MustCompile(`^\$(\{.*\}|[A-Z_][A-Z0-9_]*)$`)
-	plainKey    = regexp.MustCompile(`^[\pL\pN\pZ_. -]{1,40}$`)
+	// placeholderWithin also finds the one in "Bearer ${TOKEN}".
+	placeholderWithin = regexp.MustCompile(`\$\{.*\}|(^| )\$[A-Z_][A-Z0-9_]*$`)
+	plainKey          = regexp.MustCompile(`^[\pL\pN\pZ_. -]{1,40}$`)
 )
 
 // fetchSecret rewrites a secret_file or secret_env pair as the secret that it stands for.
@@ -177,6 +186,31 @@ func (c *checker) fetchSecret(key, value *yaml.Node) error {
 	key.Value = "secret"
 	*value = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: secret, Line: value.Line}
 	return nil
+}
+
+// headerSource is the long way to write a secret header's value.
+type headerSource struct {
+	Secret string `yaml:"secret"`
+}
+
+// fetchHeader returns the secret for which the value of a secret header stands, such as {secret_env: NAME}.
+// Its errors leave out the key too, which may be a name and a value run together.
+func (c *checker) fetchHeader(key, source *yaml.Node) (*yaml.Node, error) {
+	const name = "a secret header"
+	if source.Kind != yaml.MappingNode {
+		if placeholderWithin.MatchString(source.Value) {
+			return nil, lineErrorf(key, `variables are not expanded here; write "{secret_env: NAME}", for a variable that holds the whole value`)
+		}
+		return source, c.check(name, source, reflect.TypeFor[string]())
+	}
+	if err := c.check(name, source, reflect.TypeFor[headerSource]()); err != nil {
+		return nil, err
+	}
+	var header headerSource
+	if err := source.Decode(&header); err != nil {
+		return nil, syntaxError(err)
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: header.Secret, Line: source.Line}, nil
 }
 
 // fieldsOf returns a struct's types by key, with the two other ways to give a secret.

@@ -66,7 +66,7 @@ func plan[T any](p *planner, kind string, items []Item[T], one func(T) (Step, er
 
 func (p *planner) queue(patch spec.QueuePatch) (Step, error) {
 	old, exists := p.Queues[patch.Name]
-	old.Check.Endpoint, old.Target.Endpoint = withSecret(old.Check.Endpoint), withSecret(old.Target.Endpoint)
+	old.Check.Endpoint, old.Target.Endpoint = withSecrets(old.Check.Endpoint), withSecrets(old.Target.Endpoint)
 	next, err := patch.Apply(ifStored(old, exists), p.HasBroker)
 	next.Version = old.Version
 	step := compare(patch.Name, exists, old.Redacted(), next.Redacted())
@@ -79,7 +79,7 @@ func (p *planner) topic(patch spec.TopicPatch) (Step, error) {
 	if !exists && patch.Type == "" {
 		return Step{Name: patch.Name}, spec.Invalid.Fieldf("type", `is required for a new topic; to subscribe to another team's, use the section "bindings"`)
 	}
-	old.Check.Endpoint = withSecret(old.Check.Endpoint)
+	old.Check.Endpoint = withSecrets(old.Check.Endpoint)
 	// The old bindings may not fit a new type, so they are pruned in the same call.
 	retypes := p.prune && exists && patch.Type != "" && patch.Type != old.Type
 	if retypes {
@@ -93,7 +93,8 @@ func (p *planner) topic(patch spec.TopicPatch) (Step, error) {
 	p.types[patch.Name], next.Version = next.Type, old.Version
 	if given := patch.Check; retypes {
 		patch = next.Patch()
-		patch.Check.Secret, patch.Check.RemoveSecret = given.Secret, given.RemoveSecret
+		given.URL = patch.Check.URL
+		patch.Check.EndpointPatch = given.EndpointPatch // without the stand-ins
 	}
 	next.Bindings = old.Bindings // they have steps of their own
 	step := compare(patch.Name, exists, old.Redacted(), next.Redacted())
@@ -103,7 +104,7 @@ func (p *planner) topic(patch spec.TopicPatch) (Step, error) {
 
 func (p *planner) producer(patch spec.ProducerPatch) (Step, error) {
 	old, exists := p.Producers[patch.Name]
-	old.Check.Endpoint = withSecret(old.Check.Endpoint)
+	old.Check.Endpoint = withSecrets(old.Check.Endpoint)
 	next, err := patch.Apply(ifStored(old, exists))
 	next.Version = old.Version
 	step := compare(patch.Name, exists, old.Redacted(), next.Redacted())

@@ -44,12 +44,13 @@ func (a producerArea) save(r *request) error {
 	p := spec.Producer{Name: subjectOf(r)}
 	check := checkSettings(r.form, &p.Check)
 	check.read()
+	var reply *rmqpb.Producer
 	err := r.form.unreadable
 	if err == nil {
-		_, err = a.service.RMQ.DeclareProducer(r.ctx(), &rmqpb.DeclareProducerRequest{Token: r.token, Producer: wire.EncodeProducer(p), IfVersion: versionOf(r)})
+		reply, err = a.service.RMQ.DeclareProducer(r.ctx(), &rmqpb.DeclareProducerRequest{Token: r.token, Producer: wire.EncodeProducer(p), IfVersion: versionOf(r)})
 	}
 	if err != nil {
 		return r.refuse(err, showing(producerForm(r, check)))
 	}
-	return saved(r, "/producers")
+	return declared(r, wire.DecodeProducer(reply).Endpoints(), "/producers", "/producers")
 }

@@ -60,14 +60,15 @@ func (a queueArea) save(r *request) error {
 	q := spec.Queue{Name: subjectOf(r)}
 	settings := newQueueSettings(r, &q)
 	settings.all().read()
+	var reply *rmqpb.Queue
 	err := r.form.unreadable
 	if err == nil {
-		_, err = a.service.RMQ.DeclareQueue(r.ctx(), &rmqpb.DeclareQueueRequest{Token: r.token, Queue: wire.EncodeQueue(q), IfVersion: versionOf(r)})
+		reply, err = a.service.RMQ.DeclareQueue(r.ctx(), &rmqpb.DeclareQueueRequest{Token: r.token, Queue: wire.EncodeQueue(q), IfVersion: versionOf(r)})
 	}
 	if err != nil {
 		return r.refuse(err, showing(queueForm(r, settings)))
 	}
-	return saved(r, pathTo("/queues", q.Name))
+	return declared(r, wire.DecodeQueue(reply).Endpoints(), "/queues", pathTo("/queues", q.Name))
 }
 
 // setPaused returns the handler of the button that pauses a queue, or of the one that resumes it.

@@ -16,7 +16,7 @@ const (
 	forgetSuffix = ".forget"
 )
 
-// sealer seals the secrets of one form in one session.
+// sealer seals the secrets of one form in one session. A form that was not posted has none.
 type sealer struct {
 	aead cipher.AEAD
 	path string
@@ -28,11 +28,8 @@ func newSealer(s session, path string) *sealer {
 	return &sealer{aead, path}
 }
 
-// seal returns what was typed into a field of a refused form, or nothing. A form that was not posted has a nil sealer.
+// seal returns what was typed into a field of a refused form, encrypted.
 func (s *sealer) seal(name, typed string) string {
-	if s == nil || typed == "" {
-		return ""
-	}
 	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, []byte(typed), s.scope(name))) //nolint:gosec // the AEAD draws a random nonce
 }
 

@@ -68,22 +68,11 @@ func boxSetting(f *form, value *bool, in field) setting {
 	}
 }
 
-// secretSetting is the secret of the endpoint whose settings start with parent.
-func secretSetting(f *form, e *spec.Endpoint, parent, class string) setting {
-	return setting{
-		input: secretInputs(f, parent, class),
-		fill:  func() { f.Set(parent+".has_secret", tick(e.HasSecret)) },
-		read: func() {
-			e.Secret, e.RemoveSecret = f.Get(parent+".secret"), f.ticked(parent+".remove_secret")
-			f.expect(!e.RemoveSecret, parent+".secret", "invalid.secret_and_removal")
-		},
-	}
-}
-
 func checkSettings(f *form, c *spec.Check) settings {
 	return settings{
 		textSetting(f, &c.URL, field{Name: "check.url", Key: "field.check_url", Class: "full", Placeholder: "https://orders.example.com/rmq/check"}),
 		secretSetting(f, &c.Endpoint, "check", "full"),
+		secretHeadersSetting(f, &c.Endpoint, "check", "full"),
 		durationSetting(f, &c.After, field{Name: "check.after", Key: "field.check_after"}),
 		durationSetting(f, &c.Timeout, field{Name: "check.timeout", Key: "field.check_timeout"}),
 		countSetting(f, &c.MaxAttempts, field{Name: "check.max_attempts", Key: "field.check_attempts"}),

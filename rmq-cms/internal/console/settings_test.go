@@ -28,7 +28,11 @@ func TestEverySettingSurvivesItsForm(t *testing.T) {
 		for name, texts := range values {
 			blank.enter(t, strings.Replace(name, "bindings.", "binding.", 1), strings.Join(texts, " "))
 		}
-		b.post("/new/"+e.Kind, blank.values)
+		if values["check.secret"] == nil && values["target.secret"] == nil {
+			b.post("/new/"+e.Kind, blank.values)
+		} else {
+			require.Contains(t, b.request(http.MethodPost, "/new/"+e.Kind, blank.values.Encode(), http.StatusOK).Body.String(), "whsec_")
+		}
 		if paused {
 			b.post(path+"/pause", blank.values)
 		}

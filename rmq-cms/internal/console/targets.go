@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/a-h/templ"
@@ -32,6 +33,9 @@ var targetForms = []targetForm{
 		return settings{
 			textSetting(f, &t.URL, field{Name: "target.url", Key: "field.webhook_url", Class: class, Placeholder: "https://shop.example.com/hooks/paid"}),
 			secretSetting(f, &t.Endpoint, "target", class),
+			secretHeadersSetting(f, &t.Endpoint, "target", class),
+			typedSetting(f, &t.Timeout, field{Name: "target.timeout", Key: "field.webhook_timeout", Class: class},
+				func(d spec.Duration) string { return cmp.Or(d, spec.DefaultWebhookTimeout).String() }, f.readDuration),
 		}
 	}},
 }

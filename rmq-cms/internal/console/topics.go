@@ -50,14 +50,15 @@ func (a topicArea) save(r *request) error {
 	for i, row := range rows {
 		t.Bindings = append(t.Bindings, readBinding(r.form, t.Type, i, row))
 	}
+	var reply *rmqpb.Topic
 	err := r.form.unreadable
 	if err == nil {
-		_, err = a.service.RMQ.DeclareTopic(r.ctx(), &rmqpb.DeclareTopicRequest{Token: r.token, Topic: wire.EncodeTopic(t), IfVersion: versionOf(r)})
+		reply, err = a.service.RMQ.DeclareTopic(r.ctx(), &rmqpb.DeclareTopicRequest{Token: r.token, Topic: wire.EncodeTopic(t), IfVersion: versionOf(r)})
 	}
 	if err != nil {
 		return r.refuse(err, showing(topicForm(r, settings, rows)))
 	}
-	return saved(r, "/topics")
+	return declared(r, wire.DecodeTopic(reply).Endpoints(), "/topics", "/topics")
 }
 
 // topicSettings are the inputs of a topic's form by card, without its bindings.

@@ -99,6 +99,7 @@ invalid.number: Use a number, such as 50 or 0.5.
 invalid.positive: This must be more than 0.
 invalid.repeat: The two passwords differ.
 invalid.secret_and_removal: Either set a new secret or remove the stored one.
+invalid.secret_headers: "Write one header a line, and each only once, as in X-Api-Key: value."
 invalid.stale: Someone changed these settings, or deleted them, after you opened this form. Open it again, and repeat your change.
 invalid.taken: This name is taken.
 invalid.time: Use a date and a time, such as 2030-01-02T15:04.
@@ -386,6 +387,8 @@ field.exchange.hint: It must already exist in RabbitMQ.
 field.target_queue: Queue behind the exchange
 field.target_queue.hint: The RabbitMQ queue that consumers read. Required when the consumer acknowledges, so that a backlog is not resent.
 field.webhook_url: Webhook URL
+field.webhook_timeout: Webhook timeout
+field.webhook_timeout.hint: How long a request may take, up to 5m.
 field.done_on: Done when
 field.resend: Resend after
 field.resend.hint: The waits between attempts. After the last attempt, a message is dead.
@@ -404,8 +407,17 @@ field.check_timeout: Check timeout
 field.check_attempts: Most checks
 field.secret: Signing secret
 field.secret.hint: Optional. Requests are signed with it, and it is never shown again.
+field.generate_secret: Generate a new signing secret
+field.generate_secret.hint: It is shown once, after you save.
+field.secret_headers: Secret headers
+field.secret_headers.hint: "Optional. One a line, such as Authorization: Basic user:password or X-Api-Key: value. Only their names are shown again. Stored ones stay, but a changed URL needs them again."
+field.remove_secret_header: Remove the stored header {{.Name}}
 field.forget_secret: Do not save the secret or password that I typed
 field.remove_secret: Remove the stored secret
+secret.once: Copy this for the receiver now
+secret.once.hint: It is the signing secret in the form that a Standard Webhooks library takes, and is shown only this once.
+secret.of_check: Signing secret of the check URL
+secret.of_webhook: Signing secret of the webhook
 field.type: Type
 field.routing_key: Routing key
 field.match: Match

@@ -91,6 +91,7 @@ invalid.number: 请填写数字，例如 50 或 0.5。
 invalid.positive: 必须大于 0。
 invalid.repeat: 两次输入的密码不一致。
 invalid.secret_and_removal: 设置新密钥和删除已保存的密钥，只能选择其一。
+invalid.secret_headers: "每行填写一个请求头，名称不能重复，例如 X-Api-Key: value。"
 invalid.stale: 打开此表单后，设置已被他人修改或删除。请重新打开表单，再做一次修改。
 invalid.taken: 该名称已被使用。
 invalid.time: 请填写日期和时间，例如 2030-01-02T15:04。
@@ -377,6 +378,8 @@ field.exchange.hint: 须已存在于 RabbitMQ 中。
 field.target_queue: 交换机绑定的队列
 field.target_queue.hint: 消费者读取的 RabbitMQ 队列。完成条件为消费者应答时必填，以免积压的消息被重发。
 field.webhook_url: Webhook 地址
+field.webhook_timeout: Webhook 超时
+field.webhook_timeout.hint: 单次请求的最长时间，不超过 5m。
 field.done_on: 完成条件
 field.resend: 重发间隔
 field.resend.hint: 各次投递之间的等待时间。最后一次仍失败则转为死信。
@@ -395,8 +398,17 @@ field.check_timeout: 回查超时
 field.check_attempts: 最多回查次数
 field.secret: 签名密钥
 field.secret.hint: 可选。用于给请求签名，保存后不再显示。
+field.generate_secret: 生成新的签名密钥
+field.generate_secret.hint: 保存后只显示一次。
+field.secret_headers: 保密请求头
+field.secret_headers.hint: "可选。每行一个，例如 Authorization: Basic user:password 或 X-Api-Key: value。保存后只显示名称。已保存的请求头会保留，但修改地址时需要重新填写。"
+field.remove_secret_header: 删除已保存的请求头 {{.Name}}
 field.forget_secret: 不保存刚才输入的密钥或密码
 field.remove_secret: 删除已保存的密钥
+secret.once: 请立即复制，交给接收方
+secret.once.hint: 这是 Standard Webhooks 库所需格式的签名密钥，只显示这一次。
+secret.of_check: 回查地址的签名密钥
+secret.of_webhook: Webhook 的签名密钥
 field.type: 类型
 field.routing_key: 路由键
 field.match: 匹配方式

@@ -26,8 +26,10 @@ const Subscriber = "subscriber"
 func examples() []Example {
 	const second = spec.Duration(time.Second)
 	check := spec.Check{
-		Endpoint: spec.Endpoint{URL: "https://orders.example.com/check", Secret: "signs-checks"},
-		After:    21 * second, Timeout: 22 * second, MaxAttempts: 23,
+		Endpoint: spec.Endpoint{
+			URL: "https://orders.example.com/check", Secret: "signs-checks", SecretHeaders: spec.SecretHeaders{"Authorization": "Bearer opens-checks"},
+		},
+		After: 21 * second, Timeout: 22 * second, MaxAttempts: 23,
 	}
 	queue := func(q spec.Queue) Example { return Example{"queue", q.Name, q} }
 	topic := func(t spec.Topic) Example { return Example{"topic", t.Name, t} }
@@ -39,7 +41,8 @@ func examples() []Example {
 		queue(spec.Queue{Name: "in-broker", Target: spec.Target{Kind: spec.RabbitMQ}, DoneOn: spec.DoneOnBroker}),
 		queue(spec.Queue{Name: "in-exchange", Target: spec.Target{Kind: spec.Exchange, Exchange: "events", Queue: "billing"}, DoneOn: spec.DoneOnConsumer}),
 		queue(spec.Queue{Name: "posted", Target: spec.Target{
-			Kind: spec.Webhook, Endpoint: spec.Endpoint{URL: "https://shop.example.com/hook", Secret: "signs-hooks"},
+			Kind: spec.Webhook, Timeout: 24 * second,
+			Endpoint: spec.Endpoint{URL: "https://shop.example.com/hook", Secret: "signs-hooks", SecretHeaders: spec.SecretHeaders{"X-Api-Key": "opens-hooks"}},
 		}}),
 		topic(spec.Topic{Name: "by-key", Type: spec.TypeDirect, Check: check, Bindings: []spec.Binding{{Queue: Subscriber, Key: "paid"}}}),
 		topic(spec.Topic{Name: "by-headers", Type: spec.TypeHeaders, Bindings: []spec.Binding{

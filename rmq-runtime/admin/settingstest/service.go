@@ -49,13 +49,14 @@ func (*Service) WhoAmI(context.Context, *adminpb.CallerRequest, ...callopt.Optio
 }
 
 // DeclareQueue changes the queue, as a service with a broker does.
-func (s *Service) DeclareQueue(ctx context.Context, r *rmqpb.DeclareQueueRequest, _ ...callopt.Option) (*rmqpb.Queue, error) {
-	q, err := wire.DecodeQueuePatch(r).Apply(s.queue, true)
+func (s *Service) DeclareQueue(_ context.Context, r *rmqpb.DeclareQueueRequest, _ ...callopt.Option) (*rmqpb.Queue, error) {
+	patch := wire.DecodeQueuePatch(r)
+	q, err := patch.Apply(s.queue, true)
 	if err != nil {
 		return nil, err
 	}
 	s.queue = &q
-	return s.GetQueue(ctx, nil)
+	return wire.EncodeQueue(patch.Reply(q)), nil
 }
 
 // PauseQueue pauses or resumes the queue.
@@ -70,11 +71,12 @@ func (s *Service) GetQueue(context.Context, *rmqpb.NameRequest, ...callopt.Optio
 }
 
 // DeclareTopic changes the topic.
-func (s *Service) DeclareTopic(ctx context.Context, r *rmqpb.DeclareTopicRequest, _ ...callopt.Option) (*rmqpb.Topic, error) {
-	if err := s.changeTopic(wire.DecodeTopicPatch(r)); err != nil {
+func (s *Service) DeclareTopic(_ context.Context, r *rmqpb.DeclareTopicRequest, _ ...callopt.Option) (*rmqpb.Topic, error) {
+	patch := wire.DecodeTopicPatch(r)
+	if err := s.changeTopic(patch); err != nil {
 		return nil, err
 	}
-	return s.GetTopic(ctx, nil)
+	return wire.EncodeTopic(patch.Reply(*s.topic)), nil
 }
 
 // BindQueue adds a binding to the topic.
@@ -96,13 +98,14 @@ func (s *Service) GetTopic(context.Context, *rmqpb.NameRequest, ...callopt.Optio
 }
 
 // DeclareProducer changes the producer.
-func (s *Service) DeclareProducer(ctx context.Context, r *rmqpb.DeclareProducerRequest, _ ...callopt.Option) (*rmqpb.Producer, error) {
-	p, err := wire.DecodeProducerPatch(r).Apply(s.producer)
+func (s *Service) DeclareProducer(_ context.Context, r *rmqpb.DeclareProducerRequest, _ ...callopt.Option) (*rmqpb.Producer, error) {
+	patch := wire.DecodeProducerPatch(r)
+	p, err := patch.Apply(s.producer)
 	if err != nil {
 		return nil, err
 	}
 	s.producer = &p
-	return s.GetProducer(ctx, nil)
+	return wire.EncodeProducer(patch.Reply(p)), nil
 }
 
 // GetProducer returns the producer.

@@ -20,7 +20,9 @@ func TestAnExampleGivesEachSettingAValueOtherThanItsDefault(t *testing.T) {
 	producer, _ := spec.Producer{}.Resolve(nil)
 	for kind, defaults := range map[string]Values{"queue": valuesOf(queue), "topic": valuesOf(topic), "producer": valuesOf(producer)} {
 		for name, byDefault := range defaults {
-			if name == "version" || strings.HasSuffix(name, ".has_secret") || strings.HasSuffix(name, ".remove_secret") {
+			if slices.Contains([]string{
+				"version", "has_secret", "standard_secret", "secret_header_names", "generate_secret", "remove_secret", "remove_secret_headers",
+			}, name[strings.LastIndex(name, ".")+1:]) {
 				continue // These tell about the settings, or act on them.
 			}
 			assert.True(t, slices.ContainsFunc(examples(), func(e Example) bool {

@@ -24,7 +24,9 @@ func (e Example) Values() Values {
 }
 
 // IsSecret reports whether a setting is one that is never read back.
-func IsSecret(name string) bool { return strings.HasSuffix(name, ".secret") }
+func IsSecret(name string) bool {
+	return strings.HasSuffix(name, ".secret") || strings.HasSuffix(name, ".secret_headers")
+}
 
 // AssertRead checks that settings which were read back have the example's values, apart from its secrets.
 func (e Example) AssertRead(t *testing.T, settings any) {

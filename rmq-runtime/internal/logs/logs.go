@@ -3,7 +3,9 @@ package logs
 
 import (
 	"io"
+	"log"
 	"log/slog"
+	"strings"
 
 	"github.com/cloudwego/kitex/pkg/klog"
 )
@@ -29,5 +31,19 @@ func New(out io.Writer, level slog.Level) *slog.Logger {
 // a main function calls it, before anything else runs.
 func Install(logger *slog.Logger) {
 	slog.SetDefault(logger)
+	log.SetOutput(standardLog{logger})
 	klog.SetLogger(kitexLogger{logger.With("part", "kitex")})
+}
+
+// standardLog takes the lines of package log.
+type standardLog struct{ logger *slog.Logger }
+
+// Write leaves out what net/http quotes of bytes that follow a reply. A receiver may have echoed its secret headers there.
+func (s standardLog) Write(line []byte) (int, error) {
+	text := strings.TrimSuffix(string(line), "\n")
+	if strings.HasPrefix(text, "Unsolicited response") {
+		text = "an HTTP server sent more than its reply, and its connection was closed"
+	}
+	s.logger.Info(text)
+	return len(line), nil
 }

@@ -37,6 +37,7 @@ type Config struct {
 	Service    Service
 	Jobs       *job.Set
 	Registerer prometheus.Registerer
+	Outbound   outbound.Config
 	// MaxChecks bounds the checks that run at once, and MaxPartitionChecks those for one queue, topic or producer.
 	// Each of these may have one check beyond MaxChecks.
 	MaxChecks, MaxPartitionChecks int
@@ -56,7 +57,7 @@ type Checker struct {
 // New returns a Checker, which must be started.
 func New(config Config) *Checker {
 	c := &Checker{
-		service: config.Service, jobs: config.Jobs, http: outbound.New(),
+		service: config.Service, jobs: config.Jobs, http: outbound.New(config.Outbound),
 		slots: newSlots(config.MaxChecks, config.MaxPartitionChecks), reporter: newReporter(config),
 	}
 	factory := promauto.With(config.Registerer)

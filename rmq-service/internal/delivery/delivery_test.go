@@ -19,6 +19,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-runtime/outbound"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 	"github.com/reliable-message/rmq/rmq-service/internal/delivery"
 	"github.com/reliable-message/rmq/rmq-service/internal/fault"
@@ -40,7 +41,7 @@ type replica struct {
 
 func startReplica(t *testing.T, url string) *replica {
 	t.Helper()
-	return startReplicaWith(t, url, target.Set{spec.Pull: pull.Target{}, spec.Webhook: webhook.New()})
+	return startReplicaWith(t, url, target.Set{spec.Pull: pull.Target{}, spec.Webhook: webhook.New(outbound.Config{})})
 }
 
 func startReplicaWith(t *testing.T, url string, targets target.Set) *replica {

@@ -31,7 +31,7 @@ func (h *Handler) DeclareQueue(ctx context.Context, r *rmqpb.DeclareQueueRequest
 		if preparer, ok := h.Targets.Of(&q).(target.Preparer); ok {
 			preparer.Prepare(ctx, &q)
 		}
-		return wire.EncodeQueue(q.Redacted()), nil
+		return wire.EncodeQueue(patch.Reply(q)), nil
 	})
 }
 
@@ -43,10 +43,13 @@ func (h *Handler) DeclareTopic(ctx context.Context, r *rmqpb.DeclareTopicRequest
 			return nil, err
 		}
 		t, changed, err := h.Store.Declarations().DeclareTopic(ctx, patch, mayFeed(caller))
+		if err != nil {
+			return nil, err
+		}
 		if changed {
 			audit(ctx, h, caller, dal.KindTopic, "declare", t.Name, t.Redacted())
 		}
-		return wire.EncodeTopic(t.Redacted()), err
+		return wire.EncodeTopic(patch.Reply(t)), nil
 	})
 }
 
@@ -58,10 +61,13 @@ func (h *Handler) DeclareProducer(ctx context.Context, r *rmqpb.DeclareProducerR
 			return nil, err
 		}
 		p, changed, err := h.Store.Declarations().DeclareProducer(ctx, patch, owned(caller, patch.Check.Secret))
+		if err != nil {
+			return nil, err
+		}
 		if changed {
 			audit(ctx, h, caller, dal.KindProducer, "declare", p.Name, p.Redacted())
 		}
-		return wire.EncodeProducer(p.Redacted()), err
+		return wire.EncodeProducer(patch.Reply(p)), nil
 	})
 }
 
@@ -85,7 +91,7 @@ func owned(caller *access.Principal, secret string) dal.Guard[spec.Producer] {
 	return func(stored *spec.Producer, next spec.Producer) error {
 		switch {
 		case stored == nil, caller.Covers(spec.WriteQueues, next.Name):
-		case secret == "" && next == *stored:
+		case secret == "" && next.Version == stored.Version: // nothing changes
 		case secret != "" && sameSecret(secret, stored.Check.Secret):
 		default:
 			return spec.Forbidden.Errorf("producer %q has other settings; to change them, give its stored secret or use a token with the write_queues permission", next.Name)

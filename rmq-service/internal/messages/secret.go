@@ -33,4 +33,7 @@ func (h *Handler) compareSecret(ctx context.Context, caller *access.Principal, r
 	return c.CompareSecret(dal.Kind(r.Kind), r.Name, r.Setting, r.Secret)
 }
 
-func sameSecret(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+// sameSecret reports whether two signing secrets are one key, in either of its forms.
+func sameSecret(a, b string) bool {
+	return subtle.ConstantTimeCompare([]byte(spec.StandardSecret(a)), []byte(spec.StandardSecret(b))) == 1
+}

@@ -10,18 +10,21 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// addProducerHeaders adds each header under its own name if it would arrive unchanged and mean nothing to HTTP.
-// The others share one header, so that none is lost.
-func addProducerHeaders(to, headers map[string]string) {
+// addProducerHeaders adds each header under its own name if it would arrive unchanged, mean nothing to HTTP,
+// and not be taken for a secret header. The others share one header, so that none is lost.
+func addProducerHeaders(to, headers map[string]string, secret spec.SecretHeaders) {
 	spellings := make(map[string]int, len(headers))
 	for name := range headers {
-		spellings[fold(name)]++
+		spellings[spec.FoldHeader(name)]++
+	}
+	for name := range secret {
+		spellings[spec.FoldHeader(name)]++
 	}
 	others := url.Values{}
 	for name, value := range headers {
 		switch _, set := to[name]; {
 		case set && spec.IsTraceHeader(name): // it names this copy's span by now
-		case spellings[fold(name)] == 1 && !reserved(fold(name)) && survives(name, value):
+		case spellings[spec.FoldHeader(name)] == 1 && !reserved(spec.FoldHeader(name)) && survives(name, value):
 			to[name] = value
 		default:
 			others.Set(name, value)
@@ -31,9 +34,6 @@ func addProducerHeaders(to, headers map[string]string) {
 		to[spec.HeaderOthers] = others.Encode()
 	}
 }
-
-// fold returns a name as receivers compare it. CGI and its heirs also take an underscore for a dash.
-func fold(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
 
 func survives(name, value string) bool {
 	return httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value) && strings.Trim(value, " \t") == value

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/signing"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/outbound"
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
@@ -20,32 +21,37 @@ const MaxRetryAfter = 24 * time.Hour
 
 // Request is one attempt to deliver a message.
 type Request struct {
-	URL         string
-	Secret      string
-	MessageID   string
-	ContentType string
+	URL           string
+	Secret        string
+	SecretHeaders spec.SecretHeaders
+	MessageID     string
+	ContentType   string
 	// Headers are sent as they are, so they must not be a producer's own.
 	Headers map[string]string
-	// ProducerHeaders never replace those, or change the meaning of the request.
+	// ProducerHeaders never replace those or the secret ones, or change the meaning of the request.
 	ProducerHeaders map[string]string
 	Body            []byte
 	Timeout         time.Duration
 }
 
 // Post makes the request. The reason of a failure holds its status or its cause, and nothing else that the receiver sent.
+// The end of ctx is no fault of the receiver's, so it costs no attempt.
 func Post(ctx context.Context, client *outbound.Client, request Request) target.Outcome {
-	headers, err := signing.Headers(request.Secret, request.MessageID, time.Now(), request.Body)
+	headers, err := signing.WebhookHeaders(request.Secret, request.MessageID, time.Now(), request.Body)
 	if err != nil {
 		return target.Outcome{Kind: target.Refused, Reason: "webhook: cannot sign with target.secret"}
 	}
 	maps.Copy(headers, request.Headers)
-	addProducerHeaders(headers, request.ProducerHeaders)
+	maps.Copy(headers, request.SecretHeaders)
+	addProducerHeaders(headers, request.ProducerHeaders, request.SecretHeaders)
 	if request.ContentType != "" {
 		headers["Content-Type"] = request.ContentType
 	}
 
 	reply, err := client.Post(ctx, outbound.Request{URL: request.URL, Header: headers, Body: request.Body, Timeout: request.Timeout})
 	switch {
+	case err != nil && ctx.Err() != nil:
+		return target.Outcome{Kind: target.Unreachable, Reason: "webhook: the service shut down before the reply"}
 	case err != nil:
 		return target.Outcome{Kind: target.Refused, Reason: "webhook: " + err.Error()}
 	case reply.OK():

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/signing"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/outbound"
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 	"github.com/reliable-message/rmq/rmq-service/internal/target/webhook"
@@ -24,7 +25,7 @@ func post(t *testing.T, request webhook.Request, handler http.HandlerFunc) targe
 	t.Helper()
 	server := httptest.NewServer(handler)
 	defer server.Close()
-	client := outbound.New()
+	client := outbound.New(outbound.Config{})
 	defer client.Close()
 	request.URL = server.URL + "/hook?key=url-secret"
 	return webhook.Post(t.Context(), client, request)
@@ -116,6 +117,22 @@ func TestEveryHeaderOfTheProducerArrivesAndNoneSteersTheRequest(t *testing.T) {
 			assert.NotEqual(t, value, r.Header.Get(name))
 		}
 		assert.Equal(t, "real", r.Header.Get("webhook-id"))
+	})
+	assert.Equal(t, target.Outcome{Kind: target.Acknowledged}, result)
+}
+
+func TestNoHeaderOfTheProducerIsTakenForASecretOne(t *testing.T) {
+	forged := map[string]string{"x-api-key": "forged", "X_Tenant_Key": "forged", "Authorization": "forged"}
+	request := webhook.Request{
+		MessageID: "id", ProducerHeaders: forged,
+		SecretHeaders: spec.SecretHeaders{"Authorization": "Bearer real", "X-Api-Key": "real", "X-Tenant-Key": "real"},
+	}
+	result := post(t, request, func(_ http.ResponseWriter, r *http.Request) {
+		for name, value := range request.SecretHeaders {
+			assert.Equal(t, []string{value}, r.Header.Values(name))
+		}
+		assert.Empty(t, r.Header.Values("X_Tenant_Key"))
+		assert.Equal(t, "Authorization=forged&X_Tenant_Key=forged&x-api-key=forged", r.Header.Get("x-rmq-headers"))
 	})
 	assert.Equal(t, target.Outcome{Kind: target.Acknowledged}, result)
 }

@@ -4,7 +4,6 @@ package webhook
 import (
 	"context"
 	"strconv"
-	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -12,20 +11,21 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
-// timeout bounds one request.
-const timeout = 10 * time.Second
-
 // Target posts to each queue's target.url.
 type Target struct {
 	client *outbound.Client
 	limits target.Limits
+	// requests is the context of them all.
+	requests  context.Context
+	interrupt context.CancelFunc
 }
 
 var _ target.Sender = (*Target)(nil)
 
 // New returns a Target.
-func New() *Target {
-	return &Target{client: outbound.New(), limits: target.Limits{
+func New(config outbound.Config) *Target {
+	requests, interrupt := context.WithCancel(context.Background())
+	return &Target{client: outbound.New(config), requests: requests, interrupt: interrupt, limits: target.Limits{
 		Total:    dal.Capacity{Count: 2048, Bytes: 64 << 20},
 		PerQueue: dal.Capacity{Count: 32, Bytes: 8 << 20},
 		Reserved: dal.Capacity{Count: 8, Bytes: 1 << 20},
@@ -34,8 +34,8 @@ func New() *Target {
 }
 
 // Traits implements target.Target.
-func (*Target) Traits(*spec.Queue) target.Traits {
-	return target.Traits{Target: dal.Target{Timeout: timeout}, Acknowledges: true}
+func (*Target) Traits(q *spec.Queue) target.Traits {
+	return target.Traits{Target: dal.Target{Timeout: q.Target.Timeout.Std()}, Acknowledges: true}
 }
 
 // Status is always nil. A receiver that is down costs its own messages an attempt.
@@ -44,12 +44,15 @@ func (*Target) Status() error { return nil }
 // Close implements target.Target.
 func (t *Target) Close() { t.client.Close() }
 
+// Interrupt implements target.Interrupter.
+func (t *Target) Interrupt() { t.interrupt() }
+
 // Limits implements target.Sender.
 func (t *Target) Limits() *target.Limits { return &t.limits }
 
 // Send implements target.Sender.
 func (t *Target) Send(c *target.Copy) {
-	go func() { c.Done(Post(context.Background(), t.client, requestFor(c))) }()
+	go func() { c.Done(Post(t.requests, t.client, requestFor(c))) }()
 }
 
 func requestFor(c *target.Copy) Request {
@@ -57,7 +60,8 @@ func requestFor(c *target.Copy) Request {
 	headers := target.HTTPHeaders(m)
 	headers[spec.HeaderAttempt], headers[spec.HeaderDelivery] = strconv.FormatInt(c.Attempt, 10), strconv.FormatInt(c.Delivery, 10)
 	return Request{
-		URL: endpoint.URL, Secret: endpoint.Secret, MessageID: m.ID, Timeout: timeout,
+		URL: endpoint.URL, Secret: endpoint.Secret, SecretHeaders: endpoint.SecretHeaders,
+		MessageID: m.ID, Timeout: c.Queue.Target.Timeout.Std(),
 		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: headers, ProducerHeaders: m.Headers, Body: m.Body,
 	}
 }
