@@ -16,7 +16,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
-// checkBytes bounds the bodies in one reply.
+// checkBytes bounds the bodies and headers in one reply.
 const checkBytes = 4 << 20
 
 // ClaimChecks starts due check-backs, and returns their requests, signed.
@@ -47,7 +47,7 @@ func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequ
 			}
 			h.Faults.Note("claim check-backs", err) // those that were claimed must still be made
 			for _, check := range checks {
-				left.Count, left.Bytes = left.Count-1, left.Bytes-len(check.Body)
+				left.Count, left.Bytes = left.Count-1, left.Bytes-check.BLength()
 			}
 			reply.Checks, reply.More = append(reply.Checks, checks...), reply.More || count > 0
 		}
@@ -98,6 +98,7 @@ func (h *Handler) claimPartition(ctx context.Context, partition string, capacity
 		headers := target.HTTPHeaders(new(target.Content(m)))
 		headers["content-type"] = checkContentType(m, imported[m.ID] != "")
 		maps.Copy(headers, signature)
+		maps.Copy(headers, settings.SecretHeaders)
 		checks = append(checks, &schedulepb.CheckCall{
 			MessageId: m.ID, Number: m.Checks, Partition: partition, Url: settings.URL, Headers: headers, Body: m.Body,
 			Timeout: settings.Timeout.Milliseconds(),
