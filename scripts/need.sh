@@ -9,6 +9,7 @@ present() {
     postgresql) compgen -G '/usr/lib/postgresql/*/bin/initdb' || command -v initdb ;;
     mariadb-server) command -v mariadbd || command -v mysqld ;;
     rabbitmq-server) command -v rabbitmq-server ;;
+    galera-4) test -f /usr/lib/galera/libgalera_smm.so ;;
     etcd-server) command -v etcd ;;
     thrift-compiler) command -v thrift ;;
     python3-thrift) /usr/bin/python3 -c 'import thrift' || python3 -c 'import thrift' ;;

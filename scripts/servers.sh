@@ -21,7 +21,7 @@ Usage: scripts/servers.sh [--dir DIR] COMMAND
   ctl pgbouncer to SERVER  lead it to HOST:PORT or to a postgres:// URL, also while it runs
   ctl patroni crash        kill -9 its PostgreSQL, and leave Patroni running
 
-NAME is postgres, mysql, rabbitmq, pgbouncer, etcd or patroni, with a suffix for more of a kind (rabbitmq-2). A server
+NAME is postgres, mysql, rabbitmq, pgbouncer, etcd, patroni or galera, with a suffix for more of a kind (rabbitmq-2). A server
 keeps its port and password for as long as DIR (default .run/servers) lasts. RabbitMQ nodes in one
 DIR can be clustered: they are called NAME@localhost. Without a NAME, run and start take
 each kind whose URL is not set yet, and the other commands take every server in DIR.
@@ -31,6 +31,7 @@ each kind whose URL is not set yet, and the other commands take every server in 
   RMQ_TEST_{POSTGRES,MYSQL,RABBITMQ}_CONF           more lines for its configuration file
   RMQ_TEST_ETCD_BIN, RMQ_TEST_ETCD_CONF             the same for etcd, whose nodes in one DIR are a cluster
   RMQ_TEST_PATRONI_BIN, RMQ_TEST_PATRONI_CONF       the same for Patroni, which needs an etcd in its DIR
+  RMQ_TEST_GALERA_BIN, RMQ_TEST_GALERA_CONF         the same for Galera, whose nodes in one DIR are a cluster
   RMQ_TEST_FILE_LIMIT                               the most bytes that a server may write to one file
 END
   exit 2
@@ -261,7 +262,7 @@ clean() {
     rm -rf "${dir:?}/$name"
   done
   kill_server epmd
-  rm -rf "$dir/epmd" "$dir/password"
+  rm -rf "$dir/epmd" "$dir/password" "$dir"/*.lock
   rmdir "$dir" 2>/dev/null || true
 }
 

@@ -39,6 +39,16 @@ func StartPatroni(etcd *Private, size int) []*Private {
 	return nodes
 }
 
+// StartGalera starts a Galera cluster, whose nodes all take writes.
+func StartGalera(t testing.TB, size int) []*Private {
+	t.Helper()
+	nodes := NewPrivate(t, "galera").withPeers(size)
+	for _, node := range nodes {
+		node.Start()
+	}
+	return nodes
+}
+
 // withPeers returns the server and more of its kind, of which none has been started.
 func (p *Private) withPeers(size int) []*Private {
 	nodes := []*Private{p}

@@ -4,6 +4,14 @@
 mysql_describe() { variable=RMQ_TEST_MYSQL packages=mariadb-server bin_variable=RMQ_TEST_MYSQL_BIN; }
 mysql_url() { echo "mysql://$(login_at "$1")/rmq"; }
 
+mysql_setup() {
+  cat <<END
+CREATE DATABASE IF NOT EXISTS rmq;
+CREATE USER IF NOT EXISTS 'rmq'@'127.0.0.1' IDENTIFIED BY '$password';
+GRANT ALL ON *.* TO 'rmq'@'127.0.0.1' WITH GRANT OPTION;
+END
+}
+
 mysql_start() {
   local home=$dir/$1 server
   local PATH=${RMQ_TEST_MYSQL_BIN:+$RMQ_TEST_MYSQL_BIN:}$PATH
@@ -25,11 +33,7 @@ character-set-server = utf8mb4
 innodb_buffer_pool_size = 256M
 ${RMQ_TEST_MYSQL_CONF:-}
 END
-  (umask 077 && cat >"$home/init.sql") <<END
-CREATE DATABASE IF NOT EXISTS rmq;
-CREATE USER IF NOT EXISTS 'rmq'@'127.0.0.1' IDENTIFIED BY '$password';
-GRANT ALL ON *.* TO 'rmq'@'127.0.0.1' WITH GRANT OPTION;
-END
+  (umask 077 && mysql_setup >"$home/init.sql")
   if [[ ! -d $home/data ]]; then
     if [[ $("$server" --version) == *MariaDB* ]]; then
       # Relative paths, because this script splits its arguments at spaces.
