@@ -19,7 +19,9 @@ import (
 type Config struct {
 	// URL is postgres://…, mysql://… or sqlite:PATH.
 	URL string
-	// Logger is told of a long migration.
+	// PoolSize is the most connections to keep to a database server.
+	PoolSize int
+	// Logger is told of failovers and long migrations.
 	Logger *slog.Logger
 	// Now is the clock.
 	Now func() time.Time
@@ -78,7 +80,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	s.catalog.Store(emptyCatalog())
 
 	var err error
-	if s.db, err = database.Open(ctx, config.URL, config.Logger); err != nil {
+	if s.db, err = database.Open(ctx, database.Config{URL: config.URL, PoolSize: config.PoolSize, AwaitPrimary: true, Logger: config.Logger}); err != nil {
 		return nil, err
 	}
 	if _, err = s.Reload(ctx); err == nil {

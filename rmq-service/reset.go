@@ -13,7 +13,7 @@ import (
 // with this name, the admin role and no session, and returns its password, which is generated if
 // none is given. Replicas may be running.
 func ResetAdmin(ctx context.Context, databaseURL, name, password string) (string, error) {
-	db, err := database.Open(ctx, databaseURL, nil)
+	db, err := database.Open(ctx, database.Config{URL: databaseURL})
 	if err != nil {
 		return "", err
 	}

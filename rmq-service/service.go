@@ -20,6 +20,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb/rmqservice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb/adminservice"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/importpb/importservice"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb/scheduleservice"
@@ -69,6 +70,9 @@ func New(ctx context.Context, settings Settings, logger *slog.Logger, metrics pr
 	if settings.DB == "" {
 		return nil, errors.New("--db is required: replicas must share one database")
 	}
+	if cmp.Or(settings.DBPoolSize, database.DefaultPoolSize) < database.MinPoolSize {
+		return nil, fmt.Errorf("--db-pool-size must be at least %d", database.MinPoolSize)
+	}
 	rpcTLS, err := settings.RPCTLS.Config("rpc-tls-")
 	if err != nil {
 		return nil, err
@@ -100,6 +104,7 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	s.store, err = dal.Open(ctx, dal.Config{
 		Logger:   s.logger,
 		URL:      string(settings.DB),
+		PoolSize: settings.DBPoolSize,
 		Route:    routing.Match,
 		Target:   s.targets.ForStore,
 		Capacity: func(q *spec.Queue) dal.Capacity { return s.deliverer.Capacity(q) },
@@ -176,8 +181,8 @@ func (s *Service) Local() (addr, schedulerToken string, err error) {
 	return s.servers[len(s.servers)-1].Addr(), schedulerToken, s.access.AddSchedulerToken(schedulerToken)
 }
 
-// Ready reports whether the service can take messages. That needs the database, and not the broker.
-func (s *Service) Ready(ctx context.Context) error { return s.store.DB().Ping(ctx) }
+// Ready reports whether the service can take messages. That needs a database that takes writes, and not the broker.
+func (s *Service) Ready(ctx context.Context) error { return s.store.DB().CanWrite(ctx) }
 
 // Run serves until ctx ends. It then finishes the accepted calls, then the deliveries under way, and closes.
 func (s *Service) Run(ctx context.Context) error {

@@ -9,6 +9,8 @@ type Settings struct {
 	Data string          `default:"rmq-data" help:"The folder for generated credentials, and for the SQLite database of rmq serve (default ${default})." placeholder:"DIR"`
 	DB   settings.Secret `help:"The database: postgres://…, mysql://… or sqlite:PATH." placeholder:"URL"`
 
+	DBPoolSize int `default:"20" help:"The most connections to keep to PostgreSQL or MySQL (default ${default})." placeholder:"COUNT"`
+
 	AMQP    []settings.Secret  `help:"RabbitMQ: amqp://… or amqps://…, one for each node to try. Without it, queues are pulled." placeholder:"URL"`
 	AMQPTLS settings.ClientTLS `embed:"" prefix:"amqp-tls-"`
 

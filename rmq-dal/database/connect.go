@@ -1,8 +1,12 @@
 package database
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"errors"
+	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/uptrace/bun"
@@ -21,17 +25,63 @@ func CutAllowUnflushed(url string) (rest string, found bool) {
 	return rest, rest != url
 }
 
-// connect returns the pools for writes and for reads, unless a crash of the database could undo a commit.
-func (d *DB) connect(ctx context.Context, url string) (db, reads *bun.DB, err error) {
-	url, allowed := CutAllowUnflushed(url)
-	if db, reads, err = d.open(ctx, url); err != nil || allowed {
-		return db, reads, err
+// serverDialect is a database that is reached over the network.
+type serverDialect interface {
+	Dialect
+	hosts(url string) ([]host, error)
+	// adopt checks and tunes the pools of RMQ's own database.
+	adopt(ctx context.Context, writes, reads *sql.DB) (*bun.DB, *bun.DB, error)
+}
+
+func (c Config) dialect() (Dialect, error) {
+	name, err := DialectOf(c.URL)
+	return map[string]Dialect{"postgres": postgres{}, "mysql": mysql{}, "sqlite": sqlite{}}[name], err
+}
+
+func (c Config) logger() *slog.Logger { return cmp.Or(c.Logger, slog.New(slog.DiscardHandler)) }
+
+func (c Config) findPrimary(ctx context.Context, d serverDialect) (*primary, error) {
+	hosts, err := d.hosts(c.URL)
+	if err != nil {
+		return nil, err
 	}
-	if err = durable.Check(ctx, db.DB, d.Name(), HowToAllowUnflushed); err == nil {
-		return db, reads, nil
+	return findPrimary(ctx, d, hosts, c.logger(), c.AwaitPrimary)
+}
+
+// connect opens the pools, unless a crash of the database could undo a commit.
+func (d *DB) connect(ctx context.Context, config Config) (err error) {
+	var allowed bool
+	config.URL, allowed = CutAllowUnflushed(config.URL)
+	if server, ok := d.Dialect.(serverDialect); ok {
+		err = d.connectTo(ctx, server, config)
+	} else {
+		d.Writes, d.Reads, err = sqlite{}.open(ctx, config.URL)
+	}
+	if err != nil || allowed {
+		return err
+	}
+	if err = durable.Check(ctx, d.Writes.DB, d.Name(), HowToAllowUnflushed); err == nil {
+		return nil
 	}
 	if !errors.Is(err, durable.ErrUnflushed) {
 		err = d.Safe(err)
 	}
-	return nil, nil, errors.Join(err, reads.Close(), db.Close())
+	return errors.Join(err, d.Close())
+}
+
+func (d *DB) connectTo(ctx context.Context, server serverDialect, config Config) (err error) {
+	size := cmp.Or(config.PoolSize, DefaultPoolSize)
+	if size < MinPoolSize {
+		return fmt.Errorf("the pool size must be at least %d", MinPoolSize)
+	}
+	if d.primary, err = config.findPrimary(ctx, server); err != nil {
+		return err
+	}
+	writers := size * 3 / 5
+	writes, reads := d.primary.pool(forWrites, writers), d.primary.pool(forReads, size-writers-1) // the last one is the watch's
+	if d.Writes, d.Reads, err = server.adopt(ctx, writes, reads); err != nil {
+		d.primary.stop()
+		return errors.Join(err, writes.Close(), reads.Close())
+	}
+	return nil
 }

@@ -18,12 +18,11 @@ func TestTheStoreRaisesSynchronousCommitAndNeverLowersIt(t *testing.T) {
 			if !strings.Contains(url, "?") {
 				url += "?application_name=rmq"
 			}
-			db, reads, err := postgres{}.open(t.Context(), url+"&options=-c%20synchronous_commit%3D"+set)
-			require.NoError(t, err)
+			db := &DB{Dialect: postgres{}}
+			require.NoError(t, db.connect(t.Context(), Config{URL: url + "&options=-c%20synchronous_commit%3D" + set}))
 			defer db.Close()
-			defer reads.Close()
 			var got string
-			require.NoError(t, db.QueryRowContext(t.Context(), "SHOW synchronous_commit").Scan(&got))
+			require.NoError(t, db.Writes.QueryRowContext(t.Context(), "SHOW synchronous_commit").Scan(&got))
 			require.Equal(t, want, got)
 		})
 	}

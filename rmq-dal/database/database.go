@@ -3,12 +3,11 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
+	"time"
 
 	"github.com/uptrace/bun"
 
@@ -21,44 +20,81 @@ const MetaRevision = "settings_revision"
 // StatementRows bounds a statement whose rows hold no message content.
 const StatementRows = 1000
 
+// The connections that a DB may open to a server, unless its Config says otherwise, and the fewest that it can work with.
+const (
+	DefaultPoolSize = 20
+	MinPoolSize     = 4
+)
+
+// Config says how to reach a database. Only URL is required.
+type Config struct {
+	// URL is postgres://…, mysql://… or sqlite:PATH. The first two may list several hosts.
+	URL string
+	// PoolSize is the most connections to keep to the server. SQLite ignores it.
+	PoolSize int
+	// AwaitPrimary makes the start wait, and not fail, if only servers that cannot write answer, as during a failover.
+	AwaitPrimary bool
+	// Logger is told of failovers and long migrations.
+	Logger *slog.Logger
+}
+
 // DB is a migrated database. It is safe for concurrent use, and any number of processes may share the database.
 type DB struct {
 	Dialect
-	// Reads is a pool of its own, so that a slow page never starves a commit.
+	// Reads is a pool of its own, so that a slow page never starves a commit. Both pools use only a server that can write.
 	Writes, Reads *bun.DB
+
+	// primary is nil on SQLite.
+	primary *primary
+	// checking lets one CanWrite run at a time.
+	checking chan struct{}
 }
 
-// Open connects to postgres://…, mysql://… or sqlite:PATH, and migrates the schema. The logger may be nil.
-func Open(ctx context.Context, url string, logger *slog.Logger) (*DB, error) {
-	d := &DB{}
-	switch scheme, _, _ := strings.Cut(url, ":"); scheme {
-	case "postgres", "postgresql":
-		d.Dialect = postgres{}
-	case "mysql", "mariadb":
-		d.Dialect = mysql{}
-	case "sqlite":
-		d.Dialect = sqlite{}
-	default:
-		return nil, errors.New("the database URL must start with postgres://, mysql:// or sqlite: and a path")
+// Open connects, and migrates the schema.
+func Open(ctx context.Context, config Config) (*DB, error) {
+	dialect, err := config.dialect()
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	if d.Writes, d.Reads, err = d.connect(ctx, url); err != nil {
+	d := &DB{Dialect: dialect, checking: make(chan struct{}, 1)}
+	if err := d.connect(ctx, config); err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
-	m := migrator{DB: d, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), known: migrations.All()}
-	if err = m.run(ctx); err != nil {
+	m := migrator{DB: d, logger: config.logger(), known: migrations.All()}
+	if err := m.run(ctx); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }
 
 // Close closes the connections.
-func (d *DB) Close() error { return errors.Join(d.Reads.Close(), d.Writes.Close()) }
+func (d *DB) Close() error {
+	if d.primary != nil {
+		defer d.primary.stop()
+	}
+	return errors.Join(d.Reads.Close(), d.Writes.Close())
+}
 
-// Ping reports whether the database answers.
-func (d *DB) Ping(ctx context.Context) error {
-	_, err := d.Meta(ctx, d.Reads, MetaRevision)
-	return err
+type metaRow struct {
+	bun.BaseModel `bun:"table:rmq_meta"`
+
+	Name  string
+	Value int64
+}
+
+// CanWrite commits a small write. Nothing less shows a missing right, or a commit that waits for a standby that is gone.
+func (d *DB) CanWrite(ctx context.Context) error {
+	select {
+	case d.checking <- struct{}{}:
+		defer func() { <-d.checking }()
+	case <-ctx.Done():
+		return d.Safe(ctx.Err())
+	}
+	return d.Retry(ctx, func() error {
+		row := &metaRow{Name: "write_checked", Value: time.Now().UnixMilli()}
+		_, err := d.UpdateOnConflict(d.Writes.NewInsert().Model(row), "name").Set("value = " + d.Incoming("value")).Exec(ctx)
+		return err
+	})
 }
 
 // Meta reads a row of rmq_meta.

@@ -11,19 +11,14 @@ import (
 // A frozen replica must stall nobody, so the server ends a transaction that stays idle this long.
 const idleTimeout = 10 * time.Second
 
-// Connections that one store opens to a database server.
-const (
-	writeConnections = 12
-	readConnections  = 8
-)
+// readConnections is twice the number of SQLite's readers.
+const readConnections = 8
 
 // Dialect is all that differs between the databases.
 type Dialect interface {
 	// Name is postgres, mysql or sqlite, which is also the folder of its migrations.
 	Name() string
 
-	// open returns the pools for writes and for reads.
-	open(ctx context.Context, url string) (db, reads *bun.DB, err error)
 	// classify recognises the server's own errors. It returns nil for any other.
 	classify(err error) *Failure
 	// isRepeat recognises the error of a migration's statement that had run before a crash.

@@ -26,6 +26,8 @@ type Failure struct { //nolint:errname // callers tell its kinds by the Err… v
 	detail string
 	// waited is set when the statement ran into the lock timeout.
 	waited bool
+	// notPrimary is set when a server answers, but cannot write.
+	notPrimary bool
 }
 
 func (f *Failure) Error() string { return f.kind.Error() + ": " + f.detail }
@@ -40,6 +42,17 @@ func (f *Failure) Unwrap() []error {
 
 // ErrStale is a guard that failed: a row or the catalog is no longer as the plan saw it.
 var ErrStale = &Failure{kind: ErrContended, detail: "a row or a setting changed meanwhile"}
+
+func notPrimary(detail string) *Failure {
+	return &Failure{kind: ErrUnreachable, detail: detail, notPrimary: true}
+}
+
+var errReadOnly = notPrimary("the server is read-only, as a standby or a replica is")
+
+func isNotPrimary(err error) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	return ok && failure.notPrimary
+}
 
 // Contended returns an ErrContended that the store has found by itself.
 func Contended(detail string) *Failure { return &Failure{kind: ErrContended, detail: detail} }

@@ -18,6 +18,10 @@ func (postgres) classify(err error) *Failure {
 	}
 	code := "PostgreSQL error " + e.Code
 	switch class := e.Code[:min(2, len(e.Code))]; {
+	case saysReadOnly(e):
+		return errReadOnly
+	case e.Code == "57P03": // it is starting, recovering or stopping
+		return notPrimary(code + ": " + e.Message)
 	case e.Code == "55P03":
 		return &Failure{kind: ErrContended, detail: "lock timeout", waited: true}
 	case e.Code == "23505" || class == "40":

@@ -8,42 +8,51 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 )
 
-// commit is one round trip: a prepared statement for each write, with a binary array for each column.
+// commit is one round trip: a statement for each write, with a binary array for each column.
 func (postgres) commit(ctx context.Context, tx *Tx, revision int64, writes []Write) error {
-	queries := make([]query, 0, len(writes)+3)
-	if !tx.open {
-		queries, tx.open = append(queries, query{text: "BEGIN"}), true
-	}
-	for i := range writes {
-		var b arrayBuilder
-		text := b.statement(&writes[i])
-		queries = append(queries, query{text: text, args: b.args, startsTimeout: i < len(writes)-1})
-	}
-	// The guard is last, so that it holds its lock only for the commit. After an error, the transaction can only roll back.
-	queries = append(queries, query{text: "SELECT rmq_guard($1, true)", args: []any{revision}}, query{text: "COMMIT"})
 	return tx.conn.Raw(func(conn any) error {
-		return sendTogether(ctx, conn.(*stdlib.Conn).Conn(), queries) // open chose the driver
+		begin, send := []query{{text: "BEGIN"}}, sendPrepared
+		var direct postgresSession
+		switch s := conn.(*poolConn).session.(type) {
+		case postgresSession:
+			direct = s
+		case pooledSession:
+			direct, begin, send = s.postgresSession, []query{{text: beginReadCommitted}, {text: s.prelude}}, sendUnnamed
+		}
+		queries := make([]query, 0, len(writes)+4)
+		if !tx.open {
+			queries, tx.open = append(queries, begin...), true
+		}
+		for i := range writes {
+			var b arrayBuilder
+			text := b.statement(&writes[i])
+			queries = append(queries, query{text: text, args: b.args, isWrite: true})
+		}
+		// The guard is last, so that it holds its lock only for the commit. After an error, the transaction can only roll back.
+		queries = append(queries, query{text: "SELECT rmq_guard($1, true)", args: []any{revision}}, query{text: "COMMIT"})
+		return send(ctx, direct.Conn.Conn(), queries)
 	})
 }
 
+// query is a statement of a commit. A Sync comes right before the arguments of each write, which may be large. Only that starts
+// the server's timeout for idle transactions, without which a replica that froze while it was sending them would keep its locks.
 type query struct {
-	text string
-	args []any
-	// startsTimeout has a Sync follow the query. Only that starts the server's timeout for idle transactions, without
-	// which a replica that froze while it was sending the next write would keep its locks.
-	startsTimeout bool
+	text    string
+	args    []any
+	isWrite bool
 }
 
-// sendTogether is a pgx.Batch with a Sync wherever a query asks for one. It returns the first error.
-func sendTogether(ctx context.Context, conn *pgx.Conn, queries []query) error {
+// sendPrepared sends queries together, as statements that the connection prepares once. The first write needs no Sync:
+// no lock is held yet, or the timeout runs since the last read.
+func sendPrepared(ctx context.Context, conn *pgx.Conn, queries []query) error {
 	names, encoded := make([]string, len(queries)), make([]pgx.ExtendedQueryBuilder, len(queries))
 	for i, q := range queries {
-		prepared, err := conn.Prepare(ctx, q.text, q.text) // once for each connection
+		prepared, err := conn.Prepare(ctx, q.text, q.text)
 		if err != nil {
 			return err
 		}
@@ -52,17 +61,61 @@ func sendTogether(ctx context.Context, conn *pgx.Conn, queries []query) error {
 		}
 		names[i] = prepared.Name
 	}
-	pipeline := conn.PgConn().StartPipeline(ctx)
-	syncs := 0
+	pipeline, syncs := conn.PgConn().StartPipeline(ctx), 0
 	for i, name := range names {
-		pipeline.SendQueryPrepared(name, encoded[i].ParamValues, encoded[i].ParamFormats, nil)
-		if queries[i].startsTimeout || i == len(names)-1 {
+		if i > 0 && queries[i].isWrite && queries[i-1].isWrite {
 			pipeline.SendPipelineSync()
 			syncs++
 		}
+		pipeline.SendQueryPrepared(name, encoded[i].ParamValues, encoded[i].ParamFormats, nil)
 	}
-	first := pipeline.Flush()
-	for syncs > 0 && !conn.IsClosed() {
+	return finish(conn, pipeline, syncs)
+}
+
+// sendUnnamed is sendPrepared for a pooler. An unnamed statement survives a Sync, since the transaction keeps its server connection.
+func sendUnnamed(ctx context.Context, conn *pgx.Conn, queries []query) error {
+	types, encoded := make([][]uint32, len(queries)), make([]pgx.ExtendedQueryBuilder, len(queries))
+	for i, q := range queries {
+		types[i] = slice.Map(q.args, typeOf)
+		if err := encoded[i].Build(conn.TypeMap(), &pgconn.StatementDescription{ParamOIDs: types[i]}, q.args); err != nil {
+			return err
+		}
+	}
+	pipeline, syncs := conn.PgConn().StartPipeline(ctx), 0
+	for i, q := range queries {
+		if !q.isWrite {
+			pipeline.SendQueryParams(q.text, encoded[i].ParamValues, types[i], encoded[i].ParamFormats, nil)
+			continue
+		}
+		pipeline.SendPrepare("", q.text, types[i])
+		pipeline.SendPipelineSync()
+		syncs++
+		pipeline.SendQueryPrepared("", encoded[i].ParamValues, encoded[i].ParamFormats, nil)
+	}
+	return finish(conn, pipeline, syncs)
+}
+
+// typeOf knows the arguments that Values.postgres returns.
+func typeOf(arg any) uint32 {
+	switch arg.(type) {
+	case string:
+		return pgtype.TextOID
+	case []string:
+		return pgtype.TextArrayOID
+	case []byte:
+		return pgtype.ByteaOID
+	case [][]byte:
+		return pgtype.ByteaArrayOID
+	case []int64:
+		return pgtype.Int8ArrayOID
+	}
+	return pgtype.Int8OID
+}
+
+// finish sends a pipeline that has some Syncs already, and returns the first error.
+func finish(conn *pgx.Conn, pipeline *pgconn.Pipeline, syncs int) error {
+	first := pipeline.Sync()
+	for syncs++; syncs > 0 && !conn.IsClosed(); {
 		result, err := pipeline.GetResults()
 		switch result := result.(type) {
 		case *pgconn.ResultReader:

@@ -21,7 +21,7 @@ import (
 func onEachDatabase(t *testing.T, test func(*testing.T, *database.DB, *outboxes.Store)) {
 	t.Parallel()
 	daltest.Each(t, func(t *testing.T, url string) {
-		db, err := database.Open(t.Context(), url, nil)
+		db, err := database.Open(t.Context(), database.Config{URL: url})
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, db.Close()) })
 		test(t, db, outboxes.New(db))

@@ -1,56 +1,50 @@
 package relay
 
 import (
+	"context"
 	"database/sql"
-	"errors"
-	"net/url"
 	"os"
-	"path/filepath"
-	"strings"
 
-	"github.com/go-sql-driver/mysql"
-	"github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite" // the driver
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
-// open prepares a pool for the producer's database. It changes none of that database's settings.
-func open(rawURL string) (*sql.DB, rmq.Dialect, error) {
-	switch scheme, rest, _ := strings.Cut(rawURL, ":"); scheme {
-	case "postgres", "postgresql":
-		config, err := database.PostgresConfig(rawURL)
-		if err != nil {
-			return nil, "", err
-		}
-		return stdlib.OpenDB(*config), rmq.Postgres, nil
-	case "mysql", "mariadb":
-		config, err := database.MySQLConfig(rawURL)
-		if err != nil {
-			return nil, "", err
-		}
-		connector, err := mysql.NewConnector(config)
-		if err != nil {
-			return nil, "", err
-		}
-		return sql.OpenDB(connector), rmq.MySQL, nil
-	case "sqlite":
-		db, err := openSQLite(strings.TrimPrefix(rest, "//"))
-		return db, rmq.SQLite, err
+// producerDB is the database that holds the outbox.
+type producerDB struct {
+	db      *sql.DB
+	dialect rmq.Dialect
+	// fault says why it cannot take writes, as far as that is known without asking.
+	fault, close func() error
+}
+
+// open changes none of the database's settings.
+func open(ctx context.Context, config database.Config) (producerDB, error) {
+	name, err := database.DialectOf(config.URL)
+	if err != nil {
+		return producerDB{}, err
 	}
-	return nil, "", errors.New("the URL must start with postgres://, mysql:// or sqlite: and a path")
+	dialect := rmq.Dialect(name)
+	if dialect == rmq.SQLite {
+		db, err := openSQLite(config.URL)
+		return producerDB{db, dialect, func() error { return nil }, db.Close}, err
+	}
+	pool, err := database.OpenPool(ctx, config)
+	if err != nil {
+		return producerDB{}, err
+	}
+	return producerDB{pool.DB, dialect, pool.Fault, pool.Close}, nil
 }
 
 // openSQLite never creates the file: a relay on a mistyped path would look healthy and forward nothing.
-func openSQLite(path string) (*sql.DB, error) {
-	path, err := filepath.Abs(path)
+func openSQLite(url string) (*sql.DB, error) {
+	file, err := database.ParseSQLiteURL(url)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(path); err != nil {
+	if _, err := os.Stat(file.Path); err != nil {
 		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "mode=rw&_pragma=busy_timeout(5000)"}
-	return sql.Open("sqlite", dsn.String())
+	return sql.Open("sqlite", file.DSN("mode=rw"))
 }

@@ -2,6 +2,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 // Command is rmq relay. Its database is not called --db, so that the service's RMQ_DB is never taken for it.
 type Command struct {
 	Outbox    settings.Secret  `help:"The producer's database, which holds rmq_outbox: postgres://…, mysql://… or sqlite:PATH." placeholder:"URL"`
+	PoolSize  int              `name:"outbox-pool-size" default:"4" help:"The most connections to keep to PostgreSQL or MySQL (default ${default})." placeholder:"COUNT"`
 	Token     settings.Secret  `help:"A token that may produce to the rows' queues and topics." placeholder:"TOKEN"`
 	Name      string           `name:"outbox-name" help:"What operators see the outbox as (default: the name of its database)." placeholder:"NAME"`
 	Service   settings.Service `embed:""`
@@ -38,6 +40,8 @@ func (c *Command) Validate() error {
 		return errors.New("--outbox is required: the URL of the producer's database")
 	case c.Token == "":
 		return errors.New("--token is required")
+	case c.PoolSize < database.MinPlainPoolSize:
+		return fmt.Errorf("--outbox-pool-size must be at least %d", database.MinPlainPoolSize)
 	case c.PollEvery <= 0:
 		return errors.New("--poll-every must be positive")
 	}
@@ -59,25 +63,26 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 		return nil, err
 	}
 	url, allowUnflushed := database.CutAllowUnflushed(string(c.Outbox))
-	db, dialect, err := open(url)
+	producer, err := open(ctx, database.Config{URL: url, PoolSize: c.PoolSize, AwaitPrimary: true, Logger: log})
 	if err != nil {
 		return nil, fmt.Errorf("--outbox: %w", err)
 	}
 	client, err := rmq.New(rmq.Config{Addrs: c.Service.Addrs, Token: string(c.Token), TLS: tlsConfig, Logger: log})
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("--service: %w", err), db.Close())
+		return nil, errors.Join(fmt.Errorf("--service: %w", err), producer.close())
 	}
-	closeWith := func(err error) error { return errors.Join(err, client.Close(), db.Close()) }
+	closeWith := func(err error) error { return errors.Join(err, client.Close(), producer.close()) }
 	if !allowUnflushed { // checked here, so that the error names the URL's parameter and not the SDK's field
-		if err := durable.Check(ctx, db, string(dialect), database.HowToAllowUnflushed); err != nil {
+		if err := durable.Check(ctx, producer.db, string(producer.dialect), database.HowToAllowUnflushed); err != nil {
 			return nil, closeWith(fmt.Errorf("--outbox: %w", err))
 		}
 	}
-	outbox, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: db, Dialect: dialect, Name: c.Name, PollEvery: c.PollEvery, AllowUnflushedCommits: true})
+	outbox, err := rmq.NewOutbox(ctx, client, rmq.OutboxConfig{DB: producer.db, Dialect: producer.dialect, Name: c.Name, PollEvery: c.PollEvery, AllowUnflushedCommits: true})
 	if err != nil {
 		return nil, closeWith(fmt.Errorf("--outbox: %w", err))
 	}
 	metrics.MustRegister(newBacklog(outbox, log))
 	run := func(ctx context.Context) error { return closeWith(outbox.Relay(ctx)) }
-	return []daemon.Part{{Name: "relay", Run: run, Ready: outbox.Ready}}, nil
+	ready := func(ctx context.Context) error { return cmp.Or(producer.fault(), outbox.Ready(ctx)) }
+	return []daemon.Part{{Name: "relay", Run: run, Ready: ready}}, nil
 }

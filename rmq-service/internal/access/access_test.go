@@ -32,7 +32,7 @@ func (c *clock) pass(d time.Duration) { c.ahead.Add(d.Milliseconds()) }
 
 func open(t *testing.T, url string, c *clock) *Authenticator {
 	t.Helper()
-	db, err := database.Open(t.Context(), url, nil)
+	db, err := database.Open(t.Context(), database.Config{URL: url})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	a := New(db, slog.New(slog.DiscardHandler))

@@ -1,5 +1,5 @@
 // Package gauges exports what is waiting in the database, and whether the database, the broker and
-// a scheduler are there. It reads only when it is scraped, and then a bounded number of index entries.
+// a scheduler are there. It works only when it is scraped: it writes one row, and reads a bounded number of index entries.
 package gauges
 
 import (
@@ -54,7 +54,7 @@ func New(store *dal.Store, monitor *relays.Monitor, broker *amqpbroker.Publisher
 		waiting:       desc("rmq_oldest_waiting_seconds", "How long a ready message has been due, or a sent one unanswered.", "queue", "state"),
 		paused:        desc("rmq_queue_paused", "1 for each queue that is paused.", "queue"),
 		schedulerSeen: desc("rmq_scheduler_last_seen_timestamp_seconds", "When a scheduler last called any replica, or 0."),
-		databaseUp:    desc("rmq_database_up", "1 if this replica can read its database."),
+		databaseUp:    desc("rmq_database_up", "1 if this replica can write to its database."),
 		brokerUp:      desc("rmq_broker_up", "1 if this replica is connected to the broker, and not blocked."),
 	}
 }
@@ -74,6 +74,10 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
+	// A write can hang while reads go on, so neither waits for the other.
+	written := make(chan error, 1)
+	go func() { written <- c.store.DB().CanWrite(ctx) }()
+	defer func() { metrics <- flag(c.databaseUp, <-written == nil) }()
 	seen, err := stats.New(c.store.DB()).SchedulerSeen(ctx)
 	if err == nil {
 		metrics <- gauge(c.schedulerSeen, seconds(seen))
@@ -88,7 +92,6 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 		}
 	}
 	c.faults.Note("read the gauges", err)
-	metrics <- flag(c.databaseUp, err == nil)
 	for _, metric := range c.reading {
 		metrics <- metric
 	}

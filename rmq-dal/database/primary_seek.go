@@ -1,0 +1,119 @@
+package database
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	retryEvery = 250 * time.Millisecond
+	// A login that hangs for hastyTimeout gets others beside it, because its address may lead elsewhere by now.
+	hastyTimeout = 1500 * time.Millisecond
+	// preferFor is how long a host that can write waits for the answers of those that would be preferred.
+	preferFor = 500 * time.Millisecond
+)
+
+// attempt is how one login went.
+type attempt struct {
+	host    int
+	contact *contact
+	err     error
+}
+
+// seek tries all hosts side by side, again and again, until one can write. It prefers the current one, and then the URL's order.
+// After each failure it asks goOn, with that error and with the latest of every host.
+func (p *primary) seek(ctx context.Context, goOn func(latest, all error, allFailed bool) bool) (*contact, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	attempts, found, faults := make(chan attempt), make([]*contact, len(p.hosts)), make([]error, len(p.hosts))
+	var tries sync.WaitGroup
+	defer func() {
+		cancel()
+		tries.Wait()
+		for _, unused := range found {
+			unused.hangUp()
+		}
+	}()
+	order := []int{p.place().host}
+	for host := range p.hosts {
+		order = append(order, host)
+		tries.Go(func() { p.keepTrying(ctx, host, connectTimeout, attempts) })
+		tries.Go(func() {
+			if sleep(ctx, hastyTimeout) {
+				p.keepTrying(ctx, host, hastyTimeout, attempts)
+			}
+		})
+	}
+
+	var enough <-chan time.Time
+	for waited := false; ; {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-enough:
+			waited = true
+		case a := <-attempts:
+			switch {
+			case found[a.host] != nil:
+				a.contact.hangUp()
+			case a.err == nil:
+				if found[a.host], faults[a.host] = a.contact, nil; enough == nil {
+					enough = time.After(preferFor)
+				}
+			default:
+				faults[a.host] = a.err
+				if all := p.describe(faults); enough == nil && !goOn(a.err, all, !slices.Contains(faults, nil)) {
+					return nil, all
+				}
+			}
+		}
+		for _, host := range order {
+			if best := found[host]; best != nil {
+				found[host] = nil
+				return best, nil
+			} else if faults[host] == nil && !waited {
+				break
+			}
+		}
+	}
+}
+
+// keepTrying logs in until that succeeds, and tells how each try went. A hasty one's timeout is not the host's fault.
+func (p *primary) keepTrying(ctx context.Context, host int, timeout time.Duration, attempts chan<- attempt) {
+	for more := true; more; more = sleep(ctx, retryEvery) {
+		trying, cancel := context.WithTimeout(ctx, timeout)
+		c, err := p.contact(trying, host)
+		if cancel(); err != nil && timeout == hastyTimeout {
+			continue
+		}
+		select {
+		case attempts <- attempt{host, c, err}:
+		case <-ctx.Done():
+			c.hangUp()
+		}
+		if err == nil {
+			return
+		}
+	}
+}
+
+func (p *primary) contact(ctx context.Context, host int) (*contact, error) {
+	session, server, err := p.hosts[host].connect(ctx, plain)
+	if err != nil {
+		return nil, sanitize(p.dialect, err)
+	}
+	return &contact{session, place{host, server}}, nil
+}
+
+// describe joins the hosts' errors, some of which may be nil.
+func (p *primary) describe(faults []error) (all error) {
+	for host, err := range faults {
+		if err != nil {
+			all = errors.Join(all, fmt.Errorf("%s: %w", p.hosts[host].addr, err))
+		}
+	}
+	return all
+}

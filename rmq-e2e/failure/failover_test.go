@@ -1,0 +1,171 @@
+package failure_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/dial"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/database"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
+)
+
+func awaitReadiness(t *testing.T, p *harness.Process, status int) {
+	t.Helper()
+	harness.Until(t, p.String()+" is "+http.StatusText(status), func() bool { got, _ := p.Get("/readyz"); return got == status })
+}
+
+// awaitWritable waits for the service's two signs.
+func awaitWritable(t *testing.T, service *harness.Process, writable bool) {
+	t.Helper()
+	status, metric := http.StatusServiceUnavailable, "\nrmq_database_up 0\n"
+	if writable {
+		status, metric = http.StatusOK, "\nrmq_database_up 1\n"
+	}
+	awaitReadiness(t, service, status)
+	harness.Until(t, "the metrics have "+metric, func() bool { _, body := service.Get("/metrics"); return strings.Contains(body, metric) })
+}
+
+func openDatabase(t *testing.T, config database.Config) *database.DB {
+	t.Helper()
+	db, err := database.Open(t.Context(), config)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = db.Close() }) // its server may be gone
+	return db
+}
+
+// The account on MySQL has every privilege, so nothing but RMQ keeps it from writing to a replica.
+func TestServiceAndRelayFollowThePrimary(t *testing.T) {
+	t.Parallel()
+	for kind, routes := range map[daltest.Kind][]harness.Route{
+		daltest.Postgres: {harness.SeveralHosts, harness.OneAddress, harness.Pooler, harness.PoolerOnOneAddress},
+		daltest.MySQL:    {harness.SeveralHosts, harness.OneAddress},
+	} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			f := harness.StartFailover(t, kind)
+			f.PoolerConfig = "server_login_retry = 1\nserver_connect_timeout = 3" // or it would itself wait 15 s at each step
+			var sites []*harness.Site
+			for _, route := range routes {
+				sites = append(sites, f.NewSite(route))
+			}
+			stored := map[*harness.Site][]string{}
+			requireWrites := func() {
+				t.Helper()
+				for _, s := range sites {
+					t.Log("writing by", s.Route)
+					awaitWritable(t, s.Service, true)
+					awaitReadiness(t, s.Relay, http.StatusOK)
+					s.Declare(rmq.Queue{Name: "q"})
+					stored[s] = append(stored[s], s.Send(rmq.Message{Queue: "q"}), s.AddRow("q"))
+					s.Await(rmq.Ready, stored[s]...)
+					require.ElementsMatch(t, stored[s], harness.Column(t, daltest.Connect(t, s.OnPrimary()), "SELECT id FROM rmq_records"))
+				}
+			}
+
+			t.Log("they start while there is no primary")
+			f.Demote()
+			for _, s := range sites {
+				for _, p := range []*harness.Process{s.Service, s.Relay} {
+					p.Launch()
+					s.Until(p.String()+" waits", func() bool { return strings.Contains(p.Log(), "the server is read-only") })
+					awaitReadiness(t, p, http.StatusServiceUnavailable)
+				}
+			}
+			f.Promote()
+			requireWrites()
+
+			t.Log("the primary becomes a standby")
+			f.Demote()
+			for _, s := range sites {
+				_, err := s.RMQ.GetMessageStates(t.Context(), &rmqpb.StatesRequest{Token: s.Token, MessageIds: stored[s]})
+				require.ErrorIs(t, dial.Error(err), rmq.ErrUnavailable, "a read from a standby, by %s", s.Route)
+				_, err = s.RMQ.SaveAndSendMessage(t.Context(), &rmqpb.SendRequest{Token: s.Token, ConsumerQueue: "q", MessageBody: []byte("x")})
+				require.ErrorIs(t, dial.Error(err), rmq.ErrUnavailable, "a write to a standby, by %s", s.Route)
+				awaitWritable(t, s.Service, false)
+				awaitReadiness(t, s.Relay, http.StatusServiceUnavailable)
+			}
+			f.Promote()
+			requireWrites()
+
+			t.Log("the primary vanishes")
+			hung := make(chan error, len(sites))
+			var stores []*database.DB
+			for _, s := range sites {
+				stores = append(stores, openDatabase(t, database.Config{URL: s.DB}))
+			}
+			f.Vanish()
+			for _, db := range stores {
+				go func() { hung <- db.CanWrite(t.Context()) }() // with no deadline of its own
+			}
+			for _, s := range sites {
+				awaitReadiness(t, s.Relay, http.StatusServiceUnavailable)
+			}
+			f.Promote()
+			for range stores {
+				_ = harness.Receive(t, hung) // it may have failed, or have gone on to the new primary
+			}
+			requireWrites()
+
+			t.Log("it comes back, and nobody has told it to stop writing")
+			f.Reappear()
+			requireWrites()
+		})
+	}
+}
+
+// Each step runs right after the switch, so it is the connection's own guard that is tested, and not the watch.
+func TestNoStatementRunsOnAMySQLThatHasBecomeReadOnly(t *testing.T) {
+	t.Parallel()
+	server := servertest.NewPrivate(t, "mysql")
+	server.Config = "innodb_buffer_pool_size = 16M"
+	server.Start()
+	admin, db, ctx := daltest.Connect(t, server.URL), openDatabase(t, database.Config{URL: server.URL}), t.Context()
+	relay, err := database.OpenPool(ctx, database.Config{URL: server.URL, PoolSize: 2})
+	require.NoError(t, err)
+	defer relay.Close()
+	run(t, admin, "CREATE TABLE notes (id VARBINARY(9))")
+	revision, err := db.Meta(ctx, db.Reads, database.MetaRevision)
+	require.NoError(t, err)
+
+	for name, step := range map[string]func() error{
+		"a read":          func() error { _, err := db.Meta(ctx, db.Reads, database.MetaRevision); return err },
+		"a writer's read": func() error { _, err := db.Meta(ctx, db.Writes, database.MetaRevision); return err },
+		"a write":         func() error { _, err := db.Exec(ctx, "INSERT INTO notes VALUES ('x')"); return err },
+		"a commit":        func() error { return commit(t, db, revision, insertNote("x", nil)) },
+		"the relay's":     func() error { _, err := relay.ExecContext(ctx, "INSERT INTO notes VALUES (?)", "x"); return err },
+	} {
+		require.NoError(t, step(), name)
+		run(t, admin, "DELETE FROM notes", "SET GLOBAL read_only = ON")
+		require.ErrorIs(t, db.Safe(step()), database.ErrUnreachable, name)
+		require.Empty(t, harness.Column(t, admin, "SELECT id FROM notes"), name)
+		run(t, admin, "SET GLOBAL read_only = OFF")
+		harness.Until(t, "the relay's pool has no fault", func() bool { return relay.Fault() == nil })
+	}
+
+	server.Config += "\ninnodb_read_only"
+	run(t, admin, "SET GLOBAL innodb_fast_shutdown = 0")
+	server.Restart()
+	_, err = database.Open(ctx, database.Config{URL: server.URL})
+	require.ErrorContains(t, err, "the server is read-only")
+}
+
+func TestReadinessNeedsACommit(t *testing.T) {
+	t.Parallel()
+	server := servertest.NewPrivate(t, "postgres")
+	server.Config = "shared_buffers = 16MB"
+	server.Start()
+	admin, f := daltest.Connect(t, server.URL), harness.Own(t, harness.Config{DB: server.URL, Services: 1})
+	for _, setting := range []string{"synchronous_standby_names = gone", "default_transaction_read_only = on"} {
+		run(t, admin, "ALTER SYSTEM SET "+setting, "SELECT pg_reload_conf()")
+		awaitWritable(t, f.Services[0], false)
+		run(t, admin, "ALTER SYSTEM RESET ALL", "SELECT pg_reload_conf()")
+		awaitWritable(t, f.Services[0], true)
+	}
+}
