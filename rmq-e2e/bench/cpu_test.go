@@ -31,7 +31,7 @@ func cpuSeconds(b *testing.B) (used cpu) {
 			used.Callers += stat.CPUTime()
 		case stat.Comm == "rmq" || stat.Comm == "rmq-service":
 			used.RMQ += stat.CPUTime()
-		case stat.Comm == "postgres" || stat.Comm == "mariadbd" || stat.Comm == "mysqld":
+		case stat.Comm == "postgres" || stat.Comm == "pgbouncer" || stat.Comm == "mariadbd" || stat.Comm == "mysqld":
 			used.Database += stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/ticksPerSecond
 		case stat.Comm == "beam.smp":
 			used.Broker += stat.CPUTime()
