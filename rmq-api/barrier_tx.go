@@ -26,6 +26,10 @@ const (
 
 // Transact is [Barrier.Transact] for a driver's package, which has just begun tx.
 func (b *BarrierCore) Transact(ctx context.Context, tx sqldriver.Tx, body func(*Sender) error) error {
+	return b.markers.db.leaveStandby(ctx, b.transact(ctx, tx, body))
+}
+
+func (b *BarrierCore) transact(ctx context.Context, tx sqldriver.Tx, body func(*Sender) error) error {
 	defer rollBack(tx) // after a panic, the check-back cancels the messages
 	var ids, watched []string
 	var kept int
@@ -163,13 +167,18 @@ func (b *BarrierCore) decide(ctx context.Context, id string) (bool, error) {
 			return err
 		}
 		err = db.inTx(ctx, func(tx sqldriver.Tx) error {
+			if db.Dialect == MySQL { // which may let this account write to a replica
+				if err := db.requirePrimary(ctx, tx); err != nil {
+					return err
+				}
+			}
 			if _, err := tx.Exec(ctx, b.insertIfNot, producer, id, time.Now().UnixMilli()); err != nil {
 				return err
 			}
 			return queryRow(ctx, tx, db.bind("SELECT committed FROM rmq_barrier WHERE owner = ? AND id = ?"), producer, id).Scan(&committed)
 		})
 		if err != nil {
-			return err
+			return db.leaveStandby(ctx, err)
 		}
 		return b.markers.renew(ctx, id) // either marker must outlast a crash before anyone hears of it
 	})

@@ -24,11 +24,13 @@ type database struct {
 	encoding
 	// commitsEarly is set if PostgreSQL's sessions do not wait for the disk by default.
 	commitsEarly bool
+	// anyTable is one of the helper's tables.
+	anyTable string
 }
 
 // openDatabase checks a helper's settings and creates those of its tables that are missing.
 func openDatabase(ctx context.Context, pool sqldriver.Pool, dialect Dialect, allowUnflushed bool, tables ...table) (database, error) {
-	d := database{Pool: pool, Dialect: dialect}
+	d := database{Pool: pool, Dialect: dialect, anyTable: tables[0].name}
 	switch {
 	case pool == nil:
 		return d, spec.Invalid.Fieldf("db", "is required")
@@ -42,7 +44,7 @@ func openDatabase(ctx context.Context, pool sqldriver.Pool, dialect Dialect, all
 		}
 	}
 	if err := d.inspect(ctx, tables); err != nil {
-		return d, fmt.Errorf("rmq: check the database: %w", err)
+		return d, fmt.Errorf("rmq: check the database: %w", explainPooler(err))
 	}
 	if !allowUnflushed {
 		ask := func(query string, into *string) error { return queryRow(ctx, d, query).Scan(into) }
@@ -51,6 +53,14 @@ func openDatabase(ctx context.Context, pool sqldriver.Pool, dialect Dialect, all
 		}
 	}
 	return d, nil
+}
+
+// explainPooler adds the cure to the error of a prepared statement that is missing, or is there already.
+func explainPooler(err error) error {
+	if code := sqlState(err); code != "26000" && code != "42P05" {
+		return err
+	}
+	return fmt.Errorf("%w; behind a pooler that keeps no prepared statements, add default_query_exec_mode=exec to pgx's URL", err)
 }
 
 // inspect learns how the database treats text and commits.

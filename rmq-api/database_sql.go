@@ -3,6 +3,7 @@ package rmq
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"strconv"
 	"sync"
 
@@ -39,8 +40,22 @@ func visitRows(rows *sql.Rows, visit sqldriver.Visit) (err error) {
 	return rows.Err()
 }
 
-type sqlPool struct {
+// sqlQuerier is a pool or one of its connections.
+type sqlQuerier struct {
 	sqlExecer
+	query func(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+func (q sqlQuerier) Query(ctx context.Context, visit sqldriver.Visit, query string, args ...any) error {
+	rows, err := q.query(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	return visitRows(rows, visit)
+}
+
+type sqlPool struct {
+	sqlQuerier
 	db *sql.DB
 }
 
@@ -49,15 +64,21 @@ func newSQLPool(db *sql.DB, dialect Dialect) sqldriver.Pool {
 	if db == nil {
 		return nil
 	}
-	return sqlPool{sqlExecer{db, dialect}, db}
+	return sqlPool{sqlQuerier{sqlExecer{db, dialect}, db.QueryContext}, db}
 }
 
-func (p sqlPool) Query(ctx context.Context, visit sqldriver.Visit, query string, args ...any) error {
-	rows, err := p.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
+// CloseIdle keeps the fit connections until the end, or the pool would hand out the same one again.
+func (p sqlPool) CloseIdle(ctx context.Context, unfit func(sqldriver.Querier) bool) {
+	for left := p.db.Stats().Idle; left > 0 && p.db.Stats().Idle > 0; left-- {
+		conn, err := p.db.Conn(ctx)
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		if unfit(sqlQuerier{sqlExecer{conn, p.dialect}, conn.QueryContext}) {
+			_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // this is how database/sql closes one
+		}
 	}
-	return visitRows(rows, visit)
 }
 
 // Begin makes SQLite wait for the disk. Its setting belongs to a connection and cannot change within a transaction,

@@ -3,7 +3,6 @@ package rmq
 import (
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -184,11 +183,8 @@ func (d database) checkMySQLText(ctx context.Context, tables []table) error {
 	return nil
 }
 
-// isUntranslatable recognises PostgreSQL's errors about bytes that an encoding lacks. Its drivers share this method.
-func isUntranslatable(err error) bool {
-	var failure interface{ SQLState() string }
-	return errors.As(err, &failure) && (failure.SQLState() == "22021" || failure.SQLState() == "22P05")
-}
+// isUntranslatable recognises PostgreSQL's errors about bytes that an encoding lacks.
+func isUntranslatable(err error) bool { return sqlState(err) == "22021" || sqlState(err) == "22P05" }
 
 func isASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })

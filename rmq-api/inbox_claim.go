@@ -81,7 +81,7 @@ func (in *InboxCore) begin(ctx context.Context, batch []*Delivery) (claimed sqld
 			return nil
 		}
 		if rollBack(tx); err != nil || len(batch) > 1 {
-			return err
+			return in.rows.db.leaveStandby(ctx, err)
 		}
 		// This copy may be a replay after months, and is about to make the message done. The row must
 		// outlast the copies that are behind it.

@@ -17,7 +17,7 @@ const (
 	turnTimeout = 30 * time.Second
 	// relayGather is the least time from one turn to the next, unless rows are left, so that a busy producer's rows go in batches.
 	relayGather  = 3 * time.Millisecond
-	maxRelayWait = 2 * time.Second
+	maxRelayWait = time.Second
 )
 
 // Relay forwards the outbox's rows to the service until ctx ends, and then returns nil. It waits out
@@ -31,7 +31,7 @@ func (o *OutboxCore) Relay(ctx context.Context) error {
 		return spec.Invalid.Fieldf("client", "is required to relay")
 	}
 	running, stop := o.client.untilClosed(ctx)
-	r := &relay{OutboxCore: o, lease: lease{db: o.db}, limit: pageRows, health: o.addRelay()}
+	r := &relay{OutboxCore: o, lease: lease{db: o.db, self: NewID()}, limit: pageRows, health: o.addRelay()}
 	defer o.removeRelay(r.health)
 	reports := &reporter{OutboxCore: o, health: r.health, name: processName() + "#" + NewID()}
 	var background sync.WaitGroup
@@ -91,6 +91,7 @@ func (r *relay) run(ctx context.Context) error {
 			if isNew {
 				r.client.log.Warn("rmq: the relay is waiting, and will keep trying", "error", err)
 			}
+			_ = r.db.leaveStandby(ctx, err)
 			r.lease.release(ctx) // another relay may have better luck
 			sleep(ctx, waits.NextBackOff())
 		case r.lease.standingBy:

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -21,10 +22,10 @@ var errLeaseLost = errors.New("another relay has taken over")
 // The holder raises a counter. A relay that sees it stand still for leaseLapse, by its own clock, takes over.
 type lease struct {
 	db database
-	// term is the holder's name. It changes whenever the relay takes the lease anew.
-	term string
+	// term is the holder's name. It changes whenever the relay takes the lease anew, and always starts with self.
+	self, term string
 
-	beatAt     time.Time // when this relay last raised the counter; zero if it is not the holder
+	beatAt     time.Time // when this relay last took or renewed the lease; zero if it is not the holder
 	standingBy bool      // another relay is known to be the holder
 	seen       int64
 	seenAt     time.Time
@@ -49,23 +50,28 @@ func (l *lease) hold(ctx context.Context) (bool, error) {
 func (l *lease) take(ctx context.Context) (bool, error) {
 	var holder string
 	var beat int64
-	err := queryRow(ctx, l.db, "SELECT holder, beat FROM rmq_outbox_lease WHERE id = 1").Scan(&holder, &beat)
+	var readOnly bool // a relay on a standby could not take over, however alive the holder looks there
+	err := queryRow(ctx, l.db, "SELECT holder, beat, "+l.db.isReadOnly()+" FROM rmq_outbox_lease WHERE id = 1").Scan(&holder, &beat, &readOnly)
 	if errors.Is(err, sql.ErrNoRows) {
-		l.term = NewID()
+		l.term = l.self + NewID()
 		n, err := l.db.Exec(ctx, l.db.insertIfNew("rmq_outbox_lease (id, holder, beat) VALUES (1, ?, 1)"), l.term)
 		return n == 1, err
 	}
 	if err != nil {
 		return false, err
 	}
+	if readOnly {
+		return false, errReadOnly
+	}
 	if beat != l.seen || l.seenAt.IsZero() {
 		l.seen, l.seenAt = beat, time.Now()
 	}
-	if holder != l.term && holder != "" && time.Since(l.seenAt) < leaseLapse {
+	// A failover can leave an earlier term of this relay in the row.
+	if !strings.HasPrefix(holder, l.self) && holder != "" && time.Since(l.seenAt) < leaseLapse {
 		return false, nil
 	}
 	if holder != l.term || l.beatAt.IsZero() {
-		l.term = NewID()
+		l.term = l.self + NewID()
 	}
 	n, err := l.db.Exec(ctx, l.db.bind("UPDATE rmq_outbox_lease SET holder = ?, beat = beat + 1 WHERE id = 1 AND beat = ?"), l.term, beat)
 	return n == 1, err
@@ -74,10 +80,7 @@ func (l *lease) take(ctx context.Context) (bool, error) {
 // flush puts all commits so far on disk, and proves that no other relay has worked in this term.
 func (l *lease) flush(ctx context.Context) error {
 	err := l.db.flush(ctx, "UPDATE rmq_outbox_lease SET beat = beat + 1 WHERE id = 1 AND holder = ?", l.term)
-	switch {
-	case err == nil:
-		l.beatAt = time.Now()
-	case errors.Is(err, sql.ErrNoRows):
+	if errors.Is(err, sql.ErrNoRows) {
 		l.beatAt, err = time.Time{}, errLeaseLost
 	}
 	return err
@@ -91,5 +94,5 @@ func (l *lease) release(ctx context.Context) {
 	l.beatAt = time.Time{}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseBeatEvery)
 	defer cancel()
-	_, _ = l.db.Exec(ctx, l.db.bind("UPDATE rmq_outbox_lease SET holder = '' WHERE id = 1 AND holder = ?"), l.term)
+	_, _ = l.db.Exec(ctx, l.db.bind("UPDATE rmq_outbox_lease SET holder = '' WHERE id = 1 AND holder = ? AND NOT "+l.db.isReadOnly()), l.term)
 }

@@ -65,6 +65,15 @@ func (p adaptedPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.
 	return tx, nil
 }
 
+func (p adaptedPool) CloseIdle(ctx context.Context, unfit func(sqldriver.Querier) bool) {
+	for _, conn := range p.pool.AcquireAllIdle(ctx) {
+		if unfit(querier{conn}) {
+			_ = conn.Conn().Close(ctx) // the pool then drops it
+		}
+		conn.Release()
+	}
+}
+
 // beginStatement takes the levels that pgx takes under database/sql.
 func beginStatement(opts *sql.TxOptions) (string, error) {
 	statement := "begin"

@@ -37,7 +37,7 @@ type app struct {
 // newApp returns a program whose database has the tables payments and credits.
 func newApp(f *harness.Fixture, v variant) *app {
 	f.Helper()
-	a := emptyApp(f, v, daltest.URL(f, v.Kind))
+	a := emptyApp(f, v, v.url(f))
 	a.queue = a.Declare(rmq.Queue{Target: harness.PullTarget})
 	a.exec("CREATE TABLE payments (id BIGINT PRIMARY KEY, amount BIGINT NOT NULL)")
 	a.exec("CREATE TABLE credits (id BIGINT NOT NULL, amount BIGINT NOT NULL)") // no key, so that a repeat shows

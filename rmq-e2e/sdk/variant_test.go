@@ -3,6 +3,8 @@ package sdk_test
 import (
 	"context"
 	"database/sql"
+	"os"
+	"strings"
 	"testing"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
@@ -15,6 +17,8 @@ import (
 type variant struct {
 	Kind daltest.Kind
 	Pgx  bool
+	// Pooled, if set, is pgx's query mode on the way through a PgBouncer.
+	Pooled string
 }
 
 var (
@@ -23,15 +27,27 @@ var (
 	onSQLite   = variant{Kind: daltest.SQLite}
 	onPgx      = variant{Kind: daltest.Postgres, Pgx: true}
 
-	allVariants      = []variant{onPostgres, onMySQL, onSQLite, onPgx}
+	allVariants      = append([]variant{onPostgres, onMySQL, onSQLite, onPgx}, pooledVariants(strings.Fields(os.Getenv("RMQ_TEST_POOLED"))...)...)
 	postgresVariants = []variant{onPostgres, onPgx}
 )
 
-func (v variant) String() string {
-	if v.Pgx {
-		return "pgx"
+// pooledVariants returns both drivers in each query mode.
+func pooledVariants(modes ...string) (variants []variant) {
+	for _, mode := range modes {
+		variants = append(variants, variant{Kind: daltest.Postgres, Pooled: mode}, variant{Kind: daltest.Postgres, Pgx: true, Pooled: mode})
 	}
-	return string(v.Kind)
+	return variants
+}
+
+func (v variant) String() string {
+	name := string(v.Kind)
+	if v.Pgx {
+		name = "pgx"
+	}
+	if v.Pooled != "" {
+		name += "_pooled_" + v.Pooled
+	}
+	return name
 }
 
 // eachVariant runs a parallel subtest for each variant.

@@ -35,6 +35,8 @@ type Pool interface {
 	Querier
 	// Begin starts a transaction, which rolls back when ctx ends. The options may be nil.
 	Begin(ctx context.Context, opts *sql.TxOptions) (Tx, error)
+	// CloseIdle closes those idle connections that are unfit.
+	CloseIdle(ctx context.Context, unfit func(conn Querier) bool)
 }
 
 // Tx is a transaction that a helper has begun. Once it has ended, its methods return sql.ErrTxDone.

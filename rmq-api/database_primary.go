@@ -1,0 +1,65 @@
+package rmq
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
+)
+
+// After a failover, the caller's pool may keep connections to a server that has become a standby. The helpers cannot choose
+// where the pool connects. But they close such connections, so that it connects anew.
+
+const leaveTimeout = time.Second
+
+var errReadOnly = errors.New("the database server is read-only, as a standby or a replica is")
+
+// mysqlReadOnly matches the numbers of a read-only server, and of a Galera node that is not ready. Drivers share only the text.
+var mysqlReadOnly = regexp.MustCompile(`\b(1290|1792|1836|1047)\b`)
+
+// isReadOnly is an expression. It also holds for a MySQL account whose privileges let it write to a replica.
+func (d Dialect) isReadOnly() string {
+	return d.choose("current_setting('transaction_read_only') = 'on'", "(CONCAT(@@read_only) NOT IN ('0', 'OFF') OR @@innodb_read_only)", "0")
+}
+
+// requirePrimary fails on a connection whose server is read-only.
+func (d Dialect) requirePrimary(ctx context.Context, on sqldriver.Querier) error {
+	var readOnly bool
+	if err := queryRow(ctx, on, "SELECT "+d.isReadOnly()).Scan(&readOnly); err != nil || !readOnly {
+		return err
+	}
+	return errReadOnly
+}
+
+func (d Dialect) saysReadOnly(err error) bool {
+	return errors.Is(err, errReadOnly) || sqlState(err) == "25006" || d == MySQL && err != nil && mysqlReadOnly.MatchString(err.Error())
+}
+
+// leaveStandby closes the pool's idle connections to read-only servers, if err has come from one. It returns err.
+// Call it once the connection that failed is back in the pool.
+func (d database) leaveStandby(ctx context.Context, err error) error {
+	if d.saysReadOnly(err) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+		defer cancel()
+		d.CloseIdle(ctx, func(conn sqldriver.Querier) bool {
+			if d.Dialect == MySQL { // only a query on a table shows that a Galera node is not ready
+				if err := queryRow(ctx, conn, "SELECT 1 FROM "+d.anyTable+" LIMIT 0").Scan(); d.saysReadOnly(err) {
+					return true
+				}
+			}
+			return d.saysReadOnly(d.requirePrimary(ctx, conn))
+		})
+	}
+	return err
+}
+
+// sqlState returns the code of a PostgreSQL error, or nothing. Its drivers share this method.
+func sqlState(err error) string {
+	var failure interface{ SQLState() string }
+	if errors.As(err, &failure) {
+		return failure.SQLState()
+	}
+	return ""
+}
