@@ -1,6 +1,7 @@
 package rmqetcd
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,9 +29,8 @@ type Registration struct {
 	addr       string
 	registered atomic.Bool
 
-	lease    clientv3.LeaseID
-	renewals <-chan *clientv3.LeaseKeepAliveResponse // nil while nothing renews the lease
-	written  bool                                    // whether the key has been put under this lease
+	lease   clientv3.LeaseID
+	written bool // whether the key has been put under this lease
 }
 
 // NewRegistration prepares the key of a replica that listens on a host:port. Advertise, if set, is the HOST or HOST:PORT
@@ -106,52 +106,36 @@ func (g *Registration) ensure(ctx context.Context, etcd *clientv3.Client) error 
 		_, port, _ := net.SplitHostPort(g.addr)
 		g.addr = net.JoinHostPort(ip.String(), port)
 	}
-	if err := g.holdLease(ctx, etcd); err != nil {
+	stored, err := etcd.Get(ctx, g.key())
+	if err != nil {
+		return err
+	}
+	if err := g.renewLease(ctx, etcd); err != nil {
 		return err
 	}
 	value, err := json.Marshal(entry{Network: "tcp", Address: g.addr, Weight: discovery.DefaultWeight, Tags: map[string]string{}})
 	if err != nil {
 		return err
 	}
-	if g.written {
-		// Any lease will do, or replicas that advertise one address would overwrite each other for ever.
-		stored, err := etcd.Get(ctx, g.key())
-		if err != nil || len(stored.Kvs) == 1 && stored.Kvs[0].Lease != 0 && string(stored.Kvs[0].Value) == string(value) {
-			return err
-		}
+	// Any lease will do, or replicas that advertise one address would overwrite each other for ever.
+	if g.written && len(stored.Kvs) == 1 && stored.Kvs[0].Lease != 0 && bytes.Equal(stored.Kvs[0].Value, value) {
+		return nil
 	}
 	_, err = etcd.Put(ctx, g.key(), string(value), clientv3.WithLease(g.lease))
 	g.written = err == nil
 	return err
 }
 
-// holdLease makes sure that there is a lease, and that this connection renews it.
-func (g *Registration) holdLease(ctx context.Context, etcd *clientv3.Client) (err error) {
-	for g.renewals != nil {
-		select {
-		case _, open := <-g.renewals:
-			if !open {
-				g.renewals = nil
-			}
-		default:
-			return nil
-		}
-	}
-	var left int64
+// renewLease takes a new lease if there is none to renew.
+func (g *Registration) renewLease(ctx context.Context, etcd *clientv3.Client) error {
 	if g.lease != clientv3.NoLease {
-		lease, err := etcd.TimeToLive(ctx, g.lease)
-		if err != nil {
+		if _, err := etcd.KeepAliveOnce(ctx, g.lease); !errors.Is(err, rpctypes.ErrLeaseNotFound) {
 			return err
 		}
-		left = lease.TTL
 	}
-	if left <= 0 {
-		lease, err := etcd.Grant(ctx, leaseSeconds)
-		if err != nil {
-			return err
-		}
+	lease, err := etcd.Grant(ctx, leaseSeconds)
+	if err == nil {
 		g.lease, g.written = lease.ID, false
 	}
-	g.renewals, err = etcd.KeepAlive(etcd.Ctx(), g.lease)
 	return err
 }

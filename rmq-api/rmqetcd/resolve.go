@@ -53,7 +53,7 @@ func (r *Registry) list(ctx context.Context) (replicas []discovery.Instance, _ e
 			e.Weight = discovery.DefaultWeight
 		}
 		// An installation whose prefix lies within this folder has other keys.
-		if string(key.Key) == r.location.folder+e.Address {
+		if e.Address != "" && string(key.Key) == r.location.folder+e.Address {
 			replicas = append(replicas, discovery.NewInstance("tcp", e.Address, e.Weight, e.Tags))
 		}
 	}
