@@ -96,11 +96,15 @@ func (s *Service) assemble(ctx context.Context, settings Settings, metrics prome
 	if err != nil {
 		return fmt.Errorf("--rpc-trusted-proxies: %w", err)
 	}
+	webhooks, err := settings.Webhooks.Config("webhook-")
+	if err != nil {
+		return err
+	}
 	broker, err := connectBroker(settings, s.logger)
 	if err != nil {
 		return err
 	}
-	s.targets = newTargets(amqpbroker.NewBase(broker, func(m *spec.Message, id string) string { return s.store.Seal(m, id) }))
+	s.targets = newTargets(amqpbroker.NewBase(broker, func(m *spec.Message, id string) string { return s.store.Seal(m, id) }), webhooks)
 	s.store, err = dal.Open(ctx, dal.Config{
 		Logger:   s.logger,
 		URL:      string(settings.DB),

@@ -14,6 +14,8 @@ type Settings struct {
 	AMQP    []settings.Secret  `help:"RabbitMQ: amqp://… or amqps://…, one for each node to try. Without it, queues are pulled." placeholder:"URL"`
 	AMQPTLS settings.ClientTLS `embed:"" prefix:"amqp-tls-"`
 
+	Webhooks settings.Outbound `embed:"" prefix:"webhook-" set:"calls=webhooks"`
+
 	RPCAddr string             `default:"127.0.0.1:20881" help:"Where to serve RPC (default ${default})." placeholder:"HOST:PORT"`
 	RPCTLS  settings.ServerTLS `embed:"" prefix:"rpc-tls-"`
 

@@ -15,11 +15,11 @@ import (
 )
 
 // newTargets registers each kind of target.
-func newTargets(broker *amqpbroker.Base) target.Set {
+func newTargets(broker *amqpbroker.Base, webhooks outbound.Config) target.Set {
 	return target.Set{
 		spec.RabbitMQ: rabbitmq.Target{Base: broker},
 		spec.Exchange: exchange.Target{Base: broker},
-		spec.Webhook:  webhook.New(outbound.Config{}),
+		spec.Webhook:  webhook.New(webhooks),
 		spec.Pull:     pull.Target{},
 	}
 }

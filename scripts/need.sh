@@ -11,6 +11,7 @@ present() {
     rabbitmq-server) command -v rabbitmq-server ;;
     galera-4) test -f /usr/lib/galera/libgalera_smm.so ;;
     etcd-server) command -v etcd ;;
+    tinyproxy-bin) command -v tinyproxy ;;
     thrift-compiler) command -v thrift ;;
     python3-thrift) /usr/bin/python3 -c 'import thrift' || python3 -c 'import thrift' ;;
     python3-pika) /usr/bin/python3 -c 'import pika' || python3 -c 'import pika' ;;

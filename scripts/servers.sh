@@ -21,7 +21,7 @@ Usage: scripts/servers.sh [--dir DIR] COMMAND
   ctl pgbouncer to SERVER  lead it to HOST:PORT or to a postgres:// URL, also while it runs
   ctl patroni crash        kill -9 its PostgreSQL, and leave Patroni running
 
-NAME is postgres, mysql, rabbitmq, pgbouncer, etcd, patroni or galera, with a suffix for more of a kind (rabbitmq-2). A server
+NAME is postgres, mysql, rabbitmq, pgbouncer, etcd, patroni, galera or tinyproxy, with a suffix for more of a kind (rabbitmq-2). A server
 keeps its port and password for as long as DIR (default .run/servers) lasts. RabbitMQ nodes in one
 DIR can be clustered: they are called NAME@localhost. Without a NAME, run and start take
 each kind whose URL is not set yet, and the other commands take every server in DIR.

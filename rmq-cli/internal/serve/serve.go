@@ -20,10 +20,11 @@ import (
 
 // Command is rmq serve.
 type Command struct {
-	Service service.Settings `embed:""`
-	HTTP    cms.HTTP         `embed:""`
-	Tuning  schedule.Tuning  `embed:""`
-	Daemon  daemon.Settings  `embed:""`
+	Service service.Settings  `embed:""`
+	HTTP    cms.HTTP          `embed:""`
+	Tuning  schedule.Tuning   `embed:""`
+	Checks  settings.Outbound `embed:"" prefix:"check-" set:"calls=check-backs"`
+	Daemon  daemon.Settings   `embed:""`
 }
 
 // DatabasePath returns the SQLite file that serves in place of --db.
@@ -53,7 +54,7 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 		return nil, err
 	}
 	local := settings.Service{Addrs: []string{addr}}
-	scheduler, err := schedule.New(schedule.Settings{Service: local, Token: settings.Secret(token), Tuning: c.Tuning}, log, metrics)
+	scheduler, err := schedule.New(schedule.Settings{Service: local, Token: settings.Secret(token), Tuning: c.Tuning, Checks: c.Checks}, log, metrics)
 	if err != nil {
 		return nil, err
 	}
