@@ -22,6 +22,8 @@ type database struct {
 	sqldriver.Pool
 	Dialect
 	encoding
+	// readers begins the transactions of reading.
+	readers sqldriver.Pool
 	// commitsEarly is set if PostgreSQL's sessions do not wait for the disk by default.
 	commitsEarly bool
 	// anyTable is one of the helper's tables.
@@ -30,7 +32,7 @@ type database struct {
 
 // openDatabase checks a helper's settings and creates those of its tables that are missing.
 func openDatabase(ctx context.Context, pool sqldriver.Pool, dialect Dialect, allowUnflushed bool, tables ...table) (database, error) {
-	d := database{Pool: pool, Dialect: dialect, anyTable: tables[0].name}
+	d := database{Pool: pool, readers: pool, Dialect: dialect, anyTable: tables[0].name}
 	switch {
 	case pool == nil:
 		return d, spec.Invalid.Fieldf("db", "is required")
@@ -67,7 +69,7 @@ func explainPooler(err error) error {
 func (d *database) inspect(ctx context.Context, tables []table) error {
 	switch d.Dialect {
 	case MySQL:
-		return d.checkMySQLText(ctx, tables)
+		return cmp.Or(d.checkMySQLText(ctx, tables), d.inspectGalera(ctx))
 	case SQLite:
 		return nil
 	}
@@ -118,7 +120,7 @@ func (d database) reading(ctx context.Context, body func(sqldriver.Querier) erro
 	if d.Dialect == SQLite {
 		return body(d)
 	}
-	tx, err := d.Begin(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	tx, err := d.readers.Begin(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
 		return err
 	}

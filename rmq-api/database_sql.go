@@ -57,6 +57,8 @@ func (q sqlQuerier) Query(ctx context.Context, visit sqldriver.Visit, query stri
 type sqlPool struct {
 	sqlQuerier
 	db *sql.DB
+	// during holds for each of its transactions.
+	during sessionSetting
 }
 
 // newSQLPool returns nil for a nil db.
@@ -64,7 +66,11 @@ func newSQLPool(db *sql.DB, dialect Dialect) sqldriver.Pool {
 	if db == nil {
 		return nil
 	}
-	return sqlPool{sqlQuerier{sqlExecer{db, dialect}, db.QueryContext}, db}
+	pool := sqlPool{sqlQuerier: sqlQuerier{sqlExecer{db, dialect}, db.QueryContext}, db: db}
+	if dialect == SQLite {
+		pool.during = waitForTheDisk
+	}
+	return pool
 }
 
 // CloseIdle keeps the fit connections until the end, or the pool would hand out the same one again.
@@ -81,10 +87,15 @@ func (p sqlPool) CloseIdle(ctx context.Context, unfit func(sqldriver.Querier) bo
 	}
 }
 
-// Begin makes SQLite wait for the disk. Its setting belongs to a connection and cannot change within a transaction,
-// so it is raised before and put back after. EXTRA is FULL, and also syncs the deletion of a rollback journal.
+// sessionSetting is a number that belongs to a connection, and cannot change within a transaction.
+type sessionSetting struct{ read, set, value string }
+
+// waitForTheDisk is for SQLite. EXTRA is FULL, and also syncs the deletion of a rollback journal.
+var waitForTheDisk = sessionSetting{read: "PRAGMA synchronous", set: "PRAGMA synchronous = ", value: "EXTRA"}
+
+// Begin changes the pool's setting, if it has one, before the transaction, and puts it back after.
 func (p sqlPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.Tx, error) {
-	if p.dialect != SQLite {
+	if p.during.set == "" {
 		tx, err := p.db.BeginTx(ctx, opts)
 		return p.adapt(tx, func() {}), err
 	}
@@ -93,16 +104,16 @@ func (p sqlPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.Tx, 
 		return nil, err
 	}
 	var usual int
-	if err := conn.QueryRowContext(ctx, "PRAGMA synchronous").Scan(&usual); err != nil {
+	if err := conn.QueryRowContext(ctx, p.during.read).Scan(&usual); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
 	release := sync.OnceFunc(func() {
-		_, _ = conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA synchronous = "+strconv.Itoa(usual)) // else it stays safer
+		_, _ = conn.ExecContext(context.WithoutCancel(ctx), p.during.set+strconv.Itoa(usual)) // else it stays safer
 		_ = conn.Close()
 	})
 	var tx *sql.Tx
-	if _, err = conn.ExecContext(ctx, "PRAGMA synchronous = EXTRA"); err == nil {
+	if _, err = conn.ExecContext(ctx, p.during.set+p.during.value); err == nil {
 		tx, err = conn.BeginTx(ctx, opts)
 	}
 	if err != nil {

@@ -117,8 +117,7 @@ func (r *relay) setAside(ctx context.Context, rows []*outboxRow) error {
 	next, end := a.last+1, a.last+1+last-first
 	err := r.reserve(ctx, end)
 	if err == nil {
-		_, err = r.db.Exec(ctx, fmt.Sprintf("UPDATE rmq_outbox%s SET seq = seq - (%d) + (%d) WHERE seq IN (%s) AND EXISTS (SELECT 1 FROM rmq_outbox_lease WHERE id = 1 AND holder = '%s'%s)",
-			r.db.byKey(), first, next, seqList(rows), a.term, r.db.choose(" FOR SHARE", " LOCK IN SHARE MODE", "")))
+		_, err = r.db.Exec(ctx, r.db.moveInTerm(a.term, fmt.Sprintf("seq = seq - (%d) + (%d)", first, next), "seq IN ("+seqList(rows)+")"))
 	}
 	if err != nil {
 		r.lease.release(ctx) // it may yet take effect
@@ -129,6 +128,16 @@ func (r *relay) setAside(ctx context.Context, rows []*outboxRow) error {
 	}
 	a.hasRows, a.last, r.moved = true, end, r.moved+len(rows)
 	return nil
+}
+
+// moveInTerm returns an update of the outbox that holds the lease's row. On MySQL it writes that row, because
+// the other nodes of a Galera cluster would not see a mere lock.
+func (d Dialect) moveInTerm(term, change, where string) string {
+	inTerm := "l.id = 1 AND l.holder = '" + term + "'"
+	if d == MySQL {
+		return "UPDATE rmq_outbox_lease l STRAIGHT_JOIN rmq_outbox" + d.byKey() + " SET l.beat = l.beat + 1, " + change + " WHERE " + where + " AND " + inTerm
+	}
+	return "UPDATE rmq_outbox SET " + change + " WHERE " + where + " AND EXISTS (SELECT 1 FROM rmq_outbox_lease l WHERE " + inTerm + d.choose(" FOR SHARE)", "", ")")
 }
 
 // sweep is one walk over the rows that are set aside, a step in each turn.

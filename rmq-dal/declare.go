@@ -233,6 +233,9 @@ func (s Declarations) putCatalogRow(ctx context.Context, tx bun.Tx, row *catalog
 
 // unfinished reports whether a message that matches is in a state that needs its settings.
 func (s Declarations) unfinished(ctx context.Context, tx bun.Tx, by tables.Index, where tables.Fragment) (bool, error) {
+	if err := s.db.ExcludeCommits(ctx, tx); err != nil {
+		return false, err
+	}
 	var found []string
 	err := tx.NewRaw(s.db.Branch("SELECT id"+tables.Work.From(s.db, by)+" WHERE ?0 LIMIT 1")+" UNION ALL "+
 		s.db.Branch("SELECT id"+tables.NewWork.From(s.db, tables.ByAge)+" WHERE created_at >= 0 AND ?0 LIMIT 1"), where).Scan(ctx, &found)

@@ -39,7 +39,7 @@ func connectMySQL(ctx context.Context, config *mysqldriver.Config, u use) (sessi
 	}
 	s.mysqlConn = conn.(mysqlConn)
 	found, err := s.inspect(ctx)
-	for _, statement := range mysqlSettings(u) {
+	for _, statement := range mysqlSettings(u, found) {
 		if err == nil {
 			_, err = s.mysqlConn.ExecContext(ctx, statement, nil)
 		}
@@ -51,13 +51,13 @@ func connectMySQL(ctx context.Context, config *mysqldriver.Config, u use) (sessi
 }
 
 // mysqlSettings returns the statements that pin the settings of a new connection.
-func mysqlSettings(u use) []string {
+func mysqlSettings(u use, on server) []string {
 	if u == plain {
 		return nil
 	}
 	// MySQL has no timeout for idle transactions alone, so idle connections get one; the pool closes them first.
 	idle := strconv.Itoa(int(idleTimeout.Seconds()))
-	return []string{
+	settings := []string{
 		"SET NAMES utf8mb4", // after the URL's parameters, which may have set one of its variables
 		// bun's quoting needs backslash escapes.
 		"SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', autocommit = 1, innodb_lock_wait_timeout = 1, " +
@@ -65,6 +65,10 @@ func mysqlSettings(u use) []string {
 		// The default level's gap locks would make sweeps block inserts.
 		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 	}
+	if on.cluster != "" {
+		return append(settings, galeraCausalReads)
+	}
+	return settings
 }
 
 func (d mysql) adopt(ctx context.Context, writes, reads *sql.DB) (*bun.DB, *bun.DB, error) {

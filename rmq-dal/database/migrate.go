@@ -2,6 +2,7 @@ package database
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -39,11 +40,15 @@ type migrator struct {
 func (m *migrator) run(ctx context.Context) error {
 	// An up-to-date database needs neither the lock nor the right to create tables. A new one has no such table.
 	_ = m.Reads.NewSelect().Model(&m.applied).Scan(ctx)
+	migrating := m.migrating
+	if m.isGalera() {
+		migrating = m.migratingOnGalera
+	}
 	for m.next() != nil {
 		err := m.Retry(ctx, func() error {
-			return m.migrating(ctx, m.Writes, func(db bun.IDB) error { return m.advance(ctx, db) })
+			return migrating(ctx, m.Writes, func(db bun.IDB) error { return m.advance(ctx, db) })
 		})
-		if err != nil {
+		if err != nil && !errors.Is(err, errLeaseLost) {
 			return fmt.Errorf("migrate the database: %w", err)
 		}
 	}

@@ -108,7 +108,8 @@ func (mysql) commit(ctx context.Context, tx *Tx, revision int64, writes []Write)
 			packet = packet[:0]
 		}
 	}
-	packet = fmt.Appendf(packet, "SELECT ~0 + (value <> %d) INTO @rmq_guard FROM rmq_meta WHERE name = '%s' LOCK IN SHARE MODE;COMMIT", revision, MetaRevision)
+	packet = fmt.Appendf(packet, "SELECT ~0 + (value <> %d) INTO @rmq_guard FROM rmq_meta WHERE name = '%s' LOCK IN SHARE MODE;%sCOMMIT",
+		revision, MetaRevision, tx.db.commitFence())
 	_, err := tx.conn.Conn.ExecContext(ctx, string(packet))
 	return err
 }
