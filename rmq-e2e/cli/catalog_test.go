@@ -63,7 +63,7 @@ func TestDeclareChangesOnlyWhatItsFlagsGive(t *testing.T) {
 }
 
 func TestApplyDeclaresTheDocumentedFile(t *testing.T) {
-	s := newShell(t).with("PARTNER_SECRET=partner-secret-value", "ACCOUNTS_TOKEN=accounts-token-value")
+	s := newShell(t).with("PARTNER_SECRET=partner-secret-value", "PARTNER_AUTH=Bearer partner-token-value", "ACCOUNTS_TOKEN=accounts-token-value")
 	file := documented(t, "yaml")[0]
 	s.write("conf/rmq.yaml", file)
 	s.write("conf/secrets/shop-check", "shop-secret-value\n")
