@@ -202,7 +202,7 @@ func (j *job) handOver() error {
 	}
 	m := Message{
 		ID: cmp.Or(j.broker.id, j.holder()[len(j.cfg.Name)+1:]), Queue: d.Queue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
-		ContentType: d.ContentType, Headers: maps.Clone(d.Headers), Body: d.Body,
+		ContentType: d.ContentType, Headers: maps.Clone(d.Headers), Properties: d.Properties, Body: d.Body,
 	}
 	delete(m.Headers, "x-death")
 	request := &rmqpb.HandOverRequest{

@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -32,6 +33,7 @@ type Delivery struct {
 	Topic      string
 	RoutingKey string
 	Headers    map[string]string
+	Properties
 	// Attempt counts from 1, and starts again when an operator replays the message.
 	Attempt int
 	// Number is the delivery number. It counts from 1 and never starts again.
@@ -43,7 +45,7 @@ type Delivery struct {
 func pulledDelivery(m *rmqpb.Delivery) *Delivery {
 	return &Delivery{
 		ID: m.MessageId, Queue: m.ConsumerQueue, Body: m.MessageBody, ContentType: m.ContentType,
-		Key: m.Key, Topic: m.Topic, RoutingKey: m.RoutingKey, Headers: m.Headers,
+		Key: m.Key, Topic: m.Topic, RoutingKey: m.RoutingKey, Headers: m.Headers, Properties: wire.DecodeProperties(m.Properties),
 		Attempt: int(m.Attempt), Number: m.Delivery, Redelivered: m.Redelivered,
 	}
 }
@@ -56,6 +58,9 @@ func brokerDelivery(queue string, m *amqp.Delivery) (d *Delivery, tracked bool) 
 		ID: m.MessageId, Queue: queue, Body: m.Body, ContentType: m.ContentType,
 		Key: text(spec.HeaderKey), Topic: text(spec.HeaderTopic), RoutingKey: text(spec.HeaderRoutingKey),
 		Attempt: int(max(1, number(spec.HeaderAttempt))), Number: number(spec.HeaderDelivery), Redelivered: m.Redelivered,
+		Properties: Properties{
+			Priority: int(m.Priority), CorrelationID: m.CorrelationId, ReplyTo: m.ReplyTo, Type: m.Type, ContentEncoding: m.ContentEncoding,
+		},
 	}
 	for name, value := range m.Headers {
 		if strings.HasPrefix(name, spec.HeaderPrefix) || name == "x-delivery-count" || name == "x-acquired-count" {

@@ -163,8 +163,8 @@ func (o *OutboxCore) add(ctx context.Context, exec execFunc, m Message) (id stri
 	}
 	m = withTrace(ctx, withID(m))
 	var headers []byte
-	if len(m.Headers) > 0 {
-		if headers, err = json.Marshal(m.Headers); err != nil {
+	if joined := spec.JoinProperties(m.Headers, m.Properties); len(joined) > 0 {
+		if headers, err = json.Marshal(joined); err != nil {
 			return "", err
 		}
 	}

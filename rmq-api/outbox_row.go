@@ -57,7 +57,15 @@ func (row *outboxRow) wasParkedFor(codes ...spec.Code) bool {
 func (row *outboxRow) isRetried() bool {
 	return row.wasParkedFor(spec.NotFound, spec.Forbidden, spec.Internal) ||
 		strings.HasPrefix(row.reason, "INVALID: delay cannot be used with queue") ||
-		row.isCallOff() && strings.HasPrefix(row.reason, "INVALID: body is empty") // as a relay of the first release sees it
+		row.wasTooNew()
+}
+
+// wasTooNew reports whether a relay of the first release has parked the row for being a call-off, or for having properties.
+func (row *outboxRow) wasTooNew() bool {
+	return row.isCallOff() && strings.HasPrefix(row.reason, "INVALID: body is empty") ||
+		slices.ContainsFunc(spec.PropertyHeaders(), func(name string) bool {
+			return strings.HasPrefix(row.reason, `INVALID: headers may not use the name "`+name+`"`)
+		})
 }
 
 // parse returns a row's item of a request. What is wrong with the row becomes its refusal.
@@ -66,7 +74,7 @@ func (row *outboxRow) parse() (it item) {
 	delayMillis, delayErr := parseMillis("delay_ms", row.delay)
 	deliverAtMillis, deliverAtErr := parseMillis("deliver_at", row.deliverAt)
 	m.Delay, m.DeliverAt = spec.Millis(delayMillis), wire.DecodeTime(deliverAtMillis)
-	row.refusal = cmp.Or(row.refusal, parseHeaders(row.headers, &m.Headers), spec.ValidateID(m.ID), delayErr, deliverAtErr)
+	row.refusal = cmp.Or(row.refusal, parseHeaders(row.headers, m), spec.ValidateID(m.ID), delayErr, deliverAtErr)
 	op := Op{kind: opSend, message: *m}
 	if row.isCallOff() {
 		op.kind = opCallOff
@@ -80,17 +88,19 @@ func (row *outboxRow) parse() (it item) {
 // wholeEscape matches JSON's escapes, and captures one that is half of a surrogate pair.
 var wholeEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\.`)
 
-// parseHeaders refuses what package json would silently replace with U+FFFD.
-func parseHeaders(text string, headers *map[string]string) error {
+// parseHeaders gives m its headers and properties. It refuses what package json would silently replace with U+FFFD.
+func parseHeaders(text string, m *Message) (err error) {
 	halfPair := func(match []string) bool { return match[1] != "" }
 	switch {
 	case text == "":
 	case !utf8.ValidString(text) || slices.ContainsFunc(wholeEscape.FindAllStringSubmatch(text, -1), halfPair):
 		return spec.Invalid.Fieldf("headers", "must be valid UTF-8")
-	case json.Unmarshal([]byte(text), headers) != nil:
+	case json.Unmarshal([]byte(text), &m.Headers) != nil:
 		return spec.Invalid.Fieldf("headers", "must be a JSON object whose values are strings")
+	default:
+		m.Headers, m.Properties, err = spec.CutProperties(m.Headers)
 	}
-	return nil
+	return err
 }
 
 func parseMillis(column string, text sql.NullString) (int64, error) {

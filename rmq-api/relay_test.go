@@ -43,9 +43,9 @@ func TestHeadersAreNeverAltered(t *testing.T) {
 		`{"a":"K\u00f6ln"}`: "Köln", `{"a":"\ud83d\uDE00"}`: "😀", `{"a":"\\ud83d"}`: `\ud83d`, `{"a":"\ufffd"}`: "\ufffd",
 		"{\"a\":\"K\xf6ln\"}": "", `{"a":"\ud83d"}`: "", `{"a":"\ude00\ud83d"}`: "",
 	} {
-		var headers map[string]string
-		require.Equal(t, want == "", parseHeaders(text, &headers) != nil, text)
-		require.Equal(t, want, headers["a"])
+		var m Message
+		require.Equal(t, want == "", parseHeaders(text, &m) != nil, text)
+		require.Equal(t, want, m.Headers["a"])
 	}
 }
 

@@ -6,6 +6,8 @@ import "github.com/reliable-message/rmq/rmq-api/spec"
 type (
 	// Message is what a producer sends.
 	Message = spec.Message
+	// Properties are a message's priority and the other AMQP properties that a producer may set.
+	Properties = spec.Properties
 	// State is where a message stands in its life.
 	State = spec.State
 	// Queue holds a queue's settings. In a declaration, a zero field stays as it is stored.

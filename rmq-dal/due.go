@@ -39,9 +39,14 @@ SELECT name, (SELECT due_at` + inStep + ` AND ?1 = name ORDER BY due_at LIMIT 1)
 
 // lockDue locks the earliest messages of a partition that are due by a time, as far as they fit. The first always fits.
 func (t *transaction) lockDue(ctx context.Context, step Step, partition string, by int64, capacity Capacity) ([]*Message, error) {
+	return t.lockDueWhere(ctx, step, partition, by, tables.SQL(""), capacity)
+}
+
+// lockDueWhere is lockDue with further conditions, each of which starts with AND.
+func (t *transaction) lockDueWhere(ctx context.Context, step Step, partition string, by int64, and tables.Fragment, capacity Capacity) ([]*Message, error) {
 	due, err := t.store.scans.run(scanKey{step, partition}, func(from int64) ([]*Message, error) {
-		return t.lock(ctx, tables.Work, tables.ByDue, tables.SQL("s.step = ? AND s.partition_name = ? AND s.due_at BETWEEN ? AND ? ORDER BY s.due_at LIMIT ?",
-			step, partition, from, by, capacity.Count))
+		return t.lock(ctx, tables.Work, tables.ByDue, tables.SQL("s.step = ? AND s.partition_name = ? AND s.due_at BETWEEN ? AND ? ? ORDER BY s.due_at LIMIT ?",
+			step, partition, from, by, and, capacity.Count))
 	})
 	for i, m := range due {
 		if capacity.Bytes -= m.Weight(); capacity.Bytes < 0 && i > 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -18,17 +19,27 @@ import (
 // holdReason is the reason of a message that a backlog holds.
 func (b Backlog) holdReason() string { return spec.CleanReason("held: " + b.Reason) }
 
-func (s *Store) noteHoldReason(ctx context.Context, queue string, backlog Backlog) error {
-	if backlog.Reason == "" {
-		return nil
+// HeldForUnknownDepth reports whether m is held because the broker cannot be asked about its queue.
+func (m *Message) HeldForUnknownDepth() bool {
+	return m.Step == StepHeld && strings.HasPrefix(m.Reason, Backlog{Reason: unknownDepthReason}.holdReason())
+}
+
+// noteBacklog stores why a queue's messages are held, and begins or ends the fault of a depth that cannot be read.
+func (s *Store) noteBacklog(ctx context.Context, queue string, backlog Backlog) error {
+	if err := s.NoteFault(ctx, queue, FaultDepth, backlog.failure); err != nil || backlog.Reason == "" {
+		return err
 	}
 	_, err := s.db.Exec(ctx, "UPDATE rmq_watermarks SET hold_reason = ?0 WHERE queue = ?1 AND hold_reason <> ?0", backlog.holdReason(), queue)
 	return err
 }
 
-// holdAgain leaves a queue's held messages alone for an acknowledgement timeout.
-func (s *Store) holdAgain(ctx context.Context, queue string) error {
-	_, err := s.db.Exec(ctx, "UPDATE rmq_watermarks SET held_until = ? WHERE queue = ?", s.holdEnd(queue), queue)
+// holdAgain leaves a queue's held messages alone for an acknowledgement timeout, or for askAgain if the broker could not be asked.
+func (s *Store) holdAgain(ctx context.Context, queue string, backlog Backlog) error {
+	until := s.holdEnd(queue)
+	if backlog.failure != "" {
+		until = min(until, s.Now()+askAgain.Milliseconds())
+	}
+	_, err := s.db.Exec(ctx, "UPDATE rmq_watermarks SET held_until = ? WHERE queue = ?", until, queue)
 	return err
 }
 

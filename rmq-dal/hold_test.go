@@ -134,9 +134,9 @@ func TestAStrayAnswerOrAFastClockDoesNotOvertakeABacklog(t *testing.T) {
 		r.advance(time.Hour)
 		waitingFrom := func(answered int64, depth int) int64 {
 			require.NoError(t, r.NoteAnswered(t.Context(), map[string]int64{"q": answered}))
-			from, err := r.WaitingFrom(t.Context(), "q", depth)
+			from, err := r.WaitingFrom(t.Context(), dal.StepResend, "q", dal.BrokerQueue{Depth: depth})
 			require.NoError(t, err)
-			return from
+			return from[0]
 		}
 		require.LessOrEqual(t, waitingFrom(r.Now()+time.Hour.Milliseconds(), 10), first)
 		require.LessOrEqual(t, waitingFrom(first+9000, 11), first)

@@ -32,7 +32,7 @@ const (
 // Flags are facts about a message that its state does not tell.
 type Flags int32
 
-// The flags. Their bits are stored.
+// The flags. Their bits are stored, and so is the priority, in the byte at priorityShift.
 const (
 	Leased       Flags = 1 << iota // a replica is delivering it, until DueAt
 	Checking                       // a check-back is under way
@@ -62,7 +62,7 @@ type Message struct {
 	Digest []byte
 	// Size is the length of the body.
 	Size int32
-	// Headers (JSON) and Body are nil on a delivery, which shares its parent's. Reads leave out a large Body.
+	// Headers (JSON, with the properties among them) and Body are nil on a delivery, which shares its parent's. Reads leave out a large Body.
 	// WithContent fills both in.
 	Headers, Body []byte
 	DelayMs       int64
@@ -134,11 +134,19 @@ func DeliveryID(parentID, queue string) string { return hashID(parentID, queue) 
 
 // HeaderMap returns the producer's headers.
 func (m *Message) HeaderMap() map[string]string {
-	var headers map[string]string
-	if len(m.Headers) > 0 {
-		_ = json.Unmarshal(m.Headers, &headers) // newMessage wrote them
-	}
+	headers, _ := m.HeadersAndProperties()
 	return headers
+}
+
+// HeadersAndProperties returns the producer's. The headers are the caller's to change.
+func (m *Message) HeadersAndProperties() (map[string]string, spec.Properties) {
+	if len(m.Headers) == 0 {
+		return nil, spec.Properties{}
+	}
+	var joined map[string]string
+	_ = json.Unmarshal(m.Headers, &joined) // newMessage wrote them
+	headers, properties, _ := spec.CutProperties(joined)
+	return headers, properties
 }
 
 // SentAt is when its latest copy went out, or 0 unless that copy is known to have been taken.
@@ -179,7 +187,7 @@ func (m *Message) await(step Step, partition string, dueAt int64) {
 func newMessage(in *spec.Message, prepared bool) *Message {
 	m := &Message{
 		ID: in.ID, Queue: in.Queue, Topic: in.Topic, RoutingKey: in.RoutingKey, Key: in.Key, Producer: in.Producer,
-		ContentType: in.ContentType, Body: in.Body, Size: int32(len(in.Body)), DelayMs: spec.CeilMillis(in.Delay),
+		ContentType: in.ContentType, Body: in.Body, Size: int32(len(in.Body)), DelayMs: spec.CeilMillis(in.Delay), Flags: priorityFlags(in.Priority),
 	}
 	if !in.DeliverAt.IsZero() {
 		m.DeliverAt = max(1, in.DeliverAt.UnixMilli())
@@ -192,11 +200,11 @@ func newMessage(in *spec.Message, prepared bool) *Message {
 	} else {
 		content = append(content, 's')
 	}
-	if len(in.Headers) > 0 {
-		m.Headers, _ = json.Marshal(in.Headers) // strings always encode
-		for _, name := range slices.Sorted(maps.Keys(in.Headers)) {
+	if headers := spec.JoinProperties(in.Headers, in.Properties); len(headers) > 0 {
+		m.Headers, _ = json.Marshal(headers) // strings always encode
+		for _, name := range slices.Sorted(maps.Keys(headers)) {
 			if !spec.IsTraceHeader(name) {
-				content = appendFields(content, name, in.Headers[name])
+				content = appendFields(content, name, headers[name])
 			}
 		}
 	}

@@ -200,11 +200,11 @@ func TestActivityAddsUpAndTheAnsweredWatermarkOnlyRises(t *testing.T) {
 			require.NoError(t, stats.New(r.DB()).AddActivity(t.Context(), []*stats.Activity{{Minute: r.Now(), Queue: "q", Done: at}}))
 			require.NoError(t, r.NoteAnswered(t.Context(), map[string]int64{"q": at}))
 		}
-		answered, err := r.AnsweredLease(t.Context(), "q")
-		require.NoError(t, err)
-		require.EqualValues(t, 7, answered)
-
 		db := daltest.Connect(t, r.url)
+		var answered int
+		require.NoError(t, db.QueryRowContext(t.Context(), "SELECT answered_lease FROM rmq_watermarks").Scan(&answered))
+		require.Equal(t, 7, answered)
+
 		for _, want := range []int{12, 0} {
 			require.NoError(t, stats.New(r.DB()).PurgeActivity(t.Context(), r.Now()))
 			var done int

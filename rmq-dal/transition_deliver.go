@@ -180,7 +180,7 @@ func (p *plan) fail(m *Message, op *Op) error {
 // unanswered handles a sent message whose time for an answer has passed.
 func (p *plan) unanswered(m *Message, backlog Backlog) {
 	q := p.catalog.queue(m.Queue)
-	switch hold := backlog.Reason != "" && m.LeasedAt >= backlog.WaitingFrom; {
+	switch hold := backlog.Reason != "" && m.LeasedAt >= backlog.WaitingFrom[m.priority()]; {
 	case hold:
 		if !m.Is(Held) {
 			p.record(m, EventHeld, "", backlog.Reason)

@@ -64,11 +64,12 @@ func (p *plan) deliverTo(parent *Message, queue string) error {
 		ID: id, Queue: queue, Topic: parent.Topic, ParentID: parent.ID,
 		RoutingKey: parent.RoutingKey, Key: parent.Key, Producer: parent.Producer, ContentType: parent.ContentType,
 		Size: parent.Size, DelayMs: parent.DelayMs, DeliverAt: parent.DeliverAt, ConfirmedAt: parent.ConfirmedAt,
+		Flags: priorityFlags(parent.priority()),
 	}
 	if parent.Headers == nil {
 		m.Body = parent.Body // in memory only: it saves reading the content back
 	} else if len(parent.Headers) > smallHeaders {
-		m.Flags = LargeHeaders
+		m.Flags |= LargeHeaders
 	}
 	p.create(m)
 	return p.start(m)

@@ -47,6 +47,11 @@ func TestSameIDWithOtherContentIsAConflict(t *testing.T) {
 			func(m *spec.Message) { m.Key = "K" },
 			func(m *spec.Message) { m.Headers["h"] = "2" },
 			func(m *spec.Message) { m.Delay = time.Second },
+			func(m *spec.Message) { m.Priority = 1 },
+			func(m *spec.Message) { m.CorrelationID = "c" },
+			func(m *spec.Message) { m.ReplyTo = "c" },
+			func(m *spec.Message) { m.Type = "c" },
+			func(m *spec.Message) { m.ContentEncoding = "c" },
 		} {
 			r.refuses(spec.Conflict, dal.StoreOp(dal.Prepare, message(change)))
 		}
@@ -176,7 +181,7 @@ func TestBacklogHoldsTheResendUntilTheMessageIsOvertaken(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		r.declare(spec.Queue{Name: "q", Resend: waits(time.Second)})
 		r.must(sendOp("a", "q"), about(dal.Published, "a", 1))
-		backlog := dal.Backlog{Reason: "backlog", WaitingFrom: r.Now()}
+		backlog := dal.Backlog{Reason: "backlog", WaitingFrom: map[int]int64{0: r.Now()}}
 		for _, written := range []int{1, 0, 0} { // an outage costs one write, however long it lasts
 			r.advance(24 * time.Hour)
 			require.Equal(t, written, r.sweepUnanswered("q", backlog))
@@ -194,7 +199,7 @@ func TestBacklogHoldsTheResendUntilTheMessageIsOvertaken(t *testing.T) {
 		require.Equal(t, "held: no broker", r.another().row("a").Reason)
 		require.Equal(t, []dal.EventKind{dal.EventHeld}, r.timeline("a"))
 
-		backlog.WaitingFrom++
+		backlog.WaitingFrom[0]++
 		for _, delivery := range []int64{1, 2} { // a consumer that just took it gets one whole timeout
 			r.advance(4 * time.Minute)
 			r.sweepUnanswered("q", backlog)

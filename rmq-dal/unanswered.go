@@ -3,7 +3,9 @@ package dal
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
@@ -11,24 +13,37 @@ import (
 // Backlog says why a queue's unanswered messages may still be waiting in the broker. The zero value says that they are not.
 type Backlog struct {
 	Reason string
-	// A message that went out before WaitingFrom has been overtaken, so it is not waiting.
-	WaitingFrom int64
+	// WaitingFrom has a time for some priorities. A message that went out before that has been overtaken, so it is not waiting.
+	WaitingFrom map[int]int64
 	// AsOf, if set, is when the broker was asked. What came due later is left for the next sweep.
 	AsOf int64
+	// failure is why the broker could not be asked.
+	failure string
+}
+
+// unknownDepthReason starts the reason of a backlog that could not be counted.
+const unknownDepthReason = "the broker cannot say whether it is still in the queue: "
+
+// UnknownBacklog holds every message, and is a fault of its queue.
+func UnknownBacklog(cause error) Backlog {
+	return Backlog{Reason: unknownDepthReason + cause.Error(), failure: cause.Error()}
 }
 
 // SweepUnanswered resends, holds or gives up on a queue's sent messages that are overdue.
 // The step is StepResend, StepGiveUp, StepHeld, or StepLease, for which the backlog plays no part.
 func (s *Store) SweepUnanswered(ctx context.Context, step Step, queue string, backlog Backlog, limit int) (int, error) {
-	if err := s.noteHoldReason(ctx, queue, backlog); err != nil {
-		return 0, err
-	}
-	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
-		by := cmp.Or(backlog.AsOf, p.now)
-		if step == StepHeld && backlog.Reason != "" {
-			by = backlog.WaitingFrom - 1
+	if step != StepLease {
+		if err := s.noteBacklog(ctx, queue, backlog); err != nil {
+			return 0, err
 		}
-		return tx.lockDue(ctx, step, queue, by, Capacity{Count: limit, Bytes: math.MaxInt})
+	}
+	capacity := Capacity{Count: limit, Bytes: math.MaxInt}
+	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
+		if step == StepHeld && backlog.Reason != "" {
+			latest := slices.Max(slices.AppendSeq([]int64{0}, maps.Values(backlog.WaitingFrom)))
+			return tx.lockDueWhere(ctx, step, queue, latest-1, tables.SQL("AND s.due_at < ?", byPriority(backlog.WaitingFrom)), capacity)
+		}
+		return tx.lockDue(ctx, step, queue, cmp.Or(backlog.AsOf, p.now), capacity)
 	}, func(p *plan, m *Message) {
 		if step == StepLease {
 			p.expire(m)
@@ -36,45 +51,86 @@ func (s *Store) SweepUnanswered(ctx context.Context, step Step, queue string, ba
 			p.unanswered(m, backlog)
 		}
 	})
-	if step == StepHeld && err == nil && len(changes) < limit {
-		err = s.holdAgain(ctx, queue)
+	if err == nil && (step == StepHeld && len(changes) < limit || backlog.failure != "") {
+		err = s.holdAgain(ctx, queue, backlog)
 	}
 	return len(changes), err
 }
 
-// WaitingFrom returns when the oldest copy went out that may still be in a broker's queue of this depth.
+// BrokerQueue is what a broker says of the queue in which copies wait.
+type BrokerQueue struct {
+	// Depth is more than 0.
+	Depth int
+	// DefaultPriority is the highest priority that it may give to a copy without one.
+	DefaultPriority int
+}
+
+// WaitingFrom returns when the oldest copy went out that may still be in a broker's queue. It leaves out the priorities
+// for which that makes no difference to a sweep of this step.
 //
-// An older copy is missing by two signs. A consumer has answered a later one, and the later ones that are unanswered are
-// enough to fill the queue. The first sign is cheap, but one stray answer or wrong clock makes it false for a whole backlog.
-func (s *Store) WaitingFrom(ctx context.Context, queue string, depth int) (int64, error) {
-	answered, err := s.AnsweredLease(ctx, queue)
+// An older copy is missing by two signs. A consumer has answered a later one that could not go ahead of it, and the other
+// unanswered ones are enough to fill the queue. The first sign is cheap, but one stray answer or wrong clock makes it false for a whole backlog.
+func (s *Store) WaitingFrom(ctx context.Context, step Step, queue string, in BrokerQueue) (map[int]int64, error) {
+	answered, err := s.readAnswers(ctx, queue)
+	if err != nil || len(answered) == 0 {
+		return nil, err
+	}
+	oldest, err := s.oldestOverdue(ctx, step, queue, slices.Max(slices.Collect(maps.Values(answered))))
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
+	from := map[int]int64{}
+	for _, overdue := range oldest {
+		passed := answered.passed(overdue.Priority, in.DefaultPriority)
+		if overdue.LeasedAt >= passed {
+			continue
+		}
+		filled, err := s.filledFrom(ctx, queue, overdue.Priority, in.Depth)
+		if own := answered[overdue.Priority]; err == nil && filled < own {
+			// Taking the false watermark back spares the next sweeps this count.
+			_, err = s.db.Exec(ctx, "UPDATE rmq_watermarks SET answered_lease = ? WHERE queue = ? AND answered_lease = ?",
+				filled, watermarkName(queue, overdue.Priority), own)
+		}
+		if err != nil {
+			return nil, err
+		}
+		from[overdue.Priority] = min(passed, filled)
+	}
+	return from, nil
+}
+
+type overdueCopy struct {
+	Priority int
+	LeasedAt int64
+}
+
+// oldestOverdue returns each priority's oldest copy that is due for a step, and went out before a time.
+func (s *Store) oldestOverdue(ctx context.Context, step Step, queue string, before int64) (oldest []overdueCopy, err error) {
+	by := s.Now()
+	if step == StepHeld {
+		by = before
+	}
+	err = s.db.Reads.NewRaw("SELECT ? AS priority, MIN(leased_at) AS leased_at"+tables.Work.From(s.db, tables.ByDue)+
+		" WHERE step = ? AND partition_name = ? AND due_at <= ? AND leased_at < ? GROUP BY 1", priorityColumn, step, queue, by, before).Scan(ctx, &oldest)
+	return oldest, s.db.Safe(err)
+}
+
+// filledFrom returns the time from which the unanswered copies of a priority fill a queue of this depth, or 0 if they
+// are too few. Those of other priorities may be in it whatever their age, so they count as the latest.
+func (s *Store) filledFrom(ctx context.Context, queue string, priority, depth int) (filled int64, err error) {
 	now := s.Now()
-	copies := func(where string, args ...any) tables.Fragment {
-		return tables.SQL("SELECT leased_at"+tables.Work.From(s.db, tables.ByDue)+" WHERE partition_name = ? AND ?", queue, tables.SQL(where, args...))
-	}
-	var found []int64
-	err = s.db.Reads.NewRaw(s.db.Branch("? LIMIT 1")+" UNION ALL "+s.db.Branch("? LIMIT 1"),
-		copies("step IN (?, ?) AND due_at <= ? AND leased_at < ?", StepResend, StepGiveUp, now, answered),
-		copies("step = ? AND due_at < ?", StepHeld, answered)).Scan(ctx, &found)
-	if err != nil || len(found) == 0 {
-		return 0, s.db.Safe(err)
+	copies := func(table tables.Table, index tables.Index, where tables.Fragment) tables.Fragment {
+		return tables.SQL("SELECT CASE WHEN ? = ? THEN leased_at ELSE ? END AS leased_at"+table.From(s.db, index)+" WHERE ?",
+			priorityColumn, priority, int64(math.MaxInt64), where)
 	}
 	// A copy is in the broker for up to a second before it is marked as sent.
 	leased := tables.SQL("step = ? AND due_at BETWEEN ? AND ? AND (flags & ?) <> 0", StepDeliver, now, now+leaseMs, Leased)
 	all := tables.UnionAll([]tables.Fragment{
-		copies("step IN (?, ?, ?)", StepResend, StepGiveUp, StepHeld), copies("?", leased),
-		tables.SQL("SELECT leased_at"+tables.NewWork.From(s.db, tables.ByAge)+" WHERE created_at >= 0 AND queue = ? AND ?", queue, leased),
+		copies(tables.Work, tables.ByDue, tables.SQL("partition_name = ? AND step IN (?, ?, ?)", queue, StepResend, StepGiveUp, StepHeld)),
+		copies(tables.Work, tables.ByDue, tables.SQL("partition_name = ? AND ?", queue, leased)),
+		copies(tables.NewWork, tables.ByAge, tables.SQL("created_at >= 0 AND queue = ? AND ?", queue, leased)),
 	})
-	var filled int64
 	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(leased_at), 0) FROM (SELECT leased_at FROM (?) copies ORDER BY leased_at DESC LIMIT 1 OFFSET ?) oldest",
 		all, depth-1).Scan(ctx, &filled)
-	if err != nil || filled >= answered {
-		return answered, s.db.Safe(err)
-	}
-	// Taking the false watermark back spares the next sweeps this count.
-	_, err = s.db.Exec(ctx, "UPDATE rmq_watermarks SET answered_lease = ? WHERE queue = ? AND answered_lease = ?", filled, queue, answered)
-	return filled, err
+	return filled, s.db.Safe(err)
 }

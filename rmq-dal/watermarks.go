@@ -19,6 +19,7 @@ import (
 type watermarks struct {
 	bun.BaseModel `bun:"table:rmq_watermarks,alias:rmq_watermarks"`
 
+	// Queue is a queue's name, or a Message.Watermark. The row of a priority has only AnsweredLease.
 	Queue string
 	// AnsweredLease is when the latest copy that a consumer has answered went out.
 	AnsweredLease int64
@@ -62,7 +63,7 @@ func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, 
 	return taken, t.exec(ctx, "UPDATE rmq_watermarks SET rate_used_until = ? WHERE queue = ?", usedUntil, q.Name)
 }
 
-// NoteAnswered raises, for each queue, the time at which the latest answered copy went out.
+// NoteAnswered raises, for each Message.Watermark, the time at which the latest answered copy went out.
 func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error {
 	for queues := range slices.Chunk(slices.Sorted(maps.Keys(leases)), database.StatementRows) {
 		rows := slice.Map(queues, func(queue string) watermarks { return watermarks{Queue: queue, AnsweredLease: leases[queue]} })
@@ -74,10 +75,4 @@ func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error
 		}
 	}
 	return nil
-}
-
-// AnsweredLease returns the time at which a queue's latest answered copy went out, or 0.
-func (s *Store) AnsweredLease(ctx context.Context, queue string) (at int64, err error) {
-	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(answered_lease), 0) FROM rmq_watermarks WHERE queue = ?", queue).Scan(ctx, &at)
-	return at, s.db.Safe(err)
 }

@@ -17,6 +17,17 @@ exception RmqError {
   3: optional string field = ""
 }
 
+/** The AMQP properties that a producer may set. Each text has up to 255 bytes. */
+struct Properties {
+  /** 1 to 255, or 0 for none. It orders messages only inside a RabbitMQ queue that has priorities. */
+  1: optional i32 priority = 0
+  2: optional string correlationId = ""
+  3: optional string replyTo = ""
+  4: optional string type = ""
+  /** How the producer has encoded the body, such as gzip. The body is delivered as it is. */
+  5: optional string contentEncoding = ""
+}
+
 struct SendRequest {
   1: string token
   /** The destination. Leave it empty when topic is set. */
@@ -38,6 +49,7 @@ struct SendRequest {
   11: optional Millis delay = 0
   /** The absolute form of delay. */
   12: optional UnixMillis deliverAt = 0
+  13: optional Properties properties
 }
 
 struct MessageRequest {
@@ -180,6 +192,7 @@ struct Delivery {
   12: optional i64 discardCount = 0
   /** Of a message that was handed over. */
   13: optional string amqpMessageId = ""
+  14: optional Properties properties
 }
 
 struct ReceiveReply {

@@ -50,6 +50,7 @@ type Message struct {
 	// Producer names the declared producer that answers this pre-message's check-backs.
 	Producer string
 	Headers  map[string]string
+	Properties
 	// Delay holds the message back, counted from its confirm. DeliverAt is the absolute form.
 	Delay     time.Duration
 	DeliverAt time.Time
@@ -72,6 +73,7 @@ func (m *Message) Validate(now time.Time) error {
 		ValidateLine("content_type", m.ContentType, MaxShortText),
 		m.validateProducer(),
 		validateHeaders("headers", m.Headers),
+		m.Properties.validate(),
 		m.validateDelay(now),
 	)
 }
@@ -93,15 +95,15 @@ func (m *Message) Delayed() bool { return m.Delay > 0 || !m.DeliverAt.IsZero() }
 // Size is what m counts against MaxRequestBytes: its body and all its text.
 func (m *Message) Size() int {
 	return len(m.ID) + len(m.Queue) + len(m.Topic) + len(m.RoutingKey) + len(m.Body) +
-		len(m.ContentType) + len(m.Key) + len(m.Producer) + headerBytes(m.Headers)
+		len(m.ContentType) + len(m.Key) + len(m.Producer) + headerBytes(m.Headers) + m.TextSize()
 }
 
-// ContentTypeOf returns the content type with which a body goes out.
-func ContentTypeOf(declared string, body []byte) string {
+// ContentTypeOf returns the content type with which a body goes out. That of an encoded body is not guessed.
+func ContentTypeOf(declared string, p Properties, body []byte) string {
 	switch {
 	case declared != "":
 		return declared
-	case json.Valid(body):
+	case !p.IsEncoded() && json.Valid(body):
 		return "application/json"
 	}
 	return "application/octet-stream"

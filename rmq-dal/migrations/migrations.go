@@ -35,6 +35,7 @@ func All() []Migration {
 		{Version: 3, Copy: &Copy{From: "rmq_format1_messages", To: "rmq_records"}},
 		{Version: 4},
 		{Version: 5},
+		{Version: 6},
 	}
 }
 

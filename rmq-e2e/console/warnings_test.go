@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -29,6 +30,12 @@ func TestOverviewSaysPlainlyWhatIsStuck(t *testing.T) {
 	s.must("POST /messages", object{"queue": queue, "body": "x"})
 	says(queue + " has no consumer")
 
+	blind := s.Declare(rmq.Queue{
+		Target: rmq.Target{Exchange: broker.Exchange(map[string]string{"": broker.Queue(nil)}), Queue: "mistyped"},
+		DoneOn: rmq.DoneOnConsumer, AckTimeout: rmq.Duration(time.Second), Resend: []rmq.Duration{},
+	})
+	s.must("POST /messages", object{"queue": blind, "id": "held", "body": "x"})
+
 	s.must("PUT /queues/mute", object{"target": object{"kind": "pull"}, "ack_timeout": "50ms"})
 	s.must("POST /messages", object{"queue": "mute", "body": "x"})
 	s.receive("mute", 1)
@@ -40,6 +47,10 @@ func TestOverviewSaysPlainlyWhatIsStuck(t *testing.T) {
 	s.must("POST /messages", object{"queue": "hook", "body": "x"})
 	says("hook finishes nothing")
 	says("HTTP 502")
+
+	says(blind + " resends no unanswered message")
+	assert.Contains(t, s.get(me, "/queues/"+blind).text(), `Reason: target.queue "mistyped" does not exist`)
+	assert.Contains(t, s.get(me, "/message?id=held").text(), "held until RMQ can read the depth")
 
 	link.Cut()
 	s.must("POST /messages", object{"queue": queue, "id": "kept", "body": "x"})

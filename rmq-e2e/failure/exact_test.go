@@ -54,7 +54,7 @@ func TestDataComesBackExactly(t *testing.T) {
 		for _, m := range messages {
 			d := lastCopy(t, received[m.Queue], m.ID)
 			assert.True(t, bytes.Equal(m.Body, d.Body), "the body of %q", m.ID)
-			assert.Equal(t, []string{m.Key, m.RoutingKey, spec.ContentTypeOf(m.ContentType, m.Body)}, []string{d.Key, d.RoutingKey, d.ContentType})
+			assert.Equal(t, []string{m.Key, m.RoutingKey, spec.ContentTypeOf(m.ContentType, m.Properties, m.Body)}, []string{d.Key, d.RoutingKey, d.ContentType})
 			assert.Equal(t, m.Headers, d.Headers)
 		}
 

@@ -45,6 +45,8 @@ const (
 	WarnBrokerDown      = "broker_down"
 	WarnNoScheduler     = "no_scheduler"
 	WarnConsumersSilent = "consumers_silent" // the queue drains, but nothing is acknowledged
+	WarnDepthUnreadable = "depth_unreadable" // the queue's unanswered messages are held, because the broker does not give its depth
+	WarnQueueMismatch   = "queue_mismatch"   // the RabbitMQ queue has another type or other priorities than the settings name
 )
 
 // OutboxWarning returns the code of the warning about an outbox, given the first of its troubles.

@@ -68,18 +68,19 @@ func DecodeSummary(m *adminpb.MessageSummary) Summary {
 	}
 }
 
-// Content is a message's body and headers. It is empty for a caller who may not read bodies.
+// Content is a message's body, headers and properties. It is empty for a caller who may not read bodies.
 type Content struct {
 	Body        string            `json:"body,omitempty" doc:"The body, if it is valid UTF-8."`
 	BodyBase64  string            `json:"body_base64,omitempty" doc:"The body, if it is not valid UTF-8."`
 	ContentType string            `json:"content_type,omitempty"`
 	Headers     map[string]string `json:"headers,omitempty"`
+	spec.Properties
 }
 
 // DecodeContent converts a reply. Nil gives the zero value.
 func DecodeContent(c *adminpb.Content) Content {
 	c = cmp.Or(c, &adminpb.Content{})
-	content := Content{ContentType: c.ContentType, Headers: c.Headers}
+	content := Content{ContentType: c.ContentType, Headers: c.Headers, Properties: wire.DecodeProperties(c.Properties)}
 	if utf8.Valid(c.Body) {
 		content.Body = string(c.Body)
 	} else {

@@ -28,6 +28,7 @@ const (
 	NextBrokerDown  = "broker_down"
 	NextHeld        = "held"
 	NextRunning     = "running"
+	NextDepth       = "depth_unreadable"
 	NextResend      = "resend"
 	NextDie         = "die"
 	NextResolve     = "mend"
@@ -51,6 +52,7 @@ var NextSentences = map[string]string{
 	NextBrokerDown:  "It goes out once the broker is back, which costs it no attempt.",
 	NextHeld:        "It has been waiting for a free handler on consumer {{.Consumer}} since {{.Since}}.",
 	NextRunning:     "It has been running on consumer {{.Consumer}} since {{.Since}}.",
+	NextDepth:       "Unless a consumer acknowledges it, it is held until RMQ can read the depth of its RabbitMQ queue.",
 	NextResend:      "Unless a consumer acknowledges it or it is still in the broker, it is sent again {{.When}}.",
 	NextDie:         "Unless a consumer acknowledges it or it is still in the broker, it becomes dead {{.When}}.",
 	NextResolve:     "It stays dead until an operator resends or discards it.",

@@ -48,7 +48,7 @@ type Warning struct {
 
 	Outbox     string `json:"outbox,omitempty" doc:"The id of the outbox that it is about."`
 	OutboxName string `json:"outbox_name,omitempty"`
-	Reason     string `json:"reason,omitempty" doc:"That outbox's error, or why most of its parked rows were refused."`
+	Reason     string `json:"reason,omitempty" doc:"The cause of that queue's fault; or that outbox's error, or why most of its parked rows were refused."`
 }
 
 // QueueStatus is one queue's part of the overview.

@@ -68,7 +68,7 @@ struct Activity {
 }
 
 struct Warning {
-  /** broker_down, no_scheduler, consumers_silent, or "outbox_" and the first of an outbox's troubles. */
+  /** broker_down, no_scheduler, consumers_silent, depth_unreadable, queue_mismatch, or "outbox_" and the first of an outbox's troubles. */
   1: string code
   /** The queue that it is about, if any. */
   2: string queue
@@ -77,7 +77,7 @@ struct Warning {
   /** The id and the name of the outbox that it is about, if any. */
   4: string outbox
   5: string outboxName
-  /** That outbox's error, or why most of its parked rows were refused. */
+  /** The cause of that queue's fault; or that outbox's error, or why most of its parked rows were refused. */
   6: string reason
 }
 
@@ -176,6 +176,7 @@ struct Content {
   1: binary body
   2: string contentType
   3: map<string, string> headers
+  4: optional rmq.Properties properties
 }
 
 struct Event {

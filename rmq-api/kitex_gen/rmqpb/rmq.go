@@ -11,6 +11,112 @@ type Millis = int64
 
 type UnixMillis = int64
 
+type Properties struct {
+	Priority        int32  `thrift:"priority,1,optional" frugal:"1,optional,i32" json:"priority,omitempty"`
+	CorrelationId   string `thrift:"correlationId,2,optional" frugal:"2,optional,string" json:"correlationId,omitempty"`
+	ReplyTo         string `thrift:"replyTo,3,optional" frugal:"3,optional,string" json:"replyTo,omitempty"`
+	Type            string `thrift:"type,4,optional" frugal:"4,optional,string" json:"type,omitempty"`
+	ContentEncoding string `thrift:"contentEncoding,5,optional" frugal:"5,optional,string" json:"contentEncoding,omitempty"`
+}
+
+func NewProperties() *Properties {
+	return &Properties{
+		Priority:        0,
+		CorrelationId:   "",
+		ReplyTo:         "",
+		Type:            "",
+		ContentEncoding: "",
+	}
+}
+
+func (p *Properties) InitDefault() {
+	p.Priority = 0
+	p.CorrelationId = ""
+	p.ReplyTo = ""
+	p.Type = ""
+	p.ContentEncoding = ""
+}
+
+var Properties_Priority_DEFAULT int32 = 0
+
+func (p *Properties) GetPriority() (v int32) {
+	if !p.IsSetPriority() {
+		return Properties_Priority_DEFAULT
+	}
+	return p.Priority
+}
+
+var Properties_CorrelationId_DEFAULT string = ""
+
+func (p *Properties) GetCorrelationId() (v string) {
+	if !p.IsSetCorrelationId() {
+		return Properties_CorrelationId_DEFAULT
+	}
+	return p.CorrelationId
+}
+
+var Properties_ReplyTo_DEFAULT string = ""
+
+func (p *Properties) GetReplyTo() (v string) {
+	if !p.IsSetReplyTo() {
+		return Properties_ReplyTo_DEFAULT
+	}
+	return p.ReplyTo
+}
+
+var Properties_Type_DEFAULT string = ""
+
+func (p *Properties) GetType() (v string) {
+	if !p.IsSetType() {
+		return Properties_Type_DEFAULT
+	}
+	return p.Type
+}
+
+var Properties_ContentEncoding_DEFAULT string = ""
+
+func (p *Properties) GetContentEncoding() (v string) {
+	if !p.IsSetContentEncoding() {
+		return Properties_ContentEncoding_DEFAULT
+	}
+	return p.ContentEncoding
+}
+
+func (p *Properties) IsSetPriority() bool {
+	return p.Priority != Properties_Priority_DEFAULT
+}
+
+func (p *Properties) IsSetCorrelationId() bool {
+	return p.CorrelationId != Properties_CorrelationId_DEFAULT
+}
+
+func (p *Properties) IsSetReplyTo() bool {
+	return p.ReplyTo != Properties_ReplyTo_DEFAULT
+}
+
+func (p *Properties) IsSetType() bool {
+	return p.Type != Properties_Type_DEFAULT
+}
+
+func (p *Properties) IsSetContentEncoding() bool {
+	return p.ContentEncoding != Properties_ContentEncoding_DEFAULT
+}
+
+func (p *Properties) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("Properties(%+v)", *p)
+}
+
+var fieldIDToName_Properties = map[int16]string{
+	1: "priority",
+	2: "correlationId",
+	3: "replyTo",
+	4: "type",
+	5: "contentEncoding",
+}
+
 type SendRequest struct {
 	Token         string            `thrift:"token,1" frugal:"1,default,string" json:"token"`
 	ConsumerQueue string            `thrift:"consumerQueue,2" frugal:"2,default,string" json:"consumerQueue"`
@@ -24,6 +130,7 @@ type SendRequest struct {
 	Headers       map[string]string `thrift:"headers,10,optional" frugal:"10,optional,map<string:string>" json:"headers,omitempty"`
 	Delay         Millis            `thrift:"delay,11,optional" frugal:"11,optional,i64" json:"delay,omitempty"`
 	DeliverAt     UnixMillis        `thrift:"deliverAt,12,optional" frugal:"12,optional,i64" json:"deliverAt,omitempty"`
+	Properties    *Properties       `thrift:"properties,13,optional" frugal:"13,optional,Properties" json:"properties,omitempty"`
 }
 
 func NewSendRequest() *SendRequest {
@@ -143,6 +250,15 @@ func (p *SendRequest) GetDeliverAt() (v UnixMillis) {
 	return p.DeliverAt
 }
 
+var SendRequest_Properties_DEFAULT *Properties
+
+func (p *SendRequest) GetProperties() (v *Properties) {
+	if !p.IsSetProperties() {
+		return SendRequest_Properties_DEFAULT
+	}
+	return p.Properties
+}
+
 func (p *SendRequest) IsSetMessageId() bool {
 	return p.MessageId != SendRequest_MessageId_DEFAULT
 }
@@ -179,6 +295,10 @@ func (p *SendRequest) IsSetDeliverAt() bool {
 	return p.DeliverAt != SendRequest_DeliverAt_DEFAULT
 }
 
+func (p *SendRequest) IsSetProperties() bool {
+	return p.Properties != nil
+}
+
 func (p *SendRequest) String() string {
 	if p == nil {
 		return "<nil>"
@@ -199,6 +319,7 @@ var fieldIDToName_SendRequest = map[int16]string{
 	10: "headers",
 	11: "delay",
 	12: "deliverAt",
+	13: "properties",
 }
 
 type MessageRequest struct {
@@ -1123,6 +1244,7 @@ type Delivery struct {
 	Redelivered   bool              `thrift:"redelivered,11,optional" frugal:"11,optional,bool" json:"redelivered,omitempty"`
 	DiscardCount  int64             `thrift:"discardCount,12,optional" frugal:"12,optional,i64" json:"discardCount,omitempty"`
 	AmqpMessageId string            `thrift:"amqpMessageId,13,optional" frugal:"13,optional,string" json:"amqpMessageId,omitempty"`
+	Properties    *Properties       `thrift:"properties,14,optional" frugal:"14,optional,Properties" json:"properties,omitempty"`
 }
 
 func NewDelivery() *Delivery {
@@ -1239,6 +1361,15 @@ func (p *Delivery) GetAmqpMessageId() (v string) {
 	return p.AmqpMessageId
 }
 
+var Delivery_Properties_DEFAULT *Properties
+
+func (p *Delivery) GetProperties() (v *Properties) {
+	if !p.IsSetProperties() {
+		return Delivery_Properties_DEFAULT
+	}
+	return p.Properties
+}
+
 func (p *Delivery) IsSetKey() bool {
 	return p.Key != Delivery_Key_DEFAULT
 }
@@ -1271,6 +1402,10 @@ func (p *Delivery) IsSetAmqpMessageId() bool {
 	return p.AmqpMessageId != Delivery_AmqpMessageId_DEFAULT
 }
 
+func (p *Delivery) IsSetProperties() bool {
+	return p.Properties != nil
+}
+
 func (p *Delivery) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1292,6 +1427,7 @@ var fieldIDToName_Delivery = map[int16]string{
 	11: "redelivered",
 	12: "discardCount",
 	13: "amqpMessageId",
+	14: "properties",
 }
 
 type ReceiveReply struct {

@@ -14,7 +14,7 @@ func EncodeMessage(m *spec.Message) *rmqpb.SendRequest {
 	return &rmqpb.SendRequest{
 		MessageId: m.ID, ConsumerQueue: m.Queue, Topic: m.Topic, RoutingKey: m.RoutingKey,
 		MessageBody: m.Body, ContentType: m.ContentType, Key: m.Key, Producer: m.Producer, Headers: m.Headers,
-		Delay: spec.CeilMillis(m.Delay), DeliverAt: EncodeTime(m.DeliverAt),
+		Delay: spec.CeilMillis(m.Delay), DeliverAt: EncodeTime(m.DeliverAt), Properties: EncodeProperties(m.Properties),
 	}
 }
 
@@ -23,7 +23,27 @@ func DecodeMessage(r *rmqpb.SendRequest) spec.Message {
 	return spec.Message{
 		ID: r.MessageId, Queue: r.ConsumerQueue, Topic: r.Topic, RoutingKey: r.RoutingKey,
 		Body: r.MessageBody, ContentType: r.ContentType, Key: r.Key, Producer: r.Producer, Headers: r.Headers,
-		Delay: spec.Millis(r.Delay), DeliverAt: DecodeTime(r.DeliverAt),
+		Delay: spec.Millis(r.Delay), DeliverAt: DecodeTime(r.DeliverAt), Properties: DecodeProperties(r.Properties),
+	}
+}
+
+// EncodeProperties returns nil if none is set, so that they then take no room.
+func EncodeProperties(p spec.Properties) *rmqpb.Properties {
+	if p == (spec.Properties{}) {
+		return nil
+	}
+	return &rmqpb.Properties{
+		Priority: Int32(p.Priority), CorrelationId: p.CorrelationID, ReplyTo: p.ReplyTo, Type: p.Type, ContentEncoding: p.ContentEncoding,
+	}
+}
+
+// DecodeProperties is the inverse of EncodeProperties.
+func DecodeProperties(p *rmqpb.Properties) spec.Properties {
+	if p == nil {
+		return spec.Properties{}
+	}
+	return spec.Properties{
+		Priority: int(p.Priority), CorrelationID: p.CorrelationId, ReplyTo: p.ReplyTo, Type: p.Type, ContentEncoding: p.ContentEncoding,
 	}
 }
 

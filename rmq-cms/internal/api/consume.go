@@ -133,7 +133,7 @@ func decodeDeliveries(r *rmqpb.ReceiveReply) deliveries {
 	return deliveries{slice.Map(r.Messages, func(d *rmqpb.Delivery) delivery {
 		return delivery{
 			ID: d.MessageId, Queue: d.ConsumerQueue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
-			Content: admin.DecodeContent(&adminpb.Content{Body: d.MessageBody, ContentType: d.ContentType, Headers: d.Headers}),
+			Content: admin.DecodeContent(&adminpb.Content{Body: d.MessageBody, ContentType: d.ContentType, Headers: d.Headers, Properties: d.Properties}),
 			Attempt: d.Attempt, Delivery: d.Delivery, Redelivered: d.Redelivered,
 		}
 	})}

@@ -31,6 +31,7 @@ type newMessage struct {
 	Headers     headers         `json:"headers,omitempty"`
 	Delay       string          `json:"delay,omitempty" example:"90s" doc:"Counted from the confirm."`
 	DeliverAt   string          `json:"deliver_at,omitempty" format:"date-time" doc:"The absolute form of delay."`
+	spec.Properties
 }
 
 type receipt struct {
@@ -120,7 +121,7 @@ func (n *newMessage) message() (spec.Message, error) {
 	deliverAt, timeErr := parseTime("deliver_at", n.DeliverAt)
 	return spec.Message{
 		ID: *orZero(n.ID), Queue: n.Queue, Topic: n.Topic, RoutingKey: n.RoutingKey, Body: body, ContentType: n.ContentType,
-		Key: n.Key, Producer: n.Producer, Headers: n.Headers, Delay: delay.Std(), DeliverAt: deliverAt,
+		Key: n.Key, Producer: n.Producer, Headers: n.Headers, Properties: n.Properties, Delay: delay.Std(), DeliverAt: deliverAt,
 	}, cmp.Or(bodyErr, delayErr, timeErr)
 }
 

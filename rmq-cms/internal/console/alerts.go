@@ -29,6 +29,9 @@ func wordWarning(d *display, w admin.Warning) alert {
 	if w.Queue != "" {
 		a.Tone, a.Link, a.LinkText = amber, pathTo("/queues", w.Queue), d.T("alert.open_queue")
 	}
+	if w.Reason != "" {
+		a.Text += " " + d.T("message.reason", "Reason", w.Reason)
+	}
 	return a
 }
 

@@ -118,7 +118,7 @@ func composedKeys(t *testing.T) map[string]usage {
 	add(usage{}, codes("Kind"), "account.kind.*")
 	add(usage{given: []string{"When", "Since", "Consumer"}}, codes("Next"), "next.*")
 	add(usage{given: []string{"Queue"}}, codes("Warn"), "warning.*")
-	add(usage{}, names(admin.WarnNoScheduler, admin.WarnConsumersSilent), "warning.*.hint")
+	add(usage{}, names(admin.WarnNoScheduler, admin.WarnConsumersSilent, admin.WarnDepthUnreadable, admin.WarnQueueMismatch), "warning.*.hint")
 	troubles := slice.Map(append(codes("Trouble"), admin.OutboxFailing, admin.OutboxSilent, admin.OutboxStopped), admin.OutboxWarning)
 	add(usage{given: []string{"Outbox"}}, troubles, "warning.*", "warning.*.hint")
 	add(usage{}, codes("Outbox"), "outbox.state.*")

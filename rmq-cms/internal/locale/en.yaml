@@ -152,6 +152,10 @@ warning.no_scheduler: No scheduler has been seen in the last minute
 warning.no_scheduler.hint: Nothing is checked back, resent or purged until rmq-schedule runs.
 warning.consumers_silent: "{{.Queue}} drains, but its consumers never report"
 warning.consumers_silent.hint: "They must acknowledge each message, or it is sent again. If they read from RabbitMQ and know nothing of RMQ, set done_on: broker."
+warning.depth_unreadable: "{{.Queue}} resends no unanswered message"
+warning.depth_unreadable.hint: RMQ cannot read the depth of its RabbitMQ queue. Check that queue, and the permissions of RMQ's user for it.
+warning.queue_mismatch: "{{.Queue}} differs from its RabbitMQ queue"
+warning.queue_mismatch.hint: That queue cannot change, and is used as it is. Change the setting, or let the RabbitMQ queue drain and delete it.
 alert.dead:
   one: "{{.Count}} dead message in {{.Queue}}"
   other: "{{.Count}} dead messages in {{.Queue}}"
@@ -237,6 +241,8 @@ dead.capped: Only the newest dead messages are grouped here. A job takes all tha
 # One message
 message.details: Details
 message.body: Body
+message.properties: Properties
+message.decompressed: The body is shown decompressed. The download has it as it was sent.
 message.headers: Headers
 message.timeline: Timeline
 message.deliveries: Deliveries
@@ -249,7 +255,7 @@ message.bytes:
   one: "{{.Count}} byte"
   other: "{{.Count}} bytes"
 message.cut: These are the first {{.Count}} bytes. The download has them all.
-message.withheld: The body and the headers need the read_bodies permission.
+message.withheld: The body, the properties and the headers need the read_bodies permission.
 message.open_earlier: Open the earlier message
 # The English of next.* is admin.NextSentences, which the service also uses.
 event.created: Created

@@ -144,6 +144,10 @@ warning.no_scheduler: 最近一分钟内未发现调度器
 warning.no_scheduler.hint: 在 rmq-schedule 启动之前，回查、重发和清理都不会进行。
 warning.consumers_silent: "{{.Queue}} 的消息被取走了，但消费者从未应答"
 warning.consumers_silent.hint: "消费者必须应答每条消息，否则消息会被重发。如果它们直接读取 RabbitMQ 且未接入 RMQ，请设置 done_on: broker。"
+warning.depth_unreadable: "{{.Queue}} 不再重发未应答的消息"
+warning.depth_unreadable.hint: RMQ 无法读取其 RabbitMQ 队列的深度。请检查该队列，以及 RMQ 所用账号对它的权限。
+warning.queue_mismatch: "{{.Queue}} 的设置与其 RabbitMQ 队列不一致"
+warning.queue_mismatch.hint: 该队列无法更改，将按原样使用。请修改设置，或等 RabbitMQ 队列排空后将其删除。
 alert.dead: "{{.Queue}} 中有 {{.Count}} 条死信"
 alert.dead.topics: 主题中有 {{.Count}} 条死信
 alert.in_doubt: "{{.Queue}} 中有 {{.Count}} 条存疑消息"
@@ -217,6 +221,8 @@ dead.capped: 这里只对最新的死信分组，批量任务会处理全部匹�
 # One message
 message.details: 详情
 message.body: 消息体
+message.properties: 消息属性
+message.decompressed: 此处显示解压后的消息体，下载得到的是发送时的原始内容。
 message.headers: 消息头
 message.timeline: 时间线
 message.deliveries: 各队列的投递
@@ -227,7 +233,7 @@ message.by: 操作者：{{.Actor}}
 message.out_of: "{{.Used}} / {{.Most}}"
 message.bytes: "{{.Count}} 字节"
 message.cut: 仅显示前 {{.Count}} 字节，完整内容请下载。
-message.withheld: 查看消息体和消息头需要 read_bodies 权限。
+message.withheld: 查看消息体、消息属性和消息头需要 read_bodies 权限。
 message.open_earlier: 查看前一条消息
 next.check: 如果生产者仍未确认或取消，RMQ {{.When}}发起回查。
 next.doubt: 如果生产者仍未确认或取消，消息{{.When}}转为存疑。
@@ -242,6 +248,7 @@ next.broker_down: Broker 恢复后消息即会发出，等待不消耗投递次�
 next.handed_over: 消息由 {{.Consumer}} 移交，将在它消费该队列时发出。重发后任何消费者均可接收。
 next.held: 消息自 {{.Since}} 起在消费者 {{.Consumer}} 上排队等待处理。
 next.running: 消息自 {{.Since}} 起由消费者 {{.Consumer}} 处理中。
+next.depth_unreadable: 如果消费者未应答，消息将一直暂缓重发，直到 RMQ 能读取其 RabbitMQ 队列的深度。
 next.resend: 如果消费者未应答且消息已不在 Broker 中，消息{{.When}}重发。
 next.die: 如果消费者未应答且消息已不在 Broker 中，消息{{.When}}转为死信。
 next.mend: 消息将保持死信状态，直到运维人员重发或丢弃。

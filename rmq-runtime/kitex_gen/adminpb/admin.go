@@ -823,6 +823,7 @@ type Content struct {
 	Body        []byte            `thrift:"body,1" frugal:"1,default,binary" json:"body"`
 	ContentType string            `thrift:"contentType,2" frugal:"2,default,string" json:"contentType"`
 	Headers     map[string]string `thrift:"headers,3" frugal:"3,default,map<string:string>" json:"headers"`
+	Properties  *rmqpb.Properties `thrift:"properties,4,optional" frugal:"4,optional,rmqpb.Properties" json:"properties,omitempty"`
 }
 
 func NewContent() *Content {
@@ -844,6 +845,19 @@ func (p *Content) GetHeaders() (v map[string]string) {
 	return p.Headers
 }
 
+var Content_Properties_DEFAULT *rmqpb.Properties
+
+func (p *Content) GetProperties() (v *rmqpb.Properties) {
+	if !p.IsSetProperties() {
+		return Content_Properties_DEFAULT
+	}
+	return p.Properties
+}
+
+func (p *Content) IsSetProperties() bool {
+	return p.Properties != nil
+}
+
 func (p *Content) String() string {
 	if p == nil {
 		return "<nil>"
@@ -855,6 +869,7 @@ var fieldIDToName_Content = map[int16]string{
 	1: "body",
 	2: "contentType",
 	3: "headers",
+	4: "properties",
 }
 
 type Event struct {

@@ -4687,6 +4687,20 @@ func (p *Content) FastRead(buf []byte) (int, error) {
 					goto SkipFieldError
 				}
 			}
+		case 4:
+			if fieldTypeId == thrift.STRUCT {
+				l, err = p.FastReadField4(buf[offset:])
+				offset += l
+				if err != nil {
+					goto ReadFieldError
+				}
+			} else {
+				l, err = thrift.Binary.Skip(buf[offset:], fieldTypeId)
+				offset += l
+				if err != nil {
+					goto SkipFieldError
+				}
+			}
 		default:
 			l, err = thrift.Binary.Skip(buf[offset:], fieldTypeId)
 			offset += l
@@ -4766,6 +4780,18 @@ func (p *Content) FastReadField3(buf []byte) (int, error) {
 	return offset, nil
 }
 
+func (p *Content) FastReadField4(buf []byte) (int, error) {
+	offset := 0
+	_field := rmqpb.NewProperties()
+	if l, err := _field.FastRead(buf[offset:]); err != nil {
+		return offset, err
+	} else {
+		offset += l
+	}
+	p.Properties = _field
+	return offset, nil
+}
+
 func (p *Content) FastWrite(buf []byte) int {
 	return p.FastWriteNocopy(buf, nil)
 }
@@ -4776,6 +4802,7 @@ func (p *Content) FastWriteNocopy(buf []byte, w thrift.NocopyWriter) int {
 		offset += p.fastWriteField1(buf[offset:], w)
 		offset += p.fastWriteField2(buf[offset:], w)
 		offset += p.fastWriteField3(buf[offset:], w)
+		offset += p.fastWriteField4(buf[offset:], w)
 	}
 	offset += thrift.Binary.WriteFieldStop(buf[offset:])
 	return offset
@@ -4787,6 +4814,7 @@ func (p *Content) BLength() int {
 		l += p.field1Length()
 		l += p.field2Length()
 		l += p.field3Length()
+		l += p.field4Length()
 	}
 	l += thrift.Binary.FieldStopLength()
 	return l
@@ -4821,6 +4849,15 @@ func (p *Content) fastWriteField3(buf []byte, w thrift.NocopyWriter) int {
 	return offset
 }
 
+func (p *Content) fastWriteField4(buf []byte, w thrift.NocopyWriter) int {
+	offset := 0
+	if p.IsSetProperties() {
+		offset += thrift.Binary.WriteFieldBegin(buf[offset:], thrift.STRUCT, 4)
+		offset += p.Properties.FastWriteNocopy(buf[offset:], w)
+	}
+	return offset
+}
+
 func (p *Content) field1Length() int {
 	l := 0
 	l += thrift.Binary.FieldBeginLength()
@@ -4844,6 +4881,15 @@ func (p *Content) field3Length() int {
 
 		l += thrift.Binary.StringLengthNocopy(k)
 		l += thrift.Binary.StringLengthNocopy(v)
+	}
+	return l
+}
+
+func (p *Content) field4Length() int {
+	l := 0
+	if p.IsSetProperties() {
+		l += thrift.Binary.FieldBeginLength()
+		l += p.Properties.BLength()
 	}
 	return l
 }

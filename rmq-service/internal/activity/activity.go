@@ -35,7 +35,7 @@ type Recorder struct {
 
 	mu     sync.Mutex
 	counts map[string]*stats.Activity
-	// answered is, by queue, when the latest answered copy went out.
+	// answered is, by watermark, when the latest answered copy went out.
 	answered map[string]int64
 }
 
@@ -76,8 +76,9 @@ func (r *Recorder) Observe(changes []dal.Change) {
 			add(&count.Dead, kind == dal.EventDead)
 			add(&count.Failed, failed(kind))
 		}
-		if c.AnsweredLease > r.answered[queue] {
-			r.answered[queue] = c.AnsweredLease
+		if c.AnsweredLease != 0 {
+			mark := c.After.Watermark()
+			r.answered[mark] = max(r.answered[mark], c.AnsweredLease)
 		}
 	}
 	r.mu.Unlock()

@@ -38,6 +38,8 @@ func chooseStep(m *dal.Message, store *dal.Store, catalog *dal.Catalog, targets 
 		return &adminpb.NextStep{Code: admin.NextHeld, At: m.Holder.Since, Consumer: m.Holder.ConsumerName()}
 	case m.Step == dal.StepLease:
 		return &adminpb.NextStep{Code: admin.NextRunning, At: m.Holder.Since, Consumer: m.Holder.ConsumerName()}
+	case m.HeldForUnknownDepth():
+		return &adminpb.NextStep{Code: admin.NextDepth}
 	case m.Step == dal.StepHeld && int(m.Attempts) > len(q.Resend):
 		return &adminpb.NextStep{Code: admin.NextDie, At: now + q.AckTimeout.Milliseconds()} // once it has left the broker, it gets a whole timeout
 	case m.Step == dal.StepHeld:

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/lists"
@@ -182,5 +183,8 @@ func encodeSummary(m *dal.Message) *adminpb.MessageSummary {
 }
 
 func encodeContent(m *dal.Message) *adminpb.Content {
-	return &adminpb.Content{Body: m.Body, ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: m.HeaderMap()}
+	headers, properties := m.HeadersAndProperties()
+	return &adminpb.Content{
+		Body: m.Body, ContentType: spec.ContentTypeOf(m.ContentType, properties, m.Body), Headers: headers, Properties: wire.EncodeProperties(properties),
+	}
 }

@@ -24,6 +24,7 @@ const (
 	// answerTimeout is how long a copy may be out before that counts as unanswered, unless ack_timeout is shorter.
 	answerTimeout = time.Minute
 	maxSuspects   = 50
+	maxFaults     = 50
 )
 
 func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, schedulerSeen int64, err error) {
@@ -42,6 +43,11 @@ func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, s
 			Text: "No scheduler has been seen in the last minute, so nothing is checked back, resent or purged. Start rmq-schedule.",
 		})
 	}
+	faults, err := o.store.Faults(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	warnings = append(warnings, o.faultWarnings(faults)...)
 	silent, err := o.silentQueues(ctx)
 	for _, name := range silent {
 		text := fmt.Sprintf("Queue %q drains, but its consumers never report. They must acknowledge each message", name)
@@ -51,6 +57,27 @@ func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, s
 		warnings = append(warnings, &adminpb.Warning{Code: admin.WarnConsumersSilent, Queue: name, Text: text + "."})
 	}
 	return warnings, schedulerSeen, err
+}
+
+// faultWarnings words the faults of the overview's queues.
+func (o *overview) faultWarnings(faults []dal.Fault) (warnings []*adminpb.Warning) {
+	for _, f := range faults {
+		w := &adminpb.Warning{Queue: f.Queue, Reason: f.Cause}
+		switch {
+		case !slices.Contains(o.names, f.Queue) || len(warnings) == maxFaults:
+			continue
+		case f.Kind == dal.FaultMismatch:
+			w.Code, w.Text = admin.WarnQueueMismatch, fmt.Sprintf("Queue %q differs from its RabbitMQ queue, which is used as it is (%s). "+
+				"Change the setting, or let the RabbitMQ queue drain and delete it.", f.Queue, f.Cause)
+		case f.Kind == dal.FaultDepth && o.brokerState() != admin.BrokerDown: // which has a warning of its own
+			w.Code, w.Text = admin.WarnDepthUnreadable, fmt.Sprintf("Queue %q resends no unanswered message, because RMQ cannot read the depth of its RabbitMQ queue (%s). "+
+				"Check that queue, and the permissions of RMQ's user for it.", f.Queue, f.Cause)
+		default:
+			continue
+		}
+		warnings = append(warnings, w)
+	}
+	return warnings
 }
 
 // silentQueues returns the queues whose messages are taken and then never answered.

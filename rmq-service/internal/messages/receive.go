@@ -7,6 +7,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
@@ -108,7 +109,8 @@ func (h *Handler) checkPulled(ctx context.Context, name string) error {
 func encodeDelivery(c receive.Copy) *rmqpb.Delivery {
 	return &rmqpb.Delivery{
 		MessageId: c.ID, ConsumerQueue: c.Queue, MessageBody: c.Body, Attempt: c.Attempts, Delivery: c.Delivery,
-		Key: c.Key, Topic: c.Topic, RoutingKey: c.RoutingKey, ContentType: spec.ContentTypeOf(c.ContentType, c.Body),
+		Key: c.Key, Topic: c.Topic, RoutingKey: c.RoutingKey, ContentType: spec.ContentTypeOf(c.ContentType, c.Properties, c.Body),
 		Headers: c.CopyHeaders, Redelivered: c.Redelivered, DiscardCount: c.DiscardCount, AmqpMessageId: c.Holder.Handover.MessageID,
+		Properties: wire.EncodeProperties(c.Properties),
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
 )
@@ -61,6 +62,7 @@ type Copy struct {
 	*dal.Message
 	// CopyHeaders are the producer's, with this copy's trace context.
 	CopyHeaders map[string]string
+	Properties  spec.Properties
 	// Redelivered is set when the previous copy was never answered.
 	Redelivered  bool
 	DiscardCount int64

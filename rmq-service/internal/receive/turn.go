@@ -162,7 +162,7 @@ func (r *Receiver) addContent(ctx context.Context, results ...*Result) {
 		for _, c := range result.Copies {
 			if len(messages) > 0 && messages[0].ID == c.ID {
 				c.Message, messages = messages[0], messages[1:]
-				c.CopyHeaders = c.HeaderMap()
+				c.CopyHeaders, c.Properties = c.HeadersAndProperties()
 				target.Trace(c.Message, c.CopyHeaders).End("")
 				whole = append(whole, c)
 			}

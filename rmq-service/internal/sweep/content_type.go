@@ -20,8 +20,9 @@ var formData = regexp.MustCompile(`^[^\s="]+=[^=]`)
 // some frameworks hide a form's raw body from a handler that does not expect one.
 func checkContentType(m *dal.Message, imported bool) string {
 	const charset = ";charset=UTF-8" // without it, a servlet reads ISO-8859-1
+	_, properties := m.HeadersAndProperties()
 	switch body := m.Body; {
-	case m.ContentType != "" || len(body) == 0 || !utf8.Valid(body):
+	case m.ContentType != "" || properties.IsEncoded() || len(body) == 0 || !utf8.Valid(body):
 	case body[0] == '{' || body[0] == '[':
 		if bytes.ContainsFunc(body, func(r rune) bool { return r >= utf8.RuneSelf }) {
 			return "application/json" + charset
@@ -32,7 +33,7 @@ func checkContentType(m *dal.Message, imported bool) string {
 	case imported || formData.Match(body):
 		return "application/x-www-form-urlencoded" + charset
 	}
-	return spec.ContentTypeOf(m.ContentType, m.Body)
+	return spec.ContentTypeOf(m.ContentType, properties, m.Body)
 }
 
 // importedAmong asks only about those messages whose content type depends on the answer.

@@ -86,12 +86,12 @@ func (h *Handler) backlog(ctx context.Context, step dal.Step, queue string) (dal
 		return dal.Backlog{}, nil
 	}
 	if err != nil {
-		return dal.Backlog{Reason: "the broker cannot say whether it is still in the queue: " + err.Error()}, nil
+		return dal.UnknownBacklog(err), nil
 	}
 	if depth == 0 {
 		// Whatever went out before now is not in the queue. That must stay known once the first resends refill it.
-		return dal.Backlog{AsOf: asked}, h.Store.NoteAnswered(ctx, map[string]int64{queue: asked})
+		return dal.Backlog{AsOf: asked}, h.Store.NoteEmpty(ctx, queue, asked)
 	}
-	from, err := h.Store.WaitingFrom(ctx, queue, depth)
+	from, err := h.Store.WaitingFrom(ctx, step, queue, dal.BrokerQueue{Depth: depth, DefaultPriority: buffer.DefaultPriority(q)})
 	return dal.Backlog{Reason: "it is probably still waiting in the broker, whose queue has a backlog", WaitingFrom: from}, err
 }

@@ -53,9 +53,10 @@ func (k OutcomeKind) String() string {
 
 // Content returns a stored message as it goes out. Its headers are the caller's to change.
 func Content(m *dal.Message) spec.Message {
+	headers, properties := m.HeadersAndProperties()
 	return spec.Message{
 		ID: m.ID, Queue: m.Queue, Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, Producer: m.Producer,
-		ContentType: m.ContentType, Headers: m.HeaderMap(), Body: m.Body,
+		ContentType: m.ContentType, Headers: headers, Properties: properties, Body: m.Body,
 	}
 }
 

@@ -11,7 +11,7 @@ func Describe(m *spec.Message, set func(name, value string)) {
 	}
 }
 
-// HTTPHeaders returns what any HTTP request about a message says of it, with its trace context. Check-backs use them too.
+// HTTPHeaders returns what any HTTP request about a message says of it, with its trace context and its properties. Check-backs use them too.
 func HTTPHeaders(m *spec.Message) map[string]string {
 	headers := map[string]string{}
 	for name, value := range m.Headers {
@@ -26,5 +26,9 @@ func HTTPHeaders(m *spec.Message) map[string]string {
 	if m.Producer != "" {
 		headers[spec.HeaderProducer] = m.Producer
 	}
-	return headers
+	// A server may refuse a coding that HTTP does not know, such as the utf-8 of many AMQP clients.
+	if coding := m.Compression(); coding != "" {
+		headers["content-encoding"] = coding
+	}
+	return spec.JoinProperties(headers, m.Properties)
 }

@@ -15,6 +15,7 @@ import (
 type Broker interface {
 	Publish(message *Publishing)
 	Status() error
+	Version() string
 	Ensure(ctx context.Context, queue string) error
 	Inspect(ctx context.Context, queue string) (Depth, error)
 	Close(ctx context.Context) error
@@ -62,7 +63,8 @@ func (b *Base) Limits() *target.Limits { return &b.limits }
 func (b *Base) Publishing(c *target.Copy) *Publishing {
 	m := &c.Message
 	p := &Publishing{
-		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Body: m.Body, Headers: make(amqp.Table, len(m.Headers)+4), Done: c.Done,
+		ContentType: spec.ContentTypeOf(m.ContentType, m.Properties, m.Body), Properties: m.Properties,
+		Body: m.Body, Headers: make(amqp.Table, len(m.Headers)+4), Done: c.Done,
 	}
 	for name, value := range m.Headers {
 		p.Headers[name] = value
@@ -81,7 +83,8 @@ func (b *Base) Publishing(c *target.Copy) *Publishing {
 	if c.Direct || doneOnBroker {
 		// RMQ will not resend this copy. The seal covers it as a consumer would hand it over.
 		p.Headers[spec.HeaderSeal] = b.seal(&spec.Message{
-			ID: m.ID, Queue: c.Queue.Name, Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, ContentType: p.ContentType, Headers: m.Headers, Body: m.Body,
+			ID: m.ID, Queue: c.Queue.Name, Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key,
+			ContentType: p.ContentType, Headers: m.Headers, Properties: m.Properties, Body: m.Body,
 		}, p.MessageID)
 	}
 	return p
@@ -92,6 +95,7 @@ type absent struct{}
 
 func (absent) Publish(message *Publishing)                    { message.Done(unreachable(target.ErrNoBroker)) }
 func (absent) Status() error                                  { return target.ErrNoBroker }
+func (absent) Version() string                                { return "" }
 func (absent) Ensure(context.Context, string) error           { return target.ErrNoBroker }
 func (absent) Inspect(context.Context, string) (Depth, error) { return Depth{}, target.ErrNoBroker }
 func (absent) Close(context.Context) error                    { return nil }

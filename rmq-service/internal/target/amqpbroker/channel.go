@@ -127,13 +127,7 @@ func (c *channel) writeBurst() (more bool, err error) {
 		if e == nil {
 			return false, nil
 		}
-		e.confirm, err = c.wire.PublishWithDeferredConfirm(c.to.exchange, e.RoutingKey, true, false, amqp.Publishing{
-			DeliveryMode: amqp.Persistent,
-			MessageId:    e.MessageID,
-			ContentType:  e.ContentType,
-			Headers:      e.Headers,
-			Body:         e.Body,
-		})
+		e.confirm, err = c.wire.PublishWithDeferredConfirm(c.to.exchange, e.RoutingKey, true, false, e.forAMQP())
 		if err != nil || len(c.returns) > 0 {
 			break
 		}

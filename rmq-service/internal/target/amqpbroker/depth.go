@@ -3,7 +3,11 @@ package amqpbroker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/amqpdial"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 const (
@@ -25,8 +29,10 @@ func (b *Base) ReadyCount(ctx context.Context, queue string, onMissing func(cont
 			err = onMissing(ctx)
 		}
 		switch {
-		case err != nil || depth.Ready > 0:
-			return depth.Ready, err
+		case err != nil:
+			return 0, errors.New(amqpdial.Describe(err))
+		case depth.Ready > 0:
+			return depth.Ready, nil
 		case depth.Doubtful:
 			zeros = 0
 		case zeros == zeroReadings:
@@ -38,4 +44,14 @@ func (b *Base) ReadyCount(ctx context.Context, queue string, onMissing func(cont
 		case <-time.After(zeroGap):
 		}
 	}
+}
+
+// DefaultPriority implements target.Buffer. From RabbitMQ 4.3 a quorum queue counts a copy without a priority as one of 4.
+func (b *Base) DefaultPriority(*spec.Queue) int {
+	var major, minor int
+	_, err := fmt.Sscanf(b.Broker.Version(), "%d.%d", &major, &minor)
+	if err == nil && (major < 4 || major == 4 && minor < 3) {
+		return 0
+	}
+	return 4
 }

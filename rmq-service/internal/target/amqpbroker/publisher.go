@@ -108,6 +108,14 @@ func (p *Publisher) Status() error {
 	return p.state.Load().err
 }
 
+// Version returns that of the node to which it publishes, or "" if there is none.
+func (p *Publisher) Version() (version string) {
+	if session := p.state.Load().session; session != nil {
+		version, _ = session.conn.Properties["version"].(string)
+	}
+	return version
+}
+
 // Ensure creates a missing queue as a durable quorum queue. An existing one is left as it is.
 func (p *Publisher) Ensure(ctx context.Context, queue string) error {
 	return p.queues.ensure(ctx, queue)

@@ -22,6 +22,7 @@ type Publishing struct {
 	// MessageID may be empty, or shared with other copies.
 	MessageID   string
 	ContentType string
+	spec.Properties
 	// Headers hold flat values: strings, numbers and booleans.
 	Headers amqp.Table
 	Body    []byte
@@ -29,6 +30,14 @@ type Publishing struct {
 	// Done is called exactly once, within about 8 s, and possibly before Publish returns.
 	// It must not block. It may call Publish.
 	Done func(target.Outcome)
+}
+
+// forAMQP returns p as the library takes it.
+func (p *Publishing) forAMQP() amqp.Publishing {
+	return amqp.Publishing{
+		DeliveryMode: amqp.Persistent, MessageId: p.MessageID, ContentType: p.ContentType, Headers: p.Headers, Body: p.Body,
+		Priority: uint8(p.Priority & spec.MaxPriority), CorrelationId: p.CorrelationID, ReplyTo: p.ReplyTo, Type: p.Type, ContentEncoding: p.ContentEncoding,
+	}
 }
 
 func unreachable(err error) target.Outcome {
@@ -48,7 +57,7 @@ func outcomeOf(err error) target.Outcome {
 
 // Bounds on the encoded size of a header frame without its text, and of one header without its text.
 const (
-	frameOverhead  = 32
+	frameOverhead  = 40
 	headerOverhead = 10
 )
 
@@ -57,8 +66,9 @@ func (p *Publishing) validate(frameSize int) error {
 	if (p.Queue == "") == (p.Exchange == "") {
 		return errors.New("a message needs either a queue or an exchange")
 	}
-	longest := max(len(p.Queue), len(p.Exchange), len(p.RoutingKey), len(p.MessageID), len(p.ContentType))
-	size := frameOverhead + len(p.MessageID) + len(p.ContentType)
+	longest := max(len(p.Queue), len(p.Exchange), len(p.RoutingKey), len(p.MessageID), len(p.ContentType),
+		len(p.CorrelationID), len(p.ReplyTo), len(p.Type), len(p.ContentEncoding))
+	size := frameOverhead + len(p.MessageID) + len(p.ContentType) + p.TextSize()
 	for name, value := range p.Headers {
 		longest = max(longest, len(name))
 		size += headerOverhead + len(name)
@@ -72,7 +82,7 @@ func (p *Publishing) validate(frameSize int) error {
 	}
 	switch {
 	case longest > spec.MaxShortText:
-		return fmt.Errorf("a name, key, id or content type is %d bytes; AMQP's limit is %d", longest, spec.MaxShortText)
+		return fmt.Errorf("a name, key, id or property is %d bytes; AMQP's limit is %d", longest, spec.MaxShortText)
 	case frameSize > 0 && size > frameSize:
 		return fmt.Errorf("the headers need %d bytes; the broker's frame_max is %d", size, frameSize)
 	}

@@ -21,6 +21,11 @@ func addProducerHeaders(to, headers map[string]string, secret spec.SecretHeaders
 		spellings[spec.FoldHeader(name)]++
 	}
 	others := url.Values{}
+	for name, value := range to {
+		if strings.HasPrefix(name, spec.HeaderPrefix) && !survives(name, value) { // a key or a property with outer spaces
+			others.Set(name, value)
+		}
+	}
 	for name, value := range headers {
 		switch _, set := to[name]; {
 		case set && spec.IsTraceHeader(name): // it names this copy's span by now

@@ -62,6 +62,6 @@ func requestFor(c *target.Copy) Request {
 	return Request{
 		URL: endpoint.URL, Secret: endpoint.Secret, SecretHeaders: endpoint.SecretHeaders,
 		MessageID: m.ID, Timeout: c.Queue.Target.Timeout.Std(),
-		ContentType: spec.ContentTypeOf(m.ContentType, m.Body), Headers: headers, ProducerHeaders: m.Headers, Body: m.Body,
+		ContentType: spec.ContentTypeOf(m.ContentType, m.Properties, m.Body), Headers: headers, ProducerHeaders: m.Headers, Body: m.Body,
 	}
 }
