@@ -31,8 +31,8 @@ func (c *Client) dialBroker(ctx context.Context) (brokerConn, error) {
 	return brokerConn{conn}, err
 }
 
-// open returns a channel on which to consume a queue, which it may first create, and whether messages wait there.
-func (c brokerConn) open(queue string, create bool) (channel *amqp.Channel, backlog bool, err error) {
+// open returns a channel on which to consume a queue, which it first creates if that is RMQ's to do, and whether messages wait there.
+func (c brokerConn) open(queue string, target spec.Target) (channel *amqp.Channel, backlog bool, err error) {
 	defer time.AfterFunc(brokerSetUpTimeout, c.Cut).Stop()
 	if channel, err = c.Channel(); err != nil {
 		return nil, false, err
@@ -42,8 +42,8 @@ func (c brokerConn) open(queue string, create bool) (channel *amqp.Channel, back
 	if err == nil {
 		return channel, found.Messages > 0, nil
 	}
-	if e, ok := errors.AsType[*amqp.Error](err); ok && e.Code == amqp.NotFound && create {
-		if err := c.create(queue); err != nil {
+	if e, ok := errors.AsType[*amqp.Error](err); ok && e.Code == amqp.NotFound && target.Kind.OwnsQueue() {
+		if err := c.create(queue, target.QueueArguments()); err != nil {
 			return nil, false, fmt.Errorf("cannot create RabbitMQ queue %q: %w", queue, err)
 		}
 	}
@@ -51,12 +51,12 @@ func (c brokerConn) open(queue string, create bool) (channel *amqp.Channel, back
 	return channel, false, err
 }
 
-func (c brokerConn) create(queue string) error {
+func (c brokerConn) create(queue string, arguments amqp.Table) error {
 	channel, err := c.Channel()
 	if err != nil {
 		return err
 	}
-	if _, err := channel.QueueDeclare(queue, true, false, false, false, spec.BrokerQueueArguments()); err != nil {
+	if _, err := channel.QueueDeclare(queue, true, false, false, false, arguments); err != nil {
 		return err
 	}
 	return channel.Close()

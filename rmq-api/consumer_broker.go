@@ -60,7 +60,7 @@ func (co *consumer) subscribe(target spec.Target) error {
 	defer context.AfterFunc(co.calls, conn.Cut)()
 	sub := &subscription{consumer: co, queue: cmp.Or(co.cfg.BrokerQueue, target.Queue, co.cfg.Queue), cancelled: make(chan struct{}, 1)}
 	stayConnected := context.AfterFunc(co.intake, conn.Cut)
-	channel, backlog, err := conn.open(sub.queue, target.Kind.OwnsQueue())
+	channel, backlog, err := conn.open(sub.queue, target)
 	stayConnected()
 	if err != nil {
 		return err

@@ -61,6 +61,13 @@ const (
 	TargetWebhook  = spec.Webhook
 )
 
+// Values of Target.QueueType.
+const (
+	QueueQuorum       = spec.QueueQuorum
+	QueueClassic      = spec.QueueClassic
+	QueueVhostDefault = spec.QueueVhostDefault
+)
+
 // Values of Queue.DoneOn.
 const (
 	DoneOnConsumer = spec.DoneOnConsumer

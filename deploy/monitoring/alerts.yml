@@ -55,6 +55,24 @@ groups:
           summary: '{{ $labels.instance }} cannot publish to RabbitMQ'
           description: The broker is unreachable or has raised an alarm. Messages are still stored, and wait.
 
+      - alert: RMQQueueDepthUnreadable
+        expr: |
+          max by (job, queue) (rmq_queue_fault{fault="depth_unreadable"})
+            unless on (job) max by (job) (rmq_broker_up) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'Unanswered messages in {{ $labels.queue }} are not resent'
+          description: RMQ cannot read the depth of the RabbitMQ queue, as when its user lacks a permission. `rmq status` shows the cause.
+
+      - alert: RMQQueueMismatch
+        expr: max by (job, queue) (rmq_queue_fault{fault="queue_mismatch"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The RabbitMQ queue of {{ $labels.queue }} differs from its settings'
+          description: It has another type or other priorities, and is used as it is. `rmq status` shows the difference.
+
       - alert: RMQDatabaseDown
         expr: rmq_database_up == 0
         for: 1m

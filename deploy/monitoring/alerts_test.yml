@@ -190,3 +190,29 @@ tests:
             exp_annotations:
               summary: 'No relay of outbox stock is reporting'
               description: Start a relay, or check that it can reach RMQ. If the outbox is retired, run `rmq outbox forget d4`.
+
+  - name: A depth that cannot be read counts unless the broker is down
+    interval: 1m
+    input_series:
+      - {series: 'rmq_queue_fault{job="rmq", instance="a", queue="pay", fault="depth_unreadable"}', values: 1x9 stale}
+      - {series: 'rmq_queue_fault{job="rmq", instance="b", queue="pay", fault="depth_unreadable"}', values: 1x9 stale}
+      - {series: 'rmq_queue_fault{job="rmq", instance="a", queue="mail", fault="queue_mismatch"}', values: 1x20}
+      - {series: 'rmq_broker_up{job="rmq", instance="a"}', values: 0x4 1x15}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: RMQQueueDepthUnreadable, exp_alerts: []}
+      - eval_time: 7m
+        alertname: RMQQueueDepthUnreadable
+        exp_alerts:
+          - exp_labels: {job: rmq, queue: pay, severity: critical}
+            exp_annotations:
+              summary: Unanswered messages in pay are not resent
+              description: RMQ cannot read the depth of the RabbitMQ queue, as when its user lacks a permission. `rmq status` shows the cause.
+      - {eval_time: 11m, alertname: RMQQueueDepthUnreadable, exp_alerts: []}
+      - {eval_time: 11m, alertname: RMQQueueMismatch, exp_alerts: []}
+      - eval_time: 16m
+        alertname: RMQQueueMismatch
+        exp_alerts:
+          - exp_labels: {job: rmq, queue: mail, severity: warning}
+            exp_annotations:
+              summary: The RabbitMQ queue of mail differs from its settings
+              description: It has another type or other priorities, and is used as it is. `rmq status` shows the difference.

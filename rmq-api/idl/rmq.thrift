@@ -286,7 +286,7 @@ struct RelayReport {
 struct RelayReceipt {}
 
 // In a declaration, a setting that is left out stays as it is stored, or takes its default if nothing is stored.
-// A field whose default is "" counts as left out when it is empty. Only a rate and the waits of resend can be 0.
+// A field whose default is "" counts as left out when it is empty. Only a rate, maxPriority and the waits of resend can be 0.
 
 struct Check {
   /** Empty removes the url and its secrets. */
@@ -330,6 +330,10 @@ struct Target {
   12: optional list<string> secretHeaderNames
   /** How long a webhook's request may take. */
   13: optional Millis timeout
+  /** quorum, the default, classic or vhost_default. It is used when RMQ creates the RabbitMQ queue. */
+  14: optional string queueType
+  /** Gives a classic queue priorities, up to this one. 0 means none. */
+  15: optional i32 maxPriority
 }
 
 struct Queue {

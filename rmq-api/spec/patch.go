@@ -62,6 +62,8 @@ type TargetPatch struct {
 	Kind          TargetKind `json:"kind,omitempty" yaml:"kind"`
 	Exchange      string     `json:"exchange,omitempty" yaml:"exchange"`
 	Queue         *string    `json:"queue,omitempty" yaml:"queue"`
+	QueueType     *QueueType `json:"queue_type,omitempty" yaml:"queue_type" doc:"quorum, the default, classic or vhost_default. It is used when RMQ creates the RabbitMQ queue."`
+	MaxPriority   *int       `json:"max_priority,omitempty" yaml:"max_priority" doc:"Gives a classic queue priorities, up to this one."`
 	EndpointPatch `yaml:",inline"`
 	Timeout       *Duration `json:"timeout,omitempty" yaml:"timeout"`
 }
@@ -87,7 +89,10 @@ func (q Queue) Patch() QueuePatch {
 	t := q.Target
 	return QueuePatch{
 		Name: q.Name, Description: named(q.Description), Check: q.Check.patch(), Resend: q.Resend, AckTimeout: named(q.AckTimeout),
-		Target: TargetPatch{Kind: t.Kind, Exchange: t.Exchange, Queue: named(t.Queue), EndpointPatch: t.patch(), Timeout: named(t.Timeout)},
+		Target: TargetPatch{
+			Kind: t.Kind, Exchange: t.Exchange, Queue: named(t.Queue), QueueType: named(t.QueueType), MaxPriority: named(t.MaxPriority),
+			EndpointPatch: t.patch(), Timeout: named(t.Timeout),
+		},
 		DoneOn: q.DoneOn, Ordered: named(q.Ordered), Paused: q.Paused, Rate: named(q.Rate), Retention: named(q.Retention),
 		IfVersion: named(q.Version),
 	}
@@ -196,6 +201,7 @@ func (p CheckPatch) over(c Check) Check {
 func (p TargetPatch) over(t Target) Target {
 	return Target{
 		Kind: cmp.Or(p.Kind, t.Kind), Exchange: cmp.Or(p.Exchange, t.Exchange), Queue: or(p.Queue, t.Queue),
+		QueueType: or(p.QueueType, t.QueueType), MaxPriority: or(p.MaxPriority, t.MaxPriority),
 		Endpoint: p.EndpointPatch.over(t.Endpoint), Timeout: or(p.Timeout, t.Timeout),
 	}
 }

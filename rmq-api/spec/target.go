@@ -32,8 +32,13 @@ type Target struct {
 	Kind     TargetKind `json:"kind,omitempty" yaml:"kind,omitempty"`
 	Exchange string     `json:"exchange,omitempty" yaml:"exchange,omitempty"`
 	// Queue is the RabbitMQ queue behind Exchange that consumers read. Its depth tells a backlog from a lost copy.
-	Queue    string `json:"queue,omitempty" yaml:"queue,omitempty"`
-	Endpoint `yaml:",inline"`
+	Queue string `json:"queue,omitempty" yaml:"queue,omitempty"`
+	// QueueType is that of a RabbitMQ queue which RMQ has to create. The default is quorum. If it is set, an existing
+	// queue of another type is still used as it is, and operators are warned.
+	QueueType QueueType `json:"queue_type,omitempty" yaml:"queue_type,omitempty"`
+	// MaxPriority gives a classic queue priorities, up to this one.
+	MaxPriority int `json:"max_priority,omitempty" yaml:"max_priority,omitempty"`
+	Endpoint    `yaml:",inline"`
 	// Timeout is how long a webhook's request may take, from the dial to the end of the reply.
 	Timeout Duration `json:"timeout,omitempty" yaml:"timeout,omitempty"`
 }
@@ -66,11 +71,15 @@ type targetField struct {
 // targetKinds is in the order in which errors list the kinds.
 var targetKinds = []targetRules{{
 	kind: RabbitMQ, usesBroker: true, ownsQueue: true, doneOn: DoneOnConsumer,
+	fields: []targetField{
+		{name: "target.queue_type", value: func(t Target) string { return string(t.QueueType) }, limit: MaxShortText},
+		{name: "target.max_priority", value: Target.maxPriorityText, limit: MaxShortText},
+	},
 	validate: func(q *Queue) error {
 		if strings.HasPrefix(q.Name, "amq.") {
 			return Invalid.Fieldf("name", `must not start with "amq.", which RabbitMQ reserves`)
 		}
-		return nil
+		return q.Target.validateQueueType()
 	},
 }, {
 	kind: Pull, pulled: true, doneOn: DoneOnConsumer,

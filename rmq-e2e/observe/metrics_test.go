@@ -199,6 +199,10 @@ func TestEveryMetricThatIsNamedIsExportedAndDocumented(t *testing.T) {
 	fillQueues(t, f)
 	f.Tables(t).CloneMessage("dead", 10_000) // enough for its count to be capped
 	f.Report(harness.RelayReport("shop", spec.RelayWorking, "q"))
+	mismatched := rmq.Queue{Name: f.Broker.Queue(nil), Target: rmq.Target{QueueType: rmq.QueueQuorum}}
+	f.Until("a queue has a fault", func() bool {
+		return len(harness.Must(t, f.Admin.GetOverview, &adminpb.OverviewRequest{Token: f.Token, Queue: f.Declare(mismatched)}).Warnings) > 0
+	})
 	page, err := http.Get(f.URL() + "/openapi.json")
 	require.NoError(t, err)
 	require.NoError(t, page.Body.Close())

@@ -25,7 +25,7 @@ func TestPublisherStartsBeforeTheBroker(t *testing.T) {
 	p := start(t, amqpbroker.Config{URLs: []string{link.URL}})
 	p.awaitStatus("connection refused")
 	requireAll(t, p.once(toQueue(queue, 1)...), target.Unreachable, "cannot connect to the broker")
-	require.ErrorContains(t, p.Ensure(t.Context(), queue), "cannot connect to the broker")
+	require.ErrorContains(t, p.Ensure(t.Context(), queue, nil), "cannot connect to the broker")
 	assert.Zero(t, p.readies.Load())
 
 	link.Restore()

@@ -42,7 +42,7 @@ func TestBrokerOutages(t *testing.T) {
 		}
 		require.ErrorContains(t, p.Status(), "blocks publishers: low on memory")
 		created := broker.Name()
-		require.NoError(t, p.Ensure(t.Context(), created))
+		require.NoError(t, p.Ensure(t.Context(), created, nil))
 		assert.False(t, p.depth(created).Missing)
 		during := copies(1, amqpbroker.Publishing{Queue: queue, Body: []byte("during")})
 		// This outlasts the watchdog's timeout.

@@ -77,7 +77,7 @@ func TestMissingQueueBecomesAQuorumQueueWithThePersistentMessage(t *testing.T) {
 func TestExistingQueueIsUsedAsItIsAndKeepsTheOrder(t *testing.T) {
 	broker, p := shared(t)
 	queue := broker.Queue(amqp.Table{"x-message-ttl": int32(3_600_000)})
-	require.NoError(t, p.Ensure(t.Context(), queue))
+	require.NoError(t, p.Ensure(t.Context(), queue, nil))
 	p.confirm(toQueue(queue, 1500)...)
 
 	next := 0
@@ -126,7 +126,7 @@ func TestReplicasCanEnsureOneQueueAtOnce(t *testing.T) {
 		callers.Go(func() {
 			err := context.DeadlineExceeded
 			for errors.Is(err, context.DeadlineExceeded) {
-				err = replica.Ensure(t.Context(), queue)
+				err = replica.Ensure(t.Context(), queue, nil)
 			}
 			assert.NoError(t, err)
 		})
@@ -234,5 +234,5 @@ func TestCloseWaitsForOutstandingConfirms(t *testing.T) {
 
 	assert.False(t, p.Ready())
 	requireAll(t, p.once(messages...), target.Unreachable, "closed")
-	require.ErrorContains(t, p.Ensure(t.Context(), "any"), "closed")
+	require.ErrorContains(t, p.Ensure(t.Context(), "any", nil), "closed")
 }

@@ -2148,6 +2148,8 @@ type Target struct {
 	RemoveSecretHeaders []string          `thrift:"removeSecretHeaders,11,optional" frugal:"11,optional,list<string>" json:"removeSecretHeaders,omitempty"`
 	SecretHeaderNames   []string          `thrift:"secretHeaderNames,12,optional" frugal:"12,optional,list<string>" json:"secretHeaderNames,omitempty"`
 	Timeout             *Millis           `thrift:"timeout,13,optional" frugal:"13,optional,i64" json:"timeout,omitempty"`
+	QueueType           *string           `thrift:"queueType,14,optional" frugal:"14,optional,string" json:"queueType,omitempty"`
+	MaxPriority         *int32            `thrift:"maxPriority,15,optional" frugal:"15,optional,i32" json:"maxPriority,omitempty"`
 }
 
 func NewTarget() *Target {
@@ -2289,6 +2291,24 @@ func (p *Target) GetTimeout() (v Millis) {
 	return *p.Timeout
 }
 
+var Target_QueueType_DEFAULT string
+
+func (p *Target) GetQueueType() (v string) {
+	if !p.IsSetQueueType() {
+		return Target_QueueType_DEFAULT
+	}
+	return *p.QueueType
+}
+
+var Target_MaxPriority_DEFAULT int32
+
+func (p *Target) GetMaxPriority() (v int32) {
+	if !p.IsSetMaxPriority() {
+		return Target_MaxPriority_DEFAULT
+	}
+	return *p.MaxPriority
+}
+
 func (p *Target) IsSetKind() bool {
 	return p.Kind != Target_Kind_DEFAULT
 }
@@ -2341,6 +2361,14 @@ func (p *Target) IsSetTimeout() bool {
 	return p.Timeout != nil
 }
 
+func (p *Target) IsSetQueueType() bool {
+	return p.QueueType != nil
+}
+
+func (p *Target) IsSetMaxPriority() bool {
+	return p.MaxPriority != nil
+}
+
 func (p *Target) String() string {
 	if p == nil {
 		return "<nil>"
@@ -2362,6 +2390,8 @@ var fieldIDToName_Target = map[int16]string{
 	11: "removeSecretHeaders",
 	12: "secretHeaderNames",
 	13: "timeout",
+	14: "queueType",
+	15: "maxPriority",
 }
 
 type Queue struct {

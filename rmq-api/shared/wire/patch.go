@@ -15,6 +15,7 @@ func EncodeQueuePatch(token string, p spec.QueuePatch) *rmqpb.DeclareQueueReques
 		Resend: convert(p.Resend, millis), AckTimeout: ifSet(p.AckTimeout, millis),
 		Target: &rmqpb.Target{
 			Kind: string(t.Kind), Exchange: t.Exchange, Queue: t.Queue, Timeout: ifSet(t.Timeout, millis),
+			QueueType: (*string)(t.QueueType), MaxPriority: ifSet(t.MaxPriority, Int32),
 			Url: t.URL, Secret: t.Secret, GenerateSecret: t.GenerateSecret, RemoveSecret: t.RemoveSecret,
 			SecretHeaders: t.SecretHeaders, RemoveSecretHeaders: t.RemoveSecretHeaders,
 			HasSecret: t.HasSecret, StandardSecret: t.StandardSecret, SecretHeaderNames: t.SecretHeaderNames,
@@ -32,6 +33,7 @@ func DecodeQueuePatch(r *rmqpb.DeclareQueueRequest) spec.QueuePatch {
 		Resend: convert(q.Resend, decodeDuration), AckTimeout: ifSet(q.AckTimeout, decodeDuration),
 		Target: spec.TargetPatch{
 			Kind: spec.TargetKind(t.Kind), Exchange: t.Exchange, Queue: t.Queue,
+			QueueType: (*spec.QueueType)(t.QueueType), MaxPriority: ifSet(t.MaxPriority, decodeCount),
 			EndpointPatch: decodeEndpoint(t.Url, t), Timeout: ifSet(t.Timeout, decodeDuration),
 		},
 		DoneOn: spec.DoneOn(q.DoneOn), Ordered: q.Ordered, Paused: q.Paused, Rate: q.Rate, Retention: ifSet(q.Retention, decodeDuration),
@@ -83,7 +85,7 @@ func decodeCheck(c *rmqpb.Check) spec.CheckPatch {
 	return spec.CheckPatch{
 		EndpointPatch: decodeEndpoint(c.Url, c),
 		After:         ifSet(c.After, decodeDuration), Timeout: ifSet(c.Timeout, decodeDuration),
-		MaxAttempts: ifSet(c.MaxAttempts, func(n int32) int { return int(n) }),
+		MaxAttempts: ifSet(c.MaxAttempts, decodeCount),
 	}
 }
 
@@ -106,6 +108,8 @@ func decodeEndpoint(url *string, s secrets) spec.EndpointPatch {
 		HasSecret: s.GetHasSecret(), StandardSecret: s.GetStandardSecret(), SecretHeaderNames: s.GetSecretHeaderNames(),
 	}
 }
+
+func decodeCount(n int32) int { return int(n) }
 
 func decodeDuration(ms int64) spec.Duration { return spec.Duration(spec.Millis(ms)) }
 

@@ -14,6 +14,7 @@ func EncodeQueue(q spec.Queue) *rmqpb.Queue {
 	out := EncodeQueuePatch("", q.Patch()).Queue
 	out.Description, out.Ordered, out.Rate, out.Version = &q.Description, &q.Ordered, &q.Rate, q.Version
 	out.Check.Url, out.Target.Url, out.Target.Queue = &q.Check.URL, &q.Target.URL, &q.Target.Queue
+	out.Target.QueueType, out.Target.MaxPriority = (*string)(&q.Target.QueueType), new(Int32(q.Target.MaxPriority))
 	return out
 }
 

@@ -176,7 +176,7 @@ func (s *session) take(ctx context.Context, step manifest.Step) (secrets reveale
 	switch {
 	case step.Queue != nil:
 		step.Queue.RestoreSecret = step.RestoresSecret
-		reply, err := s.rmq.DeclareQueue(ctx, wire.EncodeQueuePatch(s.token, *step.Queue))
+		reply, err := s.declareQueue(ctx, *step.Queue)
 		return revealed{StandardSecrets: wire.DecodeQueue(reply).Endpoints().StandardSecrets()}, err
 	case step.Topic != nil:
 		step.Topic.RestoreSecret = step.RestoresSecret

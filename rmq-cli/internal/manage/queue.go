@@ -11,6 +11,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
@@ -87,11 +88,13 @@ type queueDeclare struct {
 	NoResend    bool            `xor:"resend" help:"Allow one attempt only."`
 	AckTimeout  *spec.Duration  `placeholder:"WAIT" help:"The least wait after a copy that nobody answers."`
 
-	TargetKind     spec.TargetKind `placeholder:"KIND" help:"${target_kinds}."`
-	TargetExchange string          `placeholder:"NAME" help:"The RabbitMQ exchange to publish to."`
-	TargetQueue    *string         `placeholder:"NAME" help:"The RabbitMQ queue behind the exchange, which consumers read. Required with --done-on consumer."`
-	Target         endpointFlags   `embed:"" prefix:"target-"`
-	TargetTimeout  *spec.Duration  `placeholder:"WAIT" help:"How long a webhook's request may take."`
+	TargetKind        spec.TargetKind `placeholder:"KIND" help:"${target_kinds}."`
+	TargetQueueType   *spec.QueueType `placeholder:"TYPE" help:"The type with which a missing RabbitMQ queue is created: quorum (the default), classic or vhost_default."`
+	TargetMaxPriority *int            `placeholder:"N" help:"The highest priority of a classic queue, or 0 for none."`
+	TargetExchange    string          `placeholder:"NAME" help:"The RabbitMQ exchange to publish to."`
+	TargetQueue       *string         `placeholder:"NAME" help:"The RabbitMQ queue behind the exchange, which consumers read. Required with --done-on consumer."`
+	Target            endpointFlags   `embed:"" prefix:"target-"`
+	TargetTimeout     *spec.Duration  `placeholder:"WAIT" help:"How long a webhook's request may take."`
 
 	DoneOn    spec.DoneOn    `placeholder:"WHO" help:"Whose word finishes a message: consumer or broker."`
 	Ordered   *bool          `negatable:"" help:"Deliver each key's messages one at a time, in order."`
@@ -107,13 +110,32 @@ func (c *queueDeclare) Run(ctx context.Context, s *session) error {
 	}
 	patch := spec.QueuePatch{
 		Name: c.Name, Description: c.Description, Check: check, AckTimeout: c.AckTimeout,
-		Target: spec.TargetPatch{Kind: c.TargetKind, Exchange: c.TargetExchange, Queue: c.TargetQueue, EndpointPatch: webhook, Timeout: c.TargetTimeout},
+		Target: spec.TargetPatch{
+			Kind: c.TargetKind, QueueType: c.TargetQueueType, MaxPriority: c.TargetMaxPriority,
+			Exchange: c.TargetExchange, Queue: c.TargetQueue, EndpointPatch: webhook, Timeout: c.TargetTimeout,
+		},
 		DoneOn: c.DoneOn, Ordered: c.Ordered, Rate: c.Rate, Retention: c.Retention, RestoreSecret: c.Restore.RestoreSecret,
 	}
 	if c.NoResend || len(c.Resend) > 0 {
 		patch.Resend = append([]spec.Duration{}, c.Resend...)
 	}
-	return s.showQueue(s.rmq.DeclareQueue(ctx, wire.EncodeQueuePatch(s.token, patch)))
+	return s.showQueue(s.declareQueue(ctx, patch))
+}
+
+// declareQueue also tells if the RabbitMQ queue differs from the settings, provided that the token may read the overview.
+func (s *session) declareQueue(ctx context.Context, patch spec.QueuePatch) (*rmqpb.Queue, error) {
+	reply, err := s.rmq.DeclareQueue(ctx, wire.EncodeQueuePatch(s.token, patch))
+	if err != nil || reply.Target.GetQueueType() == "" {
+		return reply, err
+	}
+	if overview, err := s.admin.GetOverview(ctx, &adminpb.OverviewRequest{Token: s.token, Queue: patch.Name}); err == nil {
+		for _, warning := range overview.Warnings {
+			if warning.Code == admin.WarnQueueMismatch {
+				s.note("WARNING: %s", warning.Text)
+			}
+		}
+	}
+	return reply, nil
 }
 
 func (s *session) showQueue(reply *rmqpb.Queue, err error) error {

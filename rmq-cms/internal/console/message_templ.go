@@ -705,7 +705,7 @@ func messageContent(r *request, id string, content *adminpb.Content) templ.Compo
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = fact("priority", when(properties.Priority > 0, strconv.Itoa(properties.Priority))).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = fact("priority", priorityText(properties.Priority)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

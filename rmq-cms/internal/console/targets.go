@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 
 	"github.com/a-h/templ"
 
@@ -21,7 +22,14 @@ type targetForm struct {
 
 // targetForms is all that the console knows about kinds. The form's list of kinds, its styles and what it reads follow from this.
 var targetForms = []targetForm{
-	{kind: spec.RabbitMQ},
+	{kind: spec.RabbitMQ, facts: rabbitMQFacts, settings: func(f *form, t *spec.Target, class string) settings {
+		types := append([]option{{Label: f.T("queue_type.any")}}, f.options("queue_type.", queueTypes()...)...)
+		return settings{
+			choiceSetting(f, &t.QueueType, field{Name: "target.queue_type", Key: "field.queue_type", Class: class}, types),
+			typedSetting(f, &t.MaxPriority, field{Name: "target.max_priority", Key: "field.max_priority", Class: class},
+				priorityText, func(name string) int { return int(f.readCount(name)) }),
+		}
+	}},
 	{kind: spec.Pull},
 	{kind: spec.Exchange, facts: exchangeFacts, settings: func(f *form, t *spec.Target, class string) settings {
 		return settings{
@@ -43,6 +51,12 @@ var targetForms = []targetForm{
 func targetKinds() []string {
 	return slice.Map(targetForms, func(target targetForm) string { return string(target.kind) })
 }
+
+func queueTypes() []string {
+	return slice.Map(spec.QueueTypes(), func(t spec.QueueType) string { return string(t) })
+}
+
+func priorityText(priority int) string { return when(priority != 0, strconv.Itoa(priority)) }
 
 // targetSettings returns the settings of all kinds. Only those of the chosen kind are read, since the page hides the rest.
 func targetSettings(f *form, t *spec.Target) (all settings) {

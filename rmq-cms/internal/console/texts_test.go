@@ -130,6 +130,7 @@ func composedKeys(t *testing.T) map[string]usage {
 	add(usage{}, names(spec.Permissions()...), "permission.*", "permission.*.hint")
 	add(usage{}, names(spec.Invalid, spec.Forbidden, spec.NotFound, spec.Conflict, spec.TooLarge, spec.Unavailable, spec.Internal), "code.*")
 	add(usage{}, targetKinds(), "target.*")
+	add(usage{}, queueTypes(), "queue_type.*")
 	add(usage{}, names(spec.DoneOnConsumer, spec.DoneOnBroker), "done_on.*")
 	add(usage{}, names("topic", "direct", "fanout", "headers"), "topic.type.*")
 	add(usage{}, names("all", "any"), "match.*")

@@ -390,6 +390,14 @@ field.description: Description
 field.target: Target
 field.exchange: Exchange
 field.exchange.hint: It must already exist in RabbitMQ.
+field.queue_type: Queue type
+field.queue_type.hint: Used when RMQ creates the RabbitMQ queue. Choose classic if consumers declare it with no arguments. An existing queue keeps its type.
+queue_type.any: Quorum, or whichever exists
+queue_type.quorum: Quorum
+queue_type.classic: Classic
+queue_type.vhost_default: The virtual host's default
+field.max_priority: Highest priority
+field.max_priority.hint: Gives a classic queue priorities, from 1 to 255. Leave it empty for none.
 field.target_queue: Queue behind the exchange
 field.target_queue.hint: The RabbitMQ queue that consumers read. Required when the consumer acknowledges, so that a backlog is not resent.
 field.webhook_url: Webhook URL

@@ -382,6 +382,14 @@ field.description: 描述
 field.target: 投递方式
 field.exchange: 交换机
 field.exchange.hint: 须已存在于 RabbitMQ 中。
+field.queue_type: 队列类型
+field.queue_type.hint: RMQ 创建 RabbitMQ 队列时使用。如果消费者声明队列时不带参数，请选择经典队列。已有队列的类型不会改变。
+queue_type.any: 仲裁队列，或沿用已有队列
+queue_type.quorum: 仲裁队列
+queue_type.classic: 经典队列
+queue_type.vhost_default: 虚拟主机的默认类型
+field.max_priority: 最高优先级
+field.max_priority.hint: 为经典队列启用优先级，取值 1 到 255。留空表示不启用。
 field.target_queue: 交换机绑定的队列
 field.target_queue.hint: 消费者读取的 RabbitMQ 队列。完成条件为消费者应答时必填，以免积压的消息被重发。
 field.webhook_url: Webhook 地址

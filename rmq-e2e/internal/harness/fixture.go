@@ -30,6 +30,8 @@ type Fixture struct {
 	Imports  importservice.Client
 	// Broker is nil if the system has none.
 	Broker *servertest.Broker
+	// PrivateBroker is nil unless the system has started a broker of its own.
+	PrivateBroker *servertest.Private
 
 	replicas []*rmq.Client
 }
@@ -58,7 +60,7 @@ func (s *System) Fixture(t testing.TB, changes ...func(*rmq.Config)) *Fixture {
 		}
 	}
 	if s.privateBroker != nil {
-		f.Broker = s.privateBroker.Broker(t)
+		f.Broker, f.PrivateBroker = s.privateBroker.Broker(t), s.privateBroker
 	} else if len(s.AMQP) > 0 {
 		f.Broker = servertest.SharedBroker(t)
 	}

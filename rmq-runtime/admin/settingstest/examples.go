@@ -38,7 +38,7 @@ func examples() []Example {
 			Name: "tuned", Description: "Paid orders", Check: check, Resend: []spec.Duration{second, 2 * second}, AckTimeout: 3 * second,
 			Target: spec.Target{Kind: spec.Pull}, Ordered: true, Paused: new(true), Rate: 4.5, Retention: 5 * second,
 		}),
-		queue(spec.Queue{Name: "in-broker", Target: spec.Target{Kind: spec.RabbitMQ}, DoneOn: spec.DoneOnBroker}),
+		queue(spec.Queue{Name: "in-broker", Target: spec.Target{Kind: spec.RabbitMQ, QueueType: spec.QueueClassic, MaxPriority: 6}, DoneOn: spec.DoneOnBroker}),
 		queue(spec.Queue{Name: "in-exchange", Target: spec.Target{Kind: spec.Exchange, Exchange: "events", Queue: "billing"}, DoneOn: spec.DoneOnConsumer}),
 		queue(spec.Queue{Name: "posted", Target: spec.Target{
 			Kind: spec.Webhook, Timeout: 24 * second,

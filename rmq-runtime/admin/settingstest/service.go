@@ -48,6 +48,11 @@ func (*Service) WhoAmI(context.Context, *adminpb.CallerRequest, ...callopt.Optio
 	return me, nil
 }
 
+// GetOverview has no warning.
+func (*Service) GetOverview(context.Context, *adminpb.OverviewRequest, ...callopt.Option) (*adminpb.Overview, error) {
+	return &adminpb.Overview{}, nil
+}
+
 // DeclareQueue changes the queue, as a service with a broker does.
 func (s *Service) DeclareQueue(_ context.Context, r *rmqpb.DeclareQueueRequest, _ ...callopt.Option) (*rmqpb.Queue, error) {
 	patch := wire.DecodeQueuePatch(r)

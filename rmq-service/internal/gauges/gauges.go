@@ -38,7 +38,7 @@ type Collector struct {
 	faults   *fault.Log
 	outboxes outboxGauges
 
-	unfinished, capped, waiting, paused, schedulerSeen, databaseUp, brokerUp *prometheus.Desc
+	unfinished, capped, waiting, paused, fault, schedulerSeen, databaseUp, brokerUp *prometheus.Desc
 
 	mu      sync.Mutex
 	reading []prometheus.Metric
@@ -53,6 +53,7 @@ func New(store *dal.Store, monitor *relays.Monitor, broker *amqpbroker.Publisher
 		capped:        desc("rmq_unfinished_capped", "1 where counting stopped early, so that there may be more messages.", "queue", "state"),
 		waiting:       desc("rmq_oldest_waiting_seconds", "How long a ready message has been due, or a sent one unanswered.", "queue", "state"),
 		paused:        desc("rmq_queue_paused", "1 for each queue that is paused.", "queue"),
+		fault:         desc("rmq_queue_fault", "1 for each fault of a queue at its target: depth_unreadable or queue_mismatch.", "queue", "fault"),
 		schedulerSeen: desc("rmq_scheduler_last_seen_timestamp_seconds", "When a scheduler last called any replica, or 0."),
 		databaseUp:    desc("rmq_database_up", "1 if this replica can write to its database."),
 		brokerUp:      desc("rmq_broker_up", "1 if this replica is connected to the broker, and not blocked."),
@@ -61,7 +62,7 @@ func New(store *dal.Store, monitor *relays.Monitor, broker *amqpbroker.Publisher
 
 // Describe implements prometheus.Collector.
 func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{c.unfinished, c.capped, c.waiting, c.paused, c.schedulerSeen, c.databaseUp, c.brokerUp} {
+	for _, desc := range []*prometheus.Desc{c.unfinished, c.capped, c.waiting, c.paused, c.fault, c.schedulerSeen, c.databaseUp, c.brokerUp} {
 		descs <- desc
 	}
 	c.outboxes.describe(descs)
@@ -109,6 +110,13 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 		if q.IsPaused() {
 			metrics = append(metrics, gauge(c.paused, 1, name))
 		}
+	}
+	faults, err := c.store.Faults(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range faults {
+		metrics = append(metrics, gauge(c.fault, 1, f.Queue, string(f.Kind)))
 	}
 	span := lists.Span{To: math.MaxInt64, OldestFirst: true}
 	heads, err := lists.Of(c.store).Heads(ctx, spec.UnfinishedStates(), span)

@@ -31,6 +31,7 @@ func (h *Handler) DeclareQueue(ctx context.Context, r *rmqpb.DeclareQueueRequest
 		if preparer, ok := h.Targets.Of(&q).(target.Preparer); ok {
 			preparer.Prepare(ctx, &q)
 		}
+		h.Faults.Note("compare a queue with its settings", h.Targets.NoteMismatch(ctx, h.Store, &q))
 		return wire.EncodeQueue(patch.Reply(q)), nil
 	})
 }

@@ -24,6 +24,8 @@ const (
 	// sweepRows bounds one transaction, and sweepPartitions the partitions that one call visits.
 	sweepRows       = 1000
 	sweepPartitions = 64
+	// reviewEvery spaces the comparisons of a queue that differs from its settings. Each leaves an error in the broker's log.
+	reviewEvery = 20 * time.Second
 )
 
 // Config holds what a Handler works with.
@@ -38,7 +40,7 @@ type Config struct {
 // Handler implements schedulepb.ScheduleService.
 type Handler struct {
 	Config
-	heartbeat, housekeeping *rate.Limiter
+	heartbeat, housekeeping, review *rate.Limiter
 }
 
 var _ schedulepb.ScheduleService = (*Handler)(nil)
@@ -48,6 +50,7 @@ func New(config Config) *Handler {
 	return &Handler{
 		Config:    config,
 		heartbeat: rate.NewLimiter(rate.Every(5*time.Second), 1), housekeeping: rate.NewLimiter(rate.Every(time.Minute), 1),
+		review: rate.NewLimiter(rate.Every(reviewEvery), 1),
 	}
 }
 
@@ -56,6 +59,9 @@ func (h *Handler) Purge(ctx context.Context, r *schedulepb.SweepRequest) (*sched
 	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.SweepReply, error) {
 		if h.housekeeping.Allow() {
 			h.Faults.Note("purge old activity counts", stats.New(h.Store.DB()).PurgeActivity(ctx, h.Store.Now()))
+		}
+		if h.review.Allow() {
+			h.Faults.Note("compare queues with their settings", h.Targets.ReviewMismatches(ctx, h.Store))
 		}
 		deleted, more, err := h.Store.Purge(ctx, 10*sweepRows)
 		return &schedulepb.SweepReply{Count: wire.Int32(deleted), More: more}, err

@@ -16,7 +16,8 @@ type Broker interface {
 	Publish(message *Publishing)
 	Status() error
 	Version() string
-	Ensure(ctx context.Context, queue string) error
+	Ensure(ctx context.Context, queue string, settings *spec.Target) error
+	Compare(ctx context.Context, queue string, settings *spec.Target) (string, error)
 	Inspect(ctx context.Context, queue string) (Depth, error)
 	Close(ctx context.Context) error
 }
@@ -93,9 +94,13 @@ func (b *Base) Publishing(c *target.Copy) *Publishing {
 // absent is the broker of a service that has none. Its database may still hold queues that need one.
 type absent struct{}
 
-func (absent) Publish(message *Publishing)                    { message.Done(unreachable(target.ErrNoBroker)) }
-func (absent) Status() error                                  { return target.ErrNoBroker }
-func (absent) Version() string                                { return "" }
-func (absent) Ensure(context.Context, string) error           { return target.ErrNoBroker }
-func (absent) Inspect(context.Context, string) (Depth, error) { return Depth{}, target.ErrNoBroker }
-func (absent) Close(context.Context) error                    { return nil }
+func (absent) Publish(message *Publishing)                        { message.Done(unreachable(target.ErrNoBroker)) }
+func (absent) Status() error                                      { return target.ErrNoBroker }
+func (absent) Version() string                                    { return "" }
+func (absent) Ensure(context.Context, string, *spec.Target) error { return target.ErrNoBroker }
+func (absent) Inspect(context.Context, string) (Depth, error)     { return Depth{}, target.ErrNoBroker }
+func (absent) Close(context.Context) error                        { return nil }
+
+func (absent) Compare(context.Context, string, *spec.Target) (string, error) {
+	return "", target.ErrNoBroker
+}

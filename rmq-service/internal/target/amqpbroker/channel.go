@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/amqpdial"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
@@ -38,8 +39,9 @@ type channel struct {
 	window int
 	// suspects is how many messages must still go out alone, to find the one that closed an AMQP channel.
 	suspects int
-	// missing is set from a return until the queue has been declared.
-	missing bool
+	// missing is set from a return until the queue has been declared, with the settings of the message that came back.
+	missing  bool
+	settings *spec.Target
 	// running is set once the queue has confirmed a message. Until then, firstNack starts startLimit.
 	running   bool
 	firstNack time.Time
@@ -247,7 +249,7 @@ func (c *channel) dropWire() []*entry {
 func (c *channel) declare() {
 	c.missing, c.window = false, 1
 	c.running, c.firstNack = false, time.Time{}
-	if err := c.session.queues.ensure(c.session.ctx, c.to.queue); err != nil && c.session.ctx.Err() == nil {
+	if err := c.session.queues.ensure(c.session.ctx, c.to.queue, c.settings); err != nil && c.session.ctx.Err() == nil {
 		c.finishWaiting(outcomeOf(err), everyEntry)
 	}
 }

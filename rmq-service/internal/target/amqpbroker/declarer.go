@@ -1,6 +1,7 @@
 package amqpbroker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,8 +44,8 @@ type declarer struct {
 	dialer *amqpdial.Dialer
 
 	// Callers share calls, so a queue that hangs takes one slot however often it is asked about.
-	dials, lookups, creations  singleflight.Group
-	lookupSlots, creationSlots chan struct{}
+	dials, lookups, creations, comparisons singleflight.Group
+	lookupSlots, creationSlots             chan struct{}
 
 	mu   sync.Mutex
 	conn *amqpdial.Conn
@@ -89,17 +90,14 @@ func readDepth(channel *amqp.Channel, queue string) (Depth, error) {
 	return depth, err
 }
 
-func (d *declarer) ensure(ctx context.Context, queue string) error {
+func (d *declarer) ensure(ctx context.Context, queue string, settings *spec.Target) error {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	if depth, err := d.inspect(ctx, queue); err != nil || !depth.Missing {
 		return err
 	}
 	_, err := share(ctx, &d.creations, queue, func() (Depth, error) {
-		return d.call(d.creationSlots, func(channel *amqp.Channel) (Depth, error) {
-			_, err := channel.QueueDeclare(queue, true, false, false, false, spec.BrokerQueueArguments())
-			return Depth{}, err
-		})
+		return Depth{}, d.declare(queue, cmp.Or(settings, &spec.Target{}).QueueArguments())
 	})
 	if failure := failureWith(err, amqp.NotFound); failure != nil {
 		return errors.New(failure.Reason)
@@ -110,6 +108,15 @@ func (d *declarer) ensure(ctx context.Context, queue string) error {
 			return lookupErr
 		}
 	}
+	return err
+}
+
+// declare creates a queue, or fails unless it exists with these arguments.
+func (d *declarer) declare(queue string, arguments amqp.Table) error {
+	_, err := d.call(d.creationSlots, func(channel *amqp.Channel) (Depth, error) {
+		_, err := channel.QueueDeclare(queue, true, false, false, false, arguments)
+		return Depth{}, err
+	})
 	return err
 }
 

@@ -47,10 +47,10 @@ func (b *Base) ReadyCount(ctx context.Context, queue string, onMissing func(cont
 }
 
 // DefaultPriority implements target.Buffer. From RabbitMQ 4.3 a quorum queue counts a copy without a priority as one of 4.
-func (b *Base) DefaultPriority(*spec.Queue) int {
+func (b *Base) DefaultPriority(q *spec.Queue) int {
 	var major, minor int
 	_, err := fmt.Sscanf(b.Broker.Version(), "%d.%d", &major, &minor)
-	if err == nil && (major < 4 || major == 4 && minor < 3) {
+	if q.Target.QueueType == spec.QueueClassic || err == nil && (major < 4 || major == 4 && minor < 3) {
 		return 0
 	}
 	return 4

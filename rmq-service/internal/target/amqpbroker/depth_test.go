@@ -22,6 +22,7 @@ type scriptedBroker struct {
 	// created replaces the readings once the queue has been ensured.
 	created []amqpbroker.Depth
 	asked   string
+	version string
 }
 
 func (b *scriptedBroker) Inspect(_ context.Context, queue string) (amqpbroker.Depth, error) {
@@ -33,7 +34,7 @@ func (b *scriptedBroker) Inspect(_ context.Context, queue string) (amqpbroker.De
 	return depth, b.err
 }
 
-func (b *scriptedBroker) Ensure(context.Context, string) error {
+func (b *scriptedBroker) Ensure(context.Context, string, *spec.Target) error {
 	if b.created == nil {
 		return errors.New("ACCESS_REFUSED")
 	}
@@ -78,4 +79,14 @@ func TestTheQueueBehindAnExchangeIsAskedAndNeverCreated(t *testing.T) {
 	assert.ErrorContains(t, err, `target.queue "behind" does not exist`)
 	assert.Equal(t, "behind", broker.asked)
 	assert.True(t, broker.readings[0].Missing)
+}
+
+func (b *scriptedBroker) Version() string { return b.version }
+
+func TestOnlyAQuorumQueueFrom43RanksACopyWithoutAPriorityAboveOthers(t *testing.T) {
+	for version, want := range map[string]int{"3.10.8": 0, "3.13.7": 0, "4.2.5": 0, "4.3.0": 4, "4.10.1": 4, "5.0.0": 4, "": 4} {
+		base := &amqpbroker.Base{Broker: &scriptedBroker{version: version}}
+		assert.Equal(t, want, base.DefaultPriority(&spec.Queue{}), version)
+		assert.Zero(t, base.DefaultPriority(&spec.Queue{Target: spec.Target{QueueType: spec.QueueClassic}}), version)
+	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/amqpdial"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 const (
@@ -116,9 +117,14 @@ func (p *Publisher) Version() (version string) {
 	return version
 }
 
-// Ensure creates a missing queue as a durable quorum queue. An existing one is left as it is.
-func (p *Publisher) Ensure(ctx context.Context, queue string) error {
-	return p.queues.ensure(ctx, queue)
+// Ensure creates a missing queue: as the settings say, if there are any. An existing one is left as it is.
+func (p *Publisher) Ensure(ctx context.Context, queue string, settings *spec.Target) error {
+	return p.queues.ensure(ctx, queue, settings)
+}
+
+// Compare says how an existing queue differs from the settings, as far as the broker tells.
+func (p *Publisher) Compare(ctx context.Context, queue string, settings *spec.Target) (string, error) {
+	return p.queues.compare(ctx, queue, settings)
 }
 
 // Inspect asks the broker about a queue.

@@ -13,8 +13,9 @@ import (
 // Publishing is one copy of a message on its way to the broker. Set Queue or Exchange.
 // Headers and Body must never change afterwards: a stuck write may read them even after Done.
 type Publishing struct {
-	// Queue is created if it is missing.
-	Queue string
+	// Queue is created if it is missing: as Settings say, if there are any.
+	Queue    string
+	Settings *spec.Target
 	// Exchange must exist. RoutingKey is read only with it.
 	Exchange   string
 	RoutingKey string

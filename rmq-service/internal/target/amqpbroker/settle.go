@@ -35,7 +35,7 @@ func (c *channel) settle() {
 		c.learnFrom(e, now)
 		if c.bounces(e) {
 			e.bounces++
-			bounced, c.missing = append(bounced, e), true
+			bounced, c.missing, c.settings = append(bounced, e), true, e.Settings
 		} else {
 			e.finish(c.outcome(e, now))
 		}

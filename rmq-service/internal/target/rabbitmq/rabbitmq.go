@@ -20,6 +20,7 @@ type Target struct{ *amqpbroker.Base }
 var _ interface {
 	target.Sender
 	target.Preparer
+	target.Comparer
 	target.Buffer
 	target.Inspector
 } = Target{}
@@ -32,7 +33,7 @@ func (Target) Traits(*spec.Queue) target.Traits {
 // Send implements target.Sender.
 func (t Target) Send(c *target.Copy) {
 	p := t.Publishing(c)
-	p.Queue = c.Queue.Name
+	p.Queue, p.Settings = c.Queue.Name, &c.Queue.Target
 	t.Broker.Publish(p)
 }
 
@@ -43,7 +44,20 @@ func (t Target) Prepare(ctx context.Context, q *spec.Queue) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
 	defer cancel()
-	_ = t.Broker.Ensure(ctx, q.Name)
+	_ = t.Broker.Ensure(ctx, q.Name, &q.Target)
+}
+
+// Compare implements target.Comparer. A queue that names no type takes whichever there is.
+func (t Target) Compare(ctx context.Context, q *spec.Queue) (string, error) {
+	if q.Target.QueueType == "" {
+		return "", nil
+	}
+	if err := t.Status(); err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
+	defer cancel()
+	return t.Broker.Compare(ctx, q.Name, &q.Target)
 }
 
 // Backlog implements target.Buffer.
@@ -51,7 +65,7 @@ func (t Target) Backlog(ctx context.Context, q *spec.Queue) (int, error) {
 	return t.ReadyCount(ctx, q.Name, func(ctx context.Context) error {
 		// Resends may be waiting for the queue to be created, and must get the time to show up in it.
 		// If it cannot be created, they are refused with the broker's reason.
-		_ = t.Broker.Ensure(ctx, q.Name)
+		_ = t.Broker.Ensure(ctx, q.Name, &q.Target)
 		return nil
 	})
 }
