@@ -11,7 +11,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
@@ -133,18 +132,12 @@ func (t *trade) latency(name string, p producer, c consumer) {
 				counted.arrive(d.ID, at.(time.Time))
 			})
 		}}, queues)
-		var orders errgroup.Group
-		counted.call(1, 2**period, func(_ context.Context, _, turn int) (int, error) {
-			time.Sleep(time.Until(counted.began.Add(time.Duration(float64(turn) / rate * float64(time.Second)))))
-			orders.Go(func() error {
-				m := rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)}
-				_, err := p.step(t.b.Context(), m)
-				committed.Store(m.Key, time.Now())
-				return err
-			})
-			return 1, nil
-		})
-		require.NoError(t.b, orders.Wait())
+		require.NoError(t.b, counted.callAt(rate, 2**period, func() error {
+			m := rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)}
+			_, err := p.step(t.b.Context(), m)
+			committed.Store(m.Key, time.Now())
+			return err
+		}))
 		measured := counted.finish(func() { t.awaitDone(queues) })
 		stop()
 		t.tidy()

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
@@ -39,7 +40,7 @@ func BenchmarkFootprint(b *testing.B) {
 // BenchmarkWAL counts from a checkpoint, so the first write to each page is logged whole.
 func BenchmarkWAL(b *testing.B) {
 	f := newFixture(b, harness.Config{})
-	const position = "SELECT pg_current_wal_lsn() - '0/0'"
+	position := logPosition[daltest.Postgres]
 	reference, messages := f.contender("two_phase", work{}), 0
 	_, err := f.db.ExecContext(b.Context(), "CHECKPOINT")
 	require.NoError(b, err)
@@ -75,7 +76,7 @@ func BenchmarkSoak(b *testing.B) {
 			return f.twoPhase(ctx, rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)})
 		})
 		rates = append(rates, float64(arrivals.sent.Swap(0))/time.Minute.Seconds())
-		sizes = append(sizes, f.number("SELECT pg_database_size(current_database())")/1e6)
+		sizes = append(sizes, f.number(diskBytes[daltest.Postgres])/1e6)
 		fmt.Printf("  minute %2d: %6.0f msgs/s, database %5.0f MB\n", minute+1, rates[minute], sizes[minute])
 	}
 	f.awaitDone(queues)

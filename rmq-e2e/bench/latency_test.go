@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
@@ -55,20 +54,14 @@ func BenchmarkLatency(b *testing.B) {
 				return nil
 			}
 		}}, queues)
-		var messages errgroup.Group
-		t.call(1, 2**period, func(_ context.Context, _, turn int) (int, error) {
-			time.Sleep(time.Until(t.began.Add(time.Duration(float64(turn) / rate * float64(time.Second)))))
-			messages.Go(func() error {
-				receipt, err := f.producer.Prepare(b.Context(), rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)})
-				if err == nil {
-					confirming.Store(receipt.ID, time.Now())
-					_, err = f.producer.Confirm(b.Context(), receipt.ID)
-				}
-				return err
-			})
-			return 1, nil
-		})
-		require.NoError(b, messages.Wait())
+		require.NoError(b, t.callAt(rate, 2**period, func() error {
+			receipt, err := f.producer.Prepare(b.Context(), rmq.Message{Queue: queues[0], Key: randomKey(), Body: payload(smallBody)})
+			if err == nil {
+				confirming.Store(receipt.ID, time.Now())
+				_, err = f.producer.Confirm(b.Context(), receipt.ID)
+			}
+			return err
+		}))
 		measured := t.finish(func() { f.awaitDone(queues) })
 		stop()
 		f.tidy()

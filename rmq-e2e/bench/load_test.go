@@ -103,6 +103,17 @@ func (t *tally) call(callers int, period time.Duration, step func(ctx context.Co
 	require.NoError(t.b, group.Wait())
 }
 
+// callAt starts messages at a rate for the period, whatever became of earlier ones, and waits for their calls.
+func (t *tally) callAt(rate float64, period time.Duration, send func() error) error {
+	var calls errgroup.Group
+	t.call(1, period, func(_ context.Context, _, turn int) (int, error) {
+		time.Sleep(time.Until(t.began.Add(time.Duration(float64(turn) / rate * float64(time.Second)))))
+		calls.Go(send)
+		return 1, nil
+	})
+	return calls.Wait()
+}
+
 // finish waits for every message, and then for settle, which must see the acknowledgements through.
 func (t *tally) finish(settle func()) sample {
 	sent := int(t.sent.Load())
