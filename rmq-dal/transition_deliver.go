@@ -2,6 +2,7 @@ package dal
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -89,6 +90,9 @@ func (p *plan) lease(m *Message, q *spec.Queue) {
 		p.awaitAnswer(m, q)
 	}
 }
+
+// AttemptTimeout returns the Timeout of the Target for which a leased message got its lease.
+func (m *Message) AttemptTimeout() time.Duration { return spec.Millis(m.DueAt - m.LeasedAt - leaseMs) }
 
 func (p *plan) published(m *Message, op *Op) error {
 	if !m.Is(Leased) || op.Number != m.Delivery {

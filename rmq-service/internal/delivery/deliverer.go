@@ -6,6 +6,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -18,8 +19,12 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
-// maxClaims bounds the claims that run at once.
-const maxClaims = 4
+const (
+	// maxClaims bounds the claims that run at once.
+	maxClaims = 4
+	// defaultStopGrace leaves the rest of a shutdown half of the minute that the manual asks for.
+	defaultStopGrace = 30 * time.Second
+)
 
 // Config holds what a Deliverer works with.
 type Config struct {
@@ -29,6 +34,8 @@ type Config struct {
 	// Receiver is told of the messages that become due, since consumers fetch some of them themselves.
 	Receiver *receive.Receiver
 	Faults   *fault.Log
+	// StopGrace is how long a shutdown waits for slow attempts before it interrupts them. Zero takes the default.
+	StopGrace time.Duration
 }
 
 // Deliverer is safe for concurrent use.
@@ -77,9 +84,20 @@ func (d *Deliverer) Run(ctx context.Context) {
 	d.mu.Lock()
 	close(d.stopped)
 	d.mu.Unlock()
+	grace := time.AfterFunc(cmp.Or(d.StopGrace, defaultStopGrace), d.interrupt)
 	d.tasks.Wait()
+	grace.Stop()
 	stopLoops()
 	loops.Wait()
+}
+
+// interrupt hands slow copies back, so that another replica need not wait for their leases after this one is killed.
+func (d *Deliverer) interrupt() {
+	for _, o := range d.outlets {
+		if slow, ok := o.Sender.(target.Interrupter); ok {
+			slow.Interrupt()
+		}
+	}
 }
 
 // Wake makes the Deliverer look for due messages now.

@@ -37,6 +37,8 @@ type replica struct {
 	t *testing.T
 	// offer, if set, is the capacity that commits are told of, whatever the Deliverer has.
 	offer atomic.Pointer[dal.Capacity]
+	// stop shuts the Deliverer down, and waits for that.
+	stop func()
 }
 
 func startReplica(t *testing.T, url string) *replica {
@@ -64,9 +66,14 @@ func startReplicaWith(t *testing.T, url string, targets target.Set) *replica {
 		Store: store, Committer: committer, Targets: targets, Receiver: receive.New(store, committer), Faults: fault.NewLog(slog.New(slog.DiscardHandler)),
 	})
 	var running sync.WaitGroup
-	running.Go(func() { r.Run(t.Context()) })
-	t.Cleanup(func() {
+	ctx, cancel := context.WithCancel(t.Context())
+	running.Go(func() { r.Run(ctx) })
+	r.stop = func() {
+		cancel()
 		running.Wait()
+	}
+	t.Cleanup(func() {
+		r.stop()
 		targets.Close()
 		r.Committer.Wait()
 		assert.NoError(t, store.Close())

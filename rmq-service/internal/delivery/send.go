@@ -60,6 +60,7 @@ func (d *Deliverer) send(out *outgoing) {
 	m := out.message
 	c := &target.Copy{
 		Queue: out.queue, Message: target.Content(m), Attempt: int64(m.Attempts), Delivery: m.Delivery, DiscardCount: out.discardCount,
+		Timeout: m.AttemptTimeout(),
 	}
 	span := target.Trace(m, c.Message.Headers)
 	c.Done = func(o target.Outcome) {

@@ -18,7 +18,9 @@ type Copy struct {
 	// Direct is set if the message is not stored. Its ID is then a random one, and the three numbers are 0.
 	Direct                          bool
 	Attempt, Delivery, DiscardCount int64
-	// Done must be called exactly once, and well within 10 s plus the Timeout of the target's traits, when the
+	// Timeout is that of the target's traits when the copy was leased. The queue's settings may have changed since.
+	Timeout time.Duration
+	// Done must be called exactly once, and well within 10 s plus Timeout, when the
 	// copy's lease ends. It does not wait, and may be called before Send returns.
 	Done func(Outcome)
 }

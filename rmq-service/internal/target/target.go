@@ -57,6 +57,12 @@ type Limits struct {
 	PrefersBatches bool
 }
 
+// Interrupter is a Sender whose attempts can take longer than a shutdown may.
+type Interrupter interface {
+	// Interrupt ends the attempts under way, and any later ones, as Unreachable.
+	Interrupt()
+}
+
 // Preparer is a target with something to set up when a queue is declared.
 type Preparer interface {
 	// Prepare may fail, so Send must work without it.

@@ -2,6 +2,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -20,7 +21,10 @@ type Target struct {
 	interrupt context.CancelFunc
 }
 
-var _ target.Sender = (*Target)(nil)
+var (
+	_ target.Sender      = (*Target)(nil)
+	_ target.Interrupter = (*Target)(nil)
+)
 
 // New returns a Target.
 func New(config outbound.Config) *Target {
@@ -61,7 +65,7 @@ func requestFor(c *target.Copy) Request {
 	headers[spec.HeaderAttempt], headers[spec.HeaderDelivery] = strconv.FormatInt(c.Attempt, 10), strconv.FormatInt(c.Delivery, 10)
 	return Request{
 		URL: endpoint.URL, Secret: endpoint.Secret, SecretHeaders: endpoint.SecretHeaders,
-		MessageID: m.ID, Timeout: c.Queue.Target.Timeout.Std(),
+		MessageID: m.ID, Timeout: cmp.Or(c.Timeout, c.Queue.Target.Timeout.Std()),
 		ContentType: spec.ContentTypeOf(m.ContentType, m.Properties, m.Body), Headers: headers, ProducerHeaders: m.Headers, Body: m.Body,
 	}
 }
