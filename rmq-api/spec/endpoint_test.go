@@ -46,8 +46,8 @@ func TestAURLThatCannotBeCalledIsRefusedWithItsCause(t *testing.T) {
 }
 
 func TestSecretHeadersChangeOneByOne(t *testing.T) {
-	q := applied(t, nil, hook(spec.Endpoint{URL: "http://a", SecretHeaders: headers{"authorization": "basic ann:p:w", "X-API-KEY": "1"}}))
-	require.Equal(t, headers{"Authorization": "Basic YW5uOnA6dw==", "X-Api-Key": "1"}, q.Target.SecretHeaders)
+	q := applied(t, nil, hook(spec.Endpoint{URL: "http://a", SecretHeaders: headers{"authorization": "basic ann:p:ü", "X-API-KEY": "1"}}))
+	require.Equal(t, headers{"Authorization": "Basic YW5uOnA6w7w=", "X-Api-Key": "1"}, q.Target.SecretHeaders)
 	require.Equal(t, q, applied(t, &q, spec.QueuePatch{}))
 	require.Equal(t, q, applied(t, &q, q.Redacted().Patch()), "a replacement keeps them")
 
@@ -79,6 +79,7 @@ func TestSecretHeadersFollowNoChangeOfTheURL(t *testing.T) {
 func TestASecretHeaderThatCannotBeSentIsRefusedUnquoted(t *testing.T) {
 	for _, bad := range []headers{
 		{"Bearer hunter2": "x"}, {"hunter2": ""}, {"": "hunter2"}, {"钥匙": "hunter2"}, {"a": "hunter2\r\nb: c"}, {"a": "hunter2 "}, {"a": "hunter2\xff"},
+		{"Authorization": "Bearer\u00a0hunter2"}, {"Authorization": "Basic ann:hunter2\n"},
 		{"Host": "hunter2"}, {"content_length": "1"}, {"Webhook-Signature": "hunter2"}, {"X-RMQ-Attempt": "1"}, {"Traceparent": "hunter2"},
 		{"Proxy-Authorization": "hunter2"}, {"a": "hunter2", "A": "hunter2"}, {"gone": "hunter2"},
 	} {

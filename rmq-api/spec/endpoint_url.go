@@ -53,7 +53,7 @@ func CallableHost(u *url.URL) (string, error) {
 		return "", errors.New("must have a port from 1 to 65535")
 	}
 	host := u.Hostname()
-	if strings.ContainsFunc(host, func(r rune) bool { return r > unicode.MaxASCII }) {
+	if !isASCII(host) {
 		var err error
 		if host, err = idna.Lookup.ToASCII(host); err != nil {
 			return "", errors.New("has a host that is no valid international domain name")

@@ -6,6 +6,7 @@ import (
 	"net/textproto"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -80,6 +81,7 @@ func errManyHeaders(field string) error {
 
 // validateSecretHeader quotes a name only if it is well formed and has a value, for otherwise it may be the secret.
 func validateSecretHeader(field, name, value string) error {
+	_, sent := SecretHeader(name, value)
 	switch {
 	case !httpguts.ValidHeaderFieldName(name) || len(name) > MaxShortText:
 		return Invalid.Fieldf(field, "has a name that HTTP cannot carry; use letters, digits and dashes, as in X-Api-Key")
@@ -87,10 +89,14 @@ func validateSecretHeader(field, name, value string) error {
 		return Invalid.Fieldf(field, "has a header with no value; to delete one, name it in remove_secret_headers")
 	case setByRMQ(FoldHeader(name)):
 		return Invalid.Fieldf(field, "cannot hold %s, which belongs to RMQ or to HTTP itself", name)
-	case ValidateLine(field, value, len(value)) != nil || strings.TrimSpace(value) != value:
-		return Invalid.Fieldf(field, "has a value for %s that HTTP cannot carry; it must be one line of text, with no white space around it", name)
+	case strings.ContainsFunc(value, unicode.IsControl) || strings.TrimSpace(value) != value || !isASCII(sent):
+		return Invalid.Fieldf(field, "has a value for %s that HTTP cannot carry; it must be one line of ASCII, with no white space around it", name)
 	}
 	return nil
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
 }
 
 // setByRMQ reports whether RMQ writes a header itself, or relies on its absence to send a request and read the reply.
