@@ -117,6 +117,10 @@ func NewOutboxCore(ctx context.Context, client *Client, pool sqldriver.Pool, cfg
 
 // Transact is [Outbox.Transact] for a driver's package, which has just begun tx.
 func (o *OutboxCore) Transact(ctx context.Context, tx sqldriver.Tx, body func(*Sender) error) error {
+	return o.db.leaveStandby(ctx, o.transact(ctx, tx, body))
+}
+
+func (o *OutboxCore) transact(ctx context.Context, tx sqldriver.Tx, body func(*Sender) error) error {
 	defer rollBack(tx)
 	exec := tx.ExecLater
 	if o.db.server != "" { // the database may refuse the text, and Send must say so

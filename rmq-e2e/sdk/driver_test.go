@@ -41,6 +41,8 @@ func source(url string) (driverName, dsn string, err error) {
 type faults struct {
 	inner driver.Driver
 	dsn   string
+	// pooled is set behind a pooler, where no statement may be prepared.
+	pooled bool
 	// nextCommit, if set, takes the place of the next COMMIT, which then fails.
 	nextCommit atomic.Pointer[func(driver.Tx) error]
 	down       atomic.Bool
@@ -58,7 +60,7 @@ func (a *app) faulty() (*app, *faults) {
 	}
 	_, dsn, err := source(a.url)
 	require.NoError(a, err)
-	f := &faults{inner: a.db.Driver(), dsn: dsn}
+	f := &faults{inner: a.db.Driver(), dsn: dsn, pooled: a.variant.Pooled != ""}
 	db := sql.OpenDB(f)
 	a.Cleanup(func() { require.NoError(a, db.Close()) })
 	other := *a
@@ -89,23 +91,46 @@ type faultyConn struct {
 	*faults
 }
 
-func (c faultyConn) Prepare(query string) (driver.Stmt, error) {
+func (f *faults) admit(query string) error {
 	switch {
-	case c.down.Load():
-		return nil, errDown
+	case f.down.Load():
+		return errDown
 	case strings.HasPrefix(query, "CREATE"):
-		return nil, errNoRight
+		return errNoRight
 	}
-	c.lastQuery.Store(&query)
+	f.lastQuery.Store(&query)
+	return nil
+}
+
+func (c faultyConn) Prepare(query string) (driver.Stmt, error) {
+	if err := c.admit(query); err != nil {
+		return nil, err
+	}
 	return c.Conn.Prepare(query)
 }
 
-// ExecContext lets savepoints pass, which MySQL cannot prepare. All else goes through Prepare.
+// ExecContext lets savepoints pass, which MySQL cannot prepare. Without a pooler, all else goes through Prepare.
 func (c faultyConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	if !strings.Contains(query, "SAVEPOINT") {
-		return nil, driver.ErrSkip
+		if err := c.admitUnprepared(query); err != nil {
+			return nil, err
+		}
 	}
 	return c.Conn.(driver.ExecerContext).ExecContext(ctx, query, args)
+}
+
+func (c faultyConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	if err := c.admitUnprepared(query); err != nil {
+		return nil, err
+	}
+	return c.Conn.(driver.QueryerContext).QueryContext(ctx, query, args)
+}
+
+func (f *faults) admitUnprepared(query string) error {
+	if !f.pooled {
+		return driver.ErrSkip
+	}
+	return f.admit(query)
 }
 
 func (c faultyConn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {

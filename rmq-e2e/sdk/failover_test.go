@@ -1,0 +1,67 @@
+package sdk_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-e2e/servertest"
+)
+
+// Each helper has a pool of its own, full of connections to the standby, when the address moves back to the primary.
+func TestHelpersLeaveAStandbyAndDecideNothingOnIt(t *testing.T) {
+	t.Parallel()
+	for kind, variants := range map[daltest.Kind][]variant{daltest.Postgres: postgresVariants, daltest.MySQL: {onMySQL}} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			f, pair := shared(t), servertest.StartPair(t, kind)
+			for _, v := range variants {
+				primary := emptyApp(f, v, daltest.URLOn(t, pair.Primary.URL))
+				primary.queue = primary.Declare(rmq.Queue{Target: harness.PullTarget})
+				primary.exec("CREATE TABLE payments (id BIGINT, amount BIGINT)")
+				primary.exec("CREATE TABLE credits (id BIGINT, amount BIGINT)")
+				primary.barrier(f.Client, rmq.BarrierConfig{})
+				primary.inbox(rmq.InboxConfig{})
+				primary.outbox(f.Client)
+				primary.exec("INSERT INTO rmq_outbox_lease VALUES (1, '', 1)")
+				limited := primary.url
+				if kind == daltest.MySQL { // the first account can write to a replica
+					limited = newUser(t, primary.url, "GRANT ALL ON {db}.* TO {user}")
+				}
+				pair.CatchUp()
+
+				address := servertest.NewAddress(t, pair.Standby.URL)
+				on := func(url string) *app { return primary.as(servertest.WithHosts(t, url, address.URL)) }
+				relay, checked := on(primary.url).outbox(f.Client), on(primary.url).barrier(f.Client, rmq.BarrierConfig{CheckTimeout: time.Second})
+				barrier, outbox, inbox := on(limited).barrier(f.Client, rmq.BarrierConfig{}), on(limited).outbox(nil), on(limited).inbox(rmq.InboxConfig{})
+				stop := f.Background(relay.Relay)
+				f.Until("the relay says why it is not ready", func() bool { return says(relay.Ready(t.Context()), "read-only") })
+				require.Equal(t, http.StatusServiceUnavailable, checked.answer(primary.checkBack(checked.name, "asked", secret, time.Now())).Code)
+				require.Zero(t, on(primary.url).count("rmq_barrier"))
+
+				address.MoveTo(pair.Primary.URL)
+				var ids []string
+				for payment, through := range []transactor{barrier, outbox} {
+					_, err := primary.pay(through, payment, commit)
+					require.Regexp(t, "read-only", err)
+					ids = append(ids, primary.mustPay(through, payment))
+				}
+				f.Await(rmq.Ready, ids...)
+				require.NoError(t, inbox.Handler(credit)(t.Context(), &rmq.Delivery{ID: "one", Body: []byte("1, 0")}))
+				require.Equal(t, 1, primary.count("credits"))
+				f.Until("the check-back is answered", func() bool {
+					return checked.answer(primary.checkBack(checked.name, "asked", secret, time.Now())).Body.String() == no
+				})
+				stop()
+			}
+		})
+	}
+}
+
+func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
