@@ -78,7 +78,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: '{{ $labels.instance }} cannot read its database'
+          summary: '{{ $labels.instance }} cannot write to its database'
           description: Calls fail with UNAVAILABLE, and the gauges keep their last values.
 
       - alert: RMQServiceAbsent

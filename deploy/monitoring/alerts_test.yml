@@ -119,7 +119,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: b, severity: critical}
             exp_annotations:
-              summary: 'b cannot read its database'
+              summary: 'b cannot write to its database'
               description: Calls fail with UNAVAILABLE, and the gauges keep their last values.
 
   - name: A service with no broker raises nothing until it is gone
