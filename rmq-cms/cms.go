@@ -44,7 +44,7 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 	if err != nil {
 		return nil, fmt.Errorf("--http-trusted-proxies: %w", err)
 	}
-	dialing, connections, err := settings.Service.Dial(callTimeout)
+	dialing, connections, err := settings.Service.Dial(callTimeout, log)
 	if err != nil {
 		return nil, err
 	}

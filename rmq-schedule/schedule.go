@@ -15,6 +15,7 @@ import (
 	"github.com/go-co-op/gocron/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb/scheduleservice"
 	"github.com/reliable-message/rmq/rmq-schedule/internal/checkback"
 	"github.com/reliable-message/rmq/rmq-schedule/internal/job"
@@ -51,11 +52,11 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 	if err != nil {
 		return nil, err
 	}
-	dialing, connections, err := settings.Service.Dial(callTimeout)
+	dialing, connections, err := settings.Service.Dial(callTimeout, log)
 	if err != nil {
 		return nil, err
 	}
-	stub, err := scheduleservice.NewClient("rmq-service", append(dialing, options...)...)
+	stub, err := scheduleservice.NewClient(spec.ServiceName, append(dialing, options...)...)
 	if err != nil {
 		return nil, errors.Join(err, connections.Close())
 	}

@@ -59,9 +59,10 @@ type Service struct {
 
 	handlers []rpcserver.Service
 	// servers holds the public port, and then the one that Local may add.
-	servers  []*rpcserver.Server
-	usesTLS  bool
-	stopping chan struct{}
+	servers      []*rpcserver.Server
+	usesTLS      bool
+	registration *registration
+	stopping     chan struct{}
 }
 
 // New opens and migrates the database, and binds the port. It does not wait for the broker.
@@ -79,12 +80,18 @@ func New(ctx context.Context, settings Settings, logger *slog.Logger, metrics pr
 	}
 	logger = cmp.Or(logger, slog.New(slog.DiscardHandler))
 	s := &Service{logger: logger, faults: fault.NewLog(logger), usesTLS: rpcTLS != nil, stopping: make(chan struct{})}
+	if s.registration, err = openRegistration(ctx, settings, logger); err != nil {
+		return nil, err
+	}
 	if err := s.assemble(ctx, settings, metrics); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	options = append([]server.Option{activity.TimeCalls(metrics)}, options...)
 	if err := s.listen(rpcserver.Config{Addr: settings.RPCAddr, TLS: rpcTLS, Registerer: metrics, Options: options}); err != nil {
 		return nil, errors.Join(fmt.Errorf("--rpc-addr: %w", err), s.Close())
+	}
+	if err := s.registration.prepare(settings, s.Addr(), metrics); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	// This comes last, so that a replica that keeps failing to start does not keep a silent relay unseen.
 	s.faults.Note("record the start", s.relays.NoteStart(ctx))
@@ -188,7 +195,7 @@ func (s *Service) Local() (addr, schedulerToken string, err error) {
 // Ready reports whether the service can take messages. That needs a database that takes writes, and not the broker.
 func (s *Service) Ready(ctx context.Context) error { return s.store.DB().CanWrite(ctx) }
 
-// Run serves until ctx ends. It then finishes the accepted calls, then the deliveries under way, and closes.
+// Run serves until ctx ends. It then leaves the registry, finishes the accepted calls, then the deliveries under way, and closes.
 func (s *Service) Run(ctx context.Context) error {
 	// Each stops after those that can still give it work.
 	stopActivity := start(ctx, s.activity.Run)
@@ -197,9 +204,15 @@ func (s *Service) Run(ctx context.Context) error {
 	stopJobs := start(ctx, s.admin.Run)
 
 	serving, ctx := errgroup.WithContext(ctx)
-	context.AfterFunc(ctx, func() { close(s.stopping) })
+	open, drain := context.WithCancel(context.WithoutCancel(ctx))
+	serving.Go(func() error {
+		s.registration.run(ctx, s.Ready)
+		close(s.stopping)
+		drain()
+		return nil
+	})
 	for _, rpc := range s.servers {
-		serving.Go(func() error { return rpc.Run(ctx) })
+		serving.Go(func() error { return rpc.Run(open) })
 	}
 	err := serving.Wait()
 
@@ -209,7 +222,7 @@ func (s *Service) Run(ctx context.Context) error {
 	s.committer.Wait()
 	stopAccess()
 	stopActivity()
-	return errors.Join(err, s.store.Close())
+	return errors.Join(err, s.store.Close(), s.registration.close())
 }
 
 // Close releases a service that will not be run.
@@ -221,7 +234,7 @@ func (s *Service) Close() (err error) {
 	if s.store != nil {
 		err = errors.Join(err, s.store.Close())
 	}
-	return err
+	return errors.Join(err, s.registration.close())
 }
 
 // start runs a loop that outlasts ctx, until stop is called. Stop waits for it.

@@ -1,6 +1,8 @@
 package service
 
 import (
+	"time"
+
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 )
 
@@ -20,6 +22,10 @@ type Settings struct {
 	RPCTLS  settings.ServerTLS `embed:"" prefix:"rpc-tls-"`
 
 	RPCTrustedProxies []string `help:"The addresses or networks of rmq-cms, which may say who signs in. The default is the private networks." placeholder:"CIDR"`
+
+	Registry          settings.Registry `embed:""`
+	RegistryAdvertise string            `help:"The address to register, if clients reach this replica at another than --rpc-addr. The port may be left out." placeholder:"HOST[:PORT]"`
+	RegistryGrace     time.Duration     `default:"6s" help:"How long a shutdown goes on serving after it has deregistered, so that clients can move (default ${default})." placeholder:"DURATION"`
 
 	BootstrapToken    settings.Secret `help:"The first admin token, of 16 characters or more. Without it, the first start generates credentials in the data folder." placeholder:"TOKEN"`
 	BootstrapPassword settings.Secret `help:"The first password of the user admin." placeholder:"PASSWORD"`

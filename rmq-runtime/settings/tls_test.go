@@ -24,9 +24,9 @@ func TestWrongTLSSettingIsNamed(t *testing.T) {
 		require.ErrorContains(t, err, says)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
-	_, _, err := Service{TLS: ClientTLS{Cert: files.Cert}}.Dial(0)
+	_, _, err := Service{TLS: ClientTLS{Cert: files.Cert}}.Dial(0, nil)
 	require.ErrorContains(t, err, "--service-tls-cert and --service-tls-key")
-	_, _, err = Service{Addrs: []string{"no port"}}.Dial(0)
+	_, _, err = Service{Addrs: []string{"no port"}}.Dial(0, nil)
 	assert.ErrorContains(t, err, "--service: ")
 }
 

@@ -26,7 +26,7 @@ func (c *importCommand) Run(ctx context.Context, s *session) error {
 			return about("--rename", err)
 		}
 	}
-	options, conns, err := c.Service.Dial(c.Timeout)
+	options, conns, err := s.route.Dial(c.Timeout)
 	if err != nil {
 		return err
 	}

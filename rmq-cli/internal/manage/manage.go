@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"slices"
 	"time"
@@ -80,6 +81,7 @@ func OnlyConnectionFromVariables() kong.Option {
 type session struct {
 	output
 	remote *Remote
+	route  settings.Route
 	token  string
 	rmq    rmqservice.Client
 	admin  adminservice.Client
@@ -102,7 +104,11 @@ func (r *Remote) ProvideSession(ctx context.Context, line *kong.Context) (*sessi
 		}
 		s.token = file.Token
 	}
-	options, _, err := r.Service.Dial(r.Timeout)
+	var err error
+	if s.route, err = r.Service.Route(ctx, slog.New(slog.DiscardHandler)); err != nil {
+		return nil, invalid("%v", err)
+	}
+	options, _, err := s.route.Dial(r.Timeout)
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
@@ -140,11 +146,7 @@ func (r *Remote) output() output { return output{json: r.JSON, w: os.Stdout, not
 
 // client returns the SDK, for the calls of producers and consumers. It makes one attempt at each.
 func (s *session) client() (*rmq.Client, error) {
-	tls, err := s.remote.Service.TLSConfig()
-	if err != nil {
-		return nil, err
-	}
-	return rmq.New(rmq.Config{Addrs: s.remote.Service.Addrs, TLS: tls, Token: s.token, Timeout: s.remote.Timeout, RetryFor: -1})
+	return rmq.New(rmq.Config{Addrs: s.route.Addrs, Resolver: s.route.Resolver, TLS: s.route.TLS, Token: s.token, Timeout: s.remote.Timeout, RetryFor: -1})
 }
 
 func (s *session) named(name string) *rmqpb.NameRequest {

@@ -58,16 +58,21 @@ func (c *Command) Run(ctx context.Context) error {
 }
 
 func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheus.Registerer) (_ []daemon.Part, err error) {
-	tlsConfig, err := c.Service.TLSConfig()
+	route, err := c.Service.Route(ctx, log)
 	if err != nil {
 		return nil, err
 	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, route.Close())
+		}
+	}()
 	url, allowUnflushed := database.CutAllowUnflushed(string(c.Outbox))
 	producer, err := open(ctx, database.Config{URL: url, PoolSize: c.PoolSize, AwaitPrimary: true, Logger: log})
 	if err != nil {
 		return nil, fmt.Errorf("--outbox: %w", err)
 	}
-	client, err := rmq.New(rmq.Config{Addrs: c.Service.Addrs, Token: string(c.Token), TLS: tlsConfig, Logger: log})
+	client, err := rmq.New(rmq.Config{Addrs: route.Addrs, Resolver: route.Resolver, TLS: route.TLS, Token: string(c.Token), Logger: log})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("--service: %w", err), producer.close())
 	}
@@ -82,7 +87,7 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 		return nil, closeWith(fmt.Errorf("--outbox: %w", err))
 	}
 	metrics.MustRegister(newBacklog(outbox, log))
-	run := func(ctx context.Context) error { return closeWith(outbox.Relay(ctx)) }
+	run := func(ctx context.Context) error { return errors.Join(closeWith(outbox.Relay(ctx)), route.Close()) }
 	ready := func(ctx context.Context) error { return cmp.Or(producer.fault(), outbox.Ready(ctx)) }
 	return []daemon.Part{{Name: "relay", Run: run, Ready: ready}}, nil
 }

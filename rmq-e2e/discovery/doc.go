@@ -1,0 +1,2 @@
+// Package discovery tests --registry and package rmqetcd, on private etcd servers.
+package discovery

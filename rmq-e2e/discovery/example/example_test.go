@@ -1,0 +1,1 @@
+../../../rmq-api/rmqetcd/example_test.go
