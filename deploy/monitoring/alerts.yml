@@ -81,6 +81,14 @@ groups:
           summary: '{{ $labels.instance }} cannot write to its database'
           description: Calls fail with UNAVAILABLE, and the gauges keep their last values.
 
+      - alert: RMQNotRegistered
+        expr: rmq_registered == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} is not in the registry'
+          description: It still serves, but clients that start now cannot find it. Its log says why.
+
       - alert: RMQServiceAbsent
         expr: absent(rmq_database_up)
         for: 2m

@@ -122,6 +122,21 @@ tests:
               summary: 'b cannot write to its database'
               description: Calls fail with UNAVAILABLE, and the gauges keep their last values.
 
+  - name: A replica that stays out of the registry is named
+    interval: 1m
+    input_series:
+      - {series: 'rmq_registered{instance="a"}', values: 0 1 0 0 0 0}
+      - {series: 'rmq_registered{instance="b"}', values: 1x5}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: RMQNotRegistered, exp_alerts: []}
+      - eval_time: 5m
+        alertname: RMQNotRegistered
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: 'a is not in the registry'
+              description: It still serves, but clients that start now cannot find it. Its log says why.
+
   - name: A service with no broker raises nothing until it is gone
     interval: 1m
     input_series:

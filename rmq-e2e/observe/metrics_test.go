@@ -194,7 +194,8 @@ func TestGaugesShowAnOutboxUntilItIsForgotten(t *testing.T) {
 
 func TestEveryMetricThatIsNamedIsExportedAndDocumented(t *testing.T) {
 	t.Parallel()
-	f := harness.Own(t, harness.Config{Broker: harness.UsualBroker})
+	_, etcd := servertest.StartEtcd(t, 1)
+	f := harness.Own(t, harness.Config{Broker: harness.UsualBroker, Env: []string{"RMQ_REGISTRY=" + etcd}})
 	serve := f.Services[0]
 	fillQueues(t, f)
 	f.Tables(t).CloneMessage("dead", 10_000) // enough for its count to be capped
