@@ -420,7 +420,7 @@ field.check_after: First check after
 field.check_timeout: Check timeout
 field.check_attempts: Most checks
 field.secret: Signing secret
-field.secret.hint: Optional. Requests are signed with it, and it is never shown again.
+field.secret.hint: Optional. Requests are signed with it. If it is plain text, its whsec_ form is shown once after you save.
 field.generate_secret: Generate a new signing secret
 field.generate_secret.hint: It is shown once, after you save.
 field.secret_headers: Secret headers

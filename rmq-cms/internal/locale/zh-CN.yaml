@@ -412,7 +412,7 @@ field.check_after: 首次回查等待
 field.check_timeout: 回查超时
 field.check_attempts: 最多回查次数
 field.secret: 签名密钥
-field.secret.hint: 可选。用于给请求签名，保存后不再显示。
+field.secret.hint: 可选。用于给请求签名。如果填写的是普通文本，保存后会显示一次它的 whsec_ 格式。
 field.generate_secret: 生成新的签名密钥
 field.generate_secret.hint: 保存后只显示一次。
 field.secret_headers: 保密请求头
