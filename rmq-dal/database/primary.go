@@ -35,9 +35,11 @@ type host struct {
 type server struct {
 	// id tells it from another that the same address may lead to later.
 	id string
-	// cluster names its Galera cluster, if any. A donor is busy giving its data to a node that joins.
+	// cluster names its Galera cluster, if any.
 	cluster string
-	donor   bool
+	// impaired is set if it takes writes and may keep them waiting. That is a Galera node while it gives its data to one that
+	// joins, and a PostgreSQL without its synchronous standby, such as a former primary that nobody has fenced.
+	impaired bool
 	// pooled is set if it answers through a pooler.
 	pooled bool
 }

@@ -24,7 +24,8 @@ type attempt struct {
 	err     error
 }
 
-// seek tries all hosts side by side, again and again, until one can write. It prefers the current one, and then the URL's order.
+// seek tries all hosts side by side, again and again, until one can write. It prefers one that is not impaired, then the
+// current one, and then the URL's order.
 // After each failure it asks goOn, with that error and with the latest of every host.
 func (p *primary) seek(ctx context.Context, goOn func(latest, all error, allFailed bool) bool) (*contact, error) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -70,15 +71,26 @@ func (p *primary) seek(ctx context.Context, goOn func(latest, all error, allFail
 				}
 			}
 		}
+		if best := choose(order, found, func(host int) bool { return faults[host] == nil && !waited }); best != nil {
+			found[best.place.host] = nil
+			return best, nil
+		}
+	}
+}
+
+// choose returns the best contact, or nil if there is none or a better host is still awaited.
+func choose(order []int, found []*contact, isAwaited func(host int) bool) *contact {
+	for _, impaired := range []bool{false, true} {
 		for _, host := range order {
-			if best := found[host]; best != nil {
-				found[host] = nil
-				return best, nil
-			} else if faults[host] == nil && !waited {
-				break
+			switch c := found[host]; {
+			case c == nil && isAwaited(host):
+				return nil
+			case c != nil && c.place.impaired == impaired:
+				return c
 			}
 		}
 	}
+	return nil
 }
 
 // keepTrying logs in until that succeeds, and tells how each try went. A hasty one's timeout is not the host's fault.

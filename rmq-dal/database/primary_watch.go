@@ -14,7 +14,7 @@ const (
 	askEvery = 500 * time.Millisecond
 	// patience is how long the server may be silent before the search for another begins.
 	patience = 1500 * time.Millisecond
-	// returnEvery is how often a better node of a Galera cluster is looked for. The statements on the last one have as long to finish.
+	// returnEvery is how often a better server is looked for. The statements on the last one have as long to finish.
 	returnEvery = 2 * time.Second
 	logEvery    = 10 * time.Second
 )
@@ -55,9 +55,7 @@ func findPrimary(ctx context.Context, d Dialect, hosts []host, logger *slog.Logg
 	var loops sync.WaitGroup
 	better := make(chan *contact)
 	loops.Go(func() { p.watchLoop(ctx, first, better) })
-	if len(hosts) > 1 {
-		loops.Go(func() { p.returnLoop(ctx, better) })
-	}
+	loops.Go(func() { p.returnLoop(ctx, better) })
 	p.stop = func() {
 		cancel()
 		loops.Wait()
@@ -136,14 +134,15 @@ func (p *primary) awaitPrimary(ctx context.Context) *contact {
 	return found
 }
 
-// returnLoop brings all processes together on the first node of a Galera cluster that is not a donor, because writes on
-// different nodes conflict. No other server is left while it can write: an earlier host may be a former primary that nobody has fenced.
+// returnLoop leaves an impaired server for one that is not. It also brings all processes together on the first such node of a
+// Galera cluster, because writes on different nodes conflict. No other server is left while it can write: an earlier host may be a
+// former primary that nobody has fenced.
 func (p *primary) returnLoop(ctx context.Context, better chan<- *contact) {
 	offer := func(host int, cluster string) (taken bool) {
 		ctx, cancel := context.WithTimeout(ctx, returnEvery)
 		defer cancel()
 		c, err := p.contact(ctx, host)
-		if err == nil && c.place.cluster == cluster && !c.place.donor {
+		if err == nil && c.place.cluster == cluster && !c.place.impaired {
 			select {
 			case better <- c:
 				return true
@@ -155,8 +154,8 @@ func (p *primary) returnLoop(ctx context.Context, better chan<- *contact) {
 	}
 	for sleep(ctx, returnEvery) {
 		at := p.place()
-		for host := 0; at.cluster != "" && host < len(p.hosts) && (host < at.host || at.donor); host++ {
-			if host != at.host && offer(host, at.cluster) {
+		for host := 0; host < len(p.hosts) && (at.impaired || at.cluster != "" && host < at.host); host++ {
+			if offer(host, at.cluster) {
 				break
 			}
 		}

@@ -106,7 +106,7 @@ func (s *mysqlSession) inspect(ctx context.Context) (server, error) {
 		return server{}, notPrimary("the Galera node is not ready, or is not in the primary component")
 	}
 	const synced = "4"
-	found.cluster, found.donor = node["wsrep_cluster_state_uuid"], node["wsrep_local_state"] != synced
+	found.cluster, found.impaired = node["wsrep_cluster_state_uuid"], node["wsrep_local_state"] != synced
 	return found, nil
 }
 

@@ -36,9 +36,14 @@ const beginReadCommitted = "BEGIN ISOLATION LEVEL READ COMMITTED"
 // isReadOnly holds on a standby, and where default_transaction_read_only is on.
 const isReadOnly = "current_setting('transaction_read_only') = 'on'"
 
+// lacksStandby holds if commits must wait for a standby, and none is connected or one of this account's has waited for long.
+// It needs no privilege.
+const lacksStandby = `CASE WHEN current_setting('synchronous_standby_names') = '' THEN false ELSE NOT EXISTS (SELECT FROM pg_stat_get_wal_senders())
+	OR EXISTS (SELECT FROM pg_stat_get_activity(NULL) WHERE wait_event = 'SyncRep' AND query_start < now() - interval '2 s') END`
+
 var (
 	inspection = beginReadCommitted + "; SELECT " + isReadOnly + ", pg_backend_pid(), extract(epoch FROM pg_postmaster_start_time()), " +
-		settings{idleSetting}.calls(true)[0]
+		lacksStandby + ", " + settings{idleSetting}.calls(true)[0]
 	errStatementPooling = &Failure{kind: ErrUnreachable, detail: "its pooler allows no transactions: set pool_mode to transaction or session"}
 )
 
@@ -56,6 +61,6 @@ func inspectPostgres(ctx context.Context, conn *pgconn.PgConn) (server, error) {
 		return server{}, errReadOnly
 	}
 	// A pooler makes up the process id that it gives at the login. So may other proxies, and what suits a pooler works on them too.
-	found := server{id: string(row[2]), pooled: string(row[1]) != strconv.FormatUint(uint64(conn.PID()), 10)}
+	found := server{id: string(row[2]), impaired: string(row[3]) == "t", pooled: string(row[1]) != strconv.FormatUint(uint64(conn.PID()), 10)}
 	return found, conn.Exec(ctx, "COMMIT").Close()
 }

@@ -169,3 +169,25 @@ func TestReadinessNeedsACommit(t *testing.T) {
 		awaitWritable(t, f.Services[0], true)
 	}
 }
+
+// The former primary answers reads and calls itself writable, as it does when its Patroni has died.
+func TestServiceAndRelayLeaveAFormerPrimaryThatWaitsForItsStandby(t *testing.T) {
+	t.Parallel()
+	f := harness.StartFailover(t, daltest.Postgres)
+	sites := []*harness.Site{f.NewSite(harness.SeveralHosts), f.NewSite(harness.OneAddress)}
+	for _, s := range sites {
+		s.Service.Start()
+		s.Relay.Start()
+		s.Declare(rmq.Queue{Name: "q"})
+	}
+	former := f.Primary.URL
+	run(t, daltest.Connect(t, former), "ALTER SYSTEM SET synchronous_standby_names = '*'", "SELECT pg_reload_conf()")
+	f.CatchUp()
+	f.Promote()
+	for _, s := range sites {
+		s.Await(rmq.Ready, s.AddRow("q"), s.Send(rmq.Message{Queue: "q"}))
+	}
+
+	db := openDatabase(t, database.Config{URL: servertest.WithHosts(t, former, former, f.Primary.URL)})
+	require.NoError(t, db.CanWrite(t.Context()), "a process that starts now passes it over")
+}
