@@ -73,7 +73,7 @@ func (m *Message) Validate(now time.Time) error {
 		ValidateLine("content_type", m.ContentType, MaxShortText),
 		m.validateProducer(),
 		validateHeaders("headers", m.Headers),
-		m.Properties.validate(),
+		m.validateProperties(),
 		m.validateDelay(now),
 	)
 }

@@ -121,7 +121,7 @@ func (p Properties) TextSize() int {
 	return len(p.CorrelationID) + len(p.ReplyTo) + len(p.Type) + len(p.ContentEncoding)
 }
 
-func (p Properties) validate() (err error) {
+func (p Properties) validateProperties() (err error) {
 	switch {
 	case p == Properties{}:
 		return nil

@@ -50,9 +50,10 @@ func TestPropertiesArriveAsThoseOfAMQP(t *testing.T) {
 			return len(copies) >= 7
 		})
 		for _, c := range copies {
-			assert.Equal(t, m.Properties, rmq.Properties{
+			got := rmq.Properties{
 				Priority: int(c.Priority), CorrelationID: c.CorrelationId, ReplyTo: c.ReplyTo, Type: c.Type, ContentEncoding: c.ContentEncoding,
-			})
+			}
+			assert.Equal(t, allProperties(), got)
 			assert.Equal(t, "application/octet-stream", c.ContentType, "an encoded body's type is not guessed")
 			assert.NotContains(t, c.Headers, spec.HeaderPriority)
 		}

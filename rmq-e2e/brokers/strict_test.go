@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -59,6 +60,6 @@ func relayStrictly(client net.Conn, address string) {
 		if rest, isDeclare := bytes.CutPrefix(payload, queueDeclare); isDeclare && frame[0] == methodFrame {
 			rest[1+int(rest[0])] &^= passive
 		}
-		_, err = broker.Write(append(frame, payload...))
+		_, err = broker.Write(slices.Concat(frame, payload))
 	}
 }
