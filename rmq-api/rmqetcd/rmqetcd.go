@@ -56,4 +56,3 @@ func (r *Registry) Close() error {
 	r.disconnect()
 	return nil
 }
-

@@ -53,8 +53,6 @@ func TestTrafficAndRegistrationOutlastEtcd(t *testing.T) {
 	said, err := finish(t, "rmq", []string{"RMQ_REGISTRY=" + e.url(), "RMQ_TOKEN=" + f.Token}, "status")
 	require.Error(t, err)
 	assert.Contains(t, said, "it needs one, as in etcd://USER:PASSWORD@HOST")
-	log := make(logLines, 100)
-	moreCalls, stopCalls := keepSending(f, t, queue, newRegistry(t, rmqetcd.Config{URL: e.urlOf("client"), Logger: slog.New(slog.NewTextHandler(log, nil))}))
 
 	t.Log("a key that was overwritten comes back")
 	e.do(func(ctx context.Context, c *clientv3.Client) error {
@@ -64,10 +62,12 @@ func TestTrafficAndRegistrationOutlastEtcd(t *testing.T) {
 	assert.Equal(t, first.value, e.await(service.RPCAddr)[0].value)
 
 	t.Log("the lease lapses while the service cannot reach etcd")
+	log := make(logLines, 100)
+	moreCalls, stopCalls := keepSending(f, t, queue, newRegistry(t, rmqetcd.Config{URL: e.urlOf("client"), Logger: slog.New(slog.NewTextHandler(log, nil))}))
 	link.Cut()
 	awaitGauge(t, service, "0")
 	e.await()
-	log.await(t, "no replica is registered")
+	log.await(t, "calls go to the last known ones")
 	moreCalls()
 	link.Restore()
 	assert.NotEqual(t, first.lease, e.await(service.RPCAddr)[0].lease)

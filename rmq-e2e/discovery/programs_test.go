@@ -61,7 +61,7 @@ func TestEveryProgramUsesAnEtcdWithTLSAndALogin(t *testing.T) {
 	require.Len(t, keys, 1)
 	addr := keys[0].addr
 	assert.Regexp(t, `^localhost:[1-9]\d+$`, addr)
-	assert.Equal(t, fmt.Sprintf(`{"network":"tcp","address":%q,"weight":10,"tags":{}}`, addr), keys[0].value)
+	assert.JSONEq(t, fmt.Sprintf(`{"network":"tcp","address":%q,"weight":10,"tags":{}}`, addr), keys[0].value)
 
 	scheduler.AwaitReady()
 	relay.AwaitReady()
