@@ -30,6 +30,12 @@ type messageSend struct {
 	Header      map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A header. Repeat it for more."`
 	Delay       time.Duration     `xor:"when" help:"Hold the message back for this long after its confirm."`
 	DeliverAt   time.Time         `xor:"when" placeholder:"TIME" help:"Hold it back until this time, in RFC 3339."`
+
+	Priority        int    `placeholder:"N" help:"1 to 255, for a RabbitMQ queue that has priorities."`
+	CorrelationID   string `placeholder:"TEXT" help:"The AMQP correlation_id."`
+	ReplyTo         string `placeholder:"QUEUE" help:"Where the consumer should send its reply."`
+	Type            string `placeholder:"TEXT" help:"What kind of message it is, such as order.paid."`
+	ContentEncoding string `placeholder:"NAME" help:"How you have encoded the body, such as gzip."`
 }
 
 func (c *messageSend) Run(ctx context.Context, s *session) error {
@@ -41,6 +47,9 @@ func (c *messageSend) Run(ctx context.Context, s *session) error {
 	return s.batch(ctx, op(rmq.Message{
 		ID: c.ID, Queue: c.Queue, Topic: c.Topic, RoutingKey: c.RoutingKey, Body: body, ContentType: c.ContentType,
 		Key: c.Key, Producer: c.Producer, Headers: c.Header, Delay: c.Delay, DeliverAt: c.DeliverAt,
+		Properties: rmq.Properties{
+			Priority: c.Priority, CorrelationID: c.CorrelationID, ReplyTo: c.ReplyTo, Type: c.Type, ContentEncoding: c.ContentEncoding,
+		},
 	}))
 }
 
@@ -158,6 +167,7 @@ func (c *messageReceive) Run(ctx context.Context, s *session) error {
 	}
 	items := slice.Map(deliveries, func(d *rmq.Delivery) received {
 		content := admin.DecodeContent(&adminpb.Content{Body: d.Body, ContentType: d.ContentType, Headers: d.Headers})
+		content.Properties = d.Properties
 		return received{
 			ID: d.ID, Delivery: d.Number, Attempt: d.Attempt, Key: d.Key, Content: content,
 			Queue: d.Queue, Topic: d.Topic, RoutingKey: d.RoutingKey, Redelivered: d.Redelivered,
