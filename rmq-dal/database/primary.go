@@ -84,6 +84,8 @@ type primary struct {
 
 	mu      sync.Mutex
 	current place
+	// deposed is the last primary, if it went away and has not been seen read-only since. It may come back and take writes.
+	deposed place
 	conns   map[*poolConn]struct{}
 	// logins is the life of the logins under way.
 	logins    context.Context

@@ -25,7 +25,7 @@ type attempt struct {
 }
 
 // seek tries all hosts side by side, again and again, until one can write. It prefers one that is not impaired, then the
-// current one, and then the URL's order.
+// current one, and then the URL's order. It goes back to a deposed primary only if the current one has failed, and not because that is slow.
 // After each failure it asks goOn, with that error and with the latest of every host.
 func (p *primary) seek(ctx context.Context, goOn func(latest, all error, allFailed bool) bool) (*contact, error) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -38,7 +38,8 @@ func (p *primary) seek(ctx context.Context, goOn func(latest, all error, allFail
 			unused.hangUp()
 		}
 	}()
-	order := []int{p.place().host}
+	current, deposed := p.place().host, p.deposedPlace()
+	order := []int{current}
 	for host := range p.hosts {
 		order = append(order, host)
 		tries.Go(func() { p.keepTrying(ctx, host, connectTimeout, attempts) })
@@ -71,7 +72,11 @@ func (p *primary) seek(ctx context.Context, goOn func(latest, all error, allFail
 				}
 			}
 		}
-		if best := choose(order, found, func(host int) bool { return faults[host] == nil && !waited }); best != nil {
+		eligible := slices.Clone(found)
+		if c := found[deposed.host]; c != nil && c.place.is(deposed) && deposed.host != current && faults[current] == nil {
+			eligible[deposed.host] = nil
+		}
+		if best := choose(order, eligible, func(host int) bool { return faults[host] == nil && !waited }); best != nil {
 			found[best.place.host] = nil
 			return best, nil
 		}

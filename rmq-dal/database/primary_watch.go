@@ -56,6 +56,7 @@ func findPrimary(ctx context.Context, d Dialect, hosts []host, logger *slog.Logg
 	better := make(chan *contact)
 	loops.Go(func() { p.watchLoop(ctx, first, better) })
 	loops.Go(func() { p.returnLoop(ctx, better) })
+	loops.Go(func() { p.deposedLoop(ctx) })
 	p.stop = func() {
 		cancel()
 		loops.Wait()
@@ -98,6 +99,11 @@ func (p *primary) check(ctx context.Context, c *contact) *contact {
 		if next = p.awaitPrimary(ctx); next == nil {
 			return nil
 		}
+	}
+	if !isNotPrimary(err) && next.place.id != c.place.id && next.place.cluster == "" {
+		p.mu.Lock()
+		p.deposed = c.place
+		p.mu.Unlock()
 	}
 	p.moveTo(next.place, 0)
 	return next
@@ -142,7 +148,7 @@ func (p *primary) returnLoop(ctx context.Context, better chan<- *contact) {
 		ctx, cancel := context.WithTimeout(ctx, returnEvery)
 		defer cancel()
 		c, err := p.contact(ctx, host)
-		if err == nil && c.place.cluster == cluster && !c.place.impaired {
+		if err == nil && c.place.cluster == cluster && !c.place.impaired && !c.place.is(p.deposedPlace()) {
 			select {
 			case better <- c:
 				return true
@@ -160,6 +166,37 @@ func (p *primary) returnLoop(ctx context.Context, better chan<- *contact) {
 			}
 		}
 	}
+}
+
+// deposedLoop forgets the deposed primary once it has become a standby, and reports one that has not.
+func (p *primary) deposedLoop(ctx context.Context) {
+	for reported := (place{}); sleep(ctx, returnEvery); {
+		deposed := p.deposedPlace()
+		if deposed.id == "" {
+			continue
+		}
+		trying, cancel := context.WithTimeout(ctx, returnEvery)
+		c, err := p.contact(trying, deposed.host)
+		cancel()
+		c.hangUp()
+		switch {
+		case isNotPrimary(err), p.place().host == deposed.host:
+			p.mu.Lock()
+			if p.deposed == deposed {
+				p.deposed = place{}
+			}
+			p.mu.Unlock()
+		case err == nil && c.place.is(deposed) && reported != deposed:
+			reported = deposed
+			p.logger.Error("the former primary takes writes too: make it a standby, or stop it", "addr", p.hosts[deposed.host].addr)
+		}
+	}
+}
+
+func (p *primary) deposedPlace() place {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.deposed
 }
 
 func (p *primary) noteFault(err error) {

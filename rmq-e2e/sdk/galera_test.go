@@ -11,6 +11,7 @@ import (
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
@@ -19,13 +20,13 @@ import (
 func TestGaleraIsSafeWithWritersOnSeveralNodes(t *testing.T) {
 	t.Parallel()
 	nodes := servertest.StartGalera(t, 2)
-	database := must(url.Parse(daltest.URLOn(t, nodes[0].URL)))
-	system := harness.New(t, harness.Config{DB: database.String(), Services: 2})
+	location := must(url.Parse(daltest.URLOn(t, nodes[0].URL)))
+	system := harness.New(t, harness.Config{DB: location.String(), Services: 2})
 	var apps []*app
 	for i, node := range nodes {
-		database.Host = must(url.Parse(node.URL)).Host
-		system.Services[i].Env = append(system.Services[i].Env, "RMQ_DB="+database.String())
-		apps = append(apps, emptyApp(&harness.Fixture{TB: t}, onMySQL, database.String()))
+		location.Host = must(url.Parse(node.URL)).Host
+		system.Services[i].Env = append(system.Services[i].Env, "RMQ_DB="+location.String())
+		apps = append(apps, emptyApp(&harness.Fixture{TB: t}, onMySQL, location.String()))
 		apps[i].exec("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1")
 	}
 	here, there := apps[0], apps[1]
@@ -102,5 +103,29 @@ func TestGaleraIsSafeWithWritersOnSeveralNodes(t *testing.T) {
 		require.Error(t, err)
 		require.NotErrorIs(t, err, rmq.ErrCommitUnknown)
 		f.RequireState(rmq.Cancelled, id)
+	})
+
+	t.Run("a URL with all nodes leads to the first that is fit", func(t *testing.T) {
+		pool := must(database.OpenPool(t.Context(), database.Config{URL: servertest.WithHosts(t, here.url, here.url, there.url), PoolSize: 2}))
+		defer pool.Close()
+		awaitNode := func(node *app, why string) {
+			harness.Until(t, "the pool has moved after "+why, func() bool {
+				var port string
+				return pool.QueryRowContext(t.Context(), "SELECT @@port").Scan(&port) == nil && port == must(url.Parse(node.url)).Port()
+			})
+		}
+		control := must(here.db.Conn(t.Context())) // an unfit node may refuse a new connection
+		defer control.Close()
+		there.exec("SET GLOBAL wsrep_provider_options = 'pc.weight = 2'") // so that it is the primary component by itself
+		for _, c := range []struct{ unfit, fit string }{
+			{"wsrep_reject_queries = ALL", "wsrep_reject_queries = NONE"},
+			{"wsrep_desync = ON", "wsrep_desync = OFF"}, // as a donor is
+			{"wsrep_provider_options = 'gmcast.isolate = 1'", "wsrep_provider_options = 'gmcast.isolate = 0'"},
+		} {
+			require.NoError(t, failure(control.ExecContext(t.Context(), "SET GLOBAL "+c.unfit)))
+			awaitNode(there, c.unfit)
+			require.NoError(t, failure(control.ExecContext(t.Context(), "SET GLOBAL "+c.fit)))
+			awaitNode(here, c.fit)
+		}
 	})
 }

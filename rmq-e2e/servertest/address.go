@@ -20,13 +20,14 @@ type Address struct {
 	t     testing.TB
 	route atomic.Pointer[route]
 	// turns counts the requests that followed an answer, and limit bounds what one connection carries to its server.
-	turns, limit, open atomic.Int64
+	turns, limit, open, visits atomic.Int64
 }
 
 // route is where an address leads for a time.
 type route struct {
 	addr     string
 	vanished atomic.Bool
+	stalled  sync.RWMutex
 }
 
 // NewAddress returns an address on loopback that leads to the server at serverURL.
@@ -72,6 +73,16 @@ func (a *Address) MoveTo(serverURL string) { a.route.Store(&route{addr: hostOf(a
 // Vanish is the loss of the server's machine: its connections stay open and silent for good, and so do new ones until MoveTo.
 func (a *Address) Vanish() { a.route.Load().vanished.Store(true) }
 
+// Stall holds back all traffic until resume, as if the server were very slow.
+func (a *Address) Stall() (resume func()) {
+	r := a.route.Load()
+	r.stalled.Lock()
+	return sync.OnceFunc(r.stalled.Unlock)
+}
+
+// Visits counts all connections so far.
+func (a *Address) Visits() int64 { return a.visits.Load() }
+
 // StallAfter lets each new connection carry only so many bytes to the server, as if its client froze then.
 func (a *Address) StallAfter(bytes int64) { a.limit.Store(bytes) }
 
@@ -82,6 +93,7 @@ func (a *Address) RoundTrips() int64 { return a.turns.Load() }
 func (a *Address) Connections() int64 { return a.open.Load() }
 
 func (a *Address) carry(client net.Conn, r *route) {
+	a.visits.Add(1)
 	a.open.Add(1)
 	defer a.open.Add(-1)
 	defer client.Close()
@@ -118,6 +130,8 @@ type gate struct {
 }
 
 func (g gate) Write(data []byte) (int, error) {
+	g.route.stalled.RLock()
+	defer g.route.stalled.RUnlock()
 	if g.route.vanished.Load() {
 		return len(data), nil
 	}
