@@ -123,7 +123,7 @@ func (s *Site) AddRow(queue string) string {
 	s.Helper()
 	id, db := rmq.NewID(), daltest.Connect(s, s.OnPrimary())
 	db.SetMaxIdleConns(0)
-	_, err := db.ExecContext(s.Context(), "INSERT INTO rmq_outbox (id, queue, body) VALUES ('"+id+"', '"+queue+"', 'x')")
+	_, err := db.ExecContext(s.Context(), "INSERT INTO rmq_outbox (id, queue, body) VALUES ('"+id+"', '"+queue+"', 'x')") //nolint:gosec // the test's own names
 	require.NoError(s, err)
 	return id
 }
