@@ -202,9 +202,12 @@ func (j *job) handOver() error {
 	}
 	m := Message{
 		ID: cmp.Or(j.broker.id, j.holder()[len(j.cfg.Name)+1:]), Queue: d.Queue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
-		ContentType: d.ContentType, Headers: maps.Clone(d.Headers), Properties: d.Properties, Body: d.Body,
+		ContentType: d.ContentType, Headers: maps.Clone(d.Headers), Properties: d.Storable(), Body: d.Body,
 	}
 	delete(m.Headers, "x-death")
+	if m.Properties != d.Properties {
+		j.log.Warn("rmq: another publisher's message has a property that is not text, which its later attempts will lack", "id", d.ID)
+	}
 	request := &rmqpb.HandOverRequest{
 		Message: wire.EncodeMessage(&m), BrokerQueue: j.broker.queue, AmqpMessageId: d.ID, Seal: j.broker.seal,
 		Consumer: j.holder(), Lease: j.leaseLength().Milliseconds(),

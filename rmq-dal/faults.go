@@ -49,6 +49,26 @@ func (s *Store) NoteFault(ctx context.Context, queue string, kind FaultKind, cau
 	return s.db.Safe(err)
 }
 
+// noteDepthFault is NoteFault for a sweep. An earlier fault has ended with the last message that it held.
+func (s *Store) noteDepthFault(ctx context.Context, queue, cause string) error {
+	if cause != "" {
+		held, err := s.Partitions(ctx, StepHeld)
+		if err == nil && !hasPartition(held, queue) {
+			err = s.NoteFault(ctx, queue, FaultDepth, "")
+		}
+		if err != nil {
+			return err
+		}
+	} else if !s.Catalog().queue(queue).Target.Kind.UsesBroker() {
+		return nil
+	}
+	return s.NoteFault(ctx, queue, FaultDepth, cause)
+}
+
+func hasPartition(partitions []Partition, name string) bool {
+	return slices.ContainsFunc(partitions, func(p Partition) bool { return p.Name == name })
+}
+
 // Faults lists those of the queues that exist, by queue. The broker is asked for a depth only while messages are held, so that fault ends with the last of them.
 func (s *Store) Faults(ctx context.Context) (faults []Fault, err error) {
 	if err := s.db.Reads.NewSelect().Model(&faults).Order("queue", "kind").Scan(ctx); err != nil || len(faults) == 0 {
@@ -57,7 +77,6 @@ func (s *Store) Faults(ctx context.Context) (faults []Fault, err error) {
 	held, err := s.Partitions(ctx, StepHeld)
 	queues, now := s.Catalog().Queues, s.Now()
 	return slices.DeleteFunc(faults, func(f Fault) bool {
-		holds := slices.ContainsFunc(held, func(p Partition) bool { return p.Name == f.Queue })
-		return queues[f.Queue] == nil || f.Kind == FaultDepth && (!holds || now-f.Since < depthGrace.Milliseconds())
+		return queues[f.Queue] == nil || f.Kind == FaultDepth && (!hasPartition(held, f.Queue) || now-f.Since < depthGrace.Milliseconds())
 	}), err
 }

@@ -26,7 +26,7 @@ func (m *Message) HeldForUnknownDepth() bool {
 
 // noteBacklog stores why a queue's messages are held, and begins or ends the fault of a depth that cannot be read.
 func (s *Store) noteBacklog(ctx context.Context, queue string, backlog Backlog) error {
-	if err := s.NoteFault(ctx, queue, FaultDepth, backlog.failure); err != nil || backlog.Reason == "" {
+	if err := s.noteDepthFault(ctx, queue, backlog.failure); err != nil || backlog.Reason == "" {
 		return err
 	}
 	_, err := s.db.Exec(ctx, "UPDATE rmq_watermarks SET hold_reason = ?0 WHERE queue = ?1 AND hold_reason <> ?0", backlog.holdReason(), queue)

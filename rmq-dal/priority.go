@@ -35,8 +35,19 @@ func watermarkName(queue string, priority int) string {
 
 // NoteEmpty records that no copy which went out before a time is in the broker's queue.
 func (s *Store) NoteEmpty(ctx context.Context, queue string, at int64) error {
-	// Every priority is at least as high as one of these.
-	return s.NoteAnswered(ctx, map[string]int64{watermarkName(queue, 0): at, watermarkName(queue, 1): at})
+	// Every priority is passed by one of these.
+	return s.NoteAnswered(ctx, map[string]int64{watermarkName(queue, 0): at, watermarkName(queue, 1): at, watermarkName(queue, highPriority): at})
+}
+
+// highPriority is where the upper class of an interleaved queue begins.
+const highPriority = 5
+
+// Priorities says how a broker's queue orders its copies.
+type Priorities struct {
+	// Default is the highest priority that it may give to a copy without one.
+	Default int
+	// Interleaved says that some copies below highPriority go ahead of older ones from there up.
+	Interleaved bool
 }
 
 // answers holds, by priority, when a queue's latest answered copy went out.
@@ -56,14 +67,14 @@ func (s *Store) readAnswers(ctx context.Context, queue string) (answers, error) 
 }
 
 // passed returns the time before which the copies of a priority should have left the queue. An answer says so only
-// if its own copy could not go ahead of them. The broker may treat a copy without a priority as high as defaultPriority.
-func (a answers) passed(priority, defaultPriority int) int64 {
+// if its own copy could not go ahead of them.
+func (a answers) passed(priority int, order Priorities) int64 {
 	latest := a[priority]
 	for other, at := range a {
 		if other == 0 {
-			other = defaultPriority
+			other = order.Default
 		}
-		if other <= priority {
+		if other <= priority && (!order.Interleaved || other >= highPriority || priority < highPriority) {
 			latest = max(latest, at)
 		}
 	}

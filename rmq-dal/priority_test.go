@@ -44,13 +44,16 @@ func (r *replica) sweepBacklog(queue string, in dal.BrokerQueue) {
 
 func TestOnlyAnAnswerThatCouldNotGoAheadOvertakesAMessage(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
+		strict, fromFour, interleaved := dal.Priorities{}, dal.Priorities{Default: 4}, dal.Priorities{Interleaved: true}
 		for i, test := range []struct {
-			first, answered, defaultPriority int
-			want                             spec.State
+			first, answered int
+			order           dal.Priorities
+			want            spec.State
 		}{
-			{0, 0, 0, spec.Dead}, {5, 5, 0, spec.Dead}, {200, 30, 0, spec.Dead}, {1, 0, 0, spec.Dead},
-			{0, 1, 0, spec.Sent}, {30, 200, 0, spec.Sent},
-			{3, 0, 4, spec.Sent}, {0, 3, 4, spec.Sent}, {4, 0, 4, spec.Dead}, {0, 0, 4, spec.Dead},
+			{0, 0, strict, spec.Dead}, {5, 5, strict, spec.Dead}, {200, 30, strict, spec.Dead}, {1, 0, strict, spec.Dead}, {5, 0, strict, spec.Dead},
+			{0, 1, strict, spec.Sent}, {30, 200, strict, spec.Sent},
+			{3, 0, fromFour, spec.Sent}, {0, 3, fromFour, spec.Sent}, {4, 0, fromFour, spec.Dead}, {0, 0, fromFour, spec.Dead},
+			{5, 0, interleaved, spec.Sent}, {9, 4, interleaved, spec.Sent}, {9, 5, interleaved, spec.Dead}, {4, 0, interleaved, spec.Dead},
 		} {
 			queue := fmt.Sprint("q", i)
 			r.declare(spec.Queue{Name: queue, Resend: []spec.Duration{}})
@@ -59,7 +62,7 @@ func TestOnlyAnAnswerThatCouldNotGoAheadOvertakesAMessage(t *testing.T) {
 			r.publish(queue+"last", queue, test.answered)
 			r.answer(queue + "answered")
 			// The one in the queue is either of them: the first may be lost, or the last may be with a consumer.
-			r.sweepBacklog(queue, dal.BrokerQueue{Depth: 1, DefaultPriority: test.defaultPriority})
+			r.sweepBacklog(queue, dal.BrokerQueue{Depth: 1, Priorities: test.order})
 			require.Equal(t, test.want, r.row(queue+"first").State, "%+v", test)
 			require.Equal(t, spec.Sent, r.row(queue+"last").State, "%+v", test)
 		}
@@ -96,9 +99,13 @@ func TestAnEmptyQueueHasPassedEveryPriority(t *testing.T) {
 		r.declare(spec.Queue{Name: "q", Resend: []spec.Duration{}})
 		r.publish("none", "q", 0)
 		r.publish("low", "q", 2)
+		r.publish("high", "q", 7)
 		require.NoError(t, r.NoteEmpty(t.Context(), "q", r.Now()))
 		r.publish("later", "q", 9)
-		r.sweepBacklog("q", dal.BrokerQueue{Depth: 1, DefaultPriority: 4})
+		for range 2 { // they are more than one sweep takes
+			r.sweepBacklog("q", dal.BrokerQueue{Depth: 1, Priorities: dal.Priorities{Default: 4, Interleaved: true}})
+		}
+		require.Equal(t, spec.Dead, r.row("high").State)
 		require.Equal(t, []spec.State{spec.Dead, spec.Dead, spec.Sent}, []spec.State{r.row("none").State, r.row("low").State, r.row("later").State})
 	})
 }
@@ -148,5 +155,10 @@ func TestADepthThatStaysUnreadableIsAFaultWhileItHoldsMessages(t *testing.T) {
 		require.Len(t, causes(), 1)
 		r.answer("a")
 		require.Empty(t, causes())
+
+		r.publish("b", "q", 0)
+		r.advance(time.Hour)
+		fail("too slow")
+		require.Empty(t, causes(), "the earlier fault's time does not count")
 	})
 }

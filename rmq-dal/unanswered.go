@@ -61,8 +61,7 @@ func (s *Store) SweepUnanswered(ctx context.Context, step Step, queue string, ba
 type BrokerQueue struct {
 	// Depth is more than 0.
 	Depth int
-	// DefaultPriority is the highest priority that it may give to a copy without one.
-	DefaultPriority int
+	Priorities
 }
 
 // WaitingFrom returns when the oldest copy went out that may still be in a broker's queue. It leaves out the priorities
@@ -81,7 +80,7 @@ func (s *Store) WaitingFrom(ctx context.Context, step Step, queue string, in Bro
 	}
 	from := map[int]int64{}
 	for _, overdue := range oldest {
-		passed := answered.passed(overdue.Priority, in.DefaultPriority)
+		passed := answered.passed(overdue.Priority, in.Priorities)
 		if overdue.LeasedAt >= passed {
 			continue
 		}

@@ -121,6 +121,16 @@ func (p Properties) TextSize() int {
 	return len(p.CorrelationID) + len(p.ReplyTo) + len(p.Type) + len(p.ContentEncoding)
 }
 
+// Storable returns p without the texts that RMQ refuses. AMQP lets another publisher put any bytes there.
+func (p Properties) Storable() Properties {
+	for _, text := range p.texts() {
+		if ValidateLine(text.field, *text.value, MaxShortText) != nil {
+			*text.value = ""
+		}
+	}
+	return p
+}
+
 func (p Properties) validateProperties() (err error) {
 	switch {
 	case p == Properties{}:

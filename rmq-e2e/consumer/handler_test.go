@@ -272,7 +272,7 @@ func TestAnotherPublishersMessagesAreKeptApart(t *testing.T) {
 		})
 		f.Broker.Do(func(channel *amqp.Channel) (err error) {
 			for _, body := range []string{"one", "two", ""} { // RMQ cannot store an empty body
-				err = cmp.Or(err, channel.Publish("", queue, false, false, amqp.Publishing{MessageId: "same", Body: []byte(body)}))
+				err = cmp.Or(err, channel.Publish("", queue, false, false, amqp.Publishing{MessageId: "same", CorrelationId: "\x00\xff", Body: []byte(body)}))
 			}
 			return err
 		})

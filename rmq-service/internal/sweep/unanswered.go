@@ -92,6 +92,6 @@ func (h *Handler) backlog(ctx context.Context, step dal.Step, queue string) (dal
 		// Whatever went out before now is not in the queue. That must stay known once the first resends refill it.
 		return dal.Backlog{AsOf: asked}, h.Store.NoteEmpty(ctx, queue, asked)
 	}
-	from, err := h.Store.WaitingFrom(ctx, step, queue, dal.BrokerQueue{Depth: depth, DefaultPriority: buffer.DefaultPriority(q)})
+	from, err := h.Store.WaitingFrom(ctx, step, queue, dal.BrokerQueue{Depth: depth, Priorities: buffer.Priorities(q)})
 	return dal.Backlog{Reason: "it is probably still waiting in the broker, whose queue has a backlog", WaitingFrom: from}, err
 }

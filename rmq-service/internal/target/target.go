@@ -74,8 +74,8 @@ type Buffer interface {
 	// Backlog counts the copies that wait. It may take seconds, and returns 0 only when it is sure.
 	// Its error is errors.ErrUnsupported for a queue whose settings give it nothing to count.
 	Backlog(ctx context.Context, q *spec.Queue) (int, error)
-	// DefaultPriority is the highest priority that a copy without one may have there.
-	DefaultPriority(q *spec.Queue) int
+	// Priorities says in which order copies leave it.
+	Priorities(q *spec.Queue) dal.Priorities
 }
 
 // Inspector is a target that has figures about a queue to show to operators.

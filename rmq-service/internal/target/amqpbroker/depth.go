@@ -8,6 +8,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/shared/amqpdial"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
 )
 
 const (
@@ -46,12 +47,16 @@ func (b *Base) ReadyCount(ctx context.Context, queue string, onMissing func(cont
 	}
 }
 
-// DefaultPriority implements target.Buffer. From RabbitMQ 4.3 a quorum queue counts a copy without a priority as one of 4.
-func (b *Base) DefaultPriority(q *spec.Queue) int {
+// Priorities implements target.Buffer. A quorum queue interleaves two classes on RabbitMQ 4.0 to 4.2, and from 4.3
+// counts a copy without a priority as one of 4. An unknown version may do either.
+func (b *Base) Priorities(q *spec.Queue) dal.Priorities {
 	var major, minor int
 	_, err := fmt.Sscanf(b.Broker.Version(), "%d.%d", &major, &minor)
-	if q.Target.QueueType == spec.QueueClassic || err == nil && (major < 4 || major == 4 && minor < 3) {
-		return 0
+	switch {
+	case q.Target.QueueType == spec.QueueClassic, err == nil && major < 4:
+		return dal.Priorities{}
+	case major == 4 && minor < 3:
+		return dal.Priorities{Interleaved: true}
 	}
-	return 4
+	return dal.Priorities{Default: 4, Interleaved: err != nil}
 }

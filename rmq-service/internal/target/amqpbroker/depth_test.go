@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/target/amqpbroker"
 	"github.com/reliable-message/rmq/rmq-service/internal/target/exchange"
 	"github.com/reliable-message/rmq/rmq-service/internal/target/rabbitmq"
@@ -83,10 +84,12 @@ func TestTheQueueBehindAnExchangeIsAskedAndNeverCreated(t *testing.T) {
 
 func (b *scriptedBroker) Version() string { return b.version }
 
-func TestOnlyAQuorumQueueFrom43RanksACopyWithoutAPriorityAboveOthers(t *testing.T) {
-	for version, want := range map[string]int{"3.10.8": 0, "3.13.7": 0, "4.2.5": 0, "4.3.0": 4, "4.10.1": 4, "5.0.0": 4, "": 4} {
+func TestAQuorumQueuesOrderDependsOnTheBrokersVersion(t *testing.T) {
+	for version, want := range map[string]dal.Priorities{
+		"3.10.8": {}, "3.13.7": {}, "4.2.5": {Interleaved: true}, "4.3.0": {Default: 4}, "4.10.1": {Default: 4}, "5.0.0": {Default: 4}, "": {Default: 4, Interleaved: true},
+	} {
 		base := &amqpbroker.Base{Broker: &scriptedBroker{version: version}}
-		assert.Equal(t, want, base.DefaultPriority(&spec.Queue{}), version)
-		assert.Zero(t, base.DefaultPriority(&spec.Queue{Target: spec.Target{QueueType: spec.QueueClassic}}), version)
+		assert.Equal(t, want, base.Priorities(&spec.Queue{}), version)
+		assert.Zero(t, base.Priorities(&spec.Queue{Target: spec.Target{QueueType: spec.QueueClassic}}), version)
 	}
 }
