@@ -188,7 +188,7 @@ func TestStandardVariablesDecideWhatIsExported(t *testing.T) {
 	for name, c := range map[string]struct{ parent, env string }{
 		"no endpoint":        {traceParent, "OTEL_EXPORTER_OTLP_ENDPOINT="},
 		"disabled":           {traceParent, "OTEL_SDK_DISABLED=true"},
-		"no exporter":        {traceParent, "OTEL_TRACES_EXPORTER=none"},
+		"no exporter":        {traceParent, "OTEL_TRACES_EXPORTER=NONE"},
 		"sampler":            {traceParent, "OTEL_TRACES_SAMPLER=always_off"},
 		"unsampled producer": {strings.TrimSuffix(traceParent, "1") + "0", "OTEL_SERVICE_NAME=any"},
 		"malformed context":  {"00-nonsense", "OTEL_SERVICE_NAME=any"},
@@ -215,14 +215,21 @@ func TestStandardVariablesDecideWhatIsExported(t *testing.T) {
 	})
 }
 
-func TestWrongTracingVariableStopsTheStart(t *testing.T) {
+func TestUntidyTracingVariablesStopNothing(t *testing.T) {
 	t.Parallel()
-	good := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + newCollector(t).httpURL}
-	for _, wrong := range []string{"OTEL_EXPORTER_OTLP_ENDPOINT=127.0.0.1:1", "OTEL_EXPORTER_OTLP_PROTOCOL=udp", "OTEL_TRACES_EXPORTER=zipkin"} {
-		p := harness.New(t, harness.Config{Database: daltest.SQLite, Services: 1, Env: append(slices.Clone(good), wrong)}).Services[0]
-		p.Launch()
-		require.Error(t, p.Wait())
-		variable, _, _ := strings.Cut(wrong, "=")
-		assert.Contains(t, p.Log(), variable+" must be")
+	for name, endpoint := range map[string]func(*collector) []string{
+		"http": func(c *collector) []string {
+			return []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + c.httpURL, "OTEL_EXPORTER_OTLP_PROTOCOL=udp", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=nowhere"}
+		},
+		"grpc": func(c *collector) []string {
+			return []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + strings.TrimPrefix(c.grpcURL, "http://"), "OTEL_EXPORTER_OTLP_PROTOCOL=GRPC", "OTEL_EXPORTER_OTLP_INSECURE=True"}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			spans := newCollector(t)
+			passThrough(t, traceParent, append(endpoint(spans), "OTEL_TRACES_EXPORTER=OTLP, console,", "OTEL_RESOURCE_ATTRIBUTES=service.name=shop,")...)
+			assert.Equal(t, []string{"shop"}, spans.services())
+		})
 	}
 }
