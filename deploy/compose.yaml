@@ -1,5 +1,5 @@
-# docker compose -f deploy/compose.yaml up --build --detach
-# The admin's token and password: docker compose -f deploy/compose.yaml exec service cat credentials.json
+# make dist, and then: docker compose -f deploy/compose.yaml up --build --detach
+# The admin's token and password: docker compose -f deploy/compose.yaml cp service:/data/credentials.json - | tar -xOf -
 name: rmq
 
 x-daemon: &daemon

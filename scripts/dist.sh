@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Writes an archive of the four binaries for each OS/ARCH argument, and their checksums, to dist/.
+# For the images, it adds the public certificate authorities.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -12,5 +13,18 @@ for platform in "$@"; do
   tar -C dist -czf "dist/$name.tar.gz" "$name"
   rm -r "dist/$name"
 done
+
+# Debian keeps the public authorities apart from those that the machine's owner has added.
+authorities=(/usr/share/ca-certificates/mozilla/*.crt)
+for bundle in /etc/ssl/cert.pem /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt; do
+  [[ -f ${authorities[0]} ]] || authorities=("$bundle")
+done
+[[ -z ${CERTIFICATES:-} ]] || authorities=("$CERTIFICATES")
+if [[ -n ${CERTIFICATES:-} || -f ${authorities[0]} ]]; then
+  awk 1 "${authorities[@]}" >dist/ca-certificates.crt
+else
+  echo 'Found no certificate authorities. To build images, name a PEM file of them with CERTIFICATES=FILE' >&2
+fi
+
 cd dist
 shasum -a 256 -- *.tar.gz | tee SHA256SUMS

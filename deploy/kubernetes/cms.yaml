@@ -34,7 +34,7 @@ spec:
             timeoutSeconds: 3
           lifecycle:
             preStop: # until the pod has left the Service
-              exec: {command: [sleep, "5"]}
+              sleep: {seconds: 5}
           resources:
             requests: {cpu: 100m, memory: 128Mi}
           securityContext:

@@ -1,4 +1,4 @@
-# Needs a Secret named rmq with the keys db, amqp, bootstrap-token and bootstrap-password: see docs/operations.md.
+# Needs a Secret named rmq with the keys db, amqp, bootstrap-token, bootstrap-password and scheduler-token: see docs/operations.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [service.yaml, cms.yaml]

@@ -1,4 +1,4 @@
-# Each pod holds a service and a scheduler. They share a token that is made when the pod starts and never leaves it.
+# Each pod holds a service and a scheduler. Of the Secret, the scheduler sees only its own token.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -29,17 +29,9 @@ spec:
         - name: secrets
           secret: {secretName: rmq}
         - name: scheduler
-          emptyDir: {medium: Memory}
-      initContainers:
-        - name: scheduler-token
-          image: rmq-schedule
-          command: [sh, -c, 'head -c 30 /dev/urandom | base64 >"$0"', /scheduler/token]
-          volumeMounts:
-            - {name: scheduler, mountPath: /scheduler}
-          securityContext: &restricted
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          secret:
+            secretName: rmq
+            items: [{key: scheduler-token, path: scheduler-token}]
       containers:
         - name: service
           image: rmq-service
@@ -48,13 +40,12 @@ spec:
             - {name: RMQ_AMQP_FILE, value: /secrets/amqp}
             - {name: RMQ_BOOTSTRAP_TOKEN_FILE, value: /secrets/bootstrap-token}
             - {name: RMQ_BOOTSTRAP_PASSWORD_FILE, value: /secrets/bootstrap-password}
-            - {name: RMQ_SCHEDULER_TOKEN_FILE, value: /scheduler/token}
+            - {name: RMQ_SCHEDULER_TOKEN_FILE, value: /secrets/scheduler-token}
           ports:
             - {name: rpc, containerPort: 20881}
             - {name: ops, containerPort: 20882}
           volumeMounts:
             - {name: secrets, mountPath: /secrets, readOnly: true}
-            - {name: scheduler, mountPath: /scheduler, readOnly: true}
           # /healthz answers during a long migration too, so no startup probe is needed.
           livenessProbe:
             httpGet: {path: /healthz, port: ops}
@@ -65,19 +56,22 @@ spec:
             timeoutSeconds: 3
           lifecycle:
             preStop: # until the pod has left the Service, and its scheduler has reported its last answers
-              exec: {command: [sleep, "10"]}
+              sleep: {seconds: 10}
           resources:
             requests: {cpu: 500m, memory: 512Mi}
-          securityContext: *restricted
+          securityContext: &restricted
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
         - name: schedule
           image: rmq-schedule
           env:
             - {name: RMQ_SERVICE, value: "127.0.0.1:20881"}
-            - {name: RMQ_TOKEN_FILE, value: /scheduler/token}
+            - {name: RMQ_TOKEN_FILE, value: /secrets/scheduler-token}
           ports:
             - {name: schedule-ops, containerPort: 20883}
           volumeMounts:
-            - {name: scheduler, mountPath: /scheduler, readOnly: true}
+            - {name: scheduler, mountPath: /secrets, readOnly: true}
           # No readiness probe: a failed job must not take the service out of its Service.
           livenessProbe:
             httpGet: {path: /healthz, port: schedule-ops}

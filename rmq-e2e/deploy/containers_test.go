@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,7 +24,7 @@ import (
 type image struct {
 	command     []string
 	env         map[string]string
-	healthCheck string
+	healthCheck []string
 }
 
 func readImage(t *testing.T, target string) image {
@@ -35,7 +34,7 @@ func readImage(t *testing.T, target string) image {
 	require.True(t, found, "the Dockerfile has no target %s", target)
 	stage, _, _ = strings.Cut(stage, "\nFROM ")
 
-	i := image{env: map[string]string{}, healthCheck: regexp.MustCompile(`HEALTHCHECK .* CMD (.*)`).FindStringSubmatch(dockerfile)[1]}
+	i := image{env: map[string]string{}}
 	var copied, exposed []string
 	for line := range strings.Lines(stage) {
 		switch instruction, rest, _ := strings.Cut(line, " "); instruction {
@@ -43,6 +42,9 @@ func readImage(t *testing.T, target string) image {
 			var words []string
 			require.NoError(t, json.Unmarshal([]byte(rest), &words))
 			i.command = append(i.command, words...)
+		case "HEALTHCHECK":
+			_, words, _ := strings.Cut(rest, " CMD ")
+			require.NoError(t, json.Unmarshal([]byte(words), &i.healthCheck), "the image has no shell")
 		case "ENV":
 			for _, pair := range strings.Fields(rest) {
 				name, value, _ := strings.Cut(pair, "=")
@@ -54,7 +56,8 @@ func readImage(t *testing.T, target string) image {
 			exposed = strings.Fields(rest)
 		}
 	}
-	require.Contains(t, copied, "/out/"+i.command[0])
+	require.Contains(t, copied, "/rmq_*/"+i.command[0])
+	require.Contains(t, copied, "/rmq_*/"+i.healthCheck[0])
 	require.ElementsMatch(t, exposed, i.ports(), "%s must listen on all interfaces, at the ports that it exposes", target)
 	return i
 }
@@ -123,7 +126,7 @@ func (e *engine) start(target string, env, mounts map[string]string) *harness.Pr
 	}
 	p.OpsAddr = e.translate(image.env["RMQ_OPS_ADDR"], nil)
 	p.Start()
-	run(e.t, append(p.Env, "no_proxy=127.0.0.1"), "sh", "-c", image.healthCheck)
+	run(e.t, p.Env, harness.Binary(e.t, image.healthCheck[0]), image.healthCheck[1:]...)
 	assert.NotContains(e.t, p.Log(), "are ignored")
 	return p
 }

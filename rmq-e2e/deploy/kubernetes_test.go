@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,7 @@ type container struct {
 	} `yaml:"volumeMounts"`
 	Liveness  *probe `yaml:"livenessProbe"`
 	Readiness *probe `yaml:"readinessProbe"`
+	Lifecycle map[string]struct{ Exec struct{ Command []string } }
 }
 
 func (c container) mounts() map[string]string {
@@ -47,6 +49,10 @@ func (c container) mounts() map[string]string {
 type pod struct {
 	InitContainers []container `yaml:"initContainers"`
 	Containers     []container
+	Volumes        []struct {
+		Name   string
+		Secret struct{ Items []struct{ Key, Path string } }
+	}
 }
 
 // readManifests returns the Deployments' pods and the Services' names.
@@ -89,13 +95,13 @@ func TestKubernetesManifestsStartTheDaemonsAndTheirProbesPass(t *testing.T) {
 	run(t, nil, "sh", "-ec", kubectl+documented(t, "Kubernetes"), secret)
 
 	for _, pod := range pods {
-		for _, c := range pod.InitContainers {
-			for i, word := range c.Command {
-				c.Command[i] = e.translate(word, c.mounts())
+		for _, volume := range pod.Volumes {
+			for _, item := range volume.Secret.Items {
+				write(t, filepath.Join(e.volume(volume.Name), item.Path), read(t, filepath.Join(secret, item.Key)))
 			}
-			run(t, nil, c.Command[0], c.Command[1:]...)
 		}
-		for _, c := range pod.Containers {
+		for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+			assert.Empty(t, slices.Concat(c.Command, c.Lifecycle["preStop"].Exec.Command), "%s has no program but RMQ's own", c.Image)
 			env, ports := map[string]string{}, map[string]string{}
 			for _, variable := range c.Env {
 				env[variable.Name] = variable.Value

@@ -1,9 +1,15 @@
 package deploy
 
 import (
+	"net"
 	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
@@ -39,4 +45,41 @@ func TestReadinessFollowsTheDatabaseAndIgnoresTheBroker(t *testing.T) {
 	awaitStatus(t, service, "/readyz", http.StatusOK)
 	broker.Restore()
 	f.Await(rmq.Sent, id)
+}
+
+func TestEachBinaryChecksItsOwnReadiness(t *testing.T) {
+	t.Parallel()
+	var status, proxied atomic.Int32
+	daemon := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "/readyz", r.URL.Path)
+		http.Error(w, "its reason", int(status.Load()))
+	}))
+	defer daemon.Close()
+	proxy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { proxied.Add(1) }))
+	defer proxy.Close()
+	addr := daemon.Listener.Addr().String()
+	_, port, err := net.SplitHostPort(addr)
+	require.NoError(t, err)
+	config := write(t, filepath.Join(t.TempDir(), "rmq.yaml"), "ops-addr: "+addr)
+
+	for _, command := range [][]string{{"rmq-service"}, {"rmq-schedule"}, {"rmq-cms"}, {"rmq", "serve"}, {"rmq", "relay"}} {
+		check := func(variable string, flags ...string) *harness.Process {
+			p := harness.NewProcess(t, harness.Binary(t, command[0]), slices.Concat(command[1:], []string{"--check-ready"}, flags)...)
+			p.Env = []string{variable, "http_proxy=" + proxy.URL, "HTTP_PROXY=" + proxy.URL, "no_proxy=", "NO_PROXY="}
+			p.Launch()
+			return p
+		}
+		status.Store(http.StatusOK)
+		for _, p := range []*harness.Process{check("RMQ_OPS_ADDR=0.0.0.0:" + port), check("RMQ_CONFIG=" + config), check("RMQ_OPS_ADDR=", "--ops-addr=:"+port)} {
+			require.NoError(t, p.Wait(), command)
+			assert.NoDirExists(t, filepath.Join(p.Dir(), "rmq-data"))
+		}
+		status.Store(http.StatusServiceUnavailable)
+		for address, says := range map[string]string{addr: "its reason", servertest.FreeAddr(t): "connection refused"} {
+			p := check("RMQ_OPS_ADDR=" + address)
+			require.EqualError(t, p.Wait(), "exit status 1", command)
+			assert.Contains(t, p.Log(), says)
+		}
+	}
+	assert.Zero(t, proxied.Load())
 }

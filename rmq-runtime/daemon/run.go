@@ -35,6 +35,8 @@ type Settings struct {
 	OpsAddr  string     `default:"${ops_addr=127.0.0.1:20882}" help:"Where to serve /metrics, /healthz and /readyz (default ${default})." placeholder:"HOST:PORT"`
 	Pprof    bool       `help:"Also serve Go's profiles there, at /debug/pprof/."`
 
+	CheckReady checkReady `env:"-" help:"Start nothing. Ask the daemon that runs with these settings, and exit with 0 if it is ready and 1 if not."`
+
 	unknownVariables []string
 }
 
