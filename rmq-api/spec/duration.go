@@ -5,9 +5,15 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	str2duration "github.com/xhit/go-str2duration/v2"
 )
 
-// Duration is a time.Duration that reads and writes as text, such as "90s".
+// DurationForm tells people how to write a duration.
+const DurationForm = "a number and a unit (ms, s, m, h, d or w), such as 90s, 1h30m or 7d"
+
+// Duration is a time.Duration that reads and writes as text, such as "90s". It also reads days of 24 hours and
+// weeks, but writes them as hours, which any program's time.ParseDuration takes.
 type Duration time.Duration
 
 // Millis converts milliseconds. It saturates, so that a huge value is refused and does not wrap around.
@@ -51,9 +57,9 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
+	parsed, err := str2duration.ParseDuration(string(text))
 	if err != nil {
-		return fmt.Errorf("%.40q is not a duration: write a number and a unit (ms, s, m or h), such as 90s or 1h30m", text)
+		return fmt.Errorf("%.40q is not a duration: write %s", text, DurationForm)
 	}
 	*d = Duration(parsed)
 	return nil

@@ -84,7 +84,7 @@ func TestPastedMySQLURLsNameTheSameDatabase(t *testing.T) {
 
 func TestMySQLParametersKeepTheirMeaning(t *testing.T) {
 	t.Parallel()
-	const url = "mysql://app@/shop?unix_socket=/run/db.sock&time_zone='%2B08:00'&character_set_results=latin1&socketTimeout=1500&readTimeout=24h&serverTimezone=GMT+8"
+	const url = "mysql://app@/shop?unix_socket=/run/db.sock&time_zone='%2B08:00'&character_set_results=latin1&socketTimeout=1500&readTimeout=1d&serverTimezone=GMT+8"
 	configs, err := database.MySQLConfigs(url)
 	require.NoError(t, err)
 	c := configs[0]

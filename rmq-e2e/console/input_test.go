@@ -64,7 +64,7 @@ func TestBadInputGetsAProblemThatNamesItsCause(t *testing.T) {
 		{"POST /messages/unknown/ack", ``, spec.NotFound, "", "unknown"},
 		{"POST /queues/q/receive", `{"limit": 1001}`, spec.Invalid, "limit", "1000"},
 		{"PUT /queues/q", `{"check": {"after": 10}}`, spec.Invalid, "check.after", "string"},
-		{"PUT /queues/q", `{"resend": ["1d"]}`, spec.Invalid, "resend[0]", "90s"},
+		{"PUT /queues/q", `{"resend": ["1y"]}`, spec.Invalid, "resend[0]", "90s"},
 		{"PUT /queues/q", `{"check": {"url": "ftp://host", "secret": "` + signingSecret + `"}}`, spec.Invalid, "check.url", "http"},
 		{"PUT /queues/q", `{"check": {"secrte": "` + signingSecret + `"}}`, spec.Invalid, "check.secrte", "unexpected"},
 		{"PUT /queues/q", `{"check": {"secret": "` + signingSecret + `"`, spec.Invalid, "", "JSON"},

@@ -39,7 +39,7 @@ func (l addrLog) Handle(_ context.Context, record slog.Record) error {
 // start runs a daemon, and returns a function that asks its ops port, and the channel for its result.
 func start(ctx context.Context, t *testing.T, build func(context.Context) ([]Part, error)) (get func(path string) string, result <-chan error) {
 	t.Helper()
-	log, done := addrLog{addrs: make(chan string, 1)}, make(chan error, 1)
+	log, done := addrLog{Handler: slog.DiscardHandler, addrs: make(chan string, 1)}, make(chan error, 1)
 	go func() {
 		done <- Settings{OpsAddr: "127.0.0.1:0"}.run(ctx, slog.New(log), func(ctx context.Context, _ *slog.Logger, _ prometheus.Registerer) ([]Part, error) {
 			return build(ctx)

@@ -4,9 +4,13 @@ package settings
 
 import (
 	"errors"
+	"reflect"
 	"regexp"
+	"time"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 // File adds --config to the struct that embeds it.
@@ -19,6 +23,7 @@ type File struct {
 func Parse(grammar any, args []string, options ...kong.Option) (*kong.Context, error) {
 	parser, err := kong.New(grammar, append([]kong.Option{
 		kong.DefaultEnvars(variablePrefix),
+		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)),
 		kong.WithBeforeReset(ignoreEmptyVariables),
 		kong.WithBeforeResolve(addSources),
 	}, options...)...)
@@ -30,6 +35,20 @@ func Parse(grammar any, args []string, options ...kong.Option) (*kong.Context, e
 		return nil, withoutStrayArgument(err)
 	}
 	return parsed, nil
+}
+
+// decodeDuration takes the place of kong's own, which knows no days.
+func decodeDuration(ctx *kong.DecodeContext, target reflect.Value) error {
+	var text string
+	var d spec.Duration
+	if err := ctx.Scan.PopValueInto("duration", &text); err != nil {
+		return err
+	}
+	if err := d.UnmarshalText([]byte(text)); err != nil {
+		return err
+	}
+	target.SetInt(int64(d))
+	return nil
 }
 
 var (

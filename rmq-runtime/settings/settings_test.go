@@ -102,7 +102,7 @@ func TestWrongFileNamesTheLineAndNoSecret(t *testing.T) {
 		"data-dir-file: x":                        `line 1: unknown setting "data-dir-file"`,
 		"db=pg://u:hunter2@host: x":               "line 1: unknown setting",
 		"db:pg://u:hunter2@host":                  `line 1: write each setting as "name: value"`,
-		"\ntick: 5":                               "line 2: tick: expected duration",
+		"\ntick: 5":                               `line 2: tick: "5" is not a duration`,
 		"pprof: maybe":                            "line 1: pprof: bool value must be",
 		"db: hunter2\ndb: hunter2":                "line 2: db is set twice",
 		"db: hunter2\ndb-file: x":                 "line 2: db is set twice",

@@ -75,10 +75,10 @@ type moment struct {
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (m *moment) UnmarshalText(text []byte) error {
-	if distance, err := time.ParseDuration(string(text)); err == nil && distance >= 0 {
-		m.distance = &distance
+	if distance := spec.Duration(0); distance.UnmarshalText(text) == nil && distance >= 0 {
+		m.distance = new(distance.Std())
 	} else if m.time.UnmarshalText([]byte(strings.Replace(string(text), " ", "T", 1))) != nil {
-		return fmt.Errorf("%.40q is neither a time with its zone, such as 2030-01-31T15:04:05+08:00, nor a duration such as 90m or 720h", text)
+		return fmt.Errorf("%.40q is neither a time with its zone, such as 2030-01-31T15:04:05+08:00, nor a duration such as 90m or 30d", text)
 	}
 	return nil
 }

@@ -33,12 +33,12 @@ type (
 	tokenCreate struct {
 		Secret  tokenRotate `embed:""`
 		Role    []string    `required:"" help:"The token's roles; see rmq role list."`
-		Expires moment      `placeholder:"TIME" help:"A time in RFC 3339, or a lifetime such as 720h. The default is never."`
+		Expires moment      `placeholder:"TIME" help:"A time in RFC 3339, or a lifetime such as 30d. The default is never."`
 	}
 	tokenUpdate struct {
 		Name         string   `arg:""`
 		Role         []string `help:"Replace the token's roles."`
-		Expires      moment   `xor:"expiry" placeholder:"TIME" help:"A time in RFC 3339, or a lifetime such as 720h."`
+		Expires      moment   `xor:"expiry" placeholder:"TIME" help:"A time in RFC 3339, or a lifetime such as 30d."`
 		NeverExpires bool     `xor:"expiry" help:"Remove the expiry."`
 	}
 )

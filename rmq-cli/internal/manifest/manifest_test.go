@@ -67,7 +67,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		queue + "check: {uri: x}":                         `line 3: unknown key "uri"`,
 		queue + "name: r":                                 `line 3: "name" is set twice`,
 		queue + "resend: 10s 1m":                          "line 3: resend must be a list",
-		queue + "retention: 7d":                           `line 3: retention: "7d" is not a duration`,
+		queue + "retention: 7y":                           `line 3: retention: "7y" is not a duration`,
 		queue + "ack_timeout: 30":                         `line 3: ack_timeout: "30" is not a duration`,
 		queue + "retention: 0":                            `line 3: queue "q": retention must be more than 0`,
 		queue + "ack_timeout: 0s":                         `line 3: queue "q": ack_timeout must be more than 0`,

@@ -196,7 +196,7 @@ type durationText string
 func (durationText) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{
 		Type: huma.TypeString, Examples: []any{"90s"},
-		Pattern:            `^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$`,
-		PatternDescription: "a number and a unit (ms, s, m or h), such as 90s or 1h30m",
+		Pattern:            `^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d|w))+)$`,
+		PatternDescription: spec.DurationForm,
 	}
 }

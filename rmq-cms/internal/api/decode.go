@@ -139,7 +139,7 @@ func (items *rawItems) UnmarshalJSON(data []byte) error {
 func parseDuration(field, text string) (spec.Duration, error) {
 	var d spec.Duration
 	if text != "" && d.UnmarshalText([]byte(text)) != nil {
-		return 0, spec.Invalid.Fieldf(field, "must be a number and a unit (ms, s, m or h), such as 90s or 1h30m")
+		return 0, spec.Invalid.Fieldf(field, "must be %s", spec.DurationForm)
 	}
 	return d, nil
 }
