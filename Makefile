@@ -90,6 +90,13 @@ install: ## Build the four binaries into Go's bin folder, or into BIN=DIR
 dist: ## Write an archive for each of PLATFORMS, and their checksums, to dist/
 	VERSION='$(VERSION)' scripts/dist.sh $(PLATFORMS)
 
+.PHONY: images check-images
+images: dist ## Build the four images with buildah, from dist's binaries for Linux
+	scripts/images.sh
+
+check-images: images ## Look into the images and run them in a chroot, as root or under `buildah unshare`
+	go test -count=1 -v -tags images -run '^TestImages' ./rmq-e2e/deploy
+
 release: ## Commit and tag every module as VERSION=v1.2.3; nothing is pushed
 	scripts/release.sh '$(VERSION)'
 

@@ -6,7 +6,6 @@ require (
 	github.com/alecthomas/kong v1.17.0
 	github.com/cenkalti/backoff/v5 v5.0.3
 	github.com/go-sql-driver/mysql v1.11.0
-	github.com/jackc/pgx/v5 v5.13.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102172608-f501af5ae362
 	github.com/reliable-message/rmq/rmq-cms v0.0.0-20270102172608-f501af5ae362
@@ -25,6 +24,18 @@ require (
 	golang.org/x/text v0.44.0
 	golang.org/x/time v0.16.0
 	modernc.org/sqlite v1.63.0
+)
+
+require (
+	github.com/coreos/go-semver v0.3.1 // indirect
+	github.com/coreos/go-systemd/v22 v22.7.0 // indirect
+	github.com/jackc/pgx/v5 v5.13.0 // indirect
+	github.com/xhit/go-str2duration/v2 v2.2.0 // indirect
+	go.etcd.io/etcd/api/v3 v3.7.4 // indirect
+	go.etcd.io/etcd/client/pkg/v3 v3.7.4 // indirect
+	go.etcd.io/etcd/client/v3 v3.7.4 // indirect
+	go.uber.org/multierr v1.11.0 // indirect
+	go.uber.org/zap v1.27.1 // indirect
 )
 
 require (
@@ -82,6 +93,7 @@ require (
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/puzpuzpuz/xsync/v3 v3.5.1 // indirect
 	github.com/rabbitmq/amqp091-go v1.17.0 // indirect
+	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270102172608-f501af5ae362 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/riywo/loginshell v0.0.0-20200815045211-7d26008be1ab // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
@@ -135,3 +147,5 @@ replace github.com/reliable-message/rmq/rmq-service => ../rmq-service
 replace github.com/reliable-message/rmq/rmq-schedule => ../rmq-schedule
 
 replace github.com/reliable-message/rmq/rmq-cms => ../rmq-cms
+
+replace github.com/reliable-message/rmq/rmq-api/rmqetcd => ../rmq-api/rmqetcd

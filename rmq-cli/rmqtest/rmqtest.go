@@ -21,6 +21,7 @@ import (
 	"time"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 	schedule "github.com/reliable-message/rmq/rmq-schedule"
 	service "github.com/reliable-message/rmq/rmq-service"
@@ -116,7 +117,7 @@ func (s *Server) assemble(log *slog.Logger, queues []string) error {
 
 	ctx := context.Background()
 	replica, err := service.New(ctx, service.Settings{
-		DB: settings.Secret("sqlite:" + filepath.Join(dir, "rmq.db")), RPCAddr: "127.0.0.1:0", BootstrapToken: settings.Secret(s.Token),
+		DB: settings.Secret(database.SQLiteURL(filepath.Join(dir, "rmq.db"))), RPCAddr: "127.0.0.1:0", BootstrapToken: settings.Secret(s.Token),
 	}, log, nil)
 	if err != nil {
 		return err

@@ -102,9 +102,9 @@ func Connect(tb testing.TB, url string) *sql.DB {
 	case strings.HasPrefix(url, "postgres"):
 		db, err = sql.Open("pgx", url)
 	default:
-		config, err := database.MySQLConfig(url)
+		configs, err := database.MySQLConfigs(url)
 		require.NoError(tb, err)
-		connector, err := mysql.NewConnector(config)
+		connector, err := mysql.NewConnector(configs[0])
 		require.NoError(tb, err)
 		db = sql.OpenDB(connector)
 	}

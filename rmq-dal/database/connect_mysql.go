@@ -29,7 +29,7 @@ func connectMySQL(ctx context.Context, config *mysqldriver.Config, u use) (sessi
 		s.dialed, err = new(net.Dialer).DialContext(ctx, network, addr)
 		return s.dialed, err
 	}
-	connector, err := mysqldriver.NewConnector(config)
+	connector, err := NewMySQLConnector(config)
 	if err != nil {
 		return nil, server{}, err
 	}

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -25,14 +26,17 @@ func (postgres) hosts(url string) (hosts []host, err error) {
 		return nil, err
 	}
 	// pgx lists a host once for each way to reach it, such as with TLS and without.
-	ways := slices.Concat([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks)
-	for len(ways) > 0 {
-		first, count := ways[0], 1
-		for count < len(ways) && ways[count].Host == first.Host && ways[count].Port == first.Port {
-			count++
-		}
+	waysOf := func(c *pgx.ConnConfig) []*pgconn.FallbackConfig {
+		return slices.Concat([]*pgconn.FallbackConfig{{Host: c.Host, Port: c.Port, TLSConfig: c.TLSConfig}}, c.Fallbacks)
+	}
+	for start, end := 0, 0; end <= len(config.Fallbacks); start = end {
 		own := config.Copy()
-		own.Host, own.Port, own.TLSConfig, own.Fallbacks, ways = first.Host, first.Port, first.TLSConfig, ways[1:count], ways[count:]
+		ways := waysOf(own) // a copy finds the client's certificate only for TLS settings of its own
+		first := ways[start]
+		for end < len(ways) && ways[end].Host == first.Host && ways[end].Port == first.Port {
+			end++
+		}
+		own.Host, own.Port, own.TLSConfig, own.Fallbacks = first.Host, first.Port, first.TLSConfig, ways[start+1:end]
 		hosts = append(hosts, host{
 			addr:    net.JoinHostPort(first.Host, strconv.Itoa(int(first.Port))),
 			connect: func(ctx context.Context, u use) (session, server, error) { return connectPostgres(ctx, own.Copy(), u) },
@@ -56,7 +60,7 @@ func connectPostgres(ctx context.Context, config *pgx.ConnConfig, u use) (_ sess
 	config.OnPgError = func(conn *pgconn.PgConn, e *pgconn.PgError) bool { return !saysReadOnly(e) && isHarmless(conn, e) }
 	conn, err := stdlib.GetConnector(*config).Connect(ctx)
 	if err != nil {
-		return nil, found, err
+		return nil, found, settingError(err)
 	}
 	direct := postgresSession{conn.(*stdlib.Conn)}
 	if found.pooled {
@@ -123,7 +127,7 @@ func quoteAlways(text string) string {
 
 // settingError keeps the server's words about a parameter of the URL, which name it.
 func settingError(err error) error {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && (e.Code == "42704" || e.Code == "22023" || e.Code == "55P02") {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains([]string{"42601", "42602", "42704", "22023", "55P02"}, e.Code) {
 		return &Failure{kind: ErrUnreachable, detail: "a parameter of the URL: " + e.Message}
 	}
 	return err
@@ -131,7 +135,7 @@ func settingError(err error) error {
 
 func (d postgres) adopt(ctx context.Context, writes, reads *sql.DB) (*bun.DB, *bun.DB, error) {
 	writes.SetConnMaxLifetime(10 * time.Minute) // which bounds the statements that a connection keeps prepared
-	return bun.NewDB(writes, pgdialect.New()), bun.NewDB(reads, pgdialect.New()), d.checkEncoding(ctx, writes)
+	return bun.NewDB(writes, pgdialect.New()), bun.NewDB(reads, pgdialect.New()), cmp.Or(d.checkSchema(ctx, writes), d.checkEncoding(ctx, writes))
 }
 
 // checkEncoding refuses a database that cannot hold every text. SQL_ASCII can, because it stores the bytes that it gets.

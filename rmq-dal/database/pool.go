@@ -32,7 +32,13 @@ func OpenPool(ctx context.Context, config Config) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pool{primary.pool(plain, config.PoolSize-1), primary}, nil
+	pool := &Pool{primary.pool(plain, config.PoolSize-1), primary}
+	if d, ok := dialect.(postgres); ok {
+		if err := d.checkSchema(ctx, pool.DB); err != nil {
+			return nil, errors.Join(err, pool.Close())
+		}
+	}
+	return pool, nil
 }
 
 // Fault says why no server can write, or is nil. It asks nobody, and is at most two seconds behind.

@@ -113,7 +113,7 @@ func takeForeign(p parameter) (isSetting bool, err error) {
 	case needlessValues[key] != nil:
 		return false, fmt.Errorf("asks for what RMQ cannot do: write %s=%s, or remove it", p.name, needlessValues[key][0])
 	case poolSize.MatchString(key):
-		return false, errors.New("sizes another program's pool: remove it, and size the service's with --db-connections")
+		return false, errors.New("sizes another program's pool: remove it, and use --db-pool-size, or the relay's --outbox-pool-size")
 	case poolTuning.MatchString(key):
 		return false, errors.New("tunes another program's pool: remove it")
 	case mentionsTLS(key), key == "encrypt", key == "secure":

@@ -169,8 +169,8 @@ func TestWhatCannotWorkIsRefusedByNameAndWithoutThePassword(t *testing.T) {
 	}
 	const postgres, mysql = "postgres://app:hunter2@db.invalid/shop", "mysql://app:hunter2@db.invalid/shop"
 	for tail, says := range map[string]string{
-		"?pool_max_conns=5":                        "pool_max_conns .*--db-connections",
-		"?connection_limit=5&pool_timeout=0":       "connection_limit .*--db-connections; the parameter pool_timeout ",
+		"?pool_max_conns=5":                        "pool_max_conns .*--db-pool-size",
+		"?connection_limit=5&pool_timeout=0":       "connection_limit .*--outbox-pool-size; the parameter pool_timeout ",
 		"?sslmode=hunter":                          "sslmode must be disable, ",
 		"?ssl":                                     "ssl must be true or false",
 		"?tls=custom":                              "tls must be true, .*sslrootcert",

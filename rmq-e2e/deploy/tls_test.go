@@ -17,6 +17,7 @@ import (
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
@@ -188,7 +189,16 @@ func TestDatabaseOverTLS(t *testing.T) {
 			f.Consume("orders", nil)
 			f.Await(rmq.Done, f.Send(rmq.Message{Queue: "orders"}))
 
+			// In MySQL's words, each mode gets through to a server that demands TLS, and checks no more than it says.
+			client := plain + "?ssl-cert=" + files.Cert + "&ssl-key=" + files.Key
+			for _, query := range []string{"&ssl-mode=REQUIRED", "&ssl-mode=PREFERRED", "&ssl-mode=VERIFY_CA&ssl-ca=" + files.CA} {
+				db, err := database.Open(t.Context(), database.Config{URL: client + query})
+				require.NoError(t, err, query)
+				require.NoError(t, db.Close())
+			}
+
 			for db, says := range map[string]string{
+				client + "&ssl-mode=VERIFY_CA":     wrongAuthority,
 				with(distrusting(t, files)):        wrongAuthority,
 				plain + "?sslrootcert=" + files.CA: "valid client certificate|Access denied",
 				server.URL:                         "no encryption|Access denied",

@@ -198,6 +198,10 @@ func TestImportConvertsCharacterSetsAndTimeZones(t *testing.T) {
 		assert.Contains(t, m.run(0, "--time-zone="+c.flag).stdout, cmp.Or(c.flag, c.server))
 		assert.Equal(t, c.want, time.UnixMilli(m.Message(id).Summary.CreatedAt).UTC().Format(time.RFC3339), c)
 	}
+	m.messages(`'jdbc', 'q', 'x', 0, 0, 1, '2020-01-01 12:00:00', NULL`)
+	m.from = "jdbc:" + source + "?useUnicode=true&characterEncoding=utf8&useSSL=false&serverTimezone=GMT%2B9"
+	m.run(0)
+	assert.Equal(t, time.Date(2020, 1, 1, 3, 0, 0, 0, time.UTC).UnixMilli(), m.Message("jdbc").Summary.CreatedAt)
 	m.messages(`'ahead', 'q', 'x', 0, 0, 1, UTC_TIMESTAMP() + INTERVAL 8 HOUR, NULL`)
 	assert.Contains(t, m.run(0, "--time-zone", "UTC").stderr, "is --time-zone right?")
 	assert.LessOrEqual(t, m.Message("ahead").Summary.CreatedAt, time.Now().UnixMilli())
@@ -230,7 +234,9 @@ func TestImportNamesWhatIsWrongAndChangesNothing(t *testing.T) {
 	m.messages(`'a', 'pay', 'x', 0, 0, 1, NULL, NULL`)
 	assert.Contains(t, m.run(2, "--time-zone", "Beijing").stderr, "--time-zone")
 	assert.Contains(t, m.run(2, "--rename", "pay=a b").stderr, "--rename")
-	assert.Contains(t, m.run(1, "--from", "jdbc:"+m.from).stderr, "--from: the URL must look like")
+	assert.Contains(t, m.run(1, "--from", "sqlite:x.db").stderr, "--from: the URL must look like")
+	assert.Contains(t, m.run(1, "--from", m.from+"?serverTimezone=CTT").stderr, "--time-zone")
+	assert.Contains(t, m.run(1, "--from", m.from+"?time_zone=Asia/Shanghai").stderr, "parameter time_zone")
 	assert.Contains(t, m.run(1, "--from", strings.Replace(m.from, "%40", "wrong", 1)).stderr, "Access denied")
 	assert.Contains(t, m.run(1, "--from", "mysql://u@"+servertest.FreeAddr(t)+"/db").stderr, "connection refused")
 	assert.Contains(t, m.run(5, "--token", m.SchedulerToken).stderr, "lacks the write_queues permission")

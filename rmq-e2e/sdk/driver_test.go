@@ -29,11 +29,11 @@ func source(url string) (driverName, dsn string, err error) {
 	if strings.HasPrefix(url, "postgres") {
 		return "pgx", url, nil
 	}
-	config, err := database.MySQLConfig(url)
+	configs, err := database.MySQLConfigs(url)
 	if err != nil {
 		return "", "", err
 	}
-	return "mysql", config.FormatDSN(), nil
+	return "mysql", configs[0].FormatDSN(), nil
 }
 
 // faults stands between the helpers and a real database. It refuses to create tables, as a database

@@ -12,6 +12,8 @@ require (
 	go.uber.org/goleak v1.3.0
 )
 
+require github.com/xhit/go-str2duration/v2 v2.2.0 // indirect
+
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/Shopify/toxiproxy/v2 v2.11.0 // indirect
@@ -91,3 +93,5 @@ replace github.com/reliable-message/rmq/rmq-e2e => ../../rmq-e2e
 replace github.com/reliable-message/rmq/rmq-runtime => ../../rmq-runtime
 
 replace github.com/reliable-message/rmq/rmq-api/rmqpgx => ../../rmq-api/rmqpgx
+
+replace github.com/reliable-message/rmq/rmq-api/rmqetcd => ../../rmq-api/rmqetcd

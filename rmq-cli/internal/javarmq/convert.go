@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,11 +22,17 @@ const (
 	statusSending = 1
 )
 
-// ParseZone reads a zone's name, such as Asia/Shanghai, or an offset, such as +08:00.
+var javaOffset = regexp.MustCompile(`^(?:GMT|UTC)([+-])(\d\d?)(?::?(\d\d))?$`)
+
+// ParseZone reads a zone's name, such as Asia/Shanghai, or an offset, such as +08:00 or Java's GMT+8.
 func ParseZone(text string) (*time.Location, error) {
-	if at, err := time.Parse("-07:00", text); err == nil {
-		_, offset := at.Zone()
-		return time.FixedZone(text, offset), nil
+	offset := text
+	if parts := javaOffset.FindStringSubmatch(text); parts != nil {
+		offset = fmt.Sprintf("%s%02s:%02s", parts[1], parts[2], parts[3])
+	}
+	if at, err := time.Parse("-07:00", offset); err == nil {
+		_, seconds := at.Zone()
+		return time.FixedZone(text, seconds), nil
 	}
 	zone, err := time.LoadLocation(text)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/dial"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/importpb"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/importpb/importservice"
 )
@@ -33,7 +34,7 @@ const (
 type Config struct {
 	// From is the source's mysql:// URL.
 	From string
-	// Zone is that of the source's times. Nil takes the source server's own.
+	// Zone is that of the source's times. Nil takes the URL's serverTimezone, or else the source server's own.
 	Zone *time.Location
 	// Rename maps a source's queue to its name here. The empty name stands for NULL too.
 	Rename map[string]string
@@ -84,7 +85,22 @@ func Import(ctx context.Context, config Config) (Summary, error) {
 	return r.summary, err
 }
 
+// takeZoneFromURL goes by the JDBC parameter that made the Java RMQ write its times in another zone than its own.
+func (r *run) takeZoneFromURL() error {
+	name, err := database.MySQLTimeZone(r.From)
+	if err != nil || name == "" || r.Zone != nil {
+		return err
+	}
+	if r.Zone, err = ParseZone(name); err != nil {
+		return errors.New("the parameter serverTimezone or connectionTimeZone names no zone that RMQ knows: name it with --time-zone")
+	}
+	return nil
+}
+
 func (r *run) copyAll(ctx context.Context) error {
+	if err := r.takeZoneFromURL(); err != nil {
+		return sourceError(err)
+	}
 	from, err := openSource(ctx, r.From)
 	if err != nil {
 		return sourceError(err)

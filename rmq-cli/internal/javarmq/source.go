@@ -1,12 +1,12 @@
 package javarmq
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -47,16 +47,22 @@ type datetime struct {
 	unix float64
 }
 
+// openSource reads from the first of the URL's hosts that it can.
 func openSource(ctx context.Context, url string) (*source, error) {
-	if !strings.HasPrefix(url, "mysql://") && !strings.HasPrefix(url, "mariadb://") {
-		return nil, errors.New("the URL must look like mysql://USER:PASSWORD@HOST:PORT/DATABASE")
+	configs, all := database.MySQLConfigs(url)
+	for _, config := range configs {
+		s, err := openHost(ctx, config)
+		if err == nil {
+			return s, nil
+		}
+		all = errors.Join(all, err)
 	}
-	config, err := database.MySQLConfig(url)
-	if err != nil {
-		return nil, err
-	}
-	config.Timeout = connectTimeout
-	connector, err := mysql.NewConnector(config)
+	return nil, all
+}
+
+func openHost(ctx context.Context, config *mysql.Config) (*source, error) {
+	config.Timeout = cmp.Or(config.Timeout, connectTimeout)
+	connector, err := database.NewMySQLConnector(config)
 	if err != nil {
 		return nil, err
 	}

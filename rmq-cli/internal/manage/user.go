@@ -123,7 +123,7 @@ func (c *userResetAdmin) Run(ctx context.Context, parent *userCommands) error {
 		if _, err := os.Stat(serve.DatabasePath(parent.Data)); err != nil { // opening would create it
 			return invalid("name the service's database with --db, or the data folder of rmq serve with --data: %v", err)
 		}
-		db = "sqlite:" + serve.DatabasePath(parent.Data)
+		db = serve.DatabaseURL(parent.Data)
 	}
 	if _, err := service.ResetAdmin(ctx, db, c.Name, password); err != nil {
 		return err

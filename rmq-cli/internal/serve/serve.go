@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	cms "github.com/reliable-message/rmq/rmq-cms"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-runtime/daemon"
 	"github.com/reliable-message/rmq/rmq-runtime/settings"
 	schedule "github.com/reliable-message/rmq/rmq-schedule"
@@ -30,6 +31,9 @@ type Command struct {
 // DatabasePath returns the SQLite file that serves in place of --db.
 func DatabasePath(data string) string { return filepath.Join(data, "rmq.db") }
 
+// DatabaseURL returns that file's URL.
+func DatabaseURL(data string) string { return database.SQLiteURL(DatabasePath(data)) }
+
 // Run serves until ctx ends.
 func (c *Command) Run(ctx context.Context) error { return c.Daemon.Run(ctx, c.build) }
 
@@ -38,7 +42,7 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 		if err := os.MkdirAll(c.Service.Data, 0o700); err != nil {
 			return nil, fmt.Errorf("--data: %w", err)
 		}
-		c.Service.DB = settings.Secret("sqlite:" + DatabasePath(c.Service.Data))
+		c.Service.DB = settings.Secret(DatabaseURL(c.Service.Data))
 	}
 	s, err := service.New(ctx, c.Service, log, metrics)
 	if err != nil {

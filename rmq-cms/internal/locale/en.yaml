@@ -92,7 +92,7 @@ code.CONFLICT: That no longer applies
 code.TOO_LARGE: Too large
 code.UNAVAILABLE: The service is unavailable
 code.INTERNAL: Something went wrong
-invalid.duration: Use a number and a unit (ms, s, m or h), such as 90s or 1h30m.
+invalid.duration: Use a number and a unit (ms, s, m, h, d or w), such as 90s, 1h30m or 7d.
 invalid.headers: Write one name=value a line.
 invalid.integer: Use a whole number, such as 1000.
 invalid.number: Use a number, such as 50 or 0.5.

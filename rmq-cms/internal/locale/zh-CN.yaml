@@ -84,7 +84,7 @@ code.CONFLICT: 状态已变化
 code.TOO_LARGE: 超出大小限制
 code.UNAVAILABLE: 服务暂不可用
 code.INTERNAL: 内部错误
-invalid.duration: 请填写数字加单位（ms、s、m 或 h），例如 90s 或 1h30m。
+invalid.duration: 请填写数字加单位（ms、s、m、h、d 或 w），例如 90s、1h30m 或 7d。
 invalid.headers: 每行填写一个 name=value。
 invalid.integer: 请填写整数，例如 1000。
 invalid.number: 请填写数字，例如 50 或 0.5。
