@@ -161,6 +161,7 @@ func (b *BarrierCore) ask(ctx context.Context, timeout time.Duration, ids []stri
 func (b *BarrierCore) decide(ctx context.Context, id string) (bool, error) {
 	db, producer := b.markers.db, b.markers.storedOwner
 	var committed int
+	var server int64
 	err := persist(ctx, 0, func() error {
 		id, err := b.markers.storedID(ctx, id)
 		if err != nil {
@@ -175,12 +176,12 @@ func (b *BarrierCore) decide(ctx context.Context, id string) (bool, error) {
 			if _, err := tx.Exec(ctx, b.insertIfNot, producer, id, time.Now().UnixMilli()); err != nil {
 				return err
 			}
-			return queryRow(ctx, tx, db.bind("SELECT committed FROM rmq_barrier WHERE owner = ? AND id = ?"), producer, id).Scan(&committed)
+			return queryRow(ctx, tx, db.bind("SELECT committed, "+db.serverID()+" FROM rmq_barrier WHERE owner = ? AND id = ?"), producer, id).Scan(&committed, &server)
 		})
 		if err != nil {
 			return db.leaveStandby(ctx, err)
 		}
-		return b.markers.renew(ctx, id) // either marker must outlast a crash before anyone hears of it
+		return b.markers.renewOn(ctx, server, id) // either marker must outlast a crash before anyone hears of it
 	})
 	return committed == 1, err
 }

@@ -117,12 +117,14 @@ func (b *BarrierCore) committedAmong(ctx context.Context, ids []string) ([]strin
 	db := b.markers.db
 	c := db.among("id", ids).and(where("owner = ? AND committed = 1", b.markers.storedOwner))
 	var found []string
+	var server int64
+	scan := func(row sqldriver.Row, id *string) error { return row.Scan(id, &server) }
 	err := db.reading(ctx, func(on sqldriver.Querier) (err error) {
-		found, err = collect(ctx, on, scanOne[string], db.bind("SELECT id FROM rmq_barrier"+db.byKey()+" WHERE "+c.sql), c.args...)
+		found, err = collect(ctx, on, scan, db.bind("SELECT id, "+db.serverID()+" FROM rmq_barrier"+db.byKey()+" WHERE "+c.sql), c.args...)
 		return err
 	})
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	return slices.DeleteFunc(ids, func(id string) bool { return !slices.Contains(found, id) }), b.markers.renew(ctx, found[0])
+	return slices.DeleteFunc(ids, func(id string) bool { return !slices.Contains(found, id) }), b.markers.renewOn(ctx, server, found[0])
 }

@@ -13,6 +13,27 @@ import (
 // And before they act on a commit that they have only read, they commit a small write of their own.
 // A database flushes its log in order, so that puts all earlier commits on disk too. MySQL needs this with
 // any settings, because it shows a commit to others before it has flushed it.
+//
+// That write also waits for a synchronous standby. PostgreSQL shows a commit that the standby lacks once the wait for it
+// has been cancelled, so a write proves nothing if it was itself cancelled, or ran on another server than the read.
+
+// serverID is an expression for the server that runs a statement. It changes with a restart and with a failover.
+// It is the same for all of MySQL's, because any node of a Galera cluster may take the next statement.
+func (d Dialect) serverID() string {
+	return d.choose("(SELECT CAST(extract(epoch FROM pg_postmaster_start_time()) * 1000000 AS BIGINT))", "0", "0")
+}
+
+// onServer matches nothing on any server but that of an earlier read.
+func (d Dialect) onServer(id int64) condition { return where(d.serverID()+" = ?", id) }
+
+// uncancelled returns the error of a commit. A driver such as lib/pq answers the end of ctx by cancelling the
+// statement. PostgreSQL then stops waiting for its standby, and reports success.
+func (d Dialect) uncancelled(ctx context.Context, err error) error {
+	if err == nil && d == Postgres {
+		return ctx.Err()
+	}
+	return err
+}
 
 // raiseSynchronousCommit lasts until the transaction ends, and leaves every setting but off as it is.
 const raiseSynchronousCommit = "CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END"
@@ -35,7 +56,7 @@ func (d database) flush(ctx context.Context, write string, args ...any) error {
 	if d.Dialect == SQLite {
 		return d.inTx(ctx, func(tx sqldriver.Tx) error { return run(tx) })
 	}
-	return run(d)
+	return d.uncancelled(ctx, run(d))
 }
 
 // flushCommit is flushing for a transaction in which a helper writes nothing.

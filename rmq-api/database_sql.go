@@ -97,7 +97,7 @@ var waitForTheDisk = sessionSetting{read: "PRAGMA synchronous", set: "PRAGMA syn
 func (p sqlPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.Tx, error) {
 	if p.during.set == "" {
 		tx, err := p.db.BeginTx(ctx, opts)
-		return p.adapt(tx, func() {}), err
+		return p.adapt(ctx, tx, func() {}), err
 	}
 	conn, err := p.db.Conn(ctx)
 	if err != nil {
@@ -122,17 +122,19 @@ func (p sqlPool) Begin(ctx context.Context, opts *sql.TxOptions) (sqldriver.Tx, 
 	}
 	// The pool may have no other connection, and the caller's code may never return.
 	stopWatching := context.AfterFunc(ctx, func() { rollBack(tx); release() })
-	return p.adapt(tx, func() { stopWatching(); release() }), nil
+	return p.adapt(ctx, tx, func() { stopWatching(); release() }), nil
 }
 
-func (p sqlPool) adapt(tx *sql.Tx, release func()) *sqlTx {
+func (p sqlPool) adapt(ctx context.Context, tx *sql.Tx, release func()) *sqlTx {
 	watched := &Tx{Tx: tx, dialect: p.dialect}
-	return &sqlTx{sqlExecer{watched, p.dialect}, watched, release}
+	return &sqlTx{sqlExecer{watched, p.dialect}, ctx, watched, release}
 }
 
 // sqlTx runs the helpers' statements through the Tx that the caller's code gets, which watches their errors.
 type sqlTx struct {
 	sqlExecer
+	// ctx is the transaction's life.
+	ctx     context.Context
 	watched *Tx
 	// release gives its connection back.
 	release func()
@@ -154,7 +156,7 @@ func (t *sqlTx) Query(ctx context.Context, visit sqldriver.Visit, query string, 
 
 func (t *sqlTx) Commit() error {
 	defer t.release()
-	return t.watched.Commit()
+	return t.dialect.uncancelled(t.ctx, t.watched.Commit())
 }
 
 func (t *sqlTx) Rollback() error {

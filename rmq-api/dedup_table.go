@@ -52,6 +52,13 @@ func (t *dedupTable) renew(ctx context.Context, storedID string) error {
 	return t.db.flush(ctx, query, args...)
 }
 
+// renewOn is renew for a row that was read on a server, and returns sql.ErrNoRows on any other.
+func (t *dedupTable) renewOn(ctx context.Context, server int64, storedID string) error {
+	query, args := t.renewal(storedID)
+	same := t.db.onServer(server)
+	return t.db.flush(ctx, query+" AND "+same.sql, append(args, same.args...)...)
+}
+
 // renewal is the statement of renew. It always changes the row.
 func (t *dedupTable) renewal(storedID string) (query string, args []any) {
 	now := time.Now().UnixMilli()

@@ -52,7 +52,7 @@ func (o *OutboxCore) readDecodedHeads(ctx context.Context, c condition, limit in
 func (o *OutboxCore) readRows(ctx context.Context, c condition, limit int, withContent bool) (p page, err error) {
 	columns := "seq, parked_at, delay_ms, deliver_at, " + o.db.textColumns("id", "queue", "topic", "msg_key", "content_type", "reason")
 	if withContent {
-		columns += ", body, " + o.db.textColumns("routing_key", "headers")
+		columns += ", " + o.db.serverID() + ", body, " + o.db.textColumns("routing_key", "headers")
 	}
 	query := o.db.bind("SELECT " + columns + " FROM rmq_outbox" + o.db.byKey() + " WHERE " + c.sql + " ORDER BY seq LIMIT ?")
 	bytes, scanner := 0, newRowScanner(withContent)
@@ -90,7 +90,7 @@ func newRowScanner(withContent bool) *rowScanner {
 	s := &rowScanner{}
 	s.places = []any{&s.row.seq, &s.row.parkedAt, &s.row.delay, &s.row.deliverAt, &s.id, &s.queue, &s.topic, &s.key, &s.contentType, &s.reason}
 	if withContent {
-		s.places = append(s.places, &s.row.message.Body, &s.routingKey, &s.headers)
+		s.places = append(s.places, &s.row.server, &s.row.message.Body, &s.routingKey, &s.headers)
 	}
 	return s
 }

@@ -27,6 +27,8 @@ type outboxRow struct {
 	// These are as any program may have written them. SQLite lets a number's column hold text.
 	headers          string
 	delay, deliverAt sql.NullString
+	// server is the one that the content was read on.
+	server int64
 
 	// What came of forwarding it: the service has stored it in some state, has refused it, or could not say.
 	state            State

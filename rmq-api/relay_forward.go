@@ -82,7 +82,7 @@ func (r *relay) send(ctx context.Context, rows []*outboxRow, blocked keySet) err
 		return nil
 	}
 	// Any program may have committed these rows, with any settings.
-	if err := r.lease.flush(ctx); err != nil {
+	if err := r.lease.flush(ctx, rows[0].server); err != nil {
 		return fmt.Errorf("flush the database's log: %w", err)
 	}
 	items := make([]*rmqpb.BatchItem, len(batch))

@@ -77,9 +77,10 @@ func (l *lease) take(ctx context.Context) (bool, error) {
 	return n == 1, err
 }
 
-// flush puts all commits so far on disk, and proves that no other relay has worked in this term.
-func (l *lease) flush(ctx context.Context) error {
-	err := l.db.flush(ctx, "UPDATE rmq_outbox_lease SET beat = beat + 1 WHERE id = 1 AND holder = ?", l.term)
+// flush puts all of a server's commits so far on disk, and proves that no other relay has worked in this term.
+func (l *lease) flush(ctx context.Context, server int64) error {
+	held := where("id = 1 AND holder = ?", l.term).and(l.db.onServer(server))
+	err := l.db.flush(ctx, "UPDATE rmq_outbox_lease SET beat = beat + 1 WHERE "+held.sql, held.args...)
 	if errors.Is(err, sql.ErrNoRows) {
 		l.beatAt, err = time.Time{}, errLeaseLost
 	}

@@ -169,10 +169,15 @@ func declare[Settings interface{ Endpoints() spec.Endpoints }](
 	if err != nil {
 		return next, false, err
 	}
-	// Programs declare at every start. When nothing changes, they take no lock.
+	// Programs declare at every start. When nothing changes, they hold up nobody.
 	stored, next, err := resolve(c)
-	if err != nil || bytes.Equal(encode(stored), encode(&next)) {
+	if err != nil {
 		return next, false, err
+	}
+	if bytes.Equal(encode(stored), encode(&next)) {
+		// This may repeat a call that failed, and whose commit a failover can still undo.
+		_, err := s.db.Reads.ExecContext(ctx, s.db.Replicated("SELECT 1"))
+		return next, false, s.db.Safe(err)
 	}
 	err = s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) (settings []byte, err error) {
 		if stored, next, err = resolve(c); err == nil && also != nil {

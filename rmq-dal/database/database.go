@@ -127,6 +127,15 @@ func (d *DB) UpdateOnConflict(q *bun.InsertQuery, keyColumns string) *bun.Insert
 	return q.On(d.onConflict(keyColumns))
 }
 
+// Replicated wraps a SELECT whose answer no failover may undo. PostgreSQL shows a commit that its synchronous standby
+// lacks once the wait for that has been cancelled, as a call's timeout does.
+func (d *DB) Replicated(query string) string {
+	if _, ok := d.Dialect.(postgres); !ok {
+		return query
+	}
+	return "SELECT * FROM (" + query + ") answer WHERE " + awaitsStandby
+}
+
 // DeleteByKey starts a DELETE whose condition is on the primary key.
 func (d *DB) DeleteByKey(table string) string {
 	if hint := d.UseIndex("PRIMARY"); hint != "" {

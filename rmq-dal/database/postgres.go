@@ -71,3 +71,8 @@ func (postgres) LockCatalog(ctx context.Context, tx bun.Tx) error {
 	_, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(`+postgresCatalogLock+`)`)
 	return err
 }
+
+// awaitsStandby is always true. With a synchronous standby it shares a lock on a row, which is a write to the log
+// that stops no other, so the statement's commit waits for the standby like any writer's.
+const awaitsStandby = `(SELECT count(*) FROM (SELECT FROM rmq_meta
+	WHERE name = '` + MetaRevision + `' AND current_setting('synchronous_standby_names') <> '' FOR KEY SHARE) locked) >= 0`

@@ -1,6 +1,8 @@
 package failure_test
 
 import (
+	"cmp"
+	"context"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,6 +12,8 @@ import (
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/dial"
+	"github.com/reliable-message/rmq/rmq-api/spec"
+	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
@@ -190,4 +194,51 @@ func TestServiceAndRelayLeaveAFormerPrimaryThatWaitsForItsStandby(t *testing.T) 
 
 	db := openDatabase(t, database.Config{URL: servertest.WithHosts(t, former, former, f.Primary.URL)})
 	require.NoError(t, db.CanWrite(t.Context()), "a process that starts now passes it over")
+}
+
+// A call that times out cancels its wait for the standby. The primary then shows a commit that a failover would lose.
+func TestNoAnswerRestsOnACommitThatTheStandbyLacks(t *testing.T) {
+	t.Parallel()
+	server := servertest.NewPrivate(t, "postgres")
+	server.Config = "shared_buffers = 16MB"
+	server.Start()
+	admin := daltest.Connect(t, server.URL)
+	admin.SetMaxIdleConns(0)
+	store, err := dal.Open(t.Context(), dal.Config{URL: server.URL, Target: daltest.Target})
+	require.NoError(t, err)
+	defer store.Close()
+	declare := func(ctx context.Context) error {
+		_, _, err := store.Declarations().DeclareQueue(ctx, spec.QueuePatch{Name: "q"}, false)
+		return err
+	}
+	send := func(ctx context.Context) error {
+		op := dal.StoreOp(dal.Send, &spec.Message{ID: "one", Queue: "q", Body: []byte("x")})
+		call := &dal.Call{Ops: []dal.Op{op}, Results: make([]dal.Result, 1)}
+		err := store.Apply(ctx, []*dal.Call{call})
+		return cmp.Or(err, call.Results[0].Err)
+	}
+	states := func(ctx context.Context) error { _, err := store.States(ctx, []string{"one"}); return err }
+	isWaiting := func() bool {
+		return len(harness.Column(t, admin, "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'")) > 0
+	}
+	run(t, admin, "ALTER SYSTEM SET synchronous_standby_names = gone")
+	server.Restart()
+	harness.Until(t, "the store is connected again", func() bool { _, err := store.Reload(t.Context()); return err == nil })
+
+	for i, step := range []func(context.Context) error{declare, declare, send, send, states} {
+		ctx, cancel := context.WithCancel(t.Context())
+		result := make(chan error, 1)
+		go func() {
+			err := step(ctx)
+			for err != nil && ctx.Err() == nil { // a connection from before the restart
+				err = step(ctx)
+			}
+			result <- err
+		}()
+		harness.Until(t, "the step waits or ends", func() bool { return len(result) > 0 || isWaiting() })
+		cancel()
+		require.Error(t, harness.Receive(t, result), "step %d", i)
+		harness.Until(t, "its wait is cancelled", func() bool { return !isWaiting() })
+	}
+	require.Equal(t, []string{"one"}, harness.Column(t, admin, "SELECT id FROM rmq_records"))
 }
