@@ -10,14 +10,16 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
 )
 
 var (
-	databases = flag.String("databases", "postgres", "the databases to run on, one after another: postgres, mysql, sqlite")
+	databases = flag.String("databases", "postgres", "the databases to run on, one after another: postgres, mysql, sqlite, patroni, galera")
 	messages  = flag.Int("messages", 1000, "the least number of messages to commit")
 	faults    = flag.Int("faults", 0, "the number of faults; 0 is a short run with one of each main kind")
+	only      = flag.String("only", "", "the faults to draw from, such as \"kill service,cut caller-service\"; the default is all")
 	seed      = flag.Uint64("seed", 1, "picks the faults, their order and their lengths")
 )
 
@@ -33,7 +35,8 @@ func TestMain(m *testing.M) {
 
 // scale is the size of a run.
 type scale struct {
-	seed             uint64
+	seed uint64
+	// With 0 faults, each one is drawn once.
 	messages, faults int
 	// only names the faults to draw from, if not all. None lasts more than longest.
 	only    []string
@@ -41,33 +44,48 @@ type scale struct {
 }
 
 func TestEveryCommittedTransactionHasExactlyOneEffect(t *testing.T) {
-	s := scale{seed: *seed, messages: *messages, faults: *faults, longest: time.Minute}
-	if s.faults == 0 {
-		s.only = []string{
-			"kill service", "freeze service", "kill scheduler", "kill producer", "kill consumer", "kill database", "replace broker",
-			"silence service-broker", "cut caller-service", "lose-commit service-database", "lose-commit producer-database",
-			"lose-commit consumer-database", "stop service", "slow handlers", "hang handlers", "crash handlers", "discard handlers",
-		}
-		s.faults, s.longest = len(s.only), time.Second/2
-	}
 	for kind := range strings.SplitSeq(*databases, ",") {
 		t.Run(kind, func(t *testing.T) {
-			if assert.Contains(t, daltest.Kinds(), daltest.Kind(kind)) {
-				run(t, daltest.Kind(kind), s)
+			s := scale{seed: *seed, messages: *messages, faults: *faults, longest: time.Minute}
+			if s.faults == 0 {
+				s.longest = time.Second / 2
+			}
+			if *only != "" {
+				s.only = strings.Split(*only, ",")
+			}
+			switch kind {
+			case "patroni":
+				run(t, startReplicated(t, startPatroni, s.seed), s)
+			case "galera":
+				run(t, startReplicated(t, startGalera, s.seed), s)
+			default:
+				require.Contains(t, daltest.Kinds(), daltest.Kind(kind))
+				if s.faults == 0 && s.only == nil {
+					s.only = mainFaults()
+				}
+				run(t, startSingle(t, daltest.Kind(kind), s.seed), s)
 			}
 		})
 	}
 }
 
-func run(t *testing.T, kind daltest.Kind, s scale) {
-	c := startCluster(t, kind, s.seed)
+func mainFaults() []string {
+	return []string{
+		"kill service", "freeze service", "kill scheduler", "kill producer", "kill consumer", "kill database", "replace broker",
+		"silence service-broker", "cut caller-service", "lose-commit service-database", "lose-commit producer-database",
+		"lose-commit consumer-database", "stop service", "slow handlers", "hang handlers", "crash handlers", "discard handlers",
+	}
+}
+
+func run(t *testing.T, c *cluster, s scale) {
 	began, rounds := time.Now(), c.plan(s)
 	var healed []time.Time
+	played := 0
 	for i, r := range rounds {
 		c.awaitCommitted(max(s.messages*(i+1)/len(rounds), c.records.count(committed)+100)) // each fault meets traffic
 		t.Logf("%4.0f s, %6d committed: %v for %s", time.Since(began).Seconds(), c.records.count(committed), r.faults, r.hold)
 		r.play()
-		healed = append(healed, time.Now())
+		healed, played = append(healed, time.Now()), played+len(r.faults)
 	}
 	stuck, settledAt := c.settle()
 	settled := settledAt.Sub(healed[len(healed)-1])
@@ -78,6 +96,9 @@ func run(t *testing.T, kind daltest.Kind, s scale) {
 	assert.Empty(t, broken[:min(len(broken), 20)], "%d promises are broken", len(broken))
 	assert.GreaterOrEqual(t, len(h.transfers), s.messages)
 	assert.True(t, c.commitFaults < 3 || c.lostCommits > 0, "the links no longer recognise a COMMIT")
+	if c.replicated != nil {
+		c.judgeOutages(h)
+	}
 
 	recoveries := make([]time.Duration, len(healed))
 	for i, moment := range healed {
@@ -88,7 +109,7 @@ func run(t *testing.T, kind daltest.Kind, s scale) {
 		}
 	}
 	slices.Sort(recoveries)
-	t.Logf("seed %d: %d faults in %.0f s; %d COMMITs lost their reply", s.seed, s.faults, time.Since(began).Seconds(), c.lostCommits)
+	t.Logf("seed %d: %d faults in %.0f s; %d COMMITs lost their reply", s.seed, played, time.Since(began).Seconds(), c.lostCommits)
 	t.Logf("messages: %d committed, %d rolled back, %d whose producer could not tell", len(h.transfers), c.records.count(rolledBack), c.records.count(unknown))
 	t.Logf("effects: %d; duplicates that an inbox turned away: %d; broken promises: %d; stuck: %d", len(h.effects), c.records.count(duplicate), len(broken), len(stuck))
 	t.Logf("handlers that hung: %d; crashes that a message caused: %d; discards: %d", c.records.count(hung), c.crashes, len(h.discards))

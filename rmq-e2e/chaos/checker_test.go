@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,12 +65,8 @@ func (h history) check() (broken []string) {
 			latest[sent.key] = sent.number
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(h.transfers)) {
-		for _, queue := range queuesOf(h.transfers[name].route) {
-			if _, discarded := h.discards[delivery{queue, name}]; !discarded && applied[delivery{queue, name}] == 0 {
-				note("loss: %s committed, and had no effect in %s", name, queue)
-			}
-		}
+	for _, d := range h.outstanding() {
+		note("loss: %s committed, and had no effect in %s", d.name, d.queue)
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.told)) {
 		if _, ok := h.transfers[name]; h.told[name] != unknown && ok != (h.told[name] == committed) {
@@ -77,6 +74,58 @@ func (h history) check() (broken []string) {
 		}
 	}
 	return broken
+}
+
+// outstanding returns the effects that are due and have not come.
+func (h history) outstanding() (due []delivery) {
+	applied := map[delivery]bool{}
+	for _, e := range h.effects {
+		applied[delivery{e.queue, e.name}] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(h.transfers)) {
+		for _, queue := range queuesOf(h.transfers[name].route) {
+			if _, discarded := h.discards[delivery{queue, name}]; !discarded && !applied[delivery{queue, name}] {
+				due = append(due, delivery{queue, name})
+			}
+		}
+	}
+	return due
+}
+
+// stream is what one producer sends to one queue.
+type stream struct{ producer, queue string }
+
+// streams returns when each stream's transfers had their effects, for those that were made after a moment.
+func (h history) streams(moment time.Time) map[stream][]time.Time {
+	times := map[stream][]time.Time{}
+	for _, e := range h.effects {
+		if sender, _, _ := strings.Cut(e.name, "."); h.transfers[e.name].at.After(moment) {
+			times[stream{sender, e.queue}] = append(times[stream{sender, e.queue}], e.at)
+		}
+	}
+	return times
+}
+
+// longestPause returns the longest time between two moments for which a stream had no effect of a transfer made after the first.
+func (h history) longestPause(from, to time.Time) (longest time.Duration) {
+	later := h.streams(from)
+	for s := range h.streams(time.Time{}) {
+		last := from
+		for _, at := range append(slices.DeleteFunc(later[s], to.Before), to) {
+			longest, last = max(longest, at.Sub(last)), at
+		}
+	}
+	return longest
+}
+
+// longestDelay returns the longest time from a transfer to its effect, for those that were made between two moments.
+func (h history) longestDelay(from, to time.Time) (longest time.Duration) {
+	for _, e := range h.effects {
+		if made := h.transfers[e.name].at; made.After(from) && made.Before(to) {
+			longest = max(longest, e.at.Sub(made))
+		}
+	}
+	return longest
 }
 
 // recovery returns how long after a moment the last transfer that was made before it had its effect, and that effect.
@@ -128,4 +177,23 @@ func TestCheckerFindsEachBrokenPromise(t *testing.T) {
 		spoil(&h)
 		assert.Equal(t, []string{want}, h.check())
 	}
+}
+
+func TestCheckerTimesARecovery(t *testing.T) {
+	at := func(second int64) time.Time { return time.Unix(second, 0) }
+	h := history{transfers: map[string]transfer{}}
+	for _, row := range []struct {
+		name         string
+		made, effect int64
+	}{{"a.1", 1, 2}, {"b.1", 2, 3}, {"b.2", 11, 12}, {"a.2", 9, 17}, {"b.3", 18, 19}, {"a.3", 20, 22}, {"b.4", 24, 25}, {"a.4", 25, 90}} {
+		h.transfers[row.name] = transfer{route: plain, at: at(row.made)}
+		h.effects = append(h.effects, effect{queue: plain, name: row.name, at: at(row.effect)})
+	}
+	took, last := h.recovery(at(10))
+	assert.Equal(t, 7*time.Second, took)
+	assert.Equal(t, "a.2", last.name)
+	assert.Equal(t, 2*time.Second, h.longestDelay(at(10), at(24)))
+	assert.Equal(t, 12*time.Second, h.longestPause(at(10), at(26)), "an earlier transfer's effect ends no pause")
+	assert.Equal(t, 18*time.Second, h.longestPause(at(10), at(40)), "a pause may last to the end")
+	assert.Equal(t, 50*time.Second, h.longestPause(at(30), at(80)), "a stream may have no effect at all")
 }

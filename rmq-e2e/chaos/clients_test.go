@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
+	"github.com/reliable-message/rmq/rmq-api/rmqetcd"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
@@ -48,7 +50,7 @@ const (
 
 	workers       = 8
 	keysPerWorker = 4
-	// pace is the least time between a worker's transactions.
+	// pace is the least time between two tries of a step, and the usual one between a worker's transactions.
 	pace = 70 * time.Millisecond
 	// workTimeout ends a transaction whose connection has gone silent.
 	workTimeout = 15 * time.Second
@@ -56,13 +58,17 @@ const (
 
 var errOnPurpose = errors.New("rolled back on purpose")
 
-// role describes a client. It is a producer if it has a CheckURL, and otherwise a consumer.
+// role describes a client. It is a producer if it has an address to Listen on, and otherwise a consumer.
+// A producer has a barrier if it has a CheckURL, and otherwise an outbox.
 type role struct {
 	Name, Token, DB, Journal string
 	// Orders is a folder in which the test puts files that tell a consumer's handlers to misbehave.
-	Orders           string
+	Orders string
+	// With a Registry the client is part of a cluster. It needs no Addrs, and its DB has several hosts.
+	Registry         string
 	Addrs, AMQP      []string
 	Listen, CheckURL string
+	Pace             time.Duration
 	Seed             uint64
 }
 
@@ -83,27 +89,39 @@ func act(description string) (err error) {
 	if a.journal, err = os.OpenFile(a.Journal, os.O_WRONLY|os.O_APPEND, 0); err != nil {
 		return err
 	}
-	if err := a.openDatabase(); err != nil {
+	if strings.HasPrefix(a.DB, "mysql") {
+		a.dialect = rmq.MySQL
+	}
+	ctx, config := context.Background(), rmq.Config{Addrs: a.Addrs, Token: a.Token, AMQP: a.AMQP}
+	if a.Registry == "" {
+		err = a.openDatabase()
+	} else {
+		a.db = insist(ctx, func(ctx context.Context) (*database.Pool, error) {
+			return database.OpenPool(ctx, database.Config{URL: a.DB, PoolSize: clientPoolSize, Logger: slog.Default()})
+		}).DB
+		config.Resolver, err = rmqetcd.New(rmqetcd.Config{URL: a.Registry})
+	}
+	if err != nil {
 		return err
 	}
-	if a.client, err = rmq.New(rmq.Config{Addrs: a.Addrs, Token: a.Token, AMQP: a.AMQP}); err != nil {
+	if a.client, err = rmq.New(config); err != nil {
 		return err
 	}
-	if a.CheckURL != "" {
-		return a.produce(context.Background())
+	if a.Listen != "" {
+		return a.produce(ctx)
 	}
-	return a.consume(context.Background())
+	return a.consume(ctx)
 }
 
 func (a *actor) openDatabase() (err error) {
 	driver, source := "pgx", a.DB+"&default_query_exec_mode=simple_protocol"
-	if strings.HasPrefix(a.DB, "mysql") {
+	if a.dialect == rmq.MySQL {
 		var config *mysql.Config
 		if config, err = database.MySQLConfig(a.DB); err != nil {
 			return err
 		}
 		config.InterpolateParams = true
-		driver, source, a.dialect = "mysql", config.FormatDSN(), rmq.MySQL
+		driver, source = "mysql", config.FormatDSN()
 	}
 	if a.db, err = sql.Open(driver, source); err == nil {
 		a.db.SetMaxIdleConns(64)
@@ -124,29 +142,39 @@ func insist[T any](ctx context.Context, step func(context.Context) (T, error)) T
 	}
 }
 
+// transactor is a barrier or an outbox.
+type transactor interface {
+	Transact(ctx context.Context, body func(*rmq.Tx) error) error
+}
+
 // produce makes transfers until /stop is asked for, and answers check-backs for ever.
 func (a *actor) produce(ctx context.Context) error {
-	barrier := insist(ctx, func(ctx context.Context) (*rmq.Barrier, error) {
+	mux := http.NewServeMux()
+	helper := insist(ctx, func(ctx context.Context) (transactor, error) {
+		if a.CheckURL == "" {
+			return rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{DB: a.db, Dialect: a.dialect})
+		}
 		return rmq.NewBarrier(ctx, a.client, rmq.BarrierConfig{
 			DB: a.db, Dialect: a.dialect, Producer: a.Name, CheckURL: a.CheckURL, Secret: a.Token, CheckAfter: time.Second,
 		})
 	})
+	if barrier, ok := helper.(*rmq.Barrier); ok {
+		mux.Handle("/", barrier)
+	}
 	producing, stop := context.WithCancel(ctx)
 	defer stop()
 	var running sync.WaitGroup
 	life := strconv.FormatInt(time.Now().UnixMilli(), 36)
 	for i := range uint64(workers) {
 		w := &worker{
-			actor: a, barrier: barrier, name: fmt.Sprintf("%s.%s.%d", a.Name, life, i), random: rand.New(rand.NewPCG(a.Seed, i)),
+			actor: a, helper: helper, name: fmt.Sprintf("%s.%s.%d", a.Name, life, i), random: rand.New(rand.NewPCG(a.Seed, i)),
 		}
 		running.Go(func() {
-			for tick := time.Tick(pace); producing.Err() == nil; <-tick {
+			for tick := time.Tick(a.Pace); producing.Err() == nil; <-tick {
 				w.transact(ctx)
 			}
 		})
 	}
-	mux := http.NewServeMux()
-	mux.Handle("/", barrier)
 	mux.HandleFunc("/stop", func(http.ResponseWriter, *http.Request) {
 		stop()
 		running.Wait()
@@ -157,10 +185,12 @@ func (a *actor) produce(ctx context.Context) error {
 // worker makes one transaction at a time, and has its keys to itself.
 type worker struct {
 	*actor
-	barrier *rmq.Barrier
-	name    string
-	random  *rand.Rand
-	number  int
+	helper transactor
+	name   string
+	random *rand.Rand
+	number int
+	// firstKey is the lowest of the keys that it uses now.
+	firstKey int
 }
 
 // transact makes a transfer on some of the routes, and rolls one transaction in ten back.
@@ -169,13 +199,13 @@ func (w *worker) transact(ctx context.Context) {
 	var orderedID string
 	limited, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
-	err := w.barrier.Transact(limited, func(tx *rmq.Tx) error {
+	err := w.helper.Transact(limited, func(tx *rmq.Tx) error {
 		for _, route := range []string{plain, ordered, fanOut, pulled} {
 			if w.random.IntN(2) == 0 {
 				continue
 			}
 			w.number++
-			name, key := fmt.Sprintf("%s.%d", w.name, w.number), fmt.Sprintf("%s-%d", w.name, w.random.IntN(keysPerWorker))
+			name, key := fmt.Sprintf("%s.%d", w.name, w.number), fmt.Sprintf("%s-%d", w.name, w.firstKey+w.random.IntN(keysPerWorker))
 			names = append(names, name)
 			_, err := tx.ExecContext(limited, fmt.Sprintf("INSERT INTO transfers VALUES ('%s', '%s', '%s', %d, %d)",
 				name, route, key, w.number, time.Now().UnixMilli()))
@@ -208,7 +238,13 @@ func (w *worker) transact(ctx context.Context) {
 	for _, name := range names {
 		note(w.journal, outcome, name)
 	}
-	// A key's order is that of the confirms, so the next transfer waits until this one is decided.
+	if w.CheckURL == "" {
+		if outcome == unknown { // it may yet commit, and transactions with one key must not overlap
+			w.firstKey += keysPerWorker
+		}
+		return
+	}
+	// With a barrier, a key's order is that of the confirms, so the next transfer waits until this one is decided.
 	for orderedID != "" && outcome != rolledBack && w.undecided(ctx, orderedID) {
 		time.Sleep(pace)
 	}

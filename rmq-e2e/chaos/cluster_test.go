@@ -2,6 +2,7 @@ package chaos_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"slices"
@@ -21,11 +22,12 @@ import (
 const (
 	service   = "service"
 	scheduler = "scheduler"
+	relay     = "relay"
 	producer  = "producer"
 	consumer  = "consumer"
 )
 
-// The kinds of link. Every connection between two processes goes through one.
+// The kinds of link. On single servers, every connection between two processes goes through one.
 const (
 	serviceToDatabase  = "service-database"
 	serviceToBroker    = "service-broker"
@@ -36,17 +38,22 @@ const (
 	checkToProducer    = "check-producer"
 )
 
-// cluster is two of each kind of process, with a database server and a broker of their own.
-// On SQLite it has one rmq serve, and the server holds only the clients' database.
+// cluster is all that takes part in a run.
 type cluster struct {
 	// The fixture's clients reach the services without a link.
 	*harness.Fixture
-	t                *testing.T
+	t         *testing.T
+	processes map[string][]*harness.Process
+	records   *records
+	orders    string
+	// deal returns each kind of fault once.
+	deal func(*rand.Rand) []fault
+
+	// A run has either single servers with links to them, or replicated ones.
 	database, broker *servertest.Private
-	processes        map[string][]*harness.Process
 	links            map[string][]*servertest.Link
-	records          *records
-	orders           string
+	*replicated
+
 	// crashes counts those that a message caused.
 	crashes int
 	// stopURLs end the producers' work.
@@ -55,8 +62,15 @@ type cluster struct {
 	lostCommits, commitFaults int64
 }
 
-func startCluster(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
-	c := &cluster{t: t, processes: map[string][]*harness.Process{}, links: map[string][]*servertest.Link{}}
+func newCluster(t *testing.T) *cluster {
+	return &cluster{t: t, processes: map[string][]*harness.Process{}, links: map[string][]*servertest.Link{}, orders: t.TempDir()}
+}
+
+// startSingle starts two of each kind of process, with a database server and a broker of their own.
+// On SQLite it starts one rmq serve, and the server holds only the clients' database.
+func startSingle(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
+	c := newCluster(t)
+	c.deal = c.dealFaults
 	config, server := harness.Config{Race: true}.Replicated(kind), kind
 	if kind == daltest.SQLite {
 		server = daltest.Postgres
@@ -84,20 +98,24 @@ func startCluster(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
 		p.Env = append(p.Env, "RMQ_SERVICE="+strings.Join(addrs, ","))
 		c.start(scheduler, p)
 	}
-	c.Fixture, c.orders = system.Fixture(t), t.TempDir()
+	c.Fixture = system.Fixture(t)
 	c.declare()
 
 	for i := range uint64(2) {
-		shared := role{Token: c.Token, Addrs: addrs, Journal: c.records.journal.Name(), Orders: c.orders, Seed: 2*seed + i}
-		sender, receiver := shared, shared
-		sender.Name, sender.Listen = fmt.Sprint(producer, i), servertest.FreeAddr(t)
+		sender := role{Addrs: addrs, Listen: servertest.FreeAddr(t), Pace: pace, Seed: 2*seed + i}
 		sender.DB, sender.CheckURL = c.link(producerToDatabase, clientsDB), c.link(checkToProducer, "http://"+sender.Listen)
-		receiver.DB, receiver.AMQP = c.link(consumerToDatabase, clientsDB), []string{c.link(consumerToBroker, c.broker.URL)}
-		c.stopURLs = append(c.stopURLs, "http://"+sender.Listen+"/stop")
-		c.start(producer, harness.NewWorker(t, roleVariable, sender))
-		c.start(consumer, harness.NewWorker(t, roleVariable, receiver))
+		c.startClient(producer, sender)
+		c.startClient(consumer, role{Addrs: addrs, DB: c.link(consumerToDatabase, clientsDB), AMQP: []string{c.link(consumerToBroker, c.broker.URL)}})
 	}
 	return c
+}
+
+func (c *cluster) startClient(kind string, r role) {
+	r.Name, r.Token, r.Journal, r.Orders = fmt.Sprint(kind, len(c.processes[kind])), c.Token, c.records.journal.Name(), c.orders
+	if kind == producer {
+		c.stopURLs = append(c.stopURLs, "http://"+r.Listen+"/stop")
+	}
+	c.start(kind, harness.NewWorker(c.t, roleVariable, r))
 }
 
 func (c *cluster) link(kind, url string) string {
@@ -156,7 +174,7 @@ func (c *cluster) settle() (stuck []string, settled time.Time) {
 // awaitUnfinished waits until no more than some messages are unfinished, and returns those that are.
 func (c *cluster) awaitUnfinished(tables *harness.Tables, allowed int) (stuck []string) {
 	awaitZero(func() int {
-		stuck = tables.Unfinished(poisoned)
+		stuck = tables.Unfinished(poisoned, probes)
 		return max(0, len(stuck)-allowed)
 	})
 	return stuck

@@ -1,6 +1,7 @@
 package chaos_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -13,6 +14,9 @@ import (
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
+// beyondLeases outlasts the 10 s leases.
+const beyondLeases = 12 * time.Second
+
 // A layer needs the ones before it in order to start, so faults end in this order.
 type layer int
 
@@ -23,19 +27,27 @@ const (
 	handlers
 )
 
+// byRole says that a fault picks its replica when it begins.
+const byRole = -1
+
 // fault is something that goes wrong with one target, until it is healed.
 type fault struct {
-	// name is such as "kill service". which tells the replicas apart.
+	// name is such as "kill service". which tells the replicas apart, or is byRole.
 	name, target string
 	which        int
 	layer        layer
 	inject, heal func()
 }
 
-func (f fault) String() string { return fmt.Sprintf("%s #%d", f.name, f.which) }
+func (f fault) String() string {
+	if f.which == byRole {
+		return f.name
+	}
+	return fmt.Sprintf("%s #%d", f.name, f.which)
+}
 
-// deal returns each kind of fault once, shuffled, with a random replica as its target.
-func (c *cluster) deal(random *rand.Rand) (deck []fault) {
+// dealFaults returns each kind of fault on single servers once, with a random replica as its target.
+func (c *cluster) dealFaults(random *rand.Rand) (deck []fault) {
 	add := func(l layer, verb, target string, which int, inject, heal func()) {
 		deck = append(deck, fault{name: verb + " " + target, target: target, which: which, layer: l, inject: inject, heal: heal})
 	}
@@ -86,7 +98,6 @@ func (c *cluster) deal(random *rand.Rand) (deck []fault) {
 			})
 		}
 	}
-	random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 	return deck
 }
 
@@ -97,21 +108,24 @@ type round struct {
 }
 
 // plan draws the faults of a run from its seed. One round in three has two, and one in ten outlasts the 10 s leases.
+// A replicated cluster loses one node at a time.
 func (c *cluster) plan(s scale) (rounds []round) {
 	random := rand.New(rand.NewPCG(s.seed, 0))
 	var deck []fault
-	for len(deck) < s.faults {
-		dealt := slices.DeleteFunc(c.deal(random), func(f fault) bool { return s.only != nil && !slices.Contains(s.only, f.name) })
+	for len(deck) < max(s.faults, 1) {
+		dealt := c.deal(random)
+		random.Shuffle(len(dealt), func(i, j int) { dealt[i], dealt[j] = dealt[j], dealt[i] })
+		dealt = slices.DeleteFunc(dealt, func(f fault) bool { return s.only != nil && !slices.Contains(s.only, f.name) })
 		require.NotEmpty(c.t, dealt, "no fault has any of the names %q", s.only)
 		deck = append(deck, dealt...)
 	}
-	for deck = deck[:s.faults]; len(deck) > 0; {
+	for deck = deck[:cmp.Or(s.faults, len(deck))]; len(deck) > 0; {
 		n, hold := 1, time.Duration(200+random.IntN(2000))*time.Millisecond
-		if len(deck) > 1 && deck[0].target != deck[1].target && random.IntN(3) == 0 {
+		if c.replicated == nil && len(deck) > 1 && deck[0].target != deck[1].target && random.IntN(3) == 0 {
 			n = 2
 		}
 		if random.IntN(10) == 0 {
-			hold = 12 * time.Second
+			hold = beyondLeases
 		}
 		rounds, deck = append(rounds, round{faults: deck[:n], hold: min(hold, s.longest)}), deck[n:]
 	}

@@ -50,7 +50,7 @@ func newRecords(t *testing.T, url string) *records {
 	// Nothing keeps an effect from being written twice, except the inbox.
 	for _, table := range []string{
 		"transfers (name VARCHAR(64) PRIMARY KEY, route VARCHAR(16), account VARCHAR(64), number INT, made BIGINT)",
-		"effects (position SERIAL, queue VARCHAR(16), name VARCHAR(64), began BIGINT, made BIGINT)",
+		"effects (position SERIAL PRIMARY KEY, queue VARCHAR(16), name VARCHAR(64), began BIGINT, made BIGINT)",
 	} {
 		_, err := r.db.ExecContext(t.Context(), "CREATE TABLE "+table)
 		require.NoError(t, err)
@@ -76,18 +76,23 @@ func (r *records) count(kind string) int {
 	return r.counts[kind]
 }
 
-func (r *records) history() history {
+func (r *records) history() history { return r.since(time.UnixMilli(0)) }
+
+// since is the history of the transfers that were made from a moment on. It also has the later effects of earlier ones.
+func (r *records) since(moment time.Time) history {
 	r.count(committed)
 	h := history{transfers: map[string]transfer{}, told: r.told, hung: r.hung, discards: r.discards}
+	recent := fmt.Sprint(" WHERE made >= ", moment.UnixMilli())
 	var name string
 	var began, made int64
 	var sent transfer
-	eachRow(r.t, r.db, "SELECT name, route, account, number, made FROM transfers", []any{&name, &sent.route, &sent.key, &sent.number, &made}, func() {
+	eachRow(r.t, r.db, "SELECT name, route, account, number, made FROM transfers"+recent, []any{&name, &sent.route, &sent.key, &sent.number, &made}, func() {
 		sent.at = time.UnixMilli(made)
 		h.transfers[name] = sent
 	})
 	var queue string
-	eachRow(r.t, r.db, "SELECT queue, name, began, made FROM effects ORDER BY position", []any{&queue, &name, &began, &made}, func() {
+	// Each node of a Galera cluster counts positions by itself.
+	eachRow(r.t, r.db, "SELECT queue, name, began, made FROM effects"+recent+" ORDER BY made, position", []any{&queue, &name, &began, &made}, func() {
 		h.effects = append(h.effects, effect{queue: queue, name: name, began: time.UnixMilli(began), at: time.UnixMilli(made)})
 	})
 	return h

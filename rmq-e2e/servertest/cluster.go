@@ -8,23 +8,24 @@ import (
 // StartCluster starts a private RabbitMQ cluster, and returns its nodes once all have joined.
 func StartCluster(t testing.TB, size int) []*Private {
 	t.Helper()
-	return startBrokers(NewPrivate(t, "rabbitmq").withPeers(size))
+	return startBrokers(NewPrivate(t, "rabbitmq").withPeers(size), "")
 }
 
-// StartRabbitMQ4Cluster is StartCluster for the version of NewRabbitMQ4.
-func StartRabbitMQ4Cluster(t testing.TB, size int) []*Private {
+// StartRabbitMQ4Cluster is StartCluster for the version of NewRabbitMQ4, with more lines for each node's configuration file.
+func StartRabbitMQ4Cluster(t testing.TB, size int, config string) []*Private {
 	t.Helper()
-	return startBrokers(NewRabbitMQ4(t).withPeers(size))
+	return startBrokers(NewRabbitMQ4(t).withPeers(size), config)
 }
 
-func startBrokers(nodes []*Private) []*Private {
+func startBrokers(nodes []*Private, config string) []*Private {
 	peers := "cluster_formation.peer_discovery_backend = classic_config\n"
 	for i, node := range nodes {
 		peers += fmt.Sprintf("cluster_formation.classic_config.nodes.%d = %s@localhost\n", i+1, node.name)
 	}
+	nodes[0].Config = config
 	nodes[0].Start()
 	for _, node := range nodes[1:] {
-		node.Config = peers
+		node.Config = peers + config
 		node.Start()
 	}
 	return nodes

@@ -21,7 +21,8 @@ patroni_start() {
   for node in $(etcd_nodes); do etcd+=${etcd:+,}127.0.0.1:$(port "$node" main); done
   [[ -n $etcd ]] || die "$1 needs an etcd in the same folder"
   data=$(unprivileged_data "$1")
-  # 20 s is the shortest ttl that Patroni supports.
+  # 20 s is the shortest ttl that Patroni supports. With the default limit on lag, it would promote nobody once a primary
+  # that is cut off has written 1 MiB, although the synchronous standby has every commit that has returned.
   cat >"$data/patroni.yaml" <<END
 scope: rmq
 name: $1
@@ -37,6 +38,7 @@ bootstrap:
     ttl: 20
     loop_wait: 2
     retry_timeout: 9
+    maximum_lag_on_failover: 1073741824
     synchronous_mode: true
     synchronous_mode_strict: true
     postgresql:
