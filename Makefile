@@ -121,12 +121,12 @@ run: ## Start RMQ with its console, on SQLite in rmq-data/; RMQ_ variables chang
 	@exec bin/rmq serve
 
 .PHONY: chaos
-DATABASES ?= postgres,mysql,sqlite
+DATABASES ?= postgres,mysql,sqlite,patroni,galera
 MESSAGES ?= 100000
 FAULTS ?= 100
 SEED ?= 1
-chaos: ## Send MESSAGES (100000) through FAULTS (100) drawn from SEED, on each of DATABASES (postgres,mysql,sqlite)
-	go test -count=1 -v -timeout 6h ./rmq-e2e/chaos -databases '$(DATABASES)' -messages $(MESSAGES) -faults $(FAULTS) -seed $(SEED)
+chaos: $(if $(findstring patroni,$(DATABASES))$(findstring galera,$(DATABASES)),.tools/conda-rabbitmq-server/installed) ## Send MESSAGES (100000) through FAULTS (100) drawn from SEED, on each of DATABASES (postgres,mysql,sqlite,patroni,galera)
+	go test -count=1 -v -timeout 6h ./rmq-e2e/chaos -databases '$(DATABASES)' -messages $(MESSAGES) -faults $(FAULTS) -seed $(SEED) -only '$(ONLY)'
 
 .PHONY: overload
 overload: ## Flood the service for 20 s, stall its database, and purge 100,000 rows under traffic, on each database
