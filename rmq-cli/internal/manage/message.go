@@ -178,6 +178,13 @@ func (p *page) content(c admin.Content) {
 	}
 	p.line("")
 	p.field("Content type", c.ContentType)
+	p.field("Encoding", c.ContentEncoding)
+	p.field("Type", c.Type)
+	if c.Priority > 0 {
+		p.field("Priority", number(c.Priority))
+	}
+	p.field("Correlation", c.CorrelationID)
+	p.field("Reply to", c.ReplyTo)
 	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
 		p.field("Header", name+": "+c.Headers[name])
 	}
