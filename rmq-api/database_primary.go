@@ -17,7 +17,7 @@ const leaveTimeout = time.Second
 var errReadOnly = errors.New("the database server is read-only, as a standby or a replica is")
 
 // mysqlReadOnly matches the numbers of a read-only server, and of a Galera node that is not ready. Drivers share only the text.
-var mysqlReadOnly = regexp.MustCompile(`\b(1290|1792|1836|1047)\b`)
+var mysqlReadOnly = regexp.MustCompile(`\bError (1290|1792|1836|1047)\b`)
 
 // isReadOnly is an expression. It also holds for a MySQL account whose privileges let it write to a replica.
 func (d Dialect) isReadOnly() string {

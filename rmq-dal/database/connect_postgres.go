@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -51,9 +52,20 @@ func connectPostgres(ctx context.Context, config *pgx.ConnConfig, u use) (_ sess
 		config.DefaultQueryExecMode = pgx.QueryExecModeExec // bun sends finished SQL text, which is not worth preparing
 	}
 	// As a validator, it lets pgx go on to a name's next address. It takes the place of target_session_attrs.
+	var standby atomic.Pointer[string]
 	config.ValidateConnect = func(ctx context.Context, conn *pgconn.PgConn) (err error) {
-		found, err = inspectPostgres(ctx, conn)
+		if found, err = inspectPostgres(ctx, conn); isNotPrimary(err) {
+			standby.Store(new(conn.Conn().RemoteAddr().String()))
+		}
 		return err
+	}
+	// pgx would log in to a standby again, without TLS.
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		if last := standby.Load(); last != nil && *last == addr {
+			return nil, errReadOnly
+		}
+		return dial(ctx, network, addr)
 	}
 	// Hanging up inside a transaction also makes a pooler give up its connection to that server.
 	isHarmless := config.OnPgError

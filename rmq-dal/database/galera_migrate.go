@@ -71,7 +71,7 @@ func (l migrationLease) take(ctx context.Context) error {
 				return err
 			}
 		}
-		if !pause(ctx) {
+		if !sleep(ctx, leaseBeat) {
 			return ctx.Err()
 		}
 	}
@@ -79,7 +79,7 @@ func (l migrationLease) take(ctx context.Context) error {
 
 // keep renews the lease until ctx ends.
 func (l migrationLease) keep(ctx context.Context) {
-	for pause(ctx) {
+	for sleep(ctx, leaseBeat) {
 		_ = l.renew(ctx) // the next statement finds out
 	}
 }
@@ -90,15 +90,6 @@ func (l migrationLease) renew(ctx context.Context) error {
 		return errLeaseLost
 	}
 	return err
-}
-
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(leaseBeat):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // leasedDB checks the lease before each statement of a migration that is not in a transaction.

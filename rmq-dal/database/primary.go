@@ -91,7 +91,9 @@ type primary struct {
 	logins    context.Context
 	endLogins context.CancelFunc
 	// fault is why the current place cannot write, or nil.
-	fault    error
+	fault error
+	// refusal is set while the current host is known to be no primary. It spares that server a login for every call.
+	refusal  error
 	loggedAt time.Time
 }
 
@@ -114,13 +116,22 @@ func (p *primary) place() place {
 func (p *primary) moveTo(next place, grace time.Duration) {
 	p.mu.Lock()
 	last, hadFault := p.current, p.fault != nil
-	p.current, p.fault, p.loggedAt = next, nil, time.Time{}
+	p.current, p.fault, p.refusal, p.loggedAt = next, nil, nil, time.Time{}
 	p.mu.Unlock()
 	if !next.is(last) {
 		p.drop(func(at place) bool { return !at.is(next) }, grace)
 	}
 	if hadFault || last.id != "" && !next.is(last) {
 		p.logger.Info("the database takes writes", "addr", p.hosts[next.host].addr)
+	}
+}
+
+// noteRefusal takes the error of the watch's login to a host.
+func (p *primary) noteRefusal(host int, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if host == p.current.host && p.fault != nil && isNotPrimary(err) {
+		p.refusal = err
 	}
 }
 
@@ -149,8 +160,11 @@ func (connector) Driver() driver.Driver { return nil }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	c.mu.Lock()
-	at, logins := c.current, c.logins
+	at, logins, refusal := c.current, c.logins, c.refusal
 	c.mu.Unlock()
+	if refusal != nil {
+		return nil, refusal
+	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	defer context.AfterFunc(logins, cancel)()

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	retryEvery = 250 * time.Millisecond
+	// The pause between two logins to a host doubles from the first of these to the second. A login costs a server far more than a query.
+	firstRetry, lastRetry = 250 * time.Millisecond, time.Second
 	// A login that hangs for hastyTimeout gets others beside it, because its address may lead elsewhere by now.
 	hastyTimeout = 1500 * time.Millisecond
 	// preferFor is how long a host that can write waits for the answers of those that would be preferred.
@@ -42,12 +43,7 @@ func (p *primary) seek(ctx context.Context, goOn func(latest, all error, allFail
 	order := []int{current}
 	for host := range p.hosts {
 		order = append(order, host)
-		tries.Go(func() { p.keepTrying(ctx, host, connectTimeout, attempts) })
-		tries.Go(func() {
-			if sleep(ctx, hastyTimeout) {
-				p.keepTrying(ctx, host, hastyTimeout, attempts)
-			}
-		})
+		tries.Go(func() { p.keepTrying(ctx, host, attempts) })
 	}
 
 	var enough <-chan time.Time
@@ -98,29 +94,49 @@ func choose(order []int, found []*contact, isAwaited func(host int) bool) *conta
 	return nil
 }
 
-// keepTrying logs in until that succeeds, and tells how each try went. A hasty one's timeout is not the host's fault.
-func (p *primary) keepTrying(ctx context.Context, host int, timeout time.Duration, attempts chan<- attempt) {
-	for more := true; more; more = sleep(ctx, retryEvery) {
-		trying, cancel := context.WithTimeout(ctx, timeout)
-		c, err := p.contact(trying, host)
-		if cancel(); err != nil && timeout == hastyTimeout {
-			continue
-		}
+// keepTrying logs in until that succeeds, and tells how each try went.
+func (p *primary) keepTrying(ctx context.Context, host int, attempts chan<- attempt) {
+	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+		c, err := p.contactHastily(ctx, host)
 		select {
 		case attempts <- attempt{host, c, err}:
 		case <-ctx.Done():
 			c.hangUp()
 		}
-		if err == nil {
+		if err == nil || !sleep(ctx, pause) {
 			return
 		}
 	}
 }
 
+// contactHastily is one login, with short ones beside it for as long as it hangs. Their errors are not the host's fault.
+func (p *primary) contactHastily(ctx context.Context, host int) (*contact, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	var hasty *contact
+	var beside sync.WaitGroup
+	beside.Go(func() {
+		for pause := hastyTimeout; hasty == nil && sleep(ctx, pause); pause = firstRetry {
+			trying, giveUp := context.WithTimeout(ctx, hastyTimeout)
+			hasty, _ = p.contact(trying, host)
+			giveUp()
+		}
+		cancel()
+	})
+	c, err := p.contact(ctx, host)
+	cancel()
+	if beside.Wait(); err != nil && hasty != nil {
+		return hasty, nil
+	}
+	hasty.hangUp()
+	return c, err
+}
+
 func (p *primary) contact(ctx context.Context, host int) (*contact, error) {
 	session, server, err := p.hosts[host].connect(ctx, plain)
 	if err != nil {
-		return nil, sanitize(p.dialect, err)
+		err = sanitize(p.dialect, err)
+		p.noteRefusal(host, err)
+		return nil, err
 	}
 	return &contact{session, place{host, server}}, nil
 }

@@ -188,6 +188,11 @@ func (r *tlsRequest) takeGoDriver(p parameter) error {
 
 // mode is the strongest that a parameter asks for. Naming a file asks for a check of the server's certificate and name.
 func (r tlsRequest) mode() (tlsMode, error) {
+	for _, file := range []parameter{r.ca, r.cert, r.key} {
+		if file.name != "" && file.value == "" && !r.named && r.least.mode < tlsVerifyFull { // as when a variable is not set
+			return tlsUnset, fmt.Errorf("the parameter %s names no file: name one, or remove it and write sslmode", file.name)
+		}
+	}
 	if client := cmp.Or(r.cert.value, r.key.value); client != "" && !r.named {
 		r.atLeast(tlsRequire, cmp.Or(r.cert, r.key))
 		r.verify = true

@@ -205,7 +205,7 @@ func (s *mysqlURL) config() (*mysqldriver.Config, error) {
 	if err != nil {
 		return nil, errMySQLForm
 	}
-	if config.AllowFallbackToPlaintext && mode >= tlsRequire && s.tls.least.by != "tls" {
+	if config.AllowFallbackToPlaintext && mode >= tlsRequire {
 		return nil, errors.New("the parameter allowFallbackToPlaintext contradicts the demand for TLS: remove it, or write sslmode=prefer")
 	}
 	if config.TLS, err = s.tls.config(mode); err != nil {

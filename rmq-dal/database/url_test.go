@@ -34,7 +34,7 @@ func TestPastedPostgresURLsNameTheSameDatabase(t *testing.T) {
 		"psql 'postgresql://" + rest + "?sslmode=require&channel_binding=require'",
 		"POSTGRESQL+psycopg2://" + rest + "?keepalives=1&keepalives_idle=30&gssencmode=disable",
 		"jdbc:postgresql://db.invalid:6543/shop?user=app&amp;password=p%40ss&amp;prepareThreshold=0&amp;targetServerType=primary",
-		"postgres://" + rest + "?serverVersion=16&charset=utf8&default_query_exec_mode=exec&sslrootcert=",
+		"postgres://" + rest + "?serverVersion=16&charset=utf8&default_query_exec_mode=exec&sslmode=prefer&sslrootcert=",
 	} {
 		config, err := database.PostgresConfig(url)
 		require.NoError(t, err, url)
@@ -171,6 +171,8 @@ func TestWhatCannotWorkIsRefusedByNameAndWithoutThePassword(t *testing.T) {
 	for tail, says := range map[string]string{
 		"?pool_max_conns=5":                        "pool_max_conns .*--db-pool-size",
 		"?connection_limit=5&pool_timeout=0":       "connection_limit .*--outbox-pool-size; the parameter pool_timeout ",
+		"?sslrootcert=":                            "sslrootcert names no file",
+		"?sslcert=&sslkey=":                        "sslcert names no file",
 		"?sslmode=hunter":                          "sslmode must be disable, ",
 		"?ssl":                                     "ssl must be true or false",
 		"?tls=custom":                              "tls must be true, .*sslrootcert",
@@ -205,6 +207,7 @@ func TestWhatCannotWorkIsRefusedByNameAndWithoutThePassword(t *testing.T) {
 		mysql + "?schema=public":                                   "schema is PostgreSQL's",
 		mysql + "?parseTime=maybe":                                 "parseTime has a value",
 		mysql + "?timeout=5":                                       "timeout must be a number and a unit",
+		mysql + "?tls=true&allowFallbackToPlaintext=true":          "allowFallbackToPlaintext contradicts",
 		mysql + "?ssl-mode=REQUIRED&allowFallbackToPlaintext=true": "allowFallbackToPlaintext contradicts",
 		"mysql+ssl://app:hunter2@db.invalid/shop":                  "must start with",
 		"app:hunter2@tcp(db.invalid:3306)/shop":                    "Go driver's DSN, write mysql://",

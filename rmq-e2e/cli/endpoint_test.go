@@ -43,7 +43,9 @@ func TestAnEndpointsSecretsComeFromFlagsAndFiles(t *testing.T) {
 		return s
 	}
 	require.NotContains(t, file("a", "TOKEN").run("apply -f - --dry-run"), standard)
-	require.Contains(t, file("a", "TOKEN").run("apply -f -"), standard)
+	applied := file("a", "TOKEN").run("apply -f -")
+	require.Contains(t, applied, "target.secret is plain text")
+	require.NotContains(t, applied, standard)
 	require.Equal(t, "unchanged queue q\n", file("a", "TOKEN").run("apply -f -"))
 	shown := file("b", "TOKEN").run("apply -f - --json")
 	conflict, _ := file("b", "NEW").exits(4, "apply -f -")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,12 +32,17 @@ type applied struct {
 	revealed
 }
 
-// revealed holds the secrets that a step shows this once.
+// revealed is what a step says of its secrets, this once.
 type revealed struct {
 	// Secret is that of a new token, if the service generated it.
 	Secret string `json:"secret,omitempty"`
-	// StandardSecrets has the other form of each plain signing secret that was set, by setting.
-	StandardSecrets map[string]string `json:"standard_secrets,omitempty"`
+	// PlainSecrets names the signing secrets that were set as plain text. Their whsec_ form is not shown: a pipeline's
+	// log would hide the secret that it was given, but not that.
+	PlainSecrets []string `json:"plain_secrets,omitempty"`
+}
+
+func plainSecrets(endpoints spec.Endpoints) revealed {
+	return revealed{PlainSecrets: slices.Sorted(maps.Keys(endpoints.StandardSecrets()))}
 }
 
 func (c *applyCommand) Run(ctx context.Context, s *session) error {
@@ -177,11 +183,11 @@ func (s *session) take(ctx context.Context, step manifest.Step) (secrets reveale
 	case step.Queue != nil:
 		step.Queue.RestoreSecret = step.RestoresSecret
 		reply, err := s.declareQueue(ctx, *step.Queue)
-		return revealed{StandardSecrets: wire.DecodeQueue(reply).Endpoints().StandardSecrets()}, err
+		return plainSecrets(wire.DecodeQueue(reply).Endpoints()), err
 	case step.Topic != nil:
 		step.Topic.RestoreSecret = step.RestoresSecret
 		reply, err := s.rmq.DeclareTopic(ctx, wire.EncodeTopicPatch(s.token, *step.Topic))
-		return revealed{StandardSecrets: wire.DecodeTopic(reply).Endpoints().StandardSecrets()}, err
+		return plainSecrets(wire.DecodeTopic(reply).Endpoints()), err
 	case step.Action == manifest.Remove:
 		_, err = s.rmq.UnbindQueue(ctx, wire.EncodeUnbind(s.token, step.Binding.Topic, step.Binding.Filter()))
 	case step.Binding != nil:
@@ -189,7 +195,7 @@ func (s *session) take(ctx context.Context, step manifest.Step) (secrets reveale
 	case step.Producer != nil:
 		step.Producer.RestoreSecret = step.RestoresSecret
 		reply, err := s.rmq.DeclareProducer(ctx, wire.EncodeProducerPatch(s.token, *step.Producer))
-		return revealed{StandardSecrets: wire.DecodeProducer(reply).Endpoints().StandardSecrets()}, err
+		return plainSecrets(wire.DecodeProducer(reply).Endpoints()), err
 	case step.Role != nil:
 		_, err = s.admin.DeclareRole(ctx, &adminpb.RoleRequest{Token: s.token, Role: step.Role.Encode(), IfVersion: &step.Role.Version})
 	default:
@@ -236,7 +242,9 @@ func (p *page) steps(steps []applied, dryRun bool) {
 		if step.Secret != "" {
 			p.line("            secret, shown only this once: %s", step.Secret)
 		}
-		p.standardSecrets("            ", step.StandardSecrets)
+		for _, setting := range step.PlainSecrets {
+			p.line("            %s is plain text: give a Standard Webhooks library whsec_ and then its base64", setting)
+		}
 	}
 	if dryRun {
 		p.line("This was a dry run: nothing has changed.")

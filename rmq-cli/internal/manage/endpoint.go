@@ -71,11 +71,8 @@ func (p *page) secretNotes(endpoints spec.Endpoints) {
 			p.line("# %s.secret_headers has %s", parent, strings.Join(e.SecretHeaderNames, ", "))
 		}
 	}
-	p.standardSecrets("# ", endpoints.StandardSecrets())
-}
-
-func (p *page) standardSecrets(indent string, secrets map[string]string) {
+	secrets := endpoints.StandardSecrets()
 	for _, setting := range slices.Sorted(maps.Keys(secrets)) {
-		p.line("%s%s for the receiver's Standard Webhooks library, shown only this once: %s", indent, setting, secrets[setting])
+		p.line("# %s for the receiver's Standard Webhooks library, shown only this once: %s", setting, secrets[setting])
 	}
 }
