@@ -90,7 +90,8 @@ func (p *patroni) losses() []loss {
 		return func() *servertest.Private { return servers[p.await(role)] }
 	}
 	// The primary's pooler stays, unless the whole machine goes. Stopping Patroni stops its PostgreSQL, so that is "stop primary".
-	deposing := append(serverLosses("primary", of(p.nodes, leader)),
+	deposing := append(slices.DeleteFunc(serverLosses("primary", of(p.nodes, leader)), func(l loss) bool { return l.verb == freeze }),
+		loss{verb: freeze, target: "primary", take: func() func() { return p.freezeLeader(p.nodes[p.primary()]) }},
 		loss{verb: "switch", target: "primary", take: p.switchOver},
 		loss{verb: "isolate", target: "primary", take: p.isolate},
 		loss{verb: freeze, target: "machine", take: p.freezeMachine},
@@ -136,7 +137,7 @@ func (p *patroni) isolate() (restore func()) {
 
 func (p *patroni) freezeMachine() (thaw func()) {
 	node := p.primary()
-	thawPooler, thawNode := p.poolers[node].Freeze(), p.nodes[node].Freeze()
+	thawPooler, thawNode := p.poolers[node].Freeze(), p.freezeLeader(p.nodes[node])
 	return func() {
 		thawPooler()
 		thawNode()
@@ -151,10 +152,26 @@ func (p *patroni) killPatroni() (restore func()) {
 	return node.Start
 }
 
-func (p *patroni) freezePatroni() (thaw func()) {
-	pid := p.nodes[p.primary()].PID()
-	p.signal(pid, syscall.SIGSTOP)
-	return func() { p.signal(pid, syscall.SIGCONT) }
+func (p *patroni) freezePatroni() (restore func()) {
+	node := p.nodes[p.primary()]
+	p.signal(node.PID(), syscall.SIGSTOP)
+	return p.replacing(node, func() {})
+}
+
+func (p *patroni) freezeLeader(node *servertest.Private) (restore func()) {
+	return p.replacing(node, node.Freeze())
+}
+
+// replacing never lets a former leader's Patroni wake up, and no watchdog would. Version 3.0.2 can then take the leader's key
+// back on the strength of its old view, and have the new primary's commits rewound. Its PostgreSQL does wake up.
+func (p *patroni) replacing(node *servertest.Private, thaw func()) (restore func()) {
+	return func() {
+		pid := node.PID()
+		p.signal(pid, syscall.SIGKILL)
+		harness.Until(p.t, "Patroni has ended", func() bool { return syscall.Kill(pid, 0) != nil })
+		thaw()
+		node.Start()
+	}
 }
 
 // killPostgres leaves it to Patroni to start the primary again.
