@@ -54,15 +54,6 @@ func MySQLConfigs(rawURL string) ([]*mysqldriver.Config, error) {
 	return configs, nil
 }
 
-// MySQLConfig is MySQLConfigs for the first host.
-func MySQLConfig(rawURL string) (*mysqldriver.Config, error) {
-	configs, err := MySQLConfigs(rawURL)
-	if err != nil {
-		return nil, err
-	}
-	return configs[0], nil
-}
-
 // MySQLTimeZone returns the zone in which a Java program with this URL writes its times, or "" if the URL names none.
 func MySQLTimeZone(rawURL string) (string, error) {
 	s, err := parseMySQLURL(rawURL)

@@ -116,10 +116,11 @@ func act(description string) (err error) {
 func (a *actor) openDatabase() (err error) {
 	driver, source := "pgx", a.DB+"&default_query_exec_mode=simple_protocol"
 	if a.dialect == rmq.MySQL {
-		var config *mysql.Config
-		if config, err = database.MySQLConfig(a.DB); err != nil {
+		var configs []*mysql.Config
+		if configs, err = database.MySQLConfigs(a.DB); err != nil {
 			return err
 		}
+		config := configs[0]
 		config.InterpolateParams = true
 		driver, source = "mysql", config.FormatDSN()
 	}
