@@ -10,13 +10,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
-	"github.com/reliable-message/rmq/rmq-runtime/credentials"
 )
 
 func buildah(t *testing.T, args ...string) string {
@@ -73,11 +73,11 @@ func TestImagesHoldOnlyTheirArchitecturesBinariesAndCertificates(t *testing.T) {
 	}
 }
 
-// runImage runs an image's entry point in a chroot, as the image's user, until its health check passes. It returns the root
-// folder. A chroot has no network of its own, so only the addresses differ from the image's.
-func (e *engine) runImage(image string, env ...string) (root string) {
+// runImage runs an image's entry point in a chroot, as the image's user, until its health check passes.
+// A chroot has no network of its own, so only the addresses differ from the image's.
+func (e *engine) runImage(image string, env ...string) {
 	e.t.Helper()
-	container, root := checkOut(e.t, image)
+	container, _ := checkOut(e.t, image)
 	var inspected struct {
 		Docker struct {
 			Config struct {
@@ -109,31 +109,28 @@ func (e *engine) runImage(image string, env ...string) (root string) {
 	p := harness.NewProcess(e.t, "buildah", slices.Concat(args, config.Entrypoint, config.Cmd)...)
 	p.OpsAddr = opsAddr
 	p.Start()
-	e.t.Cleanup(p.Stop)
+	e.t.Cleanup(func() {
+		p.Signal(syscall.SIGTERM)
+		_ = p.Wait() // buildah kills the container, and reports that
+	})
 	check.Launch()
 	require.NoError(e.t, check.Wait())
-	return root
-}
-
-func tokenIn(t *testing.T, root string) string {
-	t.Helper()
-	file, err := credentials.Read(filepath.Join(root, "data"))
-	require.NoError(t, err)
-	return file.Token
 }
 
 func TestImagesRunAndDeliver(t *testing.T) {
+	const token = "the-first-admin's-token"
 	images := builtImages(t)
 	t.Run("rmq", func(t *testing.T) {
 		e := newEngine(t)
-		e.demandService(tokenIn(t, e.runImage(images["rmq"])), "orders")
+		e.runImage(images["rmq"], "RMQ_BOOTSTRAP_TOKEN="+token)
+		e.demandService(token, "orders")
 	})
 	t.Run("three daemons", func(t *testing.T) {
 		const schedulerToken = "the-scheduler's-own-token"
 		e := newEngine(t)
-		root := e.runImage(images["rmq-service"], "RMQ_DB=sqlite:rmq.db", "RMQ_SCHEDULER_TOKEN="+schedulerToken)
+		e.runImage(images["rmq-service"], "RMQ_DB=sqlite:rmq.db", "RMQ_BOOTSTRAP_TOKEN="+token, "RMQ_SCHEDULER_TOKEN="+schedulerToken)
 		e.runImage(images["rmq-schedule"], "RMQ_SERVICE="+e.addr("20881"), "RMQ_TOKEN="+schedulerToken)
 		e.runImage(images["rmq-cms"], "RMQ_SERVICE="+e.addr("20881"))
-		e.demandService(tokenIn(t, root), "orders")
+		e.demandService(token, "orders")
 	})
 }
