@@ -77,12 +77,23 @@ func (p *patroni) await(role string) (node int) {
 	return node
 }
 
+// poolersAnswer also acts as their supervisor. PgBouncer 1.18 can crash on the cancel requests that a frozen server leaves it with.
+func (p *patroni) poolersAnswer() bool {
+	for i, pooler := range p.poolers {
+		if look(p.pooled[i], "SELECT 1") != 1 {
+			pooler.Start() // this does nothing if it runs
+			return false
+		}
+	}
+	return true
+}
+
 func (p *patroni) isWhole() bool {
 	roles := p.roles()
 	return len(roles) == len(p.nodes) &&
 		look(p.direct[roles[leader]], fmt.Sprintf(`SELECT count(*) FROM pg_stat_replication
 			WHERE state = 'streaming' AND (sync_state = 'sync') = (application_name = '%s')`, p.nodes[roles[syncStandby]].Name())) == len(p.nodes)-1 &&
-		!slices.ContainsFunc(p.pooled, func(db *sql.DB) bool { return look(db, "SELECT 1") != 1 })
+		p.poolersAnswer()
 }
 
 func (p *patroni) losses() []loss {
