@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/jackc/pgx/v5 v5.13.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270102172608-f501af5ae362
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270103032019-45e632754d9d
 )
 
 require (
