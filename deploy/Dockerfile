@@ -4,7 +4,7 @@
 
 FROM scratch AS dist
 ARG TARGETARCH
-ADD dist/rmq_*_linux_${TARGETARCH}.tar.gz /
+COPY dist/linux_${TARGETARCH} /bin
 WORKDIR /folders/data
 
 FROM scratch AS base
@@ -15,28 +15,28 @@ USER 10001:10001
 WORKDIR /data
 
 FROM base AS rmq-service
-COPY --from=dist /rmq_*/rmq-service /rmq_*/rmq /usr/local/bin/
+COPY --from=dist /bin/rmq-service /bin/rmq /usr/local/bin/
 ENV RMQ_DATA=/data RMQ_RPC_ADDR=:20881 RMQ_OPS_ADDR=:20882
 EXPOSE 20881 20882
 HEALTHCHECK --interval=5s --start-period=1m CMD ["rmq-service", "--check-ready"]
 ENTRYPOINT ["rmq-service"]
 
 FROM base AS rmq-schedule
-COPY --from=dist /rmq_*/rmq-schedule /usr/local/bin/
+COPY --from=dist /bin/rmq-schedule /usr/local/bin/
 ENV RMQ_OPS_ADDR=:20883
 EXPOSE 20883
 HEALTHCHECK --interval=5s --start-period=1m CMD ["rmq-schedule", "--check-ready"]
 ENTRYPOINT ["rmq-schedule"]
 
 FROM base AS rmq-cms
-COPY --from=dist /rmq_*/rmq-cms /usr/local/bin/
+COPY --from=dist /bin/rmq-cms /usr/local/bin/
 ENV RMQ_HTTP_ADDR=:10081 RMQ_OPS_ADDR=:20884
 EXPOSE 10081 20884
 HEALTHCHECK --interval=5s --start-period=1m CMD ["rmq-cms", "--check-ready"]
 ENTRYPOINT ["rmq-cms"]
 
 FROM base AS rmq
-COPY --from=dist /rmq_*/rmq /usr/local/bin/
+COPY --from=dist /bin/rmq /usr/local/bin/
 ENV RMQ_DATA=/data RMQ_RPC_ADDR=:20881 RMQ_HTTP_ADDR=:10081 RMQ_OPS_ADDR=:20882
 EXPOSE 10081 20881 20882
 VOLUME /data

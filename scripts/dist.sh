@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Writes an archive of the four binaries for each OS/ARCH argument, and their checksums, to dist/.
-# For the images, it adds the public certificate authorities.
+# For the images, it also leaves each archive's files in dist/OS_ARCH, and adds the public certificate authorities.
 set -euo pipefail
+umask 022 # archives and images keep the modes, and others run what is in them
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 version=${VERSION:-$(git describe --match 'v[0-9]*' --always --dirty)}
@@ -11,7 +12,7 @@ for platform in "$@"; do
   GOOS=${platform%/*} GOARCH=${platform#*/} make build VERSION="$version" BIN="dist/$name"
   cp LICENSE CHANGELOG.md README.md "dist/$name"
   tar -C dist -czf "dist/$name.tar.gz" "$name"
-  rm -r "dist/$name"
+  mv "dist/$name" "dist/${platform/\//_}"
 done
 
 # Debian keeps the public authorities apart from those that the machine's owner has added.

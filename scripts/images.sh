@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the four images from the Linux archives in dist/. Each is a manifest list, with an entry for each architecture.
+# Builds the four images from the Linux binaries in dist/. Each is a manifest list, with an entry for each architecture.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 

@@ -56,8 +56,8 @@ func readImage(t *testing.T, target string) image {
 			exposed = strings.Fields(rest)
 		}
 	}
-	require.Contains(t, copied, "/rmq_*/"+i.command[0])
-	require.Contains(t, copied, "/rmq_*/"+i.healthCheck[0])
+	require.Contains(t, copied, "/bin/"+i.command[0])
+	require.Contains(t, copied, "/bin/"+i.healthCheck[0])
 	require.ElementsMatch(t, exposed, i.ports(), "%s must listen on all interfaces, at the ports that it exposes", target)
 	return i
 }

@@ -70,7 +70,11 @@ func TestEachBinaryChecksItsOwnReadiness(t *testing.T) {
 			return p
 		}
 		status.Store(http.StatusOK)
-		for _, p := range []*harness.Process{check("RMQ_OPS_ADDR=0.0.0.0:" + port), check("RMQ_CONFIG=" + config), check("RMQ_OPS_ADDR=", "--ops-addr=:"+port)} {
+		for _, p := range []*harness.Process{
+			check("RMQ_OPS_ADDR=0.0.0.0:" + port), check("RMQ_CONFIG=" + config), check("RMQ_OPS_ADDR=", "--ops-addr=:"+port),
+			check("RMQ_OPS_ADDR=LOCALHOST:" + port), // Go keeps this name from a proxy only if it is in lower case
+			check("RMQ_BOOTSTRAP_TOKEN_FILE=removed-since", "--ops-addr="+addr),
+		} {
 			require.NoError(t, p.Wait(), command)
 			assert.NoDirExists(t, filepath.Join(p.Dir(), "rmq-data"))
 		}

@@ -13,6 +13,7 @@ import (
 const (
 	variablePrefix = "RMQ"
 	configFlag     = "config"
+	checkFlag      = "check-ready"
 	fileSuffix     = "-file"
 )
 
@@ -75,8 +76,11 @@ func addSources(ctx *kong.Context, path *kong.Path) error {
 			}
 		}
 	}
+	// A daemon's health must not depend on a secret's file, which may be gone once it has started.
+	check := s.flags[checkFlag]
+	onlyChecks := check != nil && ctx.FlagValue(check) != reflect.Zero(check.Target.Type()).Interface()
 	for _, flag := range ctx.Flags() {
-		if err := s.applyVariables(flag); err != nil {
+		if err := s.applyVariables(flag); err != nil && !onlyChecks {
 			return err
 		}
 	}
