@@ -47,7 +47,8 @@ func tidyVariables(log *slog.Logger) {
 		apply(ratio, "OTEL_TRACES_SAMPLER_ARG")
 	}
 	apply(number(1), "OTEL_BSP_MAX_QUEUE_SIZE", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE")
-	apply(number(0), "OTEL_BSP_SCHEDULE_DELAY", "OTEL_BSP_EXPORT_TIMEOUT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_COUNT_LIMIT",
+	apply(delay, "OTEL_BSP_SCHEDULE_DELAY")
+	apply(number(0), "OTEL_BSP_EXPORT_TIMEOUT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_COUNT_LIMIT",
 		"OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "OTEL_SPAN_EVENT_COUNT_LIMIT", "OTEL_SPAN_LINK_COUNT_LIMIT",
 		"OTEL_EVENT_ATTRIBUTE_COUNT_LIMIT", "OTEL_LINK_ATTRIBUTE_COUNT_LIMIT")
 
@@ -56,12 +57,12 @@ func tidyVariables(log *slog.Logger) {
 	apply(boolean, exporterVariables("INSECURE")...)
 	apply(number(0), exporterVariables("TIMEOUT")...)
 	apply(listOf(pairs), exporterVariables("HEADERS")...)
+	endpoint := httpURL
 	if exporterSetting("PROTOCOL") == "grpc" {
-		apply(grpcTarget, exporterVariables("ENDPOINT")...)
-		return
+		endpoint = grpcTarget
 	}
-	apply(httpURL, exporterVariables("ENDPOINT")...)
-	if strings.HasPrefix(exporterSetting("ENDPOINT"), "http:") { // the exporter would not start
+	apply(endpoint, exporterVariables("ENDPOINT")...)
+	if strings.HasPrefix(exporterSetting("ENDPOINT"), "http:") { // one exporter would not start, and the other would speak TLS
 		apply(rule{"an https:// endpoint to go with it", func(string) (string, bool) { return "", false }},
 			slices.Concat(exporterVariables("CERTIFICATE"), exporterVariables("CLIENT_CERTIFICATE"), exporterVariables("CLIENT_KEY"))...)
 	}
@@ -126,6 +127,13 @@ func number(least uint64) rule {
 }
 
 var (
+	// With no delay at all, the SDK's loop would never rest.
+	delay = rule{number(0).want, func(value string) (string, bool) {
+		if strings.Trim(value, "0") == "" {
+			value = "1"
+		}
+		return number(0).tidy(value)
+	}}
 	ratio = rule{"a number from 0 to 1", func(value string) (string, bool) {
 		n, err := strconv.ParseFloat(value, 64)
 		return keepIf(err == nil && n >= 0 && n <= 1, value)

@@ -34,6 +34,7 @@ func TestVariablesAreReadAsTheSpecificationSays(t *testing.T) {
 		{"OTEL_TRACES_SAMPLER_ARG", "0.25", "0.25", silent, false},
 		{"OTEL_BSP_SCHEDULE_DELAY", "-1", "", warns, false},
 		{"OTEL_BSP_SCHEDULE_DELAY", " 50 ", "50", silent, false},
+		{"OTEL_BSP_SCHEDULE_DELAY", "0", "1", silent, false},
 		{"OTEL_BSP_MAX_QUEUE_SIZE", "0", "", warns, false},
 		{"OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "many", "", warns, false},
 		{otlp + "TIMEOUT", "10s", "", warns, false},
@@ -65,4 +66,12 @@ func TestVariablesAreReadAsTheSpecificationSays(t *testing.T) {
 			assert.NotContains(t, log.String(), "hunter2")
 		})
 	}
+}
+
+func TestPlainGRPCEndpointIgnoresACertificate(t *testing.T) {
+	t.Setenv(otlp+"PROTOCOL", "grpc")
+	t.Setenv(otlp+"ENDPOINT", "http://collector.invalid:4317")
+	t.Setenv(otlp+"CERTIFICATE", "ca.pem")
+	tidyVariables(slog.New(slog.DiscardHandler))
+	assert.Empty(t, os.Getenv(otlp+"CERTIFICATE"))
 }
