@@ -30,7 +30,7 @@ var (
 	queue    = flag.String("queue", "mail", "the queue's name")
 	smtpAddr = flag.String("smtp", "127.0.0.1:2525", "the mail server; SMTP_USER and SMTP_PASSWORD sign in to it")
 	from     = flag.String("from", "shop@example.com", "the sender's address")
-	retryGap = flag.Duration("retry-gap", 30*time.Second, "the wait before each of the three retries")
+	retryGap = app.DurationFlag("retry-gap", 30*time.Second, "the wait before each of the three retries")
 )
 
 func main() {

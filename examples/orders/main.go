@@ -27,7 +27,7 @@ var schema string
 
 var (
 	addr      = flag.String("addr", "127.0.0.1:8084", "where to serve HTTP")
-	payWithin = flag.Duration("pay-within", 30*time.Minute, "how long an order may stay unpaid")
+	payWithin = app.DurationFlag("pay-within", 30*time.Minute, "how long an order may stay unpaid")
 )
 
 func main() {

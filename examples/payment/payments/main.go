@@ -21,7 +21,7 @@ var (
 	dbPath     = flag.String("db", "payments.db", "the SQLite database")
 	queue      = flag.String("queue", payment.Queue, "the queue to the account service")
 	checkURL   = flag.String("check-url", "", "where RMQ reaches this service (default http://ADDR/rmq/check)")
-	checkAfter = flag.Duration("check-after", 10*time.Second, "how long RMQ waits for a confirm before it asks")
+	checkAfter = app.DurationFlag("check-after", 10*time.Second, "how long RMQ waits for a confirm before it asks")
 )
 
 func main() {
