@@ -43,19 +43,23 @@ fmt: $(LINTER) ## Format the code as lint wants it
 # translated C, and the password hash.
 # A package that instantiates another's generic code must not be listed: its copy would cause false reports.
 UNWATCHED := modernc.org/sqlite/lib golang.org/x/crypto/argon2 golang.org/x/crypto/blake2b
-RACE := -race $(UNWATCHED:%=-gcflags=%=-race=false) -ldflags=-w
+RACE := -race $(foreach package,$(UNWATCHED),'-gcflags=$(package)=-dwarf=false -race=false')
+# No debugger reads these programs, and their stack traces need none of what this leaves out.
+LEAN := -buildvcs=false -gcflags=all=-dwarf=false '-ldflags=-s -w'
 TEST_BIN := $(CURDIR)/.run/test-programs
+# These run longest, so they start first, and the cores stay busy to the end.
+LONG_TESTS = $(if $(filter rmq-e2e,$(MODULES)),$(addprefix ./rmq-e2e/,sdk admin service failure consumer brokers chaos))
 
 # The tests yield to the servers that they share. Beyond -p, servertest.Admit decides how many run at once.
 test: .tools/conda-rabbitmq-server/installed $(if $(filter rmq-e2e,$(MODULES)),test-programs) ## Run all tests with the race detector, on private database and broker servers
-	scripts/need.sh gcc thrift-compiler python3-thrift chromium prometheus python3-pika curl sqlite3 wget openssl zsh fish
-	RMQ_TEST_BIN='$(TEST_BIN)' scripts/servers.sh run -- nice go test $(RACE) -vet=off -p 4 -count=1 -timeout 40m $(TESTFLAGS) $(PACKAGES)
+	scripts/need.sh gcc thrift-compiler python3-thrift chromium prometheus python3-pika curl sqlite3 openssl zsh fish
+	RMQ_TEST_BIN='$(TEST_BIN)' scripts/servers.sh run -- nice go test $(LEAN) $(RACE) -vet=off -p 4 -count=1 -timeout 40m $(TESTFLAGS) $(LONG_TESTS) $(PACKAGES)
 
 .PHONY: test-programs
 test-programs:
 	scripts/need.sh gcc
-	go build -buildvcs=false -ldflags=-w -o '$(TEST_BIN)/' $(COMMANDS) ./examples/...
-	go build -buildvcs=false $(RACE) -o '$(TEST_BIN)/race/' $(filter-out %/rmq-cms,$(COMMANDS))
+	GOGC=400 go build $(LEAN) -o '$(TEST_BIN)/' $(COMMANDS) ./examples/...
+	GOGC=400 go build $(LEAN) $(RACE) -o '$(TEST_BIN)/race/' $(filter-out %/rmq-cms,$(COMMANDS))
 
 .PHONY: bench
 bench: build ## Measure speed on private servers; ONLY=headline,features picks groups, and ONLY=soak adds a 10-minute run

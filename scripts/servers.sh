@@ -84,11 +84,12 @@ fail_with_log() {
 }
 
 await_log() {
-  local deadline=$((SECONDS + timeout))
+  local deadline=$((SECONDS + timeout)) checked=$SECONDS
   until grep -Eq "$2" "$dir/$1/log"; do
-    running "$1" || fail_with_log "$1" "ended while it was starting"
+    ((checked == SECONDS)) || running "$1" || fail_with_log "$1" "ended while it was starting"
+    checked=$SECONDS
     ((SECONDS < deadline)) || fail_with_log "$1" "was not ready after $timeout s"
-    sleep 0.1
+    sleep 0.2
   done
 }
 
@@ -152,7 +153,7 @@ port() {
       IO::Socket::INET->new(LocalAddr => "127.0.0.1:$port", Listen => 1) and print("$port\n"), exit;
     }
     die "no free port\n"' >"$file"
-  cat "$file"
+  echo "$(<"$file")"
 }
 
 # Some servers refuse to run as root.
@@ -179,7 +180,8 @@ login_at() { echo "rmq:$password@127.0.0.1:$(port "$1" main)"; }
 
 kinds=()
 for file in "$scripts"/servers/*.sh; do
-  kinds+=("$(basename "$file" .sh)")
+  kind=${file##*/}
+  kinds+=("${kind%.sh}")
   # shellcheck disable=SC1090
   source "$file"
 done
@@ -206,7 +208,9 @@ unset_kinds() {
 existing() {
   local path
   for path in "$dir"/*/main.port; do
-    [[ ! -f $path || $path == */epmd/main.port ]] || basename "$(dirname "$path")"
+    [[ -f $path && $path != */epmd/main.port ]] || continue
+    path=${path%/*}
+    echo "${path##*/}"
   done
 }
 
