@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 )
 
@@ -62,7 +64,7 @@ func (w *commitWatch) holds(key string) bool {
 // watchLoop confirms the messages whose markers have committed, until it has none to look for.
 func (b *BarrierCore) watchLoop() {
 	ctx, w := b.markers.client.life, &b.watch
-	for sleep(ctx, watchGap) {
+	for pause.For(ctx, watchGap) {
 		ids, next := w.due()
 		if next.IsZero() {
 			return

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -150,9 +152,9 @@ func (c *Client) consume(ctx context.Context, cfg ConsumerConfig, handler BatchH
 		case <-work.Done():
 		}
 		stopIntake()
-		sleep(work, cfg.DrainTimeout)
+		pause.For(work, cfg.DrainTimeout)
 		abort(ErrDrainTimeout)
-		sleep(calls, lastReports)
+		pause.For(calls, lastReports)
 		endCalls(nil)
 	})
 	co.run()
@@ -213,7 +215,7 @@ func (co *consumer) run() {
 			lastError = err.Error()
 			co.log.Warn("rmq: the consumer is waiting, and will keep trying", "error", err)
 		}
-		sleep(co.intake, waits.NextBackOff())
+		pause.For(co.intake, waits.NextBackOff())
 	}
 }
 
@@ -251,7 +253,7 @@ func (co *consumer) session(target spec.Target) error {
 
 // shedLoop hands back the jobs that no handler will be free for soon, and at shutdown all that have not started.
 func (co *consumer) shedLoop() {
-	for sleep(co.intake, shedEvery) {
+	for pause.For(co.intake, shedEvery) {
 		for _, j := range co.buffer.shed() {
 			go j.giveBack("the consumer's handlers were all busy")
 		}
@@ -274,7 +276,7 @@ func (co *consumer) attempt(it item) outcome {
 // after an outage the service waits only a few seconds for word from a consumer.
 func insist(ctx context.Context, step func() error) error {
 	for {
-		if err := step(); !errors.Is(err, ErrUnavailable) || !sleep(ctx, callRetry) {
+		if err := step(); !errors.Is(err, ErrUnavailable) || !pause.For(ctx, callRetry) {
 			return err
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -89,7 +91,7 @@ func (co *consumer) subscribe(target spec.Target) error {
 
 // awaitOtherTarget returns when ctx ends, or the queue's messages no longer go to target.
 func (sub *subscription) awaitOtherTarget(ctx context.Context, target spec.Target) {
-	for sleep(ctx, targetCheckEvery) {
+	for pause.For(ctx, targetCheckEvery) {
 		latest, err := sub.target(ctx)
 		if err == nil && (latest.Kind != target.Kind || latest.Exchange != target.Exchange || latest.Queue != target.Queue) {
 			return
@@ -104,7 +106,7 @@ func (sub *subscription) keepSupplied(ctx context.Context) error {
 		if err := sub.resize(); err != nil {
 			return fmt.Errorf("cannot consume RabbitMQ queue %q: %w", sub.queue, err)
 		}
-		sleep(ctx, resizeGap)
+		pause.For(ctx, resizeGap)
 		select {
 		case <-ctx.Done():
 			return nil
@@ -258,7 +260,7 @@ func (c *brokerCopy) reject(ctx context.Context, permanent bool) {
 		c.settle(verdictReject)
 		return
 	}
-	sleep(ctx, rejectPause)
+	pause.For(ctx, rejectPause)
 	c.settle(verdictRequeue)
 }
 

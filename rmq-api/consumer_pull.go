@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -38,7 +40,7 @@ func (co *consumer) pullHandedOver(ctx context.Context, brokerQueue string) {
 	for waits := newBackOff(maxReconnectWait); ctx.Err() == nil; {
 		capacity := co.buffer.capacityInFront()
 		if capacity == 0 {
-			sleep(ctx, resizeGap)
+			pause.For(ctx, resizeGap)
 			continue
 		}
 		request := co.pullRequest(capacity, brokerQueue)
@@ -49,7 +51,7 @@ func (co *consumer) pullHandedOver(ctx context.Context, brokerQueue string) {
 		case errors.Is(err, ErrUnauthenticated), errors.Is(err, ErrForbidden):
 			co.abort(err)
 		default:
-			sleep(ctx, waits.NextBackOff())
+			pause.For(ctx, waits.NextBackOff())
 		}
 	}
 }

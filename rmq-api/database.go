@@ -24,7 +24,7 @@ type database struct {
 	encoding
 	// readers begins the transactions of reading.
 	readers sqldriver.Pool
-	// commitsEarly is set if PostgreSQL's sessions do not wait for the disk by default.
+	// commitsEarly is set if PostgreSQL's sessions do not wait for the disk, or not for a standby, by default.
 	commitsEarly bool
 	// anyTable is one of the helper's tables.
 	anyTable string
@@ -74,8 +74,7 @@ func (d *database) inspect(ctx context.Context, tables []table) error {
 		return nil
 	}
 	var server, client string
-	err := queryRow(ctx, d, `SELECT current_setting('server_encoding'), current_setting('client_encoding'),
-		current_setting('synchronous_commit') = 'off'`).Scan(&server, &client, &d.commitsEarly)
+	err := queryRow(ctx, d, "SELECT current_setting('server_encoding'), current_setting('client_encoding'), "+commitsEarly).Scan(&server, &client, &d.commitsEarly)
 	if err != nil || server == "UTF8" && client == "UTF8" {
 		return err
 	}

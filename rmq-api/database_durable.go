@@ -35,8 +35,11 @@ func (d Dialect) uncancelled(ctx context.Context, err error) error {
 	return err
 }
 
-// raiseSynchronousCommit lasts until the transaction ends, and leaves every setting but off as it is.
-const raiseSynchronousCommit = "CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END"
+// commitsEarly holds if a commit does not wait for the disk, or not for a synchronous standby.
+const commitsEarly = "current_setting('synchronous_commit') IN ('off', 'local')"
+
+// raiseSynchronousCommit lasts until the transaction ends.
+const raiseSynchronousCommit = "CASE WHEN " + commitsEarly + " THEN set_config('synchronous_commit', 'on', true) END"
 
 // flushing makes the transaction of an INSERT or UPDATE wait for the disk if it changes a row. It costs no round trip.
 func (d Dialect) flushing(write string) string {

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"strconv"
 	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/replica"
 
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 )
@@ -16,12 +19,17 @@ const leaveTimeout = time.Second
 
 var errReadOnly = errors.New("the database server is read-only, as a standby or a replica is")
 
-// mysqlReadOnly matches the numbers of a read-only server, and of a Galera node that is not ready. Drivers share only the text.
-var mysqlReadOnly = regexp.MustCompile(`\bError (1290|1792|1836|1047)\b`)
+// mysqlNumber finds the number of an error. Drivers share only the text.
+var mysqlNumber = regexp.MustCompile(`\bError (\d+)\b`)
 
 // isReadOnly is an expression. It also holds for a MySQL account whose privileges let it write to a replica.
 func (d Dialect) isReadOnly() string {
-	return d.choose("current_setting('transaction_read_only') = 'on'", "(CONCAT(@@read_only) NOT IN ('0', 'OFF') OR @@innodb_read_only)", "0")
+	return d.choose("current_setting('transaction_read_only') = 'on'", replica.ReadOnly, "0")
+}
+
+// serverName is an expression that differs between a primary and its successor.
+func (d Dialect) serverName() string {
+	return d.choose("CAST("+d.serverID()+" AS TEXT)", "CONCAT(@@hostname, ' ', @@port, ' ', @@server_id)", "''")
 }
 
 // requirePrimary fails on a connection whose server is read-only.
@@ -34,16 +42,21 @@ func (d Dialect) requirePrimary(ctx context.Context, on sqldriver.Querier) error
 }
 
 func (d Dialect) saysReadOnly(err error) bool {
-	return errors.Is(err, errReadOnly) || sqlState(err) == "25006" || d == MySQL && err != nil && mysqlReadOnly.MatchString(err.Error())
+	if d == MySQL && err != nil {
+		for _, found := range mysqlNumber.FindAllStringSubmatch(err.Error(), -1) {
+			if number, _ := strconv.ParseUint(found[1], 10, 16); replica.Refused(uint16(number)) {
+				return true
+			}
+		}
+	}
+	return errors.Is(err, errReadOnly) || sqlState(err) == "25006"
 }
 
 // leaveStandby closes the pool's idle connections to read-only servers, if err has come from one. It returns err.
 // Call it once the connection that failed is back in the pool.
 func (d database) leaveStandby(ctx context.Context, err error) error {
 	if d.saysReadOnly(err) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
-		defer cancel()
-		d.CloseIdle(ctx, func(conn sqldriver.Querier) bool {
+		d.closeIdle(ctx, func(ctx context.Context, conn sqldriver.Querier) bool {
 			if d.Dialect == MySQL { // only a query on a table shows that a Galera node is not ready
 				if err := queryRow(ctx, conn, "SELECT 1 FROM "+d.anyTable+" LIMIT 0").Scan(); d.saysReadOnly(err) {
 					return true
@@ -53,6 +66,12 @@ func (d database) leaveStandby(ctx context.Context, err error) error {
 		})
 	}
 	return err
+}
+
+func (d database) closeIdle(ctx context.Context, unfit func(context.Context, sqldriver.Querier) bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+	defer cancel()
+	d.CloseIdle(ctx, func(conn sqldriver.Querier) bool { return unfit(ctx, conn) })
 }
 
 // sqlState returns the code of a PostgreSQL error, or nothing. Its drivers share this method.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/reliable-message/rmq/rmq-api/internal/ascii"
+
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -98,7 +100,7 @@ func (d database) decode(ctx context.Context, mark string, texts ...*string) (re
 	maybeUTF8 := mark == "" && !slices.ContainsFunc(texts, func(text *string) bool { return !utf8.ValidString(*text) })
 	converted := make([]string, len(texts))
 	for i, text := range texts {
-		if converted[i] = *text; isASCII(*text) {
+		if converted[i] = *text; ascii.Is(*text) {
 			continue
 		}
 		switch converted[i], err = d.toUTF8(ctx, *text); {
@@ -128,7 +130,7 @@ func (d database) toUTF8(ctx context.Context, text string) (string, error) {
 
 // storable spells out what the database may have no characters for, and so reads the same with any mark.
 func (e encoding) storable(text string) string {
-	if e.server == "" || isASCII(text) {
+	if e.server == "" || ascii.Is(text) {
 		return text
 	}
 	return strings.Trim(fmt.Sprintf("%+q", text), `"`)
@@ -140,7 +142,7 @@ const hexMark = "\x01"
 // dedupText returns an id or a name as a deduplication table holds it. In hexadecimal, it fits every encoding and is the
 // same to every connection. But a row that has it as plain text must still be found: count counts those.
 func (d database) dedupText(ctx context.Context, text, count string, args ...any) (string, error) {
-	if d.server == "" || isASCII(text) {
+	if d.server == "" || ascii.Is(text) {
 		return text, nil
 	}
 	var plain int
@@ -185,7 +187,3 @@ func (d database) checkMySQLText(ctx context.Context, tables []table) error {
 
 // isUntranslatable recognises PostgreSQL's errors about bytes that an encoding lacks.
 func isUntranslatable(err error) bool { return sqlState(err) == "22021" || sqlState(err) == "22P05" }
-
-func isASCII(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
-}

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -73,7 +75,7 @@ func (t *dedupTable) purgeEvery(interval time.Duration) {
 	}
 	ctx := t.client.life
 	t.client.start(func() {
-		for sleep(ctx, interval/2+rand.N(interval)) { //nolint:gosec // no secret
+		for pause.For(ctx, interval/2+rand.N(interval)) { //nolint:gosec // no secret
 			if _, err := t.purge(ctx); err != nil && ctx.Err() == nil {
 				t.client.log.Warn("rmq: purging failed, and will be tried again", "owner", t.owner, "error", err)
 			}

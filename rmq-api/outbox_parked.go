@@ -5,6 +5,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/internal/ascii"
+
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
@@ -53,7 +55,7 @@ func (o *OutboxCore) Discard(ctx context.Context, id string) error {
 // It looks again if the relay has set the row aside meanwhile.
 func (o *OutboxCore) changeParked(ctx context.Context, statement, id string) error {
 	named := where("parked_at IS NOT NULL AND id = ?", id)
-	if o.db.server != "" && !isASCII(id) { // its bytes depend on who wrote the row
+	if o.db.server != "" && !ascii.Is(id) { // its bytes depend on who wrote the row
 		named = where("parked_at IS NOT NULL")
 	}
 	for total, missed := 0, true; missed; {

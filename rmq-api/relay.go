@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
@@ -93,9 +94,9 @@ func (r *relay) run(ctx context.Context) error {
 			}
 			_ = r.db.leaveStandby(ctx, err)
 			r.lease.release(ctx) // another relay may have better luck
-			sleep(ctx, waits.NextBackOff())
+			pause.For(ctx, waits.NextBackOff())
 		case r.lease.standingBy:
-			sleep(ctx, r.pollEvery)
+			pause.For(ctx, r.pollEvery)
 		default:
 			waits.Reset()
 			if r.moved > 0 {
@@ -112,7 +113,7 @@ func (r *relay) run(ctx context.Context) error {
 // idle waits for the next turn, and reports whether a row has been written here. Rows of other programs
 // come unannounced, so the relay looks often after any activity, and ever more seldom while there is none.
 func (r *relay) idle(ctx context.Context, lastTurn, activeAt time.Time) (written bool) {
-	sleep(ctx, relayGather-time.Since(lastTurn))
+	pause.For(ctx, relayGather-time.Since(lastTurn))
 	wait := min(r.pollEvery, time.Since(activeAt)/4)
 	if r.moved > 0 {
 		wait = 0
@@ -126,10 +127,22 @@ func (r *relay) idle(ctx context.Context, lastTurn, activeAt time.Time) (written
 	return false
 }
 
-// turn forwards a page of the oldest rows, and takes a step with those that are set aside.
+// turn is work that cannot hang.
 func (r *relay) turn(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, turnTimeout+r.client.cfg.Timeout)
 	defer cancel()
+	ctx, breakOff := context.WithCancelCause(ctx)
+	defer breakOff(nil)
+	defer r.lease.server.during(ctx, r.db, breakOff)()
+	err := r.work(ctx)
+	if err != nil && errors.Is(context.Cause(ctx), errServerReplaced) {
+		return errServerReplaced
+	}
+	return err
+}
+
+// work forwards a page of the oldest rows, and takes a step with those that are set aside.
+func (r *relay) work(ctx context.Context) error {
 	r.moved, r.unfinished = 0, false
 	if held, err := r.lease.hold(ctx); !held {
 		return err

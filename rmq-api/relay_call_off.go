@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/internal/ascii"
+
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -140,7 +142,7 @@ func (r *relay) findDelayed(ctx context.Context, ids []string) ([]*outboxRow, er
 		return nil, nil
 	}
 	delayed := where("seq IS NOT NULL AND (delay_ms > 0 OR deliver_at > 0) AND LENGTH(body) > 0")
-	if r.db.server == "" || !slices.ContainsFunc(ids, func(id string) bool { return !isASCII(id) }) { // else their bytes depend on who wrote the rows
+	if r.db.server == "" || !slices.ContainsFunc(ids, func(id string) bool { return !ascii.Is(id) }) { // else their bytes depend on who wrote the rows
 		delayed = delayed.and(r.db.among("id", ids))
 	}
 	return r.readDecodedHeads(ctx, delayed, math.MaxInt32)

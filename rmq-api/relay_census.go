@@ -8,6 +8,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -35,12 +36,12 @@ type parkedGroup struct {
 }
 
 func (r *reporter) countLoop(ctx context.Context) {
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for wait := time.Duration(0); pause.For(ctx, wait); {
 		began := time.Now()
 		counting, cancel := context.WithTimeout(ctx, maxCountPause)
 		r.count(counting)
 		cancel()
-		pause = min(max(countShare*time.Since(began), minCountPause), maxCountPause)
+		wait = min(max(countShare*time.Since(began), minCountPause), maxCountPause)
 	}
 }
 

@@ -90,7 +90,9 @@ func (r *relay) send(ctx context.Context, rows []*outboxRow, blocked keySet) err
 		items[i] = &batch[i].BatchItem
 	}
 	r.health.noteDestinations(slice.Map(batch, func(sent sentRow) string { return sent.row.destination() }))
+	r.lease.server.inService.Store(true)
 	reply := r.client.exchangeBy(ctx, r.client.stub.ForwardMessages, items)
+	r.lease.server.inService.Store(false)
 	if reply.err != nil { // it says nothing about any one row
 		return reply.err
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"hash/maphash"
 	"strings"
+
+	"github.com/reliable-message/rmq/rmq-api/internal/ascii"
 )
 
 // rowKey is a key with its destination. Rows that share one are forwarded in their order, unless the key is empty.
@@ -31,7 +33,7 @@ func (s keySet) blocks(row *outboxRow) bool { return s.has(row) && !row.isDelaye
 type idSet map[uint64]struct{}
 
 func hashID(id string) uint64 {
-	if !isASCII(id) {
+	if !ascii.Is(id) {
 		return 0
 	}
 	return maphash.String(keySeed, id)
@@ -58,7 +60,7 @@ func (d database) hashKeys(ctx context.Context, rows []*outboxRow) error {
 		k := row.key
 		row.forms[0] = maphash.Comparable(keySeed, k)
 		row.forms[1] = row.forms[0]
-		if d.server == "" || row.mark == markUTF8 || k.key == "" || isASCII(k.queue+k.topic+k.key) {
+		if d.server == "" || row.mark == markUTF8 || k.key == "" || ascii.Is(k.queue+k.topic+k.key) {
 			continue
 		}
 		if _, known := converted[k]; !known {

@@ -21,7 +21,8 @@ var errLeaseLost = errors.New("another relay has taken over")
 //
 // The holder raises a counter. A relay that sees it stand still for leaseLapse, by its own clock, takes over.
 type lease struct {
-	db database
+	db     database
+	server serverWatch
 	// term is the holder's name. It changes whenever the relay takes the lease anew, and always starts with self.
 	self, term string
 
@@ -48,14 +49,18 @@ func (l *lease) hold(ctx context.Context) (bool, error) {
 }
 
 func (l *lease) take(ctx context.Context) (bool, error) {
-	var holder string
+	var holder, server string
 	var beat int64
 	var readOnly bool // a relay on a standby could not take over, however alive the holder looks there
-	err := queryRow(ctx, l.db, "SELECT holder, beat, "+l.db.isReadOnly()+" FROM rmq_outbox_lease WHERE id = 1").Scan(&holder, &beat, &readOnly)
+	read := func() error {
+		return queryRow(ctx, l.db, "SELECT holder, beat, "+l.db.isReadOnly()+", "+l.db.serverName()+" FROM rmq_outbox_lease WHERE id = 1").
+			Scan(&holder, &beat, &readOnly, &server)
+	}
+	err := read()
 	if errors.Is(err, sql.ErrNoRows) {
-		l.term = l.self + NewID()
-		n, err := l.db.Exec(ctx, l.db.insertIfNew("rmq_outbox_lease (id, holder, beat) VALUES (1, ?, 1)"), l.term)
-		return n == 1, err
+		if _, err = l.db.Exec(ctx, l.db.insertIfNew("rmq_outbox_lease (id, holder, beat) VALUES (1, '', 0)")); err == nil {
+			err = read()
+		}
 	}
 	if err != nil {
 		return false, err
@@ -63,6 +68,7 @@ func (l *lease) take(ctx context.Context) (bool, error) {
 	if readOnly {
 		return false, errReadOnly
 	}
+	l.server.name.Store(&server)
 	if beat != l.seen || l.seenAt.IsZero() {
 		l.seen, l.seenAt = beat, time.Now()
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
@@ -58,7 +60,7 @@ func (r *reporter) reportLoop(ctx context.Context) error {
 		parked int
 	}
 	var told news
-	for toldAt, wait := (time.Time{}), time.Duration(0); sleep(ctx, wait); wait = reportCheck {
+	for toldAt, wait := (time.Time{}), time.Duration(0); pause.For(ctx, wait); wait = reportCheck {
 		status, cause := r.health.status()
 		now := news{status, r.census.Load().parkedRows()}
 		if now == told && time.Since(toldAt) < spec.RelayReportEvery-2*reportCheck {

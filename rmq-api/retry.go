@@ -19,16 +19,6 @@ func newBackOff(most time.Duration) *backoff.ExponentialBackOff {
 	}
 }
 
-// sleep waits, and reports false if ctx ends first.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // retrier paces the attempts at one call. It allocates nothing until one has failed.
 type retrier struct {
 	client *Client

@@ -1,6 +1,7 @@
 package dal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -33,6 +34,8 @@ type Catalog struct {
 	Producers map[string]*spec.Producer
 	deletions map[string]*[]deletion // by queue
 	retired   map[string]*[]string   // by retiredRow
+	// generation is the database's. A failover can lose a revision, and the next change then has the same number.
+	generation int64
 }
 
 type catalogRow struct {
@@ -59,19 +62,20 @@ func (s *Store) Catalog() *Catalog { return s.catalog.Load() }
 func (s *Store) Reload(ctx context.Context) (*Catalog, error) { return s.reload(ctx, s.db.Reads) }
 
 func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
-	old := s.Catalog()
+	old, generation := s.Catalog(), s.db.Generation()
 	revision, err := s.db.Meta(ctx, db, database.MetaRevision)
-	if err != nil || revision == old.Revision {
+	sameServer := old.generation == s.db.Generation()
+	if err != nil || revision == old.Revision && sameServer {
 		return old, err
 	}
 	since, next := old.Revision, &Catalog{
 		Queues: maps.Clone(old.Queues), Topics: maps.Clone(old.Topics), Producers: maps.Clone(old.Producers),
 		deletions: maps.Clone(old.deletions), retired: maps.Clone(old.retired),
 	}
-	if revision < old.Revision { // the database was restored from a backup
+	if !sameServer || revision < old.Revision { // the latter was restored from a backup
 		since, next = 0, emptyCatalog()
 	}
-	next.Revision = revision
+	next.Revision, next.generation = revision, generation
 	var rows []catalogRow
 	if err := db.NewSelect().Model(&rows).Where("revision > ?", since).Scan(ctx); err != nil {
 		return nil, s.db.Safe(err)
@@ -83,7 +87,7 @@ func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
 	}
 	// If another reload finished meanwhile, the later revision stays.
 	for current := old; !s.catalog.CompareAndSwap(current, next); {
-		if current = s.Catalog(); current.Revision >= next.Revision {
+		if current = s.Catalog(); cmp.Or(cmp.Compare(current.generation, generation), cmp.Compare(current.Revision, revision)) >= 0 {
 			return current, nil
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -132,7 +133,8 @@ func (s Declarations) DeclareProducer(ctx context.Context, p spec.ProducerPatch,
 
 // Delete removes a queue, topic or producer, unless a binding or an unfinished message needs it.
 func (s Declarations) Delete(ctx context.Context, kind Kind, name string) error {
-	return s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) ([]byte, error) {
+	generation := s.db.Generation()
+	err := s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) ([]byte, error) {
 		var busy bool
 		var err error
 		switch {
@@ -157,6 +159,10 @@ func (s Declarations) Delete(ctx context.Context, kind Kind, name string) error 
 		}
 		return nil, err
 	})
+	if errors.Is(err, spec.NotFound) {
+		return cmp.Or(s.db.AwaitStandby(ctx, generation), err)
+	}
+	return err
 }
 
 // declare stores what resolve makes of the current settings. If set, also runs in the same transaction.
@@ -175,9 +181,7 @@ func declare[Settings interface{ Endpoints() spec.Endpoints }](
 		return next, false, err
 	}
 	if bytes.Equal(encode(stored), encode(&next)) {
-		// This may repeat a call that failed, and whose commit a failover can still undo.
-		_, err := s.db.Reads.ExecContext(ctx, s.db.Replicated("SELECT 1"))
-		return next, false, s.db.Safe(err)
+		return next, false, s.db.AwaitStandby(ctx, c.generation)
 	}
 	err = s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) (settings []byte, err error) {
 		if stored, next, err = resolve(c); err == nil && also != nil {

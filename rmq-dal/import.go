@@ -48,9 +48,11 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 	for i := range messages {
 		ids[i] = messages[i].Message.ID
 	}
-	if _, err := s.Reload(ctx); err != nil {
+	catalog, err := s.Reload(ctx)
+	if err != nil {
 		return nil, err
 	}
+	var rows []importRow
 	_, err = s.commit(ctx, func(tx *transaction) (*plan, error) {
 		conn, err := tx.Begin(ctx)
 		if err != nil {
@@ -63,9 +65,8 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 		if err != nil {
 			return nil, err
 		}
-		var rows []importRow
 		p := newPlan(tx, len(messages))
-		results = make([]ImportResult, len(messages))
+		rows, results = nil, make([]ImportResult, len(messages))
 		for i := range messages {
 			in, result := &messages[i], &results[i]
 			if result.Effect, result.Err = p.importOne(in, seen[ids[i]], dryRun); errors.Is(result.Err, errBusy) {
@@ -82,6 +83,9 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 		_, err = s.db.UpdateOnConflict(conn.NewInsert().Model(&rows), "id").Set("state = " + s.db.Incoming("state")).Exec(ctx)
 		return p, err
 	})
+	if err == nil && !dryRun && len(rows) == 0 {
+		err = s.db.AwaitStandby(ctx, catalog.generation)
+	}
 	return results, err
 }
 
@@ -90,8 +94,12 @@ func (s *Store) ImportedStates(ctx context.Context, ids []string) (map[string]sp
 	if len(ids) == 0 {
 		return nil, nil
 	}
+	generation := s.db.Generation()
 	states, err := importedStates(ctx, s.db.Reads, ids)
-	return states, s.db.Safe(err)
+	if err != nil {
+		return nil, s.db.Safe(err)
+	}
+	return states, s.db.AwaitStandby(ctx, generation)
 }
 
 func importedStates(ctx context.Context, db bun.IDB, ids []string) (map[string]spec.State, error) {

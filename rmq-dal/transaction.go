@@ -34,6 +34,11 @@ func (s *Store) commit(ctx context.Context, makePlan planner) ([]Change, error) 
 	const tries = 4
 	for try := 1; ; try++ {
 		careful := try > 1
+		if careful || s.Catalog().generation != s.db.Generation() {
+			if _, err := s.Reload(ctx); err != nil {
+				return nil, err
+			}
+		}
 		changes, err := s.tryCommit(ctx, makePlan, careful)
 		if err == nil {
 			s.recent.remember(changes)
@@ -43,9 +48,6 @@ func (s *Store) commit(ctx context.Context, makePlan planner) ([]Change, error) 
 			return changes, nil
 		}
 		if !errors.Is(err, database.ErrContended) || try == tries || (careful && database.TimedOut(err)) {
-			return nil, err
-		}
-		if _, err := s.Reload(ctx); err != nil {
 			return nil, err
 		}
 	}

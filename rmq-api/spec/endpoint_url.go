@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/reliable-message/rmq/rmq-api/internal/ascii"
+
 	"golang.org/x/net/idna"
 )
 
@@ -53,7 +55,7 @@ func CallableHost(u *url.URL) (string, error) {
 		return "", errors.New("must have a port from 1 to 65535")
 	}
 	host := u.Hostname()
-	if !isASCII(host) {
+	if !ascii.Is(host) {
 		var err error
 		if host, err = idna.Lookup.ToASCII(host); err != nil {
 			return "", errors.New("has a host that is no valid international domain name")

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/reliable-message/rmq/rmq-api/internal/ascii"
+
 	"golang.org/x/net/http/httpguts"
 )
 
@@ -89,14 +91,10 @@ func validateSecretHeader(field, name, value string) error {
 		return Invalid.Fieldf(field, "has a header with no value; to delete one, name it in remove_secret_headers")
 	case setByRMQ(FoldHeader(name)):
 		return Invalid.Fieldf(field, "cannot hold %s, which belongs to RMQ or to HTTP itself", name)
-	case strings.ContainsFunc(value, unicode.IsControl) || strings.TrimSpace(value) != value || !isASCII(sent):
+	case strings.ContainsFunc(value, unicode.IsControl) || strings.TrimSpace(value) != value || !ascii.Is(sent):
 		return Invalid.Fieldf(field, "has a value for %s that HTTP cannot carry; it must be one line of ASCII, with no white space around it", name)
 	}
 	return nil
-}
-
-func isASCII(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
 }
 
 // setByRMQ reports whether RMQ writes a header itself, or relies on its absence to send a request and read the reply.

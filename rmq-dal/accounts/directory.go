@@ -14,7 +14,7 @@ const metaDirectory = "accounts_version"
 
 // Directory is all that decides who may do what, each map by primary key. It is small, so it is read whole.
 type Directory struct {
-	Version  int64
+	Version  Version
 	Accounts map[string]Account
 	Roles    map[string]Role
 	Sessions map[string]Session
@@ -40,9 +40,20 @@ func (d *Directory) IsRetired(hash string) (bool, error) { return d.isRetired(ha
 // Record adds an entry that ChangeDirectory stores with the change, or not at all.
 func (d *Directory) Record(entry audit.Entry) { d.audit = append(d.audit, entry) }
 
-// DirectoryVersion returns a number that differs after each change to the directory.
-func (s *Store) DirectoryVersion(ctx context.Context) (int64, error) {
-	return s.db.Meta(ctx, s.db.Writes, metaDirectory) // not on the pool for reads, which slow pages can fill
+// Version differs after each change to the directory, and after a failover, which may have lost one.
+type Version struct {
+	generation int64
+	Changes    int64
+}
+
+// DirectoryVersion returns the version as it is now.
+func (s *Store) DirectoryVersion(ctx context.Context) (Version, error) {
+	return s.version(ctx, s.db.Writes) // not on the pool for reads, which slow pages can fill
+}
+
+func (s *Store) version(ctx context.Context, db bun.IDB) (Version, error) {
+	changes, err := s.db.Meta(ctx, db, metaDirectory)
+	return Version{s.db.Generation(), changes}, err
 }
 
 // ReadDirectory returns the directory as of one version.
@@ -52,7 +63,7 @@ func (s *Store) ReadDirectory(ctx context.Context) (*Directory, error) {
 		if err != nil {
 			return nil, s.db.Safe(err)
 		}
-		if version, err := s.db.Meta(ctx, s.db.Reads, metaDirectory); err != nil || version == d.Version {
+		if version, err := s.version(ctx, s.db.Reads); err != nil || version == d.Version {
 			return d, err
 		}
 	}
@@ -138,7 +149,7 @@ func (s *Store) readDirectory(ctx context.Context, db bun.IDB) (*Directory, erro
 		return found, s.db.Safe(err)
 	}}
 	var err error
-	if d.Version, err = s.db.Meta(ctx, db, metaDirectory); err != nil {
+	if d.Version, err = s.version(ctx, db); err != nil {
 		return nil, err
 	}
 	if d.Accounts, err = readAll(ctx, db, func(a Account) string { return a.ID }); err != nil {

@@ -136,6 +136,24 @@ func (d *DB) Replicated(query string) string {
 	return "SELECT * FROM (" + query + ") answer WHERE " + awaitsStandby
 }
 
+// Generation changes with the server. What was read under another one may have been lost in a failover.
+func (d *DB) Generation() int64 {
+	if d.primary == nil {
+		return 0
+	}
+	return d.primary.generation.Load()
+}
+
+// AwaitStandby returns once no failover can undo what has been read in a generation. It is for a call that changes
+// nothing, and may repeat one that failed.
+func (d *DB) AwaitStandby(ctx context.Context, generation int64) error {
+	_, err := d.Reads.ExecContext(ctx, d.Replicated("SELECT 1"))
+	if err == nil && d.Generation() != generation {
+		return notPrimary("the server has changed during the call")
+	}
+	return d.Safe(err)
+}
+
 // DeleteByKey starts a DELETE whose condition is on the primary key.
 func (d *DB) DeleteByKey(table string) string {
 	if hint := d.UseIndex("PRIMARY"); hint != "" {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	"github.com/uptrace/bun"
 )
 
@@ -71,7 +73,7 @@ func (l migrationLease) take(ctx context.Context) error {
 				return err
 			}
 		}
-		if !sleep(ctx, leaseBeat) {
+		if !pause.For(ctx, leaseBeat) {
 			return ctx.Err()
 		}
 	}
@@ -79,7 +81,7 @@ func (l migrationLease) take(ctx context.Context) error {
 
 // keep renews the lease until ctx ends.
 func (l migrationLease) keep(ctx context.Context) {
-	for sleep(ctx, leaseBeat) {
+	for pause.For(ctx, leaseBeat) {
 		_ = l.renew(ctx) // the next statement finds out
 	}
 }

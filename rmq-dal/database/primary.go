@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -86,7 +87,12 @@ type primary struct {
 	current place
 	// deposed is the last primary, if it went away and has not been seen read-only since. It may come back and take writes.
 	deposed place
-	conns   map[*poolConn]struct{}
+	// proven is set once the current server has been seen unimpaired. Until then it may itself be the former primary.
+	proven bool
+	// generation counts how often the server has been another than the one seen last, which is lastSeen.
+	generation atomic.Int64
+	lastSeen   string
+	conns      map[*poolConn]struct{}
 	// logins is the life of the logins under way.
 	logins    context.Context
 	endLogins context.CancelFunc
@@ -117,12 +123,22 @@ func (p *primary) moveTo(next place, grace time.Duration) {
 	p.mu.Lock()
 	last, hadFault := p.current, p.fault != nil
 	p.current, p.fault, p.refusal, p.loggedAt = next, nil, nil, time.Time{}
+	p.proven = !next.impaired || p.proven && next.is(last)
+	p.see(next.server)
 	p.mu.Unlock()
 	if !next.is(last) {
 		p.drop(func(at place) bool { return !at.is(next) }, grace)
 	}
 	if hadFault || last.id != "" && !next.is(last) {
 		p.logger.Info("the database takes writes", "addr", p.hosts[next.host].addr)
+	}
+}
+
+// see needs the lock. The nodes of a Galera cluster have the same commits.
+func (p *primary) see(s server) {
+	if id := cmp.Or(s.cluster, s.id); id != p.lastSeen {
+		p.lastSeen = id
+		p.generation.Add(1)
 	}
 }
 
@@ -182,6 +198,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	case err != nil:
 		return nil, err
 	}
+	c.see(server)
 	conn := &poolConn{session: session, primary: c.primary, place: place{at.host, server}}
 	c.conns[conn] = struct{}{}
 	return conn, nil

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
 )
 
 const (
@@ -26,8 +28,8 @@ type attempt struct {
 }
 
 // seek tries all hosts side by side, again and again, until one can write. It prefers one that is not impaired, then the
-// current one, and then the URL's order. It goes back to a deposed primary only if the current one has failed, and not because that is slow.
-// After each failure it asks goOn, with that error and with the latest of every host.
+// current one, and then the URL's order. It goes back to a deposed primary only if that is not impaired and the current one has
+// failed, which is more than being slow. After each failure it asks goOn, with that error and with the latest of every host.
 func (p *primary) seek(ctx context.Context, goOn func(latest, all error, allFailed bool) bool) (*contact, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	attempts, found, faults := make(chan attempt), make([]*contact, len(p.hosts)), make([]error, len(p.hosts))
@@ -69,7 +71,7 @@ func (p *primary) seek(ctx context.Context, goOn func(latest, all error, allFail
 			}
 		}
 		eligible := slices.Clone(found)
-		if c := found[deposed.host]; c != nil && c.place.is(deposed) && deposed.host != current && faults[current] == nil {
+		if c := found[deposed.host]; c != nil && c.place.is(deposed) && deposed.host != current && (faults[current] == nil || c.place.impaired) {
 			eligible[deposed.host] = nil
 		}
 		if best := choose(order, eligible, func(host int) bool { return faults[host] == nil && !waited }); best != nil {
@@ -96,14 +98,14 @@ func choose(order []int, found []*contact, isAwaited func(host int) bool) *conta
 
 // keepTrying logs in until that succeeds, and tells how each try went.
 func (p *primary) keepTrying(ctx context.Context, host int, attempts chan<- attempt) {
-	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
 		c, err := p.contactHastily(ctx, host)
 		select {
 		case attempts <- attempt{host, c, err}:
 		case <-ctx.Done():
 			c.hangUp()
 		}
-		if err == nil || !sleep(ctx, pause) {
+		if err == nil || !pause.For(ctx, wait) {
 			return
 		}
 	}
@@ -115,7 +117,7 @@ func (p *primary) contactHastily(ctx context.Context, host int) (*contact, error
 	var hasty *contact
 	var beside sync.WaitGroup
 	beside.Go(func() {
-		for pause := hastyTimeout; hasty == nil && sleep(ctx, pause); pause = firstRetry {
+		for wait := hastyTimeout; hasty == nil && pause.For(ctx, wait); wait = firstRetry {
 			trying, giveUp := context.WithTimeout(ctx, hastyTimeout)
 			hasty, _ = p.contact(trying, host)
 			giveUp()

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
 )
 
 // One connection, beside the pools, keeps asking its server whether it can write. A slow answer alone moves nothing:
@@ -14,8 +16,10 @@ const (
 	askEvery = 500 * time.Millisecond
 	// patience is how long the server may be silent before the search for another begins.
 	patience = 1500 * time.Millisecond
-	// returnEvery is how often a better server is looked for. The statements on the last one have as long to finish.
-	returnEvery = 2 * time.Second
+	// returnEvery is how often a better server is looked for, and returnTimeout how long it has to answer.
+	returnEvery, returnTimeout = time.Second, 2 * time.Second
+	// returnGrace is how long the statements on a Galera node have to finish when it is left for a better one.
+	returnGrace = 2 * time.Second
 	logEvery    = 10 * time.Second
 )
 
@@ -55,7 +59,9 @@ func findPrimary(ctx context.Context, d Dialect, hosts []host, logger *slog.Logg
 	var loops sync.WaitGroup
 	better := make(chan *contact)
 	loops.Go(func() { p.watchLoop(ctx, first, better) })
-	loops.Go(func() { p.returnLoop(ctx, better) })
+	for host := range hosts {
+		loops.Go(func() { p.returnLoop(ctx, host, better) })
+	}
 	loops.Go(func() { p.deposedLoop(ctx) })
 	p.stop = func() {
 		cancel()
@@ -70,9 +76,11 @@ func (p *primary) watchLoop(ctx context.Context, c *contact, better <-chan *cont
 		case <-time.After(askEvery):
 			c = p.check(ctx, c)
 		case next := <-better:
-			c.hangUp()
-			c = next
-			p.moveTo(c.place, returnEvery)
+			if p.isBetter(next.place) { // another may have come first
+				p.replace(c.place, next.place)
+				c, next = next, c
+			}
+			next.hangUp()
 		case <-ctx.Done():
 			c.hangUp()
 			return
@@ -100,13 +108,30 @@ func (p *primary) check(ctx context.Context, c *contact) *contact {
 			return nil
 		}
 	}
-	if !isNotPrimary(err) && next.place.id != c.place.id && next.place.cluster == "" {
-		p.mu.Lock()
-		p.deposed = c.place
-		p.mu.Unlock()
+	if !isNotPrimary(err) {
+		p.depose(c.place, next.place)
 	}
 	p.moveTo(next.place, 0)
 	return next
+}
+
+// replace leaves a server that still answers. The commits on an impaired PostgreSQL would wait for ever.
+func (p *primary) replace(last, next place) {
+	grace := time.Duration(0)
+	if last.cluster != "" {
+		grace = returnGrace
+	}
+	p.depose(last, next)
+	p.moveTo(next, grace)
+}
+
+// depose remembers a server that is left although it has not said that it is no primary.
+func (p *primary) depose(last, next place) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if next.id != last.id && next.cluster == "" {
+		p.deposed = last
+	}
 }
 
 // ask brings c's place up to date. While it gets no answer it looks for another contact, and gives up if it finds one.
@@ -114,12 +139,12 @@ func (p *primary) ask(ctx context.Context, c *contact) (next *contact, err error
 	ctx, cancel := context.WithCancel(ctx)
 	var search sync.WaitGroup
 	search.Go(func() {
-		if !sleep(ctx, patience) {
+		if !pause.For(ctx, patience) {
 			return
 		}
 		p.noteFault(errSilent)
 		if next = p.awaitPrimary(ctx); next != nil && next.place.is(c.place) {
-			sleep(ctx, patience) // if the server was only slow, it is about to answer c too
+			pause.For(ctx, patience) // if the server was only slow, it is about to answer c too
 		}
 		cancel()
 	})
@@ -140,42 +165,43 @@ func (p *primary) awaitPrimary(ctx context.Context) *contact {
 	return found
 }
 
-// returnLoop leaves an impaired server for one that is not. It also brings all processes together on the first such node of a
-// Galera cluster, because writes on different nodes conflict. No other server is left while it can write: an earlier host may be a
-// former primary that nobody has fenced.
-func (p *primary) returnLoop(ctx context.Context, better chan<- *contact) {
-	offer := func(host int, cluster string) (taken bool) {
-		ctx, cancel := context.WithTimeout(ctx, returnEvery)
-		defer cancel()
-		c, err := p.contact(ctx, host)
-		if err == nil && c.place.cluster == cluster && !c.place.impaired && !c.place.is(p.deposedPlace()) {
+// returnLoop offers a host whenever its server is better than the current one.
+func (p *primary) returnLoop(ctx context.Context, host int, better chan<- *contact) {
+	for pause.For(ctx, returnEvery) {
+		if !p.place().yieldsTo(host) {
+			continue
+		}
+		trying, cancel := context.WithTimeout(ctx, returnTimeout)
+		c, err := p.contact(trying, host)
+		if err == nil && p.isBetter(c.place) {
 			select {
 			case better <- c:
-				return true
-			case <-ctx.Done():
+				c = nil
+			case <-trying.Done():
 			}
 		}
+		cancel()
 		c.hangUp()
-		return false
 	}
-	for sleep(ctx, returnEvery) {
-		at := p.place()
-		for host := 0; host < len(p.hosts) && (at.impaired || at.cluster != "" && host < at.host); host++ {
-			if offer(host, at.cluster) {
-				break
-			}
-		}
-	}
+}
+
+// yieldsTo holds for an impaired server. It also brings all processes together on the first node of a Galera cluster, because
+// writes on different nodes conflict. No other server is left while it can write: an earlier host may be a former primary that nobody has fenced.
+func (p place) yieldsTo(host int) bool { return p.impaired || p.cluster != "" && host < p.host }
+
+func (p *primary) isBetter(other place) bool {
+	at := p.place()
+	return at.yieldsTo(other.host) && other.cluster == at.cluster && !other.impaired && !other.is(p.deposedPlace())
 }
 
 // deposedLoop forgets the deposed primary once it has become a standby, and reports one that has not.
 func (p *primary) deposedLoop(ctx context.Context) {
-	for reported := (place{}); sleep(ctx, returnEvery); {
+	for reported := (place{}); pause.For(ctx, 2*returnEvery); {
 		deposed := p.deposedPlace()
 		if deposed.id == "" {
 			continue
 		}
-		trying, cancel := context.WithTimeout(ctx, returnEvery)
+		trying, cancel := context.WithTimeout(ctx, returnTimeout)
 		c, err := p.contact(trying, deposed.host)
 		cancel()
 		c.hangUp()
@@ -193,9 +219,13 @@ func (p *primary) deposedLoop(ctx context.Context) {
 	}
 }
 
+// deposedPlace is empty while the current server is not proven.
 func (p *primary) deposedPlace() place {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if !p.proven {
+		return place{}
+	}
 	return p.deposed
 }
 
@@ -217,14 +247,4 @@ func (p *primary) lastFault() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.fault
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

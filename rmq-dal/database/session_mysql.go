@@ -9,13 +9,14 @@ import (
 	"net"
 	"strings"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/replica"
+
 	mysqldriver "github.com/go-sql-driver/mysql"
 )
 
-// mysqlGuard fails on a read-only server, by giving a variable a value that it cannot have. super_read_only implies read_only,
-// which newer MariaDB spells in words.
+// mysqlGuard fails on a read-only server, by giving a variable a value that it cannot have.
 const (
-	mysqlGuard       = "SET sql_warnings = IF(CONCAT(@@read_only) IN ('0', 'OFF'), 0, 2)"
+	mysqlGuard       = "SET sql_warnings = IF(" + replica.ReadOnly + ", 2, 0)"
 	mysqlGuardRefuse = 1231
 )
 
@@ -73,7 +74,7 @@ func (s *mysqlSession) note(err error) error {
 		return err
 	case e.Number == mysqlGuardRefuse && strings.Contains(e.Message, "sql_warnings"):
 		err = errReadOnly
-	case e.Number == 1047, e.Number == 1290, e.Number == 1792, e.Number == 1836: // Galera is not ready, or something is read-only
+	case replica.Refused(e.Number):
 		err = notPrimary(fmt.Sprintf("MySQL error %d: %s", e.Number, e.Message))
 	default:
 		return err

@@ -175,7 +175,7 @@ func (s *mysqlURL) setOwn(name, value string) error {
 	if strings.Contains(strings.ToLower(name), "timeout") || name == "timeTruncate" {
 		var d spec.Duration
 		if d.UnmarshalText([]byte(value)) != nil {
-			return errors.New("must be a number and a unit, such as 5s")
+			return errors.New("must be " + spec.DurationForm)
 		}
 		value = d.String()
 	}

@@ -3,7 +3,10 @@ package failure_test
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -192,8 +195,16 @@ func TestServiceAndRelayLeaveAFormerPrimaryThatWaitsForItsStandby(t *testing.T) 
 		s.Await(rmq.Ready, s.AddRow("q"), s.Send(rmq.Message{Queue: "q"}))
 	}
 
-	db := openDatabase(t, database.Config{URL: servertest.WithHosts(t, former, former, f.Primary.URL)})
+	promoted := servertest.NewAddress(t, f.Primary.URL)
+	db := openDatabase(t, database.Config{URL: servertest.WithHosts(t, former, former, promoted.URL)})
 	require.NoError(t, db.CanWrite(t.Context()), "a process that starts now passes it over")
+
+	t.Log("it falls back on the former primary while the real one is silent, and must not stay there")
+	before, resume := db.Generation(), promoted.Stall()
+	defer resume()
+	harness.Until(t, "it has moved", func() bool { return db.Generation() != before })
+	resume()
+	harness.Until(t, "it writes again", func() bool { return db.CanWrite(t.Context()) == nil })
 }
 
 // A call that times out cancels its wait for the standby. The primary then shows a commit that a failover would lose.
@@ -218,6 +229,12 @@ func TestNoAnswerRestsOnACommitThatTheStandbyLacks(t *testing.T) {
 		return cmp.Or(err, call.Results[0].Err)
 	}
 	states := func(ctx context.Context) error { _, err := store.States(ctx, []string{"one"}); return err }
+	importOne := func(ctx context.Context) error {
+		_, err := store.Import(ctx, []dal.Imported{{Message: spec.Message{ID: "two", Queue: "q", Body: []byte("x")}, State: spec.Ready}}, false)
+		return err
+	}
+	imported := func(ctx context.Context) error { _, err := store.ImportedStates(ctx, []string{"two"}); return err }
+	remove := func(ctx context.Context) error { return store.Declarations().Delete(ctx, dal.KindTopic, "gone") }
 	isWaiting := func() bool {
 		return len(harness.Column(t, admin, "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'")) > 0
 	}
@@ -225,20 +242,27 @@ func TestNoAnswerRestsOnACommitThatTheStandbyLacks(t *testing.T) {
 	server.Restart()
 	harness.Until(t, "the store is connected again", func() bool { _, err := store.Reload(t.Context()); return err == nil })
 
-	for i, step := range []func(context.Context) error{declare, declare, send, send, states} {
+	for i, step := range []func(context.Context) error{declare, declare, send, send, states, importOne, importOne, imported, remove} {
 		ctx, cancel := context.WithCancel(t.Context())
 		result := make(chan error, 1)
 		go func() {
 			err := step(ctx)
-			for err != nil && ctx.Err() == nil { // a connection from before the restart
+			for errors.Is(err, database.ErrUnreachable) && ctx.Err() == nil { // a connection from before the restart
 				err = step(ctx)
 			}
 			result <- err
 		}()
 		harness.Until(t, "the step waits or ends", func() bool { return len(result) > 0 || isWaiting() })
+		require.Empty(t, result, "step %d has not waited", i)
 		cancel()
 		require.Error(t, harness.Receive(t, result), "step %d", i)
 		harness.Until(t, "its wait is cancelled", func() bool { return !isWaiting() })
 	}
-	require.Equal(t, []string{"one"}, harness.Column(t, admin, "SELECT id FROM rmq_records"))
+	require.ElementsMatch(t, []string{"one", "two"}, harness.Column(t, admin, "SELECT id FROM rmq_records"))
+
+	t.Log("a failover loses the declaration, and another one gets its revision")
+	run(t, admin, "ALTER SYSTEM RESET ALL", "SET synchronous_commit = local; UPDATE rmq_catalog SET name = 'other'")
+	server.Restart()
+	harness.Until(t, "the store is connected again", func() bool { _, err := store.Reload(t.Context()); return err == nil })
+	require.Equal(t, []string{"other"}, slices.Collect(maps.Keys(store.Catalog().Queues)))
 }

@@ -88,7 +88,7 @@ func TestAStrongerSynchronousCommitStays(t *testing.T) {
 	t.Parallel()
 	eachVariant(t, postgresVariants, func(t *testing.T, v variant) {
 		a := emptyApp(shared(t), v, daltest.URL(t, daltest.Postgres))
-		for set, want := range map[string]string{"off": "on", "local": "local", "remote_apply": "remote_apply"} {
+		for set, want := range map[string]string{"off": "on", "local": "on", "remote_apply": "remote_apply"} {
 			a := a.with("synchronous_commit=" + set)
 			a = a.withOneConnection()
 			require.NoError(t, a.outbox(nil).Transact(t.Context(), func(tx *sendingTx) error {

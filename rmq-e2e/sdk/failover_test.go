@@ -1,6 +1,7 @@
 package sdk_test
 
 import (
+	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
@@ -60,7 +61,38 @@ func TestHelpersLeaveAStandbyAndDecideNothingOnIt(t *testing.T) {
 				})
 				stop()
 			}
+			testRelayLeavesAServerThatHasVanished(t, f, pair, variants)
 		})
+	}
+}
+
+// The relay must say why it has left the server. Its turn's timeout would move it too, but much later.
+func testRelayLeavesAServerThatHasVanished(t *testing.T, f *harness.Fixture, pair *servertest.Pair, variants []variant) {
+	address := servertest.NewAddress(t, pair.Primary.URL)
+	var apps []*app
+	var logs []warnings
+	for _, v := range variants {
+		a := emptyApp(f, v, daltest.URLOn(t, pair.Primary.URL))
+		a.queue = a.Declare(rmq.Queue{Target: harness.PullTarget})
+		a.exec("CREATE TABLE payments (id BIGINT, amount BIGINT)")
+		log := make(warnings, 100)
+		client := a.ClientWith(func(cfg *rmq.Config) { cfg.Logger = slog.New(slog.NewTextHandler(log, nil)) })
+		defer f.Background(a.as(servertest.WithHosts(t, a.url, address.URL)).outbox(client).Relay)()
+		f.Await(rmq.Ready, a.mustPay(a.outbox(nil), 1))
+		apps, logs = append(apps, a), append(logs, log)
+	}
+	pair.CatchUp()
+	address.Vanish()
+	pair.Promote()
+	address.MoveTo(pair.Primary.URL)
+	for i, a := range apps {
+		promoted := a.as(servertest.WithHosts(t, a.url, pair.Primary.URL))
+		f.Await(rmq.Ready, promoted.mustPay(promoted.outbox(nil), 2))
+		said := ""
+		for len(logs[i]) > 0 {
+			said += <-logs[i]
+		}
+		require.Contains(t, said, "another database server has become the primary")
 	}
 }
 

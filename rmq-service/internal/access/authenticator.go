@@ -51,7 +51,7 @@ type digest = [sha256.Size]byte
 
 // snapshot is the directory as it was at or after checkedAt.
 type snapshot struct {
-	version     int64
+	version     accounts.Version
 	checkedAt   time.Time
 	credentials map[digest]credential
 }
@@ -70,7 +70,7 @@ func New(db *database.DB, logger *slog.Logger) *Authenticator {
 		store: accounts.New(db), audit: audit.New(db), logger: logger, now: time.Now,
 		hashing: make(chan struct{}, concurrentHashes), checking: make(chan struct{}, 1),
 	}
-	a.current.Store(&snapshot{version: -1})
+	a.current.Store(&snapshot{version: accounts.Version{Changes: -1}})
 	return a
 }
 

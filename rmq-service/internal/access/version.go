@@ -9,7 +9,7 @@ import (
 
 // revise stores an edited account under a version that no account of its name has had.
 func (d directory) revise(account accounts.Account) accounts.Account {
-	account.Revision = d.Version + 1
+	account.Revision = d.Version.Changes + 1
 	d.Accounts[account.ID] = account
 	return account
 }

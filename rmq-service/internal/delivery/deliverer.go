@@ -118,10 +118,3 @@ func signal(c chan<- struct{}) {
 	default:
 	}
 }
-
-func sleep(cancel <-chan struct{}, d time.Duration) {
-	select {
-	case <-cancel:
-	case <-time.After(d):
-	}
-}

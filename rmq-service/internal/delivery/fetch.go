@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
@@ -39,7 +41,7 @@ func (d *Deliverer) fetch(name string, state *queueState) bool {
 	claimed, err := d.claim(name, capacity)
 	<-d.claimSlots
 	if q.Rate > 0 && claimed < capacity.Count {
-		sleep(d.stopped, ratePause)
+		pause.Unless(d.stopped, ratePause)
 	}
 	return d.endClaim(q, state, claimed, err)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -69,7 +71,7 @@ func (d *Deliverer) reportLoop(ctx context.Context) {
 	for ctx.Err() == nil {
 		waiting, failed := d.report(lasting, time.Now())
 		if failed {
-			sleep(ctx.Done(), reportEvery)
+			pause.For(ctx, reportEvery)
 		}
 		var tick <-chan time.Time
 		if waiting {

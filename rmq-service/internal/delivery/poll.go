@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
@@ -41,7 +43,7 @@ func (d *Deliverer) pollLoop(ctx context.Context) {
 }
 
 func (d *Deliverer) awaitNextPoll(ctx context.Context) {
-	sleep(ctx.Done(), pollFloor)
+	pause.For(ctx, pollFloor)
 	d.mu.Lock()
 	wait := min(d.nextPoll-d.Store.Now(), pollMs)
 	d.mu.Unlock()

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
+
 	dal "github.com/reliable-message/rmq/rmq-dal"
 )
 
@@ -52,7 +54,7 @@ func (d *Deliverer) sendLoop(ctx context.Context) {
 			return
 		case <-q.filled:
 		}
-		sleep(q.hurry, sendGap-time.Since(sentAt))
+		pause.Unless(q.hurry, sendGap-time.Since(sentAt))
 		q.mu.Lock()
 		copies := q.copies
 		q.copies = nil
