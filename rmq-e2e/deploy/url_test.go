@@ -31,10 +31,22 @@ func newRelay(t *testing.T, f *harness.Fixture, outbox string) *harness.Process 
 
 func TestAChosenSchemaHoldsEveryTable(t *testing.T) {
 	t.Parallel()
+	t.Run("direct", func(t *testing.T) {
+		t.Parallel()
+		testChosenSchema(t, func(url string) string { return url })
+	})
+	t.Run("pooled", func(t *testing.T) {
+		t.Parallel()
+		testChosenSchema(t, func(url string) string { return servertest.StartPooler(t, url, "").URL })
+	})
+}
+
+func testChosenSchema(t *testing.T, route func(url string) string) {
 	url := daltest.URL(t, daltest.Postgres)
 	db := daltest.Connect(t, url)
 	_, err := db.ExecContext(t.Context(), `CREATE SCHEMA "Queue's"; CREATE SCHEMA shop`)
 	require.NoError(t, err)
+	url = route(url)
 	f := harness.Own(t, harness.Config{DB: `"` + withQuery(url, "schema=Queue's&pgbouncer=true") + `"`})
 	queue := f.Declare(rmq.Queue{Name: "orders"})
 	f.Consume(queue, nil)
