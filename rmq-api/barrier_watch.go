@@ -6,9 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/shared/pause"
-
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
 )
 
 // Nobody tells the barrier how a transaction ends that the caller began. So it looks for the marker, which others can

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/pause"
-
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )

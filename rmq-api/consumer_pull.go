@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/reliable-message/rmq/rmq-api/shared/pause"
-
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )

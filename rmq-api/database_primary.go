@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/shared/replica"
-
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
+	"github.com/reliable-message/rmq/rmq-api/shared/replica"
 )
 
 // After a failover, the caller's pool may keep connections to a server that has become a standby. The helpers cannot choose

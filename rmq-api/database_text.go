@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/reliable-message/rmq/rmq-api/internal/ascii"
-
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 

@@ -6,9 +6,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/reliable-message/rmq/rmq-api/shared/pause"
-
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 

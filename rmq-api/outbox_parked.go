@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/internal/ascii"
-
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"

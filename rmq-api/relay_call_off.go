@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/internal/ascii"
-
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )

@@ -9,9 +9,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/reliable-message/rmq/rmq-api/shared/pause"
-
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
+	"github.com/reliable-message/rmq/rmq-api/shared/pause"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 

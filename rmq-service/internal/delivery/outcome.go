@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/pause"
-
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"

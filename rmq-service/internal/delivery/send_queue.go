@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/pause"
-
 	dal "github.com/reliable-message/rmq/rmq-dal"
 )
 
