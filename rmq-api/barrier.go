@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 
@@ -26,8 +27,11 @@ type BarrierConfig struct {
 	Producer string
 	// CheckURL is where the service reaches the barrier's http.Handler, on any of those replicas.
 	CheckURL string
-	// Secret signs the check-backs. One that has been replaced or removed is an ErrConflict, so that no start undoes a rotation.
+	// Secret signs the check-backs. A new one replaces the stored one, and check-backs are then signed with both. No start undoes
+	// such a rotation: the replaced secret still works until the overlap is ended, and is an ErrConflict after that.
 	Secret string
+	// PreviousSecret is accepted too. Set it while you roll out a new Secret that the service may not have yet.
+	PreviousSecret string
 	// SecretHeaders go with each check-back, for a gateway that stands before the handler: "Authorization" with
 	// "Bearer TOKEN", say. Stored headers that are not named here stay, unless CheckURL changes, which is then ErrInvalid.
 	SecretHeaders map[string]string
@@ -96,7 +100,7 @@ func (b *Barrier) CallOff(ctx context.Context, tx Transaction, m Message) error 
 type BarrierCore struct {
 	markers dedupTable
 	tags    tags
-	secret  string
+	secrets []string
 	// checkTimeout also bounds the handler, whose caller may be gone without a word.
 	checkTimeout           time.Duration
 	insertYes, insertIfNot string
@@ -125,6 +129,9 @@ func NewBarrierCore(ctx context.Context, client *Client, pool sqldriver.Pool, cf
 	if _, err := producer.Resolve(nil); err != nil {
 		return nil, err
 	}
+	if key, err := spec.SigningKey(cfg.PreviousSecret); err != nil || len(key) == 0 && cfg.PreviousSecret != "" {
+		return nil, spec.Invalid.Fieldf("previous_secret", `starts with "whsec_", so the rest must be base64`)
+	}
 	table := cfg.Dialect.markerTable()
 	db, err := openDatabase(ctx, pool, cfg.Dialect, cfg.AllowUnflushedCommits, table, cfg.Dialect.tagTable())
 	if err != nil {
@@ -134,7 +141,7 @@ func NewBarrierCore(ctx context.Context, client *Client, pool sqldriver.Pool, cf
 	if err != nil {
 		return nil, fmt.Errorf("rmq: read or make the database's tag: %w", err)
 	}
-	if producer, err = client.DeclareProducer(ctx, producer); err != nil {
+	if producer, err = declareProducer(ctx, client, producer, cfg.PreviousSecret); err != nil {
 		return nil, fmt.Errorf("rmq: declare producer %s: %w", cfg.Producer, err)
 	}
 	const into = "rmq_barrier (owner, id, written_at, committed) VALUES (?, ?, ?, %s)"
@@ -143,16 +150,27 @@ func NewBarrierCore(ctx context.Context, client *Client, pool sqldriver.Pool, cf
 			client: client, db: db, table: table.name, owner: cfg.Producer,
 			minAge: cmp.Or(cfg.MinAge, defaultMarkerAge), needed: State.Undecided,
 		},
-		tags: tags, secret: cfg.Secret, checkTimeout: producer.Check.Timeout.Std(),
-		insertYes:   db.flushing(db.bind("INSERT INTO "+fmt.Sprintf(into, db.inTransactionOnly("1")))) + db.choose(", "+tallyMarker, "", ""),
-		insertIfNot: db.insertIfNew(fmt.Sprintf(into, "0")),
-		watch:       commitWatch{added: make(chan struct{}, 1), lasts: min(producer.Check.After.Std(), maxWatch)},
+		tags: tags, secrets: Endpoint{Secret: cfg.Secret, PreviousSecret: cfg.PreviousSecret}.SigningSecrets(),
+		checkTimeout: producer.Check.Timeout.Std(),
+		insertYes:    db.flushing(db.bind("INSERT INTO "+fmt.Sprintf(into, db.inTransactionOnly("1")))) + db.choose(", "+tallyMarker, "", ""),
+		insertIfNot:  db.insertIfNew(fmt.Sprintf(into, "0")),
+		watch:        commitWatch{added: make(chan struct{}, 1), lasts: min(producer.Check.After.Std(), maxWatch)},
 	}
 	if err := b.markers.open(ctx); err != nil {
 		return nil, err
 	}
 	b.markers.purgeEvery(cmp.Or(cfg.PurgeEvery, defaultMarkerPurgeEvery))
 	return b, nil
+}
+
+// declareProducer falls back on the previous secret if the token may not replace it. An operator then declares the new one.
+func declareProducer(ctx context.Context, client *Client, producer Producer, previousSecret string) (Producer, error) {
+	stored, err := client.DeclareProducer(ctx, producer)
+	if errors.Is(err, ErrForbidden) && previousSecret != "" {
+		producer.Check.Secret = previousSecret
+		return client.DeclareProducer(ctx, producer)
+	}
+	return stored, err
 }
 
 // Purge deletes the markers older than MinAge whose messages the service no longer holds undecided,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/signing"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -26,7 +27,7 @@ func (b *BarrierCore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answerUnknown(w, http.StatusBadRequest, "the body is cut short or too large")
 		return
 	}
-	if signing.Verify(b.secret, r.Header, body) != nil {
+	if !slices.ContainsFunc(b.secrets, func(secret string) bool { return signing.Verify(secret, r.Header, body) == nil }) {
 		answerUnknown(w, http.StatusUnauthorized, "the signature is missing, wrong or more than five minutes old")
 		return
 	}

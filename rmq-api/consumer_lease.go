@@ -209,7 +209,7 @@ func (j *job) handOver() error {
 		j.log.Warn("rmq: another publisher's message has a property that is not text, which its later attempts will lack", "id", d.ID)
 	}
 	request := &rmqpb.HandOverRequest{
-		Message: wire.EncodeMessage(&m), BrokerQueue: j.broker.queue, AmqpMessageId: d.ID, Seal: j.broker.seal,
+		Message: wire.EncodeMessage(&m), BrokerQueue: j.broker.queue, AmqpMessageId: d.ID, OriginId: d.OriginID, Seal: j.broker.seal,
 		Consumer: j.holder(), Lease: j.leaseLength().Milliseconds(),
 	}
 	err := ErrTooLarge.Errorf("the body is over the limit")

@@ -1,6 +1,7 @@
 package rmq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -70,7 +71,7 @@ func (co *consumer) acceptPulled(request *rmqpb.ReceiveRequest, messages []*rmqp
 			id: m.MessageId, number: m.Delivery, holder: request.Consumer, held: true, discardCount: m.DiscardCount, announce: m.Delivery > 1,
 		}}
 		if handedOver {
-			j.delivery.ID = m.AmqpMessageId
+			j.delivery.ID, j.delivery.OriginID = m.AmqpMessageId, cmp.Or(m.OriginId, m.AmqpMessageId)
 		}
 		co.accept(j)
 	}

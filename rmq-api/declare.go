@@ -1,6 +1,7 @@
 package rmq
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
@@ -28,23 +29,52 @@ func (c *Client) DeclareProducer(ctx context.Context, p Producer) (Producer, err
 
 // PatchQueue is [Client.DeclareQueue] with pointers for fields, so that it can set false, 0 and "".
 func (c *Client) PatchQueue(ctx context.Context, p QueuePatch) (Queue, error) {
+	check, target := generateSecret(&p.Check.EndpointPatch), generateSecret(&p.Target.EndpointPatch)
 	request := wire.EncodeQueuePatch(c.cfg.Token, p)
 	reply, err := invoke(ctx, c, func() (*rmqpb.Queue, error) { return c.stub.DeclareQueue(ctx, request) })
-	return wire.DecodeQueue(reply), err
+	if err != nil {
+		return Queue{}, err
+	}
+	queue := wire.DecodeQueue(reply)
+	queue.Check.StandardSecret = cmp.Or(check, queue.Check.StandardSecret)
+	queue.Target.StandardSecret = cmp.Or(target, queue.Target.StandardSecret)
+	return queue, nil
 }
 
 // PatchTopic is [Client.PatchQueue] for a topic.
 func (c *Client) PatchTopic(ctx context.Context, p TopicPatch) (Topic, error) {
+	check := generateSecret(&p.Check.EndpointPatch)
 	request := wire.EncodeTopicPatch(c.cfg.Token, p)
 	reply, err := invoke(ctx, c, func() (*rmqpb.Topic, error) { return c.stub.DeclareTopic(ctx, request) })
-	return wire.DecodeTopic(reply), err
+	if err != nil {
+		return Topic{}, err
+	}
+	topic := wire.DecodeTopic(reply)
+	topic.Check.StandardSecret = cmp.Or(check, topic.Check.StandardSecret)
+	return topic, nil
 }
 
 // PatchProducer is [Client.PatchQueue] for a producer.
 func (c *Client) PatchProducer(ctx context.Context, p ProducerPatch) (Producer, error) {
+	check := generateSecret(&p.Check.EndpointPatch)
 	request := wire.EncodeProducerPatch(c.cfg.Token, p)
 	reply, err := invoke(ctx, c, func() (*rmqpb.Producer, error) { return c.stub.DeclareProducer(ctx, request) })
-	return wire.DecodeProducer(reply), err
+	if err != nil {
+		return Producer{}, err
+	}
+	producer := wire.DecodeProducer(reply)
+	producer.Check.StandardSecret = cmp.Or(check, producer.Check.StandardSecret)
+	return producer, nil
+}
+
+// generateSecret puts the secret that p asks for into it, and returns that. If the service made it, a call that is
+// repeated after a lost reply would rotate twice, and end the secret that receivers still use.
+func generateSecret(p *EndpointPatch) string {
+	if !p.GenerateSecret || p.Secret != "" || p.RemoveSecret { // the service refuses those together
+		return ""
+	}
+	p.GenerateSecret, p.Secret = false, spec.NewSigningSecret()
+	return p.Secret
 }
 
 // Bind subscribes a queue to a topic, and leaves the topic's other bindings alone. It is safe to repeat.

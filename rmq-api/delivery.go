@@ -1,6 +1,7 @@
 package rmq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -24,7 +25,9 @@ type BatchHandler func(ctx context.Context, batch []*Delivery) []error
 // Delivery is one copy of a message.
 type Delivery struct {
 	// ID is the same in every copy. It is empty for a direct message.
-	ID          string
+	ID string
+	// OriginID is the id that the producer has. It is ID, unless the message came through a topic, which gives each queue an id of its own.
+	OriginID    string
 	Queue       string
 	Body        []byte
 	ContentType string
@@ -44,7 +47,7 @@ type Delivery struct {
 
 func pulledDelivery(m *rmqpb.Delivery) *Delivery {
 	return &Delivery{
-		ID: m.MessageId, Queue: m.ConsumerQueue, Body: m.MessageBody, ContentType: m.ContentType,
+		ID: m.MessageId, OriginID: cmp.Or(m.OriginId, m.MessageId), Queue: m.ConsumerQueue, Body: m.MessageBody, ContentType: m.ContentType,
 		Key: m.Key, Topic: m.Topic, RoutingKey: m.RoutingKey, Headers: m.Headers, Properties: wire.DecodeProperties(m.Properties),
 		Attempt: int(m.Attempt), Number: m.Delivery, Redelivered: m.Redelivered,
 	}
@@ -55,7 +58,7 @@ func brokerDelivery(queue string, m *amqp.Delivery) (d *Delivery, tracked bool) 
 	text := func(name string) string { value, _ := m.Headers[name].(string); return value }
 	number := func(name string) int64 { value, _ := m.Headers[name].(int64); return value }
 	d = &Delivery{
-		ID: m.MessageId, Queue: queue, Body: m.Body, ContentType: m.ContentType,
+		ID: m.MessageId, OriginID: cmp.Or(text(spec.HeaderOriginID), m.MessageId), Queue: queue, Body: m.Body, ContentType: m.ContentType,
 		Key: text(spec.HeaderKey), Topic: text(spec.HeaderTopic), RoutingKey: text(spec.HeaderRoutingKey),
 		Attempt: int(max(1, number(spec.HeaderAttempt))), Number: number(spec.HeaderDelivery), Redelivered: m.Redelivered,
 		Properties: Properties{

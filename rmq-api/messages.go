@@ -111,6 +111,27 @@ func (c *Client) States(ctx context.Context, ids ...string) (map[string]State, e
 	return states, nil
 }
 
+// Deliveries returns the state of a topic message's delivery to each queue. It leaves out those that are purged,
+// and queues outside the token's patterns. The map is empty until the message is routed.
+func (c *Client) Deliveries(ctx context.Context, id string) (map[string]State, error) {
+	if err := spec.ValidateID(id); err != nil {
+		return nil, err
+	}
+	request := &rmqpb.StatesRequest{Token: c.cfg.Token, MessageIds: []string{id}, WithDeliveries: true}
+	reply, err := invoke(ctx, c, func() (*rmqpb.StatesReply, error) { return c.stub.GetMessageStates(ctx, request) })
+	if err != nil {
+		return nil, err
+	}
+	if reply.States[id] == "" {
+		return nil, spec.NotFound.Errorf("message %q is unknown, or has been purged", id)
+	}
+	states := map[string]State{}
+	for queue, state := range reply.Deliveries[id] {
+		states[queue] = State(state)
+	}
+	return states, nil
+}
+
 // do carries out one op, together with whatever other callers are asking for.
 func (c *Client) do(ctx context.Context, op Op) (Receipt, error) {
 	unknown := Receipt{ID: op.ID()}

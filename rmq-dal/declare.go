@@ -12,6 +12,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
@@ -20,10 +21,18 @@ import (
 type Declarations struct {
 	db    *database.DB
 	store *Store
+	// actor is who the audit log names for each change.
+	actor string
 }
 
 // Declarations returns the means to change the store's settings.
-func (s *Store) Declarations() Declarations { return Declarations{s.db, s} }
+func (s *Store) Declarations() Declarations { return Declarations{s.db, s, audit.SystemActor} }
+
+// By returns the same means for a user or a token.
+func (s Declarations) By(actor string) Declarations {
+	s.actor = actor
+	return s
+}
 
 // Guard may refuse a declaration, given the stored settings (nil if there are none) and those that would
 // replace them. A change is stored in the transaction in which its guards passed.
@@ -157,6 +166,9 @@ func (s Declarations) Delete(ctx context.Context, kind Kind, name string) error 
 		if err == nil && busy {
 			err = spec.Conflict.Errorf("%s %q has unfinished messages; finish or discard them first", kind, name)
 		}
+		if err == nil {
+			err = audit.Insert(ctx, tx, s.entry(kind, "delete", name, ""))
+		}
 		return nil, err
 	})
 	if errors.Is(err, spec.NotFound) {
@@ -166,7 +178,7 @@ func (s Declarations) Delete(ctx context.Context, kind Kind, name string) error 
 }
 
 // declare stores what resolve makes of the current settings. If set, also runs in the same transaction.
-func declare[Settings interface{ Endpoints() spec.Endpoints }](
+func declare[Settings declared[Settings]](
 	ctx context.Context, s Declarations, kind Kind, name string,
 	resolve func(*Catalog) (stored *Settings, next Settings, err error),
 	also func(ctx context.Context, tx bun.Tx, stored, next *Settings) error,
@@ -191,6 +203,9 @@ func declare[Settings interface{ Endpoints() spec.Endpoints }](
 			err = s.retire(ctx, tx, c, kind, name, (*stored).Endpoints(), next.Endpoints())
 		}
 		changed = !bytes.Equal(encode(stored), encode(&next)) // another may have made the same change meanwhile
+		if err == nil && changed {
+			err = audit.Insert(ctx, tx, entriesFor(s, kind, name, stored, next)...)
+		}
 		return encode(&next), err
 	})
 	return next, changed && err == nil, err

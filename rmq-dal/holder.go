@@ -37,6 +37,8 @@ type Handover struct {
 	Account string `json:"account,omitempty"`
 	// MessageID is the copy's AMQP message_id.
 	MessageID string `json:"message_id,omitempty"`
+	// OriginID is the topic's message that the copy came from, if RMQ no longer had its delivery.
+	OriginID string `json:"origin_id,omitempty"`
 }
 
 // Partition returns the partition in which a queue's messages with this handover wait for their next attempt.

@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 )
 
 // Imported is an unfinished message of another system.
@@ -39,8 +41,8 @@ type importRow struct {
 	State spec.State
 }
 
-// Import stores messages with distinct ids in one commit. A dry run only says what that would do.
-func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (results []ImportResult, err error) {
+// Import stores messages with distinct ids in one commit, with an audit entry in the actor's name. A dry run only says what that would do.
+func (s *Store) Import(ctx context.Context, actor string, messages []Imported, dryRun bool) (results []ImportResult, err error) {
 	if len(messages) == 0 {
 		return nil, nil
 	}
@@ -79,6 +81,7 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 		if dryRun || len(rows) == 0 {
 			return nil, nil
 		}
+		p.auditImport(actor, ids, results)
 		slices.SortFunc(rows, func(a, b importRow) int { return cmp.Compare(a.ID, b.ID) })
 		_, err = s.db.UpdateOnConflict(conn.NewInsert().Model(&rows), "id").Set("state = " + s.db.Incoming("state")).Exec(ctx)
 		return p, err
@@ -87,6 +90,19 @@ func (s *Store) Import(ctx context.Context, messages []Imported, dryRun bool) (r
 		err = s.db.AwaitStandby(ctx, catalog.generation)
 	}
 	return results, err
+}
+
+func (p *plan) auditImport(actor string, ids []string, results []ImportResult) {
+	var changed []string
+	for i, result := range results {
+		if result.Err == nil && result.Effect != spec.ImportPresent {
+			changed = append(changed, ids[i])
+		}
+	}
+	if len(changed) > 0 {
+		detail := fmt.Sprintf("%d messages, with ids from %q to %q", len(changed), slices.Min(changed), slices.Max(changed))
+		p.audited = append(p.audited, audit.NewEntry(p.now, actor, "message.import", "", detail))
+	}
 }
 
 // ImportedStates returns, for those of the ids that were imported, the furthest state seen in their source.

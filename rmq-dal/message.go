@@ -104,6 +104,9 @@ func (m *Message) Is(flag Flags) bool { return m.Flags&flag != 0 }
 // Destination is the name that decides who may touch m.
 func (m *Message) Destination() string { return cmp.Or(m.Queue, m.Topic) }
 
+// OriginID is the producer's id if m came through a topic, and else empty.
+func (m *Message) OriginID() string { return cmp.Or(m.ParentID, m.Holder.Handover.OriginID) }
+
 func (m *Message) delayed() bool { return m.DelayMs > 0 || m.DeliverAt > 0 }
 
 // NotBefore is the time before which a confirmed message must not go out.

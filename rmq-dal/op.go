@@ -66,6 +66,8 @@ type Op struct {
 	Handover *Handover
 	// Actor is the operator's name.
 	Actor string
+	// InJob says that a bulk job has asked for it.
+	InJob bool
 	// Forwarded marks a Send by an outbox's relay, to which a message that was called off is no error.
 	Forwarded bool
 	// Previous, if set, is another Send. Unless its message is stored, as are those before it, this one fails with ErrPreviousNotStored.

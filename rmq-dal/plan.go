@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
@@ -26,6 +27,8 @@ type plan struct {
 	order  []*row
 	chains map[string]*chain
 	events []Event
+	// audited and auditedInBulk are the entries for the audit log.
+	audited, auditedInBulk []audit.Entry
 
 	// What the plan needed and did not have.
 	unreadRows, unreadChains []string
@@ -181,7 +184,11 @@ func (p *plan) transition(op *Op) (*Message, error) {
 	if op.UnchangedSince != 0 && m.ChangedAt > op.UnchangedSince {
 		return nil, spec.Conflict.Errorf("message %q has changed meanwhile, and is now %s", m.ID, m.State)
 	}
-	return m, transitions[op.Verb](p, m, op)
+	version := m.Version
+	if err = transitions[op.Verb](p, m, op); err == nil && m.Version != version {
+		p.audit(m, op)
+	}
+	return m, err
 }
 
 var transitions = [...]func(*plan, *Message, *Op) error{

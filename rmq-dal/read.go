@@ -31,10 +31,10 @@ func (s *Store) Messages(ctx context.Context, ids []string) ([]*Message, error) 
 	return messages, s.db.Safe(err)
 }
 
-// States returns those of the messages that exist, with only their id, destination and state. Callers act on the answer.
+// States returns those of the messages that exist, with only their id, destination, state and routes. Callers act on the answer.
 func (s *Store) States(ctx context.Context, ids []string) ([]*Message, error) {
 	var messages []*Message
-	err := s.db.Reads.NewRaw(s.db.Replicated("?"), tables.SelectByID(s.db, "id, queue, topic, state", "", ids, "")).Scan(ctx, &messages)
+	err := s.db.Reads.NewRaw(s.db.Replicated("?"), tables.SelectByID(s.db, "id, queue, topic, state, routes", "", ids, "")).Scan(ctx, &messages)
 	return messages, s.db.Safe(err)
 }
 

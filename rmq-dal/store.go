@@ -100,7 +100,7 @@ func (s *Store) Close() error { return s.db.Close() }
 
 // Pulled reports whether consumers fetch m's copies from RMQ, given its queue.
 func (s *Store) Pulled(m *Message, q *spec.Queue) bool {
-	return s.config.Target(q).Pulled || m.Holder.Handover != Handover{}
+	return s.config.Target(q).Pulled || m.Holder.Handover.BrokerQueue != ""
 }
 
 // Now returns the store's clock in Unix milliseconds, the unit of every stored time.

@@ -92,7 +92,7 @@ func (p *plan) handOver(op *Op) (*Message, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case m.Holder.Handover != Handover{}:
+	case m.Holder.Handover.BrokerQueue != "":
 		return m, p.extend(m, op)
 	case m.State != "" && m.State != spec.Done && !m.Is(Leased):
 		return m, conflict(m, "handed over")
@@ -142,6 +142,6 @@ func (p *plan) takeBack(m *Message) {
 		p.kill(m, "its queue's target has changed since "+account+" handed it over; a replay sends it to the new target")
 		return
 	}
-	m.Holder.Handover = Handover{}
+	m.Holder.Handover = Handover{OriginID: m.Holder.Handover.OriginID}
 	p.schedule(m, p.now, m.Reason)
 }

@@ -2,9 +2,29 @@ package dal
 
 import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 )
 
 // The transitions that operators ask for. Asking for what already holds changes nothing.
+
+var auditActions = [...]string{
+	DecideYes: "message.confirm", DecideNo: "message.cancel", Recheck: "message.recheck", Resend: "message.resend", Discard: audit.BulkAction,
+}
+
+// audit records an op that has changed a message, if it is an operator's. A job has one entry of its own, and
+// records only its discards: they are the one change after which a message may never arrive.
+func (p *plan) audit(m *Message, op *Op) {
+	action := auditActions[op.Verb]
+	if action == "" || op.InJob && op.Verb != Discard {
+		return
+	}
+	entry := audit.NewEntry(p.now, op.Actor, action, m.ID, op.Reason).In(m.Destination())
+	if entry.Origin = m.OriginID(); op.InJob {
+		p.auditedInBulk = append(p.auditedInBulk, entry)
+	} else {
+		p.audited = append(p.audited, entry)
+	}
+}
 
 func (p *plan) decideYes(m *Message, op *Op) error {
 	switch {
@@ -70,7 +90,7 @@ func (p *plan) resend(m *Message, op *Op) error {
 func (p *plan) reroute(m *Message) {
 	m.Holder.Handover.Account = ""
 	if m.Queue != "" && !p.target(p.catalog.queue(m.Queue)).Buffered {
-		m.Holder.Handover = Handover{}
+		m.Holder.Handover = Handover{OriginID: m.Holder.Handover.OriginID}
 	}
 }
 

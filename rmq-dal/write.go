@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
@@ -26,7 +27,7 @@ func (t *transaction) write(ctx context.Context, p *plan) ([]Change, error) {
 		}
 	}
 	slices.SortFunc(changed, func(a, b *row) int { return strings.Compare(a.id, b.id) }) // so that commits lock in one order
-	writes := slices.Concat(messageWrites(changed), t.chainWrites(p.chains), eventWrites(p.events))
+	writes := slices.Concat(messageWrites(changed), t.chainWrites(p.chains), eventWrites(p.events), audit.Writes(p.audited, p.auditedInBulk))
 	return changes, t.Commit(ctx, p.catalog.Revision, writes)
 }
 

@@ -102,6 +102,8 @@ struct HandOverRequest {
   6: optional Millis lease = 0
   /** The copy's header x-rmq-seal. Without it, or the produce permission, a new message returns only to the caller's account. */
   7: optional string seal = ""
+  /** The copy's header x-rmq-origin-id, which comes back with it. */
+  8: optional string originId = ""
 }
 
 /**
@@ -193,6 +195,8 @@ struct Delivery {
   /** Of a message that was handed over. */
   13: optional string amqpMessageId = ""
   14: optional Properties properties
+  /** The producer's id, if the message came through a topic. */
+  15: optional string originId = ""
 }
 
 struct ReceiveReply {
@@ -221,11 +225,15 @@ struct StatesRequest {
   1: string token
   /** At most 1,000. */
   2: list<string> messageIds
+  /** Also tells of the deliveries of topics' messages. */
+  3: optional bool withDeliveries = false
 }
 
 struct StatesReply {
   /** State by id. An id that is absent is unknown or purged. */
   1: map<string, string> states
+  /** For a topic's message, the state of each delivery by queue. Those that are purged, or that the caller may not know of, are absent. */
+  2: optional map<string, map<string, string>> deliveries
 }
 
 struct DiscardCountRequest {
@@ -308,6 +316,10 @@ struct Check {
   11: optional list<string> removeSecretHeaders
   /** Read-only. */
   12: optional list<string> secretHeaderNames
+  /** Requests are also signed with the secret that was last replaced. This ends that, or with a new secret leaves no overlap. */
+  13: optional bool removePreviousSecret = false
+  /** Read-only. */
+  14: optional bool hasPreviousSecret = false
 }
 
 struct Target {
@@ -334,6 +346,9 @@ struct Target {
   14: optional string queueType
   /** Gives a classic queue priorities, up to this one. 0 means none. */
   15: optional i32 maxPriority
+  /** These two are as in Check. */
+  16: optional bool removePreviousSecret = false
+  17: optional bool hasPreviousSecret = false
 }
 
 struct Queue {

@@ -17,6 +17,13 @@ type Endpoint struct {
 	RemoveSecret bool `json:"remove_secret,omitempty" yaml:"remove_secret,omitempty"`
 	// HasSecret is read-only.
 	HasSecret bool `json:"has_secret,omitempty" yaml:"-"`
+	// PreviousSecret is the one that Secret has replaced. Requests are signed with both, so that receivers can change over one by one.
+	// Only the service sets and sees it.
+	PreviousSecret string `json:"previous_secret,omitempty" yaml:"-" hidden:"true"`
+	// RemovePreviousSecret ends that overlap. Together with a new secret, it leaves none.
+	RemovePreviousSecret bool `json:"remove_previous_secret,omitempty" yaml:"-"`
+	// HasPreviousSecret is read-only.
+	HasPreviousSecret bool `json:"has_previous_secret,omitempty" yaml:"-"`
 	// StandardSecret is the secret as a Standard Webhooks library takes it. It is set only in the reply to the
 	// declaration that generated the secret, or gave it as plain text.
 	StandardSecret string `json:"standard_secret,omitempty" yaml:"-"`
@@ -48,8 +55,9 @@ func (p Producer) Endpoints() Endpoints { return Endpoints{"check": p.Check.Endp
 func (e Endpoint) resolve(parent string, stored Endpoint) (Endpoint, error) {
 	secret, secretErr := e.resolveSecret(parent, stored)
 	headers, headersErr := e.resolveHeaders(parent, stored)
+	previous := e.resolvePrevious(secret, stored)
 	resolved := Endpoint{
-		URL: e.URL, Secret: secret, HasSecret: secret != "",
+		URL: e.URL, Secret: secret, HasSecret: secret != "", PreviousSecret: previous, HasPreviousSecret: previous != "",
 		SecretHeaders: headers, SecretHeaderNames: slices.Sorted(maps.Keys(headers)),
 	}
 	var urlErr error
@@ -63,13 +71,14 @@ func (e Endpoint) resolve(parent string, stored Endpoint) (Endpoint, error) {
 }
 
 func (e Endpoint) redacted() Endpoint {
-	e.Secret, e.SecretHeaders = "", nil
+	e.Secret, e.PreviousSecret, e.SecretHeaders = "", "", nil
 	return e
 }
 
 // reply returns what the caller of p may see of the endpoint that p has led to.
 func (p EndpointPatch) reply(e Endpoint) Endpoint {
-	if standard := StandardSecret(e.Secret); p.GenerateSecret || (p.Secret != "" && p.Secret != standard) {
+	// A caller who has given the previous secret must not learn the current one.
+	if standard := StandardSecret(e.Secret); p.GenerateSecret || (p.Secret != standard && SameSecret(p.Secret, e.Secret)) {
 		e.StandardSecret = standard
 	}
 	return e.redacted()

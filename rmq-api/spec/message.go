@@ -21,6 +21,8 @@ const (
 	HeaderTopic      = "x-rmq-topic"
 	HeaderRoutingKey = "x-rmq-routing-key"
 	HeaderProducer   = "x-rmq-producer"
+	// HeaderOriginID is the producer's id, on the copies of a message that came through a topic.
+	HeaderOriginID = "x-rmq-origin-id"
 	// HeaderDiscardCount lets a consumer tell, without asking about the message, that a copy has not been discarded.
 	HeaderDiscardCount = "x-rmq-discard-count"
 	// HeaderDirectID tells a direct message's redeliveries from other direct messages.

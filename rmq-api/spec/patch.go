@@ -71,15 +71,17 @@ type TargetPatch struct {
 // EndpointPatch names the settings of an [Endpoint] to change.
 type EndpointPatch struct {
 	// URL removes the endpoint and its secrets if it points to "".
-	URL                 *string       `json:"url,omitempty" yaml:"url"`
-	Secret              string        `json:"secret,omitempty" yaml:"secret"`
-	GenerateSecret      bool          `json:"generate_secret,omitempty" yaml:"-" doc:"Replaces the secret with a random one, which the reply has as standard_secret."`
-	RemoveSecret        bool          `json:"remove_secret,omitempty" yaml:"remove_secret"`
-	SecretHeaders       SecretHeaders `json:"secret_headers,omitempty" yaml:"secret_headers" doc:"Write-only values by name. A changed url needs them again."`
-	RemoveSecretHeaders []string      `json:"remove_secret_headers,omitempty" yaml:"remove_secret_headers"`
+	URL                  *string       `json:"url,omitempty" yaml:"url"`
+	Secret               string        `json:"secret,omitempty" yaml:"secret"`
+	GenerateSecret       bool          `json:"generate_secret,omitempty" yaml:"-" doc:"Replaces the secret with a random one, which the reply has as standard_secret."`
+	RemoveSecret         bool          `json:"remove_secret,omitempty" yaml:"remove_secret"`
+	RemovePreviousSecret bool          `json:"remove_previous_secret,omitempty" yaml:"-" doc:"Stops signing with the secret that was last replaced, or that this call replaces."`
+	SecretHeaders        SecretHeaders `json:"secret_headers,omitempty" yaml:"secret_headers" doc:"Write-only values by name. A changed url needs them again."`
+	RemoveSecretHeaders  []string      `json:"remove_secret_headers,omitempty" yaml:"remove_secret_headers"`
 
-	// These three are ignored. They let settings that were read be sent back.
+	// These four are ignored. They let settings that were read be sent back.
 	HasSecret         bool     `json:"has_secret,omitempty" yaml:"-"`
+	HasPreviousSecret bool     `json:"has_previous_secret,omitempty" yaml:"-"`
 	StandardSecret    string   `json:"standard_secret,omitempty" yaml:"-"`
 	SecretHeaderNames []string `json:"secret_header_names,omitempty" yaml:"-"`
 }
@@ -116,12 +118,17 @@ func (e Endpoint) patch() EndpointPatch {
 	return EndpointPatch{
 		URL: named(e.URL), Secret: e.Secret, GenerateSecret: e.GenerateSecret, RemoveSecret: e.RemoveSecret,
 		SecretHeaders: e.SecretHeaders, RemoveSecretHeaders: e.RemoveSecretHeaders,
+		RemovePreviousSecret: e.RemovePreviousSecret, HasPreviousSecret: e.HasPreviousSecret,
 		HasSecret: e.HasSecret, StandardSecret: e.StandardSecret, SecretHeaderNames: e.SecretHeaderNames,
 	}
 }
 
 // Apply returns the settings to store, given the stored ones, which may be nil.
 func (p QueuePatch) Apply(stored *Queue, hasBroker bool) (Queue, error) {
+	if restores := p.RestoreSecret || p.IfVersion != nil; stored != nil {
+		p.Check.keepRotation(stored.Check.Endpoint, restores)
+		p.Target.keepRotation(stored.Target.Endpoint, restores)
+	}
 	q, err := p.Over(base(stored, p.IfVersion)).Resolve(stored, hasBroker)
 	err = cmp.Or(
 		p.Check.refuseZero(), refuseZero("ack_timeout", p.AckTimeout), refuseZero("target.timeout", p.Target.Timeout),
@@ -132,6 +139,9 @@ func (p QueuePatch) Apply(stored *Queue, hasBroker bool) (Queue, error) {
 
 // Apply returns the settings to store, given the stored ones, which may be nil.
 func (p TopicPatch) Apply(stored *Topic) (Topic, error) {
+	if stored != nil {
+		p.Check.keepRotation(stored.Check.Endpoint, p.RestoreSecret || p.IfVersion != nil)
+	}
 	kept := base(stored, p.IfVersion)
 	t, err := p.Over(kept).Resolve(stored) // with the patch's bindings alone, so that an error's index is the caller's
 	if err == nil {
@@ -143,6 +153,9 @@ func (p TopicPatch) Apply(stored *Topic) (Topic, error) {
 
 // Apply returns the settings to store, given the stored ones, which may be nil.
 func (p ProducerPatch) Apply(stored *Producer) (Producer, error) {
+	if stored != nil {
+		p.Check.keepRotation(stored.Check.Endpoint, p.RestoreSecret || p.IfVersion != nil)
+	}
 	producer, err := p.Over(base(stored, p.IfVersion)).Resolve(stored)
 	return producer, cmp.Or(producer.stamp(stored, p.IfVersion), p.Check.refuseZero(), err)
 }
@@ -211,6 +224,7 @@ func (p EndpointPatch) over(e Endpoint) Endpoint {
 	return Endpoint{
 		URL: or(p.URL, e.URL), Secret: p.Secret, GenerateSecret: p.GenerateSecret, RemoveSecret: p.RemoveSecret,
 		SecretHeaders: p.SecretHeaders, RemoveSecretHeaders: p.RemoveSecretHeaders,
+		RemovePreviousSecret: p.RemovePreviousSecret, HasPreviousSecret: p.HasPreviousSecret,
 		HasSecret: p.HasSecret, StandardSecret: p.StandardSecret, SecretHeaderNames: p.SecretHeaderNames,
 	}
 }

@@ -46,7 +46,9 @@ func TestAPatchChangesWhatItNamesAndNothingElse(t *testing.T) {
 		},
 		"a new secret": {
 			spec.QueuePatch{Target: spec.TargetPatch{EndpointPatch: spec.EndpointPatch{Secret: "new"}}},
-			func(q *spec.Queue) { q.Target.Secret = "new" },
+			func(q *spec.Queue) {
+				q.Target.Secret, q.Target.PreviousSecret, q.Target.HasPreviousSecret = "new", "w", true
+			},
 		},
 		"a moved webhook": {
 			spec.QueuePatch{Target: spec.TargetPatch{EndpointPatch: spec.EndpointPatch{URL: new("http://moved")}}},

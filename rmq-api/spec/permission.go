@@ -12,11 +12,12 @@ const (
 	ReadBodies  Permission = "read_bodies"  // see bodies and headers
 	Operate     Permission = "operate"      // resend, discard, decide, pause
 	WriteQueues Permission = "write_queues" // declare and delete queues, topics and producers
-	Administer  Permission = "administer"   // users, roles, tokens and the audit log
+	Audit       Permission = "audit"        // read and export the audit log
+	Administer  Permission = "administer"   // users, roles and tokens; it includes Audit
 	Schedule    Permission = "schedule"     // the calls of rmq-schedule
 )
 
 // Permissions lists every permission.
 func Permissions() []Permission {
-	return []Permission{Produce, Consume, Subscribe, Read, ReadBodies, Operate, WriteQueues, Administer, Schedule}
+	return []Permission{Produce, Consume, Subscribe, Read, ReadBodies, Operate, WriteQueues, Audit, Administer, Schedule}
 }

@@ -2,7 +2,9 @@ package spec
 
 import (
 	"crypto/rand"
+	"crypto/subtle"
 	"encoding/base64"
+	"slices"
 	"strings"
 )
 
@@ -72,6 +74,16 @@ func StandardSecret(secret string) string {
 	return standardPrefix + base64.StdEncoding.EncodeToString([]byte(secret))
 }
 
+// SameSecret reports whether two signing secrets are one key, in either of its forms. An empty one is no key.
+func SameSecret(a, b string) bool {
+	return a != "" && subtle.ConstantTimeCompare([]byte(StandardSecret(a)), []byte(StandardSecret(b))) == 1
+}
+
+// SigningSecrets returns those with which a request is signed, the current one first.
+func (e Endpoint) SigningSecrets() []string {
+	return slices.DeleteFunc([]string{e.Secret, e.PreviousSecret}, func(secret string) bool { return secret == "" })
+}
+
 // SigningKey returns the bytes of a secret in either form.
 func SigningKey(secret string) ([]byte, error) {
 	if encoded, ok := strings.CutPrefix(secret, standardPrefix); ok {
@@ -93,6 +105,24 @@ func (e Endpoint) resolveSecret(parent string, stored Endpoint) (string, error) 
 		return "", nil
 	}
 	return stored.Secret, nil
+}
+
+// resolvePrevious returns the secret that overlaps with next. It needs no expiry: a further signature lets nobody in.
+func (e Endpoint) resolvePrevious(next string, stored Endpoint) string {
+	switch {
+	case next == "" || e.RemovePreviousSecret:
+		return ""
+	case SameSecret(next, stored.Secret):
+		return stored.PreviousSecret
+	}
+	return stored.Secret
+}
+
+// keepRotation lets a program that still has the previous secret repeat its declaration, without undoing the rotation.
+func (p *EndpointPatch) keepRotation(stored Endpoint, restores bool) {
+	if !restores && !p.RemovePreviousSecret && SameSecret(p.Secret, stored.PreviousSecret) {
+		p.Secret = stored.Secret
+	}
 }
 
 func validateSecret(field, secret string) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/uptrace/bun"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
@@ -26,10 +27,17 @@ func (s *Store) Account(ctx context.Context, id string) (Account, bool, error) {
 	return found[0], true, nil
 }
 
-// Touch notes that accounts were used. That changes nobody's rights, so the directory's version stays.
-func (s *Store) Touch(ctx context.Context, ids []string, at int64) error {
-	for chunk := range slices.Chunk(ids, database.StatementRows) {
-		if _, err := s.db.Exec(ctx, "UPDATE rmq_accounts SET last_used_at = ? WHERE id IN (?)", at, bun.List(chunk)); err != nil {
+// Use is a call with one of a token's secrets.
+type Use struct{ AccountID, Hash string }
+
+// Touch notes when secrets were used. That changes nobody's rights, so the directory's version stays.
+// A use counts for its own secret, even if a rotation has come in between.
+func (s *Store) Touch(ctx context.Context, uses []Use, at int64) error {
+	const touch = `UPDATE rmq_accounts SET last_used_at = CASE WHEN secret_hash IN (?2) AND last_used_at < ?0 THEN ?0 ELSE last_used_at END,
+		previous_used_at = CASE WHEN previous_hash IN (?2) AND previous_used_at < ?0 THEN ?0 ELSE previous_used_at END WHERE id IN (?1)`
+	for chunk := range slices.Chunk(uses, database.StatementRows) {
+		ids, hashes := slice.Map(chunk, func(u Use) string { return u.AccountID }), slice.Map(chunk, func(u Use) string { return u.Hash })
+		if _, err := s.db.Exec(ctx, touch, at, bun.List(ids), bun.List(hashes)); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,9 @@ type Account struct {
 	Revision int64
 	// The times are Unix milliseconds, or 0. For a user, LastUsedAt is the last login.
 	CreatedAt, ExpiresAt, LastUsedAt int64
+	// PreviousHash is that of the secret which a token had before. It works until PreviousUntil.
+	PreviousHash                  string
+	PreviousUntil, PreviousUsedAt int64
 }
 
 // ID returns the id of the user or token with a name.

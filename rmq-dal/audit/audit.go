@@ -3,11 +3,26 @@ package audit
 
 import (
 	"context"
+	"strings"
 
 	"github.com/uptrace/bun"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/database"
+)
+
+const (
+	// SystemActor stands for whoever holds the service's settings or its database.
+	SystemActor = "system"
+	// BulkAction is the one action that a job records for each message.
+	BulkAction = "message.discard"
+	// maxDetail has room for the longest change of any settings, but for a binding with very long headers.
+	maxDetail = 32 << 10
+
+	mainTable = "rmq_audit"
+	// bulkTable keeps a job's million entries out of the way of all others.
+	bulkTable = "rmq_audit_bulk"
 )
 
 // Entry records one action.
@@ -18,11 +33,25 @@ type Entry struct {
 	ID                            string `bun:"id,pk"`
 	At                            int64  `bun:"created_at"`
 	Actor, Action, Target, Detail string
+	// Queue is the queue or topic that the action was about, if any.
+	Queue string
+	// Origin is the producer's id, if the target is a delivery from a topic.
+	Origin string
 }
 
 // NewEntry returns an entry for an action such as "queue.declare". The detail must hold no secret.
 func NewEntry(at int64, actor, action, target, detail string) Entry {
-	return Entry{ID: spec.NewID(), At: at, Actor: actor, Action: action, Target: target, Detail: spec.CleanReason(detail)}
+	if len(detail) > maxDetail {
+		detail = detail[:maxDetail] + "…"
+	}
+	detail = strings.ToValidUTF8(strings.ReplaceAll(detail, "\x00", "?"), "?")
+	return Entry{ID: spec.NewID(), At: at, Actor: actor, Action: action, Target: target, Detail: detail}
+}
+
+// In returns the entry as one about a queue or topic.
+func (e Entry) In(queue string) Entry {
+	e.Queue = queue
+	return e
 }
 
 // Insert stores entries in the transaction of the action that they record, so that both are stored or neither is.
@@ -34,41 +63,24 @@ func Insert(ctx context.Context, tx bun.IDB, entries ...Entry) error {
 	return err
 }
 
-// Log is the stored entries.
-type Log struct{ db *database.DB }
-
-// New returns the log in db.
-func New(db *database.DB) *Log { return &Log{db: db} }
-
-// Add stores an entry in a transaction of its own.
-func (l *Log) Add(ctx context.Context, entry Entry) error {
-	return l.db.Retry(ctx, func() error { return Insert(ctx, l.db.Writes, entry) })
+// Writes is Insert for a commit of messages. The bulk entries are those of jobs' discards.
+func Writes(single, bulk []Entry) []database.Write {
+	return append(writeTo(mainTable, single), writeTo(bulkTable, bulk)...)
 }
 
-// Query selects entries. An empty field selects all.
-type Query struct {
-	Actor, Action, Target string
-	BeforeID              string
-	Limit                 int
-}
-
-// List returns entries, newest first.
-func (l *Log) List(ctx context.Context, query Query) ([]Entry, error) {
-	var entries []Entry
-	q := l.db.Reads.NewSelect().Model(&entries).Order("id DESC").Limit(int64(query.Limit))
-	for condition, value := range map[string]string{
-		"actor = ?": query.Actor, "action = ?": query.Action, "target = ?": query.Target, "id < ?": query.BeforeID,
-	} {
-		if value != "" {
-			q = q.Where(condition, value)
-		}
+func writeTo(table string, entries []Entry) []database.Write {
+	if len(entries) == 0 {
+		return nil
 	}
-	err := q.Scan(ctx)
-	return entries, l.db.Safe(err)
-}
-
-// Purge deletes the entries before a time.
-func (l *Log) Purge(ctx context.Context, before int64) error {
-	_, err := l.db.Exec(ctx, "DELETE FROM rmq_audit WHERE created_at < ?", before)
-	return err
+	texts := func(get func(Entry) string) database.Texts { return slice.Map(entries, get) }
+	return []database.Write{{Verb: database.Insert, Table: table, Columns: []database.Column{
+		{Name: "id", Values: texts(func(e Entry) string { return e.ID })},
+		{Name: "created_at", Values: database.Ints(slice.Map(entries, func(e Entry) int64 { return e.At }))},
+		{Name: "actor", Values: texts(func(e Entry) string { return e.Actor })},
+		{Name: "action", Values: texts(func(e Entry) string { return e.Action })},
+		{Name: "target", Values: texts(func(e Entry) string { return e.Target })},
+		{Name: "queue", Values: texts(func(e Entry) string { return e.Queue })},
+		{Name: "origin", Values: texts(func(e Entry) string { return e.Origin })},
+		{Name: "detail", Values: texts(func(e Entry) string { return e.Detail })},
+	}}}
 }

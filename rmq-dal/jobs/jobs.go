@@ -91,9 +91,18 @@ func (s *Store) Save(ctx context.Context, job *Job, claim bool) (saved bool, err
 	return saved, err
 }
 
-// End moves a running job to a final state, and reports whether it was running.
-func (s *Store) End(ctx context.Context, id, state string, now int64) (bool, error) {
-	return s.db.Exec(ctx, "UPDATE rmq_bulk_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, now, id, spec.JobRunning)
+// End moves a job to a final state and stores the audit entries, if it was running.
+func (s *Store) End(ctx context.Context, id, state string, now int64, entries ...audit.Entry) error {
+	return s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
+		result, err := tx.ExecContext(ctx, "UPDATE rmq_bulk_jobs SET state = ?, finished_at = ? WHERE id = ? AND state = ?", state, now, id, spec.JobRunning)
+		if err != nil {
+			return err
+		}
+		if ended, err := result.RowsAffected(); err != nil || ended == 0 {
+			return err
+		}
+		return audit.Insert(ctx, tx, entries...)
+	})
 }
 
 // Purge deletes the jobs that ended before a time.

@@ -36,6 +36,7 @@ func All() []Migration {
 		{Version: 4},
 		{Version: 5},
 		{Version: 6},
+		{Version: 7},
 	}
 }
 

@@ -23,7 +23,21 @@ func TestOnlyAnExplicitDeclarationBringsASigningSecretBack(t *testing.T) {
 			return &rmqpb.DeclareProducerRequest{Token: app, Producer: &rmqpb.Producer{Name: "shop", Check: check}}
 		}
 		harness.Must(t, f.RMQ.DeclareProducer, declare(leakedSecret))
-		rotated := harness.Must(t, f.RMQ.DeclareProducer, declare("fresh"))
+		harness.Must(t, f.RMQ.DeclareProducer, declare("fresh"))
+		stale := harness.Must(t, other.RMQ.DeclareProducer, declare(leakedSecret))
+		require.True(t, stale.Check.HasPreviousSecret)
+		require.Empty(t, stale.Check.StandardSecret, "the previous secret must not lead to the current one")
+		moved := declare(leakedSecret)
+		moved.Token, moved.Producer.Check.Url = f.NewToken("thief", "producer"), new("http://127.0.0.1:2/")
+		harness.Refused(t, spec.Forbidden, f.RMQ.DeclareProducer, moved)
+
+		back := declare(leakedSecret)
+		back.Producer.Check.RemovePreviousSecret = true
+		harness.Refused(t, spec.Conflict, f.RMQ.DeclareProducer, back) // or the other secret would be the one that stays
+		cut := declare("fresh")
+		cut.Producer.Check.RemovePreviousSecret = true
+		rotated := harness.Must(t, f.RMQ.DeclareProducer, cut)
+		require.False(t, rotated.Check.HasPreviousSecret)
 		for _, spelling := range []string{leakedSecret, "whsec_" + base64.StdEncoding.EncodeToString([]byte(leakedSecret))} {
 			require.Equal(t, spec.CheckSecret, harness.Refused(t, spec.Conflict, other.RMQ.DeclareProducer, declare(spelling)))
 		}

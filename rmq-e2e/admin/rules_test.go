@@ -261,7 +261,7 @@ func accountRules() map[string]rule {
 			return &adminpb.ApiTokenRequest{Name: token(f, name), Secret: new(chosenSecret + name)}
 		}),
 		"DeleteToken": administrator("token.delete", byName(token)),
-		"ListAudit": {anyOf: of(spec.Administer), reach: unlimited, build: func(*harness.Fixture, string) request {
+		"ListAudit": {anyOf: of(spec.Audit, spec.Administer), reach: unlimited, build: func(*harness.Fixture, string) request {
 			return &adminpb.AuditRequest{Limit: spec.MaxItems}
 		}},
 	}

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -31,6 +32,9 @@ func TestUsersRolesAndTokens(t *testing.T) {
 	s.fails(2, "roles must name", "token update deploy --role=")
 
 	rotated := decode[admin.CreatedToken](s, "token rotate deploy")
+	s.with("RMQ_TOKEN=" + token.Secret).run("queue list")
+	require.WithinDuration(t, time.Now().Add(24*time.Hour), rotated.PreviousUntil, time.Hour)
+	require.Zero(t, decode[admin.Token](s, "token update deploy --overlap 0").PreviousUntil)
 	s.with("RMQ_TOKEN="+token.Secret).fails(5, "UNAUTHENTICATED", "queue list")
 	require.Contains(t, s.with("RMQ_TOKEN="+rotated.Secret).run("token whoami"), "billing-*")
 	require.NotContains(t, s.run("token list"), rotated.Secret)

@@ -109,7 +109,7 @@ tokens: [{name: shop, roles: [viewer], secret_env: LEAKED}]`)
 	s.run("queue declare q --target-secret-file fresh")
 	s.run("topic declare t --check-secret-file fresh")
 	s.run("producer declare p --check-secret-file fresh")
-	s.run("token rotate shop")
+	s.run("token rotate shop --overlap 0")
 	versions := func() string {
 		return s.run("queue get q --json") + s.run("topic get t --json") + s.run("producer get p --json")
 	}
@@ -134,7 +134,7 @@ tokens: [{name: shop, roles: [viewer], secret_env: LEAKED}]`)
 	s.fails(2, "no secret", "apply -f - --set-secret shop")
 	require.NotContains(t, s.run("token list"), "shop")
 	s.run("apply -f - --set-secret token/shop")
-	s.run("token rotate shop")
+	s.run("token rotate shop --overlap 0")
 	s.run("apply -f - --set-secret token/shop")
 	thief.run("token whoami")
 }
@@ -170,6 +170,8 @@ func TestTheRefusalOfAnOldSecretNamesACommandThatRestoresIt(t *testing.T) {
 	} {
 		s.run(declare + "FILE")
 		s.run(declare + "fresh")
+		require.Contains(t, s.run(declare+"FILE"), "also signed with the previous")
+		s.run(declare + "fresh --" + map[bool]string{true: "target", false: "check"}[strings.HasPrefix(declare, "queue")] + "-remove-previous-secret")
 		_, notes := s.exits(4, declare+"FILE")
 		_, cure, found := strings.Cut(notes, "run: rmq ")
 		require.True(t, found, notes)

@@ -132,7 +132,9 @@ func (w walk) fixture(kind string) string {
 }
 
 var (
-	placeholder  = regexp.MustCompile(`‹(\w+)›`)
+	placeholder = regexp.MustCompile(`‹(\w+)›`)
+	// secondForm ends the address of a form that stands on the page above it.
+	secondForm   = regexp.MustCompile(`/(rotate|end-overlap)$`)
 	versionField = regexp.MustCompile(`name="version" value="([^"]+)"`)
 )
 
@@ -170,7 +172,7 @@ func (w walk) judge(p probe, named string, ask func(token string) reply, served,
 	scoped := expect("the scoped caller", ask(w.scoped), p.audience == viewerAndScoped || p.audience == scopedOnly)
 	assert.Empty(w.t, hidden.FindAllString(strings.ReplaceAll(scoped.body, named, ""), -1), "shown to the scoped caller")
 	all := expect("the admin", ask(w.Token), true)
-	if p.audience == viewerAndScoped && p.path != "/me" && p.path != "/account" {
+	if p.audience == viewerAndScoped && !slices.Contains([]string{"/me", "/account", "/audit/actions"}, p.path) {
 		assert.Contains(w.t, all.body, private, "the list had nothing to hide")
 	}
 }
@@ -226,7 +228,7 @@ func TestEveryPageChecksItsCallerAndItsForm(t *testing.T) {
 		}
 		me := sessions[w.Token]
 		if method == http.MethodPost {
-			if found := versionField.FindStringSubmatch(w.get(me, p.path).body); found != nil {
+			if found := versionField.FindStringSubmatch(w.get(me, secondForm.ReplaceAllString(p.path, "")).body); found != nil {
 				form.Set("version", found[1])
 			}
 			ask(me, "Sec-Fetch-Site", "cross-site").is(http.StatusForbidden)

@@ -230,7 +230,7 @@ func TestNoAnswerRestsOnACommitThatTheStandbyLacks(t *testing.T) {
 	}
 	states := func(ctx context.Context) error { _, err := store.States(ctx, []string{"one"}); return err }
 	importOne := func(ctx context.Context) error {
-		_, err := store.Import(ctx, []dal.Imported{{Message: spec.Message{ID: "two", Queue: "q", Body: []byte("x")}, State: spec.Ready}}, false)
+		_, err := store.Import(ctx, "system", []dal.Imported{{Message: spec.Message{ID: "two", Queue: "q", Body: []byte("x")}, State: spec.Ready}}, false)
 		return err
 	}
 	imported := func(ctx context.Context) error { _, err := store.ImportedStates(ctx, []string{"two"}); return err }

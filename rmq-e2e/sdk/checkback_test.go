@@ -21,7 +21,7 @@ const yes, no = `{"code":0,"data":1}`, `{"code":0,"data":0}`
 // checkBack returns a request as the scheduler would make it.
 func (a *app) checkBack(producer, id, key string, at time.Time) *http.Request {
 	a.Helper()
-	headers, err := signing.Headers(key, id, at, []byte("body"))
+	headers, err := signing.Headers(rmq.Endpoint{Secret: key}.SigningSecrets(), id, at, []byte("body"))
 	require.NoError(a, err)
 	request := httptest.NewRequestWithContext(a.Context(), http.MethodPost, "/", strings.NewReader("body"))
 	request.Header.Set(spec.HeaderProducer, producer)

@@ -67,8 +67,10 @@ func TestAReplicaWithAnOldSecretDoesNotUndoTheRotation(t *testing.T) {
 		})
 		return err
 	}
-	require.NoError(t, errors.Join(start("old"), start("new")))
-	err := start("old")
+	require.NoError(t, errors.Join(start("old"), start("new"), start("old")))
+	_, err := a.Client.PatchProducer(t.Context(), rmq.ProducerPatch{Name: "shop", Check: rmq.CheckPatch{EndpointPatch: rmq.EndpointPatch{RemovePreviousSecret: true}}})
+	require.NoError(t, err)
+	err = start("old")
 	require.ErrorIs(t, err, rmq.ErrConflict)
 	require.ErrorContains(t, err, "rmq producer declare shop --check-secret-file FILE --restore-secret")
 	require.NoError(t, start("new"))

@@ -1,10 +1,12 @@
 package service_test
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -35,6 +37,8 @@ func serve(f *harness.Fixture, handler func(http.ResponseWriter, *rmq.Delivery))
 			Headers: map[string]string{"producer": request.Header.Get("X-Rmq-Producer")},
 		}
 		d.Attempt, _ = strconv.Atoi(request.Header.Get("X-Rmq-Attempt")) // a check-back has none
+		d.OriginID, err = url.PathUnescape(cmp.Or(request.Header.Get("X-Rmq-Origin-Id"), url.PathEscape(d.ID)))
+		assert.NoError(f, err)
 		r.Add(&d)
 		if handler != nil {
 			handler(reply, &d)

@@ -156,20 +156,32 @@ func DecodeUser(u *adminpb.User) User {
 
 // Token describes an API token.
 type Token struct {
-	Name       string    `json:"name"`
-	Roles      []string  `json:"roles"`
-	CreatedBy  string    `json:"created_by"`
-	CreatedAt  time.Time `json:"created_at"`
-	ExpiresAt  time.Time `json:"expires_at,omitzero"`
-	LastUsedAt time.Time `json:"last_used_at,omitzero"`
-	Version    string    `json:"version"`
+	Name           string    `json:"name"`
+	Roles          []string  `json:"roles"`
+	CreatedBy      string    `json:"created_by"`
+	CreatedAt      time.Time `json:"created_at"`
+	ExpiresAt      time.Time `json:"expires_at,omitzero"`
+	LastUsedAt     time.Time `json:"last_used_at,omitzero" doc:"Of the current secret. A use shows within 5 s."`
+	PreviousUntil  time.Time `json:"previous_until,omitzero" doc:"Until when the previous secret works, if it still does."`
+	PreviousUsedAt time.Time `json:"previous_used_at,omitzero" doc:"The last use of that secret."`
+	Version        string    `json:"version"`
 }
+
+const (
+	// LastUseLag is how soon the use of a token shows.
+	LastUseLag = 5 * time.Second
+	// DefaultOverlap is for how long the command line and the console let a rotated token's previous secret work.
+	DefaultOverlap = 24 * time.Hour
+	// MaxOverlap is the most that can be asked for.
+	MaxOverlap = 90 * 24 * time.Hour
+)
 
 // DecodeToken converts a reply.
 func DecodeToken(t *adminpb.ApiToken) Token {
 	return Token{
 		Name: t.Name, Roles: orEmpty(t.Roles), CreatedBy: t.CreatedBy, CreatedAt: wire.DecodeTime(t.CreatedAt),
 		ExpiresAt: wire.DecodeTime(t.ExpiresAt), LastUsedAt: wire.DecodeTime(t.LastUsedAt), Version: t.Version,
+		PreviousUntil: wire.DecodeTime(t.PreviousUntil), PreviousUsedAt: wire.DecodeTime(t.PreviousUsedAt),
 	}
 }
 
@@ -191,18 +203,4 @@ type CreatedToken struct {
 // DecodeCreatedToken converts a reply.
 func DecodeCreatedToken(t *adminpb.CreatedToken) CreatedToken {
 	return CreatedToken{Token: DecodeToken(t.Info), Secret: t.Secret}
-}
-
-// AuditEntry records one operator action.
-type AuditEntry struct {
-	At     time.Time `json:"at"`
-	Actor  string    `json:"actor"`
-	Action string    `json:"action"`
-	Target string    `json:"target"`
-	Detail string    `json:"detail,omitempty"`
-}
-
-// DecodeAuditEntry converts a reply.
-func DecodeAuditEntry(e *adminpb.AuditEntry) AuditEntry {
-	return AuditEntry{At: wire.DecodeTime(e.At), Actor: e.Actor, Action: e.Action, Target: e.Target, Detail: e.Detail}
 }

@@ -180,6 +180,9 @@ type Job struct {
 	ID         string    `json:"id"`
 	Action     string    `json:"action"`
 	Filter     Filter    `json:"filter"`
+	States     []string  `json:"states" doc:"It took only messages in these states."`
+	Patterns   []string  `json:"patterns,omitempty" doc:"Its creator's patterns, which limited it too."`
+	AsOf       time.Time `json:"as_of" doc:"It left alone what arrived or changed after this."`
 	Limit      int64     `json:"limit,omitempty"`
 	Rate       float64   `json:"rate,omitempty"`
 	Reason     string    `json:"reason,omitempty"`
@@ -199,5 +202,6 @@ func DecodeJob(j *adminpb.Job) Job {
 		ID: j.Id, Action: j.Action, Filter: DecodeFilter(j.Filter), Limit: j.Limit, Rate: j.Rate, Reason: j.Reason,
 		State: j.State, Total: decodeCount(j.Total), Changed: j.Changed, Skipped: j.Skipped, CreatedBy: j.CreatedBy,
 		CreatedAt: wire.DecodeTime(j.CreatedAt), FinishedAt: wire.DecodeTime(j.FinishedAt), Error: j.Error,
+		States: orEmpty(j.States), Patterns: j.Patterns, AsOf: wire.DecodeTime(j.AsOf),
 	}
 }

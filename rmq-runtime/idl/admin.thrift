@@ -320,6 +320,10 @@ struct Job {
   13: rmq.UnixMillis finishedAt
   /** Why it failed, or why the latest skipped message was skipped. */
   14: string error
+  /** Beside its filter, it took only messages in these states, within its creator's patterns, and unchanged since asOf. */
+  15: list<string> states
+  16: list<string> patterns
+  17: rmq.UnixMillis asOf
 }
 
 struct JobRequest {
@@ -437,7 +441,7 @@ struct PauseRequest {
 struct Role {
   1: string name
   2: string description
-  /** produce, consume, subscribe, read, read_bodies, operate, write_queues, administer or schedule. */
+  /** produce, consume, subscribe, read, read_bodies, operate, write_queues, audit, administer or schedule. */
   3: list<string> permissions
   /** Names of queues, topics and producers, in which * stands for any text. Empty means every name. */
   4: list<string> patterns
@@ -497,10 +501,13 @@ struct ApiToken {
   4: rmq.UnixMillis createdAt
   /** 0 means never. */
   5: rmq.UnixMillis expiresAt
-  /** Up to a minute behind. */
+  /** Of the current secret. A use shows within 5 s. */
   6: rmq.UnixMillis lastUsedAt
   /** It changes with the secret, the roles and the expiry, and not with use. */
   7: string version
+  /** While the previous secret still works: until when, and its last use. */
+  8: rmq.UnixMillis previousUntil
+  9: rmq.UnixMillis previousUsedAt
 }
 
 /** In an update, a field that is left out stays as it is. */
@@ -514,6 +521,8 @@ struct ApiTokenRequest {
   5: optional string secret
   /** If set, the call is a CONFLICT unless this is the stored version. Empty means that nothing is stored. */
   6: optional string ifVersion
+  /** For how long from now the previous secret works, up to 90 days. 0 ends it, as does a new secret without this field. */
+  7: optional rmq.Millis overlap
 }
 
 struct CreatedToken {
@@ -536,6 +545,13 @@ struct AuditRequest {
   4: string actor
   5: string action
   6: string target
+  /** The queue or topic that it is about. With this or target, a job's discards are listed one by one. */
+  7: string queue
+  /** At or after, and before. */
+  8: rmq.UnixMillis atFrom
+  9: rmq.UnixMillis atTo
+  /** Lists jobs' discards in any case, and is itself logged. */
+  10: bool forExport
 }
 
 struct AuditEntry {
@@ -546,10 +562,13 @@ struct AuditEntry {
   3: string action
   /** The name or id of what was acted on. */
   4: string target
+  /** What changed, as in "retention: 24h → 1h", or the operator's reason. */
   5: string detail
+  /** The queue or topic that it is about, if any. */
+  6: string queue
 }
 
-/** Newest first. */
+/** Newest first, and under 8 MiB. */
 struct AuditPage {
   1: list<AuditEntry> items
   2: string nextCursor

@@ -564,6 +564,7 @@ type HandOverRequest struct {
 	Consumer      string       `thrift:"consumer,5,optional" frugal:"5,optional,string" json:"consumer,omitempty"`
 	Lease         Millis       `thrift:"lease,6,optional" frugal:"6,optional,i64" json:"lease,omitempty"`
 	Seal          string       `thrift:"seal,7,optional" frugal:"7,optional,string" json:"seal,omitempty"`
+	OriginId      string       `thrift:"originId,8,optional" frugal:"8,optional,string" json:"originId,omitempty"`
 }
 
 func NewHandOverRequest() *HandOverRequest {
@@ -572,6 +573,7 @@ func NewHandOverRequest() *HandOverRequest {
 		Consumer:      "",
 		Lease:         0,
 		Seal:          "",
+		OriginId:      "",
 	}
 }
 
@@ -580,6 +582,7 @@ func (p *HandOverRequest) InitDefault() {
 	p.Consumer = ""
 	p.Lease = 0
 	p.Seal = ""
+	p.OriginId = ""
 }
 
 func (p *HandOverRequest) GetToken() (v string) {
@@ -635,6 +638,15 @@ func (p *HandOverRequest) GetSeal() (v string) {
 	return p.Seal
 }
 
+var HandOverRequest_OriginId_DEFAULT string = ""
+
+func (p *HandOverRequest) GetOriginId() (v string) {
+	if !p.IsSetOriginId() {
+		return HandOverRequest_OriginId_DEFAULT
+	}
+	return p.OriginId
+}
+
 func (p *HandOverRequest) IsSetMessage() bool {
 	return p.Message != nil
 }
@@ -655,6 +667,10 @@ func (p *HandOverRequest) IsSetSeal() bool {
 	return p.Seal != HandOverRequest_Seal_DEFAULT
 }
 
+func (p *HandOverRequest) IsSetOriginId() bool {
+	return p.OriginId != HandOverRequest_OriginId_DEFAULT
+}
+
 func (p *HandOverRequest) String() string {
 	if p == nil {
 		return "<nil>"
@@ -670,6 +686,7 @@ var fieldIDToName_HandOverRequest = map[int16]string{
 	5: "consumer",
 	6: "lease",
 	7: "seal",
+	8: "originId",
 }
 
 type CallOffRequest struct {
@@ -1245,6 +1262,7 @@ type Delivery struct {
 	DiscardCount  int64             `thrift:"discardCount,12,optional" frugal:"12,optional,i64" json:"discardCount,omitempty"`
 	AmqpMessageId string            `thrift:"amqpMessageId,13,optional" frugal:"13,optional,string" json:"amqpMessageId,omitempty"`
 	Properties    *Properties       `thrift:"properties,14,optional" frugal:"14,optional,Properties" json:"properties,omitempty"`
+	OriginId      string            `thrift:"originId,15,optional" frugal:"15,optional,string" json:"originId,omitempty"`
 }
 
 func NewDelivery() *Delivery {
@@ -1256,6 +1274,7 @@ func NewDelivery() *Delivery {
 		Redelivered:   false,
 		DiscardCount:  0,
 		AmqpMessageId: "",
+		OriginId:      "",
 	}
 }
 
@@ -1267,6 +1286,7 @@ func (p *Delivery) InitDefault() {
 	p.Redelivered = false
 	p.DiscardCount = 0
 	p.AmqpMessageId = ""
+	p.OriginId = ""
 }
 
 func (p *Delivery) GetMessageId() (v string) {
@@ -1370,6 +1390,15 @@ func (p *Delivery) GetProperties() (v *Properties) {
 	return p.Properties
 }
 
+var Delivery_OriginId_DEFAULT string = ""
+
+func (p *Delivery) GetOriginId() (v string) {
+	if !p.IsSetOriginId() {
+		return Delivery_OriginId_DEFAULT
+	}
+	return p.OriginId
+}
+
 func (p *Delivery) IsSetKey() bool {
 	return p.Key != Delivery_Key_DEFAULT
 }
@@ -1406,6 +1435,10 @@ func (p *Delivery) IsSetProperties() bool {
 	return p.Properties != nil
 }
 
+func (p *Delivery) IsSetOriginId() bool {
+	return p.OriginId != Delivery_OriginId_DEFAULT
+}
+
 func (p *Delivery) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1428,6 +1461,7 @@ var fieldIDToName_Delivery = map[int16]string{
 	12: "discardCount",
 	13: "amqpMessageId",
 	14: "properties",
+	15: "originId",
 }
 
 type ReceiveReply struct {
@@ -1574,15 +1608,19 @@ var fieldIDToName_ReceiveBatchReply = map[int16]string{
 }
 
 type StatesRequest struct {
-	Token      string   `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	MessageIds []string `thrift:"messageIds,2" frugal:"2,default,list<string>" json:"messageIds"`
+	Token          string   `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	MessageIds     []string `thrift:"messageIds,2" frugal:"2,default,list<string>" json:"messageIds"`
+	WithDeliveries bool     `thrift:"withDeliveries,3,optional" frugal:"3,optional,bool" json:"withDeliveries,omitempty"`
 }
 
 func NewStatesRequest() *StatesRequest {
-	return &StatesRequest{}
+	return &StatesRequest{
+		WithDeliveries: false,
+	}
 }
 
 func (p *StatesRequest) InitDefault() {
+	p.WithDeliveries = false
 }
 
 func (p *StatesRequest) GetToken() (v string) {
@@ -1591,6 +1629,19 @@ func (p *StatesRequest) GetToken() (v string) {
 
 func (p *StatesRequest) GetMessageIds() (v []string) {
 	return p.MessageIds
+}
+
+var StatesRequest_WithDeliveries_DEFAULT bool = false
+
+func (p *StatesRequest) GetWithDeliveries() (v bool) {
+	if !p.IsSetWithDeliveries() {
+		return StatesRequest_WithDeliveries_DEFAULT
+	}
+	return p.WithDeliveries
+}
+
+func (p *StatesRequest) IsSetWithDeliveries() bool {
+	return p.WithDeliveries != StatesRequest_WithDeliveries_DEFAULT
 }
 
 func (p *StatesRequest) String() string {
@@ -1603,10 +1654,12 @@ func (p *StatesRequest) String() string {
 var fieldIDToName_StatesRequest = map[int16]string{
 	1: "token",
 	2: "messageIds",
+	3: "withDeliveries",
 }
 
 type StatesReply struct {
-	States map[string]string `thrift:"states,1" frugal:"1,default,map<string:string>" json:"states"`
+	States     map[string]string            `thrift:"states,1" frugal:"1,default,map<string:string>" json:"states"`
+	Deliveries map[string]map[string]string `thrift:"deliveries,2,optional" frugal:"2,optional,map<string:map<string:string>>" json:"deliveries,omitempty"`
 }
 
 func NewStatesReply() *StatesReply {
@@ -1620,6 +1673,19 @@ func (p *StatesReply) GetStates() (v map[string]string) {
 	return p.States
 }
 
+var StatesReply_Deliveries_DEFAULT map[string]map[string]string
+
+func (p *StatesReply) GetDeliveries() (v map[string]map[string]string) {
+	if !p.IsSetDeliveries() {
+		return StatesReply_Deliveries_DEFAULT
+	}
+	return p.Deliveries
+}
+
+func (p *StatesReply) IsSetDeliveries() bool {
+	return p.Deliveries != nil
+}
+
 func (p *StatesReply) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1629,6 +1695,7 @@ func (p *StatesReply) String() string {
 
 var fieldIDToName_StatesReply = map[int16]string{
 	1: "states",
+	2: "deliveries",
 }
 
 type DiscardCountRequest struct {
@@ -1924,27 +1991,31 @@ func (p *RelayReceipt) String() string {
 var fieldIDToName_RelayReceipt = map[int16]string{}
 
 type Check struct {
-	Url                 *string           `thrift:"url,1,optional" frugal:"1,optional,string" json:"url,omitempty"`
-	Secret              string            `thrift:"secret,2,optional" frugal:"2,optional,string" json:"secret,omitempty"`
-	RemoveSecret        bool              `thrift:"removeSecret,3,optional" frugal:"3,optional,bool" json:"removeSecret,omitempty"`
-	HasSecret           bool              `thrift:"hasSecret,4,optional" frugal:"4,optional,bool" json:"hasSecret,omitempty"`
-	After               *Millis           `thrift:"after,5,optional" frugal:"5,optional,i64" json:"after,omitempty"`
-	Timeout             *Millis           `thrift:"timeout,6,optional" frugal:"6,optional,i64" json:"timeout,omitempty"`
-	MaxAttempts         *int32            `thrift:"maxAttempts,7,optional" frugal:"7,optional,i32" json:"maxAttempts,omitempty"`
-	GenerateSecret      bool              `thrift:"generateSecret,8,optional" frugal:"8,optional,bool" json:"generateSecret,omitempty"`
-	StandardSecret      string            `thrift:"standardSecret,9,optional" frugal:"9,optional,string" json:"standardSecret,omitempty"`
-	SecretHeaders       map[string]string `thrift:"secretHeaders,10,optional" frugal:"10,optional,map<string:string>" json:"secretHeaders,omitempty"`
-	RemoveSecretHeaders []string          `thrift:"removeSecretHeaders,11,optional" frugal:"11,optional,list<string>" json:"removeSecretHeaders,omitempty"`
-	SecretHeaderNames   []string          `thrift:"secretHeaderNames,12,optional" frugal:"12,optional,list<string>" json:"secretHeaderNames,omitempty"`
+	Url                  *string           `thrift:"url,1,optional" frugal:"1,optional,string" json:"url,omitempty"`
+	Secret               string            `thrift:"secret,2,optional" frugal:"2,optional,string" json:"secret,omitempty"`
+	RemoveSecret         bool              `thrift:"removeSecret,3,optional" frugal:"3,optional,bool" json:"removeSecret,omitempty"`
+	HasSecret            bool              `thrift:"hasSecret,4,optional" frugal:"4,optional,bool" json:"hasSecret,omitempty"`
+	After                *Millis           `thrift:"after,5,optional" frugal:"5,optional,i64" json:"after,omitempty"`
+	Timeout              *Millis           `thrift:"timeout,6,optional" frugal:"6,optional,i64" json:"timeout,omitempty"`
+	MaxAttempts          *int32            `thrift:"maxAttempts,7,optional" frugal:"7,optional,i32" json:"maxAttempts,omitempty"`
+	GenerateSecret       bool              `thrift:"generateSecret,8,optional" frugal:"8,optional,bool" json:"generateSecret,omitempty"`
+	StandardSecret       string            `thrift:"standardSecret,9,optional" frugal:"9,optional,string" json:"standardSecret,omitempty"`
+	SecretHeaders        map[string]string `thrift:"secretHeaders,10,optional" frugal:"10,optional,map<string:string>" json:"secretHeaders,omitempty"`
+	RemoveSecretHeaders  []string          `thrift:"removeSecretHeaders,11,optional" frugal:"11,optional,list<string>" json:"removeSecretHeaders,omitempty"`
+	SecretHeaderNames    []string          `thrift:"secretHeaderNames,12,optional" frugal:"12,optional,list<string>" json:"secretHeaderNames,omitempty"`
+	RemovePreviousSecret bool              `thrift:"removePreviousSecret,13,optional" frugal:"13,optional,bool" json:"removePreviousSecret,omitempty"`
+	HasPreviousSecret    bool              `thrift:"hasPreviousSecret,14,optional" frugal:"14,optional,bool" json:"hasPreviousSecret,omitempty"`
 }
 
 func NewCheck() *Check {
 	return &Check{
-		Secret:         "",
-		RemoveSecret:   false,
-		HasSecret:      false,
-		GenerateSecret: false,
-		StandardSecret: "",
+		Secret:               "",
+		RemoveSecret:         false,
+		HasSecret:            false,
+		GenerateSecret:       false,
+		StandardSecret:       "",
+		RemovePreviousSecret: false,
+		HasPreviousSecret:    false,
 	}
 }
 
@@ -1954,6 +2025,8 @@ func (p *Check) InitDefault() {
 	p.HasSecret = false
 	p.GenerateSecret = false
 	p.StandardSecret = ""
+	p.RemovePreviousSecret = false
+	p.HasPreviousSecret = false
 }
 
 var Check_Url_DEFAULT string
@@ -2064,6 +2137,24 @@ func (p *Check) GetSecretHeaderNames() (v []string) {
 	return p.SecretHeaderNames
 }
 
+var Check_RemovePreviousSecret_DEFAULT bool = false
+
+func (p *Check) GetRemovePreviousSecret() (v bool) {
+	if !p.IsSetRemovePreviousSecret() {
+		return Check_RemovePreviousSecret_DEFAULT
+	}
+	return p.RemovePreviousSecret
+}
+
+var Check_HasPreviousSecret_DEFAULT bool = false
+
+func (p *Check) GetHasPreviousSecret() (v bool) {
+	if !p.IsSetHasPreviousSecret() {
+		return Check_HasPreviousSecret_DEFAULT
+	}
+	return p.HasPreviousSecret
+}
+
 func (p *Check) IsSetUrl() bool {
 	return p.Url != nil
 }
@@ -2112,6 +2203,14 @@ func (p *Check) IsSetSecretHeaderNames() bool {
 	return p.SecretHeaderNames != nil
 }
 
+func (p *Check) IsSetRemovePreviousSecret() bool {
+	return p.RemovePreviousSecret != Check_RemovePreviousSecret_DEFAULT
+}
+
+func (p *Check) IsSetHasPreviousSecret() bool {
+	return p.HasPreviousSecret != Check_HasPreviousSecret_DEFAULT
+}
+
 func (p *Check) String() string {
 	if p == nil {
 		return "<nil>"
@@ -2132,35 +2231,41 @@ var fieldIDToName_Check = map[int16]string{
 	10: "secretHeaders",
 	11: "removeSecretHeaders",
 	12: "secretHeaderNames",
+	13: "removePreviousSecret",
+	14: "hasPreviousSecret",
 }
 
 type Target struct {
-	Kind                string            `thrift:"kind,1,optional" frugal:"1,optional,string" json:"kind,omitempty"`
-	Exchange            string            `thrift:"exchange,2,optional" frugal:"2,optional,string" json:"exchange,omitempty"`
-	Url                 *string           `thrift:"url,3,optional" frugal:"3,optional,string" json:"url,omitempty"`
-	Secret              string            `thrift:"secret,4,optional" frugal:"4,optional,string" json:"secret,omitempty"`
-	RemoveSecret        bool              `thrift:"removeSecret,5,optional" frugal:"5,optional,bool" json:"removeSecret,omitempty"`
-	HasSecret           bool              `thrift:"hasSecret,6,optional" frugal:"6,optional,bool" json:"hasSecret,omitempty"`
-	Queue               *string           `thrift:"queue,7,optional" frugal:"7,optional,string" json:"queue,omitempty"`
-	GenerateSecret      bool              `thrift:"generateSecret,8,optional" frugal:"8,optional,bool" json:"generateSecret,omitempty"`
-	StandardSecret      string            `thrift:"standardSecret,9,optional" frugal:"9,optional,string" json:"standardSecret,omitempty"`
-	SecretHeaders       map[string]string `thrift:"secretHeaders,10,optional" frugal:"10,optional,map<string:string>" json:"secretHeaders,omitempty"`
-	RemoveSecretHeaders []string          `thrift:"removeSecretHeaders,11,optional" frugal:"11,optional,list<string>" json:"removeSecretHeaders,omitempty"`
-	SecretHeaderNames   []string          `thrift:"secretHeaderNames,12,optional" frugal:"12,optional,list<string>" json:"secretHeaderNames,omitempty"`
-	Timeout             *Millis           `thrift:"timeout,13,optional" frugal:"13,optional,i64" json:"timeout,omitempty"`
-	QueueType           *string           `thrift:"queueType,14,optional" frugal:"14,optional,string" json:"queueType,omitempty"`
-	MaxPriority         *int32            `thrift:"maxPriority,15,optional" frugal:"15,optional,i32" json:"maxPriority,omitempty"`
+	Kind                 string            `thrift:"kind,1,optional" frugal:"1,optional,string" json:"kind,omitempty"`
+	Exchange             string            `thrift:"exchange,2,optional" frugal:"2,optional,string" json:"exchange,omitempty"`
+	Url                  *string           `thrift:"url,3,optional" frugal:"3,optional,string" json:"url,omitempty"`
+	Secret               string            `thrift:"secret,4,optional" frugal:"4,optional,string" json:"secret,omitempty"`
+	RemoveSecret         bool              `thrift:"removeSecret,5,optional" frugal:"5,optional,bool" json:"removeSecret,omitempty"`
+	HasSecret            bool              `thrift:"hasSecret,6,optional" frugal:"6,optional,bool" json:"hasSecret,omitempty"`
+	Queue                *string           `thrift:"queue,7,optional" frugal:"7,optional,string" json:"queue,omitempty"`
+	GenerateSecret       bool              `thrift:"generateSecret,8,optional" frugal:"8,optional,bool" json:"generateSecret,omitempty"`
+	StandardSecret       string            `thrift:"standardSecret,9,optional" frugal:"9,optional,string" json:"standardSecret,omitempty"`
+	SecretHeaders        map[string]string `thrift:"secretHeaders,10,optional" frugal:"10,optional,map<string:string>" json:"secretHeaders,omitempty"`
+	RemoveSecretHeaders  []string          `thrift:"removeSecretHeaders,11,optional" frugal:"11,optional,list<string>" json:"removeSecretHeaders,omitempty"`
+	SecretHeaderNames    []string          `thrift:"secretHeaderNames,12,optional" frugal:"12,optional,list<string>" json:"secretHeaderNames,omitempty"`
+	Timeout              *Millis           `thrift:"timeout,13,optional" frugal:"13,optional,i64" json:"timeout,omitempty"`
+	QueueType            *string           `thrift:"queueType,14,optional" frugal:"14,optional,string" json:"queueType,omitempty"`
+	MaxPriority          *int32            `thrift:"maxPriority,15,optional" frugal:"15,optional,i32" json:"maxPriority,omitempty"`
+	RemovePreviousSecret bool              `thrift:"removePreviousSecret,16,optional" frugal:"16,optional,bool" json:"removePreviousSecret,omitempty"`
+	HasPreviousSecret    bool              `thrift:"hasPreviousSecret,17,optional" frugal:"17,optional,bool" json:"hasPreviousSecret,omitempty"`
 }
 
 func NewTarget() *Target {
 	return &Target{
-		Kind:           "",
-		Exchange:       "",
-		Secret:         "",
-		RemoveSecret:   false,
-		HasSecret:      false,
-		GenerateSecret: false,
-		StandardSecret: "",
+		Kind:                 "",
+		Exchange:             "",
+		Secret:               "",
+		RemoveSecret:         false,
+		HasSecret:            false,
+		GenerateSecret:       false,
+		StandardSecret:       "",
+		RemovePreviousSecret: false,
+		HasPreviousSecret:    false,
 	}
 }
 
@@ -2172,6 +2277,8 @@ func (p *Target) InitDefault() {
 	p.HasSecret = false
 	p.GenerateSecret = false
 	p.StandardSecret = ""
+	p.RemovePreviousSecret = false
+	p.HasPreviousSecret = false
 }
 
 var Target_Kind_DEFAULT string = ""
@@ -2309,6 +2416,24 @@ func (p *Target) GetMaxPriority() (v int32) {
 	return *p.MaxPriority
 }
 
+var Target_RemovePreviousSecret_DEFAULT bool = false
+
+func (p *Target) GetRemovePreviousSecret() (v bool) {
+	if !p.IsSetRemovePreviousSecret() {
+		return Target_RemovePreviousSecret_DEFAULT
+	}
+	return p.RemovePreviousSecret
+}
+
+var Target_HasPreviousSecret_DEFAULT bool = false
+
+func (p *Target) GetHasPreviousSecret() (v bool) {
+	if !p.IsSetHasPreviousSecret() {
+		return Target_HasPreviousSecret_DEFAULT
+	}
+	return p.HasPreviousSecret
+}
+
 func (p *Target) IsSetKind() bool {
 	return p.Kind != Target_Kind_DEFAULT
 }
@@ -2369,6 +2494,14 @@ func (p *Target) IsSetMaxPriority() bool {
 	return p.MaxPriority != nil
 }
 
+func (p *Target) IsSetRemovePreviousSecret() bool {
+	return p.RemovePreviousSecret != Target_RemovePreviousSecret_DEFAULT
+}
+
+func (p *Target) IsSetHasPreviousSecret() bool {
+	return p.HasPreviousSecret != Target_HasPreviousSecret_DEFAULT
+}
+
 func (p *Target) String() string {
 	if p == nil {
 		return "<nil>"
@@ -2392,6 +2525,8 @@ var fieldIDToName_Target = map[int16]string{
 	13: "timeout",
 	14: "queueType",
 	15: "maxPriority",
+	16: "removePreviousSecret",
+	17: "hasPreviousSecret",
 }
 
 type Queue struct {

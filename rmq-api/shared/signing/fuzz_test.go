@@ -20,7 +20,7 @@ func FuzzSignedID(f *testing.F) {
 		if spec.ValidateID(id) != nil {
 			return
 		}
-		sent, err := signing.Headers("secret", id, time.Now(), body)
+		sent, err := signing.Headers([]string{"secret"}, id, time.Now(), body)
 		require.NoError(t, err)
 		header := http.Header{}
 		for name, value := range sent {

@@ -17,36 +17,41 @@ import (
 // headerEncoding marks an id that is percent-encoded, because it would not arrive as it is.
 const headerEncoding = spec.HeaderPrefix + "id-encoding"
 
-// Headers returns the id and timestamp headers of a check-back, and the signature if there is a secret.
+// Headers returns the id and timestamp headers of a check-back, and a signature for each secret.
 // The id is encoded only if HTTP would trim it: a handler that looks up an encoded one would answer no.
-func Headers(secret, id string, now time.Time, body []byte) (map[string]string, error) {
-	return sign(secret, id, hasOuterSpace(id), now, body)
+func Headers(secrets []string, id string, now time.Time, body []byte) (map[string]string, error) {
+	return sign(secrets, id, hasOuterSpace(id), now, body)
 }
 
 // WebhookHeaders is Headers for a delivery, whose id is also encoded if it is not ASCII. Servers in Python, Node and Java
 // read a header as Latin-1, so their libraries would check the signature against other bytes.
-func WebhookHeaders(secret, id string, now time.Time, body []byte) (map[string]string, error) {
-	return sign(secret, id, hasOuterSpace(id) || strings.ContainsFunc(id, func(r rune) bool { return r > unicode.MaxASCII }), now, body)
+func WebhookHeaders(secrets []string, id string, now time.Time, body []byte) (map[string]string, error) {
+	return sign(secrets, id, hasOuterSpace(id) || strings.ContainsFunc(id, func(r rune) bool { return r > unicode.MaxASCII }), now, body)
 }
 
 func hasOuterSpace(id string) bool { return strings.Trim(id, " ") != id }
 
-func sign(secret, id string, encode bool, now time.Time, body []byte) (map[string]string, error) {
+func sign(secrets []string, id string, encode bool, now time.Time, body []byte) (map[string]string, error) {
 	headers := map[string]string{webhooks.HeaderWebhookTimestamp: strconv.FormatInt(now.Unix(), 10)}
 	if encode {
 		id = url.PathEscape(id)
 		headers[headerEncoding] = "percent"
 	}
 	headers[webhooks.HeaderWebhookID] = id
-	if secret == "" {
-		return headers, nil
+	signatures := make([]string, len(secrets))
+	for i, secret := range secrets {
+		signer, err := newSigner(secret)
+		if err == nil {
+			signatures[i], err = signer.Sign(id, now, body)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	signer, err := newSigner(secret)
-	if err != nil {
-		return nil, err
+	if len(signatures) > 0 {
+		headers[webhooks.HeaderWebhookSignature] = strings.Join(signatures, " ")
 	}
-	headers[webhooks.HeaderWebhookSignature], err = signer.Sign(id, now, body)
-	return headers, err
+	return headers, nil
 }
 
 // Verify checks that a request was signed with secret within the last five minutes.

@@ -16,7 +16,7 @@ import (
 // received signs a request, and trims its headers as HTTP does.
 func received(t *testing.T, secret, id string, body []byte) http.Header {
 	t.Helper()
-	headers, err := signing.Headers(secret, id, time.Now(), body)
+	headers, err := signing.Headers(spec.Endpoint{Secret: secret}.SigningSecrets(), id, time.Now(), body)
 	require.NoError(t, err)
 	header := http.Header{}
 	for name, value := range headers {
@@ -65,7 +65,7 @@ func TestBothFormsOfAPlainSecretAreOneKey(t *testing.T) {
 
 func TestOnlyAWebhookEncodesAnIDThatIsNotASCII(t *testing.T) {
 	for id, want := range map[string]string{"订单": "%E8%AE%A2%E5%8D%95", "a b/100%": "a b/100%"} {
-		headers, err := signing.WebhookHeaders("secret", id, time.Now(), nil)
+		headers, err := signing.WebhookHeaders([]string{"secret"}, id, time.Now(), nil)
 		require.NoError(t, err)
 		require.Equal(t, want, headers["webhook-id"])
 		require.Equal(t, id, received(t, "secret", id, nil).Get("webhook-id"))

@@ -18,6 +18,7 @@ func EncodeQueuePatch(token string, p spec.QueuePatch) *rmqpb.DeclareQueueReques
 			QueueType: (*string)(t.QueueType), MaxPriority: ifSet(t.MaxPriority, Int32),
 			Url: t.URL, Secret: t.Secret, GenerateSecret: t.GenerateSecret, RemoveSecret: t.RemoveSecret,
 			SecretHeaders: t.SecretHeaders, RemoveSecretHeaders: t.RemoveSecretHeaders,
+			RemovePreviousSecret: t.RemovePreviousSecret, HasPreviousSecret: t.HasPreviousSecret,
 			HasSecret: t.HasSecret, StandardSecret: t.StandardSecret, SecretHeaderNames: t.SecretHeaderNames,
 		},
 		DoneOn: string(p.DoneOn), Ordered: p.Ordered, Paused: p.Paused, Rate: p.Rate, Retention: ifSet(p.Retention, millis),
@@ -75,6 +76,7 @@ func encodeCheck(c spec.CheckPatch) *rmqpb.Check {
 	return &rmqpb.Check{
 		Url: c.URL, Secret: c.Secret, GenerateSecret: c.GenerateSecret, RemoveSecret: c.RemoveSecret,
 		SecretHeaders: c.SecretHeaders, RemoveSecretHeaders: c.RemoveSecretHeaders,
+		RemovePreviousSecret: c.RemovePreviousSecret, HasPreviousSecret: c.HasPreviousSecret,
 		HasSecret: c.HasSecret, StandardSecret: c.StandardSecret, SecretHeaderNames: c.SecretHeaderNames,
 		After: ifSet(c.After, millis), Timeout: ifSet(c.Timeout, millis), MaxAttempts: ifSet(c.MaxAttempts, Int32),
 	}
@@ -96,6 +98,8 @@ type secrets interface {
 	GetRemoveSecret() bool
 	GetSecretHeaders() map[string]string
 	GetRemoveSecretHeaders() []string
+	GetRemovePreviousSecret() bool
+	GetHasPreviousSecret() bool
 	GetHasSecret() bool
 	GetStandardSecret() string
 	GetSecretHeaderNames() []string
@@ -105,6 +109,7 @@ func decodeEndpoint(url *string, s secrets) spec.EndpointPatch {
 	return spec.EndpointPatch{
 		URL: url, Secret: s.GetSecret(), GenerateSecret: s.GetGenerateSecret(), RemoveSecret: s.GetRemoveSecret(),
 		SecretHeaders: s.GetSecretHeaders(), RemoveSecretHeaders: s.GetRemoveSecretHeaders(),
+		RemovePreviousSecret: s.GetRemovePreviousSecret(), HasPreviousSecret: s.GetHasPreviousSecret(),
 		HasSecret: s.GetHasSecret(), StandardSecret: s.GetStandardSecret(), SecretHeaderNames: s.GetSecretHeaderNames(),
 	}
 }

@@ -16,7 +16,7 @@ import (
 func TestQueueSurvivesThriftWithUnsetApartFromEmpty(t *testing.T) {
 	const second = spec.Duration(time.Second)
 	endpoint := spec.Endpoint{
-		URL: "u", Secret: "s", GenerateSecret: true, RemoveSecret: true, HasSecret: true, StandardSecret: "w",
+		URL: "u", Secret: "s", GenerateSecret: true, RemoveSecret: true, HasSecret: true, StandardSecret: "w", RemovePreviousSecret: true, HasPreviousSecret: true,
 		SecretHeaders: spec.SecretHeaders{"a": "b"}, RemoveSecretHeaders: []string{"c"}, SecretHeaderNames: []string{"d"},
 	}
 	for _, q := range []spec.Queue{{}, {Resend: []spec.Duration{}, Paused: new(false)}, {

@@ -19,6 +19,8 @@ type endpointFlags struct {
 	GenerateSecret bool    `help:"Sign them with a new random key, which is printed once."`
 	RemoveSecret   bool    `help:"Stop signing them."`
 
+	RemovePreviousSecret bool `help:"Stop signing them with the replaced key as well, after a rollout or a leak."`
+
 	SecretHeaderFile   []string `sep:"none" placeholder:"NAME=FILE" help:"A header for those requests, such as Authorization, and the file with its value. Repeat it for more."`
 	SecretHeaderEnv    []string `sep:"none" placeholder:"NAME=VARIABLE" help:"The same, with the value in a variable."`
 	RemoveSecretHeader []string `placeholder:"NAME" help:"Stop sending these headers."`
@@ -33,7 +35,7 @@ func (f endpointFlags) patch(prefix string) (spec.EndpointPatch, error) {
 	)
 	return spec.EndpointPatch{
 		URL: f.URL, Secret: *cmp.Or(secret, new("")), GenerateSecret: f.GenerateSecret, RemoveSecret: f.RemoveSecret,
-		SecretHeaders: headers, RemoveSecretHeaders: f.RemoveSecretHeader,
+		RemovePreviousSecret: f.RemovePreviousSecret, SecretHeaders: headers, RemoveSecretHeaders: f.RemoveSecretHeader,
 	}, err
 }
 
@@ -66,6 +68,9 @@ func (p *page) secretNotes(endpoints spec.Endpoints) {
 		e := endpoints[parent]
 		if e.HasSecret {
 			p.line("# %s.secret is set", parent)
+		}
+		if e.HasPreviousSecret {
+			p.line("# requests are also signed with the previous %[1]s.secret, until you give --%[1]s-remove-previous-secret", parent)
 		}
 		if len(e.SecretHeaderNames) > 0 {
 			p.line("# %s.secret_headers has %s", parent, strings.Join(e.SecretHeaderNames, ", "))

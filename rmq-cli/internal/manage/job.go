@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -109,6 +110,7 @@ func (s *session) showJob(reply *adminpb.Job, err error) error {
 	return show(s.output, job, func(p *page) {
 		p.field("Job", job.ID)
 		p.field("Action", job.Action+" "+string(filter))
+		p.field("Scope", strings.Join(job.States, ",")+" in "+patterns(job.Patterns)+", unchanged since "+when(job.AsOf))
 		p.field("State", job.State)
 		p.field("Changed", number(job.Changed)+" of "+job.Total.String())
 		if job.Skipped > 0 {

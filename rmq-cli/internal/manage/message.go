@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -224,25 +223,15 @@ func (c *messageExport) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
+	return s.export(ctx, admin.ExportMessages(s.admin, s.token, filter))
+}
+
+func (s *session) export(ctx context.Context, export admin.Export) error {
 	out := bufio.NewWriter(s.w)
-	lines := json.NewEncoder(out)
-	lines.SetEscapeHTML(false)
 	bar := s.progress("exported")
 	defer bar.Exit() //nolint:errcheck // it only ends the bar's line
-	request := &adminpb.SearchRequest{Token: s.token, Filter: filter, Limit: spec.MaxItems}
-	for {
-		reply, err := s.admin.ExportMessages(ctx, request)
-		if err != nil {
-			return refusal(err)
-		}
-		for _, item := range reply.Items {
-			if err := lines.Encode(admin.DecodeExported(item)); err != nil {
-				return err
-			}
-		}
-		_ = bar.Add(len(reply.Items))
-		if request.Cursor = reply.NextCursor; request.Cursor == "" {
-			return out.Flush()
-		}
+	if err := export(ctx, out, func(items int) { _ = bar.Add(items) }); err != nil {
+		return refusal(err)
 	}
+	return out.Flush()
 }

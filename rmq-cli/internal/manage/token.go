@@ -6,16 +6,17 @@ import (
 	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 type tokenCommands struct {
 	Remote `embed:""`
-	List   tokenList   `cmd:"" help:"List the tokens."`
+	List   tokenList   `cmd:"" help:"List the tokens. A use shows within 5 s."`
 	Create tokenCreate `cmd:"" help:"Create a token."`
-	Update tokenUpdate `cmd:"" help:"Change a token's roles or its expiry."`
-	Rotate tokenRotate `cmd:"" help:"Give a token a new secret. The old one stops working."`
+	Update tokenUpdate `cmd:"" help:"Change a token's roles, its expiry or the overlap of its secrets."`
+	Rotate tokenRotate `cmd:"" help:"Give a token a new secret. The old one works until the overlap ends."`
 	Delete tokenDelete `cmd:"" help:"Delete a token."`
 	WhoAmI tokenWhoAmI `cmd:"" name:"whoami" help:"Show what the token in use may do."`
 }
@@ -26,20 +27,25 @@ type (
 	tokenDelete struct {
 		Name string `arg:""`
 	}
-	tokenRotate struct {
+	tokenSecret struct {
 		Name       string `arg:""`
 		SecretFile string `nonempty:"" placeholder:"FILE" help:"A file with the secret. Without it, one is generated and shown once."`
 	}
+	tokenRotate struct {
+		Secret  tokenSecret    `embed:""`
+		Overlap *spec.Duration `placeholder:"TIME" help:"For how long the old secret goes on working. The default is 24h. After a leak, give 0."`
+	}
 	tokenCreate struct {
-		Secret  tokenRotate `embed:""`
+		Secret  tokenSecret `embed:""`
 		Role    []string    `required:"" help:"The token's roles; see rmq role list."`
 		Expires moment      `placeholder:"TIME" help:"A time in RFC 3339, or a lifetime such as 30d. The default is never."`
 	}
 	tokenUpdate struct {
-		Name         string   `arg:""`
-		Role         []string `help:"Replace the token's roles."`
-		Expires      moment   `xor:"expiry" placeholder:"TIME" help:"A time in RFC 3339, or a lifetime such as 30d."`
-		NeverExpires bool     `xor:"expiry" help:"Remove the expiry."`
+		Name         string         `arg:""`
+		Role         []string       `help:"Replace the token's roles."`
+		Expires      moment         `xor:"expiry" placeholder:"TIME" help:"A time in RFC 3339, or a lifetime such as 30d."`
+		NeverExpires bool           `xor:"expiry" help:"Remove the expiry."`
+		Overlap      *spec.Duration `placeholder:"TIME" help:"For how long from now the previous secret works. 0 ends it at once."`
 	}
 )
 
@@ -58,10 +64,13 @@ func (tokenList) Run(ctx context.Context, s *session) error {
 	return showList(s.output, tokens, "", tokenHeader, tokenRow)
 }
 
-const tokenHeader = "NAME ROLES CREATED BY EXPIRES LAST_USED" //nolint:gosec // a table's header
+const tokenHeader = "NAME ROLES CREATED BY EXPIRES LAST_USED PREVIOUS_UNTIL PREVIOUS_USED" //nolint:gosec // a table's header
 
 func tokenRow(t admin.Token) []string {
-	return []string{t.Name, strings.Join(t.Roles, ","), when(t.CreatedAt), t.CreatedBy, when(t.ExpiresAt), when(t.LastUsedAt)}
+	return []string{
+		t.Name, strings.Join(t.Roles, ","), when(t.CreatedAt), t.CreatedBy, when(t.ExpiresAt), when(t.LastUsedAt),
+		when(t.PreviousUntil), when(t.PreviousUsedAt),
+	}
 }
 
 func (c *tokenCreate) Run(ctx context.Context, s *session) error {
@@ -83,12 +92,15 @@ func (c *tokenUpdate) Run(ctx context.Context, s *session) error {
 	if c.NeverExpires || c.Expires != (moment{}) {
 		request.ExpiresAt = admin.EncodeExpiry(c.Expires.at(1))
 	}
+	if c.Overlap != nil {
+		request.Overlap = new(c.Overlap.Milliseconds())
+	}
 	reply, err := s.admin.UpdateToken(ctx, request)
 	return s.showToken(reply, "", err)
 }
 
 func (c *tokenRotate) Run(ctx context.Context, s *session) error {
-	given, err := readSecret("secret-file", c.SecretFile)
+	given, err := readSecret("secret-file", c.Secret.SecretFile)
 	if err != nil {
 		return err
 	}
@@ -96,7 +108,10 @@ func (c *tokenRotate) Run(ctx context.Context, s *session) error {
 	if given == nil {
 		generated = admin.NewSecret()
 	}
-	reply, err := s.admin.UpdateToken(ctx, &adminpb.ApiTokenRequest{Token: s.token, Name: c.Name, Secret: cmp.Or(given, &generated)})
+	reply, err := s.admin.UpdateToken(ctx, &adminpb.ApiTokenRequest{
+		Token: s.token, Name: c.Secret.Name, Secret: cmp.Or(given, &generated),
+		Overlap: new(cmp.Or(c.Overlap, new(spec.Duration(admin.DefaultOverlap))).Milliseconds()),
+	})
 	return s.showToken(reply, generated, err)
 }
 
@@ -129,5 +144,8 @@ func (s *session) showToken(reply *adminpb.ApiToken, generated string, err error
 	return show(s.output, token, func(p *page) {
 		p.table(tokenHeader, [][]string{tokenRow(token.Token)})
 		p.secret("Secret", generated)
+		if !token.PreviousUntil.IsZero() {
+			p.line("The previous secret still works. To end it now, run: rmq token update %s --overlap 0", token.Name)
+		}
 	})
 }

@@ -1,10 +1,7 @@
 package manifest
 
 import (
-	"encoding/json"
-	"maps"
-	"slices"
-
+	"github.com/reliable-message/rmq/rmq-api/shared/changes"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
@@ -46,42 +43,16 @@ type Step struct {
 	Token    *Token              `json:"-"`
 }
 
-// Change is one setting that differs. A side that is not set is nil.
-type Change struct {
-	Setting string          `json:"setting"`
-	From    json.RawMessage `json:"from"`
-	To      json.RawMessage `json:"to"`
-}
+// Change is one setting that differs.
+type Change = changes.Change
 
 func compare[T any](name string, exists bool, old, wanted T) Step {
 	if !exists {
 		return Step{Name: name, Action: Create}
 	}
-	from, to := map[string]json.RawMessage{}, map[string]json.RawMessage{}
-	for i, settings := range []T{old, wanted} {
-		encoded, _ := json.Marshal(settings) // only a rate that validation refuses can fail
-		flatten("", encoded, []map[string]json.RawMessage{from, to}[i])
-	}
-	step, all := Step{Name: name, Action: Unchanged}, maps.Clone(from)
-	maps.Copy(all, to)
-	for _, setting := range slices.Sorted(maps.Keys(all)) {
-		if string(from[setting]) != string(to[setting]) {
-			step.Action, step.Changes = Update, append(step.Changes, Change{setting, from[setting], to[setting]})
-		}
+	step := Step{Name: name, Action: Unchanged, Changes: changes.Between(old, wanted)}
+	if len(step.Changes) > 0 {
+		step.Action = Update
 	}
 	return step
-}
-
-// flatten stores the leaves of a JSON object by their dotted names.
-func flatten(prefix string, object json.RawMessage, leaves map[string]json.RawMessage) (isObject bool) {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(object, &fields) != nil {
-		return false
-	}
-	for name, value := range fields {
-		if !flatten(prefix+name+".", value, leaves) {
-			leaves[prefix+name] = value
-		}
-	}
-	return true
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
@@ -55,17 +56,7 @@ func (a *api) mountAccess() {
 	a.mountUsers()
 	a.mountRoles()
 	a.mountTokens()
-	list(a, a.operation("GET /audit", "listAudit", "Read the audit log, newest first"), admin.DecodeAuditEntry,
-		func(ctx context.Context, c call, in *struct {
-			Paging
-			Actor  string `query:"actor" example:"user:admin"`
-			Action string `query:"action" example:"queue.pause"`
-			Target string `query:"target"`
-		}) (*adminpb.AuditPage, error) {
-			return a.service.Admin.ListAudit(ctx, &adminpb.AuditRequest{
-				Token: c.token, Cursor: in.Cursor, Limit: in.Limit, Actor: in.Actor, Action: in.Action, Target: in.Target,
-			})
-		})
+	a.mountAudit()
 }
 
 func (a *api) mountSessions() {
@@ -161,6 +152,7 @@ func (a *api) mountTokens() {
 			ByName
 			Body *struct {
 				TokenChange
+				Overlap *spec.Duration `json:"overlap,omitempty" doc:"For how long from now the previous secret works, up to 90d. 0s ends it, as does a new secret without this field."`
 				Versioned
 			} `nameHint:"TokenPatch"`
 		}) (*adminpb.ApiToken, error) {
@@ -169,7 +161,9 @@ func (a *api) mountTokens() {
 			if err != nil {
 				return nil, err
 			}
-			request.IfVersion = patch.Version
+			if request.IfVersion = patch.Version; patch.Overlap != nil {
+				request.Overlap = new(patch.Overlap.Milliseconds())
+			}
 			return a.service.Admin.UpdateToken(ctx, request)
 		})
 	command(a, a.operation("DELETE /tokens/{name}", "deleteToken", "Revoke a token"), named(a.service.Admin.DeleteToken))

@@ -18,6 +18,7 @@ type poll struct {
 
 type delivery struct {
 	ID         string `json:"id"`
+	OriginID   string `json:"origin_id" doc:"The producer's id. It differs from id if the message came through a topic."`
 	Queue      string `json:"queue"`
 	Topic      string `json:"topic,omitempty"`
 	RoutingKey string `json:"routing_key,omitempty"`
@@ -57,11 +58,13 @@ type lease struct {
 }
 
 type messageIDs struct {
-	IDs []string `json:"ids"`
+	IDs            []string `json:"ids"`
+	WithDeliveries bool     `json:"with_deliveries,omitempty" doc:"Also tells of the deliveries of topics' messages, up to 20,000 together."`
 }
 
 type states struct {
-	States map[string]string `json:"states" doc:"State by id. An id that is absent is unknown or purged."`
+	States     map[string]string            `json:"states" doc:"State by id. An id that is absent is unknown or purged."`
+	Deliveries map[string]map[string]string `json:"deliveries,omitempty" doc:"For a topic's message, the state of each delivery by queue."`
 }
 
 func (a *api) mountConsuming() {
@@ -104,7 +107,7 @@ func (a *api) mountConsuming() {
 			if err := spec.ValidateCount("ids", len(in.Body.IDs)); err != nil {
 				return nil, err
 			}
-			return a.service.RMQ.GetMessageStates(ctx, &rmqpb.StatesRequest{Token: c.token, MessageIds: in.Body.IDs})
+			return a.service.RMQ.GetMessageStates(ctx, &rmqpb.StatesRequest{Token: c.token, MessageIds: in.Body.IDs, WithDeliveries: in.Body.WithDeliveries})
 		})
 }
 
@@ -132,11 +135,11 @@ func decodeLease(r *rmqpb.Receipt) lease {
 func decodeDeliveries(r *rmqpb.ReceiveReply) deliveries {
 	return deliveries{slice.Map(r.Messages, func(d *rmqpb.Delivery) delivery {
 		return delivery{
-			ID: d.MessageId, Queue: d.ConsumerQueue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
+			ID: d.MessageId, OriginID: cmp.Or(d.OriginId, d.MessageId), Queue: d.ConsumerQueue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
 			Content: admin.DecodeContent(&adminpb.Content{Body: d.MessageBody, ContentType: d.ContentType, Headers: d.Headers, Properties: d.Properties}),
 			Attempt: d.Attempt, Delivery: d.Delivery, Redelivered: d.Redelivered,
 		}
 	})}
 }
 
-func decodeStates(r *rmqpb.StatesReply) states { return states{r.States} }
+func decodeStates(r *rmqpb.StatesReply) states { return states{r.States, r.Deliveries} }

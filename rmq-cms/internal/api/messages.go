@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -69,15 +70,19 @@ func (a *api) mountAction(action, summary string) {
 }
 
 func (a *api) mountExport() {
-	op := a.operation("GET /export", "exportMessages", "Stream the messages that match as JSON Lines")
+	stream[admin.Exported](a, a.operation("GET /export", "exportMessages", "Stream the messages that match as JSON Lines"), (*backend.Client).Export)
+}
+
+// stream mounts an export.
+func stream[Line, Filter any](a *api, op huma.Operation, export func(*backend.Client, context.Context, http.ResponseWriter, string, Filter) error) {
 	op.Responses["200"] = &huma.Response{
-		Description: "One message a line. A failure on the way breaks the connection.",
-		Content:     content[admin.Exported](a, backend.JSONLines),
+		Description: "One item a line. A failure on the way breaks the connection.",
+		Content:     content[Line](a, backend.JSONLines),
 	}
-	huma.Register(a.huma, op, func(ctx context.Context, in *admin.Filter) (*huma.StreamResponse, error) {
+	huma.Register(a.huma, op, func(ctx context.Context, in *Filter) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(stream huma.Context) {
 			_, w := humago.Unwrap(stream)
-			if err := a.service.Export(ctx, w, callOf(ctx).token, *in); err != nil {
+			if err := export(a.service, ctx, w, callOf(ctx).token, *in); err != nil {
 				a.refuse(ctx, w, err)
 			}
 		}}, nil

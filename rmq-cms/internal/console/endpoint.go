@@ -10,9 +10,12 @@ import (
 func secretSetting(f *form, e *spec.Endpoint, parent, class string) setting {
 	return setting{
 		input: secretInputs(f, parent, class),
-		fill:  func() { f.Set(parent+".has_secret", tick(e.HasSecret)) },
+		fill: func() {
+			f.fill(parent+".has_secret", tick(e.HasSecret), parent+".has_previous_secret", tick(e.HasPreviousSecret))
+		},
 		read: func() {
 			e.Secret, e.GenerateSecret, e.RemoveSecret = f.Get(parent+".secret"), f.ticked(parent+".generate_secret"), f.ticked(parent+".remove_secret")
+			e.RemovePreviousSecret = f.ticked(parent + ".remove_previous_secret")
 			f.expect(!e.RemoveSecret, parent+".secret", "invalid.secret_and_removal")
 		},
 	}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
@@ -111,4 +112,12 @@ func jobPercent(j admin.Job) int64 {
 		return 100
 	}
 	return min(100*(j.Changed+j.Skipped)/max(j.Total.Value, 1), 99)
+}
+
+// jobTags says what a job's scope really was: its filter, and its creator's patterns unless that names one queue or topic.
+func jobTags(r *request, j admin.Job) []string {
+	if len(j.Patterns) == 0 || j.Filter.Queue != "" || j.Filter.Topic != "" && j.Filter.Topic != admin.EveryTopic {
+		return filterTags(r, j.Filter)
+	}
+	return append(filterTags(r, j.Filter), r.T("job.within", "Patterns", strings.Join(j.Patterns, ", ")))
 }

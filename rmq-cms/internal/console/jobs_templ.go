@@ -497,7 +497,7 @@ func jobsPage(r *request, jobs admin.Page[admin.Job]) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = tags(filterTags(r, j.Filter)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = tags(jobTags(r, j)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -804,7 +804,7 @@ func jobPage(r *request, j admin.Job) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = tags(filterTags(r, j.Filter)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tags(jobTags(r, j)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

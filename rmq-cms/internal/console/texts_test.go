@@ -135,7 +135,7 @@ func composedKeys(t *testing.T) map[string]usage {
 	add(usage{}, names("topic", "direct", "fanout", "headers"), "topic.type.*")
 	add(usage{}, names("all", "any"), "match.*")
 	add(usage{}, names("auto", "light", "dark"), "theme.*")
-	add(usage{}, names("admin", "operator", "viewer", "application", "producer", "consumer", "scheduler"), "role.about.*")
+	add(usage{}, names("admin", "operator", "viewer", "auditor", "application", "producer", "consumer", "scheduler"), "role.about.*")
 	return keys
 }
 

@@ -14,6 +14,8 @@ type tokenArea struct{ service *backend.Client }
 func (a tokenArea) mount(c *console) {
 	c.private("GET /tokens", a.list)
 	c.editor("/new/token", "/tokens/{name}", spec.Administer, a.edit, a.save)
+	c.private("POST /tokens/{name}/rotate", a.rotate)
+	c.private("POST /tokens/{name}/end-overlap", a.endOverlap)
 	c.private("POST /tokens/{name}/delete", removal(a.service.Admin.DeleteToken, "/tokens"))
 }
 
@@ -42,7 +44,34 @@ func (a tokenArea) showForm(r *request) error {
 	if err != nil {
 		return err
 	}
-	return r.render(tokenForm(r, roles))
+	var token admin.Token
+	if r.name != "" {
+		// The form of a token that has been deleted meanwhile still shows why it was refused.
+		if stored, err := a.service.Token(r.ctx(), r.token, r.name); err == nil {
+			token = admin.DecodeToken(stored)
+		}
+	}
+	return r.render(tokenForm(r, roles, token))
+}
+
+// rotate names the version, so that a reload of its page does not end the secret that programs still use.
+func (a tokenArea) rotate(r *request) error {
+	secret, overlap := admin.NewSecret(), admin.DefaultOverlap
+	if r.form.ticked("leaked") {
+		overlap = 0
+	}
+	token, err := a.service.Admin.UpdateToken(r.ctx(), &adminpb.ApiTokenRequest{
+		Token: r.token, Name: r.name, Secret: &secret, Overlap: new(overlap.Milliseconds()), IfVersion: versionOf(r),
+	})
+	if err != nil {
+		return r.acted(err, pathTo("/tokens", r.name), "")
+	}
+	return r.render(createdTokenPage(r, admin.CreatedToken{Token: admin.DecodeToken(token), Secret: secret}))
+}
+
+func (a tokenArea) endOverlap(r *request) error {
+	_, err := a.service.Admin.UpdateToken(r.ctx(), &adminpb.ApiTokenRequest{Token: r.token, Name: r.name, Overlap: new(int64(0)), IfVersion: versionOf(r)})
+	return r.acted(err, pathTo("/tokens", r.name), r.T("flash.overlap_ended"))
 }
 
 func (a tokenArea) save(r *request) error {

@@ -427,6 +427,11 @@ field.secret_headers: Secret headers
 field.secret_headers.hint: "Optional. One a line, such as Authorization: Basic user:password or X-Api-Key: value. Only their names are shown again. Stored ones stay, but a changed URL needs them again."
 field.remove_secret_header: Remove the stored header {{.Name}}
 field.forget_secret: Do not save the secret or password that I typed
+value.signed_twice: Signed with two secrets
+field.end_overlap: Stop signing with the previous secret
+field.end_overlap.hint: Do this once every receiver has the current one, or if the previous one has leaked.
+field.no_overlap: When the secret changes, stop using the old one at once
+field.no_overlap.hint: Do this after a leak. Otherwise requests are signed with both, so that receivers can change over one by one.
 field.remove_secret: Remove the stored secret
 secret.once: Copy this for the receiver now
 secret.once.hint: It is the signing secret in the form that a Standard Webhooks library takes, and is shown only this once.
@@ -474,6 +479,7 @@ role.built_in.hint: A built-in role cannot be changed.
 role.about.admin: Everything
 role.about.operator: Reads messages and resolves their problems
 role.about.viewer: Reads settings and messages, without bodies
+role.about.auditor: Reads the audit log, settings and messages, without bodies
 role.about.application: Sends, consumes, and declares its own queues and topics
 role.about.producer: Sends messages
 role.about.consumer: Receives and acknowledges messages
@@ -492,17 +498,33 @@ permission.operate: Operate
 permission.operate.hint: Resend, discard, decide, pause, and forget outboxes
 permission.write_queues: Write queues
 permission.write_queues.hint: Change queues, topics and producers
+permission.audit: Audit
+permission.audit.hint: Read and export the audit log
 permission.administer: Administer
 permission.administer.hint: Users, roles, tokens and the audit log
 permission.schedule: Schedule
 permission.schedule.hint: The calls that rmq-schedule makes
-tokens.about: Credentials for programs. Only their hashes are stored.
+tokens.about: Credentials for programs. Only their hashes are stored. A use shows here within 5 seconds.
 tokens.none: No API tokens yet
 tokens.none.hint: Give each program a token of its own, with no more roles than it needs.
 token.new: New token
+token.secret: Secret
+token.current_used: "The current secret was last used:"
+token.previous_used: "The previous secret was last used:"
+token.previous_until: "The previous secret works until:"
+token.end_overlap: End the previous secret now
+token.rotate: Make a new secret
+token.rotate.hint: The current secret then goes on working for 24 hours, so that programs can change over one by one. An earlier one ends at once.
+field.leaked: The current secret has leaked
+field.leaked.hint: Every program that uses it is then refused within 5 seconds.
+flash.overlap_ended: The previous secret stops working within 5 seconds.
 token.once: Copy this token now
 token.once.hint: It is shown only this once.
-audit.about: Who did what, newest first.
+audit.about: Who did what, newest first. To see each message that a job has discarded, search by its id or its queue.
+audit.queue: Queue or topic
+audit.from: From
+audit.to: Before
+job.within: "Only within: {{.Patterns}}"
 audit.none: No entry matches
 audit.none.hint: Each field must match exactly.
 

@@ -419,6 +419,11 @@ field.secret_headers: 保密请求头
 field.secret_headers.hint: "可选。每行一个，例如 Authorization: Basic user:password 或 X-Api-Key: value。保存后只显示名称。已保存的请求头会保留，但修改地址时需要重新填写。"
 field.remove_secret_header: 删除已保存的请求头 {{.Name}}
 field.forget_secret: 不保存刚才输入的密钥或密码
+value.signed_twice: 使用两个密钥签名
+field.end_overlap: 不再使用上一个密钥签名
+field.end_overlap.hint: 请在所有接收方都换用当前密钥后，或上一个密钥泄露时勾选。
+field.no_overlap: 更换密钥时，立即停用旧密钥
+field.no_overlap.hint: 密钥泄露时请勾选。否则请求会同时带有新旧两个签名，接收方可以逐个切换。
 field.remove_secret: 删除已保存的密钥
 secret.once: 请立即复制，交给接收方
 secret.once.hint: 这是 Standard Webhooks 库所需格式的签名密钥，只显示这一次。
@@ -466,6 +471,7 @@ role.built_in.hint: 内置角色不可修改。
 role.about.admin: 全部权限
 role.about.operator: 查看并处理消息
 role.about.viewer: 查看配置和消息，不含消息体
+role.about.auditor: 查看审计日志、配置和消息，不含消息体
 role.about.application: 收发消息，并自行声明队列和主题
 role.about.producer: 发送消息
 role.about.consumer: 接收并应答消息
@@ -484,17 +490,33 @@ permission.operate: 运维
 permission.operate.hint: 重发、丢弃、裁定、暂停，以及移除发件箱
 permission.write_queues: 管理队列
 permission.write_queues.hint: 修改队列、主题和生产者
+permission.audit: 审计
+permission.audit.hint: 查看和导出审计日志
 permission.administer: 管理权限
 permission.administer.hint: 用户、角色、令牌和审计日志
 permission.schedule: 调度
 permission.schedule.hint: rmq-schedule 所需的调用
-tokens.about: 供程序使用的凭据，只保存其哈希值。
+tokens.about: 供程序使用的凭据，只保存其哈希值。使用记录会在 5 秒内显示。
 tokens.none: 还没有 API 令牌
 tokens.none.hint: 为每个程序单独创建令牌，只授予必需的角色。
 token.new: 新建令牌
+token.secret: 密钥
+token.current_used: 当前密钥最近使用：
+token.previous_used: 上一个密钥最近使用：
+token.previous_until: 上一个密钥有效期至：
+token.end_overlap: 立即停用上一个密钥
+token.rotate: 生成新密钥
+token.rotate.hint: 当前密钥还可继续使用 24 小时，便于各程序逐个切换。更早的密钥会立即失效。
+field.leaked: 当前密钥已泄露
+field.leaked.hint: 所有使用它的程序将在 5 秒内被拒绝访问。
+flash.overlap_ended: 上一个密钥将在 5 秒内失效。
 token.once: 请立即复制令牌
 token.once.hint: 它只显示这一次。
-audit.about: 谁做了什么，最新的排在最前。
+audit.about: 谁做了什么，最新的排在最前。要查看批量任务丢弃的每条消息，请按消息 ID 或队列搜索。
+audit.queue: 队列或主题
+audit.from: 起始时间
+audit.to: 截止时间
+job.within: 仅限：{{.Patterns}}
 audit.none: 没有匹配的记录
 audit.none.hint: 各字段须完全一致。
 

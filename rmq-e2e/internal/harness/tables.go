@@ -111,6 +111,12 @@ func (x *Tables) CloneMessage(id string, count int) {
 	}
 }
 
+// RefuseAuditEntries makes every entry of the audit log fail.
+func (x *Tables) RefuseAuditEntries() { x.exec("ALTER TABLE rmq_audit RENAME TO rmq_no_audit") }
+
+// DeleteTimelines deletes all events, as the purge of their messages does.
+func (x *Tables) DeleteTimelines() { x.exec("DELETE FROM rmq_events") }
+
 // RefuseBodies makes the database refuse every statement that carries a message's body.
 func (x *Tables) RefuseBodies() { x.exec("ALTER TABLE rmq_records RENAME TO rmq_gone") }
 

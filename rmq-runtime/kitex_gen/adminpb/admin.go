@@ -1543,6 +1543,9 @@ type Job struct {
 	CreatedAt  rmqpb.UnixMillis `thrift:"createdAt,12" frugal:"12,default,i64" json:"createdAt"`
 	FinishedAt rmqpb.UnixMillis `thrift:"finishedAt,13" frugal:"13,default,i64" json:"finishedAt"`
 	Error      string           `thrift:"error,14" frugal:"14,default,string" json:"error"`
+	States     []string         `thrift:"states,15" frugal:"15,default,list<string>" json:"states"`
+	Patterns   []string         `thrift:"patterns,16" frugal:"16,default,list<string>" json:"patterns"`
+	AsOf       rmqpb.UnixMillis `thrift:"asOf,17" frugal:"17,default,i64" json:"asOf"`
 }
 
 func NewJob() *Job {
@@ -1618,6 +1621,18 @@ func (p *Job) GetError() (v string) {
 	return p.Error
 }
 
+func (p *Job) GetStates() (v []string) {
+	return p.States
+}
+
+func (p *Job) GetPatterns() (v []string) {
+	return p.Patterns
+}
+
+func (p *Job) GetAsOf() (v rmqpb.UnixMillis) {
+	return p.AsOf
+}
+
 func (p *Job) IsSetFilter() bool {
 	return p.Filter != nil
 }
@@ -1648,6 +1663,9 @@ var fieldIDToName_Job = map[int16]string{
 	12: "createdAt",
 	13: "finishedAt",
 	14: "error",
+	15: "states",
+	16: "patterns",
+	17: "asOf",
 }
 
 type JobRequest struct {
@@ -2544,13 +2562,15 @@ var fieldIDToName_UserPage = map[int16]string{
 }
 
 type ApiToken struct {
-	Name       string           `thrift:"name,1" frugal:"1,default,string" json:"name"`
-	Roles      []string         `thrift:"roles,2" frugal:"2,default,list<string>" json:"roles"`
-	CreatedBy  string           `thrift:"createdBy,3" frugal:"3,default,string" json:"createdBy"`
-	CreatedAt  rmqpb.UnixMillis `thrift:"createdAt,4" frugal:"4,default,i64" json:"createdAt"`
-	ExpiresAt  rmqpb.UnixMillis `thrift:"expiresAt,5" frugal:"5,default,i64" json:"expiresAt"`
-	LastUsedAt rmqpb.UnixMillis `thrift:"lastUsedAt,6" frugal:"6,default,i64" json:"lastUsedAt"`
-	Version    string           `thrift:"version,7" frugal:"7,default,string" json:"version"`
+	Name           string           `thrift:"name,1" frugal:"1,default,string" json:"name"`
+	Roles          []string         `thrift:"roles,2" frugal:"2,default,list<string>" json:"roles"`
+	CreatedBy      string           `thrift:"createdBy,3" frugal:"3,default,string" json:"createdBy"`
+	CreatedAt      rmqpb.UnixMillis `thrift:"createdAt,4" frugal:"4,default,i64" json:"createdAt"`
+	ExpiresAt      rmqpb.UnixMillis `thrift:"expiresAt,5" frugal:"5,default,i64" json:"expiresAt"`
+	LastUsedAt     rmqpb.UnixMillis `thrift:"lastUsedAt,6" frugal:"6,default,i64" json:"lastUsedAt"`
+	Version        string           `thrift:"version,7" frugal:"7,default,string" json:"version"`
+	PreviousUntil  rmqpb.UnixMillis `thrift:"previousUntil,8" frugal:"8,default,i64" json:"previousUntil"`
+	PreviousUsedAt rmqpb.UnixMillis `thrift:"previousUsedAt,9" frugal:"9,default,i64" json:"previousUsedAt"`
 }
 
 func NewApiToken() *ApiToken {
@@ -2588,6 +2608,14 @@ func (p *ApiToken) GetVersion() (v string) {
 	return p.Version
 }
 
+func (p *ApiToken) GetPreviousUntil() (v rmqpb.UnixMillis) {
+	return p.PreviousUntil
+}
+
+func (p *ApiToken) GetPreviousUsedAt() (v rmqpb.UnixMillis) {
+	return p.PreviousUsedAt
+}
+
 func (p *ApiToken) String() string {
 	if p == nil {
 		return "<nil>"
@@ -2603,6 +2631,8 @@ var fieldIDToName_ApiToken = map[int16]string{
 	5: "expiresAt",
 	6: "lastUsedAt",
 	7: "version",
+	8: "previousUntil",
+	9: "previousUsedAt",
 }
 
 type ApiTokenRequest struct {
@@ -2612,6 +2642,7 @@ type ApiTokenRequest struct {
 	ExpiresAt *rmqpb.UnixMillis `thrift:"expiresAt,4,optional" frugal:"4,optional,i64" json:"expiresAt,omitempty"`
 	Secret    *string           `thrift:"secret,5,optional" frugal:"5,optional,string" json:"secret,omitempty"`
 	IfVersion *string           `thrift:"ifVersion,6,optional" frugal:"6,optional,string" json:"ifVersion,omitempty"`
+	Overlap   *rmqpb.Millis     `thrift:"overlap,7,optional" frugal:"7,optional,i64" json:"overlap,omitempty"`
 }
 
 func NewApiTokenRequest() *ApiTokenRequest {
@@ -2665,6 +2696,15 @@ func (p *ApiTokenRequest) GetIfVersion() (v string) {
 	return *p.IfVersion
 }
 
+var ApiTokenRequest_Overlap_DEFAULT rmqpb.Millis
+
+func (p *ApiTokenRequest) GetOverlap() (v rmqpb.Millis) {
+	if !p.IsSetOverlap() {
+		return ApiTokenRequest_Overlap_DEFAULT
+	}
+	return *p.Overlap
+}
+
 func (p *ApiTokenRequest) IsSetRoles() bool {
 	return p.Roles != nil
 }
@@ -2681,6 +2721,10 @@ func (p *ApiTokenRequest) IsSetIfVersion() bool {
 	return p.IfVersion != nil
 }
 
+func (p *ApiTokenRequest) IsSetOverlap() bool {
+	return p.Overlap != nil
+}
+
 func (p *ApiTokenRequest) String() string {
 	if p == nil {
 		return "<nil>"
@@ -2695,6 +2739,7 @@ var fieldIDToName_ApiTokenRequest = map[int16]string{
 	4: "expiresAt",
 	5: "secret",
 	6: "ifVersion",
+	7: "overlap",
 }
 
 type CreatedToken struct {
@@ -2771,12 +2816,16 @@ var fieldIDToName_ApiTokenPage = map[int16]string{
 }
 
 type AuditRequest struct {
-	Token  string `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Cursor string `thrift:"cursor,2" frugal:"2,default,string" json:"cursor"`
-	Limit  int32  `thrift:"limit,3" frugal:"3,default,i32" json:"limit"`
-	Actor  string `thrift:"actor,4" frugal:"4,default,string" json:"actor"`
-	Action string `thrift:"action,5" frugal:"5,default,string" json:"action"`
-	Target string `thrift:"target,6" frugal:"6,default,string" json:"target"`
+	Token     string           `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Cursor    string           `thrift:"cursor,2" frugal:"2,default,string" json:"cursor"`
+	Limit     int32            `thrift:"limit,3" frugal:"3,default,i32" json:"limit"`
+	Actor     string           `thrift:"actor,4" frugal:"4,default,string" json:"actor"`
+	Action    string           `thrift:"action,5" frugal:"5,default,string" json:"action"`
+	Target    string           `thrift:"target,6" frugal:"6,default,string" json:"target"`
+	Queue     string           `thrift:"queue,7" frugal:"7,default,string" json:"queue"`
+	AtFrom    rmqpb.UnixMillis `thrift:"atFrom,8" frugal:"8,default,i64" json:"atFrom"`
+	AtTo      rmqpb.UnixMillis `thrift:"atTo,9" frugal:"9,default,i64" json:"atTo"`
+	ForExport bool             `thrift:"forExport,10" frugal:"10,default,bool" json:"forExport"`
 }
 
 func NewAuditRequest() *AuditRequest {
@@ -2810,6 +2859,22 @@ func (p *AuditRequest) GetTarget() (v string) {
 	return p.Target
 }
 
+func (p *AuditRequest) GetQueue() (v string) {
+	return p.Queue
+}
+
+func (p *AuditRequest) GetAtFrom() (v rmqpb.UnixMillis) {
+	return p.AtFrom
+}
+
+func (p *AuditRequest) GetAtTo() (v rmqpb.UnixMillis) {
+	return p.AtTo
+}
+
+func (p *AuditRequest) GetForExport() (v bool) {
+	return p.ForExport
+}
+
 func (p *AuditRequest) String() string {
 	if p == nil {
 		return "<nil>"
@@ -2818,12 +2883,16 @@ func (p *AuditRequest) String() string {
 }
 
 var fieldIDToName_AuditRequest = map[int16]string{
-	1: "token",
-	2: "cursor",
-	3: "limit",
-	4: "actor",
-	5: "action",
-	6: "target",
+	1:  "token",
+	2:  "cursor",
+	3:  "limit",
+	4:  "actor",
+	5:  "action",
+	6:  "target",
+	7:  "queue",
+	8:  "atFrom",
+	9:  "atTo",
+	10: "forExport",
 }
 
 type AuditEntry struct {
@@ -2832,6 +2901,7 @@ type AuditEntry struct {
 	Action string           `thrift:"action,3" frugal:"3,default,string" json:"action"`
 	Target string           `thrift:"target,4" frugal:"4,default,string" json:"target"`
 	Detail string           `thrift:"detail,5" frugal:"5,default,string" json:"detail"`
+	Queue  string           `thrift:"queue,6" frugal:"6,default,string" json:"queue"`
 }
 
 func NewAuditEntry() *AuditEntry {
@@ -2861,6 +2931,10 @@ func (p *AuditEntry) GetDetail() (v string) {
 	return p.Detail
 }
 
+func (p *AuditEntry) GetQueue() (v string) {
+	return p.Queue
+}
+
 func (p *AuditEntry) String() string {
 	if p == nil {
 		return "<nil>"
@@ -2874,6 +2948,7 @@ var fieldIDToName_AuditEntry = map[int16]string{
 	3: "action",
 	4: "target",
 	5: "detail",
+	6: "queue",
 }
 
 type AuditPage struct {

@@ -145,7 +145,7 @@ func TestSessionsAndTokensExpireAndAreTidiedAway(t *testing.T) {
 		c.pass(sessionLife - time.Hour)
 		require.False(t, works(ofUser.Token))
 
-		require.NoError(t, a.upkeep(ctx))
+		require.NoError(t, errors.Join(a.storeUses(ctx), a.purge(ctx)))
 		d, err := a.store.ReadDirectory(ctx)
 		require.NoError(t, err)
 		require.Empty(t, d.Sessions)
@@ -158,7 +158,7 @@ func TestSessionsAndTokensExpireAndAreTidiedAway(t *testing.T) {
 		}
 		require.Equal(t, 5, entries())
 		c.pass(auditRetention)
-		require.NoError(t, a.upkeep(ctx))
+		require.NoError(t, errors.Join(a.storeUses(ctx), a.purge(ctx)))
 		require.Zero(t, entries())
 	})
 }

@@ -26,6 +26,8 @@ type Edit struct {
 	Roles     []string
 	Disabled  *bool
 	ExpiresAt *int64
+	// Overlap is for how long from now a token's previous secret works. With a new secret, nil is the same as 0.
+	Overlap *time.Duration
 	// IfVersion refuses the edit unless it is the stored version.
 	IfVersion *string
 }
@@ -50,7 +52,7 @@ func (a *Authenticator) Account(ctx context.Context, caller *Principal, kind, na
 
 // EditAccount applies an edit and returns the account as stored.
 func (a *Authenticator) EditAccount(ctx context.Context, caller *Principal, edit Edit) (accounts.Account, error) {
-	if err := cmp.Or(caller.Has(spec.Administer), edit.validate()); err != nil {
+	if err := cmp.Or(caller.Has(spec.Administer), edit.validate(), validateOverlap(edit)); err != nil {
 		return accounts.Account{}, err
 	}
 	hash, err := a.hashSecret(ctx, edit)
@@ -63,7 +65,9 @@ func (a *Authenticator) EditAccount(ctx context.Context, caller *Principal, edit
 		if err != nil {
 			return err
 		}
-		account = edit.applyTo(old, hash)
+		if account, err = edit.overlap(old, edit.applyTo(old, hash), a.now().UnixMilli()); err != nil {
+			return err
+		}
 		verb := ".update"
 		if edit.Create {
 			verb, account.CreatedBy, account.CreatedAt = ".create", caller.Name, a.now().UnixMilli()
@@ -84,7 +88,7 @@ func (a *Authenticator) EditAccount(ctx context.Context, caller *Principal, edit
 		if account.Disabled || account.SecretHash != old.SecretHash {
 			d.endSessions(account.ID, "")
 		}
-		d.Record(a.entry(caller.Name, edit.Kind+verb, edit.Name, changes(old, account)))
+		d.Record(a.entry(caller.Name, edit.Kind+verb, edit.Name, accountChanges(old, account)))
 		return nil
 	})
 	return account, err
@@ -150,8 +154,9 @@ func (d directory) mayStore(caller *Principal, account accounts.Account) error {
 
 // mayOutlast is the rule that a caller who expires gets no credential that works for longer.
 func (d directory) mayOutlast(caller *Principal, old, account accounts.Account) error {
-	own := d.Accounts[caller.Name].ExpiresAt
-	if outlasts(account.ExpiresAt, own) && (account.SecretHash != old.SecretHash || outlasts(account.ExpiresAt, old.ExpiresAt)) {
+	own := cmp.Or(caller.until, d.Accounts[caller.Name].ExpiresAt)
+	if outlasts(account.ExpiresAt, own) && (account.SecretHash != old.SecretHash || outlasts(account.ExpiresAt, old.ExpiresAt) ||
+		account.PreviousUntil > max(own, old.PreviousUntil)) {
 		return spec.Forbidden.Errorf("%s expires at %s, so it cannot create, prolong or set the secret of a user or token that lasts longer",
 			caller.Name, expiryText(own))
 	}
@@ -163,12 +168,17 @@ func outlasts(expiresAt, other int64) bool {
 	return other != 0 && (expiresAt == 0 || expiresAt > other)
 }
 
-func expiryText(expiresAt int64) string { return time.UnixMilli(expiresAt).UTC().Format(time.RFC3339) }
+func expiryText(expiresAt int64) string {
+	if expiresAt == 0 {
+		return "never"
+	}
+	return time.UnixMilli(expiresAt).UTC().Format(time.RFC3339)
+}
 
 // holderOf returns the id of the account with this hash, if any.
 func (d directory) holderOf(hash string) string {
 	for id, account := range d.Accounts {
-		if account.SecretHash == hash {
+		if account.SecretHash == hash || account.PreviousHash == hash {
 			return id
 		}
 	}
@@ -218,19 +228,24 @@ func (e Edit) applyTo(account accounts.Account, hash string) accounts.Account {
 	return account
 }
 
-// changes words an edit for the audit log.
-func changes(old, account accounts.Account) string {
+// accountChanges words an edit for the audit log.
+func accountChanges(old, account accounts.Account) string {
 	var parts []string
 	note := func(changed bool, text string) {
 		if changed {
 			parts = append(parts, text)
 		}
 	}
-	note(account.Roles != old.Roles, "roles: "+string(account.Roles))
+	change := func(setting, from, to string) {
+		note(from != to && old.SecretHash == "", setting+": "+to)
+		note(from != to && old.SecretHash != "", setting+": "+from+" → "+to)
+	}
+	change("roles", string(old.Roles), string(account.Roles))
 	note(account.Disabled && !old.Disabled, "disabled")
 	note(!account.Disabled && old.Disabled, "enabled")
 	note(account.SecretHash != old.SecretHash && old.SecretHash != "", "new secret")
-	note(account.ExpiresAt != old.ExpiresAt && account.ExpiresAt == 0, "never expires")
-	note(account.ExpiresAt != old.ExpiresAt && account.ExpiresAt != 0, "expires "+expiryText(account.ExpiresAt))
+	change("expires_at", expiryText(old.ExpiresAt), expiryText(account.ExpiresAt))
+	note(account.PreviousUntil != old.PreviousUntil && account.PreviousUntil == 0, "the previous secret no longer works")
+	note(account.PreviousUntil != old.PreviousUntil && account.PreviousUntil != 0, "the previous secret works until "+expiryText(account.PreviousUntil))
 	return strings.Join(parts, "; ")
 }

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -201,13 +202,17 @@ func (a *Authenticator) renew(ctx context.Context, old snapshot) (snapshot, erro
 			continue
 		}
 		principals[id] = d.principal(account)
-		if account.Kind() == admin.KindToken {
-			key := parseDigest(account.SecretHash)
-			used := old.credentials[key].used
-			if used == nil {
-				used = new(atomic.Bool)
-			}
-			snap.credentials[key] = credential{principal: principals[id], expiresAt: account.ExpiresAt, used: used}
+		if account.Kind() != admin.KindToken {
+			continue
+		}
+		add := func(hash string, principal *Principal, expiresAt int64) {
+			key := parseDigest(hash)
+			snap.credentials[key] = credential{principal: principal, expiresAt: expiresAt, used: cmp.Or(old.credentials[key].used, new(atomic.Bool))}
+		}
+		if add(account.SecretHash, principals[id], account.ExpiresAt); account.PreviousUntil != 0 {
+			previous := *principals[id]
+			previous.until = earliest(account.PreviousUntil, account.ExpiresAt)
+			add(account.PreviousHash, &previous, previous.until)
 		}
 	}
 	for hash, session := range d.Sessions {

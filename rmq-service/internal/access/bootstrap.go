@@ -10,6 +10,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/accounts"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/credentials"
 )
@@ -97,8 +98,8 @@ func (b Bootstrap) generate() (credentials.File, error) {
 
 func (a *Authenticator) addAdmin(d directory, kind, name, hash string) {
 	id := accounts.ID(kind, name)
-	d.revise(accounts.Account{ID: id, Roles: adminRole, SecretHash: hash, CreatedBy: systemActor, CreatedAt: a.now().UnixMilli()})
-	d.Record(a.entry(systemActor, kind+".create", name, "roles: "+adminRole))
+	d.revise(accounts.Account{ID: id, Roles: adminRole, SecretHash: hash, CreatedBy: audit.SystemActor, CreatedAt: a.now().UnixMilli()})
+	d.Record(a.entry(audit.SystemActor, kind+".create", name, "roles: "+adminRole))
 }
 
 // ResetAdmin is the way back in for someone who holds the database. It leaves an enabled user
@@ -123,7 +124,7 @@ func (a *Authenticator) ResetAdmin(ctx context.Context, name, password string) e
 		account := Edit{Roles: slices.Concat(old.Roles.Items(), []string{adminRole}), Disabled: new(false)}.applyTo(old, hash)
 		d.revise(account)
 		d.endSessions(account.ID, "")
-		d.Record(a.entry(systemActor, "user.update", name, changes(old, account)))
+		d.Record(a.entry(audit.SystemActor, "user.update", name, accountChanges(old, account)))
 		return nil
 	})
 }

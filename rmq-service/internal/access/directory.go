@@ -13,8 +13,6 @@ import (
 const (
 	maxAccounts = 10_000 // users and tokens together
 	maxRoles    = 1000
-	// systemActor stands in the audit log for whoever holds the service's settings or its database.
-	systemActor = "system"
 )
 
 // directory adds the rules to the stored users, tokens, roles and sessions.
@@ -79,6 +77,7 @@ func (a *Authenticator) administer(ctx context.Context, caller *Principal, edit 
 			return errUnknownToken()
 		}
 		current := d.principal(account)
+		current.until = caller.until
 		if err := current.Has(spec.Administer); err != nil {
 			return err
 		}

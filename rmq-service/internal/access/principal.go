@@ -18,6 +18,8 @@ type Principal struct {
 
 	roles  []string
 	grants grants
+	// until is when the secret of this call ends, if that is a token's previous one.
+	until int64
 }
 
 // Can returns nil if the caller holds a permission for a queue, topic or producer, and else a FORBIDDEN error.
@@ -101,11 +103,13 @@ func grantsOf(roles ...accounts.Role) grants {
 	return all
 }
 
-// permissionsOf adds subscribe to write_queues: whoever may change a topic may bind a queue to it, and let others do so.
+// permissionsOf adds those that others include. Whoever may change a topic may bind a queue to it, and let others do so.
 func permissionsOf(role accounts.Role) []spec.Permission {
 	permissions := slice.Map(role.Permissions.Items(), func(name string) spec.Permission { return spec.Permission(name) })
-	if slices.Contains(permissions, spec.WriteQueues) && !slices.Contains(permissions, spec.Subscribe) {
-		return append(permissions, spec.Subscribe)
+	for wider, included := range map[spec.Permission]spec.Permission{spec.WriteQueues: spec.Subscribe, spec.Administer: spec.Audit} {
+		if slices.Contains(permissions, wider) && !slices.Contains(permissions, included) {
+			permissions = append(permissions, included)
+		}
 	}
 	return permissions
 }

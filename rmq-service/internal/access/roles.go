@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/changes"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/accounts"
@@ -27,6 +29,7 @@ func builtInRoles() []accounts.Role {
 		role(adminRole, "Everything", spec.Permissions()...),
 		role("operator", "Reads messages and resolves their problems", spec.Read, spec.ReadBodies, spec.Operate),
 		role("viewer", "Reads settings and messages, without bodies", spec.Read),
+		role("auditor", "Reads the audit log, settings and messages, without bodies", spec.Read, spec.Audit),
 		role("application", "Sends, consumes, and declares its own queues and topics", spec.Produce, spec.Consume, spec.WriteQueues),
 		role("producer", "Sends messages", spec.Produce),
 		role("consumer", "Receives and acknowledges messages", spec.Consume),
@@ -59,7 +62,8 @@ func (a *Authenticator) Roles(ctx context.Context, caller *Principal) ([]*adminp
 	if err != nil {
 		return nil, err
 	}
-	roles := builtInRoles()
+	// A role that was stored before RMQ had a built-in one of its name stays what it is.
+	roles := slices.DeleteFunc(builtInRoles(), func(role accounts.Role) bool { return d.Roles[role.Name].Name != "" })
 	for _, name := range slices.Sorted(maps.Keys(d.Roles)) {
 		roles = append(roles, d.Roles[name])
 	}
@@ -87,10 +91,21 @@ func (a *Authenticator) DeclareRole(ctx context.Context, caller *Principal, r *a
 			return err
 		}
 		d.Roles[name] = role
-		d.Record(a.entry(caller.Name, "role.declare", name, fmt.Sprintf("%s for %s", role.Permissions, cmp.Or(role.Patterns, "*"))))
+		d.Record(a.entry(caller.Name, "role.declare", name, roleChanges(old, role)))
 		return nil
 	})
 	return encodeRole(role), err
+}
+
+// roleChanges words a declaration for the audit log.
+func roleChanges(old, role accounts.Role) string {
+	if old.Name == "" {
+		return fmt.Sprintf("created; permissions: %s; patterns: %s", role.Permissions, cmp.Or(role.Patterns, "*"))
+	}
+	settings := func(r accounts.Role) map[string]string {
+		return map[string]string{"description": r.Description, "permissions": string(r.Permissions), "patterns": string(cmp.Or(r.Patterns, "*"))}
+	}
+	return strings.Join(slice.Map(changes.Between(settings(old), settings(role)), changes.Change.String), "; ")
 }
 
 // patched returns what a request makes of a role. The rules are in package admin, because `rmq apply` plans by them too.

@@ -41,6 +41,7 @@ func (a *Authenticator) LoginWithToken(ctx context.Context, token, address strin
 	if err != nil {
 		return nil, err
 	}
+	// That refuses a token's previous secret too, whose session would outlast it.
 	return a.startSession(ctx, caller.Name, hashOf(token), newAttempt("", address), errUnknownToken())
 }
 

@@ -1,14 +1,11 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
-	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/accounts"
-	"github.com/reliable-message/rmq/rmq-dal/audit"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
@@ -67,7 +64,7 @@ func (h *Handler) ListTokens(ctx context.Context, r *adminpb.PageRequest) (*admi
 		if err != nil {
 			return nil, err
 		}
-		items, next, err := pageByName(r, tokens, everyName, encodeToken)
+		items, next, err := pageByName(r, tokens, everyName, h.encodeToken)
 		return &adminpb.ApiTokenPage{Items: items, NextCursor: next}, err
 	})
 }
@@ -82,7 +79,7 @@ func (h *Handler) CreateToken(ctx context.Context, r *adminpb.ApiTokenRequest) (
 			edit.Secret = &generated
 		}
 		token, err := h.auth.EditAccount(ctx, caller, edit)
-		return &adminpb.CreatedToken{Info: encodeToken(token), Secret: generated}, err
+		return &adminpb.CreatedToken{Info: h.encodeToken(token), Secret: generated}, err
 	})
 }
 
@@ -90,7 +87,7 @@ func (h *Handler) CreateToken(ctx context.Context, r *adminpb.ApiTokenRequest) (
 func (h *Handler) UpdateToken(ctx context.Context, r *adminpb.ApiTokenRequest) (*adminpb.ApiToken, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.ApiToken, error) {
 		token, err := h.auth.EditAccount(ctx, caller, tokenEdit(r))
-		return encodeToken(token), err
+		return h.encodeToken(token), err
 	})
 }
 
@@ -127,31 +124,14 @@ func (h *Handler) DeleteRole(ctx context.Context, r *rmqpb.NameRequest) (*adminp
 	})
 }
 
-// ListAudit implements AdminService.
-func (h *Handler) ListAudit(ctx context.Context, r *adminpb.AuditRequest) (*adminpb.AuditPage, error) {
-	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.AuditPage, error) {
-		limit, err := pageSize(r.Cursor, r.Limit, spec.MaxItems)
-		err = cmp.Or(err, spec.ValidateLine("actor", r.Actor, spec.MaxShortText),
-			spec.ValidateLine("action", r.Action, spec.MaxShortText), spec.ValidateLine("target", r.Target, spec.MaxShortText))
-		if err != nil {
-			return nil, err
-		}
-		entries, err := h.auth.AuditLog(ctx, caller, audit.Query{Actor: r.Actor, Action: r.Action, Target: r.Target, BeforeID: r.Cursor, Limit: limit + 1})
-		page := &adminpb.AuditPage{}
-		if len(entries) > limit {
-			entries, page.NextCursor = entries[:limit], entries[limit-1].ID
-		}
-		page.Items = slice.Map(entries, func(e audit.Entry) *adminpb.AuditEntry {
-			return &adminpb.AuditEntry{At: e.At, Actor: e.Actor, Action: e.Action, Target: e.Target, Detail: e.Detail}
-		})
-		return page, err
-	})
-}
-
 func everyName(string) bool { return true }
 
 func tokenEdit(r *adminpb.ApiTokenRequest) access.Edit {
-	return access.Edit{Kind: admin.KindToken, Name: r.Name, Secret: r.Secret, Roles: r.Roles, ExpiresAt: r.ExpiresAt, IfVersion: r.IfVersion}
+	edit := access.Edit{Kind: admin.KindToken, Name: r.Name, Secret: r.Secret, Roles: r.Roles, ExpiresAt: r.ExpiresAt, IfVersion: r.IfVersion}
+	if r.Overlap != nil {
+		edit.Overlap = new(spec.Millis(*r.Overlap))
+	}
+	return edit
 }
 
 func encodeUser(a accounts.Account) *adminpb.User {
@@ -160,9 +140,13 @@ func encodeUser(a accounts.Account) *adminpb.User {
 	}
 }
 
-func encodeToken(a accounts.Account) *adminpb.ApiToken {
+func (h *Handler) encodeToken(a accounts.Account) *adminpb.ApiToken {
+	if a.PreviousUntil <= h.store.Now() {
+		a.PreviousUntil, a.PreviousUsedAt = 0, 0
+	}
 	return &adminpb.ApiToken{
 		Name: a.Name(), Roles: a.Roles.Items(), Version: a.Version(),
 		CreatedBy: a.CreatedBy, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt, LastUsedAt: a.LastUsedAt,
+		PreviousUntil: a.PreviousUntil, PreviousUsedAt: a.PreviousUsedAt,
 	}
 }

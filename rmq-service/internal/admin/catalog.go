@@ -66,13 +66,7 @@ func (h *Handler) PauseQueue(ctx context.Context, r *adminpb.PauseRequest) (*rmq
 		if err := cmp.Or(caller.CanAny(r.Name, spec.Operate, spec.WriteQueues), spec.ValidateName("name", r.Name)); err != nil {
 			return nil, err
 		}
-		q, changed, err := h.store.Declarations().PauseQueue(ctx, r.Name, r.Paused)
-		switch {
-		case changed && r.Paused:
-			h.auth.Audit(ctx, caller, "queue.pause", r.Name, "")
-		case changed:
-			h.auth.Audit(ctx, caller, "queue.resume", r.Name, "")
-		}
+		q, _, err := h.store.Declarations().By(caller.Name).PauseQueue(ctx, r.Name, r.Paused)
 		return encodeQueue(&q), err
 	})
 }
@@ -97,11 +91,7 @@ func (h *Handler) undeclare(ctx context.Context, r *rmqpb.NameRequest, kind dal.
 		if err := cmp.Or(caller.Can(spec.WriteQueues, r.Name), spec.ValidateName("name", r.Name)); err != nil {
 			return nil, err
 		}
-		if err := h.store.Declarations().Delete(ctx, kind, r.Name); err != nil {
-			return nil, err
-		}
-		h.auth.Audit(ctx, caller, string(kind)+".delete", r.Name, "")
-		return &adminpb.Empty{}, nil
+		return &adminpb.Empty{}, h.store.Declarations().By(caller.Name).Delete(ctx, kind, r.Name)
 	})
 }
 

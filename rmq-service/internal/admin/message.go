@@ -148,12 +148,6 @@ func (h *Handler) ActOnMessage(ctx context.Context, r *adminpb.ActionRequest) (*
 		op.Actor = caller.Name
 		op.Allow = func(m *dal.Message) error { return caller.CanReach(spec.Operate, m.Destination()) }
 		result := h.committer.Do(ctx, op)[0]
-		switch {
-		case result.Err == nil:
-			h.auth.Audit(ctx, caller, "message."+r.Action, op.ID, op.Reason)
-		case errors.Is(result.Err, spec.Unavailable):
-			h.auth.Audit(ctx, caller, "message."+r.Action, op.ID, strings.TrimSpace(op.Reason+" (outcome unknown; see its timeline)"))
-		}
 		return &rmqpb.Receipt{MessageId: op.ID, State: string(result.State)}, result.Err
 	})
 }

@@ -48,7 +48,9 @@ func (h *Handler) ExportMessages(ctx context.Context, r *adminpb.SearchRequest) 
 			return nil, err
 		}
 		if r.Cursor == "" {
-			h.auth.Audit(ctx, caller, "message.export", q.Destination(), q.String())
+			if err := h.auth.Audit(ctx, h.auth.Entry(caller, "message.export", q.Destination(), q.String()).In(q.Destination())); err != nil {
+				return nil, err
+			}
 		}
 		reply, bytesLeft := &adminpb.ExportPage{}, pageBytes
 		for entries := range slices.Chunk(page.Entries, readAtOnce) {

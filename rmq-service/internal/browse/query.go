@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -77,9 +78,12 @@ func (q Query) CheckDeclared(ctx context.Context, store *dal.Store) error {
 	return err
 }
 
-// String returns the filter as JSON, for the audit log.
+// String returns the filter as JSON and the scope that limits it, for the audit log.
 func (q Query) String() string {
 	encoded, _ := json.Marshal(q.Filter) // a validated filter always encodes
+	if q.Destination() == "" && len(q.Scope.Patterns) > 0 {
+		return string(encoded) + " within " + strings.Join(q.Scope.Patterns, ",")
+	}
 	return string(encoded)
 }
 

@@ -10,6 +10,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/jobs"
@@ -53,7 +54,7 @@ func (j *Jobs) Start(ctx context.Context, caller *access.Principal, asked *admin
 		ID: spec.NewID(), State: spec.JobRunning, CreatedBy: caller.Name, CreatedAt: now, Request: encode(r), Progress: encode(progress{}),
 		DueAt: now + 1, // no step runs at AsOf itself, or its own changes would pass the guard a second time
 	}
-	if err := j.jobs.Add(ctx, job, j.auth.Entry(caller, "job.start", job.ID, r.String())); err != nil {
+	if err := j.jobs.Add(ctx, job, j.auth.Entry(caller, "job.start", job.ID, r.String()).In(r.Query.Destination())); err != nil {
 		return nil, err
 	}
 	select {
@@ -92,12 +93,8 @@ func (j *Jobs) Stop(ctx context.Context, caller *access.Principal, id string) (*
 	if _, err := j.get(ctx, caller, id, spec.Operate); err != nil {
 		return nil, err
 	}
-	stopped, err := j.jobs.End(ctx, id, spec.JobStopped, j.store.Now())
-	if err != nil {
+	if err := j.jobs.End(ctx, id, spec.JobStopped, j.store.Now(), j.auth.Entry(caller, "job.stop", id, "")); err != nil {
 		return nil, err
-	}
-	if stopped {
-		j.auth.Audit(ctx, caller, "job.stop", id, "")
 	}
 	return j.Get(ctx, caller, id)
 }
@@ -125,6 +122,7 @@ func describe(job *jobs.Job, r request) *adminpb.Job {
 		Id: job.ID, Action: r.Action, Filter: r.Query.Filter.Encode(), Limit: r.Limit, Rate: r.Rate, Reason: r.Reason,
 		State: job.State, Total: &r.Total, Changed: job.Changed, Skipped: job.Skipped, Error: job.Remark,
 		CreatedBy: job.CreatedBy, CreatedAt: job.CreatedAt, FinishedAt: job.FinishedAt,
+		States: slice.Map(r.Query.States, func(s spec.State) string { return string(s) }), Patterns: r.Query.Scope.Patterns, AsOf: r.Query.AsOf,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -108,7 +109,11 @@ func (r request) String() string {
 	if r.Total.Capped {
 		total += "+"
 	}
-	text := fmt.Sprintf("%s of %s messages matching %s", r.Action, total, r.Query)
+	text := fmt.Sprintf("%s of %s messages in the states %v matching %s, unchanged since %s",
+		r.Action, total, r.Query.States, r.Query, time.UnixMilli(r.Query.AsOf).UTC().Format(time.RFC3339Nano))
+	if r.Limit > 0 {
+		text += fmt.Sprintf(", at most %d", r.Limit)
+	}
 	if r.Reason != "" {
 		text += ": " + r.Reason
 	}

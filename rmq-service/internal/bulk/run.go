@@ -182,7 +182,9 @@ func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress)
 	}
 	reason := strings.TrimSpace(r.Reason + " (job " + job.ID + ")")
 	ops := slice.Map(ids, func(id string) dal.Op {
-		return dal.Op{Verb: verb, ID: id, Actor: job.CreatedBy, Reason: reason, UnchangedSince: r.Query.AsOf, KeepFirst: p.SecondPass == nil}
+		return dal.Op{
+			Verb: verb, ID: id, Actor: job.CreatedBy, Reason: reason, InJob: true, UnchangedSince: r.Query.AsOf, KeepFirst: p.SecondPass == nil,
+		}
 	})
 	var refused []string
 	var remark string
@@ -218,7 +220,7 @@ func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress)
 func (j *Jobs) save(ctx context.Context, job *jobs.Job, finalState string) error {
 	saved, err := j.jobs.Save(ctx, job, false)
 	if saved && finalState != "" {
-		_, err = j.jobs.End(ctx, job.ID, finalState, j.store.Now())
+		err = j.jobs.End(ctx, job.ID, finalState, j.store.Now())
 	}
 	return err
 }

@@ -59,7 +59,8 @@ var verbs = [...]dal.Verb{
 func (d *Deliverer) send(out *outgoing) {
 	m := out.message
 	c := &target.Copy{
-		Queue: out.queue, Message: target.Content(m), Attempt: int64(m.Attempts), Delivery: m.Delivery, DiscardCount: out.discardCount,
+		Queue: out.queue, Message: target.Content(m), OriginID: m.OriginID(),
+		Attempt: int64(m.Attempts), Delivery: m.Delivery, DiscardCount: out.discardCount,
 		Timeout: m.AttemptTimeout(),
 	}
 	span := target.Trace(m, c.Message.Headers)

@@ -4,8 +4,6 @@ package imports
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -49,11 +47,10 @@ func (h *Handler) importMessages(ctx context.Context, caller *access.Principal, 
 		}
 		valid, places[m.MessageId] = append(valid, in), i
 	}
-	results, err := h.Store.Import(ctx, valid, r.DryRun)
+	results, err := h.Store.Import(ctx, caller.Name, valid, r.DryRun)
 	if err != nil {
 		return nil, err
 	}
-	var changed []string
 	for i, result := range results {
 		id := valid[i].Message.ID
 		if result.Err != nil {
@@ -61,13 +58,6 @@ func (h *Handler) importMessages(ctx context.Context, caller *access.Principal, 
 			continue
 		}
 		reply.Results[places[id]] = &importpb.ImportOutcome{Effect: string(result.Effect)}
-		if result.Effect != spec.ImportPresent {
-			changed = append(changed, id)
-		}
-	}
-	if len(changed) > 0 && !r.DryRun {
-		detail := fmt.Sprintf("%d messages, with ids from %q to %q", len(changed), slices.Min(changed), slices.Max(changed))
-		h.Access.Audit(ctx, caller, "message.import", "", detail)
 	}
 	return reply, nil
 }

@@ -20,11 +20,10 @@ func (h *Handler) BindQueue(ctx context.Context, r *rmqpb.BindRequest) (*rmqpb.B
 		if err := cmp.Or(validBinding(caller, r.Topic, b.Queue), caller.Can(spec.WriteQueues, b.Queue)); err != nil {
 			return nil, err
 		}
-		changed, err := h.Store.Declarations().Bind(ctx, r.Topic, b, func(stored *spec.Topic) error { return maySubscribe(caller, r.Topic, stored, b) })
+		changed, err := h.Store.Declarations().By(caller.Name).Bind(ctx, r.Topic, b, func(stored *spec.Topic) error { return maySubscribe(caller, r.Topic, stored, b) })
 		if !changed {
 			return &rmqpb.BindReply{}, err
 		}
-		audit(ctx, h, caller, dal.KindTopic, "bind", r.Topic, b)
 		return &rmqpb.BindReply{Changed: 1}, nil
 	})
 }
@@ -39,10 +38,7 @@ func (h *Handler) UnbindQueue(ctx context.Context, r *rmqpb.UnbindRequest) (*rmq
 		if err != nil {
 			return nil, err
 		}
-		removed, err := h.Store.Declarations().Unbind(ctx, r.Topic, spec.BindingFilter{Queue: r.Queue, Key: r.Key, Headers: r.Headers})
-		for _, b := range removed {
-			audit(ctx, h, caller, dal.KindTopic, "unbind", r.Topic, b)
-		}
+		removed, err := h.Store.Declarations().By(caller.Name).Unbind(ctx, r.Topic, spec.BindingFilter{Queue: r.Queue, Key: r.Key, Headers: r.Headers})
 		return &rmqpb.BindReply{Changed: wire.Int32(len(removed))}, err
 	})
 }

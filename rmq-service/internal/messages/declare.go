@@ -3,7 +3,6 @@ package messages
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
@@ -20,12 +19,11 @@ func (h *Handler) DeclareQueue(ctx context.Context, r *rmqpb.DeclareQueueRequest
 		if err := mayName(caller, patch.Name, spec.WriteQueues); err != nil {
 			return nil, err
 		}
-		q, changed, err := h.Store.Declarations().DeclareQueue(ctx, patch, h.Targets.HasBroker())
+		q, changed, err := h.Store.Declarations().By(caller.Name).DeclareQueue(ctx, patch, h.Targets.HasBroker())
 		if err != nil {
 			return nil, err
 		}
 		if changed {
-			audit(ctx, h, caller, dal.KindQueue, "declare", q.Name, q.Redacted())
 			h.Deliverer.Wake()
 		}
 		if preparer, ok := h.Targets.Of(&q).(target.Preparer); ok {
@@ -43,12 +41,9 @@ func (h *Handler) DeclareTopic(ctx context.Context, r *rmqpb.DeclareTopicRequest
 		if err := mayName(caller, patch.Name, spec.WriteQueues); err != nil {
 			return nil, err
 		}
-		t, changed, err := h.Store.Declarations().DeclareTopic(ctx, patch, mayFeed(caller))
+		t, _, err := h.Store.Declarations().By(caller.Name).DeclareTopic(ctx, patch, mayFeed(caller))
 		if err != nil {
 			return nil, err
-		}
-		if changed {
-			audit(ctx, h, caller, dal.KindTopic, "declare", t.Name, t.Redacted())
 		}
 		return wire.EncodeTopic(patch.Reply(t)), nil
 	})
@@ -61,12 +56,9 @@ func (h *Handler) DeclareProducer(ctx context.Context, r *rmqpb.DeclareProducerR
 		if err := mayName(caller, patch.Name, spec.Produce, spec.WriteQueues); err != nil {
 			return nil, err
 		}
-		p, changed, err := h.Store.Declarations().DeclareProducer(ctx, patch, owned(caller, patch.Check.Secret))
+		p, _, err := h.Store.Declarations().By(caller.Name).DeclareProducer(ctx, patch, owned(caller, patch.Check.Secret))
 		if err != nil {
 			return nil, err
-		}
-		if changed {
-			audit(ctx, h, caller, dal.KindProducer, "declare", p.Name, p.Redacted())
 		}
 		return wire.EncodeProducer(patch.Reply(p)), nil
 	})
@@ -92,8 +84,8 @@ func owned(caller *access.Principal, secret string) dal.Guard[spec.Producer] {
 	return func(stored *spec.Producer, next spec.Producer) error {
 		switch {
 		case stored == nil, caller.Covers(spec.WriteQueues, next.Name):
-		case secret == "" && next.Version == stored.Version: // nothing changes
-		case secret != "" && sameSecret(secret, stored.Check.Secret):
+		case next.Version == stored.Version: // nothing changes
+		case spec.SameSecret(secret, stored.Check.Secret):
 		default:
 			return spec.Forbidden.Errorf("producer %q has other settings; to change them, give its stored secret or use a token with the write_queues permission", next.Name)
 		}
@@ -104,11 +96,4 @@ func owned(caller *access.Principal, secret string) dal.Guard[spec.Producer] {
 // mayName checks a name, and that the caller has one of these permissions for it.
 func mayName(caller *access.Principal, name string, permissions ...spec.Permission) error {
 	return cmp.Or(caller.HasAny(permissions...), spec.ValidateName("name", name), caller.CanAny(name, permissions...))
-}
-
-func audit[Settings spec.Queue | spec.Topic | spec.Producer | spec.Binding](
-	ctx context.Context, h *Handler, caller *access.Principal, kind dal.Kind, verb, name string, redacted Settings,
-) {
-	detail, _ := json.Marshal(redacted) // validated settings always encode
-	h.Access.Audit(ctx, caller, string(kind)+"."+verb, name, string(detail))
 }

@@ -167,6 +167,9 @@ func (r *itemReader) handOver(request *rmqpb.HandOverRequest) (dal.Op, error) {
 	}
 	op := dal.StoreOp(dal.HandOver, &m)
 	op.Lease, op.Actor, op.Handover = lease, r.caller.Name, &dal.Handover{BrokerQueue: request.BrokerQueue, MessageID: request.AmqpMessageId}
+	if dal.DeliveryID(request.OriginId, m.Queue) == request.AmqpMessageId && spec.ValidateID(request.OriginId) == nil { // so no consumer can name another origin
+		op.Handover.OriginID = request.OriginId
+	}
 	if !r.caller.Covers(spec.Produce, m.Queue) && !hmac.Equal([]byte(request.Seal), []byte(r.sealer.Seal(&m, request.AmqpMessageId))) {
 		op.Handover.Account = r.caller.Name
 	}

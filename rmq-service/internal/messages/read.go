@@ -3,12 +3,17 @@ package messages
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 )
+
+// maxDeliveryStates bounds the work and the reply of one call.
+const maxDeliveryStates = 20_000
 
 // GetMessageStates returns the states of those messages that exist.
 func (h *Handler) GetMessageStates(ctx context.Context, r *rmqpb.StatesRequest) (*rmqpb.StatesReply, error) {
@@ -29,8 +34,43 @@ func (h *Handler) GetMessageStates(ctx context.Context, r *rmqpb.StatesRequest) 
 			}
 			reply.States[m.ID] = string(m.State)
 		}
+		if err == nil && r.WithDeliveries {
+			reply.Deliveries, err = h.deliveryStates(ctx, caller, messages)
+		}
 		return reply, err
 	})
+}
+
+// deliveryStates returns the state of each delivery by origin and queue. A topic's producer learns nothing of queues outside its patterns.
+func (h *Handler) deliveryStates(ctx context.Context, caller *access.Principal, messages []*dal.Message) (map[string]map[string]string, error) {
+	origins := map[string]string{}
+	for _, m := range messages {
+		for _, queue := range m.RoutedQueues() {
+			if mayKnow(caller, queue) == nil {
+				origins[dal.DeliveryID(m.ID, queue)] = m.ID
+			}
+		}
+	}
+	if len(origins) > maxDeliveryStates {
+		return nil, spec.TooLarge.Fieldf("ids", "have %d deliveries, and the limit is %d; ask about fewer at a time", len(origins), maxDeliveryStates)
+	}
+	states := map[string]map[string]string{}
+	for ids := range slices.Chunk(slices.Collect(maps.Keys(origins)), spec.MaxItems) {
+		deliveries, err := h.Store.States(ctx, ids)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range deliveries {
+			// Another message can take the id of a delivery that was purged.
+			if origin := origins[d.ID]; d.ID == dal.DeliveryID(origin, d.Queue) {
+				if states[origin] == nil {
+					states[origin] = map[string]string{}
+				}
+				states[origin][d.Queue] = string(d.State)
+			}
+		}
+	}
+	return states, nil
 }
 
 // GetDiscardCount tells a consumer whether its copies may have been discarded.

@@ -2,7 +2,6 @@ package messages
 
 import (
 	"context"
-	"crypto/subtle"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -31,9 +30,4 @@ func (h *Handler) compareSecret(ctx context.Context, caller *access.Principal, r
 		return "", err
 	}
 	return c.CompareSecret(dal.Kind(r.Kind), r.Name, r.Setting, r.Secret)
-}
-
-// sameSecret reports whether two signing secrets are one key, in either of its forms.
-func sameSecret(a, b string) bool {
-	return subtle.ConstantTimeCompare([]byte(spec.StandardSecret(a)), []byte(spec.StandardSecret(b))) == 1
 }

@@ -91,7 +91,7 @@ func (h *Handler) claimPartition(ctx context.Context, partition string, capacity
 	}
 	for _, m := range messages {
 		settings := h.Store.Catalog().CheckOf(m)
-		signature, err := signing.Headers(settings.Secret, m.ID, time.Now(), m.Body)
+		signature, err := signing.Headers(settings.SigningSecrets(), m.ID, time.Now(), m.Body)
 		if err != nil {
 			return checks, count, err
 		}

@@ -15,6 +15,8 @@ type Copy struct {
 	Queue *spec.Queue
 	// Message has this attempt's trace context among its headers.
 	Message spec.Message
+	// OriginID is the producer's id, if the message came through a topic.
+	OriginID string
 	// Direct is set if the message is not stored. Its ID is then a random one, and the three numbers are 0.
 	Direct                          bool
 	Attempt, Delivery, DiscardCount int64

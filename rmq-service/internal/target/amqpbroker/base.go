@@ -71,6 +71,9 @@ func (b *Base) Publishing(c *target.Copy) *Publishing {
 		p.Headers[name] = value
 	}
 	target.Describe(m, func(name, value string) { p.Headers[name] = value })
+	if c.OriginID != "" {
+		p.Headers[spec.HeaderOriginID] = c.OriginID
+	}
 	if c.Direct {
 		p.Headers[spec.HeaderDirectID] = m.ID
 	} else {

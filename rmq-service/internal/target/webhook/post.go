@@ -22,7 +22,7 @@ const MaxRetryAfter = 24 * time.Hour
 // Request is one attempt to deliver a message.
 type Request struct {
 	URL           string
-	Secret        string
+	Secrets       []string
 	SecretHeaders spec.SecretHeaders
 	MessageID     string
 	ContentType   string
@@ -37,7 +37,7 @@ type Request struct {
 // Post makes the request. The reason of a failure holds its status or its cause, and nothing else that the receiver sent.
 // The end of ctx is no fault of the receiver's, so it costs no attempt.
 func Post(ctx context.Context, client *outbound.Client, request Request) target.Outcome {
-	headers, err := signing.WebhookHeaders(request.Secret, request.MessageID, time.Now(), request.Body)
+	headers, err := signing.WebhookHeaders(request.Secrets, request.MessageID, time.Now(), request.Body)
 	if err != nil {
 		return target.Outcome{Kind: target.Refused, Reason: "webhook: cannot sign with target.secret"}
 	}

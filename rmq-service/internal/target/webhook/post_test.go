@@ -33,7 +33,7 @@ func post(t *testing.T, request webhook.Request, handler http.HandlerFunc) targe
 
 func TestRequestIsSignedAndCarriesTheMessageUnchanged(t *testing.T) {
 	request := webhook.Request{
-		Secret: secret, MessageID: "订单 1 ", ContentType: "text/csv", Body: []byte("a,\x00\xff"),
+		Secrets: []string{secret}, MessageID: "订单 1 ", ContentType: "text/csv", Body: []byte("a,\x00\xff"),
 		Headers: map[string]string{"x-rmq-attempt": "2", "x-rmq-key": "北京"},
 	}
 	result := post(t, request, func(w http.ResponseWriter, r *http.Request) {

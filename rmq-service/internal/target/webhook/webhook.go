@@ -4,6 +4,7 @@ package webhook
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"strconv"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -63,8 +64,11 @@ func requestFor(c *target.Copy) Request {
 	m, endpoint := &c.Message, c.Queue.Target.Endpoint
 	headers := target.HTTPHeaders(m)
 	headers[spec.HeaderAttempt], headers[spec.HeaderDelivery] = strconv.FormatInt(c.Attempt, 10), strconv.FormatInt(c.Delivery, 10)
+	if c.OriginID != "" {
+		headers[spec.HeaderOriginID] = url.PathEscape(c.OriginID)
+	}
 	return Request{
-		URL: endpoint.URL, Secret: endpoint.Secret, SecretHeaders: endpoint.SecretHeaders,
+		URL: endpoint.URL, Secrets: endpoint.SigningSecrets(), SecretHeaders: endpoint.SecretHeaders,
 		MessageID: m.ID, Timeout: cmp.Or(c.Timeout, c.Queue.Target.Timeout.Std()),
 		ContentType: spec.ContentTypeOf(m.ContentType, m.Properties, m.Body), Headers: headers, ProducerHeaders: m.Headers, Body: m.Body,
 	}

@@ -1,0 +1,34 @@
+ALTER TABLE rmq_accounts ADD COLUMN previous_hash TEXT COLLATE "C" NOT NULL DEFAULT '';
+
+ALTER TABLE rmq_accounts ADD COLUMN previous_until BIGINT NOT NULL DEFAULT 0;
+
+ALTER TABLE rmq_accounts ADD COLUMN previous_used_at BIGINT NOT NULL DEFAULT 0;
+
+ALTER TABLE rmq_audit ADD COLUMN queue TEXT COLLATE "C" NOT NULL DEFAULT '';
+
+CREATE INDEX IF NOT EXISTS rmq_audit_queue ON rmq_audit (queue, id);
+
+ALTER TABLE rmq_audit ADD COLUMN origin TEXT COLLATE "C" NOT NULL DEFAULT '';
+
+CREATE INDEX IF NOT EXISTS rmq_audit_origin ON rmq_audit (origin, id) WHERE origin <> '';
+
+UPDATE rmq_audit SET queue = target WHERE action LIKE 'queue.%' OR action LIKE 'topic.%';
+
+CREATE TABLE IF NOT EXISTS rmq_audit_bulk (
+  id TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+  created_at BIGINT NOT NULL,
+  actor TEXT COLLATE "C" NOT NULL,
+  action TEXT COLLATE "C" NOT NULL,
+  target TEXT COLLATE "C" NOT NULL,
+  queue TEXT COLLATE "C" NOT NULL,
+  origin TEXT COLLATE "C" NOT NULL,
+  detail TEXT COLLATE "C" NOT NULL
+);
+
+CREATE INDEX IF NOT EXISTS rmq_audit_bulk_target ON rmq_audit_bulk (target, id);
+
+CREATE INDEX IF NOT EXISTS rmq_audit_bulk_origin ON rmq_audit_bulk (origin, id) WHERE origin <> '';
+
+CREATE INDEX IF NOT EXISTS rmq_audit_bulk_actor ON rmq_audit_bulk (actor, id);
+
+CREATE INDEX IF NOT EXISTS rmq_audit_bulk_queue ON rmq_audit_bulk (queue, id);
