@@ -15,6 +15,7 @@ present() {
     thrift-compiler) command -v thrift ;;
     python3-thrift) /usr/bin/python3 -c 'import thrift' || python3 -c 'import thrift' ;;
     python3-pika) /usr/bin/python3 -c 'import pika' || python3 -c 'import pika' ;;
+    python3-psycopg) /usr/bin/python3 -c 'import psycopg' ;;
     python3-etcd) /usr/bin/python3 -c 'import etcd' || python3 -c 'import etcd' ;;
     prometheus) command -v promtool ;;
     procps) command -v ps && command -v pgrep ;;
