@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/jackc/pgx/v5 v5.13.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270103144221-68049a070912
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270103152411-f8df5d8ebb75
 )
 
 require (
