@@ -53,7 +53,7 @@ LONG_TESTS = $(if $(filter rmq-e2e,$(MODULES)),$(addprefix ./rmq-e2e/,sdk admin 
 # The tests yield to the servers that they share. Beyond -p, servertest.Admit decides how many run at once.
 test: .tools/conda-rabbitmq-server/installed $(if $(filter rmq-e2e,$(MODULES)),test-programs) ## Run all tests with the race detector, on private database and broker servers
 	scripts/need.sh gcc thrift-compiler python3-thrift chromium prometheus python3-pika python3-psycopg curl sqlite3 openssl zsh fish
-	RMQ_TEST_BIN='$(TEST_BIN)' scripts/servers.sh run -- nice go test $(LEAN) $(RACE) -vet=off -p 6 -count=1 -timeout 40m $(TESTFLAGS) $(LONG_TESTS) $(PACKAGES)
+	RMQ_TEST_BIN='$(TEST_BIN)' scripts/servers.sh run -- nice go test $(LEAN) $(RACE) -vet=off -p 4 -count=1 -timeout 40m $(TESTFLAGS) $(LONG_TESTS) $(PACKAGES)
 
 .PHONY: test-programs
 test-programs:
