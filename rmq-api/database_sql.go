@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
 )
@@ -156,12 +157,36 @@ func (t *sqlTx) Query(ctx context.Context, visit sqldriver.Visit, query string, 
 
 func (t *sqlTx) Commit() error {
 	defer t.release()
-	return t.dialect.uncancelled(t.ctx, t.watched.Commit())
+	return t.dialect.uncancelled(t.ctx, t.end(t.watched.Commit))
 }
 
 func (t *sqlTx) Rollback() error {
 	defer t.release()
-	return t.watched.Rollback()
+	return t.end(t.watched.Rollback)
+}
+
+// endGrace is how long after its context a transaction still waits to hear how it has ended.
+const endGrace = 500 * time.Millisecond
+
+// end commits or rolls back. MySQL's driver does both with no regard to the context, so on a server that has
+// vanished it would wait for as long as TCP does.
+func (t *sqlTx) end(how func() error) error {
+	if t.dialect != MySQL {
+		return how()
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- how() }()
+	select {
+	case err := <-ended:
+		return err
+	case <-t.ctx.Done():
+	}
+	select {
+	case err := <-ended:
+		return err
+	case <-time.After(endGrace):
+		return t.ctx.Err()
+	}
 }
 
 // transactor is the Transact of a BarrierCore or an OutboxCore.

@@ -1,6 +1,8 @@
 package sdk_test
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -97,3 +99,25 @@ func testRelayLeavesAServerThatHasVanished(t *testing.T, f *harness.Fixture, pai
 }
 
 func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
+
+func TestATransactionOnASilentServerEndsWithItsContext(t *testing.T) {
+	t.Parallel()
+	eachVariant(t, append([]variant{onMySQL}, postgresVariants...), func(t *testing.T, v variant) {
+		a := newApp(shared(t), v)
+		for _, outcome := range []error{nil, errors.New("roll back")} {
+			address := servertest.NewAddress(t, a.url)
+			outbox := a.as(address.URL).outbox(nil)
+			ctx, cancel := context.WithCancel(t.Context())
+			ended, resume := make(chan error, 1), make(chan func(), 1)
+			go func() {
+				ended <- outbox.Transact(ctx, func(*sendingTx) error {
+					resume <- address.Stall()
+					time.AfterFunc(200*time.Millisecond, cancel) // by then it waits for the server
+					return outcome
+				})
+			}()
+			t.Cleanup(harness.Receive(t, resume))
+			require.Error(t, harness.Receive(t, ended))
+		}
+	})
+}
