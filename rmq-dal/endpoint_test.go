@@ -18,7 +18,7 @@ func TestAReplacedSecretHeaderComesBackOnlyOnRequest(t *testing.T) {
 			return hook(spec.Endpoint{SecretHeaders: spec.SecretHeaders{"authorization": value}})
 		}
 		r.declare(hook(spec.Endpoint{URL: "http://127.0.0.1:1/", Secret: "leaked"}))
-		r.declare(hook(spec.Endpoint{Secret: "fresh"}))
+		r.declare(hook(spec.Endpoint{Secret: "fresh", RemovePreviousSecret: true}))
 		for i := range 20 {
 			r.declare(login("Basic ann:" + strconv.Itoa(i)))
 		}

@@ -53,7 +53,7 @@ func TestHandlerSeesTheMessageAndItsOutcomesCount(t *testing.T) {
 		expect := func(attempt int) {
 			d := harness.Receive(t, seen)
 			require.Equal(t, rmq.Delivery{
-				ID: id, Queue: queue, Key: "k", Body: m.Body, ContentType: "application/json", Headers: m.Headers, Attempt: attempt,
+				ID: id, OriginID: id, Queue: queue, Key: "k", Body: m.Body, ContentType: "application/json", Headers: m.Headers, Attempt: attempt,
 				Number: d.Number, Redelivered: d.Redelivered,
 			}, d)
 		}

@@ -66,7 +66,7 @@ func startOnSmallDisk(t *testing.T, kind daltest.Kind) (f *harness.Fixture, free
 	}
 	server := servertest.NewPrivate(t, string(kind))
 	if kind == daltest.MySQL {
-		server.Config = "loose-innodb_log_file_size = 16M"
+		server.Config = "loose-innodb_log_file_size = 16M\ninnodb_autoextend_increment = 1" // by default its system file grows by 64 MB
 	}
 	server.FileLimit = 36 << 20 // the servers' own files must fit
 	server.Start()
