@@ -428,3 +428,18 @@ func TestReportsWaitForCompanyButNotForEver(t *testing.T) {
 	assert.Len(t, r.seen(), 2)
 	assert.GreaterOrEqual(t, time.Since(began), reportGap)
 }
+
+func TestAPullThatEndsBeforeItIsSentDoesNotHoldUpClose(t *testing.T) {
+	t.Parallel()
+	c, _ := record(t, Config{}, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	call := &pullCall{ctx: ctx, done: make(chan struct{})}
+	(&pullMerger{client: c}).start([]*pullCall{call})
+	select {
+	case <-call.done:
+		require.ErrorIs(t, call.err, context.Canceled)
+	case <-time.After(timeout):
+		t.Fatal("the pull never ends, so whoever gives its messages back waits for ever")
+	}
+}

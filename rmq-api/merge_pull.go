@@ -110,8 +110,10 @@ func (m *pullMerger) take() (calls []*pullCall) {
 
 func (m *pullMerger) start(calls []*pullCall) {
 	m.client.spawn(func() {
-		calls := slices.DeleteFunc(calls, func(c *pullCall) bool { return c.ctx.Err() != nil })
-		m.send(calls)
+		m.send(slices.DeleteFunc(slices.Clone(calls), func(c *pullCall) bool {
+			c.err = m.client.callError(c.ctx, c.ctx.Err())
+			return c.err != nil
+		}))
 		for _, c := range calls {
 			close(c.done)
 		}
