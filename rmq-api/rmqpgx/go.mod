@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/jackc/pgx/v5 v5.13.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270103153627-47b7186eb7c7
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270103164429-934f478362d4
 )
 
 require (
