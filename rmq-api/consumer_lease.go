@@ -210,7 +210,7 @@ func (j *job) handOver() error {
 	}
 	request := &rmqpb.HandOverRequest{
 		Message: wire.EncodeMessage(&m), BrokerQueue: j.broker.queue, AmqpMessageId: d.ID, OriginId: d.OriginID, Seal: j.broker.seal,
-		Consumer: j.holder(), Lease: j.leaseLength().Milliseconds(),
+		Consumer: j.holder(), Lease: j.leaseLength().Milliseconds(), Delivery: d.Number, Run: wire.Int32(d.Run),
 	}
 	err := ErrTooLarge.Errorf("the body is over the limit")
 	if len(m.Body) <= spec.MaxBody {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/internal/sqldriver"
@@ -47,6 +49,21 @@ func (t *dedupTable) storedID(ctx context.Context, id string) (string, error) {
 	return t.db.dedupText(ctx, id, "SELECT COUNT(*) FROM "+t.table+" WHERE owner = ? AND id = ?", t.storedOwner)
 }
 
+// ofRun returns the table of the copies with a [Delivery.Run]. Later runs have owners of their own: no name holds a slash,
+// and an id can fill its column.
+func (t *dedupTable) ofRun(run int) *dedupTable {
+	if run == 0 {
+		return t
+	}
+	return t.ofOwner(t.storedOwner + "/" + strconv.Itoa(run))
+}
+
+func (t *dedupTable) ofOwner(stored string) *dedupTable {
+	other := *t
+	other.storedOwner = stored
+	return &other
+}
+
 // renew starts a row's age again, and returns once the commit that made the row is on disk.
 func (t *dedupTable) renew(ctx context.Context, storedID string) error {
 	query, args := t.renewal(storedID)
@@ -82,9 +99,28 @@ func (t *dedupTable) purgeEvery(interval time.Duration) {
 	})
 }
 
-// purge deletes the rows that are old enough and that the service says are no longer needed.
-// It reads no younger row.
+// purge deletes the rows of all runs that are old enough and that the service says are no longer needed.
 func (t *dedupTable) purge(ctx context.Context) (int, error) {
+	total := 0
+	query := t.db.bind("SELECT owner FROM " + t.table + " WHERE owner > ? AND owner < ? ORDER BY owner LIMIT 1")
+	for owner, after := t.storedOwner, t.storedOwner+"/"; ; after = owner {
+		deleted, err := t.ofOwner(owner).purgeOwner(ctx)
+		if total += deleted; err != nil {
+			return total, err
+		}
+		next, err := collect(ctx, t.db, scanOne[string], query, after, t.storedOwner+"0") // the byte after the slash
+		if err != nil {
+			return total, fmt.Errorf("rmq: purge %s: %w", t.table, err)
+		}
+		if len(next) == 0 {
+			return total, nil
+		}
+		owner = next[0]
+	}
+}
+
+// purgeOwner reads no row that is too young.
+func (t *dedupTable) purgeOwner(ctx context.Context) (int, error) {
 	cutoff := time.Now().Add(-t.minAge).UnixMilli()
 	scan := func(row sqldriver.Row, r *dedupRow) error { return row.Scan(&r.id, &r.writtenAt) }
 	total := 0
@@ -116,16 +152,26 @@ func (t *dedupTable) deleteUnneeded(ctx context.Context, page []dedupRow, cutoff
 	if err != nil {
 		return 0, err
 	}
-	args := []any{t.storedOwner, cutoff}
+	var unneeded, retained []any
 	for i, id := range ids {
-		if state, held := states[id]; !held || !t.needed(state) {
-			args = append(args, page[i].id)
+		switch state, held := states[id]; {
+		case !held || !t.needed(state):
+			unneeded = append(unneeded, page[i].id)
+		case state == Done:
+			retained = append(retained, page[i].id)
 		}
 	}
-	if len(args) == 2 {
-		return 0, nil
-	}
 	// The age is checked again, because another copy may have renewed a row since it was read.
-	query := t.db.deleteByKey(t.table) + " WHERE owner = ? AND written_at < ? AND id IN " + placeholders(len(args)-2)
-	return t.db.Exec(ctx, t.db.bind(query), args...)
+	change := func(statement string, ids []any, args ...any) (int, error) {
+		if len(ids) == 0 {
+			return 0, nil
+		}
+		query := statement + " WHERE owner = ? AND written_at < ? AND id IN " + placeholders(len(ids))
+		return t.db.Exec(ctx, t.db.bind(query), slices.Concat(args, []any{t.storedOwner, cutoff}, ids)...)
+	}
+	// A queue with a long retention has many of these. Renewed, they are not asked about at each purge.
+	if _, err := change("UPDATE "+t.table+" SET written_at = ?", retained, time.Now().UnixMilli()); err != nil {
+		return 0, err
+	}
+	return change(t.db.deleteByKey(t.table), unneeded)
 }

@@ -41,6 +41,9 @@ type Delivery struct {
 	Attempt int
 	// Number is the delivery number. It counts from 1 and never starts again.
 	Number int64
+	// Run is 0, and rises each time that an operator redelivers the message to have its effect again.
+	// An [Inbox] lets each run through once. If you deduplicate by yourself, do so by ID and Run together.
+	Run int
 	// Redelivered says that a consumer has had this message before and gave no answer. It need not have started it.
 	Redelivered bool
 }
@@ -49,7 +52,7 @@ func pulledDelivery(m *rmqpb.Delivery) *Delivery {
 	return &Delivery{
 		ID: m.MessageId, OriginID: cmp.Or(m.OriginId, m.MessageId), Queue: m.ConsumerQueue, Body: m.MessageBody, ContentType: m.ContentType,
 		Key: m.Key, Topic: m.Topic, RoutingKey: m.RoutingKey, Headers: m.Headers, Properties: wire.DecodeProperties(m.Properties),
-		Attempt: int(m.Attempt), Number: m.Delivery, Redelivered: m.Redelivered,
+		Attempt: int(m.Attempt), Number: m.Delivery, Run: int(m.Run), Redelivered: m.Redelivered,
 	}
 }
 
@@ -60,7 +63,8 @@ func brokerDelivery(queue string, m *amqp.Delivery) (d *Delivery, tracked bool) 
 	d = &Delivery{
 		ID: m.MessageId, OriginID: cmp.Or(text(spec.HeaderOriginID), m.MessageId), Queue: queue, Body: m.Body, ContentType: m.ContentType,
 		Key: text(spec.HeaderKey), Topic: text(spec.HeaderTopic), RoutingKey: text(spec.HeaderRoutingKey),
-		Attempt: int(max(1, number(spec.HeaderAttempt))), Number: number(spec.HeaderDelivery), Redelivered: m.Redelivered,
+		Attempt: int(max(1, number(spec.HeaderAttempt))), Number: number(spec.HeaderDelivery),
+		Run: int(max(0, number(spec.HeaderRun))), Redelivered: m.Redelivered,
 		Properties: Properties{
 			Priority: int(m.Priority), CorrelationID: m.CorrelationId, ReplyTo: m.ReplyTo, Type: m.Type, ContentEncoding: m.ContentEncoding,
 		},

@@ -104,7 +104,7 @@ func NewInboxCore(ctx context.Context, client *Client, pool sqldriver.Pool, cfg 
 	in := &InboxCore{
 		rows: dedupTable{
 			client: client, db: db, table: table.name, owner: cfg.Consumer, minAge: cmp.Or(cfg.MinAge, defaultInboxAge),
-			needed: func(s State) bool { return s != Done }, // a dead or discarded message can be replayed
+			needed: func(State) bool { return true }, // an operator can replay or redeliver any message that is still stored
 		},
 		txOptions: cfg.TxOptions,
 		insertOne: db.flushing(db.insertIfNew(intoInbox + "VALUES (?, ?, ?)")),
@@ -116,5 +116,5 @@ func NewInboxCore(ctx context.Context, client *Client, pool sqldriver.Pool, cfg 
 	return in, nil
 }
 
-// Purge deletes the rows older than MinAge whose messages the service reports done or gone, and returns how many.
+// Purge deletes the rows older than MinAge whose messages the service has purged, and returns how many.
 func (in *InboxCore) Purge(ctx context.Context) (int, error) { return in.rows.purge(ctx) }

@@ -38,6 +38,11 @@ type batchRun struct {
 // apply handles the messages at some places in one transaction. If one of them is a repeat or fails, it goes on by halves.
 func (r batchRun) apply(ctx context.Context, places []int) {
 	part := slice.Map(places, func(i int) *Delivery { return r.batch[i] })
+	if end := slices.IndexFunc(part, func(d *Delivery) bool { return d.Run != part[0].Run }); end > 0 {
+		r.apply(ctx, places[:end])
+		r.apply(ctx, places[end:])
+		return
+	}
 	tx, err := r.inbox.begin(ctx, part)
 	oneAtFault := tx == nil && err == nil
 	if tx != nil {

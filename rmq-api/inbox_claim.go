@@ -35,12 +35,13 @@ func (in *InboxCore) Claim(ctx context.Context, tx sqldriver.Execer, d *Delivery
 	if err := validateCopy(d); err != nil {
 		return false, err
 	}
-	ids, err := in.storedIDs(ctx, []*Delivery{d})
+	rows := in.rows.ofRun(d.Run)
+	ids, err := rows.storedIDs(ctx, []*Delivery{d})
 	if err == nil {
-		first, err = in.insert(ctx, tx, ids)
+		first, err = in.insert(ctx, tx, rows.storedOwner, ids)
 	}
 	if err == nil && !first {
-		query, args := in.rows.renewal(ids[0])
+		query, args := rows.renewal(ids[0])
 		_, err = tx.Exec(ctx, in.rows.db.flushing(in.rows.db.bind(query)), args...)
 	}
 	return first, claimError(err)
@@ -65,9 +66,11 @@ func finishTx(tx sqldriver.Tx, body func() error) error {
 }
 
 // begin returns a transaction that holds the rows of all the messages, or nil if one of them has had its effect.
+// They must be of one run.
 func (in *InboxCore) begin(ctx context.Context, batch []*Delivery) (claimed sqldriver.Tx, err error) {
+	rows := in.rows.ofRun(batch[0].Run)
 	err = persist(ctx, claimTries, func() error {
-		ids, err := in.storedIDs(ctx, batch)
+		ids, err := rows.storedIDs(ctx, batch)
 		if err != nil {
 			return err
 		}
@@ -75,7 +78,7 @@ func (in *InboxCore) begin(ctx context.Context, batch []*Delivery) (claimed sqld
 		if err != nil {
 			return err
 		}
-		allNew, err := in.insert(ctx, tx, ids)
+		allNew, err := in.insert(ctx, tx, rows.storedOwner, ids)
 		if err == nil && allNew {
 			claimed = tx
 			return nil
@@ -85,18 +88,18 @@ func (in *InboxCore) begin(ctx context.Context, batch []*Delivery) (claimed sqld
 		}
 		// This copy may be a replay after months, and is about to make the message done. The row must
 		// outlast the copies that are behind it.
-		return in.rows.renew(ctx, ids[0])
+		return rows.renew(ctx, ids[0])
 	})
 	return claimed, claimError(err)
 }
 
 // storedIDs leaves out direct messages. It sorts, so that two batches with copies of the same messages cannot deadlock.
-func (in *InboxCore) storedIDs(ctx context.Context, batch []*Delivery) (ids []string, err error) {
+func (t *dedupTable) storedIDs(ctx context.Context, batch []*Delivery) (ids []string, err error) {
 	for _, d := range batch {
 		if d.ID == "" {
 			continue
 		}
-		id, err := in.rows.storedID(ctx, d.ID)
+		id, err := t.storedID(ctx, d.ID)
 		if err != nil {
 			return nil, err
 		}
@@ -107,8 +110,8 @@ func (in *InboxCore) storedIDs(ctx context.Context, batch []*Delivery) (ids []st
 }
 
 // insert adds the rows that are missing, and reports whether all were.
-func (in *InboxCore) insert(ctx context.Context, tx sqldriver.Execer, ids []string) (allNew bool, err error) {
-	db, now, owner := in.rows.db, time.Now().UnixMilli(), in.rows.storedOwner
+func (in *InboxCore) insert(ctx context.Context, tx sqldriver.Execer, owner string, ids []string) (allNew bool, err error) {
+	db, now := in.rows.db, time.Now().UnixMilli()
 	var inserted int
 	switch {
 	case len(ids) == 0:

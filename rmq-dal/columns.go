@@ -2,6 +2,7 @@ package dal
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,7 @@ var (
 		textColumn("msg_key", func(m *Message) string { return m.Key }),
 		textColumn("producer", func(m *Message) string { return m.Producer }),
 		textColumn("content_type", func(m *Message) string { return m.ContentType }),
+		textColumn("sender", func(m *Message) string { return m.Sender }),
 		intColumn("size", func(m *Message) int64 { return int64(m.Size) }),
 		intColumn("delay_ms", func(m *Message) int64 { return m.DelayMs }),
 		intColumn("deliver_at", func(m *Message) int64 { return m.DeliverAt }),
@@ -60,9 +62,10 @@ var (
 		textColumn("next_id", func(m *Message) string { return m.NextID }),
 		textColumn("routes", func(m *Message) string { return m.Routes }),
 		intColumn("seq", func(m *Message) int64 { return m.Seq }),
-		{"holder", func(a, b *Message) bool { return a.Holder != b.Holder }, func(rows []*row) database.Values {
-			return database.Blobs(slice.Map(rows, func(r *row) []byte { return r.After.Holder.encode() }))
-		}},
+		textColumn("decider", func(m *Message) string { return m.Decider }),
+		textColumn("acknowledger", func(m *Message) string { return m.Acknowledger }),
+		jsonColumn("holder", func(m *Message) Holder { return m.Holder }),
+		jsonColumn("repairs", func(m *Message) Repairs { return m.Repairs }),
 	}
 
 	statusColumns = slices.Concat([]column{
@@ -94,6 +97,27 @@ func blobColumn(name string, get func(*Message) []byte) column {
 	return column{name, func(a, b *Message) bool { return !bytes.Equal(get(a), get(b)) }, func(rows []*row) database.Values {
 		return database.Blobs(slice.Map(rows, func(r *row) []byte { return get(r.After) }))
 	}}
+}
+
+// jsonColumn stores the zero value as NULL.
+func jsonColumn[T Holder | Repairs](name string, get func(*Message) T) column {
+	return column{name, func(a, b *Message) bool { return get(a) != get(b) }, func(rows []*row) database.Values {
+		return database.Blobs(slice.Map(rows, func(r *row) (encoded []byte) {
+			if value := get(r.After); value != *new(T) {
+				encoded, _ = json.Marshal(value) // strings and numbers always encode
+			}
+			return encoded
+		}))
+	}}
+}
+
+// scanJSON reads what jsonColumn has stored.
+func scanJSON[T Holder | Repairs](into *T, value any) error {
+	*into = *new(T)
+	if encoded, _ := value.([]byte); len(encoded) > 0 {
+		return json.Unmarshal(encoded, into)
+	}
+	return nil
 }
 
 // differing returns the values of the columns in which some row differs from what would be stored without them.

@@ -29,12 +29,19 @@ const (
 	EventDead         EventKind = "dead"
 
 	// What operators do.
-	EventConfirmed EventKind = "confirmed"
-	EventCancelled EventKind = "cancelled"
-	EventRechecked EventKind = "rechecked"
-	EventResent    EventKind = "resent"
-	EventReplayed  EventKind = "replayed"
-	EventDiscarded EventKind = "discarded"
+	EventConfirmed   EventKind = "confirmed"
+	EventCancelled   EventKind = "cancelled"
+	EventRechecked   EventKind = "rechecked"
+	EventResent      EventKind = "resent"
+	EventRestored    EventKind = "restored"    // a discard was taken back
+	EventRedelivered EventKind = "redelivered" // an inbox that has had the message skips it
+	EventRunAgain    EventKind = "run_again"   // a redelivery that an inbox handles again
+	EventBackfilled  EventKind = "backfilled"
+	EventReplayed    EventKind = "replayed"
+	EventDiscarded   EventKind = "discarded"
+
+	// earlierFinish keeps the time and the account of a finish that a redelivery has replaced.
+	earlierFinish EventKind = "finished"
 )
 
 // Event is an entry in a message's timeline.
@@ -46,7 +53,7 @@ type Event struct {
 	Version   int64
 	CreatedAt int64
 	Kind      EventKind
-	// Actor is the operator, if there was one.
+	// Actor is the account that caused it, if any.
 	Actor  string
 	Detail string
 }

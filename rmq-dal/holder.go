@@ -1,7 +1,6 @@
 package dal
 
 import (
-	"encoding/json"
 	"strings"
 	"time"
 
@@ -39,6 +38,8 @@ type Handover struct {
 	MessageID string `json:"message_id,omitempty"`
 	// OriginID is the topic's message that the copy came from, if RMQ no longer had its delivery.
 	OriginID string `json:"origin_id,omitempty"`
+	// Delivery is the number that came with the copy. A higher one is a redelivery.
+	Delivery int64 `json:"delivery,omitempty"`
 }
 
 // Partition returns the partition in which a queue's messages with this handover wait for their next attempt.
@@ -64,18 +65,4 @@ func (l Lease) ConsumerName() string {
 }
 
 // Scan implements sql.Scanner.
-func (h *Holder) Scan(value any) error {
-	*h = Holder{}
-	if encoded, _ := value.([]byte); len(encoded) > 0 {
-		return json.Unmarshal(encoded, h)
-	}
-	return nil
-}
-
-func (h *Holder) encode() []byte {
-	if *h == (Holder{}) {
-		return nil
-	}
-	encoded, _ := json.Marshal(*h) // strings and numbers always encode
-	return encoded
-}
+func (h *Holder) Scan(value any) error { return scanJSON(h, value) }

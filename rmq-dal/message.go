@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 )
 
 // Step is the work that a message waits for. With Partition and DueAt it is the row's place in the due index.
@@ -58,6 +59,8 @@ type Message struct {
 	Key                    string `bun:"msg_key"`
 	Producer               string
 	ContentType            string
+	// Sender is the account that stored it. It is empty in a row of format 1.
+	Sender string
 	// Digest tells a repeated send from another message with the same id.
 	Digest []byte
 	// Size is the length of the body.
@@ -96,6 +99,11 @@ type Message struct {
 	// It is about the time in microseconds, and never before CreatedAt. It is 0 in a row of format 1.
 	Seq    int64
 	Holder Holder
+	// Decider is the account that confirmed or cancelled it, unless that is Sender. A check-back is audit.SystemActor.
+	Decider string
+	// Acknowledger is the account whose acknowledgement made it done, if there was one.
+	Acknowledger string
+	Repairs      Repairs
 }
 
 // Is reports whether a flag is set.
@@ -106,6 +114,20 @@ func (m *Message) Destination() string { return cmp.Or(m.Queue, m.Topic) }
 
 // OriginID is the producer's id if m came through a topic, and else empty.
 func (m *Message) OriginID() string { return cmp.Or(m.ParentID, m.Holder.Handover.OriginID) }
+
+// DecidedBy is the account that confirmed or cancelled m, if one has.
+func (m *Message) DecidedBy() string {
+	if m.Decider == audit.SystemActor {
+		return ""
+	}
+	return cmp.Or(m.Decider, m.Sender)
+}
+
+func (m *Message) setDecider(account string) {
+	if m.Decider = account; account == m.Sender {
+		m.Decider = ""
+	}
+}
 
 func (m *Message) delayed() bool { return m.DelayMs > 0 || m.DeliverAt > 0 }
 
@@ -173,13 +195,10 @@ func (m *Message) Weight() int {
 
 // checkPartition names whose check settings apply.
 func (m *Message) checkPartition() string {
-	switch {
-	case m.Producer != "":
+	if m.Producer != "" {
 		return partitionOf(KindProducer, m.Producer)
-	case m.Queue == "":
-		return partitionOf(KindTopic, m.Topic)
 	}
-	return partitionOf(KindQueue, m.Queue)
+	return m.Place().key()
 }
 
 func (m *Message) await(step Step, partition string, dueAt int64) {

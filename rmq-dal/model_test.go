@@ -50,6 +50,10 @@ type modelMessage struct {
 	overdue bool
 	// unanswered is set from the end of a lease that ran out until the next copy.
 	unanswered bool
+	// wasDead and ackedLate say what a discarded message is once it is restored.
+	wasDead, ackedLate bool
+	// firstCopy is the first of the latest redelivery.
+	firstCopy int64
 }
 
 type model struct {
@@ -69,7 +73,7 @@ func (w *model) ready(m *modelMessage, wait time.Duration) {
 }
 
 func (w *model) start(m *modelMessage) {
-	m.attempts = 0
+	m.attempts, m.ackedLate = 0, false
 	if m.key != "" && !slices.Contains(w.chains[m.key], m) {
 		w.chains[m.key] = append(w.chains[m.key], m)
 	}
@@ -127,11 +131,17 @@ func (w *model) deliver(m *modelMessage, op dal.Op) spec.Code {
 	live := m.state == spec.Ready || m.state == spec.Sent || m.state == spec.Dead
 	current := op.Number == m.delivery
 	switch verb := op.Verb; {
+	case verb == dal.Restore || verb == dal.Redeliver:
+		return w.repair(m, verb)
+	case verb == dal.Ack && m.state != spec.Done && m.delivery < m.firstCopy:
+		return spec.Conflict
 	case verb == dal.Ack && live:
 		w.end(m, spec.Done)
 	case verb == dal.Ack:
+		m.ackedLate = m.state == spec.Discarded && m.delivery > 0
 		return conflictIf(m.state != spec.Done)
 	case verb == dal.Discard && live:
+		m.wasDead = m.state == spec.Dead
 		w.end(m, spec.Discarded)
 	case verb == dal.Discard:
 		return conflictIf(m.state != spec.Discarded)
@@ -158,6 +168,25 @@ func (w *model) deliver(m *modelMessage, op dal.Op) spec.Code {
 	case verb == dal.Released && current && m.out:
 		m.attempts--
 		w.ready(m, 250*time.Millisecond)
+	}
+	return ""
+}
+
+func (w *model) repair(m *modelMessage, verb dal.Verb) spec.Code {
+	switch {
+	case verb == dal.Redeliver && m.state == spec.Done:
+		m.firstCopy = m.delivery + 1
+		w.start(m)
+	case verb == dal.Redeliver || m.state != spec.Discarded:
+		return spec.Conflict
+	case m.ackedLate:
+		m.state, m.ackedLate = spec.Done, false
+	case m.wasDead:
+		attempts := m.attempts
+		w.start(m)
+		m.state, m.attempts = spec.Dead, attempts
+	default:
+		w.start(m)
 	}
 	return ""
 }
@@ -259,7 +288,7 @@ func TestRandomCallsAndClockStepsFollowTheTransitionTable(t *testing.T) {
 func randomCall(rt *rapid.T, w *model, r *replica, queue string, ids []string) {
 	verbs := []dal.Verb{
 		dal.Prepare, dal.Send, dal.Published, dal.Fail, dal.Confirm, dal.Resend, dal.Refused, dal.Released, dal.Discard,
-		dal.Checked, dal.Ack, dal.Cancel, dal.DecideYes, dal.DecideNo, dal.Extend, dal.Extend, dal.Take, dal.Take,
+		dal.Checked, dal.Ack, dal.Cancel, dal.DecideYes, dal.DecideNo, dal.Extend, dal.Extend, dal.Take, dal.Take, dal.Restore, dal.Redeliver,
 	}
 	var ops []dal.Op
 	var want []dal.Result

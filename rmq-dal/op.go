@@ -39,6 +39,9 @@ const (
 	Recheck
 	Resend // replay a dead or discarded message; retry a ready or sent one now
 	Discard
+	Restore   // take a discard back
+	Redeliver // deliver a done message again
+	Backfill  // give a topic's message to Op.Queue
 )
 
 // Op asks for one transition. Its verb decides which fields count.
@@ -64,10 +67,16 @@ type Op struct {
 	// Lease is required with Extend and HandOver, and Handover with HandOver.
 	Lease    *Lease
 	Handover *Handover
-	// Actor is the operator's name.
+	// Run is the run of a handed-over copy.
+	Run int32
+	// RunAgain makes an inbox handle a Redeliver, even if it has had the message.
+	RunAgain bool
+	// Queue is the subscriber of a Backfill.
+	Queue string
+	// Actor is the account that asks, if any.
 	Actor string
-	// InJob says that a bulk job has asked for it.
-	InJob bool
+	// Job is the id of the bulk job that asks, if any.
+	Job string
 	// Forwarded marks a Send by an outbox's relay, to which a message that was called off is no error.
 	Forwarded bool
 	// Previous, if set, is another Send. Unless its message is stored, as are those before it, this one fails with ErrPreviousNotStored.

@@ -6,6 +6,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/audit"
 	"github.com/reliable-message/rmq/rmq-dal/database"
+	"github.com/reliable-message/rmq/rmq-dal/jobs"
 )
 
 var (
@@ -29,6 +30,7 @@ type plan struct {
 	events []Event
 	// audited and auditedInBulk are the entries for the audit log.
 	audited, auditedInBulk []audit.Entry
+	byJobs                 []jobs.Change
 
 	// What the plan needed and did not have.
 	unreadRows, unreadChains []string
@@ -134,9 +136,6 @@ func (p *plan) enter(m *Message, state spec.State, reason string) {
 func (p *plan) record(m *Message, kind EventKind, actor, detail string) {
 	m.Version++
 	m.Flags |= HasEvents
-	if actor != "" {
-		m.ChangedAt = p.now
-	}
 	p.rows[m.ID].Events = append(p.rows[m.ID].Events, kind)
 	p.events = append(p.events, Event{
 		MessageID: m.ID, Version: m.Version, CreatedAt: p.now, Kind: kind, Actor: actor, Detail: spec.CleanReason(detail),
@@ -161,7 +160,7 @@ func (p *plan) transition(op *Op) (*Message, error) {
 	case Prepare, Send:
 		return p.store(op)
 	case CallOff:
-		return p.callOff(op.message, op.Allow)
+		return p.callOff(op.message, op.Actor, op.Allow)
 	case HandOver:
 		return p.handOver(op)
 	}
@@ -197,6 +196,7 @@ var transitions = [...]func(*plan, *Message, *Op) error{
 	Published: (*plan).published, Refused: (*plan).refused, Released: (*plan).released,
 	DecideYes: (*plan).decideYes, DecideNo: (*plan).decideNo, Recheck: (*plan).recheck,
 	Resend: (*plan).resend, Discard: (*plan).discard,
+	Restore: (*plan).restore, Redeliver: (*plan).redeliver, Backfill: (*plan).backfill,
 }
 
 // UnknownMessage is the error for an id that the store does not hold.

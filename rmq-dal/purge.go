@@ -67,7 +67,7 @@ func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, e
 func (s *Store) purgePartition(ctx context.Context, c *Catalog, step Step, partition *Partition, cutoff int64, limit int) (gone int, full bool, err error) {
 	err = s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
 		var due []*Message
-		err := tx.NewRaw("SELECT s.id, s.queue, s.step, s.flags, s.routes, s.due_at, r.size"+tables.Finished.From(s.db, tables.ByDue)+tables.JoinRecord(s.db)+
+		err := tx.NewRaw("SELECT s.id, s.queue, s.topic, s.created_at, s.step, s.flags, s.routes, s.due_at, r.size"+tables.Finished.From(s.db, tables.ByDue)+tables.JoinRecord(s.db)+
 			" WHERE step = ? AND s.queue = ? AND due_at BETWEEN ? AND ? ORDER BY due_at LIMIT ?"+s.db.SkipLocked(),
 			step, partition.Name, partition.DueAt, cutoff, limit).Scan(ctx, &due)
 		if err != nil {
@@ -89,11 +89,12 @@ func (s *Store) purgePartition(ctx context.Context, c *Catalog, step Step, parti
 			return err
 		}
 		var ids, withEvents []string
+		var deleted []*Message
 		for _, m := range due {
 			if partition.DueAt = m.DueAt; slices.Contains(needed, m.ID) || slices.Contains(kept, m.ID) {
 				continue
 			}
-			if ids = append(ids, m.ID); m.Is(HasEvents) {
+			if ids, deleted = append(ids, m.ID), append(deleted, m); m.Is(HasEvents) {
 				withEvents = append(withEvents, m.ID)
 			}
 		}
@@ -106,7 +107,10 @@ func (s *Store) purgePartition(ctx context.Context, c *Catalog, step Step, parti
 				return err
 			}
 		}
-		return s.postponePurge(ctx, tx, needed)
+		if err := s.postponePurge(ctx, tx, needed); err != nil {
+			return err
+		}
+		return s.notePurged(ctx, tx, deleted) // last, because other purges wait for its rows
 	})
 	return gone, full, err
 }

@@ -3,9 +3,11 @@ package dal
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/uptrace/bun"
 
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
@@ -36,6 +38,33 @@ func (s *Store) States(ctx context.Context, ids []string) ([]*Message, error) {
 	var messages []*Message
 	err := s.db.Reads.NewRaw(s.db.Replicated("?"), tables.SelectByID(s.db, "id, queue, topic, state, routes", "", ids, "")).Scan(ctx, &messages)
 	return messages, s.db.Safe(err)
+}
+
+// Statuses returns those of the messages that exist, with only what tells their fate. A delivery comes without its topic.
+func (s *Store) Statuses(ctx context.Context, ids []string) (map[string]*Message, error) {
+	const columns = "id, created_at, confirmed_at, queue, topic, state, flags, reason, routes, holder, repairs"
+	return s.byID(ctx, ids, func(ids []string) tables.Fragment { return tables.SelectByID(s.db, columns, "", ids, "") })
+}
+
+// Names returns those of the messages that exist, with only their id, their parent's and their key.
+func (s *Store) Names(ctx context.Context, ids []string) (map[string]*Message, error) {
+	return s.byID(ctx, ids, func(ids []string) tables.Fragment {
+		return tables.SQL("SELECT id, parent_id, msg_key FROM "+tables.Records+" WHERE id IN (?)", bun.List(ids))
+	})
+}
+
+func (s *Store) byID(ctx context.Context, ids []string, query func(ids []string) tables.Fragment) (map[string]*Message, error) {
+	found := make(map[string]*Message, len(ids))
+	for chunk := range slices.Chunk(ids, spec.MaxItems) {
+		var messages []*Message
+		if err := s.db.Reads.NewRaw("?", query(chunk)).Scan(ctx, &messages); err != nil {
+			return nil, s.db.Safe(err)
+		}
+		for _, m := range messages {
+			found[m.ID] = m
+		}
+	}
+	return found, nil
 }
 
 // WithContent returns the messages with their bodies and headers, leaving out any that were purged meanwhile.

@@ -40,6 +40,21 @@ func (c *Catalog) retention(name string) spec.Duration {
 	return c.queue(name).Retention
 }
 
+// abandonedRetention is how long m is kept if it ends without a delivery. It is no less than for the done messages around it,
+// so that a reconciliation sees as far back as their retention.
+func (c *Catalog) abandonedRetention(m *Message) spec.Duration {
+	longest := spec.Duration(spec.AbandonedRetention)
+	if m.Queue != "" {
+		return max(longest, c.queue(m.Queue).Retention)
+	}
+	if topic := c.Topics[m.Topic]; topic != nil {
+		for _, b := range topic.Bindings {
+			longest = max(longest, c.queue(b.Queue).Retention)
+		}
+	}
+	return longest
+}
+
 func (c *Catalog) deletionsOf(name string) []deletion {
 	if deletions := c.deletions[name]; deletions != nil {
 		return *deletions

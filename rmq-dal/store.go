@@ -5,6 +5,7 @@
 package dal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -84,7 +85,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		return nil, err
 	}
 	if _, err = s.Reload(ctx); err == nil {
-		err = s.loadSealKey(ctx)
+		err = cmp.Or(s.loadSealKey(ctx), s.startNotingPurges(ctx))
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -67,7 +67,7 @@ func (p *plan) findToCallOff(named *Message, allow func(*Message) error) (*Messa
 }
 
 // callOff returns the message that it has acted on.
-func (p *plan) callOff(named *Message, allow func(*Message) error) (*Message, error) {
+func (p *plan) callOff(named *Message, account string, allow func(*Message) error) (*Message, error) {
 	m, err := p.findToCallOff(named, allow)
 	switch {
 	case err != nil:
@@ -78,37 +78,38 @@ func (p *plan) callOff(named *Message, allow func(*Message) error) (*Message, er
 			return nil, err
 		}
 		p.create(m)
-		p.withdrawUnconfirmed(m, "called off by its producer before it came")
+		m.Sender = account
+		p.withdrawUnconfirmed(m, account, "called off by its producer before it came")
 	case m.Is(Withdrawn):
 	case m.State.Undecided() || m.State == spec.Cancelled:
-		p.withdrawUnconfirmed(m, "called off by its producer")
+		p.withdrawUnconfirmed(m, account, "called off by its producer")
 	default:
 		family, err := p.withDeliveries(m)
 		if err != nil {
 			return nil, err
 		}
-		return m, p.withdraw(family)
+		return m, p.withdraw(family, account)
 	}
 	return m, nil
 }
 
-func (p *plan) withdrawUnconfirmed(m *Message, reason string) {
+func (p *plan) withdrawUnconfirmed(m *Message, account, reason string) {
 	m.Flags |= Withdrawn
-	p.record(m, EventCalledOff, "", "")
-	p.abandon(m, spec.Cancelled, reason)
+	p.record(m, EventCalledOff, account, "")
+	p.reject(m, account, reason)
 }
 
 // withdraw discards a confirmed message and its deliveries. The timeline of one that is done says that this came too late.
-func (p *plan) withdraw(family []*Message) (err error) {
+func (p *plan) withdraw(family []*Message, account string) (err error) {
 	anyLeft := slices.ContainsFunc(family, func(m *Message) bool { return m.State != spec.Done && m.State != spec.Routed })
 	for _, m := range family {
 		if m.State == spec.Done || !anyLeft {
-			p.record(m, EventLateCallOff, "", "")
+			p.record(m, EventLateCallOff, account, "")
 			continue
 		}
 		m.Flags |= Withdrawn
 		p.discardsACopy = p.discardsACopy || m.Delivery > 0
-		p.record(m, EventCalledOff, "", "")
+		p.record(m, EventCalledOff, account, "")
 		p.abandon(m, spec.Discarded, "called off by its producer")
 		err = cmp.Or(p.leaveChain(m), err)
 	}
@@ -117,7 +118,7 @@ func (p *plan) withdraw(family []*Message) (err error) {
 
 // runCallOff follows the confirm of a call-off's pre-message. One that is refused now is dead, for an operator to see.
 func (p *plan) runCallOff(m *Message) error {
-	named, err := p.callOff(m.toCallOff(), nil)
+	named, err := p.callOff(m.toCallOff(), m.Sender, nil)
 	switch {
 	case errors.Is(err, errUnread), errors.Is(err, errBusy):
 		return err
@@ -125,7 +126,7 @@ func (p *plan) runCallOff(m *Message) error {
 		p.kill(m, err.Error())
 	default:
 		p.enter(m, spec.Done, fmt.Sprintf("it was the call-off of message %q, which is %s", named.ID, named.State))
-		m.await(StepExpire, "", p.now+spec.AbandonedRetention.Milliseconds())
+		m.await(StepExpire, "", p.now+p.catalog.abandonedRetention(m).Milliseconds())
 	}
 	return nil
 }

@@ -2,6 +2,8 @@ package dal
 
 import (
 	"cmp"
+
+	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 // chain is the row that an ordered queue has for each key with unfinished messages. Its lock gives
@@ -40,7 +42,11 @@ func (p *plan) neighbour(id string) (*Message, error) {
 	return p.get(id, guessNothing)
 }
 
-func (p *plan) joinChain(m *Message) error {
+// maxPassed is how many later messages of its key a backfilled message can go before. Each costs its commit a read.
+const maxPassed = 100
+
+// joinChain adds m at the end. A backfilled message goes before those that were confirmed after it, and have not gone out.
+func (p *plan) joinChain(m *Message, backfilled bool) error {
 	if len(p.putOff) > 0 {
 		return errBusy
 	}
@@ -48,18 +54,36 @@ func (p *plan) joinChain(m *Message) error {
 	if err != nil {
 		return err
 	}
-	last, err := p.neighbour(c.LastID)
+	var next *Message
+	previous, err := p.neighbour(c.LastID)
+	for passed := 0; backfilled && passed < maxPassed && previous != nil && previous.Delivery == 0 && previous.Seq > m.Seq; passed++ {
+		next = previous
+		previous, err = p.neighbour(next.PreviousID)
+	}
 	if err != nil {
 		return err
 	}
-	if last != nil {
-		last.Version++
-		last.NextID, m.PreviousID = m.ID, last.ID
-		m.Seq = max(m.Seq, last.Seq+1) // another replica's clock may be ahead
+	if previous != nil {
+		previous.Version++
+		previous.NextID, m.PreviousID = m.ID, previous.ID
+		if !backfilled {
+			m.Seq = max(m.Seq, previous.Seq+1) // another replica's clock may be ahead
+		}
 	}
-	c.LastID = m.ID
-	m.Flags |= Chained
+	if m.Flags |= Chained; next == nil {
+		c.LastID = m.ID
+		return nil
+	}
+	next.Version++
+	if next.PreviousID, m.NextID = m.ID, next.ID; next.State == spec.Ready {
+		next.waitForPrevious()
+	}
 	return nil
+}
+
+func (m *Message) waitForPrevious() {
+	m.Reason = "waiting for an earlier message with the same key"
+	m.await(StepNone, m.Queue, 0)
 }
 
 // leaveChain takes a finished message out of its chain. If it was first, the next one goes out in the same commit.
@@ -82,7 +106,7 @@ func (p *plan) leaveChain(m *Message) error {
 	} else {
 		next.Version++
 		next.PreviousID = m.PreviousID
-		if previous == nil {
+		if previous == nil && next.State != spec.Dead {
 			p.schedule(next, p.now, "")
 		}
 	}

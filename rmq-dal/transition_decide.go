@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/audit"
 )
 
 // The transitions that store a message and decide whether its transaction committed.
@@ -30,6 +31,7 @@ func (p *plan) store(op *Op) (*Message, error) {
 		return m, nil
 	}
 	m = new(*op.message)
+	m.Sender = op.Actor
 	if !m.delayed() {
 		err = p.checkPrevious(op.Previous)
 	}
@@ -43,7 +45,7 @@ func (p *plan) store(op *Op) (*Message, error) {
 	}
 	p.create(m)
 	if op.Verb == Send {
-		err = p.accept(m)
+		err = p.accept(m, op.Actor)
 	} else {
 		p.awaitCheck(m, p.catalog.check(m.checkPartition()).After.Milliseconds())
 	}
@@ -98,27 +100,27 @@ func (p *plan) admit(m *Message, verb Verb) error {
 	return nil
 }
 
-func (p *plan) confirm(m *Message, _ *Op) error {
+func (p *plan) confirm(m *Message, op *Op) error {
 	switch {
 	case m.Is(Withdrawn):
 		return spec.Conflict.Errorf("message %q was cancelled by its producer, so it cannot be confirmed", m.ID)
 	case m.State == spec.Cancelled:
 		// Only the producer knows for sure, and it says that the transaction committed.
-		p.record(m, EventLateConfirm, "", "")
-		return p.accept(m)
+		p.record(m, EventLateConfirm, op.Actor, "")
+		return p.accept(m, op.Actor)
 	case m.State.Undecided():
-		return p.accept(m)
+		return p.accept(m, op.Actor)
 	}
 	return nil
 }
 
-func (p *plan) cancel(m *Message, _ *Op) error {
+func (p *plan) cancel(m *Message, op *Op) error {
 	switch {
 	case m.Is(Withdrawn):
 		return nil
 	case m.State.Undecided() || m.State == spec.Cancelled:
 		m.Flags |= Withdrawn
-		p.abandon(m, spec.Cancelled, "cancelled by its producer")
+		p.reject(m, op.Actor, "cancelled by its producer")
 		return nil
 	}
 	family, err := p.withDeliveries(m)
@@ -130,7 +132,7 @@ func (p *plan) cancel(m *Message, _ *Op) error {
 			return conflict(m, "cancelled; that needs an undecided message, or a delayed one before its time")
 		}
 	}
-	return p.withdraw(family)
+	return p.withdraw(family, op.Actor)
 }
 
 // startCheck takes a due check-back. The message stays prepared if there is a request to make.
@@ -160,9 +162,9 @@ func (p *plan) checked(m *Message, op *Op) error {
 	p.record(m, EventKind("check_"+op.Answer), "", op.Reason)
 	switch check := p.catalog.check(m.checkPartition()); {
 	case decides && op.Answer == spec.Yes:
-		return p.accept(m)
+		return p.accept(m, audit.SystemActor)
 	case decides:
-		p.abandon(m, spec.Cancelled, "the check-back said that the transaction rolled back")
+		p.reject(m, audit.SystemActor, "the check-back said that the transaction rolled back")
 	case m.State != spec.Prepared:
 	case int(m.Checks) >= check.MaxAttempts:
 		p.doubt(m, fmt.Sprintf("no answer after %d checks: %s", m.Checks, op.Reason))
@@ -186,13 +188,23 @@ func (p *plan) doubt(m *Message, reason string) {
 }
 
 // accept confirms a message.
-func (p *plan) accept(m *Message) error {
+func (p *plan) accept(m *Message, account string) error {
 	m.ConfirmedAt = p.now
+	m.setDecider(account)
 	return p.start(m)
+}
+
+// reject cancels a message that was never confirmed.
+func (p *plan) reject(m *Message, account, reason string) {
+	m.setDecider(account)
+	p.abandon(m, spec.Cancelled, reason)
 }
 
 // abandon ends a message as cancelled or discarded.
 func (p *plan) abandon(m *Message, state spec.State, reason string) {
+	if m.State == spec.Dead {
+		m.Repairs.DiedOf = cmp.Or(m.Reason, "an unknown cause")
+	}
 	p.enter(m, state, reason)
-	m.await(StepExpire, "", p.now+spec.AbandonedRetention.Milliseconds())
+	m.await(StepExpire, "", p.now+p.catalog.abandonedRetention(m).Milliseconds())
 }

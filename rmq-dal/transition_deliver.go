@@ -21,13 +21,18 @@ func (p *plan) start(m *Message) error {
 	if m.Is(CallsOff) {
 		return p.runCallOff(m)
 	}
-	m.Attempts = 0
+	m.Attempts, m.Repairs.DiedOf = 0, ""
 	if m.Key != "" && !m.Is(Chained) {
 		m.Seq = p.nextSeq(m)
 	}
 	if m.Queue == "" {
 		return p.route(m)
 	}
+	return p.enqueue(m, false)
+}
+
+// enqueue makes a queue's message ready. A backfilled one takes the place that it would have had at its confirm.
+func (p *plan) enqueue(m *Message, backfilled bool) error {
 	q := p.catalog.Queues[m.Queue]
 	if q == nil {
 		p.kill(m, "its queue has been deleted")
@@ -40,16 +45,18 @@ func (p *plan) start(m *Message) error {
 	}
 	p.enter(m, spec.Ready, "")
 	if q.Ordered && m.Key != "" && !m.Is(Chained) {
-		if err := p.joinChain(m); err != nil {
+		if err := p.joinChain(m, backfilled); err != nil {
 			return err
 		}
 	}
-	if m.PreviousID != "" {
-		m.Reason = "waiting for an earlier message with the same key"
-		m.await(StepNone, m.Queue, 0)
-		return nil
+	switch {
+	case m.PreviousID != "":
+		m.waitForPrevious()
+	case backfilled:
+		p.schedule(m, min(m.ConfirmedAt, p.now), "")
+	default:
+		p.schedule(m, p.now, "")
 	}
-	p.schedule(m, p.now, "")
 	return nil
 }
 
@@ -100,7 +107,7 @@ func (p *plan) published(m *Message, op *Op) error {
 	}
 	q := p.catalog.queue(m.Queue)
 	if q.DoneOn == spec.DoneOnBroker {
-		return p.finish(m)
+		return p.finish(m, "")
 	}
 	p.awaitAnswer(m, q)
 	return nil
@@ -129,19 +136,21 @@ func (p *plan) refused(m *Message, op *Op) error {
 	if m.Is(Leased) && op.Number == m.Delivery {
 		m.Flags |= Unsent
 		wait, _ := nextWait(m, p.catalog.queue(m.Queue))
-		p.retry(m, EventRefused, op.Reason, max(wait, spec.Duration(op.RetryAfter)))
+		p.retry(m, EventRefused, "", op.Reason, max(wait, spec.Duration(op.RetryAfter)))
 	}
 	return nil
 }
 
-func (p *plan) ack(m *Message, _ *Op) error {
+func (p *plan) ack(m *Message, op *Op) error {
 	switch {
 	case m.State == spec.Done:
 		return nil
+	case m.Delivery < m.Repairs.FirstCopy:
+		return spec.Conflict.Errorf("message %q waits to be redelivered, so an earlier copy cannot acknowledge it", m.ID)
 	case m.State == spec.Discarded && m.Delivery > 0 && !m.Is(AckedLate):
 		// A discard cannot call back a copy that is out. Whoever thinks of a replay must know that it was handled.
-		p.record(m, EventLateAck, "", "")
-		m.Flags |= AckedLate
+		p.record(m, EventLateAck, op.Actor, "")
+		m.Flags, m.Acknowledger = m.Flags|AckedLate, op.Actor
 		m.Reason = spec.CleanReason("a consumer has acknowledged it, so a replay would repeat its effect; " + m.Reason)
 		return conflict(m, "acknowledged")
 	case m.Queue == "" || (m.State != spec.Ready && m.State != spec.Sent && m.State != spec.Dead):
@@ -151,7 +160,7 @@ func (p *plan) ack(m *Message, _ *Op) error {
 	if m.Delivery == 1 {
 		p.rows[m.ID].AnsweredLease = m.LeasedAt
 	}
-	return p.finish(m)
+	return p.finish(m, op.Actor)
 }
 
 func (p *plan) fail(m *Message, op *Op) error {
@@ -172,12 +181,12 @@ func (p *plan) fail(m *Message, op *Op) error {
 	m.Holder.Crashes = 0 // it has run to its end
 	reason := cmp.Or(op.Reason, "the consumer reported a failure")
 	if op.Permanent {
-		p.record(m, EventFailed, "", reason)
+		p.record(m, EventFailed, op.Actor, reason)
 		p.kill(m, reason)
 		return nil
 	}
 	wait, _ := nextWait(m, p.catalog.queue(m.Queue))
-	p.retry(m, EventFailed, reason, cmp.Or(spec.Duration(op.RetryAfter), wait))
+	p.retry(m, EventFailed, op.Actor, reason, cmp.Or(spec.Duration(op.RetryAfter), wait))
 	return nil
 }
 
@@ -202,13 +211,13 @@ func (p *plan) unanswered(m *Message, backlog Backlog) {
 		p.giveGrace(m, min(maxGrace, q.AckTimeout.Std()))
 	default:
 		m.Flags |= Unanswered
-		p.retry(m, EventAckTimeout, "no acknowledgement from the consumer", 0)
+		p.retry(m, EventAckTimeout, "", "no acknowledgement from the consumer", 0)
 	}
 }
 
 // retry ends a failed attempt.
-func (p *plan) retry(m *Message, kind EventKind, reason string, wait spec.Duration) {
-	p.record(m, kind, "", reason)
+func (p *plan) retry(m *Message, kind EventKind, account, reason string, wait spec.Duration) {
+	p.record(m, kind, account, reason)
 	if _, left := nextWait(m, p.catalog.queue(m.Queue)); !left {
 		p.kill(m, reason)
 		return
@@ -231,7 +240,8 @@ func (p *plan) kill(m *Message, reason string) {
 	p.record(m, EventDead, "", reason)
 }
 
-func (p *plan) finish(m *Message) error {
+func (p *plan) finish(m *Message, account string) error {
+	m.Acknowledger, m.Repairs.DiedOf = account, ""
 	p.enter(m, spec.Done, "")
 	m.await(StepPurge, "", p.now)
 	return p.leaveChain(m)

@@ -62,7 +62,7 @@ func (p *plan) expire(m *Message) {
 	switch status := m.Holder.Status; {
 	case status == spec.LeaseRunning, status == spec.LeaseShared && m.Holder.Crashes >= maxFreeCrashes:
 		wait, _ := nextWait(m, p.catalog.queue(m.Queue))
-		p.retry(m, EventAckTimeout, consumer+" stopped answering while it was running the message, which may have crashed it", wait)
+		p.retry(m, EventAckTimeout, "", consumer+" stopped answering while it was running the message, which may have crashed it", wait)
 		return
 	case status == spec.LeaseShared:
 		m.Holder.Crashes++
@@ -92,6 +92,13 @@ func (p *plan) handOver(op *Op) (*Message, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case m.State == spec.Done && m.Holder.Handover.Delivery != 0 && op.Handover.Delivery > m.Holder.Handover.Delivery:
+		// The message that it was a copy of has been redelivered.
+		p.keepFinish(m)
+		m.Holder.Handover.Delivery, m.Repairs.Run, m.Attempts = op.Handover.Delivery, op.Run, 1
+		p.record(m, EventHandedOver, op.Actor, "")
+		p.hold(m, *op.Lease)
+		return m, nil
 	case m.Holder.Handover.BrokerQueue != "":
 		return m, p.extend(m, op)
 	case m.State != "" && m.State != spec.Done && !m.Is(Leased):
@@ -102,6 +109,7 @@ func (p *plan) handOver(op *Op) (*Message, error) {
 		m.Holder.Handover = Handover{BrokerQueue: op.Handover.BrokerQueue, MessageID: m.ID} // its id and content stay the producer's
 	}
 	m.Attempts, m.Delivery = max(m.Attempts, 1), max(m.Delivery, 1)
+	m.ChangedAt = p.now
 	p.record(m, EventHandedOver, op.Actor, "")
 	p.hold(m, *op.Lease)
 	return m, nil
@@ -120,8 +128,7 @@ func (p *plan) handedOver(op *Op) (*Message, error) {
 			return m, err
 		}
 	}
-	// A consumer must not be able to take an id that a producer will need.
-	id := hashID(queue+"\n"+from, op.ID)
+	id := HandedOverID(queue, from, op.ID)
 	m, err := p.get(id, guessNothing)
 	switch {
 	case err != nil:
@@ -130,11 +137,15 @@ func (p *plan) handedOver(op *Op) (*Message, error) {
 		return nil, spec.Invalid.Fieldf("id", "leads to that of message %q, which is another message", id)
 	case m == nil:
 		m = new(*op.message)
-		m.ID, m.ConfirmedAt, m.LeasedAt = id, p.now, p.now
+		m.ID, m.ConfirmedAt, m.LeasedAt, m.Repairs.Run = id, p.now, p.now, op.Run
 		p.create(m)
 	}
 	return m, nil
 }
+
+// HandedOverID returns the id under which a copy from a RabbitMQ queue is stored, if it cannot have that of its message.
+// It is a hash, so that no consumer can take an id that a producer will need.
+func HandedOverID(queue, brokerQueue, id string) string { return hashID(queue+"\n"+brokerQueue, id) }
 
 // takeBack handles a handed-over message whose queue no longer delivers through RabbitMQ, so that nobody asks for it.
 func (p *plan) takeBack(m *Message) {

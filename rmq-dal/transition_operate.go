@@ -1,28 +1,44 @@
 package dal
 
 import (
+	"strings"
+
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/audit"
+	"github.com/reliable-message/rmq/rmq-dal/jobs"
 )
 
 // The transitions that operators ask for. Asking for what already holds changes nothing.
 
-var auditActions = [...]string{
+var auditActions = [len(transitions)]string{
 	DecideYes: "message.confirm", DecideNo: "message.cancel", Recheck: "message.recheck", Resend: "message.resend", Discard: audit.BulkAction,
+	Redeliver: "message.redeliver",
 }
 
 // audit records an op that has changed a message, if it is an operator's. A job has one entry of its own, and
 // records only its discards: they are the one change after which a message may never arrive.
 func (p *plan) audit(m *Message, op *Op) {
 	action := auditActions[op.Verb]
-	if action == "" || op.InJob && op.Verb != Discard {
+	if action == "" || op.Job != "" && op.Verb != Discard {
 		return
 	}
-	entry := audit.NewEntry(p.now, op.Actor, action, m.ID, op.Reason).In(m.Destination())
-	if entry.Origin = m.OriginID(); op.InJob {
+	detail := op.Reason
+	if op.Verb == Redeliver {
+		detail = strings.TrimSuffix(InboxText(op.RunAgain)+": "+detail, ": ")
+	}
+	entry := audit.NewEntry(p.now, op.Actor, action, m.ID, detail).In(m.Destination())
+	if entry.Origin = m.OriginID(); op.Job != "" {
 		p.auditedInBulk = append(p.auditedInBulk, entry)
 	} else {
 		p.audited = append(p.audited, entry)
+	}
+}
+
+// operated records an operator's deed in the timeline, and in the list of the job that did it.
+func (p *plan) operated(m *Message, kind EventKind, op *Op) {
+	m.ChangedAt = p.now
+	if p.record(m, kind, op.Actor, op.Reason); op.Job != "" {
+		p.byJobs = append(p.byJobs, jobs.Change{JobID: op.Job, MessageID: m.ID, CreatedAt: m.CreatedAt, ChangedAt: m.ChangedAt})
 	}
 }
 
@@ -33,8 +49,8 @@ func (p *plan) decideYes(m *Message, op *Op) error {
 	case !m.State.Undecided():
 		return nil
 	}
-	p.record(m, EventConfirmed, op.Actor, op.Reason)
-	return p.accept(m)
+	p.operated(m, EventConfirmed, op)
+	return p.accept(m, op.Actor)
 }
 
 func (p *plan) decideNo(m *Message, op *Op) error {
@@ -44,8 +60,8 @@ func (p *plan) decideNo(m *Message, op *Op) error {
 	case !m.State.Undecided():
 		return conflict(m, "cancelled")
 	}
-	p.record(m, EventCancelled, op.Actor, op.Reason)
-	p.abandon(m, spec.Cancelled, byOperator("cancelled", op))
+	p.operated(m, EventCancelled, op)
+	p.reject(m, op.Actor, byOperator("cancelled", op))
 	return nil
 }
 
@@ -56,7 +72,7 @@ func (p *plan) recheck(m *Message, op *Op) error {
 	if partition := m.checkPartition(); p.catalog.check(partition).URL == "" {
 		return spec.Conflict.Errorf("message %q cannot be checked: %s has no check.url", m.ID, partitionText(partition))
 	}
-	p.record(m, EventRechecked, op.Actor, op.Reason)
+	p.operated(m, EventRechecked, op)
 	m.Checks, m.Reason = 0, ""
 	m.Flags &^= Checking
 	p.awaitCheck(m, 0)
@@ -70,7 +86,8 @@ func (p *plan) resend(m *Message, op *Op) error {
 			return Undeclared(KindQueue, m.Queue)
 		}
 		p.reroute(m)
-		return p.replay(m, op.Actor, op.Reason)
+		p.operated(m, EventReplayed, op)
+		return p.replay(m)
 	case m.State != spec.Ready && m.State != spec.Sent:
 		return conflict(m, "resent")
 	case m.PreviousID != "":
@@ -81,7 +98,7 @@ func (p *plan) resend(m *Message, op *Op) error {
 		return nil
 	}
 	p.reroute(m)
-	p.record(m, EventResent, op.Actor, op.Reason)
+	p.operated(m, EventResent, op)
 	p.schedule(m, p.now, "")
 	return nil
 }
@@ -94,9 +111,8 @@ func (p *plan) reroute(m *Message) {
 	}
 }
 
-func (p *plan) replay(m *Message, actor, reason string) error {
-	m.Flags &^= Withdrawn | AckedLate
-	p.record(m, EventReplayed, actor, reason)
+func (p *plan) replay(m *Message) error {
+	m.Flags, m.Acknowledger = m.Flags&^(Withdrawn|AckedLate), ""
 	return p.start(m)
 }
 
@@ -112,7 +128,7 @@ func (p *plan) discard(m *Message, op *Op) error {
 			return ErrFirstInChain
 		}
 		p.discardsACopy = p.discardsACopy || m.Delivery > 0
-		p.record(m, EventDiscarded, op.Actor, op.Reason)
+		p.operated(m, EventDiscarded, op)
 		p.abandon(m, spec.Discarded, byOperator("discarded", op))
 		return p.leaveChain(m)
 	default:

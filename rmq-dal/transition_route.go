@@ -56,15 +56,21 @@ func (p *plan) deliverTo(parent *Message, queue string) error {
 	case err != nil:
 		return err
 	case existing != nil && existing.State == spec.Discarded:
-		return p.replay(existing, "", "its topic message was replayed")
+		p.record(existing, EventReplayed, "", "its topic message was replayed")
+		return p.replay(existing)
 	case existing != nil:
 		return nil
 	}
+	return p.start(p.newDelivery(parent, queue))
+}
+
+// newDelivery creates a delivery that get has found absent.
+func (p *plan) newDelivery(parent *Message, queue string) *Message {
 	m := &Message{
-		ID: id, Queue: queue, Topic: parent.Topic, ParentID: parent.ID,
+		ID: DeliveryID(parent.ID, queue), Queue: queue, Topic: parent.Topic, ParentID: parent.ID,
 		RoutingKey: parent.RoutingKey, Key: parent.Key, Producer: parent.Producer, ContentType: parent.ContentType,
 		Size: parent.Size, DelayMs: parent.DelayMs, DeliverAt: parent.DeliverAt, ConfirmedAt: parent.ConfirmedAt,
-		Flags: priorityFlags(parent.priority()),
+		Sender: parent.Sender, Decider: parent.Decider, Flags: priorityFlags(parent.priority()),
 	}
 	if parent.Headers == nil {
 		m.Body = parent.Body // in memory only: it saves reading the content back
@@ -72,11 +78,14 @@ func (p *plan) deliverTo(parent *Message, queue string) error {
 		m.Flags |= LargeHeaders
 	}
 	p.create(m)
-	return p.start(m)
+	return m
 }
 
-func (p *plan) match(m *Message) []string {
-	topic := p.catalog.Topics[m.Topic]
+func (p *plan) match(m *Message) []string { return p.tx.store.Match(p.catalog, m) }
+
+// Match returns the queues that the bindings of a topic pick for one of its messages.
+func (s *Store) Match(c *Catalog, m *Message) []string {
+	topic := c.Topics[m.Topic]
 	if topic == nil {
 		return nil
 	}
@@ -84,7 +93,7 @@ func (p *plan) match(m *Message) []string {
 	if topic.Type == spec.TypeHeaders {
 		headers = m.HeaderMap()
 	}
-	return p.tx.store.config.Route(topic, m.RoutingKey, headers)
+	return s.config.Route(topic, m.RoutingKey, headers)
 }
 
 // withDeliveries returns a message and those of its deliveries that still exist.

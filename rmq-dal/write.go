@@ -10,6 +10,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/audit"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
+	"github.com/reliable-message/rmq/rmq-dal/jobs"
 )
 
 // write commits a plan, and returns what it changed.
@@ -27,7 +28,8 @@ func (t *transaction) write(ctx context.Context, p *plan) ([]Change, error) {
 		}
 	}
 	slices.SortFunc(changed, func(a, b *row) int { return strings.Compare(a.id, b.id) }) // so that commits lock in one order
-	writes := slices.Concat(messageWrites(changed), t.chainWrites(p.chains), eventWrites(p.events), audit.Writes(p.audited, p.auditedInBulk))
+	writes := slices.Concat(messageWrites(changed), t.chainWrites(p.chains), eventWrites(p.events),
+		audit.Writes(p.audited, p.auditedInBulk), jobs.Writes(p.byJobs))
 	return changes, t.Commit(ctx, p.catalog.Revision, writes)
 }
 

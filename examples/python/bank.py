@@ -13,10 +13,12 @@ import rmq
 
 def credit(db, message):
     # The id commits together with the effect. A second copy finds it, or waits for the first one's transaction.
+    # The run rises when an operator redelivers the message to have its effect again.
+    owner = f"bank/{message['run']}" if message["run"] else "bank"
     with db.transaction():
         first = db.execute(
-            "INSERT INTO rmq_inbox (owner, id, written_at) VALUES ('bank', %s, %s) ON CONFLICT DO NOTHING",
-            (message["id"], time.time_ns() // 1_000_000),
+            "INSERT INTO rmq_inbox (owner, id, written_at) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
+            (owner, message["id"], time.time_ns() // 1_000_000),
         ).rowcount
         if first:
             payment = json.loads(message["body"])

@@ -104,6 +104,9 @@ struct HandOverRequest {
   7: optional string seal = ""
   /** The copy's header x-rmq-origin-id, which comes back with it. */
   8: optional string originId = ""
+  /** The copy's headers x-rmq-delivery and x-rmq-run, which tell a redelivery from an earlier copy. */
+  9: optional i64 delivery = 0
+  10: optional i32 run = 0
 }
 
 /**
@@ -197,6 +200,8 @@ struct Delivery {
   14: optional Properties properties
   /** The producer's id, if the message came through a topic. */
   15: optional string originId = ""
+  /** It rises when an operator redelivers the message to have its effect again. Deduplicate by the id and this together. */
+  16: optional i32 run = 0
 }
 
 struct ReceiveReply {

@@ -23,6 +23,8 @@ const (
 	HeaderProducer   = "x-rmq-producer"
 	// HeaderOriginID is the producer's id, on the copies of a message that came through a topic.
 	HeaderOriginID = "x-rmq-origin-id"
+	// HeaderRun counts the redeliveries that are to have the message's effect again. Copies before the first lack it.
+	HeaderRun = "x-rmq-run"
 	// HeaderDiscardCount lets a consumer tell, without asking about the message, that a copy has not been discarded.
 	HeaderDiscardCount = "x-rmq-discard-count"
 	// HeaderDirectID tells a direct message's redeliveries from other direct messages.

@@ -18,7 +18,7 @@ const (
 const (
 	DefaultAckTimeout = Duration(4 * time.Minute)
 	DefaultRetention  = Duration(24 * time.Hour)
-	// AbandonedRetention is how long cancelled and discarded messages are kept.
+	// AbandonedRetention is the least time for which cancelled and discarded messages are kept.
 	AbandonedRetention = 7 * 24 * time.Hour
 	MinRate            = 0.001
 	MaxRate            = 1_000_000

@@ -105,8 +105,19 @@ func (s *Store) End(ctx context.Context, id, state string, now int64, entries ..
 	})
 }
 
-// Purge deletes the jobs that ended before a time.
+// Purge deletes the jobs that ended before a time, with their changes. The next call goes on where one was cut off.
 func (s *Store) Purge(ctx context.Context, before int64) error {
-	_, err := s.db.Exec(ctx, "DELETE FROM rmq_bulk_jobs WHERE state <> ? AND finished_at < ?", spec.JobRunning, before)
-	return err
+	var ids []string
+	if err := s.db.Reads.NewRaw("SELECT id FROM rmq_bulk_jobs WHERE state <> ? AND finished_at < ?", spec.JobRunning, before).Scan(ctx, &ids); err != nil {
+		return s.db.Safe(err)
+	}
+	for _, id := range ids {
+		if err := s.deleteChanges(ctx, id); err != nil {
+			return err
+		}
+		if _, err := s.db.Exec(ctx, "DELETE FROM rmq_bulk_jobs WHERE id = ?", id); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package lists
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -67,12 +68,20 @@ func (s Store) tallies(ctx context.Context, indexed []tables.Fragment, span Span
 	return sums, s.db.Safe(err)
 }
 
+// Sieve leaves messages out of a count. Any but the zero value costs a look at each row.
+type Sieve struct {
+	// Without leaves out those with any of these flags.
+	Without dal.Flags
+	// ChangedFrom and ChangedBefore, if set, bound ChangedAt.
+	ChangedFrom, ChangedBefore int64
+}
+
 // Count counts the messages of some queues in some states within a span, and stops at limit.
-// It leaves out those with any of some flags, which costs it a look at each row.
-func (s Store) Count(ctx context.Context, queues []string, states []spec.State, without dal.Flags, span Span, limit int64) (total int64, err error) {
+func (s Store) Count(ctx context.Context, queues []string, states []spec.State, sieve Sieve, span Span, limit int64) (total int64, err error) {
 	where := span.where()
-	if without != 0 {
-		where = tables.SQL("? AND (flags & ?) = 0", where, without)
+	if sieve != (Sieve{}) {
+		where = tables.SQL("? AND (flags & ?) = 0 AND changed_at >= ? AND changed_at < ?",
+			where, sieve.Without, sieve.ChangedFrom, cmp.Or(sieve.ChangedBefore, math.MaxInt64))
 	}
 	// MariaDB gives up on seeking when a statement has too many ranges.
 	for chunk := range slices.Chunk(queues, unionParts) {

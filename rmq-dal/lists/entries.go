@@ -36,6 +36,8 @@ type Entry struct {
 	Topic, Reason string
 	ChangedAt     int64
 	Flags         dal.Flags
+	// JobChangedAt is ChangedAt as a job left it. It is set only by a read for that job, and only if the job changed the message.
+	JobChangedAt int64
 }
 
 // Heads returns the groups in these states that have a message in the span, in the span's order.

@@ -2,6 +2,7 @@ package lists
 
 import (
 	"context"
+	"database/sql"
 
 	"github.com/uptrace/bun"
 
@@ -20,20 +21,27 @@ type KeyRange struct {
 	Span         Span
 	// UpTo is a ConfirmOrder.
 	UpTo int64
+	// Job, if set, is the job whose JobChangedAt the entries get.
+	Job string
 }
 
 // VisitByConfirm calls visit with the entries of a range, in the order of the confirms and with the details, until it returns false.
 func (s Store) VisitByConfirm(ctx context.Context, r KeyRange, visit func(Entry) bool) error {
 	r.Span.To = min(r.Span.To, r.UpTo/1000) // which bounds the walk through the index
 	keyed := s.withKey(tables.SQL("msg_key IN (?) AND ?", bun.List(r.Keys), r.Span.where()))
+	byJob := tables.SQL("0")
+	if r.Job != "" {
+		byJob = tables.SQL("COALESCE((SELECT job_changed_at FROM "+tables.JobMessages+
+			" WHERE job_id = ? AND message_created_at = s.created_at AND message_id = s.id), 0)", r.Job)
+	}
 	var parts []tables.Fragment
 	for _, t := range tables.All {
 		if states := t.Holds(r.States); len(states) > 0 {
-			parts = append(parts, tables.SQL("SELECT "+entryColumns(true)+", "+confirmOrder+" AS confirm_order FROM ?"+s.db.JoinByID(string(t), "s", "r.record_id")+
-				" WHERE queue IN (?) AND state IN (?)", keyed, bun.List(r.Queues), bun.List(states)))
+			parts = append(parts, tables.SQL("SELECT "+entryColumns(true)+", "+confirmOrder+" AS confirm_order, ? AS job_changed_at FROM ?"+
+				s.db.JoinByID(string(t), "s", "r.record_id")+" WHERE queue IN (?) AND state IN (?)", byJob, keyed, bun.List(r.Queues), bun.List(states)))
 		}
 	}
-	rows, err := s.db.Reads.QueryContext(ctx, "SELECT "+entryColumns(true)+" FROM (?) keyed WHERE confirm_order <= ? ORDER BY confirm_order, created_at, id",
+	rows, err := s.db.Reads.QueryContext(ctx, "SELECT "+entryColumns(true)+", job_changed_at FROM (?) keyed WHERE confirm_order <= ? ORDER BY confirm_order, created_at, id",
 		tables.UnionAll(parts), r.UpTo)
 	if err != nil {
 		return s.db.Safe(err)
@@ -41,9 +49,11 @@ func (s Store) VisitByConfirm(ctx context.Context, r KeyRange, visit func(Entry)
 	defer func() { _ = rows.Close() }()
 	for more := true; more && rows.Next(); {
 		var e Entry
-		if err := rows.Scan(&e.CreatedAt, &e.ID, &e.Queue, &e.State, &e.Topic, &e.Reason, &e.ChangedAt, &e.Flags); err != nil {
+		var reason sql.NullString // MySQL gives a BLOB no default
+		if err := rows.Scan(&e.CreatedAt, &e.ID, &e.Queue, &e.State, &e.Topic, &reason, &e.ChangedAt, &e.Flags, &e.JobChangedAt); err != nil {
 			return s.db.Safe(err)
 		}
+		e.Reason = reason.String
 		more = visit(e)
 	}
 	return s.db.Safe(rows.Err())
@@ -56,6 +66,19 @@ func (s Store) EntriesWithKey(ctx context.Context, key string, span Span, limit 
 		return nil, s.db.Safe(err)
 	}
 	return s.withDetails(ctx, entries)
+}
+
+// Keyed is a message that a producer sent with a key.
+type Keyed struct {
+	ID  string
+	Key string `bun:"msg_key"`
+}
+
+// SentWithKeys returns up to limit messages that have one of the keys, without the deliveries of topics. A topic narrows them to its own.
+func (s Store) SentWithKeys(ctx context.Context, keys []string, topic string, limit int) (found []Keyed, err error) {
+	err = s.db.Reads.NewRaw("SELECT id, msg_key"+s.fromKeys()+"msg_key IN (?) AND parent_id = '' AND (topic = ? OR ?) LIMIT ?",
+		bun.List(keys), topic, topic == "", limit).Scan(ctx, &found)
+	return found, s.db.Safe(err)
 }
 
 // FirstInChain returns the id of the message that holds m's key, or "" if it is not among the

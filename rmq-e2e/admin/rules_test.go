@@ -189,12 +189,19 @@ func operatorRules() map[string]rule {
 	outbox := func(f *harness.Fixture, name string) request {
 		return &adminpb.OutboxRequest{Id: stoppedOutbox(f, name)}
 	}
+	reconciliation := func(f *harness.Fixture, name string) request {
+		return &adminpb.ReconcileRequest{Queue: name, ListOf: "ids", Entries: []string{seedDead(f, name)}}
+	}
 	return map[string]rule{
-		"GetOverview":       {anyOf: read, reach: listed, build: listOf[adminpb.OverviewRequest](seedDead)},
-		"SearchMessages":    {anyOf: read, reach: listed, build: listOf[adminpb.SearchRequest](seedDead)},
-		"ExportMessages":    {anyOf: read, reach: listed, audit: "message.export", build: listOf[adminpb.SearchRequest](seedDead)},
-		"GroupDeadMessages": {anyOf: read, reach: listed, build: listOf[adminpb.FilterRequest](seedDead)},
-		"GetMessage":        {anyOf: read, build: byID((*harness.Fixture).Send)},
+		"StartReconciliation": {anyOf: read, audit: "message.reconcile", build: reconciliation},
+		"FindFates":           {anyOf: read, build: reconciliation},
+		"ScanPeriod":          {anyOf: read, build: reconciliation},
+		"FindLosses":          {anyOf: read, build: reconciliation},
+		"GetOverview":         {anyOf: read, reach: listed, build: listOf[adminpb.OverviewRequest](seedDead)},
+		"SearchMessages":      {anyOf: read, reach: listed, build: listOf[adminpb.SearchRequest](seedDead)},
+		"ExportMessages":      {anyOf: read, reach: listed, audit: "message.export", build: listOf[adminpb.SearchRequest](seedDead)},
+		"GroupDeadMessages":   {anyOf: read, reach: listed, build: listOf[adminpb.FilterRequest](seedDead)},
+		"GetMessage":          {anyOf: read, build: byID((*harness.Fixture).Send)},
 		"ActOnMessage": {anyOf: operate, audit: "message.discard", build: func(f *harness.Fixture, name string) request {
 			return &adminpb.ActionRequest{MessageId: seedDead(f, name), Action: "discard"}
 		}},

@@ -51,8 +51,8 @@ const flaws = `[
 
 // tour opens pages and checks each. It takes the narrowest look, or every look if RMQ_SCREENSHOTS names a folder for pictures.
 func (b *browser) tour(prefix string, pages map[string]string) {
-	folder, chosen := os.Getenv("RMQ_SCREENSHOTS"), looks
-	if folder == "" {
+	chosen := looks
+	if os.Getenv("RMQ_SCREENSHOTS") == "" {
 		chosen = looks[:1]
 	}
 	for _, l := range chosen {
@@ -62,11 +62,16 @@ func (b *browser) tour(prefix string, pages map[string]string) {
 		for _, name := range slices.Sorted(maps.Keys(pages)) {
 			assert.Equal(b.t, name == "not-found", b.open(pages[name]) != http.StatusOK, name)
 			assert.Empty(b.t, evaluate[[]string](b, flaws), "%s, %s", name, l.name)
-			if folder != "" {
-				require.NoError(b.t, os.MkdirAll(folder, 0o750))
-				require.NoError(b.t, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%s-%s.png", l.name, prefix, name)), run(b, chromedp.FullScreenshot(100)), 0o600))
-			}
+			b.keepPicture(fmt.Sprintf("%s-%s-%s", l.name, prefix, name))
 		}
+	}
+}
+
+// keepPicture saves the page, if RMQ_SCREENSHOTS names a folder.
+func (b *browser) keepPicture(name string) {
+	if folder := os.Getenv("RMQ_SCREENSHOTS"); folder != "" {
+		require.NoError(b.t, os.MkdirAll(folder, 0o750))
+		require.NoError(b.t, os.WriteFile(filepath.Join(folder, name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
 	}
 }
 
@@ -95,6 +100,7 @@ func TestEveryPageIsSoundEmptyAndFull(t *testing.T) {
 		"message-dead": "/message?id=pay-20417", "message-doubt": "/message?id=refund-3051", "message-binary": "/message?id=scan-7",
 		"message-routed": "/message?id=order-88", "new-job": "/new/job?state=dead&queue=payments.captured", "job": "/jobs/" + job,
 		"queue": "/queues/payments.captured", "queue-edit": "/queues/partner.webhook/edit", "topic": "/topics/orders",
+		"reconcile": "/reconcile", "backfill": "/topics/orders/backfill", "redeliver": "/new/job?state=done&queue=payments.captured",
 		"producer": "/producers/checkout", "user": "/users/night-shift", "role": "/roles/payments-team", "token": "/tokens/checkout",
 	})
 	b.tour("full", pages)

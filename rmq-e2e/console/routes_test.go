@@ -48,6 +48,9 @@ var apiProbes = map[string]probe{
 	"POST /api/v1/messages/{id}/recheck": {nobodyElse, "/messages/‹in_doubt›/recheck", ""},
 	"POST /api/v1/messages/{id}/decide":  {nobodyElse, "/messages/‹in_doubt›/decide", `{"action":"confirm","reason":"seen"}`},
 
+	"POST /api/v1/messages/{id}/redeliver": {nobodyElse, "/messages/‹done›/redeliver", `{"inbox":"skip"}`},
+	"POST /api/v1/reconcile":               {viewerOnly, "/reconcile?queue=‹queue›", ""},
+
 	"POST /api/v1/jobs/count":     {nobodyElse, "/jobs/count", `{"action":"replay","filter":{"queue":"‹queue›"}}`},
 	"POST /api/v1/jobs":           {nobodyElse, "/jobs", `{"action":"replay","filter":{"queue":"‹queue›"}}`},
 	"GET /api/v1/jobs":            {viewerAndScoped, "/jobs", ""},
@@ -118,6 +121,10 @@ var pageProbes = map[string]probe{
 	"POST /new/job":        {nobodyElse, "/new/job", "action=replay&queue=‹queue›"},
 	"GET /jobs/{id}":       {viewerOnly, "/jobs/‹job›", ""},
 	"POST /jobs/{id}/stop": {nobodyElse, "/jobs/‹job›/stop", ""},
+
+	"GET /topics/{name}/backfill": {viewerOnly, "/topics/‹topic›/backfill", ""},
+	"GET /reconcile":              {viewerAndScoped, "/reconcile", ""},
+	"POST /reconcile":             {viewerOnly, "/reconcile", "queue=‹queue›"},
 
 	"GET /outboxes":              {viewerAndScoped, "/outboxes", ""},
 	"GET /outboxes/{id}":         {viewerOnly, "/outboxes/‹outbox›", ""},

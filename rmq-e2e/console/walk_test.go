@@ -60,6 +60,7 @@ func TestEveryRouteHasAProbe(t *testing.T) {
 	})
 	assert.ElementsMatch(t, openWrites, []string{
 		"POST /api/v1/logout", "PUT /api/v1/me/password", "POST /api/v1/states", "POST /logout", "POST /account", "/",
+		"POST /api/v1/reconcile", "POST /reconcile",
 	})
 }
 
@@ -104,6 +105,9 @@ func (w walk) fixture(kind string) string {
 		queue := w.fixture("queue")
 		w.must("POST /messages", object{"id": name, "queue": queue, "body": classified})
 		w.receive(queue, 1)
+	case "done":
+		name = w.fixture("sent")
+		w.Ack(name)
 	case "dead":
 		w.kill(w.fixture("queue"), private+" reason", object{"id": name, "body": classified, "headers": object{"note": classified}})
 	case "in_doubt":

@@ -1,8 +1,11 @@
 package sdk_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
+	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,6 +15,7 @@ import (
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/rmqpgx"
+	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
@@ -95,7 +99,7 @@ func TestInboxIDsAreExactAndBelongToOneConsumer(t *testing.T) {
 	})
 }
 
-func TestInboxRowStaysUntilOldAndDoneOrGone(t *testing.T) {
+func TestInboxRowStaysUntilOldAndGone(t *testing.T) {
 	onEachVariant(t, func(t *testing.T, a *app) {
 		ctx, inbox := t.Context(), a.inbox(rmq.InboxConfig{PurgeEvery: -1})
 		purge := func(want int) {
@@ -118,8 +122,9 @@ func TestInboxRowStaysUntilOldAndDoneOrGone(t *testing.T) {
 		a.Operate("discard", discarded.ID)
 		purge(0)
 		a.age("rmq_inbox")
-		purge(2)
-		require.ElementsMatch(t, []string{sent.ID, dead.ID, discarded.ID}, a.column("SELECT id FROM rmq_inbox"))
+		purge(1)
+		require.Equal(t, 3, a.count(fmt.Sprint("rmq_inbox WHERE written_at < ", time.Now().Add(-time.Hour).UnixMilli())), "a done message's row is renewed")
+		require.ElementsMatch(t, []string{done.ID, sent.ID, dead.ID, discarded.ID}, a.column("SELECT id FROM rmq_inbox"))
 
 		a.Operate("resend", dead.ID)
 		a.Consume(a.queue, inbox.Handler(credit))
@@ -127,8 +132,30 @@ func TestInboxRowStaysUntilOldAndDoneOrGone(t *testing.T) {
 		require.Equal(t, 5, a.count("credits"), "a replay after a month had a second effect")
 		purge(0) // the replay's own copies may still be on their way
 
+		require.NoError(t, inbox.Handler(credit)(ctx, copyOf("gone")))
 		a.inbox(rmq.InboxConfig{MinAge: time.Millisecond, PurgeEvery: moment})
-		a.Until("the background purge has run", func() bool { return a.count("rmq_inbox") == 2 })
+		a.Until("the background purge has run", func() bool { return a.count("rmq_inbox") == 4 })
+	})
+}
+
+func TestInboxLetsEachRunThroughOnce(t *testing.T) {
+	onEachVariant(t, func(t *testing.T, a *app) {
+		ctx, longest := t.Context(), strings.Repeat("i", spec.MaxID)
+		inbox := a.inbox(rmq.InboxConfig{Consumer: strings.Repeat("c", spec.MaxName), PurgeEvery: -1})
+		inRun := func(id string, run int) *rmq.Delivery {
+			d := copyOf(id)
+			d.Run = run
+			return d
+		}
+		for range 2 {
+			require.NoError(t, inbox.Handler(credit)(ctx, inRun(longest, 0)))
+			require.NoError(t, inbox.Handler(credit)(ctx, inRun(longest, 1)))
+			require.NoError(t, claiming(a.pool, inbox, credit)(ctx, inRun(longest, 2)))
+			require.NoError(t, cmp.Or(inbox.BatchHandler(oneByOne(credit))(ctx, []*rmq.Delivery{inRun("a", 0), inRun(longest, 1), inRun(longest, 10), inRun("b", 0)})...))
+			require.Equal(t, 6, a.count("credits"))
+		}
+		a.age("rmq_inbox")
+		require.Equal(t, 6, must(inbox.Purge(ctx)))
 	})
 }
 

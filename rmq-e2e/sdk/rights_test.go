@@ -78,10 +78,11 @@ func TestEverythingWorksWithTheLeastRights(t *testing.T) {
 			a.exec("INSERT INTO rmq_outbox (id, queue, body) VALUES ('refused', 'Köln', 'x')")
 			a.Until("the row is parked", func() bool { return len(must(outbox.Parked(t.Context(), 1))) == 1 })
 			require.NoError(t, outbox.Discard(t.Context(), "refused"))
+			require.NoError(t, inbox.Handler(credit)(t.Context(), &rmq.Delivery{ID: "gone", Run: 1, Body: []byte("3, 100")}))
 			a.age("rmq_barrier")
 			a.age("rmq_inbox")
 			require.Equal(t, 1, must(barrier.Purge(t.Context())))
-			require.Equal(t, 2, must(inbox.Purge(t.Context())))
+			require.Equal(t, 1, must(inbox.Purge(t.Context())))
 		})
 	}
 }

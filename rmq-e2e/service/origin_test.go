@@ -14,6 +14,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 func TestEveryTargetGetsTheProducersID(t *testing.T) {
@@ -74,4 +75,25 @@ func TestAHandedOverCopyKeepsItsOriginAndGetsNoOther(t *testing.T) {
 	})
 	harness.Must(t, f.RMQ.FailMessage, &rmqpb.FailRequest{Token: f.Token, MessageId: lease.MessageId, Delivery: lease.Delivery})
 	require.NotEqual(t, id, consumer.Await(3)[2].OriginID)
+}
+
+func TestARedeliveryCarriesItsRunThroughTheBrokerAndAHandover(t *testing.T) {
+	t.Parallel()
+	f := harness.Shared(t, harness.Config{Broker: harness.UsualBroker})
+	behind := f.Broker.Queue(nil)
+	queue := f.Declare(rmq.Queue{Target: rmq.Target{Exchange: f.Broker.Exchange(map[string]string{"": behind}), Queue: behind}, DoneOn: rmq.DoneOnBroker, Resend: []rmq.Duration{0}})
+	consumer := f.Consume(queue, func(_ context.Context, d *rmq.Delivery) error {
+		if d.Attempt == 1 {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+	id := f.Send(rmq.Message{Queue: queue})
+	consumer.Await(2)
+	f.Await(rmq.Done, id, dal.HandedOverID(queue, behind, id))
+	harness.Must(t, f.Admin.ActOnMessage, &adminpb.ActionRequest{Token: f.Token, MessageId: id, Action: "redeliver", Inbox: "run"})
+	for i, copy := range consumer.Await(4) {
+		require.Equal(t, id, copy.ID)
+		require.Equal(t, i/2, copy.Run)
+	}
 }

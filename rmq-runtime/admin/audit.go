@@ -14,7 +14,8 @@ import (
 // AuditActions lists what the audit log records.
 func AuditActions() []string {
 	return strings.Fields(`audit.export job.start job.stop
-		message.cancel message.confirm message.discard message.export message.import message.recheck message.resend
+		message.cancel message.confirm message.discard message.export message.import message.recheck message.reconcile
+		message.redeliver message.resend
 		outbox.forget producer.declare producer.delete queue.declare queue.delete queue.pause queue.resume role.declare role.delete
 		token.create token.delete token.login token.update topic.bind topic.declare topic.delete topic.unbind
 		user.change_password user.create user.delete user.login user.login_failed user.update`)
@@ -47,18 +48,11 @@ type AuditFilter struct {
 
 // Validate refuses a mistyped action too, which would look like one that never happened.
 func (f AuditFilter) Validate() error {
-	switch {
-	case f.Action != "" && !slices.Contains(AuditActions(), f.Action):
+	if f.Action != "" && !slices.Contains(AuditActions(), f.Action) {
 		return spec.Invalid.Fieldf("action", "must be one of %s", strings.Join(AuditActions(), ", "))
-	case f.From.Year() < 1 || f.From.Year() > 9999:
-		return spec.Invalid.Fieldf("from", "must be between the years 1 and 9999")
-	case f.To.Year() < 1 || f.To.Year() > 9999:
-		return spec.Invalid.Fieldf("to", "must be between the years 1 and 9999")
-	case !f.To.IsZero() && f.To.Before(f.From):
-		return spec.Invalid.Fieldf("to", "must not be before from")
 	}
 	return cmp.Or(spec.ValidateLine("actor", f.Actor, spec.MaxShortText), spec.ValidateLine("target", f.Target, spec.MaxShortText),
-		spec.ValidateLine("queue", f.Queue, spec.MaxShortText))
+		spec.ValidateLine("queue", f.Queue, spec.MaxShortText), ValidatePeriod("", f.From, f.To))
 }
 
 // Request returns the request for a page.

@@ -9,20 +9,41 @@ import (
 
 // What an operator can do to one message.
 const (
-	ActionResend  = "resend" // replays a dead or discarded message, or hastens a waiting one
-	ActionDiscard = "discard"
-	ActionConfirm = "confirm"
-	ActionCancel  = "cancel"
-	ActionRecheck = "recheck"
+	ActionResend    = "resend" // replays a dead or discarded message, or hastens a waiting one
+	ActionDiscard   = "discard"
+	ActionConfirm   = "confirm"
+	ActionCancel    = "cancel"
+	ActionRecheck   = "recheck"
+	ActionRedeliver = "redeliver" // delivers a done message again
 )
 
 // What a job can do to many messages.
 const (
-	BulkReplay  = "replay"
-	BulkRetry   = "retry"
-	BulkRecheck = "recheck"
-	BulkDiscard = "discard"
+	BulkReplay    = "replay"
+	BulkRetry     = "retry"
+	BulkRecheck   = "recheck"
+	BulkDiscard   = "discard"
+	BulkRedeliver = "redeliver"
+	BulkUndo      = "undo"     // takes back the discards of a job
+	BulkBackfill  = "backfill" // gives a topic's stored messages to a queue
 )
+
+// What an inbox does with a redelivered message that it has had.
+const (
+	InboxRun  = "run"
+	InboxSkip = "skip"
+)
+
+// ValidateInbox makes whoever redelivers choose, since either choice can cost money.
+func ValidateInbox(redelivers bool, inbox string) error {
+	switch {
+	case redelivers && inbox != InboxRun && inbox != InboxSkip:
+		return spec.Invalid.Fieldf("inbox", "must be run, to have the effect again even if an inbox has recorded the message, or skip, to have it only if none has")
+	case !redelivers && inbox != "":
+		return spec.Invalid.Fieldf("inbox", "goes only with redeliver")
+	}
+	return nil
+}
 
 // BulkStates returns the states that a bulk action takes, or nil for an unknown action.
 // A replay takes discarded messages only when its filter names that state.
@@ -36,8 +57,36 @@ func BulkStates(action string) []spec.State {
 		return []spec.State{spec.InDoubt}
 	case BulkDiscard:
 		return []spec.State{spec.Ready, spec.Sent, spec.Dead}
+	case BulkRedeliver:
+		return []spec.State{spec.Done}
+	case BulkUndo:
+		return []spec.State{spec.Discarded}
+	case BulkBackfill:
+		return []spec.State{spec.Routed, spec.Dead}
 	}
 	return nil
+}
+
+// What the list of a reconciliation holds.
+const (
+	ListOfIDs  = "ids"
+	ListOfKeys = "keys"
+)
+
+// What a reconciliation finds to have become of a message.
+const (
+	FateDone           = "done"
+	FateOnItsWay       = "on_its_way" // undecided, ready or sent
+	FateDead           = "dead"
+	FateDiscarded      = "discarded"
+	FateCancelled      = "cancelled" // or called off by its producer
+	FateUnknown        = "unknown"
+	FatePossiblyPurged = "possibly_purged"
+)
+
+// Fates lists them in the order of a report.
+func Fates() []string {
+	return []string{FateDone, FateOnItsWay, FateDead, FateDiscarded, FateCancelled, FateUnknown, FatePossiblyPurged}
 }
 
 // The codes of warnings.

@@ -14,7 +14,7 @@ import (
 
 // Filter selects the messages that match every field that is set. Bulk jobs and audit entries store its JSON.
 type Filter struct {
-	ID          string     `json:"id,omitempty" query:"id"`
+	ID          string     `json:"id,omitempty" query:"id" doc:"With a queue, the id of a topic's message also finds its delivery there."`
 	Key         string     `json:"key,omitempty" query:"key"`
 	Queue       string     `json:"queue,omitempty" query:"queue"`
 	Topic       string     `json:"topic,omitempty" query:"topic" doc:"The messages sent to this topic, without their deliveries. * means every topic."`
@@ -22,6 +22,22 @@ type Filter struct {
 	From        time.Time  `json:"from,omitzero" query:"from" doc:"Created at or after."`
 	To          time.Time  `json:"to,omitzero" query:"to" doc:"Created before."`
 	ReasonGroup string     `json:"reason_group,omitempty" query:"reason_group" doc:"The reason of a group of dead messages."`
+	Job         string     `json:"job,omitempty" query:"job" doc:"The messages that this job has changed."`
+	ChangedFrom time.Time  `json:"changed_from,omitzero" query:"changed_from" doc:"They entered their state, or an operator last acted on them, at or after."`
+	ChangedTo   time.Time  `json:"changed_to,omitzero" query:"changed_to" doc:"The same, before."`
+}
+
+// ValidatePeriod checks the fields "from" and "to" with a prefix. JSON cannot hold a time outside these years.
+func ValidatePeriod(prefix string, from, to time.Time) error {
+	switch {
+	case from.Year() < 1 || from.Year() > 9999:
+		return spec.Invalid.Fieldf(prefix+"from", "must be between the years 1 and 9999")
+	case to.Year() < 1 || to.Year() > 9999:
+		return spec.Invalid.Fieldf(prefix+"to", "must be between the years 1 and 9999")
+	case !to.IsZero() && to.Before(from):
+		return spec.Invalid.Fieldf(prefix+"to", "must not be before %sfrom", prefix)
+	}
+	return nil
 }
 
 // Encode returns f for a request.
@@ -29,6 +45,7 @@ func (f Filter) Encode() *adminpb.Filter {
 	return &adminpb.Filter{
 		Id: f.ID, Key: f.Key, Queue: f.Queue, Topic: f.Topic, State: string(f.State),
 		CreatedFrom: wire.EncodeTime(f.From), CreatedTo: wire.EncodeTime(f.To), ReasonGroup: f.ReasonGroup,
+		Job: f.Job, ChangedFrom: wire.EncodeTime(f.ChangedFrom), ChangedTo: wire.EncodeTime(f.ChangedTo),
 	}
 }
 
@@ -38,6 +55,7 @@ func DecodeFilter(f *adminpb.Filter) Filter {
 	return Filter{
 		ID: f.Id, Key: f.Key, Queue: f.Queue, Topic: f.Topic, State: spec.State(f.State),
 		From: wire.DecodeTime(f.CreatedFrom), To: wire.DecodeTime(f.CreatedTo), ReasonGroup: f.ReasonGroup,
+		Job: f.Job, ChangedFrom: wire.DecodeTime(f.ChangedFrom), ChangedTo: wire.DecodeTime(f.ChangedTo),
 	}
 }
 
@@ -162,46 +180,4 @@ func DecodeDeadGroups(groups *adminpb.DeadGroups) DeadGroups {
 			ExampleReason: g.ExampleReason, FirstAt: wire.DecodeTime(g.FirstAt), LastAt: wire.DecodeTime(g.LastAt),
 		}
 	})}
-}
-
-// BulkCount is how many messages a job would try, and when they were counted.
-type BulkCount struct {
-	Count
-	AsOf time.Time `json:"as_of" doc:"Start the job with this, so that it takes no message that arrived or changed later."`
-}
-
-// DecodeBulkCount converts a reply.
-func DecodeBulkCount(c *adminpb.BulkCount) BulkCount {
-	return BulkCount{Count: decodeCount(c.Count), AsOf: wire.DecodeTime(c.AsOf)}
-}
-
-// Job is a stored piece of bulk work.
-type Job struct {
-	ID         string    `json:"id"`
-	Action     string    `json:"action"`
-	Filter     Filter    `json:"filter"`
-	States     []string  `json:"states" doc:"It took only messages in these states."`
-	Patterns   []string  `json:"patterns,omitempty" doc:"Its creator's patterns, which limited it too."`
-	AsOf       time.Time `json:"as_of" doc:"It left alone what arrived or changed after this."`
-	Limit      int64     `json:"limit,omitempty"`
-	Rate       float64   `json:"rate,omitempty"`
-	Reason     string    `json:"reason,omitempty"`
-	State      string    `json:"state"`
-	Total      Count     `json:"total"`
-	Changed    int64     `json:"changed"`
-	Skipped    int64     `json:"skipped"`
-	CreatedBy  string    `json:"created_by"`
-	CreatedAt  time.Time `json:"created_at"`
-	FinishedAt time.Time `json:"finished_at,omitzero"`
-	Error      string    `json:"error,omitempty"`
-}
-
-// DecodeJob converts a reply.
-func DecodeJob(j *adminpb.Job) Job {
-	return Job{
-		ID: j.Id, Action: j.Action, Filter: DecodeFilter(j.Filter), Limit: j.Limit, Rate: j.Rate, Reason: j.Reason,
-		State: j.State, Total: decodeCount(j.Total), Changed: j.Changed, Skipped: j.Skipped, CreatedBy: j.CreatedBy,
-		CreatedAt: wire.DecodeTime(j.CreatedAt), FinishedAt: wire.DecodeTime(j.FinishedAt), Error: j.Error,
-		States: orEmpty(j.States), Patterns: j.Patterns, AsOf: wire.DecodeTime(j.AsOf),
-	}
 }

@@ -139,6 +139,7 @@ struct Overview {
 
 /** A message must match every field that is set. */
 struct Filter {
+  /** With a queue, the id of a topic's message also finds its delivery there. */
   1: string id
   2: string key
   3: string queue
@@ -151,6 +152,11 @@ struct Filter {
   7: rmq.UnixMillis createdTo
   /** The reason of a DeadGroup. */
   8: string reasonGroup
+  /** The messages that this job has changed. */
+  9: string job
+  /** They entered their state, or an operator last acted on them, at or after the one and before the other. */
+  10: rmq.UnixMillis changedFrom
+  11: rmq.UnixMillis changedTo
 }
 
 struct MessageSummary {
@@ -247,10 +253,12 @@ struct ExportPage {
 struct ActionRequest {
   1: string token
   2: string messageId
-  /** resend (replays a dead or discarded message, hastens a waiting one), discard, confirm, cancel or recheck. */
+  /** resend (replays a dead or discarded message, hastens a waiting one), redeliver (a done one), discard, confirm, cancel or recheck. */
   3: string action
   /** Goes into the timeline and the audit log. Required to confirm or cancel. */
   4: string reason
+  /** Required to redeliver. With run, an inbox handles the message again. With skip, it does not if it has had it. */
+  5: string inbox
 }
 
 struct FilterRequest {
@@ -283,7 +291,10 @@ struct DeadGroups {
 
 struct BulkRequest {
   1: string token
-  /** replay (dead, or discarded if the filter says so), retry (ready, sent), recheck (in_doubt) or discard (ready, sent, dead). */
+  /**
+   * replay (dead, or discarded if the filter says so), retry (ready, sent), recheck (in_doubt), discard (ready, sent, dead),
+   * redeliver (done), undo (the discards of the filter's job) or backfill (the messages of the filter's topic).
+   */
   2: string action
   3: Filter filter
   /** Stop after this many messages. 0 means all. */
@@ -293,12 +304,18 @@ struct BulkRequest {
   6: string reason
   /** The asOf of a count. Messages that arrived or changed after it are left alone. 0 means now. */
   7: rmq.UnixMillis asOf
+  /** As in ActionRequest. */
+  8: string inbox
+  /** The queue that a backfill gives the messages to. */
+  9: string toQueue
 }
 
 struct BulkCount {
   1: Count count
   /** When the service counted. */
   2: rmq.UnixMillis asOf
+  /** Set if the filter's queue or topic has had messages purged that it could have matched. Those were created before this. */
+  3: rmq.UnixMillis keptFrom
 }
 
 struct Job {
@@ -324,6 +341,8 @@ struct Job {
   15: list<string> states
   16: list<string> patterns
   17: rmq.UnixMillis asOf
+  18: string inbox
+  19: string toQueue
 }
 
 struct JobRequest {
@@ -341,6 +360,69 @@ struct PageRequest {
 /** Newest first. */
 struct JobPage {
   1: list<Job> items
+  2: string nextCursor
+}
+
+// ---- Reconciliation. The caller holds the list, so the service keeps nothing between the calls.
+
+struct ReconcileRequest {
+  1: string token
+  /** One of these two. */
+  2: string queue
+  3: string topic
+  /** The period: created at or after the one, and before the other. Either may be 0. */
+  4: rmq.UnixMillis createdFrom
+  5: rmq.UnixMillis createdTo
+  /** What the list holds: ids or keys. Empty means that there is no list. */
+  6: string listOf
+  /** For findFates: up to 1,000 entries of the list. */
+  7: list<string> entries
+  8: string cursor
+}
+
+struct ReconcileStart {
+  1: rmq.UnixMillis now
+  /** No message that was created from then on has been purged. 0 means that none ever was. */
+  2: rmq.UnixMillis keptFrom
+  /** Those of the queues where done means only that RabbitMQ has taken the message. */
+  3: list<string> doneOnBroker
+}
+
+/** What has become of an entry in one queue. */
+struct Fate {
+  /** done, on_its_way, dead, discarded, cancelled, unknown or possibly_purged. */
+  1: string fate
+  /** Empty if it has reached no queue of a topic, or one that the caller may not read. */
+  2: string queue
+  3: string messageId
+  4: string reason
+  /** A key can have several messages in a queue. The fate is then the worst of theirs. */
+  5: i32 messages
+}
+
+struct Fates {
+  /** The producer's id, or the key. */
+  1: string entry
+  2: list<Fate> fates
+  /** In a period: the message's own id, which for a delivery is not the producer's. */
+  3: string messageId
+}
+
+struct FatePage {
+  1: list<Fates> items
+  2: string nextCursor
+  /** In a period: set if the purge has reached this page, whose messages from before this time may be missing. */
+  3: rmq.UnixMillis keptFrom
+}
+
+/** RMQ has accepted messages in this minute that it neither stores nor has purged. */
+struct Loss {
+  1: rmq.UnixMillis minute
+  2: i64 messages
+}
+
+struct LossPage {
+  1: list<Loss> items
   2: string nextCursor
 }
 
@@ -599,6 +681,15 @@ service AdminService {
   JobPage listJobs(1: PageRequest request) throws (1: rmq.RmqError error)
   Job getJob(1: JobRequest request) throws (1: rmq.RmqError error)
   Job stopJob(1: JobRequest request) throws (1: rmq.RmqError error)
+
+  /** Writes the audit entry, and says where retention ends. */
+  ReconcileStart startReconciliation(1: ReconcileRequest request) throws (1: rmq.RmqError error)
+  /** Answers for the first entries, in their order, and for at least one. The period does not narrow them. */
+  FatePage findFates(1: ReconcileRequest request) throws (1: rmq.RmqError error)
+  /** Lists the messages of the period, oldest first. A page can be empty and still have a next one. */
+  FatePage scanPeriod(1: ReconcileRequest request) throws (1: rmq.RmqError error)
+  /** Compares the stored messages with a separate count of those that were accepted, for each minute that the period touches. */
+  LossPage findLosses(1: ReconcileRequest request) throws (1: rmq.RmqError error)
 
   OutboxPage listOutboxes(1: PageRequest request) throws (1: rmq.RmqError error)
   Outbox getOutbox(1: OutboxRequest request) throws (1: rmq.RmqError error)

@@ -565,6 +565,8 @@ type HandOverRequest struct {
 	Lease         Millis       `thrift:"lease,6,optional" frugal:"6,optional,i64" json:"lease,omitempty"`
 	Seal          string       `thrift:"seal,7,optional" frugal:"7,optional,string" json:"seal,omitempty"`
 	OriginId      string       `thrift:"originId,8,optional" frugal:"8,optional,string" json:"originId,omitempty"`
+	Delivery      int64        `thrift:"delivery,9,optional" frugal:"9,optional,i64" json:"delivery,omitempty"`
+	Run           int32        `thrift:"run,10,optional" frugal:"10,optional,i32" json:"run,omitempty"`
 }
 
 func NewHandOverRequest() *HandOverRequest {
@@ -574,6 +576,8 @@ func NewHandOverRequest() *HandOverRequest {
 		Lease:         0,
 		Seal:          "",
 		OriginId:      "",
+		Delivery:      0,
+		Run:           0,
 	}
 }
 
@@ -583,6 +587,8 @@ func (p *HandOverRequest) InitDefault() {
 	p.Lease = 0
 	p.Seal = ""
 	p.OriginId = ""
+	p.Delivery = 0
+	p.Run = 0
 }
 
 func (p *HandOverRequest) GetToken() (v string) {
@@ -647,6 +653,24 @@ func (p *HandOverRequest) GetOriginId() (v string) {
 	return p.OriginId
 }
 
+var HandOverRequest_Delivery_DEFAULT int64 = 0
+
+func (p *HandOverRequest) GetDelivery() (v int64) {
+	if !p.IsSetDelivery() {
+		return HandOverRequest_Delivery_DEFAULT
+	}
+	return p.Delivery
+}
+
+var HandOverRequest_Run_DEFAULT int32 = 0
+
+func (p *HandOverRequest) GetRun() (v int32) {
+	if !p.IsSetRun() {
+		return HandOverRequest_Run_DEFAULT
+	}
+	return p.Run
+}
+
 func (p *HandOverRequest) IsSetMessage() bool {
 	return p.Message != nil
 }
@@ -671,6 +695,14 @@ func (p *HandOverRequest) IsSetOriginId() bool {
 	return p.OriginId != HandOverRequest_OriginId_DEFAULT
 }
 
+func (p *HandOverRequest) IsSetDelivery() bool {
+	return p.Delivery != HandOverRequest_Delivery_DEFAULT
+}
+
+func (p *HandOverRequest) IsSetRun() bool {
+	return p.Run != HandOverRequest_Run_DEFAULT
+}
+
 func (p *HandOverRequest) String() string {
 	if p == nil {
 		return "<nil>"
@@ -679,14 +711,16 @@ func (p *HandOverRequest) String() string {
 }
 
 var fieldIDToName_HandOverRequest = map[int16]string{
-	1: "token",
-	2: "message",
-	3: "brokerQueue",
-	4: "amqpMessageId",
-	5: "consumer",
-	6: "lease",
-	7: "seal",
-	8: "originId",
+	1:  "token",
+	2:  "message",
+	3:  "brokerQueue",
+	4:  "amqpMessageId",
+	5:  "consumer",
+	6:  "lease",
+	7:  "seal",
+	8:  "originId",
+	9:  "delivery",
+	10: "run",
 }
 
 type CallOffRequest struct {
@@ -1263,6 +1297,7 @@ type Delivery struct {
 	AmqpMessageId string            `thrift:"amqpMessageId,13,optional" frugal:"13,optional,string" json:"amqpMessageId,omitempty"`
 	Properties    *Properties       `thrift:"properties,14,optional" frugal:"14,optional,Properties" json:"properties,omitempty"`
 	OriginId      string            `thrift:"originId,15,optional" frugal:"15,optional,string" json:"originId,omitempty"`
+	Run           int32             `thrift:"run,16,optional" frugal:"16,optional,i32" json:"run,omitempty"`
 }
 
 func NewDelivery() *Delivery {
@@ -1275,6 +1310,7 @@ func NewDelivery() *Delivery {
 		DiscardCount:  0,
 		AmqpMessageId: "",
 		OriginId:      "",
+		Run:           0,
 	}
 }
 
@@ -1287,6 +1323,7 @@ func (p *Delivery) InitDefault() {
 	p.DiscardCount = 0
 	p.AmqpMessageId = ""
 	p.OriginId = ""
+	p.Run = 0
 }
 
 func (p *Delivery) GetMessageId() (v string) {
@@ -1399,6 +1436,15 @@ func (p *Delivery) GetOriginId() (v string) {
 	return p.OriginId
 }
 
+var Delivery_Run_DEFAULT int32 = 0
+
+func (p *Delivery) GetRun() (v int32) {
+	if !p.IsSetRun() {
+		return Delivery_Run_DEFAULT
+	}
+	return p.Run
+}
+
 func (p *Delivery) IsSetKey() bool {
 	return p.Key != Delivery_Key_DEFAULT
 }
@@ -1439,6 +1485,10 @@ func (p *Delivery) IsSetOriginId() bool {
 	return p.OriginId != Delivery_OriginId_DEFAULT
 }
 
+func (p *Delivery) IsSetRun() bool {
+	return p.Run != Delivery_Run_DEFAULT
+}
+
 func (p *Delivery) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1462,6 +1512,7 @@ var fieldIDToName_Delivery = map[int16]string{
 	13: "amqpMessageId",
 	14: "properties",
 	15: "originId",
+	16: "run",
 }
 
 type ReceiveReply struct {

@@ -16,6 +16,7 @@ const (
 	exitConflict    = 4
 	exitDenied      = 5
 	exitUnavailable = 6
+	exitDifference  = 7
 	exitInterrupted = 130
 )
 

@@ -26,6 +26,7 @@ type jobCommands struct {
 	Get    jobGet   `cmd:"" help:"Show a job."`
 	Watch  jobWatch `cmd:"" help:"Follow a job until it ends."`
 	Stop   jobStop  `cmd:"" help:"Stop a job. What it has changed stays changed."`
+	Undo   jobUndo  `cmd:"" help:"Bring back the messages that a job has discarded. Those that were dead are dead again, with their reasons."`
 }
 
 type (
@@ -37,7 +38,15 @@ type (
 	}
 	jobWatch jobGet
 	jobStop  jobGet
+	jobUndo  struct {
+		ID  string   `arg:""`
+		Job jobFlags `embed:""`
+	}
 )
+
+func (c *jobUndo) Run(ctx context.Context, s *session) error {
+	return c.Job.run(ctx, s, &adminpb.BulkRequest{Action: admin.BulkUndo, Filter: &adminpb.Filter{Job: c.ID}})
+}
 
 func (c *jobList) Run(ctx context.Context, s *session) error {
 	jobs, next, err := collect(c.Page.Cursor, int(c.Page.Limit), admin.DecodeJob, func(cursor string, size int32) (*adminpb.JobPage, error) {
@@ -110,6 +119,8 @@ func (s *session) showJob(reply *adminpb.Job, err error) error {
 	return show(s.output, job, func(p *page) {
 		p.field("Job", job.ID)
 		p.field("Action", job.Action+" "+string(filter))
+		p.field("To queue", job.ToQueue)
+		p.field("Inbox", job.Inbox)
 		p.field("Scope", strings.Join(job.States, ",")+" in "+patterns(job.Patterns)+", unchanged since "+when(job.AsOf))
 		p.field("State", job.State)
 		p.field("Changed", number(job.Changed)+" of "+job.Total.String())

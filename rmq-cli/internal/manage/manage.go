@@ -29,19 +29,20 @@ import (
 
 // Commands is embedded in the grammar of rmq. Parse it with OnlyConnectionFromVariables.
 type Commands struct {
-	Status   statusCommand    `cmd:"" help:"Show what is waiting, what is stuck, and why."`
-	Queue    queueCommands    `cmd:"" help:"Manage queues."`
-	Topic    topicCommands    `cmd:"" help:"Manage topics."`
-	Producer producerCommands `cmd:"" help:"Manage producers."`
-	Message  messageCommands  `cmd:"" help:"Send, find and resolve messages."`
-	Job      jobCommands      `cmd:"" help:"Follow and stop bulk work."`
-	Outbox   outboxCommands   `cmd:"" help:"See what the relays of outboxes report."`
-	User     userCommands     `cmd:"" help:"Manage the console's users."`
-	Role     roleCommands     `cmd:"" help:"Manage roles."`
-	Token    tokenCommands    `cmd:"" help:"Manage API tokens."`
-	Audit    auditCommand     `cmd:"" help:"Show the audit log, newest first."`
-	Apply    applyCommand     `cmd:"" help:"Declare the queues, topics, bindings, producers, roles and tokens of a YAML file."`
-	Import   importCommand    `cmd:"" help:"Copy the queues and unfinished messages of the Java RMQ."`
+	Status    statusCommand    `cmd:"" help:"Show what is waiting, what is stuck, and why."`
+	Queue     queueCommands    `cmd:"" help:"Manage queues."`
+	Topic     topicCommands    `cmd:"" help:"Manage topics."`
+	Producer  producerCommands `cmd:"" help:"Manage producers."`
+	Message   messageCommands  `cmd:"" help:"Send, find and resolve messages."`
+	Job       jobCommands      `cmd:"" help:"Follow, stop and undo bulk work."`
+	Reconcile reconcileCommand `cmd:"" help:"Check a list of ids or keys against a queue or topic, or balance one over a period."`
+	Outbox    outboxCommands   `cmd:"" help:"See what the relays of outboxes report."`
+	User      userCommands     `cmd:"" help:"Manage the console's users."`
+	Role      roleCommands     `cmd:"" help:"Manage roles."`
+	Token     tokenCommands    `cmd:"" help:"Manage API tokens."`
+	Audit     auditCommand     `cmd:"" help:"Show the audit log, newest first."`
+	Apply     applyCommand     `cmd:"" help:"Declare the queues, topics, bindings, producers, roles and tokens of a YAML file."`
+	Import    importCommand    `cmd:"" help:"Copy the queues and unfinished messages of the Java RMQ."`
 }
 
 const connection = "Connection"

@@ -24,13 +24,14 @@ type messageCommands struct {
 	Dead   messageDead   `cmd:"" help:"Group the dead messages by reason."`
 	Export messageExport `cmd:"" help:"Print the messages that match as JSON Lines."`
 
-	Resend  messageResend  `cmd:"" help:"Replay dead or discarded messages, or hasten waiting ones, by id."`
-	Replay  messageReplay  `cmd:"" help:"Give the dead messages that match fresh attempts."`
-	Retry   messageRetry   `cmd:"" help:"Make the next attempt now for the waiting messages that match."`
-	Discard messageDiscard `cmd:"" help:"Give up messages, by id or by filter. A copy that is already in the broker can still arrive."`
-	Recheck messageRecheck `cmd:"" help:"Ask the producer again about messages in doubt, by id or by filter."`
-	Confirm messageConfirm `cmd:"" help:"Say that a pre-message's transaction committed."`
-	Cancel  messageCancel  `cmd:"" help:"Say that a pre-message's transaction rolled back."`
+	Resend    messageResend    `cmd:"" help:"Replay dead or discarded messages, or hasten waiting ones, by id."`
+	Replay    messageReplay    `cmd:"" help:"Give the dead messages that match fresh attempts."`
+	Retry     messageRetry     `cmd:"" help:"Make the next attempt now for the waiting messages that match."`
+	Redeliver messageRedeliver `cmd:"" help:"Deliver done messages again, by id or by filter."`
+	Discard   messageDiscard   `cmd:"" help:"Give up messages, by id or by filter. A copy that is already in the broker can still arrive."`
+	Recheck   messageRecheck   `cmd:"" help:"Ask the producer again about messages in doubt, by id or by filter."`
+	Confirm   messageConfirm   `cmd:"" help:"Say that a pre-message's transaction committed."`
+	Cancel    messageCancel    `cmd:"" help:"Say that a pre-message's transaction rolled back."`
 
 	Send    messageSend    `cmd:"" help:"Send a message, or a pre-message."`
 	Receive messageReceive `cmd:"" help:"Take messages from a pull queue. Answer each with ack or fail."`
@@ -41,14 +42,17 @@ type messageCommands struct {
 
 // filterFlags use pointers to tell an empty value, as from a script's unset variable, from a flag that is left out.
 type filterFlags struct {
-	ID    *string `help:"The message with this id."`
-	Key   *string `help:"Messages with this key."`
-	Queue *string `help:"Messages of this queue."`
-	Topic *string `help:"Messages sent to this topic, without their deliveries. * means every topic."`
-	State *string `help:"prepared, in_doubt, cancelled, ready, routed, sent, done, dead or discarded."`
-	Group *string `name:"reason-group" placeholder:"REASON" help:"Dead messages with this reason, as rmq message dead --json gives it."`
-	From  moment  `placeholder:"TIME" help:"Created at or after: a time in RFC 3339, or an age such as 2h."`
-	To    moment  `placeholder:"TIME" help:"Created before."`
+	ID          *string `help:"The message with this id. With --queue, also the delivery of a topic's message with this id."`
+	Key         *string `help:"Messages with this key."`
+	Queue       *string `help:"Messages of this queue."`
+	Topic       *string `help:"Messages sent to this topic, without their deliveries. * means every topic."`
+	State       *string `help:"prepared, in_doubt, cancelled, ready, routed, sent, done, dead or discarded."`
+	Group       *string `name:"reason-group" placeholder:"REASON" help:"Dead messages with this reason, as rmq message dead --json gives it."`
+	From        moment  `placeholder:"TIME" help:"Created at or after: a time in RFC 3339, or an age such as 2h."`
+	To          moment  `placeholder:"TIME" help:"Created before."`
+	ChangedFrom moment  `placeholder:"TIME" help:"Entered its state, such as done or dead, at or after."`
+	ChangedTo   moment  `placeholder:"TIME" help:"Entered its state before."`
+	Job         *string `placeholder:"ID" help:"Messages that this job has changed."`
 }
 
 func (f filterFlags) encode() (*adminpb.Filter, error) {
@@ -62,6 +66,7 @@ func (f filterFlags) encode() (*adminpb.Filter, error) {
 	filter := admin.Filter{
 		ID: text("id", f.ID), Key: text("key", f.Key), Queue: text("queue", f.Queue), Topic: text("topic", f.Topic),
 		State: spec.State(text("state", f.State)), ReasonGroup: text("reason-group", f.Group), From: f.From.at(-1), To: f.To.at(-1),
+		Job: text("job", f.Job), ChangedFrom: f.ChangedFrom.at(-1), ChangedTo: f.ChangedTo.at(-1),
 	}
 	return filter.Encode(), err
 }

@@ -1,17 +1,12 @@
 package manage
 
 import (
-	"bufio"
 	"context"
-	"fmt"
-	"os"
-	"strings"
-
-	"golang.org/x/term"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
@@ -25,7 +20,7 @@ type messageResend struct {
 }
 
 func (c *messageResend) Run(ctx context.Context, s *session) error {
-	return s.act(ctx, admin.ActionResend, c.Reason, c.IDs)
+	return s.act(ctx, adminpb.ActionRequest{Action: admin.ActionResend, Reason: c.Reason}, c.IDs)
 }
 
 type messageConfirm struct {
@@ -38,7 +33,7 @@ func (c *messageConfirm) Run(ctx context.Context, s *session) error {
 	if c.AsProducer {
 		return s.batch(ctx, slice.Map(c.IDs, rmq.ConfirmOp)...)
 	}
-	return s.act(ctx, admin.ActionConfirm, c.Reason, c.IDs)
+	return s.act(ctx, adminpb.ActionRequest{Action: admin.ActionConfirm, Reason: c.Reason}, c.IDs)
 }
 
 type messageCancel messageConfirm
@@ -47,16 +42,17 @@ func (c *messageCancel) Run(ctx context.Context, s *session) error {
 	if c.AsProducer {
 		return s.batch(ctx, slice.Map(c.IDs, rmq.CancelOp)...)
 	}
-	return s.act(ctx, admin.ActionCancel, c.Reason, c.IDs)
+	return s.act(ctx, adminpb.ActionRequest{Action: admin.ActionCancel, Reason: c.Reason}, c.IDs)
 }
 
-func (s *session) act(ctx context.Context, action, reason string, ids []string) error {
-	if action == admin.ActionDiscard && len(ids) > 1 {
+func (s *session) act(ctx context.Context, request adminpb.ActionRequest, ids []string) error {
+	if request.Action == admin.ActionDiscard && len(ids) > 1 {
 		ids = s.waitingFirst(ctx, ids)
 	}
 	results := make([]rmq.Result, len(ids))
 	for i, id := range ids {
-		reply, err := s.admin.ActOnMessage(ctx, &adminpb.ActionRequest{Token: s.token, MessageId: id, Action: action, Reason: reason})
+		request.Token, request.MessageId = s.token, id
+		reply, err := s.admin.ActOnMessage(ctx, &request)
 		if results[i].ID, results[i].Err = id, err; err == nil {
 			results[i].State = spec.State(reply.State)
 		}
@@ -78,17 +74,6 @@ func (s *session) waitingFirst(ctx context.Context, ids []string) []string {
 	return append(waiting, rest...)
 }
 
-type bulkFlags struct {
-	Filter filterFlags `embed:""`
-	All    bool        `help:"Take every message that the action applies to, with no filter."`
-	Limit  *int64      `placeholder:"N" help:"Stop after this many, to try a few first."`
-	Rate   float64     `placeholder:"N" help:"Messages a second. The default is no limit."`
-	Reason string      `help:"Why, for the timeline and the audit log."`
-	DryRun bool        `help:"Only count."`
-	Yes    bool        `short:"y" help:"Do not ask after counting."`
-	Detach bool        `help:"Print the job and leave it running."`
-}
-
 type (
 	messageReplay struct {
 		Bulk bulkFlags `embed:""`
@@ -98,86 +83,43 @@ type (
 		IDs  []string  `arg:"" name:"id" optional:""`
 		Bulk bulkFlags `embed:""`
 	}
-	messageRecheck messageDiscard
+	messageRecheck   messageDiscard
+	messageRedeliver struct {
+		IDs   []string  `arg:"" name:"id" optional:""`
+		Inbox string    `placeholder:"run|skip" help:"Required. run: the effect happens again, even if an inbox has recorded the message. skip: it happens only if none has."`
+		Bulk  bulkFlags `embed:""`
+	}
 )
 
 func (c *messageReplay) Run(ctx context.Context, s *session) error {
-	return c.Bulk.run(ctx, s, admin.BulkReplay)
+	return c.Bulk.run(ctx, s, adminpb.BulkRequest{Action: admin.BulkReplay})
 }
 
 func (c *messageRetry) Run(ctx context.Context, s *session) error {
-	return c.Bulk.run(ctx, s, admin.BulkRetry)
+	return c.Bulk.run(ctx, s, adminpb.BulkRequest{Action: admin.BulkRetry})
 }
 
 func (c *messageDiscard) Run(ctx context.Context, s *session) error {
-	return c.byIDOrFilter(ctx, s, admin.ActionDiscard, admin.BulkDiscard)
+	return c.Bulk.byIDOrFilter(ctx, s, c.IDs, admin.ActionDiscard, adminpb.BulkRequest{Action: admin.BulkDiscard})
 }
 
 func (c *messageRecheck) Run(ctx context.Context, s *session) error {
-	return (*messageDiscard)(c).byIDOrFilter(ctx, s, admin.ActionRecheck, admin.BulkRecheck)
+	return c.Bulk.byIDOrFilter(ctx, s, c.IDs, admin.ActionRecheck, adminpb.BulkRequest{Action: admin.BulkRecheck})
 }
 
-func (c *messageDiscard) byIDOrFilter(ctx context.Context, s *session, single, bulk string) error {
+func (c *messageRedeliver) Run(ctx context.Context, s *session) error {
+	if err := admin.ValidateInbox(true, c.Inbox); err != nil && (c.Inbox != "" || !c.Bulk.Job.DryRun) {
+		return invalid("--%s", wire.EncodeError(err).Message)
+	}
+	return c.Bulk.byIDOrFilter(ctx, s, c.IDs, admin.ActionRedeliver, adminpb.BulkRequest{Action: admin.BulkRedeliver, Inbox: c.Inbox})
+}
+
+func (f *bulkFlags) byIDOrFilter(ctx context.Context, s *session, ids []string, single string, bulk adminpb.BulkRequest) error {
 	switch {
-	case len(c.IDs) == 0:
-		return c.Bulk.run(ctx, s, bulk)
-	case c.Bulk != bulkFlags{Reason: c.Bulk.Reason, Yes: c.Bulk.Yes}:
+	case len(ids) == 0:
+		return f.run(ctx, s, bulk)
+	case *f != bulkFlags{Job: jobFlags{Reason: f.Job.Reason, Yes: f.Job.Yes}}:
 		return invalid("ids go with --reason alone; the other flags are for a filter")
 	}
-	return s.act(ctx, single, c.Bulk.Reason, c.IDs)
-}
-
-// run counts, asks, starts a stored job and follows it.
-func (f *bulkFlags) run(ctx context.Context, s *session, action string) error {
-	filter, err := f.Filter.encode()
-	switch {
-	case err != nil:
-		return err
-	case (f.Filter == filterFlags{}) != f.All:
-		return invalid("give either a filter, such as --queue, or --all")
-	case f.Limit != nil && *f.Limit < 1:
-		return invalid("--limit must be 1 or more")
-	}
-	request := &adminpb.BulkRequest{Token: s.token, Action: action, Filter: filter, Rate: f.Rate, Reason: f.Reason}
-	set(&request.Limit, f.Limit)
-	reply, err := s.admin.CountJob(ctx, request)
-	if err != nil {
-		return refusal(err)
-	}
-	count := admin.DecodeBulkCount(reply)
-	request.AsOf = reply.AsOf
-	if f.DryRun || count.Count == (admin.Count{}) {
-		return show(s.output, count, func(p *page) { p.line("Messages to %s: %s.", action, count) })
-	}
-	if !f.Yes {
-		if err := s.ask(ctx, fmt.Sprintf("Messages to %s: %s.", action, count)); err != nil {
-			return err
-		}
-	}
-	job, err := s.admin.StartJob(context.WithoutCancel(ctx), request) // even after Ctrl-C, the job's id must be told
-	if err != nil || f.Detach {
-		return s.showJob(job, err)
-	}
-	return s.watch(ctx, job.Id)
-}
-
-// ask returns nil if the person at the terminal agrees.
-func (s *session) ask(ctx context.Context, question string) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return invalid("%s Add --yes to go ahead", question)
-	}
-	_, _ = fmt.Fprint(s.notes, question, " Go ahead? [y/N] ")
-	answers := make(chan string, 1)
-	go func() { // a read of the terminal cannot be cancelled; it ends with the process
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	return errDeclined
+	return s.act(ctx, adminpb.ActionRequest{Action: single, Reason: f.Job.Reason, Inbox: bulk.Inbox}, ids)
 }

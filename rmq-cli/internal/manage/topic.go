@@ -10,17 +10,19 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
 type topicCommands struct {
-	Remote  `embed:""`
-	List    topicList    `cmd:"" help:"List the topics."`
-	Get     topicGet     `cmd:"" help:"Show a topic's settings and bindings."`
-	Declare topicDeclare `cmd:"" help:"Create a topic, or change the settings that are given."`
-	Bind    topicBind    `cmd:"" help:"Subscribe a queue to a topic."`
-	Unbind  topicUnbind  `cmd:"" help:"Remove a queue's bindings from a topic."`
-	Delete  topicDelete  `cmd:"" help:"Delete a topic that has no unfinished message."`
+	Remote   `embed:""`
+	List     topicList     `cmd:"" help:"List the topics."`
+	Get      topicGet      `cmd:"" help:"Show a topic's settings and bindings."`
+	Declare  topicDeclare  `cmd:"" help:"Create a topic, or change the settings that are given."`
+	Bind     topicBind     `cmd:"" help:"Subscribe a queue to a topic."`
+	Unbind   topicUnbind   `cmd:"" help:"Remove a queue's bindings from a topic."`
+	Backfill topicBackfill `cmd:"" help:"Give a subscriber the stored messages that its bindings match, and that it has not had."`
+	Delete   topicDelete   `cmd:"" help:"Delete a topic that has no unfinished message."`
 }
 
 type (
@@ -41,6 +43,14 @@ type (
 		Key    string            `help:"The routing key, or a pattern in which * is one word and # any number."`
 		Header map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A header to match. Repeat it for more."`
 		Match  spec.Match        `help:"How many of the headers a message needs: all or any."`
+	}
+	topicBackfill struct {
+		Name  string   `arg:""`
+		Queue string   `arg:""`
+		From  moment   `placeholder:"TIME" help:"Created at or after: a time in RFC 3339, or an age such as 24h. The default is all that is stored."`
+		To    moment   `placeholder:"TIME" help:"Created before."`
+		Key   *string  `help:"Only the messages with this key."`
+		Job   jobFlags `embed:""`
 	}
 	topicUnbind struct {
 		Name   string            `arg:""`
@@ -99,6 +109,14 @@ func (c *topicUnbind) Run(ctx context.Context, s *session) error {
 		return refusal(err)
 	}
 	return s.showBound(ctx, c.Name, c.Queue)
+}
+
+func (c *topicBackfill) Run(ctx context.Context, s *session) error {
+	filter, err := filterFlags{Topic: &c.Name, Key: c.Key, From: c.From, To: c.To}.encode()
+	if err != nil {
+		return err
+	}
+	return c.Job.run(ctx, s, &adminpb.BulkRequest{Action: admin.BulkBackfill, Filter: filter, ToQueue: c.Queue})
 }
 
 // showBound shows a topic, or else the queue's bindings to a subscriber who may not see the topic.

@@ -49,6 +49,7 @@ func Mount(mux humago.Mux, service *backend.Client, budget *intake.Budget) error
 	a.mountConsuming()
 	a.mountMessages()
 	a.mountJobs()
+	a.mountReconcile()
 	a.mountOutboxes()
 	a.mountCatalog()
 	a.mountAccess()
@@ -99,13 +100,18 @@ func (a *api) Handle(op *huma.Operation, next func(huma.Context)) {
 		body, release, err := a.budget.Read(w, r, limit)
 		defer release()
 		body = bytes.TrimPrefix(body, []byte("\uFEFF")) // Editors on Windows save JSON with a byte-order mark.
-		if err = cmp.Or(err, checkText(body), intake.CheckQuery(r), checkParameters(r.URL.Query())); err != nil {
+		if err == nil && !takesFile(op) {
+			err = checkText(body)
+		}
+		if err = cmp.Or(err, intake.CheckQuery(r), checkParameters(r.URL.Query())); err != nil {
 			a.refuse(r.Context(), w, err)
 			return
 		}
 		r = r.WithContext(context.WithValue(r.Context(), callKey{}, call{token: token, request: r, body: body}))
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		// Every body is JSON, whatever curl calls it. No cookie counts here, so a form on another site gains nothing.
+		if r.Body = io.NopCloser(bytes.NewReader(body)); takesFile(op) {
+			r.Body = http.NoBody
+		}
+		// Every other body is JSON, whatever curl calls it. No cookie counts here, so a form on another site gains nothing.
 		r.Header.Set("Content-Type", "application/json")
 		next(humago.NewContext(op, r, w))
 	}

@@ -26,6 +26,7 @@ type delivery struct {
 	admin.Content
 	Attempt     int32 `json:"attempt"`
 	Delivery    int64 `json:"delivery" doc:"Name it when you report a failure."`
+	Run         int32 `json:"run" doc:"It rises when an operator redelivers the message to have its effect again. Deduplicate by id and run together."`
 	Redelivered bool  `json:"redelivered,omitempty" doc:"The previous copy was never answered, so it may have crashed its consumer."`
 }
 
@@ -137,7 +138,7 @@ func decodeDeliveries(r *rmqpb.ReceiveReply) deliveries {
 		return delivery{
 			ID: d.MessageId, OriginID: cmp.Or(d.OriginId, d.MessageId), Queue: d.ConsumerQueue, Topic: d.Topic, RoutingKey: d.RoutingKey, Key: d.Key,
 			Content: admin.DecodeContent(&adminpb.Content{Body: d.MessageBody, ContentType: d.ContentType, Headers: d.Headers, Properties: d.Properties}),
-			Attempt: d.Attempt, Delivery: d.Delivery, Redelivered: d.Redelivered,
+			Attempt: d.Attempt, Delivery: d.Delivery, Run: d.Run, Redelivered: d.Redelivered,
 		}
 	})}
 }

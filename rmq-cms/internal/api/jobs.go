@@ -12,12 +12,14 @@ import (
 )
 
 type newJob struct {
-	Action string       `json:"action" enum:"replay,retry,recheck,discard"`
-	Filter admin.Filter `json:"filter" doc:"An empty object selects every message that the action can take."`
-	Limit  int64        `json:"limit,omitempty" doc:"Stop after this many messages."`
-	Rate   float64      `json:"rate,omitempty" doc:"Messages a second."`
-	Reason string       `json:"reason,omitempty"`
-	AsOf   time.Time    `json:"as_of,omitzero" doc:"The as_of of a count. Messages that arrived or changed later are left alone. The default is now."`
+	Action  string       `json:"action" enum:"replay,retry,recheck,discard,redeliver,undo,backfill" doc:"undo needs filter.job, and backfill needs filter.topic and to_queue."`
+	Filter  admin.Filter `json:"filter" doc:"An empty object selects every message that the action can take."`
+	Limit   int64        `json:"limit,omitempty" doc:"Stop after this many messages."`
+	Rate    float64      `json:"rate,omitempty" doc:"Messages a second."`
+	Reason  string       `json:"reason,omitempty"`
+	Inbox   string       `json:"inbox,omitempty" enum:"run,skip" doc:"Required to redeliver. With run, the effect happens again even if an inbox has recorded the message."`
+	ToQueue string       `json:"to_queue,omitempty" doc:"The queue that a backfill gives the messages to."`
+	AsOf    time.Time    `json:"as_of,omitzero" doc:"The as_of of a count. Messages that arrived or changed later are left alone. The default is now."`
 }
 
 // bulk passes a job's description to a method.
@@ -29,6 +31,7 @@ func bulk[Answer any](method rpc[adminpb.BulkRequest, Answer]) func(context.Cont
 		j := in.Body
 		return method(ctx, &adminpb.BulkRequest{
 			Token: c.token, Action: j.Action, Filter: j.Filter.Encode(), Limit: j.Limit, Rate: j.Rate, Reason: j.Reason, AsOf: wire.EncodeTime(j.AsOf),
+			Inbox: j.Inbox, ToQueue: j.ToQueue,
 		})
 	}
 }
@@ -51,7 +54,7 @@ func checkFilter(body []byte) error {
 
 func (a *api) mountJobs() {
 	route(a, a.operation("POST /jobs/count", "countJob", "Count what a job would change, and change nothing"), admin.DecodeBulkCount, bulk(a.service.Admin.CountJob))
-	route(a, a.operation("POST /jobs", "startJob", "Replay, retry, re-check or discard the messages that match"), admin.DecodeJob, bulk(a.service.Admin.StartJob))
+	route(a, a.operation("POST /jobs", "startJob", "Act on the messages that match, undo a discard or backfill a queue"), admin.DecodeJob, bulk(a.service.Admin.StartJob))
 	list(a, a.operation("GET /jobs", "listJobs", "List jobs, newest first"), admin.DecodeJob, paged(a.service.Admin.ListJobs))
 	route(a, a.operation("GET /jobs/{id}", "getJob", "See a job's progress"), admin.DecodeJob,
 		func(ctx context.Context, c call, in *ByID) (*adminpb.Job, error) {

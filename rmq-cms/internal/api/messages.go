@@ -17,6 +17,11 @@ type note struct {
 	Reason string `json:"reason,omitempty" doc:"Goes into the timeline and the audit log."`
 }
 
+type redelivery struct {
+	Inbox  string `json:"inbox" enum:"run,skip" doc:"With run, the effect happens again even if an inbox has recorded the message."`
+	Reason string `json:"reason,omitempty" doc:"Goes into the timeline and the audit log."`
+}
+
 type decision struct {
 	Action string `json:"action" enum:"confirm,cancel"`
 	Reason string `json:"reason" doc:"Goes into the timeline and the audit log."`
@@ -55,6 +60,15 @@ func (a *api) mountMessages() {
 			Body decision
 		}) (*rmqpb.Receipt, error) {
 			return a.service.Admin.ActOnMessage(ctx, &adminpb.ActionRequest{Token: c.token, MessageId: in.ID, Action: in.Body.Action, Reason: in.Body.Reason})
+		})
+	route(a, a.operation("POST /messages/{id}/redeliver", "redeliverMessage", "Deliver a done message again"), decodeReceipt,
+		func(ctx context.Context, c call, in *struct {
+			ByID
+			Body redelivery
+		}) (*rmqpb.Receipt, error) {
+			return a.service.Admin.ActOnMessage(ctx, &adminpb.ActionRequest{
+				Token: c.token, MessageId: in.ID, Action: admin.ActionRedeliver, Inbox: in.Body.Inbox, Reason: in.Body.Reason,
+			})
 		})
 	a.mountExport()
 }

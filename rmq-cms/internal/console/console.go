@@ -6,7 +6,6 @@ package console
 
 import (
 	"net/http"
-	"net/url"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
@@ -48,6 +47,7 @@ func Mount(mux Mux, service *backend.Client, budget *intake.Budget) error {
 	messageArea{service}.mount(c)
 	deadArea{service}.mount(c)
 	jobArea{service}.mount(c)
+	reconcileArea{service}.mount(c)
 	outboxArea{service}.mount(c)
 	queueArea{service}.mount(c)
 	topicArea{service}.mount(c)
@@ -79,8 +79,11 @@ func (c *console) public(pattern string, next handler) {
 }
 
 // private adds a route for those who are signed in. Nobody else's form is read.
-func (c *console) private(pattern string, next handler) {
-	c.route(pattern, withSession(c.service, c.withForm(intake.Small, withProof(next))))
+func (c *console) private(pattern string, next handler) { c.upload(pattern, intake.Small, next) }
+
+// upload is private, for a form of another size.
+func (c *console) upload(pattern string, limit int, next handler) {
+	c.route(pattern, withSession(c.service, c.withForm(limit, withProof(next))))
 }
 
 // route adds a route to which no other site may post.
@@ -109,7 +112,7 @@ func (c *console) withForm(limit int, next handler) handler {
 		if err != nil {
 			return err
 		}
-		if r.form.Values, err = url.ParseQuery(string(body)); err != nil {
+		if r.form.Values, err = parseForm(r.http.Header.Get("Content-Type"), body); err != nil {
 			return spec.Invalid.Errorf("%s", r.T("error.unreadable"))
 		}
 		return next(r)

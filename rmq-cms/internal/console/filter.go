@@ -12,6 +12,7 @@ func readFilter(r *request) admin.Filter {
 	return admin.Filter{
 		ID: r.form.Get("id"), Key: r.form.Get("key"), Queue: r.form.text("queue"), Topic: r.form.text("topic"),
 		State: spec.State(r.form.Get("state")), From: r.form.readTime("from"), To: r.form.readTime("to"), ReasonGroup: r.form.Get("reason_group"),
+		Job: r.form.text("job"), ChangedFrom: r.form.readTime("changed_from"), ChangedTo: r.form.readTime("changed_to"),
 	}
 }
 
@@ -20,6 +21,7 @@ func filterLink(path string, f admin.Filter, pairs ...string) string {
 	return link(path, append([]string{
 		"id", f.ID, "key", f.Key, "queue", f.Queue, "topic", f.Topic, "state", string(f.State),
 		"from", instant(f.From), "to", instant(f.To), "reason_group", f.ReasonGroup,
+		"job", f.Job, "changed_from", instant(f.ChangedFrom), "changed_to", instant(f.ChangedTo),
 	}, pairs...)...)
 }
 
@@ -63,6 +65,8 @@ func filterTags(r *request, f admin.Filter) []string {
 		{r.T("column.id"), f.ID}, {r.T("column.key"), f.Key}, {r.T("column.queue"), f.Queue}, {r.T("column.topic"), f.Topic},
 		{r.T("column.state"), when(f.State != "", r.stateName(f.State))}, {r.T("column.reason"), f.ReasonGroup},
 		{r.T("filter.from"), when(!f.From.IsZero(), r.clock(f.From))}, {r.T("filter.to"), when(!f.To.IsZero(), r.clock(f.To))},
+		{r.T("filter.changed_from"), when(!f.ChangedFrom.IsZero(), r.clock(f.ChangedFrom))},
+		{r.T("filter.changed_to"), when(!f.ChangedTo.IsZero(), r.clock(f.ChangedTo))}, {r.T("column.job"), f.Job},
 	} {
 		if pair[1] != "" {
 			list = append(list, r.T("filter.tag", "Name", pair[0], "Value", pair[1]))

@@ -1,8 +1,13 @@
 package console
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
+	"io"
 	"math"
+	"mime"
+	"mime/multipart"
 	"net/url"
 	"slices"
 	"strconv"
@@ -24,6 +29,29 @@ type form struct {
 	unreadable error
 	// fault is why the form was refused.
 	fault *spec.Error
+}
+
+// parseForm reads a posted form. A file is a value as any other.
+func parseForm(contentType string, body []byte) (url.Values, error) {
+	mediaType, parameters, _ := mime.ParseMediaType(contentType)
+	if mediaType != "multipart/form-data" {
+		return url.ParseQuery(string(body))
+	}
+	values, parts := url.Values{}, multipart.NewReader(bytes.NewReader(body), parameters["boundary"])
+	for {
+		part, err := parts.NextPart()
+		if errors.Is(err, io.EOF) {
+			return values, nil
+		}
+		var value strings.Builder
+		if err == nil {
+			_, err = io.Copy(&value, part)
+		}
+		if err != nil {
+			return nil, err
+		}
+		values.Add(part.FormName(), value.String())
+	}
 }
 
 func (f *form) text(name string) string { return strings.TrimSpace(f.Get(name)) }
@@ -48,7 +76,7 @@ func (f *form) faultOf(name string) string {
 // faultIsPlaced reports whether the error shows beside a field. A box that is not ticked is not posted.
 func (f *form) faultIsPlaced() bool {
 	name := f.fault.Field
-	return f.Has(name) || strings.HasPrefix(name, "bindings[") || name == "ordered" || name == "roles" || name == "permissions"
+	return f.Has(name) || strings.HasPrefix(name, "bindings[") || name == "ordered" || name == "roles" || name == "permissions" || name == "inbox"
 }
 
 // fill shows stored values in a form.

@@ -19,13 +19,14 @@ func (a jobArea) mount(c *console) {
 	c.private("GET /jobs", a.list)
 	c.private("GET /new/job", a.plan)
 	c.private("POST /new/job", a.start)
+	c.private("GET /topics/{name}/backfill", a.chooseBackfill)
 	c.private("GET /jobs/{id}", a.show)
 	c.private("POST /jobs/{id}/stop", a.stop)
 }
 
 // bulkActions lists what can be done to a filter's messages, the gentlest first.
 func bulkActions(f admin.Filter) []string {
-	all := []string{admin.BulkReplay, admin.BulkRetry, admin.BulkRecheck, admin.BulkDiscard}
+	all := []string{admin.BulkReplay, admin.BulkRetry, admin.BulkRecheck, admin.BulkRedeliver, admin.BulkDiscard}
 	return slices.DeleteFunc(all, func(action string) bool {
 		return f.State != "" && !slices.Contains(admin.BulkStates(action), f.State)
 	})
@@ -35,6 +36,9 @@ func bulkActions(f admin.Filter) []string {
 func (a jobArea) plan(r *request) error {
 	filter := readFilter(r)
 	actions := bulkActions(filter)
+	if action := r.form.Get("action"); action == admin.BulkUndo || action == admin.BulkBackfill { // these start from a job or a topic
+		actions = []string{action}
+	}
 	if len(actions) == 0 {
 		return spec.Invalid.Errorf("%s", r.T("job.no_action"))
 	}
@@ -45,19 +49,54 @@ func (a jobArea) plan(r *request) error {
 		r.form.Set("action", actions[0])
 	}
 	action := r.form.Get("action")
-	reply, err := a.service.Admin.CountJob(r.ctx(), &adminpb.BulkRequest{Token: r.token, Action: action, Filter: filter.Encode()})
+	reply, err := a.service.Admin.CountJob(r.ctx(), &adminpb.BulkRequest{Token: r.token, Action: action, Filter: filter.Encode(), ToQueue: r.form.Get("to_queue")})
 	if err != nil {
 		return err
 	}
 	count := admin.DecodeBulkCount(reply)
 	r.form.Set("as_of", count.AsOf.Format(time.RFC3339Nano))
-	return r.render(planPage(r, action, filter, count.Count))
+	return r.render(planPage(r, actions, filter, count))
+}
+
+// chooseBackfill asks for the queue and the period, and goes on to the plan.
+func (a jobArea) chooseBackfill(r *request) error {
+	topic, err := a.service.Admin.GetTopic(r.ctx(), r.named())
+	if err != nil {
+		return err
+	}
+	var queues []option
+	for _, b := range topic.Bindings {
+		if o := (option{Value: b.Queue, Label: b.Queue}); r.me.Can(spec.Operate, b.Queue) && !slices.Contains(queues, o) {
+			queues = append(queues, o)
+		}
+	}
+	return r.render(backfillPage(r, queues))
+}
+
+func mayBackfill(r *request) bool {
+	return r.name != "" && r.me.Has(spec.Operate) && (r.me.Can(spec.Operate, r.name) || r.me.Can(spec.Subscribe, r.name))
+}
+
+func inboxOptions(r *request) []option {
+	return []option{
+		{Value: admin.InboxSkip, Label: r.T("inbox.skip"), Hint: r.T("inbox.skip.hint")},
+		{Value: admin.InboxRun, Label: r.T("inbox.run"), Hint: r.T("inbox.run.hint")},
+	}
+}
+
+// mayOperateJob reports whether the viewer may stop or undo a job.
+func mayOperateJob(r *request, j admin.Job) bool {
+	if j.ToQueue != "" {
+		return r.me.Can(spec.Operate, j.ToQueue)
+	}
+	return mayOperate(r, j.Filter)
 }
 
 func (a jobArea) start(r *request) error {
 	bulk := &adminpb.BulkRequest{
 		Token: r.token, Action: r.form.Get("action"), Filter: readFilter(r).Encode(),
 		Limit: r.form.readCount("limit"), Rate: r.form.readFloat("rate"), Reason: r.form.text("reason"), AsOf: wire.EncodeTime(r.form.readTime("as_of")),
+		Inbox: r.form.Get("inbox"), ToQueue: r.form.Get("to_queue"),
 	}
 	if r.form.unreadable != nil {
 		return r.refuse(r.form.unreadable, a.plan)
@@ -116,6 +155,9 @@ func jobPercent(j admin.Job) int64 {
 
 // jobTags says what a job's scope really was: its filter, and its creator's patterns unless that names one queue or topic.
 func jobTags(r *request, j admin.Job) []string {
+	if j.ToQueue != "" {
+		return append(filterTags(r, j.Filter), r.T("job.to_queue", "Queue", j.ToQueue))
+	}
 	if len(j.Patterns) == 0 || j.Filter.Queue != "" || j.Filter.Topic != "" && j.Filter.Topic != admin.EveryTopic {
 		return filterTags(r, j.Filter)
 	}

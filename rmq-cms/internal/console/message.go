@@ -49,7 +49,9 @@ func (a messageArea) downloadBody(r *request) error {
 
 func (a messageArea) act(r *request) error {
 	id, action := r.form.Get("id"), r.form.Get("action")
-	_, err := a.service.Admin.ActOnMessage(r.ctx(), &adminpb.ActionRequest{Token: r.token, MessageId: id, Action: action, Reason: r.form.text("reason")})
+	_, err := a.service.Admin.ActOnMessage(r.ctx(), &adminpb.ActionRequest{
+		Token: r.token, MessageId: id, Action: action, Reason: r.form.text("reason"), Inbox: r.form.Get("inbox"),
+	})
 	return r.acted(err, messageLink(id), r.T("action."+action+".done"))
 }
 
@@ -69,7 +71,7 @@ func eventTone(e admin.Event) string {
 		return red
 	case "failed", "refused", "silence", "lease_expired", "in_doubt", "check_unknown", "late_confirm", "late_call_off":
 		return amber
-	case admin.EventConfirmed, "check_yes", "replayed", "resent":
+	case admin.EventConfirmed, "check_yes", "replayed", "resent", "restored", "redelivered", "run_again", "backfilled":
 		return blue
 	case admin.EventSent:
 		return violet

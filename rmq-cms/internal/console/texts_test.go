@@ -115,6 +115,7 @@ func composedKeys(t *testing.T) map[string]usage {
 	add(usage{}, codes("Action"), "action.*", "action.*.title", "action.*.hint", "action.*.done")
 	add(usage{}, codes("Bulk"), "bulk.*", "bulk.*.hint", "bulk.*.start")
 	add(usage{}, constants(t, "rmq-api/spec/job.go", "Job"), "job.state.*")
+	add(usage{}, codes("Fate"), "fate.*")
 	add(usage{}, codes("Kind"), "account.kind.*")
 	add(usage{given: []string{"When", "Since", "Consumer"}}, codes("Next"), "next.*")
 	add(usage{given: []string{"Queue"}}, codes("Warn"), "warning.*")

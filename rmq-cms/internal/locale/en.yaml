@@ -5,6 +5,7 @@ nav.overview: Overview
 nav.messages: Messages
 nav.dead: Dead messages
 nav.jobs: Bulk jobs
+nav.reconcile: Reconcile
 nav.outboxes: Outboxes
 nav.settings: Settings
 nav.queues: Queues
@@ -93,6 +94,7 @@ code.TOO_LARGE: Too large
 code.UNAVAILABLE: The service is unavailable
 code.INTERNAL: Something went wrong
 invalid.duration: Use a number and a unit (ms, s, m, h, d or w), such as 90s, 1h30m or 7d.
+invalid.file_and_text: Either choose a file or paste a list.
 invalid.headers: Write one name=value a line.
 invalid.integer: Use a whole number, such as 1000.
 invalid.number: Use a number, such as 50 or 0.5.
@@ -201,6 +203,7 @@ column.destination: Destination
 column.filter: Filter
 column.first: First
 column.id: Message id
+column.job: Job
 column.key: Key
 column.last: Latest
 column.last_hour: Last hour
@@ -221,6 +224,9 @@ column.topic: Topic
 # Lists of messages
 filter.from: From
 filter.to: Before
+filter.changed_from: In its state from
+filter.changed_to: In its state before
+filter.job: Only messages that this job has changed
 filter.reason: Only messages with this reason
 filter.clear: Clear the filter
 filter.everything: Every queue and topic
@@ -281,14 +287,22 @@ event.cancelled: Cancelled
 event.rechecked: Re-check requested
 event.resent: Resent
 event.replayed: Replayed
+event.restored: The discard was undone
+event.redelivered: Redelivered; an inbox that has had it skips it
+event.run_again: Redelivered, to have its effect again
+event.backfilled: Backfilled from its topic
 event.discarded: Discarded
 action.resend: Resend
 action.resend.title: Resend this message?
 action.resend.hint: It goes out now. A dead or discarded message gets fresh attempts. Its consumer may see it twice.
 action.resend.done: The message is on its way again.
+action.redeliver: Redeliver
+action.redeliver.title: Deliver this done message again?
+action.redeliver.hint: It gets fresh attempts, under the same id. A consumer with no inbox handles it again whatever you choose.
+action.redeliver.done: The message will be delivered again.
 action.discard: Discard
 action.discard.title: Discard this message?
-action.discard.hint: RMQ sends no more copies. Unless its handler has started, it does not run in the Go SDK, or in any consumer that calls extend first. Another consumer may still run a copy that is already out. You can resend it for 7 days; then it is deleted.
+action.discard.hint: RMQ sends no more copies. Unless its handler has started, it does not run in the Go SDK, or in any consumer that calls extend first. Another consumer may still run a copy that is already out. You can resend it for 7 days, or for its queue's retention if that is longer.
 action.discard.done: The message is discarded.
 action.confirm: Confirm
 action.confirm.title: Did the producer's transaction commit?
@@ -314,8 +328,28 @@ bulk.recheck: Re-check
 bulk.recheck.hint: RMQ asks again about the messages that are in doubt.
 bulk.recheck.start: Start the re-check
 bulk.discard: Discard
-bulk.discard.hint: RMQ gives up every ready, sent or dead message that matches. A message whose handler has not started does not run in the Go SDK, or in any consumer that calls extend first. Other consumers may still run copies that are already out. You can replay the messages for 7 days; then they are deleted.
+bulk.discard.hint: RMQ gives up every ready, sent or dead message that matches. A message whose handler has not started does not run in the Go SDK, or in any consumer that calls extend first. Other consumers may still run copies that are already out. You can undo the job for 7 days, or for the queue's retention if that is longer.
 bulk.discard.start: Discard them
+bulk.redeliver: Redeliver
+bulk.redeliver.hint: Done messages are delivered again, under the same ids. A consumer with no inbox handles them again whatever you choose.
+bulk.redeliver.start: Redeliver them
+bulk.undo: Undo
+bulk.undo.hint: The messages that the job discarded come back, unless they have changed since. Those that were dead are dead again, with their reasons. The others are delivered.
+bulk.undo.start: Bring them back
+bulk.backfill: Backfill
+bulk.backfill.hint: A queue gets the topic's stored messages that its bindings match and that it has not had, in their order.
+bulk.backfill.start: Start the backfill
+backfill.title: Backfill from {{.Name}}
+backfill.count: Count the messages
+backfill.none: No queue to backfill
+backfill.none.hint: First bind a queue that you may operate to this topic.
+field.inbox: If an inbox has already recorded the message
+inbox.skip: Skip it
+inbox.skip.hint: The effect happens only if no inbox has recorded the message. Choose this if the consumer acknowledged before it reached its inbox.
+inbox.run: Run it again
+inbox.run.hint: The effect happens again. If it did happen the first time, it then happens twice.
+job.to_queue: "To queue: {{.Queue}}"
+job.kept_from: Retention ends at {{.Time}}. Some messages from before then are purged, and cannot be taken.
 jobs.about: A job goes on through a closed tab and a restart.
 jobs.none: No bulk jobs yet
 jobs.none.hint: Start one from a search, or from a group of dead messages.
@@ -495,7 +529,7 @@ permission.read.hint: See settings, counts and messages
 permission.read_bodies: Read bodies
 permission.read_bodies.hint: See bodies and headers
 permission.operate: Operate
-permission.operate.hint: Resend, discard, decide, pause, and forget outboxes
+permission.operate.hint: Resend, redeliver, discard, decide, backfill, pause, and forget outboxes
 permission.write_queues: Write queues
 permission.write_queues.hint: Change queues, topics and producers
 permission.audit: Audit
@@ -576,3 +610,48 @@ warning.outbox_parked: Outbox {{.Outbox}} has parked rows
 warning.outbox_parked.hint: Their transactions committed, but RMQ did not take the messages. Later rows with the same key wait behind them.
 warning.outbox_overdue: A row of outbox {{.Outbox}} has waited over 5 minutes
 warning.outbox_overdue.hint: Its message has not reached RMQ, as far as the latest report tells.
+
+# Reconciliation
+reconcile.about: Check your own list against a queue or topic, or balance one over a period.
+reconcile.topic: Or topic
+reconcile.from: From
+reconcile.from.hint: With a list, a period also finds the messages that the list lacks.
+reconcile.list: List
+reconcile.balance: "None: balance the period"
+reconcile.ids: Message ids
+reconcile.keys: Business keys
+reconcile.column: Column
+reconcile.column.hint: Its header or its number, if the list has several.
+reconcile.file: A file, as psql or a spreadsheet writes it
+reconcile.entries: Or paste the list
+reconcile.accept: These are no difference
+reconcile.all: List every fate, and not only the differences
+reconcile.download: Download the report
+reconcile.ok: There is no difference.
+reconcile.differences:
+  one: There is {{.Count}} difference.
+  other: There are {{.Count}} differences.
+reconcile.incomplete: The period starts before the end of retention, so a part of it cannot be checked.
+reconcile.nothing_purged: Nothing has been purged.
+reconcile.kept_from: Retention ends at {{.Time}}. Messages from before then may be purged.
+reconcile.done_on_broker: In {{.Queues}}, done means only that RabbitMQ has taken the message.
+reconcile.accepted: Accepted
+reconcile.listed: Listed
+reconcile.repeated: Repeated lines
+reconcile.unlisted: Not in the list
+reconcile.no_period: Not checked, because there is no period
+reconcile.total: Total
+reconcile.no_queue: No queue that you may read
+reconcile.entry: Id or key
+reconcile.fate: Fate
+reconcile.messages:
+  one: "{{.Count}} message"
+  other: "{{.Count}} messages"
+reconcile.more: These are the first {{.Count}}. The download has them all.
+fate.done: Done
+fate.on_its_way: On its way
+fate.dead: Dead
+fate.discarded: Discarded
+fate.cancelled: Cancelled
+fate.unknown: Unknown
+fate.possibly_purged: Possibly purged

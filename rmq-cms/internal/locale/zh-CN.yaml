@@ -5,6 +5,7 @@ nav.overview: 概览
 nav.messages: 消息
 nav.dead: 死信
 nav.jobs: 批量任务
+nav.reconcile: 对账
 nav.outboxes: 发件箱
 nav.settings: 配置
 nav.queues: 队列
@@ -85,6 +86,7 @@ code.TOO_LARGE: 超出大小限制
 code.UNAVAILABLE: 服务暂不可用
 code.INTERNAL: 内部错误
 invalid.duration: 请填写数字加单位（ms、s、m、h、d 或 w），例如 90s、1h30m 或 7d。
+invalid.file_and_text: 请选择文件或粘贴清单，二者只能选一。
 invalid.headers: 每行填写一个 name=value。
 invalid.integer: 请填写整数，例如 1000。
 invalid.number: 请填写数字，例如 50 或 0.5。
@@ -181,6 +183,7 @@ column.destination: 目的地
 column.filter: 筛选条件
 column.first: 最早
 column.id: 消息 ID
+column.job: 任务
 column.key: 业务键
 column.last: 最近
 column.last_hour: 最近一小时
@@ -201,6 +204,9 @@ column.topic: 主题
 # Lists of messages
 filter.from: 起始时间
 filter.to: 截止时间
+filter.changed_from: 进入当前状态不早于
+filter.changed_to: 进入当前状态早于
+filter.job: 仅显示此任务改动过的消息
 filter.reason: 仅显示此原因的消息
 filter.clear: 清除筛选条件
 filter.everything: 所有队列和主题
@@ -277,14 +283,22 @@ event.cancelled: 已取消
 event.rechecked: 已请求重新回查
 event.resent: 已重发
 event.replayed: 已重放
+event.restored: 丢弃已撤销
+event.redelivered: 已重新投递；已处理过它的收件箱会跳过
+event.run_again: 已重新投递，并要求再次执行
+event.backfilled: 已从主题补发
 event.discarded: 已丢弃
 action.resend: 重发
 action.resend.title: 重发这条消息？
 action.resend.hint: 消息会立即发出。死信和已丢弃的消息将重新计算投递次数。消费者可能收到重复消息。
 action.resend.done: 消息已重新发出。
+action.redeliver: 重新投递
+action.redeliver.title: 再次投递这条已完成的消息？
+action.redeliver.hint: 消息 ID 不变，尝试次数重新计算。没有收件箱的消费者无论如何都会再次处理它。
+action.redeliver.done: 消息将被再次投递。
 action.discard: 丢弃
 action.discard.title: 丢弃这条消息？
-action.discard.hint: RMQ 将不再投递它。只要尚未开始处理，Go SDK 以及先调用 extend 的消费者都不会处理它；其他消费者仍可能处理已发出的副本。7 天内仍可重发，之后会被删除。
+action.discard.hint: RMQ 将不再投递它。只要尚未开始处理，Go SDK 以及先调用 extend 的消费者都不会处理它；其他消费者仍可能处理已发出的副本。7 天内仍可重发；若队列的保留期更长，则以保留期为准。
 action.discard.done: 消息已丢弃。
 action.confirm: 确认投递
 action.confirm.title: 生产者的事务已提交？
@@ -310,8 +324,28 @@ bulk.recheck: 重新回查
 bulk.recheck.hint: RMQ 将重新向生产者回查存疑的消息。
 bulk.recheck.start: 开始回查
 bulk.discard: 丢弃
-bulk.discard.hint: 匹配的待投递、已投递消息和死信都将被丢弃。尚未开始处理的消息，Go SDK 以及先调用 extend 的消费者都不会处理；其他消费者仍可能处理已发出的副本。7 天内仍可重放，之后会被删除。
+bulk.discard.hint: 匹配的待投递、已投递消息和死信都将被丢弃。尚未开始处理的消息，Go SDK 以及先调用 extend 的消费者都不会处理；其他消费者仍可能处理已发出的副本。7 天内可撤销此任务；若队列的保留期更长，则以保留期为准。
 bulk.discard.start: 开始丢弃
+bulk.redeliver: 重新投递
+bulk.redeliver.hint: 已完成的消息会再次投递，ID 不变。没有收件箱的消费者无论如何都会再次处理它们。
+bulk.redeliver.start: 重新投递这些消息
+bulk.undo: 撤销
+bulk.undo.hint: 该任务丢弃且此后未再变动的消息会恢复。原先是死信的仍恢复为死信，并保留原因；其余消息会被投递。
+bulk.undo.start: 恢复这些消息
+bulk.backfill: 补发
+bulk.backfill.hint: 把主题中仍保存着、与队列的绑定匹配、且该队列从未收到过的消息，按原顺序补发给它。
+bulk.backfill.start: 开始补发
+backfill.title: 从 {{.Name}} 补发
+backfill.count: 统计消息数
+backfill.none: 没有可补发的队列
+backfill.none.hint: 请先把你有权操作的队列绑定到此主题。
+field.inbox: 如果收件箱已记录过该消息
+inbox.skip: 跳过
+inbox.skip.hint: 仅当收件箱没有记录时才会执行。如果消费者未经收件箱就应答了消息，请选此项。
+inbox.run: 再次执行
+inbox.run.hint: 会再次执行。如果第一次已经生效，就会生效两次。
+job.to_queue: 目标队列：{{.Queue}}
+job.kept_from: 保留期止于 {{.Time}}。更早的部分消息已被清理，无法处理。
 jobs.about: 关闭页面或重启服务都不会中断任务。
 jobs.none: 还没有批量任务
 jobs.none.hint: 可以从消息搜索结果或死信分组发起。
@@ -487,7 +521,7 @@ permission.read.hint: 查看配置、统计和消息
 permission.read_bodies: 查看消息体
 permission.read_bodies.hint: 查看消息体和消息头
 permission.operate: 运维
-permission.operate.hint: 重发、丢弃、裁定、暂停，以及移除发件箱
+permission.operate.hint: 重发、重新投递、丢弃、裁定、补发、暂停，以及移除发件箱
 permission.write_queues: 管理队列
 permission.write_queues.hint: 修改队列、主题和生产者
 permission.audit: 审计
@@ -566,3 +600,46 @@ warning.outbox_parked: 发件箱 {{.Outbox}} 中有搁置的行
 warning.outbox_parked.hint: 这些行的事务已提交，但 RMQ 没有接收消息。键相同的后续行会排在它们后面等待。
 warning.outbox_overdue: 发件箱 {{.Outbox}} 中有一行已等待超过 5 分钟
 warning.outbox_overdue.hint: 根据最近一次上报，它的消息还没有到达 RMQ。
+
+# Reconciliation
+reconcile.about: 用你自己的清单核对某个队列或主题，或核算它在一段时间内的收发是否相符。
+reconcile.topic: 或主题
+reconcile.from: 起始时间
+reconcile.from.hint: 提供清单时，指定时间段还能找出清单中缺少的消息。
+reconcile.list: 清单
+reconcile.balance: 无：核算该时间段
+reconcile.ids: 消息 ID
+reconcile.keys: 业务键
+reconcile.column: 列
+reconcile.column.hint: 清单有多列时，填写表头或列号。
+reconcile.file: psql 或电子表格导出的文件
+reconcile.entries: 或粘贴清单
+reconcile.accept: 以下情况不算差异
+reconcile.all: 列出全部结果，而不只是差异
+reconcile.download: 下载报告
+reconcile.ok: 没有差异。
+reconcile.differences:
+  other: 有 {{.Count}} 处差异。
+reconcile.incomplete: 时间段的起点早于保留期，因此有一部分无法核对。
+reconcile.nothing_purged: 没有消息被清理过。
+reconcile.kept_from: 保留期止于 {{.Time}}。更早的消息可能已被清理。
+reconcile.done_on_broker: 在 {{.Queues}} 中，“已完成”只表示 RabbitMQ 已接收消息。
+reconcile.accepted: 已接收
+reconcile.listed: 清单条数
+reconcile.repeated: 重复的行
+reconcile.unlisted: 不在清单中
+reconcile.no_period: 未指定时间段，因此未核对
+reconcile.total: 合计
+reconcile.no_queue: 未进入你可查看的队列
+reconcile.entry: ID 或业务键
+reconcile.fate: 结果
+reconcile.messages:
+  other: "{{.Count}} 条消息"
+reconcile.more: 这里只显示前 {{.Count}} 条，下载的报告包含全部。
+fate.done: 已完成
+fate.on_its_way: 处理中
+fate.dead: 死信
+fate.discarded: 已丢弃
+fate.cancelled: 已取消
+fate.unknown: 未知
+fate.possibly_purged: 可能已清理

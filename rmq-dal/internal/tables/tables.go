@@ -15,6 +15,9 @@ import (
 // holds the rest, and moves between three tables with the same columns.
 const Records = "rmq_records"
 
+// JobMessages lists the messages that each bulk job has changed, in the order of a list.
+const JobMessages = "rmq_job_messages"
+
 // Table is one of the tables of status rows. A query calls it s, and the record r.
 type Table string
 

@@ -32,3 +32,43 @@ CREATE INDEX IF NOT EXISTS rmq_audit_bulk_origin ON rmq_audit_bulk (origin, id) 
 CREATE INDEX IF NOT EXISTS rmq_audit_bulk_actor ON rmq_audit_bulk (actor, id);
 
 CREATE INDEX IF NOT EXISTS rmq_audit_bulk_queue ON rmq_audit_bulk (queue, id);
+
+ALTER TABLE rmq_records ADD COLUMN sender TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE rmq_new_work ADD COLUMN decider TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE rmq_new_work ADD COLUMN acknowledger TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE rmq_new_work ADD COLUMN repairs BLOB;
+
+ALTER TABLE rmq_work ADD COLUMN decider TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE rmq_work ADD COLUMN acknowledger TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE rmq_work ADD COLUMN repairs BLOB;
+
+ALTER TABLE rmq_finished ADD COLUMN decider TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE rmq_finished ADD COLUMN acknowledger TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE rmq_finished ADD COLUMN repairs BLOB;
+
+CREATE TABLE IF NOT EXISTS rmq_job_messages (
+  job_id TEXT NOT NULL,
+  message_created_at BIGINT NOT NULL,
+  message_id TEXT NOT NULL,
+  job_changed_at BIGINT NOT NULL,
+  PRIMARY KEY (job_id, message_created_at, message_id)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS rmq_purged (
+  destination TEXT NOT NULL PRIMARY KEY,
+  created_at BIGINT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS rmq_accepted (
+  destination TEXT NOT NULL,
+  minute BIGINT NOT NULL,
+  messages BIGINT NOT NULL,
+  PRIMARY KEY (destination, minute)
+) WITHOUT ROWID;

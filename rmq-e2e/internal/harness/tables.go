@@ -103,6 +103,13 @@ type querier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
+// LoseMessage deletes a message behind RMQ's back.
+func (x *Tables) LoseMessage(id string) {
+	for _, table := range []string{"rmq_records", "rmq_new_work", "rmq_work", "rmq_finished"} {
+		x.exec("DELETE FROM " + table + " WHERE id IN " + quoted(id))
+	}
+}
+
 // CloneMessage stores count copies of a dead message, under the ids 1 to count. It needs PostgreSQL.
 func (x *Tables) CloneMessage(id string, count int) {
 	for _, table := range []string{"rmq_records", "rmq_work"} {

@@ -656,6 +656,9 @@ type Filter struct {
 	CreatedFrom rmqpb.UnixMillis `thrift:"createdFrom,6" frugal:"6,default,i64" json:"createdFrom"`
 	CreatedTo   rmqpb.UnixMillis `thrift:"createdTo,7" frugal:"7,default,i64" json:"createdTo"`
 	ReasonGroup string           `thrift:"reasonGroup,8" frugal:"8,default,string" json:"reasonGroup"`
+	Job         string           `thrift:"job,9" frugal:"9,default,string" json:"job"`
+	ChangedFrom rmqpb.UnixMillis `thrift:"changedFrom,10" frugal:"10,default,i64" json:"changedFrom"`
+	ChangedTo   rmqpb.UnixMillis `thrift:"changedTo,11" frugal:"11,default,i64" json:"changedTo"`
 }
 
 func NewFilter() *Filter {
@@ -697,6 +700,18 @@ func (p *Filter) GetReasonGroup() (v string) {
 	return p.ReasonGroup
 }
 
+func (p *Filter) GetJob() (v string) {
+	return p.Job
+}
+
+func (p *Filter) GetChangedFrom() (v rmqpb.UnixMillis) {
+	return p.ChangedFrom
+}
+
+func (p *Filter) GetChangedTo() (v rmqpb.UnixMillis) {
+	return p.ChangedTo
+}
+
 func (p *Filter) String() string {
 	if p == nil {
 		return "<nil>"
@@ -705,14 +720,17 @@ func (p *Filter) String() string {
 }
 
 var fieldIDToName_Filter = map[int16]string{
-	1: "id",
-	2: "key",
-	3: "queue",
-	4: "topic",
-	5: "state",
-	6: "createdFrom",
-	7: "createdTo",
-	8: "reasonGroup",
+	1:  "id",
+	2:  "key",
+	3:  "queue",
+	4:  "topic",
+	5:  "state",
+	6:  "createdFrom",
+	7:  "createdTo",
+	8:  "reasonGroup",
+	9:  "job",
+	10: "changedFrom",
+	11: "changedTo",
 }
 
 type MessageSummary struct {
@@ -1236,6 +1254,7 @@ type ActionRequest struct {
 	MessageId string `thrift:"messageId,2" frugal:"2,default,string" json:"messageId"`
 	Action    string `thrift:"action,3" frugal:"3,default,string" json:"action"`
 	Reason    string `thrift:"reason,4" frugal:"4,default,string" json:"reason"`
+	Inbox     string `thrift:"inbox,5" frugal:"5,default,string" json:"inbox"`
 }
 
 func NewActionRequest() *ActionRequest {
@@ -1261,6 +1280,10 @@ func (p *ActionRequest) GetReason() (v string) {
 	return p.Reason
 }
 
+func (p *ActionRequest) GetInbox() (v string) {
+	return p.Inbox
+}
+
 func (p *ActionRequest) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1273,6 +1296,7 @@ var fieldIDToName_ActionRequest = map[int16]string{
 	2: "messageId",
 	3: "action",
 	4: "reason",
+	5: "inbox",
 }
 
 type FilterRequest struct {
@@ -1417,13 +1441,15 @@ var fieldIDToName_DeadGroups = map[int16]string{
 }
 
 type BulkRequest struct {
-	Token  string           `thrift:"token,1" frugal:"1,default,string" json:"token"`
-	Action string           `thrift:"action,2" frugal:"2,default,string" json:"action"`
-	Filter *Filter          `thrift:"filter,3" frugal:"3,default,Filter" json:"filter"`
-	Limit  int64            `thrift:"limit,4" frugal:"4,default,i64" json:"limit"`
-	Rate   float64          `thrift:"rate,5" frugal:"5,default,double" json:"rate"`
-	Reason string           `thrift:"reason,6" frugal:"6,default,string" json:"reason"`
-	AsOf   rmqpb.UnixMillis `thrift:"asOf,7" frugal:"7,default,i64" json:"asOf"`
+	Token   string           `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Action  string           `thrift:"action,2" frugal:"2,default,string" json:"action"`
+	Filter  *Filter          `thrift:"filter,3" frugal:"3,default,Filter" json:"filter"`
+	Limit   int64            `thrift:"limit,4" frugal:"4,default,i64" json:"limit"`
+	Rate    float64          `thrift:"rate,5" frugal:"5,default,double" json:"rate"`
+	Reason  string           `thrift:"reason,6" frugal:"6,default,string" json:"reason"`
+	AsOf    rmqpb.UnixMillis `thrift:"asOf,7" frugal:"7,default,i64" json:"asOf"`
+	Inbox   string           `thrift:"inbox,8" frugal:"8,default,string" json:"inbox"`
+	ToQueue string           `thrift:"toQueue,9" frugal:"9,default,string" json:"toQueue"`
 }
 
 func NewBulkRequest() *BulkRequest {
@@ -1466,6 +1492,14 @@ func (p *BulkRequest) GetAsOf() (v rmqpb.UnixMillis) {
 	return p.AsOf
 }
 
+func (p *BulkRequest) GetInbox() (v string) {
+	return p.Inbox
+}
+
+func (p *BulkRequest) GetToQueue() (v string) {
+	return p.ToQueue
+}
+
 func (p *BulkRequest) IsSetFilter() bool {
 	return p.Filter != nil
 }
@@ -1485,11 +1519,14 @@ var fieldIDToName_BulkRequest = map[int16]string{
 	5: "rate",
 	6: "reason",
 	7: "asOf",
+	8: "inbox",
+	9: "toQueue",
 }
 
 type BulkCount struct {
-	Count *Count           `thrift:"count,1" frugal:"1,default,Count" json:"count"`
-	AsOf  rmqpb.UnixMillis `thrift:"asOf,2" frugal:"2,default,i64" json:"asOf"`
+	Count    *Count           `thrift:"count,1" frugal:"1,default,Count" json:"count"`
+	AsOf     rmqpb.UnixMillis `thrift:"asOf,2" frugal:"2,default,i64" json:"asOf"`
+	KeptFrom rmqpb.UnixMillis `thrift:"keptFrom,3" frugal:"3,default,i64" json:"keptFrom"`
 }
 
 func NewBulkCount() *BulkCount {
@@ -1512,6 +1549,10 @@ func (p *BulkCount) GetAsOf() (v rmqpb.UnixMillis) {
 	return p.AsOf
 }
 
+func (p *BulkCount) GetKeptFrom() (v rmqpb.UnixMillis) {
+	return p.KeptFrom
+}
+
 func (p *BulkCount) IsSetCount() bool {
 	return p.Count != nil
 }
@@ -1526,6 +1567,7 @@ func (p *BulkCount) String() string {
 var fieldIDToName_BulkCount = map[int16]string{
 	1: "count",
 	2: "asOf",
+	3: "keptFrom",
 }
 
 type Job struct {
@@ -1546,6 +1588,8 @@ type Job struct {
 	States     []string         `thrift:"states,15" frugal:"15,default,list<string>" json:"states"`
 	Patterns   []string         `thrift:"patterns,16" frugal:"16,default,list<string>" json:"patterns"`
 	AsOf       rmqpb.UnixMillis `thrift:"asOf,17" frugal:"17,default,i64" json:"asOf"`
+	Inbox      string           `thrift:"inbox,18" frugal:"18,default,string" json:"inbox"`
+	ToQueue    string           `thrift:"toQueue,19" frugal:"19,default,string" json:"toQueue"`
 }
 
 func NewJob() *Job {
@@ -1633,6 +1677,14 @@ func (p *Job) GetAsOf() (v rmqpb.UnixMillis) {
 	return p.AsOf
 }
 
+func (p *Job) GetInbox() (v string) {
+	return p.Inbox
+}
+
+func (p *Job) GetToQueue() (v string) {
+	return p.ToQueue
+}
+
 func (p *Job) IsSetFilter() bool {
 	return p.Filter != nil
 }
@@ -1666,6 +1718,8 @@ var fieldIDToName_Job = map[int16]string{
 	15: "states",
 	16: "patterns",
 	17: "asOf",
+	18: "inbox",
+	19: "toQueue",
 }
 
 type JobRequest struct {
@@ -1766,6 +1820,302 @@ func (p *JobPage) String() string {
 }
 
 var fieldIDToName_JobPage = map[int16]string{
+	1: "items",
+	2: "nextCursor",
+}
+
+type ReconcileRequest struct {
+	Token       string           `thrift:"token,1" frugal:"1,default,string" json:"token"`
+	Queue       string           `thrift:"queue,2" frugal:"2,default,string" json:"queue"`
+	Topic       string           `thrift:"topic,3" frugal:"3,default,string" json:"topic"`
+	CreatedFrom rmqpb.UnixMillis `thrift:"createdFrom,4" frugal:"4,default,i64" json:"createdFrom"`
+	CreatedTo   rmqpb.UnixMillis `thrift:"createdTo,5" frugal:"5,default,i64" json:"createdTo"`
+	ListOf      string           `thrift:"listOf,6" frugal:"6,default,string" json:"listOf"`
+	Entries     []string         `thrift:"entries,7" frugal:"7,default,list<string>" json:"entries"`
+	Cursor      string           `thrift:"cursor,8" frugal:"8,default,string" json:"cursor"`
+}
+
+func NewReconcileRequest() *ReconcileRequest {
+	return &ReconcileRequest{}
+}
+
+func (p *ReconcileRequest) InitDefault() {
+}
+
+func (p *ReconcileRequest) GetToken() (v string) {
+	return p.Token
+}
+
+func (p *ReconcileRequest) GetQueue() (v string) {
+	return p.Queue
+}
+
+func (p *ReconcileRequest) GetTopic() (v string) {
+	return p.Topic
+}
+
+func (p *ReconcileRequest) GetCreatedFrom() (v rmqpb.UnixMillis) {
+	return p.CreatedFrom
+}
+
+func (p *ReconcileRequest) GetCreatedTo() (v rmqpb.UnixMillis) {
+	return p.CreatedTo
+}
+
+func (p *ReconcileRequest) GetListOf() (v string) {
+	return p.ListOf
+}
+
+func (p *ReconcileRequest) GetEntries() (v []string) {
+	return p.Entries
+}
+
+func (p *ReconcileRequest) GetCursor() (v string) {
+	return p.Cursor
+}
+
+func (p *ReconcileRequest) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ReconcileRequest(%+v)", *p)
+}
+
+var fieldIDToName_ReconcileRequest = map[int16]string{
+	1: "token",
+	2: "queue",
+	3: "topic",
+	4: "createdFrom",
+	5: "createdTo",
+	6: "listOf",
+	7: "entries",
+	8: "cursor",
+}
+
+type ReconcileStart struct {
+	Now          rmqpb.UnixMillis `thrift:"now,1" frugal:"1,default,i64" json:"now"`
+	KeptFrom     rmqpb.UnixMillis `thrift:"keptFrom,2" frugal:"2,default,i64" json:"keptFrom"`
+	DoneOnBroker []string         `thrift:"doneOnBroker,3" frugal:"3,default,list<string>" json:"doneOnBroker"`
+}
+
+func NewReconcileStart() *ReconcileStart {
+	return &ReconcileStart{}
+}
+
+func (p *ReconcileStart) InitDefault() {
+}
+
+func (p *ReconcileStart) GetNow() (v rmqpb.UnixMillis) {
+	return p.Now
+}
+
+func (p *ReconcileStart) GetKeptFrom() (v rmqpb.UnixMillis) {
+	return p.KeptFrom
+}
+
+func (p *ReconcileStart) GetDoneOnBroker() (v []string) {
+	return p.DoneOnBroker
+}
+
+func (p *ReconcileStart) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ReconcileStart(%+v)", *p)
+}
+
+var fieldIDToName_ReconcileStart = map[int16]string{
+	1: "now",
+	2: "keptFrom",
+	3: "doneOnBroker",
+}
+
+type Fate struct {
+	Fate      string `thrift:"fate,1" frugal:"1,default,string" json:"fate"`
+	Queue     string `thrift:"queue,2" frugal:"2,default,string" json:"queue"`
+	MessageId string `thrift:"messageId,3" frugal:"3,default,string" json:"messageId"`
+	Reason    string `thrift:"reason,4" frugal:"4,default,string" json:"reason"`
+	Messages  int32  `thrift:"messages,5" frugal:"5,default,i32" json:"messages"`
+}
+
+func NewFate() *Fate {
+	return &Fate{}
+}
+
+func (p *Fate) InitDefault() {
+}
+
+func (p *Fate) GetFate() (v string) {
+	return p.Fate
+}
+
+func (p *Fate) GetQueue() (v string) {
+	return p.Queue
+}
+
+func (p *Fate) GetMessageId() (v string) {
+	return p.MessageId
+}
+
+func (p *Fate) GetReason() (v string) {
+	return p.Reason
+}
+
+func (p *Fate) GetMessages() (v int32) {
+	return p.Messages
+}
+
+func (p *Fate) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("Fate(%+v)", *p)
+}
+
+var fieldIDToName_Fate = map[int16]string{
+	1: "fate",
+	2: "queue",
+	3: "messageId",
+	4: "reason",
+	5: "messages",
+}
+
+type Fates struct {
+	Entry     string  `thrift:"entry,1" frugal:"1,default,string" json:"entry"`
+	Fates     []*Fate `thrift:"fates,2" frugal:"2,default,list<Fate>" json:"fates"`
+	MessageId string  `thrift:"messageId,3" frugal:"3,default,string" json:"messageId"`
+}
+
+func NewFates() *Fates {
+	return &Fates{}
+}
+
+func (p *Fates) InitDefault() {
+}
+
+func (p *Fates) GetEntry() (v string) {
+	return p.Entry
+}
+
+func (p *Fates) GetFates() (v []*Fate) {
+	return p.Fates
+}
+
+func (p *Fates) GetMessageId() (v string) {
+	return p.MessageId
+}
+
+func (p *Fates) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("Fates(%+v)", *p)
+}
+
+var fieldIDToName_Fates = map[int16]string{
+	1: "entry",
+	2: "fates",
+	3: "messageId",
+}
+
+type FatePage struct {
+	Items      []*Fates         `thrift:"items,1" frugal:"1,default,list<Fates>" json:"items"`
+	NextCursor string           `thrift:"nextCursor,2" frugal:"2,default,string" json:"nextCursor"`
+	KeptFrom   rmqpb.UnixMillis `thrift:"keptFrom,3" frugal:"3,default,i64" json:"keptFrom"`
+}
+
+func NewFatePage() *FatePage {
+	return &FatePage{}
+}
+
+func (p *FatePage) InitDefault() {
+}
+
+func (p *FatePage) GetItems() (v []*Fates) {
+	return p.Items
+}
+
+func (p *FatePage) GetNextCursor() (v string) {
+	return p.NextCursor
+}
+
+func (p *FatePage) GetKeptFrom() (v rmqpb.UnixMillis) {
+	return p.KeptFrom
+}
+
+func (p *FatePage) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("FatePage(%+v)", *p)
+}
+
+var fieldIDToName_FatePage = map[int16]string{
+	1: "items",
+	2: "nextCursor",
+	3: "keptFrom",
+}
+
+type Loss struct {
+	Minute   rmqpb.UnixMillis `thrift:"minute,1" frugal:"1,default,i64" json:"minute"`
+	Messages int64            `thrift:"messages,2" frugal:"2,default,i64" json:"messages"`
+}
+
+func NewLoss() *Loss {
+	return &Loss{}
+}
+
+func (p *Loss) InitDefault() {
+}
+
+func (p *Loss) GetMinute() (v rmqpb.UnixMillis) {
+	return p.Minute
+}
+
+func (p *Loss) GetMessages() (v int64) {
+	return p.Messages
+}
+
+func (p *Loss) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("Loss(%+v)", *p)
+}
+
+var fieldIDToName_Loss = map[int16]string{
+	1: "minute",
+	2: "messages",
+}
+
+type LossPage struct {
+	Items      []*Loss `thrift:"items,1" frugal:"1,default,list<Loss>" json:"items"`
+	NextCursor string  `thrift:"nextCursor,2" frugal:"2,default,string" json:"nextCursor"`
+}
+
+func NewLossPage() *LossPage {
+	return &LossPage{}
+}
+
+func (p *LossPage) InitDefault() {
+}
+
+func (p *LossPage) GetItems() (v []*Loss) {
+	return p.Items
+}
+
+func (p *LossPage) GetNextCursor() (v string) {
+	return p.NextCursor
+}
+
+func (p *LossPage) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("LossPage(%+v)", *p)
+}
+
+var fieldIDToName_LossPage = map[int16]string{
 	1: "items",
 	2: "nextCursor",
 }
@@ -3013,6 +3363,14 @@ type AdminService interface {
 	GetJob(ctx context.Context, request *JobRequest) (r *Job, err error)
 
 	StopJob(ctx context.Context, request *JobRequest) (r *Job, err error)
+
+	StartReconciliation(ctx context.Context, request *ReconcileRequest) (r *ReconcileStart, err error)
+
+	FindFates(ctx context.Context, request *ReconcileRequest) (r *FatePage, err error)
+
+	ScanPeriod(ctx context.Context, request *ReconcileRequest) (r *FatePage, err error)
+
+	FindLosses(ctx context.Context, request *ReconcileRequest) (r *LossPage, err error)
 
 	ListOutboxes(ctx context.Context, request *PageRequest) (r *OutboxPage, err error)
 
@@ -4336,6 +4694,346 @@ func (p *AdminServiceStopJobResult) String() string {
 }
 
 var fieldIDToName_AdminServiceStopJobResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type AdminServiceStartReconciliationArgs struct {
+	Request *ReconcileRequest `thrift:"request,1" frugal:"1,default,ReconcileRequest" json:"request"`
+}
+
+func NewAdminServiceStartReconciliationArgs() *AdminServiceStartReconciliationArgs {
+	return &AdminServiceStartReconciliationArgs{}
+}
+
+func (p *AdminServiceStartReconciliationArgs) InitDefault() {
+}
+
+var AdminServiceStartReconciliationArgs_Request_DEFAULT *ReconcileRequest
+
+func (p *AdminServiceStartReconciliationArgs) GetRequest() (v *ReconcileRequest) {
+	if !p.IsSetRequest() {
+		return AdminServiceStartReconciliationArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *AdminServiceStartReconciliationArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *AdminServiceStartReconciliationArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceStartReconciliationArgs(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceStartReconciliationArgs = map[int16]string{
+	1: "request",
+}
+
+type AdminServiceStartReconciliationResult struct {
+	Success *ReconcileStart `thrift:"success,0,optional" frugal:"0,optional,ReconcileStart" json:"success,omitempty"`
+	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
+}
+
+func NewAdminServiceStartReconciliationResult() *AdminServiceStartReconciliationResult {
+	return &AdminServiceStartReconciliationResult{}
+}
+
+func (p *AdminServiceStartReconciliationResult) InitDefault() {
+}
+
+var AdminServiceStartReconciliationResult_Success_DEFAULT *ReconcileStart
+
+func (p *AdminServiceStartReconciliationResult) GetSuccess() (v *ReconcileStart) {
+	if !p.IsSetSuccess() {
+		return AdminServiceStartReconciliationResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var AdminServiceStartReconciliationResult_Error_DEFAULT *rmqpb.RmqError
+
+func (p *AdminServiceStartReconciliationResult) GetError() (v *rmqpb.RmqError) {
+	if !p.IsSetError() {
+		return AdminServiceStartReconciliationResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *AdminServiceStartReconciliationResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *AdminServiceStartReconciliationResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *AdminServiceStartReconciliationResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceStartReconciliationResult(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceStartReconciliationResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type AdminServiceFindFatesArgs struct {
+	Request *ReconcileRequest `thrift:"request,1" frugal:"1,default,ReconcileRequest" json:"request"`
+}
+
+func NewAdminServiceFindFatesArgs() *AdminServiceFindFatesArgs {
+	return &AdminServiceFindFatesArgs{}
+}
+
+func (p *AdminServiceFindFatesArgs) InitDefault() {
+}
+
+var AdminServiceFindFatesArgs_Request_DEFAULT *ReconcileRequest
+
+func (p *AdminServiceFindFatesArgs) GetRequest() (v *ReconcileRequest) {
+	if !p.IsSetRequest() {
+		return AdminServiceFindFatesArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *AdminServiceFindFatesArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *AdminServiceFindFatesArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceFindFatesArgs(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceFindFatesArgs = map[int16]string{
+	1: "request",
+}
+
+type AdminServiceFindFatesResult struct {
+	Success *FatePage       `thrift:"success,0,optional" frugal:"0,optional,FatePage" json:"success,omitempty"`
+	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
+}
+
+func NewAdminServiceFindFatesResult() *AdminServiceFindFatesResult {
+	return &AdminServiceFindFatesResult{}
+}
+
+func (p *AdminServiceFindFatesResult) InitDefault() {
+}
+
+var AdminServiceFindFatesResult_Success_DEFAULT *FatePage
+
+func (p *AdminServiceFindFatesResult) GetSuccess() (v *FatePage) {
+	if !p.IsSetSuccess() {
+		return AdminServiceFindFatesResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var AdminServiceFindFatesResult_Error_DEFAULT *rmqpb.RmqError
+
+func (p *AdminServiceFindFatesResult) GetError() (v *rmqpb.RmqError) {
+	if !p.IsSetError() {
+		return AdminServiceFindFatesResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *AdminServiceFindFatesResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *AdminServiceFindFatesResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *AdminServiceFindFatesResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceFindFatesResult(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceFindFatesResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type AdminServiceScanPeriodArgs struct {
+	Request *ReconcileRequest `thrift:"request,1" frugal:"1,default,ReconcileRequest" json:"request"`
+}
+
+func NewAdminServiceScanPeriodArgs() *AdminServiceScanPeriodArgs {
+	return &AdminServiceScanPeriodArgs{}
+}
+
+func (p *AdminServiceScanPeriodArgs) InitDefault() {
+}
+
+var AdminServiceScanPeriodArgs_Request_DEFAULT *ReconcileRequest
+
+func (p *AdminServiceScanPeriodArgs) GetRequest() (v *ReconcileRequest) {
+	if !p.IsSetRequest() {
+		return AdminServiceScanPeriodArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *AdminServiceScanPeriodArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *AdminServiceScanPeriodArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceScanPeriodArgs(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceScanPeriodArgs = map[int16]string{
+	1: "request",
+}
+
+type AdminServiceScanPeriodResult struct {
+	Success *FatePage       `thrift:"success,0,optional" frugal:"0,optional,FatePage" json:"success,omitempty"`
+	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
+}
+
+func NewAdminServiceScanPeriodResult() *AdminServiceScanPeriodResult {
+	return &AdminServiceScanPeriodResult{}
+}
+
+func (p *AdminServiceScanPeriodResult) InitDefault() {
+}
+
+var AdminServiceScanPeriodResult_Success_DEFAULT *FatePage
+
+func (p *AdminServiceScanPeriodResult) GetSuccess() (v *FatePage) {
+	if !p.IsSetSuccess() {
+		return AdminServiceScanPeriodResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var AdminServiceScanPeriodResult_Error_DEFAULT *rmqpb.RmqError
+
+func (p *AdminServiceScanPeriodResult) GetError() (v *rmqpb.RmqError) {
+	if !p.IsSetError() {
+		return AdminServiceScanPeriodResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *AdminServiceScanPeriodResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *AdminServiceScanPeriodResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *AdminServiceScanPeriodResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceScanPeriodResult(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceScanPeriodResult = map[int16]string{
+	0: "success",
+	1: "error",
+}
+
+type AdminServiceFindLossesArgs struct {
+	Request *ReconcileRequest `thrift:"request,1" frugal:"1,default,ReconcileRequest" json:"request"`
+}
+
+func NewAdminServiceFindLossesArgs() *AdminServiceFindLossesArgs {
+	return &AdminServiceFindLossesArgs{}
+}
+
+func (p *AdminServiceFindLossesArgs) InitDefault() {
+}
+
+var AdminServiceFindLossesArgs_Request_DEFAULT *ReconcileRequest
+
+func (p *AdminServiceFindLossesArgs) GetRequest() (v *ReconcileRequest) {
+	if !p.IsSetRequest() {
+		return AdminServiceFindLossesArgs_Request_DEFAULT
+	}
+	return p.Request
+}
+
+func (p *AdminServiceFindLossesArgs) IsSetRequest() bool {
+	return p.Request != nil
+}
+
+func (p *AdminServiceFindLossesArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceFindLossesArgs(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceFindLossesArgs = map[int16]string{
+	1: "request",
+}
+
+type AdminServiceFindLossesResult struct {
+	Success *LossPage       `thrift:"success,0,optional" frugal:"0,optional,LossPage" json:"success,omitempty"`
+	Error   *rmqpb.RmqError `thrift:"error,1,optional" frugal:"1,optional,rmqpb.RmqError" json:"error,omitempty"`
+}
+
+func NewAdminServiceFindLossesResult() *AdminServiceFindLossesResult {
+	return &AdminServiceFindLossesResult{}
+}
+
+func (p *AdminServiceFindLossesResult) InitDefault() {
+}
+
+var AdminServiceFindLossesResult_Success_DEFAULT *LossPage
+
+func (p *AdminServiceFindLossesResult) GetSuccess() (v *LossPage) {
+	if !p.IsSetSuccess() {
+		return AdminServiceFindLossesResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var AdminServiceFindLossesResult_Error_DEFAULT *rmqpb.RmqError
+
+func (p *AdminServiceFindLossesResult) GetError() (v *rmqpb.RmqError) {
+	if !p.IsSetError() {
+		return AdminServiceFindLossesResult_Error_DEFAULT
+	}
+	return p.Error
+}
+
+func (p *AdminServiceFindLossesResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *AdminServiceFindLossesResult) IsSetError() bool {
+	return p.Error != nil
+}
+
+func (p *AdminServiceFindLossesResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("AdminServiceFindLossesResult(%+v)", *p)
+}
+
+var fieldIDToName_AdminServiceFindLossesResult = map[int16]string{
 	0: "success",
 	1: "error",
 }

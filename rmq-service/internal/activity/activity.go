@@ -1,4 +1,4 @@
-// Package activity counts what commits do, for the metrics, the console's charts and the decision to resend.
+// Package activity counts what commits do, for the metrics, the console's charts, balances and the decision to resend.
 // It also logs and traces what happens to single messages.
 // It counts in memory and stores once a second, so the hot commit holds no counter.
 package activity
@@ -37,6 +37,7 @@ type Recorder struct {
 	counts map[string]*stats.Activity
 	// answered is, by watermark, when the latest answered copy went out.
 	answered map[string]int64
+	accepted map[dal.PlaceMinute]int64
 }
 
 // New returns a Recorder. Give its Observe to the store, and call Run.
@@ -45,6 +46,7 @@ func New(store *dal.Store, logger *slog.Logger, faults *fault.Log, registerer pr
 	return &Recorder{
 		store: store, journal: newJournal(logger), faults: faults,
 		labelled: map[string]bool{}, counts: map[string]*stats.Activity{}, answered: map[string]int64{},
+		accepted: map[dal.PlaceMinute]int64{},
 		messages: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "rmq_messages_total", Help: "Messages that were confirmed, delivered, done, failed or dead.",
 		}, []string{"queue", "outcome"}),
@@ -68,6 +70,9 @@ func (r *Recorder) Observe(changes []dal.Change) {
 		if count == nil {
 			count = &stats.Activity{Queue: queue}
 			r.counts[queue] = count
+		}
+		if c.Before == nil {
+			r.accepted[c.After.PlaceMinute()]++
 		}
 		add(&count.Confirmed, c.Confirmed())
 		add(&count.Delivered, c.NewCopy())
@@ -117,7 +122,8 @@ func (r *Recorder) Run(ctx context.Context) {
 // flush drops what it cannot store: a gap in a chart, or a resend that is held a little longer, harms nobody.
 func (r *Recorder) flush(ctx context.Context) error {
 	r.mu.Lock()
-	counts, answered := slices.Collect(maps.Values(r.counts)), maps.Clone(r.answered)
+	counts, answered, accepted := slices.Collect(maps.Values(r.counts)), maps.Clone(r.answered), maps.Clone(r.accepted)
+	clear(r.accepted)
 	clear(r.counts)
 	clear(r.answered)
 	r.mu.Unlock()
@@ -134,7 +140,7 @@ func (r *Recorder) flush(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, commit.CallTimeout)
 	defer cancel()
-	return errors.Join(r.store.NoteAnswered(ctx, answered), stats.New(r.store.DB()).AddActivity(ctx, counts))
+	return errors.Join(r.store.NoteAnswered(ctx, answered), stats.New(r.store.DB()).AddActivity(ctx, counts), r.store.AddAccepted(ctx, accepted))
 }
 
 // dropDeletedQueues keeps the series bounded by the queues that exist.

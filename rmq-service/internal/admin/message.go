@@ -102,20 +102,21 @@ func (h *Handler) keyHolder(ctx context.Context, m *dal.Message) (*dal.Message, 
 
 // timeline merges the stored events with the message's own timestamps.
 func timeline(m *dal.Message, events []dal.Event) []*adminpb.Event {
-	entries := []*adminpb.Event{{At: m.CreatedAt, Kind: admin.EventCreated}}
+	entries := []*adminpb.Event{{At: m.CreatedAt, Kind: admin.EventCreated, Actor: m.Sender}}
 	for _, e := range events {
 		entries = append(entries, &adminpb.Event{At: e.CreatedAt, Kind: string(e.Kind), Actor: e.Actor, Detail: e.Detail})
 	}
 	if m.ConfirmedAt != 0 && !slices.ContainsFunc(events, func(e dal.Event) bool { return e.Kind == dal.EventConfirmed }) {
 		// Within one millisecond, it follows the check that said yes, and comes before all else.
 		after := 1 + slices.IndexFunc(events, func(e dal.Event) bool { return e.Kind == dal.EventCheckYes || e.Kind == dal.EventLateConfirm })
-		entries = slices.Insert(entries, after+1, &adminpb.Event{At: m.ConfirmedAt, Kind: admin.EventConfirmed})
+		entries = slices.Insert(entries, after+1, &adminpb.Event{At: m.ConfirmedAt, Kind: admin.EventConfirmed, Actor: m.DecidedBy()})
 	}
 	if at := m.SentAt(); at != 0 {
 		entries = append(entries, &adminpb.Event{At: at, Kind: admin.EventSent})
 	}
 	if m.State.Finished() {
-		entries = append(entries, &adminpb.Event{At: m.ChangedAt, Kind: admin.EventFinished, Detail: string(m.State)})
+		actor := map[spec.State]string{spec.Done: m.Acknowledger, spec.Cancelled: m.DecidedBy()}[m.State]
+		entries = append(entries, &adminpb.Event{At: m.ChangedAt, Kind: admin.EventFinished, Actor: actor, Detail: string(m.State)})
 	}
 	slices.SortStableFunc(entries, func(a, b *adminpb.Event) int { return cmp.Compare(a.At, b.At) })
 	return entries[max(0, len(entries)-maxTimeline):]
@@ -134,6 +135,8 @@ func actions(m *dal.Message, catalog *dal.Catalog, now int64) []string {
 		return []string{admin.ActionResend, admin.ActionDiscard}
 	case m.State == spec.Discarded && (m.Queue == "" || catalog.Queues[m.Queue] != nil):
 		return []string{admin.ActionResend}
+	case m.State == spec.Done && !m.Is(dal.CallsOff) && catalog.Queues[m.Queue] != nil:
+		return []string{admin.ActionRedeliver}
 	}
 	return nil
 }
@@ -155,14 +158,15 @@ func (h *Handler) ActOnMessage(ctx context.Context, r *adminpb.ActionRequest) (*
 func operatorOp(r *adminpb.ActionRequest) (dal.Op, error) {
 	verb := map[string]dal.Verb{
 		admin.ActionResend: dal.Resend, admin.ActionDiscard: dal.Discard, admin.ActionRecheck: dal.Recheck,
-		admin.ActionConfirm: dal.DecideYes, admin.ActionCancel: dal.DecideNo,
+		admin.ActionConfirm: dal.DecideYes, admin.ActionCancel: dal.DecideNo, admin.ActionRedeliver: dal.Redeliver,
 	}[r.Action]
 	reason, err := operatorReason(r.Reason)
 	switch {
 	case verb == 0:
-		err = spec.Invalid.Fieldf("action", "must be resend, discard, confirm, cancel or recheck")
+		err = spec.Invalid.Fieldf("action", "must be resend, redeliver, discard, confirm, cancel or recheck")
 	case reason == "" && (verb == dal.DecideYes || verb == dal.DecideNo):
 		err = spec.Invalid.Fieldf("reason", "is required to %s a message: say how you know the transaction's outcome", r.Action)
 	}
-	return dal.Op{Verb: verb, ID: r.MessageId, Reason: reason}, cmp.Or(spec.ValidateID(r.MessageId), err)
+	op := dal.Op{Verb: verb, ID: r.MessageId, Reason: reason, RunAgain: r.Inbox == admin.InboxRun}
+	return op, cmp.Or(spec.ValidateID(r.MessageId), err, admin.ValidateInbox(verb == dal.Redeliver, r.Inbox))
 }

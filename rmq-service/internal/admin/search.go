@@ -124,7 +124,7 @@ func (h *Handler) readQuery(ctx context.Context, caller *access.Principal, filte
 	if err != nil {
 		return q, err
 	}
-	return q, q.CheckDeclared(ctx, h.store)
+	return q, q.CheckNames(ctx, h.store)
 }
 
 func (h *Handler) find(ctx context.Context, caller *access.Principal, r *adminpb.SearchRequest) (q browse.Query, page browse.Page, err error) {
@@ -145,6 +145,7 @@ func (h *Handler) find(ctx context.Context, caller *access.Principal, r *adminpb
 
 // load returns the entries' messages in the same order, without those that have left the query meanwhile.
 func (h *Handler) load(ctx context.Context, q browse.Query, entries []lists.Entry) ([]*dal.Message, error) {
+	q.Filter.Job = "" // no message leaves a job
 	messages, err := h.store.Messages(ctx, browse.IDs(entries))
 	messages = slices.DeleteFunc(messages, func(m *dal.Message) bool { return !q.Matches(lists.EntryOf(m)) })
 	slices.SortFunc(messages, func(a, b *dal.Message) int {
@@ -157,7 +158,15 @@ func nextCursor(page browse.Page) string {
 	if !page.More {
 		return ""
 	}
-	return base64.RawURLEncoding.EncodeToString([]byte(strconv.FormatInt(page.Next.CreatedAt, 10) + " " + page.Next.ID))
+	return cursorAt(page.Next)
+}
+
+// cursorAt is empty for the zero position.
+func cursorAt(p lists.Position) string {
+	if p == (lists.Position{}) {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString([]byte(strconv.FormatInt(p.CreatedAt, 10) + " " + p.ID))
 }
 
 func parseCursor(cursor string) (lists.Position, error) {
@@ -176,7 +185,7 @@ func parseCursor(cursor string) (lists.Position, error) {
 func encodeSummary(m *dal.Message) *adminpb.MessageSummary {
 	summary := &adminpb.MessageSummary{
 		Id: m.ID, State: string(m.State), Queue: m.Queue, Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, Producer: m.Producer,
-		Attempts: m.Attempts, Checks: m.Checks, Reason: m.Reason, CreatedAt: m.CreatedAt, ConfirmedAt: m.ConfirmedAt, ParentId: m.ParentID,
+		Attempts: m.Attempts, Checks: m.Checks, Reason: m.FullReason(), CreatedAt: m.CreatedAt, ConfirmedAt: m.ConfirmedAt, ParentId: m.ParentID,
 	}
 	if m.State.Finished() {
 		summary.FinishedAt = m.ChangedAt

@@ -183,7 +183,7 @@ func TestAFloodHidesNothing(t *testing.T) {
 			require.NoError(t, counts.Refine(t.Context(), store, []string{"flood"}))
 			require.Equal(t, Counts{big: {Value: flood + 1}, small: {Value: 1}}, counts)
 		}
-		stopped, err := lists.Of(store).Count(t.Context(), slices.Concat(many[1:], many[:1]), []spec.State{spec.Dead}, 0, rare.span(), 10)
+		stopped, err := lists.Of(store).Count(t.Context(), slices.Concat(many[1:], many[:1]), []spec.State{spec.Dead}, lists.Sieve{}, rare.span(), 10)
 		require.NoError(t, err)
 		require.EqualValues(t, 10, stopped)
 	})

@@ -1,7 +1,6 @@
 package browse
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -23,7 +22,7 @@ func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after lists.
 	if err != nil || len(keyed) == 0 {
 		return IDs(page), false, err
 	}
-	r := lists.KeyRange{States: q.States, Span: q.span()}
+	r := lists.KeyRange{States: q.States, Span: q.span(), Job: q.Filter.Job}
 	r.Span.After, r.Span.OldestFirst = after, true
 	for _, m := range keyed {
 		r.Keys, r.Queues, r.UpTo = append(r.Keys, m.Key), append(r.Queues, m.Queue), max(r.UpTo, m.ConfirmOrder())
@@ -56,12 +55,15 @@ func joiningChains(ctx context.Context, store *dal.Store, page []lists.Entry) ([
 // firstConfirmed returns the matches in the range, up to readAhead.
 func firstConfirmed(ctx context.Context, store *dal.Store, q Query, r lists.KeyRange) (ids []string, err error) {
 	err = lists.Of(store).VisitByConfirm(ctx, r, func(e lists.Entry) bool {
-		if q.Matches(e) && cmp.Or(q.Filter.ID, e.ID) == e.ID {
+		if q.Matches(e) && (q.Filter.ID == "" || slices.Contains(q.ids(), e.ID)) {
 			ids = append(ids, e.ID)
 		}
 		return len(ids) < readAhead
 	})
-	return ids, err
+	if err != nil {
+		return nil, err
+	}
+	return q.forSubscriber(ctx, store, ids)
 }
 
 // IDs returns the ids of some entries.

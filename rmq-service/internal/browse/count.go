@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -15,6 +16,9 @@ import (
 const (
 	// maxCount is where counting stops.
 	maxCount = 100_000
+	// A count that has to read each message stops earlier, once it has taken this long and read this many pages.
+	walkFor    = 2 * time.Second
+	leastPages = 10
 	// An overview first counts all groups up to a share of roughRows. Those that it shows and that
 	// filled their share then divide fineRows, the unfinished states first.
 	roughRows = 30_000
@@ -33,6 +37,9 @@ func Add(a, b adminpb.Count) adminpb.Count {
 
 // Count counts a query's messages.
 func Count(ctx context.Context, store *dal.Store, q Query) (adminpb.Count, error) {
+	if q.Filter.Job != "" || q.Subscriber != "" {
+		return countByWalk(ctx, store, q)
+	}
 	if q.direct() || q.Filter.ReasonGroup != "" {
 		return countBySample(ctx, store, q)
 	}
@@ -48,12 +55,23 @@ func Count(ctx context.Context, store *dal.Store, q Query) (adminpb.Count, error
 			return total, err
 		}
 	}
-	var without dal.Flags
-	if q.WithoutCalledOff && slices.Contains(q.States, spec.Discarded) {
-		without = dal.Withdrawn
-	}
-	count, err := lists.Of(store).Count(ctx, queues, q.States, without, q.span(), maxCount+1)
+	count, err := lists.Of(store).Count(ctx, queues, q.States, q.sieve(), q.span(), maxCount+1)
 	return Add(total, adminpb.Count{Value: min(count, maxCount), Capped: count > maxCount}), err
+}
+
+// countByWalk reads the messages as a job would.
+func countByWalk(ctx context.Context, store *dal.Store, q Query) (count adminpb.Count, err error) {
+	page := Page{More: true}
+	for pages, began := 0, time.Now(); page.More; pages++ {
+		if count.Value >= maxCount || (pages >= leastPages && time.Since(began) > walkFor) {
+			return adminpb.Count{Value: min(count.Value, maxCount), Capped: true}, nil
+		}
+		if page, err = Oldest(ctx, store, q, page.Next, spec.MaxItems); err != nil {
+			return count, err
+		}
+		count.Value += int64(len(page.Entries))
+	}
+	return count, nil
 }
 
 func countBySample(ctx context.Context, store *dal.Store, q Query) (adminpb.Count, error) {

@@ -9,10 +9,11 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/jobs"
 	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
@@ -25,8 +26,12 @@ type Query struct {
 	States []spec.State `json:"states"`
 	// AsOf, if set, leaves out the messages that were stored, changed state or met an operator after it.
 	AsOf int64 `json:"as_of,omitempty"`
-	// WithoutCalledOff leaves out the messages that their producers called off.
-	WithoutCalledOff bool `json:"-"`
+	// Without leaves out the messages with any of these flags.
+	Without dal.Flags `json:"-"`
+	// AsJobLeft leaves out the messages that have changed since the filter's job changed them.
+	AsJobLeft bool `json:"-"`
+	// Subscriber, if set, keeps only the messages that a backfill gives to this queue. AsOf then bounds only their creation.
+	Subscriber string `json:"-"`
 }
 
 // NewQuery validates a filter.
@@ -43,16 +48,13 @@ func NewQuery(f admin.Filter, scope admin.Grant) (Query, error) {
 		return q, spec.Invalid.Fieldf("state", "must be one of %v", spec.States())
 	case f.Queue != "" && f.Topic != "":
 		return q, spec.Invalid.Fieldf("topic", "cannot be set together with queue")
-	case !inRange(f.From):
-		return q, spec.Invalid.Fieldf("from", "must be between the years 1 and 9999")
-	case !inRange(f.To):
-		return q, spec.Invalid.Fieldf("to", "must be between the years 1 and 9999")
-	case !f.From.IsZero() && !f.To.IsZero() && f.To.Before(f.From):
-		return q, spec.Invalid.Fieldf("to", "must not be before from")
 	case name != "" && !scope.Covers(name):
 		return q, spec.Forbidden.Errorf("the caller lacks the %s permission for %.120q", scope.Permission, name)
 	}
 	return q, cmp.Or(
+		admin.ValidatePeriod("", f.From, f.To),
+		admin.ValidatePeriod("changed_", f.ChangedFrom, f.ChangedTo),
+		spec.ValidateLine("job", f.Job, spec.MaxID),
 		spec.ValidateLine("id", f.ID, spec.MaxID),
 		spec.ValidateLine("key", f.Key, spec.MaxKey),
 		spec.ValidateLine("queue", f.Queue, spec.MaxName),
@@ -61,21 +63,44 @@ func NewQuery(f admin.Filter, scope admin.Grant) (Query, error) {
 	)
 }
 
-// CheckDeclared refuses a queue or topic that was never declared, since a mistyped name would look like one with
-// no messages. NewQuery has refused the names that the caller may not know of.
-func (q Query) CheckDeclared(ctx context.Context, store *dal.Store) error {
-	name, kind := q.Destination(), dal.KindQueue
-	if name == "" {
+// CheckNames refuses a job that is unknown, and a queue or topic that was never declared, since a mistyped name would
+// look like one with no messages. NewQuery has refused the names that the caller may not know of.
+func (q Query) CheckNames(ctx context.Context, store *dal.Store) error {
+	place, catalog := q.Place(), store.Catalog()
+	if err := checkJob(ctx, jobs.New(store.DB()), q.Filter.Job); err != nil || place.Name == "" {
+		return err
+	}
+	if catalog.Queues[q.Filter.Queue] != nil || catalog.Topics[q.Filter.Topic] != nil {
 		return nil
 	}
-	if q.Filter.Topic != "" {
-		kind = dal.KindTopic
-	}
-	names, err := lists.Of(store).EverDeclared(ctx, kind)
-	if err == nil && !slices.Contains(names, name) {
-		return spec.NotFound.Fieldf(string(kind), "%q was never declared", name)
+	names, err := lists.Of(store).EverDeclared(ctx, place.Kind)
+	if err == nil && !slices.Contains(names, place.Name) {
+		return spec.NotFound.Fieldf(string(place.Kind), "%q was never declared", place.Name)
 	}
 	return err
+}
+
+func checkJob(ctx context.Context, store *jobs.Store, id string) error {
+	if id == "" {
+		return nil
+	}
+	job, err := store.Get(ctx, id)
+	if err != nil || job.Changed == 0 {
+		return err
+	}
+	listed, err := store.HasChanges(ctx, id)
+	if err == nil && !listed {
+		return spec.Invalid.Fieldf("job", "ran on a release that kept no list of its messages; filter by the time of their change")
+	}
+	return err
+}
+
+// Place returns the one queue or topic that the query is about. It has no name if there is none.
+func (q Query) Place() dal.Place {
+	if q.Filter.Topic != "" {
+		return dal.Place{Kind: dal.KindTopic, Name: q.Destination()}
+	}
+	return dal.Place{Kind: dal.KindQueue, Name: q.Filter.Queue}
 }
 
 // String returns the filter as JSON and the scope that limits it, for the audit log.
@@ -86,9 +111,6 @@ func (q Query) String() string {
 	}
 	return string(encoded)
 }
-
-// inRange reports whether JSON can hold a time.
-func inRange(t time.Time) bool { return t.Year() >= 1 && t.Year() <= 9999 }
 
 // Destination returns the one queue or topic that the query is about, or "".
 func (q Query) Destination() string {
@@ -106,7 +128,11 @@ func (q Query) Matches(e lists.Entry) bool {
 		return false
 	case e.Queue == "" && (!q.Scope.Covers(e.Topic) || (q.Destination() != "" && e.Topic != f.Topic)):
 		return false
-	case q.AsOf != 0 && e.ChangedAt > q.AsOf, q.WithoutCalledOff && e.Flags&dal.Withdrawn != 0:
+	case q.AsOf != 0 && e.ChangedAt > q.AsOf && q.Subscriber == "", e.Flags&q.Without != 0:
+		return false
+	case f.Job != "" && e.JobChangedAt == 0, q.AsJobLeft && e.ChangedAt != e.JobChangedAt:
+		return false
+	case !f.ChangedFrom.IsZero() && e.ChangedAt < f.ChangedFrom.UnixMilli(), !f.ChangedTo.IsZero() && e.ChangedAt >= f.ChangedTo.UnixMilli():
 		return false
 	}
 	return f.ReasonGroup == "" || Mask(e.Reason) == f.ReasonGroup
@@ -125,12 +151,25 @@ func (q Query) wants(g lists.Group) bool {
 
 // sifts reports whether some messages of a wanted group may not match, so that each must be looked at.
 func (q Query) sifts(g lists.Group) bool {
-	return q.Filter.ReasonGroup != "" || q.AsOf != 0 || (q.WithoutCalledOff && g.State == spec.Discarded) ||
+	return q.Filter.ReasonGroup != "" || q.AsOf != 0 || q.sieve() != lists.Sieve{} ||
 		(g.Queue == "" && (q.Destination() != "" || !q.Scope.Covers("*")))
 }
 
+// sieve holds the conditions that a count can leave to the database.
+func (q Query) sieve() lists.Sieve {
+	return lists.Sieve{Without: q.Without, ChangedFrom: wire.EncodeTime(q.Filter.ChangedFrom), ChangedBefore: wire.EncodeTime(q.Filter.ChangedTo)}
+}
+
+// ids returns those that the filter's id stands for.
+func (q Query) ids() []string {
+	if f := q.Filter; f.Queue != "" {
+		return []string{f.ID, dal.DeliveryID(f.ID, f.Queue)}
+	}
+	return []string{q.Filter.ID}
+}
+
 // direct reports whether an index other than that of the groups finds the messages.
-func (q Query) direct() bool { return q.Filter.ID != "" || q.Filter.Key != "" }
+func (q Query) direct() bool { return q.Filter.ID != "" || q.Filter.Key != "" || q.Filter.Job != "" }
 
 func (q Query) span() lists.Span {
 	span := lists.Span{To: cmp.Or(q.AsOf, math.MaxInt64)}
@@ -139,6 +178,9 @@ func (q Query) span() lists.Span {
 	}
 	if !q.Filter.To.IsZero() {
 		span.To = min(span.To, q.Filter.To.UnixMilli()-1)
+	}
+	if !q.Filter.ChangedTo.IsZero() { // nothing changes before its creation
+		span.To = min(span.To, q.Filter.ChangedTo.UnixMilli()-1)
 	}
 	return span
 }

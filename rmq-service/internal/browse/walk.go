@@ -1,8 +1,8 @@
 package browse
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
@@ -39,7 +39,19 @@ func Newest(ctx context.Context, store *dal.Store, q Query, after lists.Position
 func Oldest(ctx context.Context, store *dal.Store, q Query, after lists.Position, limit int) (Page, error) {
 	span := q.span()
 	span.After, span.OldestFirst = after, true
-	return walk(ctx, store, q, span, limit)
+	page, err := walk(ctx, store, q, span, limit)
+	if err != nil || q.Subscriber == "" {
+		return page, err
+	}
+	kept, err := q.forSubscriber(ctx, store, IDs(page.Entries))
+	page.Entries = slices.DeleteFunc(page.Entries, func(e lists.Entry) bool {
+		isKept := len(kept) > 0 && kept[0] == e.ID
+		if isKept {
+			kept = kept[1:]
+		}
+		return !isKept
+	})
+	return page, err
 }
 
 func walk(ctx context.Context, store *dal.Store, q Query, span lists.Span, limit int) (Page, error) {
@@ -134,19 +146,50 @@ func (s source) allowance() int {
 }
 
 // read returns the span's first candidates.
-func (s source) read(ctx context.Context, span lists.Span, limit int) ([]lists.Entry, error) {
-	switch f := s.query.Filter; {
+func (s source) read(ctx context.Context, span lists.Span, limit int) (entries []lists.Entry, err error) {
+	f, stored := s.query.Filter, lists.Of(s.store)
+	switch {
 	case f.ID != "":
-		m, err := s.store.Message(ctx, f.ID)
-		if errors.Is(err, spec.NotFound) || (err == nil && ((f.Key != "" && m.Key != f.Key) || !span.Holds(lists.EntryOf(m).Position))) {
-			return nil, nil
-		}
+		entries, err = s.readByID(ctx, span)
+	case f.Key != "":
+		entries, err = stored.EntriesWithKey(ctx, f.Key, span, limit)
+	case f.Job != "":
+		return stored.EntriesOfJob(ctx, f.Job, span, limit)
+	default:
+		return stored.Entries(ctx, s.heads, span, limit, s.sifts)
+	}
+	if err == nil && f.Job != "" {
+		err = stored.MarkJob(ctx, f.Job, entries)
+	}
+	return entries, err
+}
+
+func (s source) readByID(ctx context.Context, span lists.Span) ([]lists.Entry, error) {
+	f := s.query.Filter
+	messages, err := s.store.Messages(ctx, s.query.ids())
+	messages = slices.DeleteFunc(messages, func(m *dal.Message) bool {
+		return (m.ID != f.ID && m.ParentID != f.ID) || cmp.Or(f.Key, m.Key) != m.Key || !span.Holds(lists.EntryOf(m).Position)
+	})
+	entries := slice.Map(messages, lists.EntryOf)
+	slices.SortFunc(entries, func(a, b lists.Entry) int { return span.Compare(a.Position, b.Position) })
+	return entries, err
+}
+
+// forSubscriber keeps those of some messages that the query's backfill takes. Only their records can tell.
+func (q Query) forSubscriber(ctx context.Context, store *dal.Store, ids []string) (kept []string, err error) {
+	if q.Subscriber == "" {
+		return ids, nil
+	}
+	for chunk := range slices.Chunk(ids, spec.MaxItems) {
+		messages, err := store.Messages(ctx, chunk)
 		if err != nil {
 			return nil, err
 		}
-		return []lists.Entry{lists.EntryOf(m)}, nil
-	case f.Key != "":
-		return lists.Of(s.store).EntriesWithKey(ctx, f.Key, span, limit)
+		taken := make(map[string]bool, len(messages))
+		for _, m := range messages {
+			taken[m.ID] = store.Backfills(store.Catalog(), m, q.Subscriber)
+		}
+		kept = append(kept, slices.DeleteFunc(slices.Clone(chunk), func(id string) bool { return !taken[id] })...)
 	}
-	return lists.Of(s.store).Entries(ctx, s.heads, span, limit, s.sifts)
+	return kept, nil
 }

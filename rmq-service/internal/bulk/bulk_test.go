@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
@@ -38,6 +39,8 @@ func newFixture(t *testing.T, url string, messages int) *fixture {
 		if call := f.afterCommit.Swap(nil); call != nil {
 			(*call)()
 		}
+	}, Route: func(topic *spec.Topic, _ string, _ map[string]string) []string {
+		return slice.Map(topic.Bindings, func(b spec.Binding) string { return b.Queue })
 	}})
 	require.NoError(t, err)
 	committer, auth := commit.New(store), access.New(store.DB(), logger)

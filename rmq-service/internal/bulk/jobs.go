@@ -11,9 +11,11 @@ import (
 	"encoding/json"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
+	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/jobs"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/commit"
@@ -39,22 +41,30 @@ func New(store *dal.Store, committer *commit.Committer, auth *access.Authenticat
 
 // Count returns how many messages Start would try, and the AsOf that holds it to them.
 func (j *Jobs) Count(ctx context.Context, caller *access.Principal, asked *adminpb.BulkRequest) (*adminpb.BulkCount, error) {
-	r, err := newRequest(ctx, j.store, caller, asked, j.store.Now())
-	return &adminpb.BulkCount{Count: &r.Total, AsOf: r.Query.AsOf}, err
+	r, err := j.newRequest(ctx, caller, asked, j.store.Now())
+	count, place := &adminpb.BulkCount{Count: &r.Total, AsOf: r.Query.AsOf}, r.Query.Place()
+	if err != nil || place.Name == "" || (r.Action != admin.BulkBackfill && r.Action != admin.BulkRedeliver) {
+		return count, err
+	}
+	keptFrom, err := j.store.KeptFrom(ctx, []dal.Place{place})
+	if f := r.Query.Filter; keptFrom[place] > max(wire.EncodeTime(f.From), 0) {
+		count.KeptFrom = keptFrom[place]
+	}
+	return count, err
 }
 
 // Start stores a job for the messages that match, and have not changed since the request's AsOf.
 func (j *Jobs) Start(ctx context.Context, caller *access.Principal, asked *adminpb.BulkRequest) (*adminpb.Job, error) {
 	now := j.store.Now()
-	r, err := newRequest(ctx, j.store, caller, asked, now)
-	if err != nil {
+	r, err := j.newRequest(ctx, caller, asked, now)
+	if err = cmp.Or(err, admin.ValidateInbox(r.Action == admin.BulkRedeliver, r.Inbox)); err != nil {
 		return nil, err
 	}
 	job := &jobs.Job{
 		ID: spec.NewID(), State: spec.JobRunning, CreatedBy: caller.Name, CreatedAt: now, Request: encode(r), Progress: encode(progress{}),
 		DueAt: now + 1, // no step runs at AsOf itself, or its own changes would pass the guard a second time
 	}
-	if err := j.jobs.Add(ctx, job, j.auth.Entry(caller, "job.start", job.ID, r.String()).In(r.Query.Destination())); err != nil {
+	if err := j.jobs.Add(ctx, job, j.auth.Entry(caller, "job.start", job.ID, r.String()).In(r.destination())); err != nil {
 		return nil, err
 	}
 	select {
@@ -119,7 +129,7 @@ func (j *Jobs) get(ctx context.Context, caller *access.Principal, id string, any
 
 func describe(job *jobs.Job, r request) *adminpb.Job {
 	return &adminpb.Job{
-		Id: job.ID, Action: r.Action, Filter: r.Query.Filter.Encode(), Limit: r.Limit, Rate: r.Rate, Reason: r.Reason,
+		Id: job.ID, Action: r.Action, Filter: r.Query.Filter.Encode(), Limit: r.Limit, Rate: r.Rate, Reason: r.Reason, Inbox: r.Inbox, ToQueue: r.ToQueue,
 		State: job.State, Total: &r.Total, Changed: job.Changed, Skipped: job.Skipped, Error: job.Remark,
 		CreatedBy: job.CreatedBy, CreatedAt: job.CreatedAt, FinishedAt: job.FinishedAt,
 		States: slice.Map(r.Query.States, func(s spec.State) string { return string(s) }), Patterns: r.Query.Scope.Patterns, AsOf: r.Query.AsOf,

@@ -154,6 +154,11 @@ func (j *Jobs) pick(ctx context.Context, job *jobs.Job, r request, p *progress) 
 
 // readPage makes the walk's next page pending, or the messages that must go before it.
 func (j *Jobs) readPage(ctx context.Context, r request, p *progress, size int) error {
+	if r.ToQueue != "" { // the bindings pick its messages
+		if _, err := j.store.Reload(ctx); err != nil {
+			return err
+		}
+	}
 	page, err := browse.Oldest(ctx, j.store, r.messages(), p.After, size)
 	if err != nil {
 		return err
@@ -164,7 +169,7 @@ func (j *Jobs) readPage(ctx context.Context, r request, p *progress, size int) e
 			page.Entries, page.More = page.Entries[:i], false
 		}
 	}
-	if p.Pending, p.Again = browse.IDs(page.Entries), false; r.Action == admin.BulkReplay {
+	if p.Pending, p.Again = browse.IDs(page.Entries), false; r.joinsChains() {
 		p.Pending, p.Again, err = browse.InConfirmOrder(ctx, j.store, r.messages(), p.After, page.Entries)
 	}
 	if !p.Again {
@@ -181,11 +186,15 @@ func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress)
 		return err
 	}
 	reason := strings.TrimSpace(r.Reason + " (job " + job.ID + ")")
-	ops := slice.Map(ids, func(id string) dal.Op {
-		return dal.Op{
-			Verb: verb, ID: id, Actor: job.CreatedBy, Reason: reason, InJob: true, UnchangedSince: r.Query.AsOf, KeepFirst: p.SecondPass == nil,
-		}
-	})
+	op := dal.Op{
+		Verb: verb, Actor: job.CreatedBy, Reason: reason, Job: job.ID, UnchangedSince: r.Query.AsOf,
+		KeepFirst: p.SecondPass == nil, RunAgain: r.Inbox == admin.InboxRun, Queue: r.ToQueue,
+	}
+	changedID := func(id string) string { return id }
+	if verb == dal.Backfill { // it needs no guard, since it cannot act twice
+		op.UnchangedSince, changedID = 0, func(id string) string { return dal.DeliveryID(id, r.ToQueue) }
+	}
+	ops := slice.Map(ids, func(id string) dal.Op { op.ID = id; return op })
 	var refused []string
 	var remark string
 	var kept int64
@@ -194,11 +203,13 @@ func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress)
 		case err == nil:
 		case errors.Is(err, dal.ErrFirstInChain):
 			kept++
-		case errors.Is(err, spec.Unavailable), p.Again && spec.CodeOf(err) == spec.Internal: // the walk would never get past it
+		case errors.Is(err, spec.Unavailable):
+			return err
+		case p.Again && (spec.CodeOf(err) == spec.Internal || errors.Is(err, dal.ErrDeliveryIDTaken)): // the walk would never get past it
 			return err
 		default:
 			j.faults.Note("change a message of a job", err)
-			refused, remark = append(refused, ids[i]), wire.EncodeError(err).Message
+			refused, remark = append(refused, changedID(ids[i])), wire.EncodeError(err).Message
 		}
 	}
 	skipped := int64(len(refused))

@@ -17,5 +17,4 @@ func TestAStoredRequestKeepsItsFormat(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(stored), &r))
 	require.JSONEq(t, stored, string(encode(r)))
 	require.Equal(t, "replay of 100000+ messages in the states [dead] matching "+filter+", unchanged since 2026-01-03T00:26:40Z, at most 200000: fixed", r.String())
-	require.True(t, r.messages().WithoutCalledOff)
 }

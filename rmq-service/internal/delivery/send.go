@@ -59,7 +59,7 @@ var verbs = [...]dal.Verb{
 func (d *Deliverer) send(out *outgoing) {
 	m := out.message
 	c := &target.Copy{
-		Queue: out.queue, Message: target.Content(m), OriginID: m.OriginID(),
+		Queue: out.queue, Message: target.Content(m), OriginID: m.OriginID(), Run: int64(m.Repairs.Run),
 		Attempt: int64(m.Attempts), Delivery: m.Delivery, DiscardCount: out.discardCount,
 		Timeout: m.AttemptTimeout(),
 	}

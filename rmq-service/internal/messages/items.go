@@ -61,6 +61,7 @@ func (r *itemReader) read(item *rmqpb.BatchItem) (op dal.Op, direct *spec.Messag
 	default:
 		op, err = r.fail(item.FailMessage)
 	}
+	op.Actor = r.caller.Name
 	return op, direct, err
 }
 
@@ -166,7 +167,8 @@ func (r *itemReader) handOver(request *rmqpb.HandOverRequest) (dal.Op, error) {
 		return dal.Op{}, err
 	}
 	op := dal.StoreOp(dal.HandOver, &m)
-	op.Lease, op.Actor, op.Handover = lease, r.caller.Name, &dal.Handover{BrokerQueue: request.BrokerQueue, MessageID: request.AmqpMessageId}
+	op.Lease, op.Run = lease, max(0, request.Run)
+	op.Handover = &dal.Handover{BrokerQueue: request.BrokerQueue, MessageID: request.AmqpMessageId, Delivery: max(0, request.Delivery)}
 	if dal.DeliveryID(request.OriginId, m.Queue) == request.AmqpMessageId && spec.ValidateID(request.OriginId) == nil { // so no consumer can name another origin
 		op.Handover.OriginID = request.OriginId
 	}

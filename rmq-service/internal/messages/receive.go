@@ -111,6 +111,6 @@ func encodeDelivery(c receive.Copy) *rmqpb.Delivery {
 		MessageId: c.ID, ConsumerQueue: c.Queue, MessageBody: c.Body, Attempt: c.Attempts, Delivery: c.Delivery,
 		Key: c.Key, Topic: c.Topic, RoutingKey: c.RoutingKey, ContentType: spec.ContentTypeOf(c.ContentType, c.Properties, c.Body),
 		Headers: c.CopyHeaders, Redelivered: c.Redelivered, DiscardCount: c.DiscardCount, AmqpMessageId: c.Holder.Handover.MessageID,
-		Properties: wire.EncodeProperties(c.Properties), OriginId: c.OriginID(),
+		Properties: wire.EncodeProperties(c.Properties), OriginId: c.OriginID(), Run: c.Repairs.Run,
 	}
 }

@@ -17,6 +17,8 @@ type Copy struct {
 	Message spec.Message
 	// OriginID is the producer's id, if the message came through a topic.
 	OriginID string
+	// Run is 0 unless an operator has redelivered the message to have its effect again.
+	Run int64
 	// Direct is set if the message is not stored. Its ID is then a random one, and the three numbers are 0.
 	Direct                          bool
 	Attempt, Delivery, DiscardCount int64

@@ -119,6 +119,34 @@ var serviceMethods = map[string]kitex.MethodInfo{
 		false,
 		kitex.WithStreamingMode(kitex.StreamingNone),
 	),
+	"startReconciliation": kitex.NewMethodInfo(
+		startReconciliationHandler,
+		newAdminServiceStartReconciliationArgs,
+		newAdminServiceStartReconciliationResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"findFates": kitex.NewMethodInfo(
+		findFatesHandler,
+		newAdminServiceFindFatesArgs,
+		newAdminServiceFindFatesResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"scanPeriod": kitex.NewMethodInfo(
+		scanPeriodHandler,
+		newAdminServiceScanPeriodArgs,
+		newAdminServiceScanPeriodResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
+	"findLosses": kitex.NewMethodInfo(
+		findLossesHandler,
+		newAdminServiceFindLossesArgs,
+		newAdminServiceFindLossesResult,
+		false,
+		kitex.WithStreamingMode(kitex.StreamingNone),
+	),
 	"listOutboxes": kitex.NewMethodInfo(
 		listOutboxesHandler,
 		newAdminServiceListOutboxesArgs,
@@ -718,6 +746,102 @@ func newAdminServiceStopJobArgs() interface{} {
 
 func newAdminServiceStopJobResult() interface{} {
 	return adminpb.NewAdminServiceStopJobResult()
+}
+
+func startReconciliationHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*adminpb.AdminServiceStartReconciliationArgs)
+	realResult := result.(*adminpb.AdminServiceStartReconciliationResult)
+	success, err := handler.(adminpb.AdminService).StartReconciliation(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newAdminServiceStartReconciliationArgs() interface{} {
+	return adminpb.NewAdminServiceStartReconciliationArgs()
+}
+
+func newAdminServiceStartReconciliationResult() interface{} {
+	return adminpb.NewAdminServiceStartReconciliationResult()
+}
+
+func findFatesHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*adminpb.AdminServiceFindFatesArgs)
+	realResult := result.(*adminpb.AdminServiceFindFatesResult)
+	success, err := handler.(adminpb.AdminService).FindFates(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newAdminServiceFindFatesArgs() interface{} {
+	return adminpb.NewAdminServiceFindFatesArgs()
+}
+
+func newAdminServiceFindFatesResult() interface{} {
+	return adminpb.NewAdminServiceFindFatesResult()
+}
+
+func scanPeriodHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*adminpb.AdminServiceScanPeriodArgs)
+	realResult := result.(*adminpb.AdminServiceScanPeriodResult)
+	success, err := handler.(adminpb.AdminService).ScanPeriod(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newAdminServiceScanPeriodArgs() interface{} {
+	return adminpb.NewAdminServiceScanPeriodArgs()
+}
+
+func newAdminServiceScanPeriodResult() interface{} {
+	return adminpb.NewAdminServiceScanPeriodResult()
+}
+
+func findLossesHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
+	realArg := arg.(*adminpb.AdminServiceFindLossesArgs)
+	realResult := result.(*adminpb.AdminServiceFindLossesResult)
+	success, err := handler.(adminpb.AdminService).FindLosses(ctx, realArg.Request)
+	if err != nil {
+		switch v := err.(type) {
+		case *rmqpb.RmqError:
+			realResult.Error = v
+		default:
+			return err
+		}
+	} else {
+		realResult.Success = success
+	}
+	return nil
+}
+func newAdminServiceFindLossesArgs() interface{} {
+	return adminpb.NewAdminServiceFindLossesArgs()
+}
+
+func newAdminServiceFindLossesResult() interface{} {
+	return adminpb.NewAdminServiceFindLossesResult()
 }
 
 func listOutboxesHandler(ctx context.Context, handler interface{}, arg, result interface{}) error {
@@ -1531,6 +1655,62 @@ func (p *kClient) StopJob(ctx context.Context, request *adminpb.JobRequest) (r *
 	_args.Request = request
 	var _result adminpb.AdminServiceStopJobResult
 	if err = p.c.Call(ctx, "stopJob", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) StartReconciliation(ctx context.Context, request *adminpb.ReconcileRequest) (r *adminpb.ReconcileStart, err error) {
+	var _args adminpb.AdminServiceStartReconciliationArgs
+	_args.Request = request
+	var _result adminpb.AdminServiceStartReconciliationResult
+	if err = p.c.Call(ctx, "startReconciliation", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) FindFates(ctx context.Context, request *adminpb.ReconcileRequest) (r *adminpb.FatePage, err error) {
+	var _args adminpb.AdminServiceFindFatesArgs
+	_args.Request = request
+	var _result adminpb.AdminServiceFindFatesResult
+	if err = p.c.Call(ctx, "findFates", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) ScanPeriod(ctx context.Context, request *adminpb.ReconcileRequest) (r *adminpb.FatePage, err error) {
+	var _args adminpb.AdminServiceScanPeriodArgs
+	_args.Request = request
+	var _result adminpb.AdminServiceScanPeriodResult
+	if err = p.c.Call(ctx, "scanPeriod", &_args, &_result); err != nil {
+		return
+	}
+	switch {
+	case _result.Error != nil:
+		return r, _result.Error
+	}
+	return _result.GetSuccess(), nil
+}
+
+func (p *kClient) FindLosses(ctx context.Context, request *adminpb.ReconcileRequest) (r *adminpb.LossPage, err error) {
+	var _args adminpb.AdminServiceFindLossesArgs
+	_args.Request = request
+	var _result adminpb.AdminServiceFindLossesResult
+	if err = p.c.Call(ctx, "findLosses", &_args, &_result); err != nil {
 		return
 	}
 	switch {

@@ -27,6 +27,10 @@ type Client interface {
 	ListJobs(ctx context.Context, request *adminpb.PageRequest, callOptions ...callopt.Option) (r *adminpb.JobPage, err error)
 	GetJob(ctx context.Context, request *adminpb.JobRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error)
 	StopJob(ctx context.Context, request *adminpb.JobRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error)
+	StartReconciliation(ctx context.Context, request *adminpb.ReconcileRequest, callOptions ...callopt.Option) (r *adminpb.ReconcileStart, err error)
+	FindFates(ctx context.Context, request *adminpb.ReconcileRequest, callOptions ...callopt.Option) (r *adminpb.FatePage, err error)
+	ScanPeriod(ctx context.Context, request *adminpb.ReconcileRequest, callOptions ...callopt.Option) (r *adminpb.FatePage, err error)
+	FindLosses(ctx context.Context, request *adminpb.ReconcileRequest, callOptions ...callopt.Option) (r *adminpb.LossPage, err error)
 	ListOutboxes(ctx context.Context, request *adminpb.PageRequest, callOptions ...callopt.Option) (r *adminpb.OutboxPage, err error)
 	GetOutbox(ctx context.Context, request *adminpb.OutboxRequest, callOptions ...callopt.Option) (r *adminpb.Outbox, err error)
 	ForgetOutbox(ctx context.Context, request *adminpb.OutboxRequest, callOptions ...callopt.Option) (r *adminpb.Empty, err error)
@@ -156,6 +160,26 @@ func (p *kAdminServiceClient) GetJob(ctx context.Context, request *adminpb.JobRe
 func (p *kAdminServiceClient) StopJob(ctx context.Context, request *adminpb.JobRequest, callOptions ...callopt.Option) (r *adminpb.Job, err error) {
 	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
 	return p.kClient.StopJob(ctx, request)
+}
+
+func (p *kAdminServiceClient) StartReconciliation(ctx context.Context, request *adminpb.ReconcileRequest, callOptions ...callopt.Option) (r *adminpb.ReconcileStart, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.StartReconciliation(ctx, request)
+}
+
+func (p *kAdminServiceClient) FindFates(ctx context.Context, request *adminpb.ReconcileRequest, callOptions ...callopt.Option) (r *adminpb.FatePage, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.FindFates(ctx, request)
+}
+
+func (p *kAdminServiceClient) ScanPeriod(ctx context.Context, request *adminpb.ReconcileRequest, callOptions ...callopt.Option) (r *adminpb.FatePage, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.ScanPeriod(ctx, request)
+}
+
+func (p *kAdminServiceClient) FindLosses(ctx context.Context, request *adminpb.ReconcileRequest, callOptions ...callopt.Option) (r *adminpb.LossPage, err error) {
+	ctx = client.NewCtxWithCallOptions(ctx, callOptions)
+	return p.kClient.FindLosses(ctx, request)
 }
 
 func (p *kAdminServiceClient) ListOutboxes(ctx context.Context, request *adminpb.PageRequest, callOptions ...callopt.Option) (r *adminpb.OutboxPage, err error) {

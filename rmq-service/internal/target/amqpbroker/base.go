@@ -74,6 +74,9 @@ func (b *Base) Publishing(c *target.Copy) *Publishing {
 	if c.OriginID != "" {
 		p.Headers[spec.HeaderOriginID] = c.OriginID
 	}
+	if c.Run > 0 {
+		p.Headers[spec.HeaderRun] = c.Run
+	}
 	if c.Direct {
 		p.Headers[spec.HeaderDirectID] = m.ID
 	} else {

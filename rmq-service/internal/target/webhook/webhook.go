@@ -67,6 +67,9 @@ func requestFor(c *target.Copy) Request {
 	if c.OriginID != "" {
 		headers[spec.HeaderOriginID] = url.PathEscape(c.OriginID)
 	}
+	if c.Run > 0 {
+		headers[spec.HeaderRun] = strconv.FormatInt(c.Run, 10)
+	}
 	return Request{
 		URL: endpoint.URL, Secrets: endpoint.SigningSecrets(), SecretHeaders: endpoint.SecretHeaders,
 		MessageID: m.ID, Timeout: cmp.Or(c.Timeout, c.Queue.Target.Timeout.Std()),

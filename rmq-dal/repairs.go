@@ -1,0 +1,22 @@
+package dal
+
+// Repairs is what a message keeps of operators' discards and redeliveries. It is empty on the usual path.
+type Repairs struct {
+	// DiedOf is the reason of a message that was dead when it was discarded.
+	DiedOf string `json:"died_of,omitempty"`
+	// Run counts the redeliveries that an inbox is to handle again.
+	Run int32 `json:"run,omitempty"`
+	// FirstCopy is the delivery number at which the latest redelivery starts.
+	FirstCopy int64 `json:"first_copy,omitempty"`
+}
+
+// FullReason is m's reason, with the one that it died of if it was discarded since.
+func (m *Message) FullReason() string {
+	if m.Repairs.DiedOf == "" {
+		return m.Reason
+	}
+	return m.Reason + "; it had died of: " + m.Repairs.DiedOf
+}
+
+// Scan implements sql.Scanner.
+func (r *Repairs) Scan(value any) error { return scanJSON(r, value) }
