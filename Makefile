@@ -18,7 +18,7 @@ LINTER := .tools/golangci-lint-$(LINTER_VERSION)/golangci-lint
 TESTFLAGS ?=
 FUZZTIME ?= 30s
 
-.PHONY: help build generate check-generated lint fmt test fuzz tidy clean
+.PHONY: help build generate check-generated lint fmt test test-faults fuzz tidy clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,13 +47,23 @@ RACE := -race $(foreach package,$(UNWATCHED),'-gcflags=$(package)=-dwarf=false -
 # No debugger reads these programs, and their stack traces need none of what this leaves out.
 LEAN := -buildvcs=false -gcflags=all=-dwarf=false '-ldflags=-s -w'
 TEST_BIN := $(CURDIR)/.run/test-programs
+# These packages crash and fail over servers of their own, and run the deployments.
+FAULT_TESTS := failure chaos brokers deploy discovery
 # These run longest, so they start first, and the cores stay busy to the end.
-LONG_TESTS = $(if $(filter rmq-e2e,$(MODULES)),$(addprefix ./rmq-e2e/,sdk admin service failure consumer brokers chaos))
-
+LONG_TESTS = $(if $(filter rmq-e2e,$(MODULES)),$(addprefix ./rmq-e2e/,sdk service admin consumer console))
+OTHER_TESTS = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PACKAGES) | grep -Fv $(FAULT_TESTS:%=-e /rmq-e2e/%) -e /rmq-e2e/bench)
+TEST_TOOLS := gcc thrift-compiler python3-thrift chromium prometheus python3-pika python3-psycopg curl sqlite3 openssl zsh fish
 # The tests yield to the servers that they share. Beyond -p, servertest.Admit decides how many run at once.
-test: .tools/conda-rabbitmq-server/installed $(if $(filter rmq-e2e,$(MODULES)),test-programs) ## Run all tests with the race detector, on private database and broker servers
-	scripts/need.sh gcc thrift-compiler python3-thrift chromium prometheus python3-pika python3-psycopg curl sqlite3 openssl zsh fish
-	RMQ_TEST_BIN='$(TEST_BIN)' scripts/servers.sh run -- nice go test $(LEAN) $(RACE) -vet=off -p 4 -count=1 -timeout 40m $(TESTFLAGS) $(LONG_TESTS) $(PACKAGES)
+GO_TEST = GORACE=atexit_sleep_ms=0 RMQ_TEST_BIN='$(TEST_BIN)' scripts/servers.sh run -- \
+	nice go test $(LEAN) $(RACE) -vet=off -p 4 -count=1 -timeout 40m $(TESTFLAGS)
+
+test: .tools/conda-rabbitmq-server/installed $(if $(filter rmq-e2e,$(MODULES)),test-programs) ## Run the tests with the race detector, on private database and broker servers
+	scripts/need.sh $(TEST_TOOLS)
+	$(GO_TEST) $(LONG_TESTS) $(OTHER_TESTS)
+
+test-faults: .tools/conda-rabbitmq-server/installed test-programs ## Run the other tests: chaos, failover, etcd, strict brokers and deployments
+	scripts/need.sh $(TEST_TOOLS)
+	$(GO_TEST) $(FAULT_TESTS:%=./rmq-e2e/%/...)
 
 .PHONY: test-programs
 test-programs:
@@ -141,7 +151,7 @@ ifeq ($(SERVERS),conda)
 export RMQ_TEST_RABBITMQ_BIN := $(CURDIR)/.tools/conda-rabbitmq-server/bin
 export RMQ_TEST_MYSQL_BIN := $(CURDIR)/.tools/conda-mysql-server/bin
 unexport RMQ_TEST_AMQP RMQ_TEST_MYSQL
-test chaos overload: .tools/conda-rabbitmq-server/installed .tools/conda-mysql-server/installed
+test test-faults chaos overload: .tools/conda-rabbitmq-server/installed .tools/conda-mysql-server/installed
 else ifneq ($(SERVERS),)
 $(error SERVERS can only be conda)
 endif

@@ -159,7 +159,7 @@ func NewBarrierCore(ctx context.Context, client *Client, pool sqldriver.Pool, cf
 	if err := b.markers.open(ctx); err != nil {
 		return nil, err
 	}
-	b.markers.purgeEvery(cmp.Or(cfg.PurgeEvery, defaultMarkerPurgeEvery))
+	b.markers.purgeEvery(cmp.Or(cfg.PurgeEvery, defaultMarkerPurgeEvery), b.Purge)
 	return b, nil
 }
 

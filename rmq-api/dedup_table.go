@@ -85,26 +85,25 @@ func (t *dedupTable) renewal(storedID string) (query string, args []any) {
 }
 
 // purgeEvery purges in the background until the client is closed. A negative interval turns that off.
-func (t *dedupTable) purgeEvery(interval time.Duration) {
+func (t *dedupTable) purgeEvery(interval time.Duration, purge func(context.Context) (int, error)) {
 	if interval < 0 {
 		return
 	}
 	ctx := t.client.life
 	t.client.start(func() {
 		for pause.For(ctx, interval/2+rand.N(interval)) { //nolint:gosec // no secret
-			if _, err := t.purge(ctx); err != nil && ctx.Err() == nil {
+			if _, err := purge(ctx); err != nil && ctx.Err() == nil {
 				t.client.log.Warn("rmq: purging failed, and will be tried again", "owner", t.owner, "error", err)
 			}
 		}
 	})
 }
 
-// purge deletes the rows of all runs that are old enough and that the service says are no longer needed.
-func (t *dedupTable) purge(ctx context.Context) (int, error) {
-	total := 0
-	query := t.db.bind("SELECT owner FROM " + t.table + " WHERE owner > ? AND owner < ? ORDER BY owner LIMIT 1")
+// purgeRuns is purge for the rows of every run.
+func (t *dedupTable) purgeRuns(ctx context.Context) (int, error) {
+	total, query := 0, t.db.bind("SELECT owner FROM "+t.table+" WHERE owner > ? AND owner < ? ORDER BY owner LIMIT 1")
 	for owner, after := t.storedOwner, t.storedOwner+"/"; ; after = owner {
-		deleted, err := t.ofOwner(owner).purgeOwner(ctx)
+		deleted, err := t.ofOwner(owner).purge(ctx)
 		if total += deleted; err != nil {
 			return total, err
 		}
@@ -119,8 +118,9 @@ func (t *dedupTable) purge(ctx context.Context) (int, error) {
 	}
 }
 
-// purgeOwner reads no row that is too young.
-func (t *dedupTable) purgeOwner(ctx context.Context) (int, error) {
+// purge deletes the rows that are old enough and that the service says are no longer needed.
+// It reads no younger row.
+func (t *dedupTable) purge(ctx context.Context) (int, error) {
 	cutoff := time.Now().Add(-t.minAge).UnixMilli()
 	scan := func(row sqldriver.Row, r *dedupRow) error { return row.Scan(&r.id, &r.writtenAt) }
 	total := 0

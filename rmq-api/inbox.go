@@ -112,9 +112,9 @@ func NewInboxCore(ctx context.Context, client *Client, pool sqldriver.Pool, cfg 
 	if err := in.rows.open(ctx); err != nil {
 		return nil, err
 	}
-	in.rows.purgeEvery(cmp.Or(cfg.PurgeEvery, defaultInboxPurgeEvery))
+	in.rows.purgeEvery(cmp.Or(cfg.PurgeEvery, defaultInboxPurgeEvery), in.Purge)
 	return in, nil
 }
 
 // Purge deletes the rows older than MinAge whose messages the service has purged, and returns how many.
-func (in *InboxCore) Purge(ctx context.Context) (int, error) { return in.rows.purge(ctx) }
+func (in *InboxCore) Purge(ctx context.Context) (int, error) { return in.rows.purgeRuns(ctx) }

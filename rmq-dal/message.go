@@ -48,6 +48,7 @@ const (
 	Overdue                        // a sweep has found it unanswered, and the next one acts
 	Unindexed                      // its status row is in rmq_new_work
 	CallsOff                       // it is never delivered: its confirm calls off the message whose id is its body
+	Backfilled                     // it is a topic's message, and a backfill has given it to a queue
 )
 
 // Message is a record with its status row. One that the store hands out is shared, and must not be changed.

@@ -104,7 +104,7 @@ func TestMigrationGoesOnWhereItWasCutShort(t *testing.T) {
 		starts.Wait()
 		r := openReplica(t, url, newClock())
 		for state, want := range map[spec.State]int64{spec.Done: count / 3, spec.Ready: 2 * count / 3} {
-			got, err := lists.Of(r.Store).Count(t.Context(), []string{"q"}, []spec.State{state}, 0, lists.Span{To: r.Now()}, 2*count)
+			got, err := lists.Of(r.Store).Count(t.Context(), []string{"q"}, []spec.State{state}, lists.Sieve{}, lists.Span{To: r.Now()}, 2*count)
 			require.NoError(t, err)
 			require.Equal(t, want, got)
 		}

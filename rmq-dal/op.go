@@ -73,6 +73,8 @@ type Op struct {
 	RunAgain bool
 	// Queue is the subscriber of a Backfill.
 	Queue string
+	// ResolvesDead lets a Backfill end the death of a message that no binding had matched.
+	ResolvesDead bool
 	// Actor is the account that asks, if any.
 	Actor string
 	// Job is the id of the bulk job that asks, if any.

@@ -53,6 +53,18 @@ func (s *Store) Names(ctx context.Context, ids []string) (map[string]*Message, e
 	})
 }
 
+// Matches returns, for those of some topics' messages that exist, the queues that the bindings pick now.
+func (s *Store) Matches(ctx context.Context, c *Catalog, ids []string) (map[string][]string, error) {
+	records, err := s.byID(ctx, ids, func(ids []string) tables.Fragment {
+		return tables.SQL("SELECT id, topic, routing_key, headers FROM "+tables.Records+" WHERE id IN (?)", bun.List(ids))
+	})
+	queues := make(map[string][]string, len(records))
+	for id, m := range records {
+		queues[id] = s.match(c, m)
+	}
+	return queues, err
+}
+
 func (s *Store) byID(ctx context.Context, ids []string, query func(ids []string) tables.Fragment) (map[string]*Message, error) {
 	found := make(map[string]*Message, len(ids))
 	for chunk := range slices.Chunk(ids, spec.MaxItems) {

@@ -95,7 +95,7 @@ func TestListsAndCountsMeetEachMessageOnceWhileRowsMove(t *testing.T) {
 			tallies, err = lists.Of(r.Store).Tally(ctx, []lists.Group{ready}, 2)
 			require.NoError(t, err)
 			require.Equal(t, []lists.Tally{{Group: ready, Count: 2}}, tallies)
-			count, err := lists.Of(r.Store).Count(ctx, []string{"q"}, spec.States(), 0, all, 10)
+			count, err := lists.Of(r.Store).Count(ctx, []string{"q"}, spec.States(), lists.Sieve{}, all, 10)
 			require.NoError(t, err)
 			require.EqualValues(t, 4, count)
 			require.ErrorIs(t, r.Delete(ctx, dal.KindQueue, "other"), spec.Conflict)

@@ -75,7 +75,7 @@ func (p *plan) keepFinish(m *Message) {
 // Backfills reports whether a queue's bindings pick a topic's message that it has never been given.
 func (s *Store) Backfills(c *Catalog, m *Message, queue string) bool {
 	return m.Queue == "" && (m.State == spec.Routed || m.State == spec.Dead) && !m.Is(CallsOff) &&
-		!slices.Contains(m.RoutedQueues(), queue) && slices.Contains(s.Match(c, m), queue)
+		!slices.Contains(m.RoutedQueues(), queue) && slices.Contains(s.match(c, m), queue)
 }
 
 // ErrDeliveryIDTaken is the result of a Backfill whose delivery needs an id that a producer has chosen for another message.
@@ -95,9 +95,10 @@ func (p *plan) backfill(parent *Message, op *Op) error {
 	}
 	routes := append(parent.RoutedQueues(), op.Queue)
 	parent.Version++
-	parent.Routes = strings.Join(routes, "\n")
+	parent.Routes, parent.Flags = strings.Join(routes, "\n"), parent.Flags|Backfilled
 	// One that no binding matched stays dead while another queue still lacks it.
-	if parent.State == spec.Dead && !slices.ContainsFunc(p.match(parent), func(queue string) bool { return !slices.Contains(routes, queue) }) {
+	lacks := func(queue string) bool { return !slices.Contains(routes, queue) }
+	if op.ResolvesDead && parent.State == spec.Dead && !slices.ContainsFunc(p.match(parent), lacks) {
 		p.enter(parent, spec.Routed, "")
 		parent.await(StepExpire, "", max(p.now, parent.NotBefore())+p.catalog.queue(op.Queue).Retention.Milliseconds())
 	}

@@ -60,6 +60,8 @@ func (p *plan) deliverTo(parent *Message, queue string) error {
 		return p.replay(existing)
 	case existing != nil:
 		return nil
+	case parent.Is(Backfilled) && slices.Contains(parent.RoutedQueues(), queue): // its delivery has been purged
+		return nil
 	}
 	return p.start(p.newDelivery(parent, queue))
 }
@@ -81,10 +83,10 @@ func (p *plan) newDelivery(parent *Message, queue string) *Message {
 	return m
 }
 
-func (p *plan) match(m *Message) []string { return p.tx.store.Match(p.catalog, m) }
+func (p *plan) match(m *Message) []string { return p.tx.store.match(p.catalog, m) }
 
-// Match returns the queues that the bindings of a topic pick for one of its messages.
-func (s *Store) Match(c *Catalog, m *Message) []string {
+// match returns the queues that the bindings of a topic pick for one of its messages.
+func (s *Store) match(c *Catalog, m *Message) []string {
 	topic := c.Topics[m.Topic]
 	if topic == nil {
 		return nil

@@ -110,6 +110,10 @@ func TestReconciliationFindsEachPlantedDifference(t *testing.T) {
 		partial := f.NewToken("mail-team", f.NewRole([]string{topic, mail}, spec.Read))
 		findings, _ = reconciled(f, partial, reconcile.Request{Topic: topic, ListOf: admin.ListOfIDs}, "fine")
 		require.Equal(t, []string{"fine  unknown"}, findings, "a queue that cannot be seen is neither named nor fine")
+
+		f.DeclareTopic(harness.Fanout(topic, f.Declare(rmq.Queue{Name: "unbound-then"})))
+		findings, _ = reconciled(f, root, reconcile.Request{Topic: topic, ListOf: admin.ListOfIDs}, "fine")
+		require.Equal(t, []string{"fine unbound-then unknown"}, findings)
 	})
 }
 
@@ -133,7 +137,7 @@ func TestReconciliationSaysWhereRetentionEnds(t *testing.T) {
 		for _, r := range []reconcile.Request{{Queue: brief}, {Queue: brief, ListOf: admin.ListOfIDs}, {Topic: topic}} {
 			if r.ListOf == "" {
 				_, summary = reconciled(f, root, r)
-				require.True(t, summary.OK, "by default, the period starts where retention ends")
+				require.True(t, summary.OK, "by default, the balance is of what is stored")
 			}
 			r.From = began
 			_, summary = reconciled(f, root, r, "new")

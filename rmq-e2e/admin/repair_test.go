@@ -120,8 +120,11 @@ func TestARedeliveryRunsAgainOnlyIfTheOperatorSaysSo(t *testing.T) {
 		harness.Must(f, f.Admin.ActOnMessage, byID)
 		harness.Refused(f, spec.Conflict, f.Admin.ActOnMessage, byID)
 		redelivered(0)
+		require.Equal(t, "changed_to", harness.Refused(f, spec.Invalid, f.Admin.StartJob, byTime))
+		byTime.Filter.ChangedTo = f.Message(first.ID).Summary.FinishedAt + 1
 		runJob(f, byTime)
 		redelivered(1)
+		require.Zero(t, runJob(f, byTime).Changed, "a repeat runs nothing a third time")
 		runJob(f, &adminpb.BulkRequest{Action: admin.BulkRedeliver, Inbox: admin.InboxSkip, Filter: &adminpb.Filter{Queue: queue, Id: first.OriginID}})
 		redelivered(1)
 
@@ -159,7 +162,7 @@ func TestABackfillGivesANewSubscriberWhatItsBindingMatchesOnce(t *testing.T) {
 		require.Equal(t, []int64{3, 3, 0}, []int64{job.Total.Value, job.Changed, job.Skipped})
 		require.Len(t, search(f, request.Token, &adminpb.Filter{Job: job.Id}, 10), 3)
 		harness.Must(f, f.Admin.GetJob, &adminpb.JobRequest{Token: request.Token, JobId: job.Id})
-		f.RequireState(rmq.Routed, "unrouted")
+		f.RequireState(rmq.Dead, "unrouted") // a subscriber does not resolve the topic's troubles
 
 		var last string
 		for _, id := range []string{"first", "second", "unrouted", "live"} {
@@ -170,6 +173,13 @@ func TestABackfillGivesANewSubscriberWhatItsBindingMatchesOnce(t *testing.T) {
 		}
 		purgeUntilGone(f, last)
 		require.Zero(t, runJob(f, request).Changed, "a second run adds nothing, even once the deliveries are purged")
+		f.Operate("resend", "unrouted")
+		f.RequireNothingToPull(late)
 		require.Len(t, f.PullExactly(old, 5), 5)
+
+		f.Send(message("missed", "asia.refunded"))
+		f.DeclareTopic(rmq.Topic{Name: topic, Type: rmq.TypeTopic, Bindings: []rmq.Binding{{Queue: old, Key: "asia.*"}}})
+		runJob(f, &adminpb.BulkRequest{Action: admin.BulkBackfill, Filter: &adminpb.Filter{Topic: topic}, ToQueue: old})
+		f.RequireState(rmq.Routed, "missed")
 	})
 }

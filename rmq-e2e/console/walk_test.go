@@ -176,7 +176,7 @@ func (w walk) judge(p probe, named string, ask func(token string) reply, served,
 	scoped := expect("the scoped caller", ask(w.scoped), p.audience == viewerAndScoped || p.audience == scopedOnly)
 	assert.Empty(w.t, hidden.FindAllString(strings.ReplaceAll(scoped.body, named, ""), -1), "shown to the scoped caller")
 	all := expect("the admin", ask(w.Token), true)
-	if p.audience == viewerAndScoped && !slices.Contains([]string{"/me", "/account", "/audit/actions"}, p.path) {
+	if p.audience == viewerAndScoped && !slices.Contains([]string{"/me", "/account", "/audit/actions", "/reconcile"}, p.path) {
 		assert.Contains(w.t, all.body, private, "the list had nothing to hide")
 	}
 }

@@ -218,7 +218,7 @@ func startPostgres(t *testing.T, server *servertest.Private, files tlstest.Files
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 	for setting, content := range map[string]string{
 		"ssl_ca_file": read(t, files.CA), "ssl_cert_file": read(t, files.Cert), "ssl_key_file": read(t, files.Key),
-		"hba_file": "hostssl all all 127.0.0.1/32 scram-sha-256 clientcert=verify-ca\n",
+		"hba_file": "hostssl all all 127.0.0.1/32 md5 clientcert=verify-ca\n",
 	} {
 		server.Config += fmt.Sprintf("%s = '%s'\n", setting, write(t, filepath.Join(dir, setting), content))
 	}

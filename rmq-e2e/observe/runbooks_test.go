@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,7 +32,7 @@ func TestRunbooksWork(t *testing.T) {
 	job := harness.Must(t, f.Admin.StartJob, &adminpb.BulkRequest{Token: f.Token, Action: "discard", Filter: &adminpb.Filter{Queue: "refunds"}})
 	f.Await(rmq.Discarded, "mistake")
 	shop := daltest.URL(t, daltest.Postgres)
-	_, err = daltest.Connect(t, shop).ExecContext(t.Context(), "CREATE TABLE orders AS SELECT 'order-1' AS id, true AS paid")
+	_, err = daltest.Connect(t, shop).ExecContext(t.Context(), "CREATE TABLE orders AS SELECT 'order-1' AS id, now() - interval '1 hour' AS paid_at")
 	require.NoError(t, err)
 
 	dir := t.TempDir()
@@ -48,6 +49,7 @@ func TestRunbooksWork(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", block[1])
 		cmd.Dir, cmd.Env = dir, []string{
 			"PATH=" + filepath.Dir(harness.Binary(t, "rmq")) + ":" + os.Getenv("PATH"), "RMQ_TOKEN=" + f.Token, "RMQ_SERVICE=" + f.Addrs()[0], "SHOP_DB=" + shop, "JOB=" + job.Id,
+			"DEPLOYED=2020-01-01T00:00:00Z", "FIXED=" + time.Now().Format(time.RFC3339Nano),
 		}
 		out, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s\n%s", block[1], out)

@@ -19,7 +19,7 @@ const (
 	// slotsPerCore bounds the tests that run at once, because those that wait may all wake together.
 	slotsPerCore = 8
 	// busyPerCore is the number of runnable threads from which a core has no time for another test.
-	busyPerCore = 2
+	busyPerCore = 3
 	// The load is the mean of this many samples, which gives the test admitted last the time to show in it.
 	loadSamples, sampleGap = 10, 10 * time.Millisecond
 )

@@ -14,7 +14,7 @@ const headLines = 50
 
 var (
 	// namesEntries matches the headers that are taken without being asked for, such as id, order_id, orderId or Order no.
-	namesEntries = regexp.MustCompile(`^(?:(?:\D*[_ .])?(?i:ids?|keys?|uuid|no\.?|number|ref|reference)|\D*\p{Ll}(?:I[dD]|Key|No|Number|Ref))$`)
+	namesEntries = regexp.MustCompile(`^(?:(?:\D*[_ .])?(?i:ids?|keys?|uuid|number|ref|reference)|\D*[_ .](?i:no\.?)|\D*\p{Ll}(?:I[dD]|Key|No|Number|Ref))$`)
 	// rule is a line of psql's or mysql's table.
 	rule = regexp.MustCompile(`^\+?-{2,}[-+]*$`)
 	// separatorHint is the line with which Excel is told the separator.
@@ -29,6 +29,7 @@ type layout struct {
 	// header is that column's, if there is one. The entries start after headerLine.
 	header     string
 	headerLine int
+	headerText string
 	// ruled is set for a table that is drawn with lines.
 	ruled bool
 }
@@ -69,7 +70,7 @@ func findLayout(head []line, column, listOf string) (layout, error) {
 		return layout{}, spec.Invalid.Fieldf("list", "is a workbook or an archive; save it as CSV")
 	}
 	first, separator := split(head[0].text)
-	plain := layout{separator: separator, width: len(first), headerLine: head[0].number - 1, ruled: ruled}
+	plain := layout{separator: separator, width: len(first), ruled: ruled}
 	// A table with no header and one row has a rule below that row too, and then ends.
 	underlined := head[0].number < len(all) && isRule(all[head[0].number]) && (len(head) > 1 || !isRule(all[0]))
 	if number, err := strconv.Atoi(column); err == nil {
@@ -81,7 +82,7 @@ func findLayout(head []line, column, listOf string) (layout, error) {
 	for _, l := range head {
 		row, separator := split(l.text)
 		if i := headerIndex(row, column, listOf); i >= 0 && (column != "" || l == head[0] || filled(row) > 1) {
-			return layout{separator: separator, column: i, width: len(row), header: row[i], headerLine: l.number, ruled: ruled}, nil
+			return layout{separator: separator, column: i, width: len(row), header: row[i], headerLine: l.number, headerText: strings.TrimSpace(l.text), ruled: ruled}, nil
 		}
 		if column == "" && filled(row) > 1 { // the lines before it may be titles
 			if l == head[0] || len(row) == len(first) || strings.Contains(first[0], " ") {
@@ -100,7 +101,7 @@ func findLayout(head []line, column, listOf string) (layout, error) {
 // orHeader takes the first row for a header if it is sure to be one.
 func (l layout) orHeader(first []string, at line, underlined bool) layout {
 	if underlined || namesEntries.MatchString(first[l.column]) {
-		l.header, l.headerLine = first[l.column], at.number
+		l.header, l.headerLine, l.headerText = first[l.column], at.number, strings.TrimSpace(at.text)
 	}
 	return l
 }

@@ -36,6 +36,11 @@ type list struct {
 	wanted, listOf string
 	// rows counts those since the header.
 	rows int
+	// piped makes an empty line a row, in a list with one column. Otherwise skipped counts it.
+	piped   bool
+	skipped int64
+	// spaced is set after a line that psql follows with an empty one: its count of rows, or a row of its table.
+	spaced bool
 }
 
 func newList(r io.Reader, column, listOf string) *list {
@@ -84,12 +89,19 @@ func (l *list) entries() iter.Seq2[entry, error] {
 // read returns the zero entry for a line that is no row.
 func (l *list) read(row line) (entry, error) {
 	text := strings.TrimSpace(row.text)
-	if row.number <= l.headerLine || isBlank(text) || (l.ruled && rule.MatchString(text)) {
+	switch count := footer.FindStringSubmatch(text); {
+	case row.number <= l.headerLine, l.ruled && rule.MatchString(text), l.rows == 0 && separatorHint.MatchString(text):
+		return entry{}, nil
+	case count != nil:
+		l.spaced = true
+		return entry{}, l.checkCount(row, count[1]+count[2])
+	case isBlank(text):
+		return l.readBlank(row), nil
+	case strings.TrimPrefix(text, "\ufeff") == l.headerText: // of another file that was appended
+		l.rows = 0
 		return entry{}, nil
 	}
-	if count := footer.FindStringSubmatch(text); count != nil {
-		return entry{}, l.checkCount(row, count[1]+count[2])
-	}
+	l.spaced = strings.HasPrefix(row.text, " ")
 	values, err := l.cellsOf(row)
 	if err != nil {
 		return entry{}, err
@@ -101,12 +113,21 @@ func (l *list) read(row line) (entry, error) {
 	if l.column < len(values) {
 		e.text = textFormula.ReplaceAllString(values[l.column], "$1")
 	}
-	if l.header != "" && strings.TrimPrefix(e.text, "\ufeff") == l.header { // of another file that was appended
-		l.rows = 0
-		return entry{}, nil
-	}
 	l.rows++
 	return e, checkEntry(row, e.text)
+}
+
+// readBlank tells a NULL from layout, as far as that is possible.
+func (l *list) readBlank(row line) entry {
+	switch {
+	case l.width > 1, l.ruled, l.spaced && row.text == "":
+	case l.piped, row.text == `""`:
+		l.rows++
+		return entry{line: row.number}
+	default:
+		l.skipped++
+	}
+	return entry{}
 }
 
 // cellsOf takes further lines while a quote is open.

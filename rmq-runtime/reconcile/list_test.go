@@ -66,10 +66,30 @@ func TestNoEntryIsDroppedInSilence(t *testing.T) {
 	}
 }
 
+func TestAnEmptyLineFromAPipeIsANull(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string][]string{
+		"\na\n\nb\n\n":              {"", "a", "", "b", ""}, // psql -At
+		" a\n \n b\n\n":             {"a", "", "b"},         // psql -t
+		"id\na\n\n(2 rows)\n":       {"a", ""},              // psql -A
+		" id\n---\n a\n(1 row)\n\n": {"a"},
+	} {
+		list := newList(strings.NewReader(text), "", "ids")
+		list.piped = true
+		var entries []string
+		for e, err := range list.entries() {
+			require.NoError(t, err, text)
+			entries = append(entries, e.text)
+		}
+		require.Equal(t, want, entries, text)
+	}
+}
+
 func TestAFaultInAListIsNamed(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
 		"\n \n":                                   "is empty",
+		"order-1|no\norder-2|no\n":                "column is needed",
 		"a,1\nb,2\n":                              "column is needed",
 		"order_id,customer_id\n1,2\n":             "column is needed",
 		"id\n1.23457E+15\n":                       "line 2: a spreadsheet has rounded",

@@ -24,7 +24,7 @@ import (
 type Request struct {
 	Queue  string    `query:"queue" doc:"Set this or topic."`
 	Topic  string    `query:"topic"`
-	From   time.Time `query:"from" doc:"The period: created at or after. The default is the end of retention."`
+	From   time.Time `query:"from" doc:"The period: created at or after. The default is all that is stored."`
 	To     time.Time `query:"to" doc:"Created before. The default is now."`
 	ListOf string    `query:"list" enum:"ids,keys" doc:"What the body holds. Without it, the period is balanced."`
 	Column string    `query:"column" doc:"The header of the list's column, or its number if there is no header."`
@@ -45,6 +45,8 @@ type Reconciliation struct {
 	// List is read if ListOf is set. It is refused past MaxEntries, each of which takes about 40 bytes of memory.
 	List       io.Reader
 	MaxEntries int
+	// Piped says that a program wrote the list, so that an empty line is a NULL and not a matter of layout.
+	Piped bool
 	// Progress, if set, is told the number of entries or messages in each page, before their findings are reported.
 	Progress func(items int)
 }
@@ -116,14 +118,9 @@ func (r *run) run(ctx context.Context) error {
 			return err
 		}
 	}
-	s.From, s.To = cmp.Or(r.From, s.KeptFrom), cmp.Or(r.To, wire.DecodeTime(start.Now+1))
-	if !s.From.Before(s.To) { // the whole period is purged
-		s.From, s.Incomplete = r.From, !r.To.IsZero()
-		r.Progress(0)
-		return nil
-	}
+	s.From, s.To = r.From, cmp.Or(r.To, wire.DecodeTime(start.Now+1))
 	// A list needs only the messages themselves, and the pages tell whether those are purged.
-	s.Incomplete = r.ListOf == "" && s.From.Before(s.KeptFrom)
+	s.Incomplete = r.ListOf == "" && cmp.Or(r.From, s.To).Before(s.KeptFrom)
 	if err := r.scanPeriod(ctx); err != nil || r.ListOf != "" {
 		return err
 	}
@@ -133,7 +130,7 @@ func (r *run) run(ctx context.Context) error {
 func (r *run) request(cursor string) *adminpb.ReconcileRequest {
 	return &adminpb.ReconcileRequest{
 		Token: r.Token, Queue: r.Queue, Topic: r.Topic, ListOf: r.ListOf, Cursor: cursor,
-		CreatedFrom: wire.EncodeTime(cmp.Or(r.summary.From, r.From)), CreatedTo: wire.EncodeTime(cmp.Or(r.summary.To, r.To)),
+		CreatedFrom: wire.EncodeTime(r.From), CreatedTo: wire.EncodeTime(cmp.Or(r.summary.To, r.To)),
 	}
 }
 
@@ -158,6 +155,7 @@ func findingOf(entry string, fate *adminpb.Fate) Finding {
 
 func (r *run) checkList(ctx context.Context) error {
 	list, s := newList(r.List, r.Column, r.ListOf), &r.summary
+	list.piped = r.Piped
 	var pending []entry
 	for e, err := range list.entries() {
 		if err != nil {
@@ -180,7 +178,7 @@ func (r *run) checkList(ctx context.Context) error {
 			pending = pending[:0]
 		}
 	}
-	s.Column = list.header
+	s.Column, s.EmptyLines = list.header, list.skipped
 	return r.findFates(ctx, pending)
 }
 
@@ -201,7 +199,7 @@ func (r *run) findFates(ctx context.Context, entries []entry) error {
 		}
 		r.Progress(len(page.Items))
 		for ; len(entries) > 0 && (len(page.Items) > 0 || entries[0].text == ""); entries = entries[1:] {
-			fates := []*adminpb.Fate{{Fate: admin.FateUnknown, Queue: r.Queue, Reason: fmt.Sprintf("line %d has no value in the column", entries[0].line)}}
+			fates := []*adminpb.Fate{{Fate: admin.FateUnknown, Queue: r.Queue, Reason: fmt.Sprintf("line %d has no value, as for a NULL", entries[0].line)}}
 			if entries[0].text != "" {
 				fates, page.Items = page.Items[0].Fates, page.Items[1:]
 			}
@@ -239,10 +237,7 @@ func (r *run) scanPeriod(ctx context.Context) error {
 			if keptFrom.After(s.KeptFrom) {
 				s.KeptFrom = keptFrom
 			}
-			// A period that starts where retention ends moves with it.
-			if s.Incomplete = !r.From.IsZero() || !keptFrom.Before(s.To); !s.Incomplete {
-				s.From = keptFrom
-			}
+			s.Incomplete = s.Incomplete || cmp.Or(r.From, s.To).Before(keptFrom)
 		}
 		for _, item := range page.Items {
 			if err := r.noteStored(item); err != nil {
@@ -265,6 +260,9 @@ func (r *run) noteStored(item *adminpb.Fates) error {
 		r.summary.Unlisted++
 	}
 	for _, fate := range item.Fates {
+		if fate.Fate == admin.FatePossiblyPurged && r.From.IsZero() && r.ListOf == "" { // the balance is of what is stored
+			continue
+		}
 		f := findingOf(item.Entry, fate)
 		if f.Unlisted = r.ListOf != ""; !f.Unlisted {
 			r.summary.count(f.Queue, f.Fate, 1)

@@ -40,6 +40,7 @@ type Conclusion struct {
 	Accepted   int64     `json:"accepted" doc:"Without a list: the messages that RMQ accepted in the period."`
 	Listed     int64     `json:"listed" doc:"The entries of the list, each counted once."`
 	Repeated   int64     `json:"repeated" doc:"The lines that repeat an earlier entry."`
+	EmptyLines int64     `json:"empty_lines" doc:"Those that were skipped in a list with one column. psql prints a NULL so."`
 	Unlisted   int64     `json:"unlisted" doc:"The messages of the period that the list lacks."`
 	Column     string    `json:"column,omitempty" doc:"The header of the column that was read."`
 	Queues     []Tally   `json:"queues"`

@@ -21,7 +21,8 @@ postgres_start() {
     (
       cd /
       [[ -z $primary ]] || exec "${as[@]}" "$bin/pg_basebackup" -D "$data/db" -d "$primary" --checkpoint=fast --no-sync
-      "${as[@]}" "$bin/initdb" -D "$data/db" -U rmq --pwfile="$data/password" -A scram-sha-256 \
+      # A SCRAM login costs a client with the race detector tens of milliseconds. Users that a test creates still have it.
+      "${as[@]}" "$bin/initdb" -D "$data/db" -U rmq --pwfile="$data/password" -A md5 \
         -E UTF8 --locale=C --no-sync &&
         echo 'CREATE DATABASE rmq' | "${as[@]}" "$bin/postgres" --single -D "$data/db" postgres
     ) >"$home/log" 2>&1 || fail_with_log "$1" "could not be set up"

@@ -29,7 +29,7 @@ type reconcileCommand struct {
 	IDs    string   `name:"ids" xor:"list" nonempty:"" placeholder:"FILE" help:"A list of message ids, as psql or a spreadsheet writes it. - is standard input."`
 	Keys   string   `xor:"list" nonempty:"" placeholder:"FILE" help:"A list of business keys."`
 	Column string   `nonempty:"" placeholder:"NAME" help:"The header of the list's column, or its number if there is no header."`
-	From   moment   `placeholder:"TIME" help:"The period: created at or after a time in RFC 3339, or an age such as 24h. The default is the end of retention."`
+	From   moment   `placeholder:"TIME" help:"The period: created at or after a time in RFC 3339, or an age such as 24h. The default is all that is stored."`
 	To     moment   `placeholder:"TIME" help:"Created before. The default is now."`
 	Accept []string `placeholder:"FATE" help:"Fates that are no difference: on_its_way, discarded or cancelled."`
 	All    bool     `help:"Print every fate, and not only the differences."`
@@ -38,26 +38,29 @@ type reconcileCommand struct {
 func (c *reconcileCommand) Run(ctx context.Context, s *session) error {
 	r := reconcile.Reconciliation{
 		Request: reconcile.Request{Queue: c.Queue, Topic: c.Topic, From: c.From.at(-1), To: c.To.at(-1), Column: c.Column, Accept: c.Accept, All: c.All},
-		Service: s.admin, Token: s.token, MaxEntries: maxListEntries, List: os.Stdin,
+		Service: s.admin, Token: s.token, MaxEntries: maxListEntries,
 	}
 	switch {
 	case c.IDs != "":
 		r.ListOf = admin.ListOfIDs
 	case c.Keys != "":
 		r.ListOf = admin.ListOfKeys
-	default:
-		if input, err := os.Stdin.Stat(); err == nil && (input.Mode()&fs.ModeNamedPipe != 0 || input.Size() > 0) {
-			s.note("Standard input is not read. To check a list from there, add --ids - or --keys -")
-		}
 	}
+	input := os.Stdin
 	if path := cmp.Or(c.IDs, c.Keys, "-"); path != "-" {
 		file, err := os.Open(path) //nolint:gosec // the user names it
 		if err != nil {
 			return invalid("--%s: %v", r.ListOf, err)
 		}
 		defer func() { _ = file.Close() }()
-		r.List = file
+		input = file
 	}
+	if info, err := input.Stat(); err == nil {
+		if r.Piped = info.Mode()&fs.ModeNamedPipe != 0; r.ListOf == "" && (r.Piped || info.Size() > 0) {
+			s.note("Standard input is not read. To check a list from there, add --ids - or --keys -")
+		}
+	}
+	r.List = input
 	out, bar := bufio.NewWriter(s.w), s.progress("checked")
 	r.Progress = func(items int) { _ = bar.Add(items) }
 	run := func(ctx context.Context, w io.Writer) (reconcile.Conclusion, error) {
@@ -131,10 +134,13 @@ func (p *page) summary(r reconcile.Request, s reconcile.Conclusion) {
 	if s.Repeated > 0 {
 		p.field("Repeated", number(s.Repeated)+" lines, which were checked once")
 	}
+	if s.EmptyLines > 0 {
+		p.field("Empty", number(s.EmptyLines)+" lines, which were skipped; psql prints a NULL so")
+	}
 	if s.To.IsZero() {
 		p.field("Period", "none; give --from to find the messages that the list lacks")
 	} else {
-		p.field("Period", cmp.Or(when(s.From), "the first message")+" to "+when(s.To))
+		p.field("Period", cmp.Or(when(s.From), "the oldest stored message")+" to "+when(s.To))
 	}
 	if r.ListOf != "" && !s.To.IsZero() {
 		p.field("Not listed", number(s.Unlisted))

@@ -638,10 +638,11 @@ reconcile.done_on_broker: In {{.Queues}}, done means only that RabbitMQ has take
 reconcile.accepted: Accepted
 reconcile.listed: Listed
 reconcile.repeated: Repeated lines
+reconcile.empty: Empty lines, which may be NULLs
 reconcile.unlisted: Not in the list
 reconcile.no_period: Not checked, because there is no period
 reconcile.total: Total
-reconcile.no_queue: No queue that you may read
+reconcile.no_queue: No queue
 reconcile.entry: Id or key
 reconcile.fate: Fate
 reconcile.messages:

@@ -627,10 +627,11 @@ reconcile.done_on_broker: 在 {{.Queues}} 中，“已完成”只表示 RabbitM
 reconcile.accepted: 已接收
 reconcile.listed: 清单条数
 reconcile.repeated: 重复的行
+reconcile.empty: 空行（可能是 NULL）
 reconcile.unlisted: 不在清单中
 reconcile.no_period: 未指定时间段，因此未核对
 reconcile.total: 合计
-reconcile.no_queue: 未进入你可查看的队列
+reconcile.no_queue: 无队列
 reconcile.entry: ID 或业务键
 reconcile.fate: 结果
 reconcile.messages:

@@ -2,6 +2,7 @@ package browse
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
@@ -11,6 +12,9 @@ import (
 
 // readAhead is how many ids InConfirmOrder keeps of one sort, which spares the next calls the same work. They take about 50 MB.
 const readAhead = 1_000_000
+
+// renewedAfterMs allows for the clocks of replicas, by which a place in the order can lie after its confirm.
+const renewedAfterMs = 1000
 
 // InConfirmOrder prepares a page of Oldest, which began after a position, for a replay. A replayed message goes to the
 // back of its key chain, so a key's messages must be taken in the order of their confirms, and not of their creation.
@@ -26,6 +30,10 @@ func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after lists.
 	r.Span.After, r.Span.OldestFirst = after, true
 	for _, m := range keyed {
 		r.Keys, r.Queues, r.UpTo = append(r.Keys, m.Key), append(r.Queues, m.Queue), max(r.UpTo, m.ConfirmOrder())
+		// A replay has renewed its place in the order, so the sort reads all of its key's later messages. It may as well return them.
+		if m.ConfirmOrder()/1000 > m.ConfirmedAt+renewedAfterMs {
+			r.UpTo = math.MaxInt64
+		}
 	}
 	r.Queues = slices.Compact(slices.Sorted(slices.Values(r.Queues)))
 	first, err := firstConfirmed(ctx, store, q, r)

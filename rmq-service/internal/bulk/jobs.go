@@ -57,7 +57,7 @@ func (j *Jobs) Count(ctx context.Context, caller *access.Principal, asked *admin
 func (j *Jobs) Start(ctx context.Context, caller *access.Principal, asked *adminpb.BulkRequest) (*adminpb.Job, error) {
 	now := j.store.Now()
 	r, err := j.newRequest(ctx, caller, asked, now)
-	if err = cmp.Or(err, admin.ValidateInbox(r.Action == admin.BulkRedeliver, r.Inbox)); err != nil {
+	if err = cmp.Or(err, r.validateStart()); err != nil {
 		return nil, err
 	}
 	job := &jobs.Job{

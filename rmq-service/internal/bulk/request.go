@@ -25,6 +25,8 @@ type request struct {
 	// Inbox is the choice of a redelivery, and ToQueue the subscriber of a backfill.
 	Inbox   string `json:"inbox,omitempty"`
 	ToQueue string `json:"to_queue,omitempty"`
+	// ResolvesDead is set on a backfill whose creator may operate its topic.
+	ResolvesDead bool `json:"resolves_dead,omitempty"`
 	// Query has the creator's scope, and the time after which a message that arrives or changes is left alone.
 	Query browse.Query  `json:"query"`
 	Total adminpb.Count `json:"total"`
@@ -42,6 +44,7 @@ func (j *Jobs) newRequest(ctx context.Context, caller *access.Principal, asked *
 	case admin.BulkUndo:
 		err = j.admitUndo(ctx, caller, &filter)
 	case admin.BulkBackfill:
+		r.ResolvesDead = caller.Covers(spec.Operate, filter.Topic)
 		scope.Patterns, err = []string{filter.Topic}, j.admitBackfill(ctx, caller, filter.Topic, r.ToQueue)
 	}
 	if err != nil {
@@ -86,6 +89,14 @@ func validate(r *adminpb.BulkRequest, state spec.State) error {
 		return spec.Invalid.Fieldf("rate", "must be between %v and %d messages a second, or 0 for no limit", spec.MinRate, spec.MaxRate)
 	case r.Inbox == "": // a count needs none
 		return nil
+	}
+	return admin.ValidateInbox(r.Action == admin.BulkRedeliver, r.Inbox)
+}
+
+// validateStart adds what a count does not need.
+func (r request) validateStart() error {
+	if f := r.Query.Filter; r.Inbox == admin.InboxRun && f.ChangedTo.IsZero() && f.ID == "" && f.Key == "" && f.Job == "" {
+		return spec.Invalid.Fieldf("changed_to", "is required to run messages again: give the time of the fix, so that what was handled since has no second effect")
 	}
 	return admin.ValidateInbox(r.Action == admin.BulkRedeliver, r.Inbox)
 }

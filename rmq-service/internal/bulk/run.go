@@ -22,6 +22,8 @@ import (
 
 const (
 	stepSize = 500
+	// passingStepSize is that of a backfill to an ordered queue, where each message may have to lock many of its key.
+	passingStepSize = 100
 	// A job with a rate takes about this many steps a second.
 	stepsPerSecond = 4
 	stepLease      = commit.CallTimeout + 2*time.Second
@@ -135,6 +137,9 @@ func (j *Jobs) step(ctx context.Context, job *jobs.Job) error {
 // pick chooses the messages of the next step, and returns those that it has read ahead.
 func (j *Jobs) pick(ctx context.Context, job *jobs.Job, r request, p *progress) (ahead []string, err error) {
 	size, tried := int64(stepSize), job.Changed+job.Skipped+p.Kept
+	if q := j.store.Catalog().Queues[r.ToQueue]; q != nil && q.Ordered {
+		size = passingStepSize
+	}
 	if r.Rate > 0 {
 		size = max(1, min(size, int64(r.Rate/stepsPerSecond)))
 	}
@@ -188,7 +193,7 @@ func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress)
 	reason := strings.TrimSpace(r.Reason + " (job " + job.ID + ")")
 	op := dal.Op{
 		Verb: verb, Actor: job.CreatedBy, Reason: reason, Job: job.ID, UnchangedSince: r.Query.AsOf,
-		KeepFirst: p.SecondPass == nil, RunAgain: r.Inbox == admin.InboxRun, Queue: r.ToQueue,
+		KeepFirst: p.SecondPass == nil, RunAgain: r.Inbox == admin.InboxRun, Queue: r.ToQueue, ResolvesDead: r.ResolvesDead,
 	}
 	changedID := func(id string) string { return id }
 	if verb == dal.Backfill { // it needs no guard, since it cannot act twice

@@ -47,9 +47,9 @@ type follower struct {
 	*Scope
 	// deliveries holds the placeholders by the ids of their rows, each with its topic's message.
 	deliveries map[string]awaited
-	// unrouted holds those of topics' messages that the scope's queue has not got, and may yet.
-	unrouted map[string]*adminpb.Fate
-	all      []*adminpb.Fate
+	// matches holds the queues that the bindings pick now, for the topics' messages that one of them may lack.
+	matches map[string][]string
+	all     []*adminpb.Fate
 }
 
 type awaited struct {
@@ -57,8 +57,21 @@ type awaited struct {
 	parent *dal.Message
 }
 
-func (s *Scope) newFollower() *follower {
-	return &follower{Scope: s, deliveries: map[string]awaited{}, unrouted: map[string]*adminpb.Fate{}}
+func (s *Scope) newFollower(ctx context.Context, messages map[string]*dal.Message) (*follower, error) {
+	var ids []string
+	for id, m := range messages {
+		topic, routes := s.catalog.Topics[m.Topic], m.RoutedQueues()
+		if topic == nil || (s.place.Kind == dal.KindTopic && m.Place() != s.place) {
+			continue
+		}
+		if slices.ContainsFunc(topic.Bindings, func(b spec.Binding) bool {
+			return (s.place.Kind == dal.KindTopic || b.Queue == s.place.Name) && !slices.Contains(routes, b.Queue)
+		}) {
+			ids = append(ids, id)
+		}
+	}
+	matches, err := s.store.Matches(ctx, s.catalog, ids)
+	return &follower{Scope: s, deliveries: map[string]awaited{}, matches: matches}, err
 }
 
 func (f *follower) full() bool { return len(f.all) >= maxFates }
@@ -77,22 +90,42 @@ func (f *follower) follow(m *dal.Message) (fates []*adminpb.Fate) {
 		for _, queue := range m.RoutedQueues() {
 			fates = append(fates, f.delivery(m, queue))
 		}
+		for _, queue := range f.matches[m.ID] {
+			if m.State == spec.Routed && !slices.Contains(m.RoutedQueues(), queue) {
+				fates = append(fates, f.undelivered(m, queue))
+			}
+		}
 	case m.Queue != "" || f.place.Kind == dal.KindTopic:
 	case slices.Contains(m.RoutedQueues(), name):
 		fates = append(fates, f.delivery(m, name))
 	case f.caller.Covers(spec.Read, m.Topic):
-		fate := &adminpb.Fate{Fate: admin.FateUnknown, Queue: name, MessageId: m.ID, Reason: fmt.Sprintf("topic %q has it, and has not given it to this queue", m.Topic)}
-		if fates = append(fates, fate); m.State != spec.Routed {
-			f.unrouted[m.ID] = fate
-		}
+		fates = append(fates, f.undelivered(m, name))
 	}
 	f.all = append(f.all, fates...)
 	return fates
 }
 
+func hidden() *adminpb.Fate {
+	return &adminpb.Fate{Fate: admin.FateUnknown, Reason: "it is for a queue that you may not read", Messages: 1}
+}
+
+// undelivered is the fate of a topic's message in a queue that has no delivery of it.
+func (f *follower) undelivered(m *dal.Message, queue string) *adminpb.Fate {
+	fate := fateOf(m)
+	switch fate.Queue = queue; {
+	case !f.caller.Covers(spec.Read, queue):
+		return hidden()
+	case !slices.Contains(f.matches[m.ID], queue):
+		fate.Fate, fate.Messages, fate.Reason = admin.FateUnknown, 0, fmt.Sprintf("topic %q has it, and no binding gives it to this queue", m.Topic)
+	case m.State == spec.Routed:
+		fate.Fate, fate.Reason = admin.FateUnknown, "the queue was not bound for it when it was confirmed; a backfill delivers it"
+	}
+	return fate
+}
+
 func (f *follower) delivery(parent *dal.Message, queue string) *adminpb.Fate {
 	if !f.caller.Covers(spec.Read, queue) {
-		return &adminpb.Fate{Fate: admin.FateUnknown, Reason: "it went to a queue that you may not read", Messages: 1}
+		return hidden()
 	}
 	fate := &adminpb.Fate{Queue: queue, MessageId: dal.DeliveryID(parent.ID, queue), Messages: 1}
 	f.deliveries[fate.MessageId] = awaited{fate, parent}
@@ -101,7 +134,7 @@ func (f *follower) delivery(parent *dal.Message, queue string) *adminpb.Fate {
 
 // resolve fills in the placeholders.
 func (f *follower) resolve(ctx context.Context) error {
-	if err := cmp.Or(f.resolveDeliveries(ctx), f.resolveUnrouted(ctx)); err != nil {
+	if err := f.resolveDeliveries(ctx); err != nil {
 		return err
 	}
 	return f.followHandovers(ctx)
@@ -129,24 +162,6 @@ func (f *follower) resolveDeliveries(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// resolveUnrouted gives a queue the fate of the topics' messages that its bindings pick, and that have got no further.
-func (f *follower) resolveUnrouted(ctx context.Context) error {
-	for ids := range slices.Chunk(slices.Collect(maps.Keys(f.unrouted)), spec.MaxItems) {
-		messages, err := f.store.Messages(ctx, ids)
-		if err != nil {
-			return err
-		}
-		for _, m := range messages {
-			if slices.Contains(f.store.Match(f.catalog, m), f.place.Name) {
-				fate := fateOf(m) // on its way, if it has been routed just now
-				fate.Queue = f.place.Name
-				*f.unrouted[m.ID] = *fate
-			}
-		}
-	}
-	return nil
 }
 
 // followHandovers looks behind an exchange. A copy that failed there lives on as another message, while its own stays done.

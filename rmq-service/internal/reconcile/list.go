@@ -32,8 +32,12 @@ func (s *Scope) FindFates(ctx context.Context, entries []string) (*adminpb.FateP
 	if err != nil {
 		return nil, err
 	}
+	f, err := s.newFollower(ctx, messages)
+	if err != nil {
+		return nil, err
+	}
 	var items []*adminpb.Fates
-	f, followed := s.newFollower(), map[string][]*adminpb.Fate{}
+	followed := map[string][]*adminpb.Fate{}
 	for _, entry := range entries {
 		if f.full() {
 			break

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -28,14 +29,16 @@ func (s *Scope) ScanPeriod(ctx context.Context, after lists.Position) (page *adm
 	if err != nil {
 		return nil, next, err
 	}
-	if len(positions) == spec.MaxItems {
-		next = positions[len(positions)-1]
-	}
+	positions, next = endPage(positions)
 	messages, err := s.store.Statuses(ctx, slice.Map(positions, func(p lists.Position) string { return p.ID }))
 	if err != nil {
 		return nil, next, err
 	}
-	f, page := s.newFollower(), &adminpb.FatePage{}
+	f, err := s.newFollower(ctx, messages)
+	if err != nil {
+		return nil, next, err
+	}
+	page = &adminpb.FatePage{}
 	for i, p := range positions {
 		if f.full() {
 			next = positions[i-1]
@@ -60,6 +63,18 @@ func (s *Scope) ScanPeriod(ctx context.Context, after lists.Position) (page *adm
 		page.KeptFrom = keptFrom
 	}
 	return page, next, err
+}
+
+// endPage ends a full page before its last millisecond if it can, so that the cursor names no message of another topic.
+func endPage(positions []lists.Position) (page []lists.Position, next lists.Position) {
+	if len(positions) < spec.MaxItems {
+		return positions, next
+	}
+	next = positions[len(positions)-1]
+	if end := slices.IndexFunc(positions, func(p lists.Position) bool { return p.CreatedAt == next.CreatedAt }); end > 0 {
+		return positions[:end], lists.Position{CreatedAt: next.CreatedAt}
+	}
+	return positions, next
 }
 
 // name gives each item the entry that a list would have for it.
