@@ -159,8 +159,10 @@ func TestABalanceMissesNoMessageThatMovesMeanwhile(t *testing.T) {
 		}
 		moving := slices.Collect(slices.Chunk(ids, 500))
 		run := reconcile.Reconciliation{Request: reconcile.Request{Queue: queue, All: true}, Service: f.Admin, Token: root, Progress: func(int) {
-			f.Ack(moving[len(moving)-1]...)
-			moving = moving[:len(moving)-1]
+			if last := len(moving) - 1; last > 0 { // the first ones stay on their way
+				f.Ack(moving[last]...)
+				moving = moving[:last]
+			}
 		}}
 		var seen []string
 		summary, err := run.Run(t.Context(), func(found reconcile.Finding) error { seen = append(seen, found.Entry); return nil })
