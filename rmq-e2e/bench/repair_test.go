@@ -7,10 +7,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
 	rmq "github.com/reliable-message/rmq/rmq-api"
@@ -50,12 +50,15 @@ func BenchmarkRepair(b *testing.B) {
 		command := func(name, line, shows string) {
 			cmd := exec.CommandContext(b.Context(), harness.Binary(b, "rmq"), strings.Fields(line)...)
 			cmd.Dir, cmd.Env = dir, []string{"RMQ_TOKEN=" + f.Token, "RMQ_SERVICE=" + f.Addrs()[0]}
+			var out strings.Builder
+			cmd.Stdout, cmd.Stderr = &out, &out
 			began := time.Now()
-			out, err := cmd.CombinedOutput()
-			require.NoError(b, err, "%.2000s", out)
-			require.Regexp(b, shows, string(out))
+			require.NoError(b, cmd.Start())
+			megabytes := peakMemoryAtExit(cmd.Process.Pid)
+			require.NoError(b, cmd.Wait(), "%.2000s", &out)
+			require.Regexp(b, shows, out.String())
 			results.Figures[prefix+name+"_seconds"] = time.Since(began).Seconds()
-			fmt.Printf("%-58s %9.1f %9d\n", name, time.Since(began).Seconds(), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10)
+			fmt.Printf("%-58s %9.1f %9.0f\n", name, time.Since(began).Seconds(), megabytes)
 		}
 		reconcile := "reconcile --accept on_its_way --queue " + queue
 		command("reconcile_ids", reconcile+" --ids ids", "Listed +1000000")
@@ -87,4 +90,16 @@ func BenchmarkRepair(b *testing.B) {
 		figure(prefix+"slowest_audit_or_job_list_ms", slowest, 200)
 		command("undo", "job undo --yes --limit 100000 "+job.Id, "Changed +100000 ")
 	})
+}
+
+// peakMemoryAtExit watches a child until it ends. Its resource usage would start from this process's own peak.
+func peakMemoryAtExit(pid int) (megabytes float64) {
+	for process, err := procfs.NewProc(pid); err == nil; time.Sleep(20 * time.Millisecond) {
+		status, err := process.NewStatus()
+		if err != nil || status.VmHWM == 0 {
+			break
+		}
+		megabytes = float64(status.VmHWM) / 1e6
+	}
+	return megabytes
 }
