@@ -252,11 +252,12 @@ func (r *run) scanPeriod(ctx context.Context) error {
 
 // noteStored counts a message of the period in the balance, or reports it if the list should have it.
 func (r *run) noteStored(item *adminpb.Fates) error {
-	if r.ListOf == "" {
+	switch {
+	case r.ListOf == "":
 		r.summary.Accepted++
-	} else if r.isListed(item) || !slices.ContainsFunc(item.Fates, func(f *adminpb.Fate) bool { return f.Fate != admin.FateCancelled }) {
+	case r.isListed(item) || !slices.ContainsFunc(item.Fates, func(f *adminpb.Fate) bool { return f.Fate != admin.FateCancelled }):
 		return nil
-	} else {
+	default:
 		r.summary.Unlisted++
 	}
 	for _, fate := range item.Fates {

@@ -48,7 +48,7 @@ func (c *reconcileCommand) Run(ctx context.Context, s *session) error {
 	}
 	input := os.Stdin
 	if path := cmp.Or(c.IDs, c.Keys, "-"); path != "-" {
-		file, err := os.Open(path) //nolint:gosec // the user names it
+		file, err := os.Open(path)
 		if err != nil {
 			return invalid("--%s: %v", r.ListOf, err)
 		}
