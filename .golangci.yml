@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [images]
+  build-tags: [images, vitess]
   allow-serial-runners: true
 
 linters:

@@ -72,7 +72,7 @@ test-programs:
 	GOGC=400 go build $(LEAN) $(RACE) -o '$(TEST_BIN)/race/' $(filter-out %/rmq-cms,$(COMMANDS))
 
 .PHONY: bench
-bench: build ## Measure speed on private servers; ONLY=headline,features picks groups, and ONLY=soak adds a 10-minute run
+bench: build $(if $(findstring vitess,$(or $(ONLY),vitess)),.tools/vitess/installed) ## Measure speed on private servers; ONLY=headline,features picks groups, and ONLY=soak adds a 10-minute run
 	RMQ_TEST_BIN="$(CURDIR)/bin" scripts/servers.sh run -- go test ./rmq-e2e/bench -benchtime 1x -timeout 2h \
 		-bench "(?i)^Benchmark($$(tr , '|' <<<'$(or $(ONLY),.*)'))$$" $(if $(ONLY),,-skip Soak) $(BENCHFLAGS) | \
 		grep --line-buffered -Ev '^(goos|goarch|pkg|Benchmark.*ns/op)'
@@ -139,7 +139,7 @@ DATABASES ?= postgres,mysql,sqlite,patroni,galera
 MESSAGES ?= 100000
 FAULTS ?= 100
 SEED ?= 1
-chaos: $(if $(findstring patroni,$(DATABASES))$(findstring galera,$(DATABASES)),.tools/conda-rabbitmq-server/installed) ## Send MESSAGES (100000) through FAULTS (100) drawn from SEED, on each of DATABASES (postgres,mysql,sqlite,patroni,galera)
+chaos: $(if $(findstring patroni,$(DATABASES))$(findstring galera,$(DATABASES)),.tools/conda-rabbitmq-server/installed) $(if $(findstring vitess,$(DATABASES)),.tools/vitess/installed) ## Send MESSAGES (100000) through FAULTS (100) drawn from SEED, on each of DATABASES (postgres,mysql,sqlite,patroni,galera; or vitess)
 	go test -count=1 -v -timeout 6h ./rmq-e2e/chaos -databases '$(DATABASES)' -messages $(MESSAGES) -faults $(FAULTS) -seed $(SEED) -only '$(ONLY)'
 
 .PHONY: overload
@@ -155,6 +155,24 @@ test test-faults chaos overload: .tools/conda-rabbitmq-server/installed .tools/c
 else ifneq ($(SERVERS),)
 $(error SERVERS can only be conda)
 endif
+
+VITESS_VERSION := v0.24.4
+VITESS_PROGRAMS := $(addprefix vitess.io/vitess/go/cmd/,vtgate vttablet vtctld vtctldclient)
+# These packages have tests that run on each kind of database.
+VITESS_TESTS ?= ./rmq-dal/... $(addprefix ./rmq-service/internal/,access browse bulk receive) ./rmq-e2e/admin ./rmq-e2e/service
+VITESS_TEST = env GORACE=atexit_sleep_ms=0 RMQ_TEST_BIN='$(TEST_BIN)' go test $(LEAN) $(RACE) -vet=off -count=1 -timeout 1h $(TESTFLAGS)
+
+.PHONY: test-vitess
+test-vitess: .tools/vitess/installed test-programs ## Run the store's tests on a private Vitess, and then crash and reshard others
+	scripts/servers.sh run vitess postgres mysql rabbitmq -- $(VITESS_TEST) -p 1 -parallel 1 $(VITESS_TESTS)
+	scripts/servers.sh run rabbitmq -- $(VITESS_TEST) -tags vitess ./rmq-e2e/vitess
+
+.tools/vitess/installed:
+	@command -v micromamba >/dev/null || { echo 'Installing MySQL from conda-forge needs micromamba: https://mamba.readthedocs.io' >&2; exit 1; }
+	micromamba create -q -y -p '$(CURDIR)/$(@D)' -c conda-forge mysql-server=8.4 mysql-client=8.4
+	cd '$(@D)' && export GOWORK=off CGO_ENABLED=0 && echo 'module tools' >go.mod && go get $(VITESS_PROGRAMS:%=%@$(VITESS_VERSION)) && \
+		go build -gcflags=all=-dwarf=false '-ldflags=-s -w' -o bin/ $(VITESS_PROGRAMS)
+	touch $@
 
 .tools/conda-%/installed:
 	@command -v micromamba >/dev/null || { echo 'Installing $* from conda-forge needs micromamba: https://mamba.readthedocs.io' >&2; exit 1; }

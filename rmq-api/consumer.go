@@ -183,6 +183,8 @@ type consumer struct {
 	// ackTimeout and ordered are the queue's, as last read.
 	ackTimeout atomic.Int64
 	ordered    atomic.Bool
+	// awaitingShard counts the jobs whose report waits for a shard of the database.
+	awaitingShard atomic.Int32
 }
 
 // run consumes from wherever the queue's messages go, and starts over after any error.

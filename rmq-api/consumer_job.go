@@ -33,6 +33,8 @@ type job struct {
 	delivery *Delivery
 	lease    jobLease
 	ended    bool
+	// awaitsShard is set once it has left the buffer to wait for its shard.
+	awaitsShard bool
 }
 
 // accept starts a job's life.
@@ -97,7 +99,7 @@ func (j *job) report(op Op) {
 	if op.ID() != "" && op.encode(j.calls, &it) == nil {
 		// A key's next message waits for the report, and so does a full buffer. A copy that may have crashed a process must be cleared at once.
 		it.canWait = !j.ordered.Load() && j.delivery.Number == 1 && !j.delivery.Redelivered && j.buffer.halfEmpty()
-		switch err := insist(j.calls, func() error { return j.attempt(it).err }); {
+		switch err := insist(j.calls, func() error { return j.tryToReport(it) }); {
 		case err == nil, errors.Is(err, ErrNotFound), errors.Is(err, ErrConflict): // a stale copy needs no answer
 		case j.calls.Err() != nil, errors.Is(err, ErrUnauthenticated):
 			return
@@ -106,6 +108,23 @@ func (j *job) report(op Op) {
 		}
 	}
 	j.broker.ack()
+}
+
+// maxAwaitingShard bounds the reports that wait for a shard of the database. A further one is given up, and its message is resent.
+const maxAwaitingShard = 1000
+
+// tryToReport lets the intake go on if the message's own shard is all that is down.
+func (j *job) tryToReport(it item) error {
+	err := j.attempt(it).err
+	if shardIsDown(err) && !j.awaitsShard {
+		j.awaitsShard = true
+		j.broker.ack()
+		j.turn.pass()
+		if j.buffer.forget(); j.awaitingShard.Add(1) > maxAwaitingShard {
+			return nil
+		}
+	}
+	return err
 }
 
 // ackLate reports the success of a handler that was left behind, which may spare the message another attempt.
@@ -148,8 +167,12 @@ func (j *job) end(lastWord func()) {
 	lastWord()
 	j.mu.Unlock()
 	j.endRescue()
-	j.turn.pass()
-	j.broker.settle(verdictNone) // without a verdict, the end of the connection requeues it
-	j.buffer.forget()
+	if j.awaitsShard {
+		j.awaitingShard.Add(-1)
+	} else {
+		j.turn.pass()
+		j.broker.settle(verdictNone) // without a verdict, the end of the connection requeues it
+		j.buffer.forget()
+	}
 	j.jobs.Done()
 }

@@ -134,7 +134,9 @@ func (j *job) tryToClear(status spec.LeaseStatus) (cleared bool, err error) {
 		err = j.checkNotDiscarded()
 	default:
 		l.status = status
-		err = j.extend()
+		if err = j.extend(); shardIsDown(err) && l.id != "" { // it would hold a handler's place for as long, and RMQ resends it
+			return false, errStaleCopy
+		}
 		l.announce = l.announce && errors.Is(err, ErrUnavailable)
 		// The service forgets a message when it purges it, and when it is restored from a backup. Such a copy may be the last.
 		l.stale = l.stale || (errors.Is(err, ErrNotFound) && count > max(l.discardCount, 0))

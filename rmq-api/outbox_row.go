@@ -57,7 +57,7 @@ func (row *outboxRow) wasParkedFor(codes ...spec.Code) bool {
 // isRetried reports whether a parked row's cause can pass: a declaration, a permission, a setting or a fault of the service.
 // A conflict is left to a person: it ends when the other message is purged, but an inbox would take this one for a repeat.
 func (row *outboxRow) isRetried() bool {
-	return row.wasParkedFor(spec.NotFound, spec.Forbidden, spec.Internal) ||
+	return row.wasParkedFor(spec.NotFound, spec.Forbidden, spec.Internal, spec.Unavailable) ||
 		strings.HasPrefix(row.reason, "INVALID: delay cannot be used with queue") ||
 		row.wasTooNew()
 }

@@ -54,6 +54,12 @@ func refusesToken(err error) bool {
 	return errors.Is(err, ErrUnauthenticated) || ok && refusal.Code == spec.Forbidden && refusal.Field == spec.FieldToken
 }
 
+// shardIsDown reports whether a call has failed only for the shard that its message needs.
+func shardIsDown(err error) bool {
+	failure, ok := errors.AsType[*spec.Error](err)
+	return ok && failure.Code == spec.Unavailable && failure.Field == spec.FieldShard
+}
+
 // relay is one call of Relay. It keeps no position: each turn starts at the oldest row, so a row that commits late is
 // found like any other. Rows that cannot go are set aside, so that no turn reads past them. It holds no lock either.
 // Sending a row twice is harmless, and the service stores a row only after the one before it with the same key.

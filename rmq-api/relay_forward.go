@@ -113,7 +113,7 @@ func (r *relay) note(row *outboxRow, out outcome) {
 		if row.state = out.state; row.isCallOff() && (out.state == Done || out.state == Routed) {
 			r.client.log.Warn("rmq: a call-off came too late: its message has been handled", "id", row.message.ID)
 		}
-	case errors.Is(out.err, ErrUnavailable), refusesToken(out.err):
+	case errors.Is(out.err, ErrUnavailable) && !shardIsDown(out.err), refusesToken(out.err):
 		row.failure = out.err
 	default:
 		row.refusal = out.err

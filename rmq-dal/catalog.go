@@ -77,7 +77,7 @@ func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
 	}
 	next.Revision, next.generation = revision, generation
 	var rows []catalogRow
-	if err := db.NewSelect().Model(&rows).Where("revision > ?", since).Scan(ctx); err != nil {
+	if err := db.NewSelect().Model(&rows).Where("revision > ?", since).Scan(s.db.FirstShard().Only(ctx)); err != nil {
 		return nil, s.db.Safe(err)
 	}
 	for _, row := range rows {

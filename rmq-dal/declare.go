@@ -45,12 +45,11 @@ func (s Declarations) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBr
 		return c.Queues[q.Name], next, cmp.Or(err, c.refuseRetired(KindQueue, q.Name, next.Endpoints(), q.RestoreSecret || q.IfVersion != nil))
 	}, func(ctx context.Context, tx bun.Tx, stored, next *spec.Queue) error {
 		if stored == nil {
-			_, err := tx.NewInsert().Model(&watermarks{Queue: q.Name}).On(s.db.KeepOnConflict("queue")).Exec(ctx)
-			return err
+			return s.store.addWatermarks(ctx, tx, q.Name)
 		}
 		if stored.Rate != next.Rate {
 			// A low rate may have put the next delivery far ahead.
-			if _, err := tx.ExecContext(ctx, "UPDATE rmq_watermarks SET rate_used_until = 0 WHERE queue = ?", q.Name); err != nil {
+			if _, err := tx.ExecContext(database.Routed(ctx), "UPDATE rmq_watermarks SET rate_used_until = 0 WHERE queue = ?", q.Name); err != nil {
 				return err
 			}
 		}
@@ -240,8 +239,7 @@ func (s Declarations) changeCatalog(ctx context.Context, kind Kind, name string,
 		if err := s.putCatalogRow(ctx, tx, row); err != nil {
 			return err
 		}
-		_, err = tx.ExecContext(ctx, "UPDATE rmq_meta SET value = ? WHERE name = ?", row.Revision, database.MetaRevision)
-		return err
+		return s.db.SetRevision(ctx, tx, row.Revision)
 	})
 	if err == nil {
 		_, err = s.store.Reload(ctx)
@@ -260,8 +258,7 @@ func (s Declarations) unfinished(ctx context.Context, tx bun.Tx, by tables.Index
 	if err := s.db.ExcludeCommits(ctx, tx); err != nil {
 		return false, err
 	}
-	var found []string
-	err := tx.NewRaw(s.db.Branch("SELECT id"+tables.Work.From(s.db, by)+" WHERE ?0 LIMIT 1")+" UNION ALL "+
-		s.db.Branch("SELECT id"+tables.NewWork.From(s.db, tables.ByAge)+" WHERE created_at >= 0 AND ?0 LIMIT 1"), where).Scan(ctx, &found)
+	found, err := database.Gather[string](ctx, s.db, tx, tables.SQL(s.db.Branch("SELECT id"+tables.Work.From(s.db, by)+" WHERE ?0 LIMIT 1")+" UNION ALL "+
+		s.db.Branch("SELECT id"+tables.NewWork.From(s.db, tables.ByAge)+" WHERE created_at >= 0 AND ?0 LIMIT 1"), where))
 	return len(found) > 0, err
 }

@@ -1,10 +1,14 @@
 package dal
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
@@ -16,6 +20,7 @@ type Partition struct {
 }
 
 // Partitions lists the partitions that wait for a step. Its cost follows their number, and not that of the messages.
+// It leaves out the shards that are down.
 func (s *Store) Partitions(ctx context.Context, step Step) (partitions []Partition, err error) {
 	if err := s.indexNewWork(ctx, step); err != nil {
 		return nil, err
@@ -30,26 +35,42 @@ SELECT name, (SELECT due_at` + inStep + ` AND ?1 = name ORDER BY due_at LIMIT 1)
 	if s.db.SkipsGroups() {
 		query = "SELECT name, due_at FROM (SELECT step, ?1 AS name, MIN(due_at) AS due_at" + inStep + " GROUP BY step, ?1) hops"
 	}
-	err = s.db.Reads.NewRaw(query, step, tables.SQL(step.table().PartitionColumn())).Scan(ctx, &partitions)
+	ctx, _ = s.db.WithoutDownShards(ctx)
+	partitions, err = database.Gather[Partition](ctx, s.db, s.db.Reads, tables.SQL(query, step, tables.SQL(step.table().PartitionColumn())))
+	slices.SortFunc(partitions, func(a, b Partition) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(a.DueAt, b.DueAt))
+	})
+	partitions = slices.CompactFunc(partitions, func(a, b Partition) bool { return a.Name == b.Name })
 	if err == nil && step == StepHeld {
 		err = s.postponeHeld(ctx, partitions)
 	}
 	return partitions, s.db.Safe(err)
 }
 
-// lockDue locks the earliest messages of a partition that are due by a time, as far as they fit. The first always fits.
+// left returns how much of a sweep's capacity the other shards have left.
+func (t *transaction) left(capacity Capacity) Capacity {
+	for _, c := range t.earlier {
+		capacity.Count, capacity.Bytes = capacity.Count-1, capacity.Bytes-c.After.Weight()
+	}
+	return capacity
+}
+
+// lockDue locks the earliest messages of a partition that are due by a time, as far as they fit. A sweep's first always fits.
 func (t *transaction) lockDue(ctx context.Context, step Step, partition string, by int64, capacity Capacity) ([]*Message, error) {
 	return t.lockDueWhere(ctx, step, partition, by, tables.SQL(""), capacity)
 }
 
 // lockDueWhere is lockDue with further conditions, each of which starts with AND.
 func (t *transaction) lockDueWhere(ctx context.Context, step Step, partition string, by int64, and tables.Fragment, capacity Capacity) ([]*Message, error) {
-	due, err := t.store.scans.run(scanKey{step, partition}, func(from int64) ([]*Message, error) {
+	if capacity.Count <= 0 {
+		return nil, nil
+	}
+	due, err := t.store.scans.run(scanKey{step, partition, t.shard}, func(from int64) ([]*Message, error) {
 		return t.lock(ctx, tables.Work, tables.ByDue, tables.SQL("s.step = ? AND s.partition_name = ? AND s.due_at BETWEEN ? AND ? ? ORDER BY s.due_at LIMIT ?",
 			step, partition, from, by, and, capacity.Count))
 	})
 	for i, m := range due {
-		if capacity.Bytes -= m.Weight(); capacity.Bytes < 0 && i > 0 {
+		if capacity.Bytes -= m.Weight(); capacity.Bytes < 0 && i+len(t.earlier) > 0 {
 			return due[:i], err
 		}
 	}
@@ -70,6 +91,7 @@ type dueScans struct {
 type scanKey struct {
 	step      Step
 	partition string
+	shard     *database.Shard
 }
 
 type shortcut struct {

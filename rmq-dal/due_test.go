@@ -13,7 +13,7 @@ func TestSlowScanIsNotRepeatedAndItsShortcutHidesNothing(t *testing.T) {
 	var scans dueScans
 	var starts []int64
 	next := func(due int64, takes time.Duration) {
-		found, err := scans.run(scanKey{StepDeliver, "q"}, func(from int64) ([]*Message, error) {
+		found, err := scans.run(scanKey{step: StepDeliver, partition: "q"}, func(from int64) ([]*Message, error) {
 			time.Sleep(takes)
 			if starts = append(starts, from); due < from {
 				return nil, nil

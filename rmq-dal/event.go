@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/uptrace/bun"
+
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // EventKind names something unusual that happened to a message. The happy path writes no event.
@@ -63,7 +65,7 @@ func (s *Store) Events(ctx context.Context, id string) ([]Event, error) {
 	const most = 2000
 	latest := s.db.Reads.NewSelect().Model((*Event)(nil)).Where("message_id = ?", id).Order("version DESC").Limit(most)
 	var events []Event
-	err := s.db.Reads.NewRaw("SELECT * FROM (?) latest ORDER BY version", latest).Scan(ctx, &events)
+	err := s.db.Reads.NewRaw("SELECT * FROM (?) latest ORDER BY version", latest).Scan(database.Routed(ctx), &events)
 	return events, s.db.Safe(err)
 }
 
@@ -71,7 +73,7 @@ func (s *Store) Events(ctx context.Context, id string) ([]Event, error) {
 func (s *Store) LatestEvents(ctx context.Context, ids []string, kind EventKind) (map[string]int64, error) {
 	var events []Event
 	err := s.db.Reads.NewRaw("SELECT message_id, MAX(created_at) AS created_at FROM rmq_events WHERE message_id IN (?) AND kind = ? GROUP BY message_id",
-		bun.List(ids), kind).Scan(ctx, &events)
+		bun.List(ids), kind).Scan(database.Routed(ctx), &events)
 	latest := make(map[string]int64, len(events))
 	for _, e := range events {
 		latest[e.MessageID] = e.CreatedAt

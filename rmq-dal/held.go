@@ -11,6 +11,8 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/database"
+	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
 // A held message is written once, however long the backlog lasts. What changes meanwhile is kept with its queue's
@@ -26,11 +28,10 @@ func (m *Message) HeldForUnknownDepth() bool {
 
 // noteBacklog stores why a queue's messages are held, and begins or ends the fault of a depth that cannot be read.
 func (s *Store) noteBacklog(ctx context.Context, queue string, backlog Backlog) error {
-	if err := s.noteDepthFault(ctx, queue, backlog.failure); err != nil || backlog.Reason == "" {
+	if err := database.UnlessShardIsDown(s.noteDepthFault(ctx, queue, backlog.failure)); err != nil || backlog.Reason == "" {
 		return err
 	}
-	_, err := s.db.Exec(ctx, "UPDATE rmq_watermarks SET hold_reason = ?0 WHERE queue = ?1 AND hold_reason <> ?0", backlog.holdReason(), queue)
-	return err
+	return s.updateWatermarks(ctx, queue, tables.SQL("hold_reason = ?", backlog.holdReason()), tables.SQL("hold_reason <> ?", backlog.holdReason()))
 }
 
 // holdAgain leaves a queue's held messages alone for an acknowledgement timeout, or for askAgain if the broker could not be asked.
@@ -39,8 +40,7 @@ func (s *Store) holdAgain(ctx context.Context, queue string, backlog Backlog) er
 	if backlog.failure != "" {
 		until = min(until, s.Now()+askAgain.Milliseconds())
 	}
-	_, err := s.db.Exec(ctx, "UPDATE rmq_watermarks SET held_until = ? WHERE queue = ?", until, queue)
-	return err
+	return s.updateWatermarks(ctx, queue, tables.SQL("held_until = ?", until), tables.SQL("held_until <> ?", until))
 }
 
 func (s *Store) holdEnd(queue string) int64 {
@@ -74,8 +74,7 @@ func (s *Store) readHolds(ctx context.Context, queues []string) (map[string]wate
 	if len(queues) == 0 {
 		return holds, nil
 	}
-	var rows []watermarks
-	err := s.db.Reads.NewSelect().Model(&rows).Where("queue IN (?)", bun.List(queues)).Scan(ctx)
+	rows, err := s.readWatermarks(ctx, tables.SQL("queue IN (?)", bun.List(queues)))
 	for _, row := range rows {
 		holds[row.Queue] = row
 	}

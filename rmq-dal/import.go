@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/audit"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
 
 // Imported is an unfinished message of another system.
@@ -55,7 +55,8 @@ func (s *Store) Import(ctx context.Context, actor string, messages []Imported, d
 		return nil, err
 	}
 	var rows []importRow
-	_, err = s.commit(ctx, func(tx *transaction) (*plan, error) {
+	ctx = database.Routed(ctx)
+	_, err = s.commit(ctx, nil, func(tx *transaction) (*plan, error) {
 		conn, err := tx.Begin(ctx)
 		if err != nil {
 			return nil, err
@@ -71,8 +72,8 @@ func (s *Store) Import(ctx context.Context, actor string, messages []Imported, d
 		rows, results = nil, make([]ImportResult, len(messages))
 		for i := range messages {
 			in, result := &messages[i], &results[i]
-			if result.Effect, result.Err = p.importOne(in, seen[ids[i]], dryRun); errors.Is(result.Err, errBusy) {
-				return nil, errBusy
+			if result.Effect, result.Err = p.importOne(in, seen[ids[i]], dryRun); mustWait(result.Err) {
+				return nil, result.Err
 			}
 			if result.Err == nil && progress(in.State) > progress(seen[ids[i]]) {
 				rows = append(rows, importRow{ID: ids[i], State: in.State})
@@ -111,7 +112,7 @@ func (s *Store) ImportedStates(ctx context.Context, ids []string) (map[string]sp
 		return nil, nil
 	}
 	generation := s.db.Generation()
-	states, err := importedStates(ctx, s.db.Reads, ids)
+	states, err := importedStates(database.Routed(ctx), s.db.Reads, ids)
 	if err != nil {
 		return nil, s.db.Safe(err)
 	}

@@ -83,7 +83,7 @@ func (i interrupter) Handle(context.Context, slog.Record) error {
 
 func TestMigrationGoesOnWhereItWasCutShort(t *testing.T) {
 	t.Parallel()
-	daltest.Each(t, func(t *testing.T, url string) {
+	daltest.EachOf(t, daltest.Unsharded(), func(t *testing.T, url string) {
 		const count = 5100 // more than a batch
 		db := format1(t, url, count)
 		if strings.HasPrefix(url, "mysql:") { // only MySQL can keep the statements of a migration without its entry
@@ -114,7 +114,7 @@ func TestMigrationGoesOnWhereItWasCutShort(t *testing.T) {
 
 func TestReplicaOfFormat1CanNeitherWriteNorSeemReady(t *testing.T) {
 	t.Parallel()
-	daltest.Each(t, func(t *testing.T, url string) {
+	daltest.EachOf(t, daltest.Unsharded(), func(t *testing.T, url string) {
 		db := format1(t, url, 1)
 		queries := []string{"SELECT version FROM rmq_messages", "SELECT COUNT(*) FROM rmq_jobs",
 			"SELECT value FROM rmq_meta WHERE name IN ('catalog_revision', 'directory_version')"}
@@ -135,7 +135,7 @@ func TestLaterSchemaIsRefusedOnlyWhenMarkedBreaking(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		db := daltest.Connect(t, r.url)
 		for _, statement := range []string{
-			"INSERT INTO rmq_migrations VALUES (900, false, 0)", "ALTER TABLE rmq_new_work ADD COLUMN later INTEGER NOT NULL DEFAULT 0",
+			"INSERT INTO rmq_migrations (version, breaking, applied_at) VALUES (900, false, 0)", "ALTER TABLE rmq_new_work ADD COLUMN later INTEGER NOT NULL DEFAULT 0",
 		} {
 			_, err := db.ExecContext(t.Context(), statement)
 			require.NoError(t, err)
@@ -145,7 +145,7 @@ func TestLaterSchemaIsRefusedOnlyWhenMarkedBreaking(t *testing.T) {
 		older.must(sendOp("a", "q"))
 		require.Equal(t, spec.Done, r.must(op(dal.Ack, "a")))
 
-		_, err := db.ExecContext(t.Context(), "INSERT INTO rmq_migrations VALUES (901, true, 0)")
+		_, err := db.ExecContext(t.Context(), "INSERT INTO rmq_migrations (version, breaking, applied_at) VALUES (901, true, 0)")
 		require.NoError(t, err)
 		_, err = dal.Open(t.Context(), dal.Config{URL: r.url})
 		require.ErrorContains(t, err, "schema version 901")

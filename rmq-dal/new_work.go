@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
@@ -46,19 +47,24 @@ func (s *Store) indexNewWork(ctx context.Context, step Step) error {
 	if now >= s.indexer.last && now < s.indexer.last+s.indexer.pause {
 		return nil
 	}
-	var old []string
-	if err := s.db.Reads.NewRaw("SELECT id"+tables.NewWork.From(s.db, tables.ByAge)+" WHERE created_at <= ? LIMIT 1", now-newWorkMs).Scan(ctx, &old); err != nil {
-		return s.db.Safe(err)
+	old, err := s.onShardsThatAreUp(database.Routed(ctx), tables.SQL("SELECT id"+tables.NewWork.From(s.db, tables.ByAge)+" WHERE created_at <= ? LIMIT 1", now-newWorkMs))
+	if err != nil {
+		return err
 	}
 	// While a snapshot is open, as in a backup, that look passes every row that has come and gone since.
 	pause := max(indexEveryMs, 5*time.Since(began).Milliseconds())
-	for round, more := 0, len(old) > 0; more; round++ {
-		moved, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
+	for round := 0; len(old) > 0; round++ {
+		moved, err := s.sweepShard(ctx, s.db.ShardOf(old[0].ID), func(tx *transaction, p *plan) ([]*Message, error) {
 			return tx.lock(ctx, tables.NewWork, tables.ByAge, tables.SQL("s.created_at <= ? ORDER BY s.created_at LIMIT ?", p.now-newWorkMs, spec.MaxItems))
 		}, func(_ *plan, m *Message) { m.Version++ })
-		if more = len(moved) == spec.MaxItems; err != nil || (more && round == indexRounds) {
+		more := len(moved) == spec.MaxItems
+		if err != nil || (more && round >= indexRounds) {
 			return err
 		}
+		if more {
+			old = append(old, old[0]) // the shards take turns
+		}
+		old = old[1:]
 	}
 	s.indexer.last, s.indexer.pause = now, pause
 	return nil

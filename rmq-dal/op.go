@@ -86,6 +86,8 @@ type Op struct {
 	Previous *Op
 
 	message *Message
+	// stamp, if set, is the Seq of a message that the op confirms.
+	stamp int64
 }
 
 // StoreOp returns the op that stores m, which must be valid and have an id. The verb is Prepare, Send or HandOver.

@@ -34,13 +34,15 @@ type plan struct {
 
 	// What the plan needed and did not have.
 	unreadRows, unreadChains []string
-	// putOff holds the ids of the current call's ops that must wait. Later ones must not pass them in a key chain.
-	putOff []string
+	// putOff holds, by id, why ops of the current call must wait. barred holds the same by key, for the later ops that would pass them in a chain.
+	putOff, barred map[string]error
 	// spoiled is set when an op that must wait may have left half of its changes.
 	spoiled bool
 	// seq is the Seq of the keys in sequenced.
 	seq       int64
 	sequenced map[string]bool
+	// stamp is that of the current op.
+	stamp int64
 
 	capacity    map[string]Capacity
 	leasedBytes int
@@ -89,6 +91,9 @@ func (p *plan) get(id string, g guess) (*Message, error) {
 		if p.tx.busy[id] {
 			return nil, errBusy
 		}
+		if err := p.tx.reach(p.tx.store.db.ShardOf(id)); err != nil {
+			return nil, err
+		}
 		if p.tx.careful {
 			g = guessNothing
 		}
@@ -117,7 +122,9 @@ func (p *plan) target(q *spec.Queue) Target { return p.tx.store.config.Target(q)
 
 // create adds a message that get found absent.
 func (p *plan) create(m *Message) {
-	m.CreatedAt, m.Version = p.now, p.now
+	if m.CreatedAt, m.Version = p.now, p.now; p.stamp != 0 {
+		m.CreatedAt = min(p.now, p.stamp/1000) // which its Seq must not be before
+	}
 	p.rows[m.ID].After = m
 }
 
@@ -144,7 +151,12 @@ func (p *plan) record(m *Message, kind EventKind, actor, detail string) {
 
 // apply runs one op.
 func (p *plan) apply(op *Op) Result {
+	p.stamp = op.stamp
+	audited, discarded := len(p.audited), p.discardsACopy
 	m, err := p.transition(op)
+	if err == nil && (len(p.audited) > audited || p.discardsACopy != discarded) {
+		err = p.tx.reach(p.tx.store.db.FirstShard()) // which has the audit log and the count of discards
+	}
 	switch {
 	case err != nil:
 		return Result{Err: err}

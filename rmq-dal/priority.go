@@ -54,16 +54,14 @@ type Priorities struct {
 type answers map[int]int64
 
 func (s *Store) readAnswers(ctx context.Context, queue string) (answers, error) {
-	var rows []watermarks
-	err := s.db.Reads.NewSelect().Model(&rows).Column("queue", "answered_lease").
-		Where("queue = ? OR queue BETWEEN ? AND ?", queue, queue+"/1", queue+"/:").Scan(ctx) // the colon follows the digits
+	rows, err := s.readWatermarks(ctx, tables.SQL("queue = ? OR queue BETWEEN ? AND ?", queue, queue+"/1", queue+"/:")) // the colon follows the digits
 	found := answers{}
 	for _, row := range rows {
 		_, suffix, _ := strings.Cut(row.Queue, "/")
 		priority, _ := strconv.Atoi(suffix) // 0 if there is none
 		found[priority] = row.AnsweredLease
 	}
-	return found, s.db.Safe(err)
+	return found, err
 }
 
 // passed returns the time before which the copies of a priority should have left the queue. An answer says so only

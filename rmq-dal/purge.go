@@ -1,12 +1,14 @@
 package dal
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
 
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
@@ -19,9 +21,18 @@ const (
 // Purge deletes about limit messages that are past their retention, and reports whether more are left.
 func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, err error) {
 	catalog, err := s.Reload(ctx)
-	if err != nil {
+	if err != nil || s.db.FirstShard().Err() != nil { // which notes how far the purge has got
 		return 0, false, err
 	}
+	shards := s.db.Shards()
+	for _, shard := range shards {
+		gone, left, shardErr := s.purgeShard(shard.Only(ctx), catalog, (limit+len(shards)-1)/len(shards))
+		deleted, more, err = deleted+gone, more || left, cmp.Or(err, database.UnlessShardIsDown(shardErr))
+	}
+	return deleted, more, err
+}
+
+func (s *Store) purgeShard(ctx context.Context, catalog *Catalog, limit int) (deleted int, more bool, err error) {
 	now := s.Now()
 	for _, step := range []Step{StepPurge, StepExpire} {
 		partitions, err := s.Partitions(ctx, step)
@@ -80,7 +91,7 @@ func (s *Store) purgePartition(ctx context.Context, c *Catalog, step Step, parti
 				due, full = due[:i], true
 			}
 		}
-		needed, err := neededParents(ctx, tx, due)
+		needed, err := s.neededParents(ctx, tx, due)
 		if err != nil {
 			return err
 		}
@@ -110,22 +121,26 @@ func (s *Store) purgePartition(ctx context.Context, c *Catalog, step Step, parti
 		if err := s.postponePurge(ctx, tx, needed); err != nil {
 			return err
 		}
-		return s.notePurged(ctx, tx, deleted) // last, because other purges wait for its rows
+		return s.notePurged(s.db.FirstShard().Only(ctx), tx, deleted) // last, because other purges wait for its rows
 	})
 	return gone, full, err
 }
 
-// neededParents returns the topic messages that still have a delivery, which needs their content.
-func neededParents(ctx context.Context, tx bun.Tx, messages []*Message) ([]string, error) {
-	var deliveries, parents []string
+// neededParents returns the topic messages that still have a delivery, which needs their content. One on a shard that is down counts.
+func (s *Store) neededParents(ctx context.Context, tx bun.Tx, messages []*Message) ([]string, error) {
+	var deliveries, unknown, parents []string
 	for _, m := range messages {
-		deliveries = append(deliveries, m.DeliveryIDs()...)
+		if ids := m.DeliveryIDs(); s.db.Reaches(ids...) == nil {
+			deliveries = append(deliveries, ids...)
+		} else {
+			unknown = append(unknown, m.ID)
+		}
 	}
 	if len(deliveries) == 0 {
-		return nil, nil
+		return unknown, nil
 	}
-	err := tx.NewRaw("SELECT DISTINCT parent_id FROM "+tables.Records+" WHERE id IN (?)", bun.List(deliveries)).Scan(ctx, &parents)
-	return parents, err
+	err := tx.NewRaw("SELECT DISTINCT parent_id FROM "+tables.Records+" WHERE id IN (?)"+s.db.AwaitsCommits(), bun.List(deliveries)).Scan(database.Routed(ctx), &parents)
+	return append(parents, unknown...), err
 }
 
 // postponePurge looks at messages again after a tenth of their age, and at least a second.

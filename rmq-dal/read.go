@@ -3,11 +3,13 @@ package dal
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
@@ -25,8 +27,11 @@ func (s *Store) Message(ctx context.Context, id string) (*Message, error) {
 
 // Messages returns those of the messages that exist, in no order. The ids must be valid.
 func (s *Store) Messages(ctx context.Context, ids []string) ([]*Message, error) {
+	if err := s.db.Reaches(ids...); err != nil {
+		return nil, err
+	}
 	var messages []*Message
-	err := s.db.Reads.NewRaw("?", tables.SelectByID(s.db, messageColumns, tables.JoinRecord(s.db), ids, "")).Scan(ctx, &messages)
+	err := s.db.Reads.NewRaw("?", tables.SelectByID(s.db, messageColumns, tables.JoinRecord(s.db), ids)).Scan(database.Routed(ctx), &messages)
 	if err == nil {
 		err = s.explainHeld(ctx, messages)
 	}
@@ -35,15 +40,33 @@ func (s *Store) Messages(ctx context.Context, ids []string) ([]*Message, error) 
 
 // States returns those of the messages that exist, with only their id, destination, state and routes. Callers act on the answer.
 func (s *Store) States(ctx context.Context, ids []string) ([]*Message, error) {
+	if err := s.db.Reaches(ids...); err != nil {
+		return nil, err
+	}
 	var messages []*Message
-	err := s.db.Reads.NewRaw(s.db.Replicated("?"), tables.SelectByID(s.db, "id, queue, topic, state, routes", "", ids, "")).Scan(ctx, &messages)
+	err := s.db.Reads.NewRaw(s.db.Replicated("?"), tables.SelectByID(s.db, "id, queue, topic, state, routes", "", ids)).Scan(database.Routed(ctx), &messages)
 	return messages, s.db.Safe(err)
 }
 
 // Statuses returns those of the messages that exist, with only what tells their fate. A delivery comes without its topic.
 func (s *Store) Statuses(ctx context.Context, ids []string) (map[string]*Message, error) {
 	const columns = "id, created_at, confirmed_at, queue, topic, state, flags, reason, routes, holder, repairs"
-	return s.byID(ctx, ids, func(ids []string) tables.Fragment { return tables.SelectByID(s.db, columns, "", ids, "") })
+	return s.byID(ctx, ids, func(ids []string) tables.Fragment { return tables.SelectByID(s.db, columns, "", ids) })
+}
+
+// DeliveryStatuses is Statuses for the deliveries of messages that were seen to be routed. On Vitess it waits for those that do not show yet.
+func (s *Store) DeliveryStatuses(ctx context.Context, ids []string) (map[string]*Message, error) {
+	found, err := s.Statuses(ctx, ids)
+	if err != nil || !s.db.Sharded() || len(found) == len(ids) {
+		return found, err
+	}
+	missing := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return found[id] != nil })
+	if _, err := s.contents(ctx, slices.Clone(missing)); err != nil {
+		return nil, s.db.Safe(err)
+	}
+	late, err := s.Statuses(ctx, missing)
+	maps.Copy(found, late)
+	return found, err
 }
 
 // Names returns those of the messages that exist, with only their id, their parent's and their key.
@@ -66,10 +89,13 @@ func (s *Store) Matches(ctx context.Context, c *Catalog, ids []string) (map[stri
 }
 
 func (s *Store) byID(ctx context.Context, ids []string, query func(ids []string) tables.Fragment) (map[string]*Message, error) {
+	if err := s.db.Reaches(ids...); err != nil {
+		return nil, err
+	}
 	found := make(map[string]*Message, len(ids))
 	for chunk := range slices.Chunk(ids, spec.MaxItems) {
 		var messages []*Message
-		if err := s.db.Reads.NewRaw("?", query(chunk)).Scan(ctx, &messages); err != nil {
+		if err := s.db.Reads.NewRaw("?", query(chunk)).Scan(database.Routed(ctx), &messages); err != nil {
 			return nil, s.db.Safe(err)
 		}
 		for _, m := range messages {
@@ -91,12 +117,7 @@ func (s *Store) WithContent(ctx context.Context, messages []*Message) ([]*Messag
 	if len(ids) == 0 {
 		return messages, nil
 	}
-	var rows []*Message
-	err := s.db.Reads.NewRaw("SELECT id, headers, body FROM "+tables.Records+" WHERE id IN (?)", bun.List(ids)).Scan(ctx, &rows)
-	contents := make(map[string]*Message, len(rows))
-	for _, row := range rows {
-		contents[row.ID] = row
-	}
+	contents, err := s.contents(ctx, ids)
 	whole := make([]*Message, 0, len(messages))
 	for _, m := range messages {
 		if len(m.Body) == 0 {
@@ -110,4 +131,25 @@ func (s *Store) WithContent(ctx context.Context, messages []*Message) ([]*Messag
 		whole = append(whole, m)
 	}
 	return whole, s.db.Safe(err)
+}
+
+// contents returns what it could read, also with an error.
+func (s *Store) contents(ctx context.Context, ids []string) (map[string]*Message, error) {
+	contents, down := make(map[string]*Message, len(ids)), s.db.Reaches(ids...)
+	read := func(db *bun.DB, lock string) error {
+		if ids = slices.DeleteFunc(ids, func(id string) bool { return contents[id] != nil || s.db.Reaches(id) != nil }); len(ids) == 0 {
+			return nil
+		}
+		var rows []*Message
+		err := db.NewRaw("SELECT id, headers, body FROM "+tables.Records+" WHERE id IN (?)"+lock, bun.List(ids)).Scan(database.Routed(ctx), &rows)
+		for _, row := range rows {
+			contents[row.ID] = row
+		}
+		return err
+	}
+	err := read(s.db.Reads, "")
+	if lock := s.db.AwaitsCommits(); err == nil && lock != "" { // a delivery can show before its topic's message does
+		err = read(s.db.Writes, lock)
+	}
+	return contents, cmp.Or(err, down)
 }

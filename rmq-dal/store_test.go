@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -112,7 +113,7 @@ func settle(t *testing.T, r *replica, op dal.Op) dal.Result {
 
 func TestLockedRowPutsOffOnlyItsOwnOps(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []daltest.Kind{daltest.Postgres, daltest.MySQL} { // SQLite has no row locks
+	for _, kind := range slices.DeleteFunc(daltest.Kinds(), func(kind daltest.Kind) bool { return kind == daltest.SQLite }) { // which has no row locks
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			r := openReplica(t, daltest.URL(t, kind), newClock())

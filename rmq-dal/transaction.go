@@ -16,6 +16,10 @@ import (
 type transaction struct {
 	*database.Tx
 	store *Store
+	// shard, if set, is the only one whose messages it may change.
+	shard *database.Shard
+	// earlier is what its sweep has changed on other shards.
+	earlier []Change
 	// careful forbids guesses about rows.
 	careful bool
 
@@ -30,7 +34,7 @@ type transaction struct {
 type planner func(*transaction) (*plan, error)
 
 // commit makes a plan and writes it. The first try may guess at rows; later ones lock all that they use.
-func (s *Store) commit(ctx context.Context, makePlan planner) ([]Change, error) {
+func (s *Store) commit(ctx context.Context, shard *database.Shard, makePlan planner) ([]Change, error) {
 	const tries = 4
 	for try := 1; ; try++ {
 		careful := try > 1
@@ -39,7 +43,7 @@ func (s *Store) commit(ctx context.Context, makePlan planner) ([]Change, error) 
 				return nil, err
 			}
 		}
-		changes, err := s.tryCommit(ctx, makePlan, careful)
+		changes, err := s.tryCommit(ctx, shard, makePlan, careful)
 		if err == nil {
 			s.recent.remember(changes)
 			if s.config.Observe != nil && len(changes) > 0 {
@@ -53,9 +57,9 @@ func (s *Store) commit(ctx context.Context, makePlan planner) ([]Change, error) 
 	}
 }
 
-func (s *Store) tryCommit(ctx context.Context, makePlan planner, careful bool) ([]Change, error) {
+func (s *Store) tryCommit(ctx context.Context, shard *database.Shard, makePlan planner, careful bool) ([]Change, error) {
 	t := &transaction{
-		Tx: s.db.NewTx(), store: s, careful: careful,
+		Tx: s.db.NewTx(), store: s, shard: shard, careful: careful,
 		rows: map[string]*Message{}, chains: map[string]string{}, busy: map[string]bool{}, busyChains: map[string]bool{},
 	}
 	defer t.Close(ctx)
@@ -64,11 +68,27 @@ func (s *Store) tryCommit(ctx context.Context, makePlan planner, careful bool) (
 		return nil, s.db.Safe(err)
 	}
 	changes, err := t.write(ctx, p)
+	if err == nil && p.discardsACopy {
+		t.Close(ctx)
+		s.db.Announce(ctx, database.MetaDiscards)
+	}
 	return changes, s.db.Safe(err)
 }
 
-// scan runs a query inside the transaction.
+// reach returns why the transaction cannot use a shard, if it cannot.
+func (t *transaction) reach(shard *database.Shard) error {
+	if t.shard != nil && shard != t.shard {
+		return errBusy
+	}
+	return shard.Err()
+}
+
+// scan runs a query by ids inside the transaction.
 func (t *transaction) scan(ctx context.Context, query tables.Fragment, into any) error {
+	return t.scanAsAimed(database.Routed(ctx), query, into)
+}
+
+func (t *transaction) scanAsAimed(ctx context.Context, query tables.Fragment, into any) error {
 	conn, err := t.Begin(ctx)
 	if err != nil {
 		return err
@@ -78,6 +98,7 @@ func (t *transaction) scan(ctx context.Context, query tables.Fragment, into any)
 
 // exec runs a statement inside the transaction.
 func (t *transaction) exec(ctx context.Context, statement string, args ...any) error {
+	ctx = database.Routed(ctx)
 	conn, err := t.Begin(ctx)
 	if err == nil {
 		_, err = conn.ExecContext(ctx, statement, args...)
@@ -90,9 +111,17 @@ func (t *transaction) readMessages(ctx context.Context, ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	s := t.store
-	if _, err := t.remember(ctx, tables.SelectByID(s.db, messageColumns, tables.JoinRecord(s.db), ids, s.db.SkipLocked())); err != nil {
-		return err
+	db, ctx := t.store.db, database.Routed(ctx)
+	together := len(tables.All)
+	if db.Sharded() { // vtgate drops the locks from the parts of a UNION
+		together = 1
+	}
+	for in := range slices.Chunk(tables.All, together) {
+		if unread := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return t.rows[id] != nil }); len(unread) > 0 {
+			if _, err := t.remember(ctx, tables.SelectByIDIn(in, db, messageColumns, tables.JoinRecord(db), unread, db.SkipLocked())); err != nil {
+				return err
+			}
+		}
 	}
 	return sortOut(ctx, t, tables.Records, ids, t.rows, t.busy)
 }
@@ -113,14 +142,14 @@ func (t *transaction) readChains(ctx context.Context, ids []string) error {
 	return sortOut(ctx, t, "rmq_key_chains", ids, t.chains, t.busyChains)
 }
 
-// lock locks and returns the messages of one table that match and that no other transaction holds.
+// lock locks and returns the messages of one table on its shard that match and that no other transaction holds.
 func (t *transaction) lock(ctx context.Context, in tables.Table, by tables.Index, where tables.Fragment) ([]*Message, error) {
 	s := t.store
-	return t.remember(ctx, tables.SQL("SELECT "+messageColumns+in.From(s.db, by)+tables.JoinRecord(s.db)+" WHERE ?"+s.db.SkipLocked(), where))
+	return t.remember(t.shard.Only(ctx), tables.SQL("SELECT "+messageColumns+in.From(s.db, by)+tables.JoinRecord(s.db)+" WHERE ?"+s.db.SkipLocked(), where))
 }
 
 func (t *transaction) remember(ctx context.Context, query tables.Fragment) (messages []*Message, err error) {
-	err = t.scan(ctx, query, &messages)
+	err = t.scanAsAimed(ctx, query, &messages)
 	for _, m := range messages {
 		t.rows[m.ID] = m
 	}
@@ -136,15 +165,20 @@ func sortOut[Row any](ctx context.Context, t *transaction, from string, ids []st
 			passed[id] = absent
 		}
 	}
-	if len(passed) == 0 {
-		return nil
-	}
-	var locked []string
-	err := t.scan(ctx, tables.SQL("SELECT id FROM "+from+" WHERE id IN (?)", bun.List(slices.Collect(maps.Keys(passed)))), &locked)
-	for _, id := range locked {
-		busy[id] = true
-		delete(passed, id)
+	// The second look waits, and so is only for the rows that the first did not find.
+	for _, look := range slices.Compact([]string{"", t.store.db.AwaitsCommits()}) {
+		if len(passed) == 0 {
+			break
+		}
+		var locked []string
+		if err := t.scan(ctx, tables.SQL("SELECT id FROM "+from+" WHERE id IN (?)"+look, bun.List(slices.Collect(maps.Keys(passed)))), &locked); err != nil {
+			return err
+		}
+		for _, id := range locked {
+			busy[id] = true
+			delete(passed, id)
+		}
 	}
 	maps.Copy(read, passed)
-	return err
+	return nil
 }

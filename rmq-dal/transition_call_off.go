@@ -120,7 +120,7 @@ func (p *plan) withdraw(family []*Message, account string) (err error) {
 func (p *plan) runCallOff(m *Message) error {
 	named, err := p.callOff(m.toCallOff(), m.Sender, nil)
 	switch {
-	case errors.Is(err, errUnread), errors.Is(err, errBusy):
+	case errors.Is(err, errUnread), mustWait(err):
 		return err
 	case err != nil:
 		p.kill(m, err.Error())

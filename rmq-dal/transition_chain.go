@@ -16,8 +16,11 @@ type chain struct {
 
 func (p *plan) chain(m *Message) (*chain, error) {
 	id := hashID(m.Queue, m.Key)
-	if p.tx.busyChains[id] {
+	if p.tx.busyChains[id] || p.tx.shard != nil { // a call's ops of one key need one commit, wherever their messages lie
 		return nil, errBusy
+	}
+	if err := p.tx.reach(p.tx.store.db.ShardOf(id)); err != nil {
+		return nil, err
 	}
 	if c := p.chains[id]; c != nil {
 		return c, nil
@@ -47,8 +50,8 @@ const maxPassed = 100
 
 // joinChain adds m at the end. A backfilled message goes before those that were confirmed after it, and have not gone out.
 func (p *plan) joinChain(m *Message, backfilled bool) error {
-	if len(p.putOff) > 0 {
-		return errBusy
+	if err := cmp.Or(p.barred[m.Key], p.barred[anyKey]); err != nil {
+		return err
 	}
 	c, err := p.chain(m)
 	if err != nil {
@@ -117,6 +120,9 @@ func (p *plan) leaveChain(m *Message) error {
 
 // nextSeq returns a number above all that this replica has given to m's key. Different keys share one, which is cheaper to store.
 func (p *plan) nextSeq(m *Message) int64 {
+	if p.stamp != 0 {
+		return max(p.stamp, m.CreatedAt*1000)
+	}
 	if p.sequenced == nil || p.sequenced[m.Key] {
 		p.seq, p.sequenced = p.tx.store.raiseSeq(p.now*1000), map[string]bool{}
 	}

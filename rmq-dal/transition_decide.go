@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-dal/audit"
@@ -58,8 +57,8 @@ var ErrPreviousNotStored = spec.Unavailable.Errorf("the previous message with th
 // checkPrevious asks the rows, and not the other ops' results, so that it holds however the ops are split into commits.
 func (p *plan) checkPrevious(op *Op) error {
 	for ; op != nil; op = op.Previous {
-		if slices.Contains(p.putOff, op.ID) {
-			return errBusy
+		if err := p.putOff[op.ID]; err != nil {
+			return err
 		}
 		m, err := p.get(op.ID, guessAbsent)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
@@ -38,12 +39,12 @@ func (s *Store) SweepUnanswered(ctx context.Context, step Step, queue string, ba
 		}
 	}
 	capacity := Capacity{Count: limit, Bytes: math.MaxInt}
-	changes, err := s.sweep(ctx, func(tx *transaction, p *plan) ([]*Message, error) {
+	changes, err := s.sweep(ctx, step, queue, func(tx *transaction, p *plan) ([]*Message, error) {
 		if step == StepHeld && backlog.Reason != "" {
 			latest := slices.Max(slices.AppendSeq([]int64{0}, maps.Values(backlog.WaitingFrom)))
-			return tx.lockDueWhere(ctx, step, queue, latest-1, tables.SQL("AND s.due_at < ?", byPriority(backlog.WaitingFrom)), capacity)
+			return tx.lockDueWhere(ctx, step, queue, latest-1, tables.SQL("AND s.due_at < ?", byPriority(backlog.WaitingFrom)), tx.left(capacity))
 		}
-		return tx.lockDue(ctx, step, queue, cmp.Or(backlog.AsOf, p.now), capacity)
+		return tx.lockDue(ctx, step, queue, cmp.Or(backlog.AsOf, p.now), tx.left(capacity))
 	}, func(p *plan, m *Message) {
 		if step == StepLease {
 			p.expire(m)
@@ -70,6 +71,7 @@ type BrokerQueue struct {
 // An older copy is missing by two signs. A consumer has answered a later one that could not go ahead of it, and the other
 // unanswered ones are enough to fill the queue. The first sign is cheap, but one stray answer or wrong clock makes it false for a whole backlog.
 func (s *Store) WaitingFrom(ctx context.Context, step Step, queue string, in BrokerQueue) (map[int]int64, error) {
+	ctx, _ = s.db.WithoutDownShards(ctx) // with fewer signs, more copies count as waiting
 	answered, err := s.readAnswers(ctx, queue)
 	if err != nil || len(answered) == 0 {
 		return nil, err
@@ -87,8 +89,7 @@ func (s *Store) WaitingFrom(ctx context.Context, step Step, queue string, in Bro
 		filled, err := s.filledFrom(ctx, queue, overdue.Priority, in.Depth)
 		if own := answered[overdue.Priority]; err == nil && filled < own {
 			// Taking the false watermark back spares the next sweeps this count.
-			_, err = s.db.Exec(ctx, "UPDATE rmq_watermarks SET answered_lease = ? WHERE queue = ? AND answered_lease = ?",
-				filled, watermarkName(queue, overdue.Priority), own)
+			err = s.updateWatermarks(ctx, watermarkName(queue, overdue.Priority), tables.SQL("answered_lease = ?", filled), tables.SQL("answered_lease = ?", own))
 		}
 		if err != nil {
 			return nil, err
@@ -109,9 +110,10 @@ func (s *Store) oldestOverdue(ctx context.Context, step Step, queue string, befo
 	if step == StepHeld {
 		by = before
 	}
-	err = s.db.Reads.NewRaw("SELECT ? AS priority, MIN(leased_at) AS leased_at"+tables.Work.From(s.db, tables.ByDue)+
-		" WHERE step = ? AND partition_name = ? AND due_at <= ? AND leased_at < ? GROUP BY 1", priorityColumn, step, queue, by, before).Scan(ctx, &oldest)
-	return oldest, s.db.Safe(err)
+	oldest, err = database.Gather[overdueCopy](ctx, s.db, s.db.Reads, tables.SQL("SELECT ? AS priority, MIN(leased_at) AS leased_at"+tables.Work.From(s.db, tables.ByDue)+
+		" WHERE step = ? AND partition_name = ? AND due_at <= ? AND leased_at < ? GROUP BY 1", priorityColumn, step, queue, by, before))
+	slices.SortFunc(oldest, func(a, b overdueCopy) int { return cmp.Or(a.Priority-b.Priority, cmp.Compare(a.LeasedAt, b.LeasedAt)) })
+	return slices.CompactFunc(oldest, func(a, b overdueCopy) bool { return a.Priority == b.Priority }), err
 }
 
 // filledFrom returns the time from which the unanswered copies of a priority fill a queue of this depth, or 0 if they
@@ -129,7 +131,25 @@ func (s *Store) filledFrom(ctx context.Context, queue string, priority, depth in
 		copies(tables.Work, tables.ByDue, tables.SQL("partition_name = ? AND ?", queue, leased)),
 		copies(tables.NewWork, tables.ByAge, tables.SQL("created_at >= 0 AND queue = ? AND ?", queue, leased)),
 	})
-	err = s.db.Reads.NewRaw("SELECT COALESCE(MAX(leased_at), 0) FROM (SELECT leased_at FROM (?) copies ORDER BY leased_at DESC LIMIT 1 OFFSET ?) oldest",
-		all, depth-1).Scan(ctx, &filled)
-	return filled, s.db.Safe(err)
+	// Counts add up over shards, which an offset does not. They find the second, and then the millisecond within it.
+	type span struct{ Start, Copies int64 }
+	left, within := int64(depth), tables.SQL("")
+	for _, width := range []int64{1000, 1} {
+		spans, err := database.Gather[span](ctx, s.db, s.db.Reads,
+			tables.SQL("SELECT leased_at - leased_at % ? AS start, COUNT(*) AS copies FROM (?) copies? GROUP BY 1", width, all, within))
+		slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(b.Start, a.Start) })
+		last := slices.IndexFunc(spans, func(s span) bool {
+			left -= s.Copies
+			return left <= 0
+		})
+		if last < 0 { // in the second pass, answers have come meanwhile
+			return filled, err
+		}
+		filled = spans[last].Start
+		for ; last >= 0 && spans[last].Start == filled; last-- {
+			left += spans[last].Copies
+		}
+		within = tables.SQL(" WHERE leased_at - leased_at % ? = ?", width, filled)
+	}
+	return filled, nil
 }

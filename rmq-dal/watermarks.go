@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -36,13 +37,16 @@ const RateBurstMs = 250
 // rateSkew is how far replicas' clocks may differ without a queue exceeding its rate.
 const rateSkew = time.Minute
 
-// withinRate calls take with the count that the queue's rate allows now, and charges for what it took.
-func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, take func(count int) ([]*Message, error)) ([]*Message, error) {
-	if q.Rate == 0 {
-		return take(count)
+// withinRate calls take with as much of a capacity as the queue's rate allows now, and charges for what it took.
+func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, capacity Capacity, take func(Capacity) ([]*Message, error)) ([]*Message, error) {
+	if q.Rate == 0 || capacity.Count <= 0 {
+		return take(capacity)
 	}
+	row, err := t.store.rateRow(ctx, q.Name)
 	var locked []int64
-	err := t.scan(ctx, tables.SQL("SELECT rate_used_until FROM rmq_watermarks s WHERE queue = ?"+t.store.db.SkipLocked(), q.Name), &locked)
+	if err == nil {
+		err = t.scan(ctx, tables.SQL("SELECT rate_used_until FROM rmq_watermarks s WHERE queue = ?"+t.store.db.SkipLocked(), row), &locked)
+	}
 	if err != nil || len(locked) == 0 { // another claim is using the rate
 		return nil, err
 	}
@@ -55,21 +59,58 @@ func (t *transaction) withinRate(ctx context.Context, q *spec.Queue, count int, 
 	if usedUntil > now {
 		return nil, nil
 	}
-	taken, err := take(min(count, 1+int(float64(now-usedUntil)/gap)))
+	capacity.Count = min(capacity.Count, 1+int(float64(now-usedUntil)/gap))
+	taken, err := take(capacity)
 	if err != nil || len(taken) == 0 {
 		return nil, err
 	}
 	usedUntil += int64(math.Ceil(float64(len(taken)) * gap))
-	return taken, t.exec(ctx, "UPDATE rmq_watermarks SET rate_used_until = ? WHERE queue = ?", usedUntil, q.Name)
+	return taken, t.exec(ctx, "UPDATE rmq_watermarks SET rate_used_until = ? WHERE queue = ?", usedUntil, row)
+}
+
+// rateRow names the row that a queue's rate is charged to. While the shard of its own row is down, all replicas pick the same spare one.
+func (s *Store) rateRow(ctx context.Context, queue string) (string, error) {
+	const spares = 64
+	down := s.db.ShardOf(queue).Err()
+	if down == nil {
+		return queue, nil
+	}
+	for i := range spares {
+		if spare := queue + "/spare" + strconv.Itoa(i); s.db.ShardOf(spare).Err() == nil {
+			return spare, s.db.Retry(ctx, func() error { return s.addWatermarks(ctx, s.db.Reads, spare) }) // the caller may hold the last connection of Writes
+		}
+	}
+	return "", down
+}
+
+func (s *Store) addWatermarks(ctx context.Context, db bun.IDB, name string) error {
+	_, err := db.NewInsert().Model(&watermarks{Queue: name}).On(s.db.KeepOnConflict("queue")).Exec(database.Routed(ctx))
+	return err
+}
+
+// updateWatermarks changes one row if a condition holds. It does nothing while the row's shard is down, which only holds messages longer.
+func (s *Store) updateWatermarks(ctx context.Context, name string, set, condition tables.Fragment) error {
+	if s.db.ShardOf(name).Err() != nil {
+		return nil //nolint:nilerr // as said
+	}
+	_, err := s.db.Exec(database.Routed(ctx), "UPDATE rmq_watermarks SET ? WHERE queue = ? AND ?", set, name, condition)
+	return err
+}
+
+// readWatermarks leaves out the shards that are down.
+func (s *Store) readWatermarks(ctx context.Context, where tables.Fragment) ([]watermarks, error) {
+	ctx, _ = s.db.WithoutDownShards(ctx)
+	return database.Gather[watermarks](ctx, s.db, s.db.Reads, tables.SQL("SELECT queue, answered_lease, hold_reason, held_until FROM rmq_watermarks WHERE ?", where))
 }
 
 // NoteAnswered raises, for each Message.Watermark, the time at which the latest answered copy went out.
 func (s *Store) NoteAnswered(ctx context.Context, leases map[string]int64) error {
-	for queues := range slices.Chunk(slices.Sorted(maps.Keys(leases)), database.StatementRows) {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(leases)), func(name string) bool { return s.db.ShardOf(name).Err() != nil })
+	for queues := range slices.Chunk(names, database.StatementRows) {
 		rows := slice.Map(queues, func(queue string) watermarks { return watermarks{Queue: queue, AnsweredLease: leases[queue]} })
 		stored, incoming := "rmq_watermarks.answered_lease", s.db.Incoming("answered_lease")
 		_, err := s.db.UpdateOnConflict(s.db.Writes.NewInsert().Model(&rows), "queue").
-			Set("answered_lease = CASE WHEN " + incoming + " > " + stored + " THEN " + incoming + " ELSE " + stored + " END").Exec(ctx)
+			Set("answered_lease = CASE WHEN " + incoming + " > " + stored + " THEN " + incoming + " ELSE " + stored + " END").Exec(database.Routed(ctx))
 		if err != nil {
 			return s.db.Safe(err)
 		}

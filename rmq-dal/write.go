@@ -15,10 +15,14 @@ import (
 
 // write commits a plan, and returns what it changed.
 func (t *transaction) write(ctx context.Context, p *plan) ([]Change, error) {
+	if len(p.order) > 0 { // a refusal rests on the settings too
+		t.Concerns(p.order[0].id)
+	}
 	changed := slices.DeleteFunc(p.order, func(r *row) bool { return !r.changed() })
 	changes := make([]Change, len(changed))
 	for i, r := range changed {
 		p.place(r)
+		t.Concerns(r.id)
 		r.DiscardCount, r.Takeable = p.discardCount, p.takeable(r.After)
 		changes[i] = r.Change
 	}

@@ -20,8 +20,14 @@ Usage: scripts/servers.sh [--dir DIR] COMMAND
   ctl NAME ARGS...         run rabbitmqctl against it
   ctl pgbouncer to SERVER  lead it to HOST:PORT or to a postgres:// URL, also while it runs
   ctl patroni crash        kill -9 its PostgreSQL, and leave Patroni running
+  ctl vitess mend          start the parts of Vitess that do not run
+  ctl vitess shards        print the shards that serve
+  ctl vitess tablets SHARD print the numbers N of its primary and its replica, each vttablet-N on vtmysql-N
+  ctl vitess switch SHARD  make its replica the primary
+  ctl vitess reshard LIST  move to the shards in LIST, such as -40,40-80,80-c0,c0-
+  ctl vtctld ARGS...       run vtctldclient
 
-NAME is postgres, mysql, rabbitmq, pgbouncer, etcd, patroni, galera or tinyproxy, with a suffix for more of a kind (rabbitmq-2). A server
+NAME is postgres, mysql, rabbitmq, pgbouncer, etcd, patroni, galera, vitess or tinyproxy, with a suffix for more of a kind (rabbitmq-2). A server
 keeps its port and password for as long as DIR (default .run/servers) lasts. RabbitMQ nodes in one
 DIR can be clustered: they are called NAME@localhost. Without a NAME, run and start take
 each kind whose URL is not set yet, and the other commands take every server in DIR.
@@ -32,6 +38,8 @@ each kind whose URL is not set yet, and the other commands take every server in 
   RMQ_TEST_ETCD_BIN, RMQ_TEST_ETCD_CONF             the same for etcd, whose nodes in one DIR are a cluster
   RMQ_TEST_PATRONI_BIN, RMQ_TEST_PATRONI_CONF       the same for Patroni, which needs an etcd in its DIR
   RMQ_TEST_GALERA_BIN, RMQ_TEST_GALERA_CONF         the same for Galera, whose nodes in one DIR are a cluster
+  RMQ_TEST_VITESS_BIN, RMQ_TEST_VITESS_CONF         the same for Vitess, and for its MySQL servers
+  RMQ_TEST_VITESS_{SHARDS,VSCHEMA,DURABILITY}       its first shards (-80,80-), the file of its VSchema, and its policy (semi_sync)
   RMQ_TEST_FILE_LIMIT                               the most bytes that a server may write to one file
 END
   exit 2
@@ -218,7 +226,7 @@ start() {
   local name job jobs=() needed="procps perl" failed=0
   for name in "$@"; do
     describe "$name"
-    [[ -n ${!bin_variable:-} ]] || needed+=" $packages"
+    [[ -n $bin_variable && -n ${!bin_variable:-} ]] || needed+=" $packages"
   done
   # shellcheck disable=SC2086
   "$scripts/need.sh" $needed

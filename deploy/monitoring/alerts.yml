@@ -81,6 +81,14 @@ groups:
           summary: '{{ $labels.instance }} cannot write to its database'
           description: Calls fail with UNAVAILABLE, and the gauges keep their last values.
 
+      - alert: RMQShardDown
+        expr: max by (shard) (rmq_shard_up) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'No replica can write to shard {{ $labels.shard }} of the database'
+          description: Its messages wait, and the gauges keep their last values.
+
       - alert: RMQNotRegistered
         expr: rmq_registered == 0
         for: 2m

@@ -122,6 +122,22 @@ tests:
               summary: 'b cannot write to its database'
               description: Calls fail with UNAVAILABLE, and the gauges keep their last values.
 
+  - name: A shard that no replica reaches is named
+    interval: 1m
+    input_series:
+      - {series: 'rmq_shard_up{instance="a", shard="-80"}', values: 1 0 0 0}
+      - {series: 'rmq_shard_up{instance="b", shard="-80"}', values: 1x3}
+      - {series: 'rmq_shard_up{instance="a", shard="80-"}', values: 1 0 0 0}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: RMQShardDown, exp_alerts: []}
+      - eval_time: 3m
+        alertname: RMQShardDown
+        exp_alerts:
+          - exp_labels: {shard: 80-, severity: critical}
+            exp_annotations:
+              summary: No replica can write to shard 80- of the database
+              description: Its messages wait, and the gauges keep their last values.
+
   - name: A replica that stays out of the registry is named
     interval: 1m
     input_series:

@@ -38,6 +38,9 @@ func (c Code) Fieldf(field, format string, args ...any) error {
 // FieldToken is the Field of a send's FORBIDDEN when the caller may send nowhere at all, so that the message is not at fault.
 const FieldToken = "token"
 
+// FieldShard is the Field of an UNAVAILABLE that holds only for the messages on one shard of the database.
+const FieldShard = "shard"
+
 // Error is an error that callers may see: it holds no SQL, secret or body.
 type Error struct {
 	Code    Code

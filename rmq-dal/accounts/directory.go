@@ -7,10 +7,8 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/reliable-message/rmq/rmq-dal/audit"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 )
-
-// metaDirectory counts the changes to the directory. Its row is also their lock.
-const metaDirectory = "accounts_version"
 
 // Directory is all that decides who may do what, each map by primary key. It is small, so it is read whole.
 type Directory struct {
@@ -52,7 +50,7 @@ func (s *Store) DirectoryVersion(ctx context.Context) (Version, error) {
 }
 
 func (s *Store) version(ctx context.Context, db bun.IDB) (Version, error) {
-	changes, err := s.db.Meta(ctx, db, metaDirectory)
+	changes, err := s.db.Meta(ctx, db, database.MetaAccounts)
 	return Version{s.db.Generation(), changes}, err
 }
 
@@ -69,12 +67,12 @@ func (s *Store) ReadDirectory(ctx context.Context) (*Directory, error) {
 	}
 }
 
-// ChangeDirectory stores what edit does to the maps. Changes run one at a time over all replicas.
+// ChangeDirectory stores what edit does to the maps. Changes run one at a time over all replicas, under the lock of their count.
 // edit may be called again, and its error is returned as it is.
 func (s *Store) ChangeDirectory(ctx context.Context, edit func(*Directory) error) error {
 	var refusal error
 	err := s.db.InTx(ctx, func(ctx context.Context, tx bun.Tx) error {
-		if _, err := tx.ExecContext(ctx, "SELECT value FROM rmq_meta WHERE name = ?"+s.db.ForUpdate(), metaDirectory); err != nil {
+		if _, err := tx.ExecContext(ctx, "SELECT value FROM rmq_meta WHERE name = ?"+s.db.ForUpdate(), database.MetaAccounts); err != nil {
 			return err
 		}
 		old, err := s.readDirectory(ctx, tx)
@@ -91,6 +89,7 @@ func (s *Store) ChangeDirectory(ctx context.Context, edit func(*Directory) error
 	if err != nil {
 		return err
 	}
+	s.db.Announce(ctx, database.MetaAccounts)
 	return refusal
 }
 
@@ -115,7 +114,7 @@ func (s *Store) storeDirectory(ctx context.Context, tx bun.Tx, old, d *Directory
 	if err := audit.Insert(ctx, tx, d.audit...); err != nil {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, "UPDATE rmq_meta SET value = value + 1 WHERE name = ?", metaDirectory)
+	_, err := tx.ExecContext(ctx, "UPDATE rmq_meta SET value = value + 1 WHERE name = ?", database.MetaAccounts)
 	return err
 }
 

@@ -65,8 +65,7 @@ func (l *Log) List(ctx context.Context, query Query) ([]Entry, error) {
 }
 
 func (l *Log) listIn(ctx context.Context, table, isTarget string, query Query) ([]Entry, error) {
-	var entries []Entry
-	q := l.db.Reads.NewSelect().Model(&entries).ModelTableExpr(table + " AS entry").Order("id DESC").Limit(int64(query.Limit))
+	q := l.db.Reads.NewSelect().Model((*Entry)(nil)).ModelTableExpr(table + " AS entry").Order("id DESC").Limit(int64(query.Limit))
 	for condition, value := range map[string]string{isTarget: query.Target, "id < ?": query.BeforeID} {
 		if value != "" {
 			q = q.Where(condition, value)
@@ -87,8 +86,15 @@ func (l *Log) listIn(ctx context.Context, table, isTarget string, query Query) (
 	if query.To != 0 {
 		q = q.Where("created_at < ? AND id < ?", query.To, firstID(query.To+idSlack))
 	}
-	err := q.Scan(ctx)
-	return entries, l.db.Safe(err)
+	return database.Gather[Entry](l.shardsOf(ctx, table), l.db, l.db.Reads, q)
+}
+
+// shardsOf aims at the shards that have a table's rows. The entries of jobs lie with their messages.
+func (l *Log) shardsOf(ctx context.Context, table string) context.Context {
+	if table == bulkTable {
+		return database.Everywhere(ctx)
+	}
+	return l.db.FirstShard().Only(ctx)
 }
 
 // firstID sorts before the ids of a millisecond and all later ones. An id is a UUIDv7, which starts with its time.
@@ -98,16 +104,16 @@ func firstID(at int64) string { return fmt.Sprintf("%012x", max(0, at)) }
 func (l *Log) Purge(ctx context.Context, before int64) error {
 	for _, table := range []string{mainTable, bulkTable} {
 		for more := true; more; {
-			var ids []string
-			err := l.db.Reads.NewSelect().Table(table).Column("id").Where("created_at < ? AND id < ?", before, firstID(before+idSlack)).
-				Order("id").Limit(purgeRows).Scan(ctx, &ids)
+			ctx := l.shardsOf(ctx, table)
+			ids, err := database.Gather[string](ctx, l.db, l.db.Reads, l.db.Reads.NewSelect().Table(table).Column("id").
+				Where("created_at < ? AND id < ?", before, firstID(before+idSlack)).Order("id").Limit(purgeRows))
 			if err == nil && len(ids) > 0 {
 				_, err = l.db.Exec(ctx, "DELETE FROM "+table+" WHERE id IN (?)", bun.List(ids))
 			}
 			if err != nil {
 				return l.db.Safe(err)
 			}
-			more = len(ids) == purgeRows
+			more = len(ids) >= purgeRows
 		}
 	}
 	return nil

@@ -25,15 +25,30 @@ const (
 	SQLite   Kind = "sqlite"
 	Postgres Kind = "postgres"
 	MySQL    Kind = "mysql"
+	Vitess   Kind = "vitess"
 )
 
-// Kinds lists every kind.
-func Kinds() []Kind { return []Kind{SQLite, Postgres, MySQL} }
+// Kinds lists the kinds to test. Under make test-vitess that is Vitess alone.
+func Kinds() []Kind {
+	if os.Getenv(vitessVariable) != "" {
+		return []Kind{Vitess}
+	}
+	return Unsharded()
+}
+
+// Unsharded lists the kinds that the first release ran on.
+func Unsharded() []Kind { return []Kind{SQLite, Postgres, MySQL} }
 
 // Each runs test once per kind of database, in parallel, with the URL of an empty one.
 func Each(t *testing.T, test func(t *testing.T, url string)) {
 	t.Helper()
-	for _, kind := range Kinds() {
+	EachOf(t, Kinds(), test)
+}
+
+// EachOf is Each for some kinds.
+func EachOf(t *testing.T, kinds []Kind, test func(t *testing.T, url string)) {
+	t.Helper()
+	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			test(t, URL(t, kind))
@@ -44,10 +59,14 @@ func Each(t *testing.T, test func(t *testing.T, url string)) {
 // URL returns the URL of a new, empty database, which is dropped when the test ends.
 func URL(tb testing.TB, kind Kind) string {
 	tb.Helper()
-	if kind == SQLite {
+	switch kind {
+	case Vitess:
+		return emptyKeyspace(tb)
+	case SQLite:
 		return "sqlite:" + filepath.Join(tb.TempDir(), "rmq.db")
+	default:
+		return URLOn(tb, sharedServer(tb, kind))
 	}
-	return URLOn(tb, sharedServer(tb, kind))
 }
 
 // EncodedURL is URL for a PostgreSQL database with an encoding, such as LATIN1.

@@ -50,23 +50,30 @@ func (c Config) findPrimary(ctx context.Context, d serverDialect) (*primary, err
 
 // connect opens the pools, unless a crash of the database could undo a commit.
 func (d *DB) connect(ctx context.Context, config Config) (err error) {
-	var allowed bool
-	config.URL, allowed = CutAllowUnflushed(config.URL)
+	config.URL, d.allowsUnflushed = CutAllowUnflushed(config.URL)
 	if server, ok := d.Dialect.(serverDialect); ok {
 		err = d.connectTo(ctx, server, config)
 	} else {
 		d.Writes, d.Reads, err = sqlite{}.open(ctx, config.URL)
 	}
-	if err != nil || allowed {
+	if err != nil {
 		return err
 	}
-	if err = durable.Check(ctx, d.Writes.DB, d.Name(), HowToAllowUnflushed); err == nil {
+	if err := d.checkDurable(ctx); err != nil {
+		return errors.Join(err, d.Close())
+	}
+	return nil
+}
+
+func (d *DB) checkDurable(ctx context.Context) error {
+	if d.allowsUnflushed {
 		return nil
 	}
-	if !errors.Is(err, durable.ErrUnflushed) {
-		err = d.Safe(err)
+	err := durable.Check(ctx, d.Writes.DB, d.Name(), HowToAllowUnflushed)
+	if errors.Is(err, durable.ErrUnflushed) {
+		return err
 	}
-	return errors.Join(err, d.Close())
+	return d.Safe(err)
 }
 
 func (d *DB) connectTo(ctx context.Context, server serverDialect, config Config) (err error) {
@@ -77,11 +84,30 @@ func (d *DB) connectTo(ctx context.Context, server serverDialect, config Config)
 	if d.primary, err = config.findPrimary(ctx, server); err != nil {
 		return err
 	}
+	if at := d.primary.place(); at.id == vitessServer {
+		if err := d.joinKeyspace(ctx, at.keyspace, config); err != nil {
+			return errors.Join(err, d.leaveServer())
+		}
+	}
 	writers := size * 3 / 5
 	writes, reads := d.primary.pool(forWrites, writers), d.primary.pool(forReads, size-writers-1) // the last one is the watch's
 	if d.Writes, d.Reads, err = server.adopt(ctx, writes, reads); err != nil {
-		d.primary.stop()
-		return errors.Join(err, writes.Close(), reads.Close())
+		return errors.Join(err, writes.Close(), reads.Close(), d.leaveServer())
+	}
+	if d.Sharded() { // vtgate ends no idle connection, and a new one may be provisional
+		writes.SetConnMaxIdleTime(0)
 	}
 	return nil
+}
+
+// leaveServer ends the watches.
+func (d *DB) leaveServer() error {
+	if d.primary != nil {
+		defer d.primary.stop()
+	}
+	if !d.Sharded() {
+		return nil
+	}
+	d.keyspace.stop()
+	return d.keyspace.probes.Close()
 }

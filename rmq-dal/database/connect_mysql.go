@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"strings"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/uptrace/bun"
@@ -38,7 +39,15 @@ func connectMySQL(ctx context.Context, config *mysqldriver.Config, u use) (sessi
 		return nil, server{}, s.note(err)
 	}
 	s.mysqlConn = conn.(mysqlConn)
-	found, err := s.inspect(ctx)
+	var found server
+	gate, err := isVitess(ctx, s.mysqlConn)
+	if gate {
+		name, _, _ := strings.Cut(config.DBName, "@")
+		return &vitessSession{mysqlConn: s.mysqlConn, dialed: s.dialed, name: name}, server{id: vitessServer, keyspace: name}, nil
+	}
+	if err == nil {
+		found, err = s.inspect(ctx)
+	}
 	for _, statement := range mysqlSettings(u, found) {
 		if err == nil {
 			_, err = s.mysqlConn.ExecContext(ctx, statement, nil)

@@ -1,4 +1,4 @@
-// Package database connects RMQ's stores to SQLite, PostgreSQL or MySQL/MariaDB. It holds the pools, the
+// Package database connects RMQ's stores to SQLite, PostgreSQL, MySQL/MariaDB or Vitess. It holds the pools, the
 // migration of the schema, the kinds of failure, and all that differs between the databases.
 package database
 
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -14,8 +15,12 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/migrations"
 )
 
-// MetaRevision is the row of rmq_meta that counts the changes to the catalog.
-const MetaRevision = "settings_revision"
+// The rows of rmq_meta that count the changes to the catalog, those to the accounts, and the discards of copies that had gone out.
+const (
+	MetaRevision = "settings_revision"
+	MetaAccounts = "accounts_version"
+	MetaDiscards = "discard_count"
+)
 
 // StatementRows bounds a statement whose rows hold no message content.
 const StatementRows = 1000
@@ -44,8 +49,10 @@ type DB struct {
 	// Reads is a pool of its own, so that a slow page never starves a commit. Both pools use only a server that can write.
 	Writes, Reads *bun.DB
 
-	// primary is nil on SQLite.
-	primary *primary
+	// primary is nil on SQLite, and keyspace on all but Vitess.
+	primary         *primary
+	keyspace        *keyspace
+	allowsUnflushed bool
 	// checking lets one CanWrite run at a time.
 	checking chan struct{}
 }
@@ -61,19 +68,17 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	m := migrator{DB: d, logger: config.logger(), known: migrations.All()}
-	if err := m.run(ctx); err != nil {
+	if err = m.run(ctx); err == nil && d.Sharded() {
+		err = d.openKeyspace(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }
 
 // Close closes the connections.
-func (d *DB) Close() error {
-	if d.primary != nil {
-		defer d.primary.stop()
-	}
-	return errors.Join(d.Reads.Close(), d.Writes.Close())
-}
+func (d *DB) Close() error { return errors.Join(d.leaveServer(), d.Reads.Close(), d.Writes.Close()) }
 
 type metaRow struct {
 	bun.BaseModel `bun:"table:rmq_meta"`
@@ -83,7 +88,14 @@ type metaRow struct {
 }
 
 // CanWrite commits a small write. Nothing less shows a missing right, or a commit that waits for a standby that is gone.
+// On Vitess it is enough that one shard has taken its latest test write.
 func (d *DB) CanWrite(ctx context.Context) error {
+	if _, down := d.WithoutDownShards(ctx); d.Sharded() {
+		if len(down) < len(d.Shards()) {
+			return nil
+		}
+		return down[0].Err()
+	}
 	select {
 	case d.checking <- struct{}{}:
 		defer func() { <-d.checking }()
@@ -99,7 +111,10 @@ func (d *DB) CanWrite(ctx context.Context) error {
 
 // Meta reads a row of rmq_meta.
 func (d *DB) Meta(ctx context.Context, db bun.IDB, name string) (value int64, err error) {
-	err = db.NewRaw("SELECT value FROM rmq_meta WHERE name = ?", name).Scan(ctx, &value)
+	err = db.NewRaw("SELECT value FROM rmq_meta WHERE name = ?", name).Scan(d.FirstShard().Only(ctx), &value)
+	if ShardIsDown(err) && slices.Contains(copiedMeta(), name) {
+		return d.metaFromCopies(ctx, db, name)
+	}
 	return value, d.Safe(err)
 }
 
@@ -147,6 +162,9 @@ func (d *DB) Generation() int64 {
 // AwaitStandby returns once no failover can undo what has been read in a generation. It is for a call that changes
 // nothing, and may repeat one that failed.
 func (d *DB) AwaitStandby(ctx context.Context, generation int64) error {
+	if d.Sharded() { // whose shards show a commit only once a replica has it
+		return nil
+	}
 	_, err := d.Reads.ExecContext(ctx, d.Replicated("SELECT 1"))
 	if err == nil && d.Generation() != generation {
 		return notPrimary("the server has changed during the call")
@@ -156,6 +174,9 @@ func (d *DB) AwaitStandby(ctx context.Context, generation int64) error {
 
 // DeleteByKey starts a DELETE whose condition is on the primary key.
 func (d *DB) DeleteByKey(table string) string {
+	if d.Sharded() { // vtgate turns the form below into one that is no SQL
+		return "DELETE /*+ INDEX(" + table + " PRIMARY) */ FROM " + table
+	}
 	if hint := d.UseIndex("PRIMARY"); hint != "" {
 		return "DELETE " + table + " FROM " + table + hint // only this form takes a hint
 	}

@@ -28,6 +28,8 @@ type Failure struct { //nolint:errname // callers tell its kinds by the Err… v
 	waited bool
 	// notPrimary is set when a server answers, but cannot write.
 	notPrimary bool
+	// shard is set when nothing was tried, because that shard is down.
+	shard string
 }
 
 func (f *Failure) Error() string { return f.kind.Error() + ": " + f.detail }
@@ -37,7 +39,24 @@ func (f *Failure) Unwrap() []error {
 	if errors.Is(f.kind, ErrRejected) {
 		return []error{f.kind}
 	}
+	if f.shard != "" {
+		return []error{f.kind, spec.Unavailable.Fieldf(spec.FieldShard, "%s of the database is down; try again", f.shard)}
+	}
 	return []error{f.kind, spec.Unavailable.Errorf("%s; try again", f.kind)}
+}
+
+// ShardIsDown reports whether err is that of Shard.Err.
+func ShardIsDown(err error) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	return ok && failure.shard != ""
+}
+
+// UnlessShardIsDown returns nil for the error of Shard.Err. It is for work that can be left out.
+func UnlessShardIsDown(err error) error {
+	if ShardIsDown(err) {
+		return nil
+	}
+	return err
 }
 
 // ErrStale is a guard that failed: a row or the catalog is no longer as the plan saw it.

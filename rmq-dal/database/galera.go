@@ -24,6 +24,9 @@ func (d *DB) isGalera() bool { return d.primary != nil && d.primary.place().clus
 // ExcludeCommits completes LockCatalog for a change that depends on which messages exist.
 // Of this transaction and any commit of messages on another node, only one succeeds.
 func (d *DB) ExcludeCommits(ctx context.Context, tx bun.Tx) error {
+	if d.Sharded() {
+		return d.awaitAtomicCommits(ctx, tx)
+	}
 	if !d.isGalera() {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"time"
 
@@ -42,7 +43,7 @@ func (m *migrator) run(ctx context.Context) error {
 	_ = m.Reads.NewSelect().Model(&m.applied).Scan(ctx)
 	migrating := m.migrating
 	if m.isGalera() {
-		migrating = m.migratingOnGalera
+		migrating = m.migratingByLease
 	}
 	for m.next() != nil {
 		err := m.Retry(ctx, func() error {
@@ -84,7 +85,7 @@ func (m *migrator) advance(ctx context.Context, db bun.IDB) error {
 			if err := m.execute(ctx, db, next); err != nil {
 				return err
 			}
-		} else if more, err := m.copyBatch(ctx, db, next); err != nil || more {
+		} else if more, err := m.copySome(ctx, db, next); err != nil || more {
 			return err
 		}
 		applied := appliedMigration{Version: next.Version, Breaking: next.Breaking, AppliedAt: time.Now().UnixMilli()}
@@ -94,6 +95,16 @@ func (m *migrator) advance(ctx context.Context, db bun.IDB) error {
 		m.applied = append(m.applied, applied)
 	}
 	return nil
+}
+
+// copySome is copyBatch on the first shard that has messages left to copy.
+func (m *migrator) copySome(ctx context.Context, db bun.IDB, migration *migrations.Migration) (more bool, err error) {
+	for _, shard := range m.Shards() {
+		if more, err = m.copyBatch(shard.Only(ctx), db, migration); err != nil || more {
+			break
+		}
+	}
+	return more, err
 }
 
 // copyBatch copies the next messages in one transaction, and reports whether there were any.
@@ -130,7 +141,25 @@ func (m *migrator) execute(ctx context.Context, db bun.IConn, migration *migrati
 		return err
 	}
 	for _, statement := range statements {
-		if _, err := db.ExecContext(ctx, statement, args...); err != nil && !m.isRepeat(statement, err) {
+		if changesSchema.MatchString(statement) {
+			err = m.onEachShard(ctx, db, statement)
+		} else {
+			_, err = db.ExecContext(ctx, statement, args...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// changesSchema tells such a statement from one that copies messages, or changes the rows of the first shard.
+var changesSchema = regexp.MustCompile(`(?m)^(CREATE|ALTER|RENAME|DROP) `)
+
+// onEachShard changes the schema. It takes the shards one by one, since a crash may have left the change on only some.
+func (d *DB) onEachShard(ctx context.Context, db bun.IConn, statement string) error {
+	for _, shard := range d.Shards() {
+		if _, err := db.ExecContext(shard.Only(ctx), statement); err != nil && !d.isRepeat(statement, err) {
 			return err
 		}
 	}

@@ -80,7 +80,9 @@ func (d mysql) JoinByID(table, alias, id string) string {
 }
 
 // INSERT IGNORE would also hide truncation.
-func (mysql) KeepOnConflict(key string) string { return "DUPLICATE KEY UPDATE " + key + " = " + key }
+func (d mysql) KeepOnConflict(key string) string {
+	return "DUPLICATE KEY UPDATE " + key + " = " + d.Incoming(key)
+}
 
 func (mysql) LockCatalog(ctx context.Context, tx bun.Tx) error {
 	_, err := tx.ExecContext(ctx, "SELECT value FROM rmq_meta WHERE name = ? FOR UPDATE", MetaRevision)
@@ -90,8 +92,13 @@ func (mysql) LockCatalog(ctx context.Context, tx bun.Tx) error {
 // A guard adds its failure, as 1, to the largest number. The overflow is an error, which skips the statements after it.
 const mysqlGuardFailed = 1690
 
-// commit sends all statements in one packet, unless they are large.
 func (mysql) commit(ctx context.Context, tx *Tx, revision int64, writes []Write) error {
+	return sendInPackets(ctx, tx, writes, fmt.Sprintf("SELECT ~0 + (value <> %d) INTO @rmq_guard FROM rmq_meta WHERE name = '%s' LOCK IN SHARE MODE;%sCOMMIT",
+		revision, MetaRevision, tx.db.commitFence()))
+}
+
+// sendInPackets sends the writes and the last statements of a transaction in one packet, unless they are large.
+func sendInPackets(ctx context.Context, tx *Tx, writes []Write, last string) error {
 	var packet []byte
 	if !tx.open {
 		packet, tx.open = append(packet, "BEGIN;"...), true
@@ -108,8 +115,9 @@ func (mysql) commit(ctx context.Context, tx *Tx, revision int64, writes []Write)
 			packet = packet[:0]
 		}
 	}
-	packet = fmt.Appendf(packet, "SELECT ~0 + (value <> %d) INTO @rmq_guard FROM rmq_meta WHERE name = '%s' LOCK IN SHARE MODE;%sCOMMIT",
-		revision, MetaRevision, tx.db.commitFence())
-	_, err := tx.conn.Conn.ExecContext(ctx, string(packet))
+	if packet = append(packet, last...); len(packet) == 0 {
+		return nil
+	}
+	_, err := tx.conn.Conn.ExecContext(ctx, strings.TrimSuffix(string(packet), ";"))
 	return err
 }

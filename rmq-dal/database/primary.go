@@ -43,6 +43,8 @@ type server struct {
 	impaired bool
 	// pooled is set if it answers through a pooler.
 	pooled bool
+	// keyspace is set if it is a vtgate.
+	keyspace string
 }
 
 // driverConn is what both drivers' connections can do.
@@ -80,6 +82,8 @@ type primary struct {
 	dialect Dialect
 	hosts   []host
 	logger  *slog.Logger
+	// keyspace is set on Vitess, before the first pool that is not plain.
+	keyspace *keyspace
 	// stop ends the watch, and waits for that.
 	stop func()
 
@@ -185,6 +189,11 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	defer cancel()
 	defer context.AfterFunc(logins, cancel)()
 	session, server, err := c.hosts[at.host].connect(ctx, c.use)
+	if gate, ok := session.(*vitessSession); ok && c.use != plain {
+		if err = gate.join(ctx, c.keyspace, c.use); err != nil {
+			_ = gate.Close()
+		}
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

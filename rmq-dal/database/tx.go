@@ -14,10 +14,27 @@ type Tx struct {
 	conn *bun.Conn
 	// open is set while the connection may be inside a transaction.
 	open bool
+	// concerned holds the slots of Concerns.
+	concerned *[slots]bool
 }
 
+const rollback = "ROLLBACK"
+
 // NewTx returns a transaction, which must be closed.
-func (d *DB) NewTx() *Tx { return &Tx{db: d} }
+func (d *DB) NewTx() *Tx {
+	t := &Tx{db: d}
+	if d.Sharded() {
+		t.concerned = new([slots]bool)
+	}
+	return t
+}
+
+// Concerns names a message on whose shard Commit must check the catalog's revision.
+func (t *Tx) Concerns(id string) {
+	if t.concerned != nil {
+		t.concerned[slotOf(id)] = true
+	}
+}
 
 // Begin returns the connection for the statements that come before Commit.
 func (t *Tx) Begin(ctx context.Context) (conn bun.Conn, err error) {
@@ -48,11 +65,12 @@ func (t *Tx) Close(ctx context.Context) {
 		return
 	}
 	if t.open {
-		if _, err := t.conn.Conn.ExecContext(ctx, "ROLLBACK"); err != nil {
+		if _, err := t.conn.Conn.ExecContext(ctx, rollback); err != nil {
 			_ = t.conn.Raw(func(any) error { return driver.ErrBadConn }) // closing the connection ends its transaction too
 		}
 	}
 	_ = t.conn.Close() // it fails only if the connection is closed already
+	t.conn = nil
 }
 
 func (t *Tx) connect(ctx context.Context) error {

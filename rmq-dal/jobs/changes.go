@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"slices"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-dal/database"
@@ -39,8 +40,10 @@ func (s *Store) HasChanges(ctx context.Context, id string) (bool, error) {
 
 // changeTimes returns the CreatedAt of a job's first changes.
 func (s *Store) changeTimes(ctx context.Context, id string, limit int) (times []int64, err error) {
-	err = s.db.Reads.NewRaw("SELECT message_created_at FROM "+tables.JobMessages+" WHERE job_id = ? ORDER BY message_created_at LIMIT ?", id, limit).Scan(ctx, &times)
-	return times, s.db.Safe(err)
+	times, err = database.Gather[int64](ctx, s.db, s.db.Reads,
+		tables.SQL("SELECT message_created_at FROM "+tables.JobMessages+" WHERE job_id = ? ORDER BY message_created_at LIMIT ?", id, limit))
+	slices.Sort(times)
+	return times[:min(len(times), limit)], err
 }
 
 func (s *Store) deleteChanges(ctx context.Context, id string) error {
@@ -49,7 +52,7 @@ func (s *Store) deleteChanges(ctx context.Context, id string) error {
 		if err != nil || len(times) == 0 {
 			return err
 		}
-		if _, err := s.db.Exec(ctx, "DELETE FROM "+tables.JobMessages+" WHERE job_id = ? AND message_created_at <= ?", id, times[len(times)-1]); err != nil {
+		if _, err := s.db.Exec(database.Everywhere(ctx), "DELETE FROM "+tables.JobMessages+" WHERE job_id = ? AND message_created_at <= ?", id, times[len(times)-1]); err != nil {
 			return err
 		}
 	}

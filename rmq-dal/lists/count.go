@@ -31,7 +31,7 @@ func (s Store) Tally(ctx context.Context, groups []Group, limit int) ([]Tally, e
 	var indexed []tables.Fragment
 	for _, t := range []tables.Table{tables.Work, tables.Finished} {
 		if held := among(t, groups); len(held) > 0 {
-			indexed = append(indexed, s.talliesIn(t, listedGroups(held), limit))
+			indexed = append(indexed, s.talliesIn(t, s.listedGroups(t, held), limit))
 		}
 	}
 	return s.tallies(ctx, indexed, allTime, setOf(groups), limit)
@@ -52,8 +52,7 @@ func (s Store) tallies(ctx context.Context, indexed []tables.Fragment, span Span
 	if len(indexed) == 0 {
 		return nil, nil
 	}
-	var parts []Tally
-	err = s.db.Reads.NewRaw("?", tables.UnionAll(append(indexed, s.newTallies(span)))).Scan(ctx, &parts)
+	parts, err := gather[Tally](ctx, s, "?", tables.UnionAll(append(indexed, s.newTallies(span))))
 	places := map[Group]int{}
 	for _, part := range parts {
 		if part.Count == 0 || !wanted(part.Group) {
@@ -65,7 +64,7 @@ func (s Store) tallies(ctx context.Context, indexed []tables.Fragment, span Span
 		}
 		sums[place].Count = min(sums[place].Count+part.Count, int64(limit))
 	}
-	return sums, s.db.Safe(err)
+	return sums, err
 }
 
 // Sieve leaves messages out of a count. Any but the zero value costs a look at each row.
@@ -92,13 +91,12 @@ func (s Store) Count(ctx context.Context, queues []string, states []spec.State, 
 					" WHERE queue IN (?) AND state IN (?) AND ? LIMIT ?) part", bun.List(chunk), bun.List(held), where, limit-total))
 			}
 		}
-		var counts []int64
-		err := s.db.Reads.NewRaw("?", tables.UnionAll(parts)).Scan(ctx, &counts)
+		counts, err := gather[int64](ctx, s, "?", tables.UnionAll(parts))
 		for _, count := range counts {
 			total = min(total+count, limit)
 		}
 		if err != nil || total == limit {
-			return total, s.db.Safe(err)
+			return total, err
 		}
 	}
 	return total, nil

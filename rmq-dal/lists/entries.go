@@ -45,13 +45,13 @@ type Entry struct {
 func (s Store) Heads(ctx context.Context, states []spec.State, span Span) ([]Head, error) {
 	var heads []Head
 	for _, t := range tables.All {
-		var found []Head
 		if held := t.Holds(states); len(held) > 0 {
-			if err := s.db.Reads.NewRaw("?", s.headsIn(t, held, span.narrowed())).Scan(ctx, &found); err != nil {
-				return nil, s.db.Safe(err)
+			found, err := gather[Head](ctx, s, "?", s.headsIn(t, held, span.narrowed()))
+			if err != nil {
+				return nil, err
 			}
+			heads = append(heads, found...)
 		}
-		heads = append(heads, found...)
 	}
 	slices.SortFunc(heads, func(a, b Head) int {
 		return span.Compare(Position{CreatedAt: a.CreatedAt}, Position{CreatedAt: b.CreatedAt})
@@ -85,14 +85,13 @@ func (s Store) withDetails(ctx context.Context, entries []Entry) ([]Entry, error
 	if len(entries) == 0 {
 		return nil, nil
 	}
-	var rows []Entry
-	err := s.db.Reads.NewRaw("?", tables.SelectByID(s.db, entryColumns(true), "", slice.Map(entries, func(e Entry) string { return e.ID }), "")).Scan(ctx, &rows)
+	rows, err := gather[Entry](ctx, s, "?", tables.SelectByID(s.db, entryColumns(true), "", slice.Map(entries, func(e Entry) string { return e.ID })))
 	details := make(map[Position]Entry, len(rows))
 	for _, row := range rows {
 		details[row.Position] = row
 	}
 	// One that was purged just now keeps its place, in no group.
-	return slice.Map(entries, func(e Entry) Entry { return cmp.Or(details[e.Position], Entry{Position: e.Position}) }), s.db.Safe(err)
+	return slice.Map(entries, func(e Entry) Entry { return cmp.Or(details[e.Position], Entry{Position: e.Position}) }), err
 }
 
 // merge reads the index alone: the most promising groups first, and never those that can no longer make the list.
@@ -106,9 +105,9 @@ func (s Store) merge(ctx context.Context, heads []Head, span Span, limit int) ([
 		for i := range parts {
 			parts[i] = s.groupEntries(heads[i].Group, span, limit, false)
 		}
-		var found []Entry
-		if err := s.db.Reads.NewRaw("SELECT * FROM (?) merged?", tables.UnionAll(parts), span.order(limit)).Scan(ctx, &found); err != nil {
-			return nil, s.db.Safe(err)
+		found, err := s.firstEntries(ctx, span, limit, "SELECT * FROM (?) merged", tables.UnionAll(parts))
+		if err != nil {
+			return nil, err
 		}
 		if best, heads = span.inOrder(append(best, found...)), heads[len(parts):]; len(best) < limit {
 			continue
@@ -139,10 +138,10 @@ func (s Store) newEntries(ctx context.Context, groups []Group, span Span, limit 
 		return nil, nil
 	}
 	columns, wanted := entryColumns(withDetails), setOf(groups)
-	err = s.db.Reads.NewRaw("SELECT "+columns+" FROM (SELECT "+columns+", ROW_NUMBER() OVER (PARTITION BY queue, state"+span.orderBy()+") AS place"+
+	entries, err = gather[Entry](ctx, s, "SELECT "+columns+" FROM (SELECT "+columns+", ROW_NUMBER() OVER (PARTITION BY queue, state"+span.orderBy()+") AS place"+
 		tables.NewWork.From(s.db, tables.ByAge)+" WHERE ? AND queue IN (?)) numbered WHERE place <= ?",
-		span.where(), bun.List(slice.Map(groups, func(g Group) string { return g.Queue })), limit).Scan(ctx, &entries)
-	return slices.DeleteFunc(entries, func(e Entry) bool { return !wanted(e.Group) }), s.db.Safe(err)
+		span.where(), bun.List(slice.Map(groups, func(g Group) string { return g.Queue })), limit)
+	return slices.DeleteFunc(entries, func(e Entry) bool { return !wanted(e.Group) }), err
 }
 
 // EntryOf returns what a list knows of m.
@@ -172,9 +171,9 @@ func entryColumns(withDetails bool) string {
 func readEach[Row any](ctx context.Context, s Store, groups []Group, query func(Group) tables.Fragment) ([]Row, error) {
 	var all []Row
 	for chunk := range slices.Chunk(groups, unionParts) {
-		var rows []Row
-		if err := s.db.Reads.NewRaw("?", tables.UnionAll(slice.Map(chunk, query))).Scan(ctx, &rows); err != nil {
-			return nil, s.db.Safe(err)
+		rows, err := gather[Row](ctx, s, "?", tables.UnionAll(slice.Map(chunk, query)))
+		if err != nil {
+			return nil, err
 		}
 		all = append(all, rows...)
 	}

@@ -46,7 +46,12 @@ func everyGroup(states []spec.State) tables.Fragment {
 }
 
 // listedGroups selects queue and state of some groups. Servers are slow to plan a part for each, so the catalog gives the rows.
-func listedGroups(groups []Group) tables.Fragment {
+// Only the first shard has the catalog, so on Vitess it selects at least those that have a message in the table.
+func (s Store) listedGroups(t tables.Table, groups []Group) tables.Fragment {
+	if s.db.Sharded() {
+		return tables.SQL("SELECT queue, state"+t.From(s.db, tables.ByGroup)+" WHERE queue IN (?) GROUP BY queue, state HAVING CONCAT(state) IN (?)",
+			bun.List(slice.Map(groups, func(g Group) string { return g.Queue })), bun.List(slice.Map(groups, func(g Group) spec.State { return g.State })))
+	}
 	var parts []tables.Fragment
 	queues := map[spec.State][]string{}
 	for _, g := range groups {

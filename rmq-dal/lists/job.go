@@ -16,9 +16,9 @@ func jobEntries(job string) tables.Fragment {
 
 // EntriesOfJob returns the span's first messages that a job has changed, with their details.
 func (s Store) EntriesOfJob(ctx context.Context, job string, span Span, limit int) ([]Entry, error) {
-	var changed []Entry
-	if err := s.db.Reads.NewRaw("SELECT * FROM ? WHERE ??", jobEntries(job), span.where(), span.order(limit)).Scan(ctx, &changed); err != nil {
-		return nil, s.db.Safe(err)
+	changed, err := s.firstEntries(ctx, span, limit, "SELECT * FROM ? WHERE ?", jobEntries(job), span.where())
+	if err != nil {
+		return nil, err
 	}
 	entries, err := s.withDetails(ctx, changed)
 	for i := range entries {
@@ -32,9 +32,8 @@ func (s Store) MarkJob(ctx context.Context, job string, entries []Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	var changed []Entry
-	err := s.db.Reads.NewRaw("SELECT * FROM ? WHERE created_at IN (?)", jobEntries(job),
-		bun.List(slice.Map(entries, func(e Entry) int64 { return e.CreatedAt }))).Scan(ctx, &changed)
+	changed, err := gather[Entry](ctx, s, "SELECT * FROM ? WHERE created_at IN (?)", jobEntries(job),
+		bun.List(slice.Map(entries, func(e Entry) int64 { return e.CreatedAt })))
 	times := make(map[Position]int64, len(changed))
 	for _, e := range changed {
 		times[e.Position] = e.JobChangedAt
@@ -42,5 +41,5 @@ func (s Store) MarkJob(ctx context.Context, job string, entries []Entry) error {
 	for i := range entries {
 		entries[i].JobChangedAt = times[entries[i].Position]
 	}
-	return s.db.Safe(err)
+	return err
 }

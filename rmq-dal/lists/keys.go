@@ -8,6 +8,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
@@ -41,7 +42,7 @@ func (s Store) VisitByConfirm(ctx context.Context, r KeyRange, visit func(Entry)
 				s.db.JoinByID(string(t), "s", "r.record_id")+" WHERE queue IN (?) AND state IN (?)", byJob, keyed, bun.List(r.Queues), bun.List(states)))
 		}
 	}
-	rows, err := s.db.Reads.QueryContext(ctx, "SELECT "+entryColumns(true)+", job_changed_at FROM (?) keyed WHERE confirm_order <= ? ORDER BY confirm_order, created_at, id",
+	rows, err := s.db.Reads.QueryContext(database.Routed(ctx), "SELECT "+entryColumns(true)+", job_changed_at FROM (?) keyed WHERE confirm_order <= ? ORDER BY confirm_order, created_at, id",
 		tables.UnionAll(parts), r.UpTo)
 	if err != nil {
 		return s.db.Safe(err)
@@ -61,9 +62,9 @@ func (s Store) VisitByConfirm(ctx context.Context, r KeyRange, visit func(Entry)
 
 // EntriesWithKey returns the span's first messages that have a key, with their details.
 func (s Store) EntriesWithKey(ctx context.Context, key string, span Span, limit int) ([]Entry, error) {
-	var entries []Entry
-	if err := s.db.Reads.NewRaw("SELECT created_at, id"+s.fromKeys()+"msg_key = ? AND ??", key, span.where(), span.order(limit)).Scan(ctx, &entries); err != nil {
-		return nil, s.db.Safe(err)
+	entries, err := s.firstEntries(ctx, span, limit, "SELECT created_at, id"+s.fromKeys()+"msg_key = ? AND ?", key, span.where())
+	if err != nil {
+		return nil, err
 	}
 	return s.withDetails(ctx, entries)
 }
@@ -76,22 +77,22 @@ type Keyed struct {
 
 // SentWithKeys returns up to limit messages that have one of the keys, without the deliveries of topics. A topic narrows them to its own.
 func (s Store) SentWithKeys(ctx context.Context, keys []string, topic string, limit int) (found []Keyed, err error) {
-	err = s.db.Reads.NewRaw("SELECT id, msg_key"+s.fromKeys()+"msg_key IN (?) AND parent_id = '' AND (topic = ? OR ?) LIMIT ?",
-		bun.List(keys), topic, topic == "", limit).Scan(ctx, &found)
-	return found, s.db.Safe(err)
+	found, err = gather[Keyed](ctx, s, "SELECT id, msg_key"+s.fromKeys()+"msg_key IN (?) AND parent_id = '' AND (topic = ? OR ?) LIMIT ?",
+		bun.List(keys), topic, topic == "", limit)
+	return found[:min(len(found), limit)], err
 }
 
 // FirstInChain returns the id of the message that holds m's key, or "" if it is not among the
 // latest messages with that key that were stored before m joined the chain.
 func (s Store) FirstInChain(ctx context.Context, m *dal.Message, latest int) (id string, err error) {
-	var ids []string
 	keyed := s.withKey(tables.SQL("msg_key = ? AND created_at <= ? ORDER BY created_at DESC LIMIT ?", m.Key, m.ChangedAt, latest))
-	err = s.db.Reads.NewRaw("SELECT id FROM ?"+s.db.JoinByID(string(tables.Work), "s", "r.record_id")+
-		" WHERE queue = ? AND previous_id = '' AND next_id <> '' LIMIT 1", keyed, m.Queue).Scan(ctx, &ids)
+	ctx, _ = s.db.WithoutDownShards(ctx)
+	ids, err := gather[string](ctx, s, "SELECT id FROM ?"+s.db.JoinByID(string(tables.Work), "s", "r.record_id")+
+		" WHERE queue = ? AND previous_id = '' AND next_id <> '' LIMIT 1", keyed, m.Queue)
 	if len(ids) > 0 {
 		id = ids[0]
 	}
-	return id, s.db.Safe(err)
+	return id, err
 }
 
 // withKey is a derived table r with the ids of the records that match.

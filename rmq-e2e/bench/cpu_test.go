@@ -2,6 +2,7 @@ package bench
 
 import (
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/prometheus/procfs"
@@ -31,7 +32,7 @@ func cpuSeconds(b *testing.B) (used cpu) {
 			used.Callers += stat.CPUTime()
 		case stat.Comm == "rmq" || stat.Comm == "rmq-service":
 			used.RMQ += stat.CPUTime()
-		case stat.Comm == "postgres" || stat.Comm == "pgbouncer" || stat.Comm == "mariadbd" || stat.Comm == "mysqld":
+		case slices.Contains([]string{"postgres", "pgbouncer", "mariadbd", "mysqld", "vtgate", "vttablet"}, stat.Comm):
 			used.Database += stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/ticksPerSecond
 		case stat.Comm == "beam.smp":
 			used.Broker += stat.CPUTime()

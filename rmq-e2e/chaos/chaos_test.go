@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	databases = flag.String("databases", "postgres", "the databases to run on, one after another: postgres, mysql, sqlite, patroni, galera")
+	databases = flag.String("databases", "postgres", "the databases to run on, one after another: postgres, mysql, sqlite, patroni, galera, vitess")
 	messages  = flag.Int("messages", 1000, "the least number of messages to commit")
 	faults    = flag.Int("faults", 0, "the number of faults; 0 is a short run with one of each main kind")
 	only      = flag.String("only", "", "the faults to draw from, such as \"kill service,cut caller-service\"; the default is all")
@@ -58,6 +58,8 @@ func TestEveryCommittedTransactionHasExactlyOneEffect(t *testing.T) {
 				run(t, startReplicated(t, startPatroni, s.seed), s)
 			case "galera":
 				run(t, startReplicated(t, startGalera, s.seed), s)
+			case "vitess":
+				run(t, startSingle(t, daltest.Vitess, s.seed), s)
 			default:
 				require.Contains(t, daltest.Kinds(), daltest.Kind(kind))
 				if s.faults == 0 && s.only == nil {
@@ -79,6 +81,9 @@ func mainFaults() []string {
 
 func run(t *testing.T, c *cluster, s scale) {
 	began, rounds := time.Now(), c.plan(s)
+	if c.vitess != nil {
+		rounds = slices.Insert(rounds, len(rounds)/2, c.resharding())
+	}
 	var healed []time.Time
 	played := 0
 	for i, r := range rounds {

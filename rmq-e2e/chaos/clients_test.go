@@ -1,6 +1,7 @@
 package chaos_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -69,6 +70,7 @@ type role struct {
 	Addrs, AMQP      []string
 	Listen, CheckURL string
 	Pace             time.Duration
+	Workers          int
 	Seed             uint64
 }
 
@@ -166,7 +168,7 @@ func (a *actor) produce(ctx context.Context) error {
 	defer stop()
 	var running sync.WaitGroup
 	life := strconv.FormatInt(time.Now().UnixMilli(), 36)
-	for i := range uint64(workers) {
+	for i := range uint64(cmp.Or(a.Workers, workers)) {
 		w := &worker{
 			actor: a, helper: helper, name: fmt.Sprintf("%s.%s.%d", a.Name, life, i), random: rand.New(rand.NewPCG(a.Seed, i)),
 		}

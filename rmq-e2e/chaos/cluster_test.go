@@ -53,6 +53,8 @@ type cluster struct {
 	database, broker *servertest.Private
 	links            map[string][]*servertest.Link
 	*replicated
+	// vitess, if set, has RMQ's tables in place of the database server.
+	vitess *servertest.Vitess
 
 	// crashes counts those that a message caused.
 	crashes int
@@ -67,18 +69,21 @@ func newCluster(t *testing.T) *cluster {
 }
 
 // startSingle starts two of each kind of process, with a database server and a broker of their own.
-// On SQLite it starts one rmq serve, and the server holds only the clients' database.
+// On SQLite it starts one rmq serve. There and on Vitess, the server holds only the clients' database.
 func startSingle(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
 	c := newCluster(t)
 	c.deal = c.dealFaults
 	config, server := harness.Config{Race: true}.Replicated(kind), kind
-	if kind == daltest.SQLite {
+	if kind == daltest.SQLite || kind == daltest.Vitess {
 		server = daltest.Postgres
 	}
 	c.database, c.broker = servertest.NewPrivate(t, string(server)), servertest.NewPrivate(t, "rabbitmq")
 	c.database.Start()
 	c.broker.Start()
-	if kind != daltest.SQLite {
+	if kind == daltest.Vitess {
+		c.vitess, c.deal = new(servertest.StartVitess(t)), c.dealWithVitess
+		config.DB = c.vitess.URL
+	} else if kind != daltest.SQLite {
 		config.DB = c.database.URL
 	}
 	clientsDB := daltest.URLOn(t, c.database.URL)
@@ -89,7 +94,7 @@ func startSingle(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
 	for _, p := range system.Services {
 		p.Env = append(p.Env, "RMQ_AMQP="+c.link(serviceToBroker, c.broker.URL))
 		if kind != daltest.SQLite {
-			p.Env = append(p.Env, "RMQ_DB="+c.link(serviceToDatabase, c.database.URL))
+			p.Env = append(p.Env, "RMQ_DB="+c.link(serviceToDatabase, config.DB))
 		}
 		addrs = append(addrs, strings.TrimPrefix(c.link(callerToService, "tcp://"+p.RPCAddr), "tcp://"))
 		c.start(service, p)
@@ -103,6 +108,9 @@ func startSingle(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
 
 	for i := range uint64(2) {
 		sender := role{Addrs: addrs, Listen: servertest.FreeAddr(t), Pace: pace, Seed: 2*seed + i}
+		if kind == daltest.Vitess { // whose atomic commits keep each worker waiting longer
+			sender.Workers = 8 * workers
+		}
 		sender.DB, sender.CheckURL = c.link(producerToDatabase, clientsDB), c.link(checkToProducer, "http://"+sender.Listen)
 		c.startClient(producer, sender)
 		c.startClient(consumer, role{Addrs: addrs, DB: c.link(consumerToDatabase, clientsDB), AMQP: []string{c.link(consumerToBroker, c.broker.URL)}})

@@ -35,6 +35,8 @@ type Private struct {
 	name, dir string
 	// bin is the folder of the server's programs, if not the usual one.
 	bin string
+	// env holds more variables for the script.
+	env []string
 }
 
 // NewPrivate reserves a port for a server of the kind rabbitmq, postgres or mysql, without starting it.
@@ -124,6 +126,7 @@ func (p *Private) run(command string, args ...string) string {
 	cmd := exec.CommandContext(p.t.Context(), script(), append([]string{"--dir", p.dir, command, p.name}, args...)...) //nolint:gosec // our own script
 	kind, _, _ := strings.Cut(p.name, "-")
 	cmd.Env = append(os.Environ(), "RMQ_TEST_"+strings.ToUpper(kind)+"_CONF="+p.Config, "RMQ_TEST_FILE_LIMIT="+strconv.Itoa(p.FileLimit))
+	cmd.Env = append(cmd.Env, p.env...)
 	if p.bin != "" {
 		cmd.Env = append(cmd.Env, "RMQ_TEST_"+strings.ToUpper(kind)+"_BIN="+p.bin)
 	}

@@ -55,18 +55,21 @@ func (a Alert) Filter() Filter {
 // It asks the service for their reasons.
 func FindAlerts(ctx context.Context, service adminservice.Client, token string, o Overview) ([]Alert, error) {
 	var alerts []Alert
+	whole := !o.Warns(WarnShardDown, WarnFirstShardDown) // or else no search can be made, and a queue may only seem stalled
 	for _, state := range []spec.State{spec.Dead, spec.InDoubt} {
 		for _, q := range append([]QueueStatus{{Counts: o.TopicCounts}}, o.Queues...) {
 			if q.Counts[state].Value == 0 || len(alerts) == maxAlerts {
 				continue
 			}
 			a := Alert{Kind: AlertNeedsPerson, Queue: q, State: state}
-			newest, err := service.SearchMessages(ctx, &adminpb.SearchRequest{Token: token, Filter: a.Filter().Encode(), Limit: 1})
-			if err != nil {
-				return nil, err
-			}
-			if len(newest.Items) > 0 {
-				a.Reason = newest.Items[0].Reason
+			if whole {
+				newest, err := service.SearchMessages(ctx, &adminpb.SearchRequest{Token: token, Filter: a.Filter().Encode(), Limit: 1})
+				if err != nil {
+					return nil, err
+				}
+				if len(newest.Items) > 0 {
+					a.Reason = newest.Items[0].Reason
+				}
 			}
 			alerts = append(alerts, a)
 		}
@@ -80,7 +83,7 @@ func FindAlerts(ctx context.Context, service adminservice.Client, token string, 
 			alerts = append(alerts, Alert{Kind: AlertPaused, Queue: q})
 		case q.Broker != nil && q.Broker.Depth > 0 && q.Broker.Consumers == 0:
 			alerts = append(alerts, Alert{Kind: AlertUnattended, Queue: q})
-		case stalled(q, o.Now) && asked < maxAlerts && !slices.ContainsFunc(o.Warnings, func(w Warning) bool { return w.Queue == q.Name }):
+		case whole && stalled(q, o.Now) && asked < maxAlerts && !slices.ContainsFunc(o.Warnings, func(w Warning) bool { return w.Queue == q.Name }):
 			asked++
 			why, err := whyStalled(ctx, service, token, q)
 			if err != nil {

@@ -93,6 +93,8 @@ func Fates() []string {
 const (
 	WarnBrokerDown      = "broker_down"
 	WarnNoScheduler     = "no_scheduler"
+	WarnShardDown       = "shard_down"       // the counts leave out its messages
+	WarnFirstShardDown  = "first_shard_down" // the same, and the charts and the other warnings are missing
 	WarnConsumersSilent = "consumers_silent" // the queue drains, but nothing is acknowledged
 	WarnDepthUnreadable = "depth_unreadable" // the queue's unanswered messages are held, because the broker does not give its depth
 	WarnQueueMismatch   = "queue_mismatch"   // the RabbitMQ queue has another type or other priorities than the settings name

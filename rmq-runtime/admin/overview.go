@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -49,6 +50,7 @@ type Warning struct {
 	Outbox     string `json:"outbox,omitempty" doc:"The id of the outbox that it is about."`
 	OutboxName string `json:"outbox_name,omitempty"`
 	Reason     string `json:"reason,omitempty" doc:"The cause of that queue's fault; or that outbox's error, or why most of its parked rows were refused."`
+	Shard      string `json:"shard,omitempty" doc:"The shard of the database that is down. Every count is then a lower bound."`
 }
 
 // QueueStatus is one queue's part of the overview.
@@ -77,6 +79,11 @@ type Overview struct {
 	QueueCount      int                  `json:"queue_count"`
 	Queues          []QueueStatus        `json:"queues"`
 	NextCursor      string               `json:"next_cursor"`
+}
+
+// Warns reports whether the overview has a warning with one of the codes.
+func (o Overview) Warns(codes ...string) bool {
+	return slices.ContainsFunc(o.Warnings, func(w Warning) bool { return slices.Contains(codes, w.Code) })
 }
 
 // DecodeOverview converts a reply.

@@ -68,7 +68,7 @@ struct Activity {
 }
 
 struct Warning {
-  /** broker_down, no_scheduler, consumers_silent, depth_unreadable, queue_mismatch, or "outbox_" and the first of an outbox's troubles. */
+  /** broker_down, shard_down, first_shard_down, no_scheduler, consumers_silent, depth_unreadable, queue_mismatch, or "outbox_" and the first of an outbox's troubles. */
   1: string code
   /** The queue that it is about, if any. */
   2: string queue
@@ -79,6 +79,8 @@ struct Warning {
   5: string outboxName
   /** The cause of that queue's fault; or that outbox's error, or why most of its parked rows were refused. */
   6: string reason
+  /** The shard of the database that is down, if any. Every count is then a lower bound. */
+  7: string shard
 }
 
 struct BrokerQueue {

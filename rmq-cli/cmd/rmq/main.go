@@ -8,6 +8,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-cli/internal/manage"
 	"github.com/reliable-message/rmq/rmq-cli/internal/relay"
 	"github.com/reliable-message/rmq/rmq-cli/internal/serve"
+	"github.com/reliable-message/rmq/rmq-cli/internal/vschema"
 	"github.com/reliable-message/rmq/rmq-runtime/daemon"
 )
 
@@ -19,6 +20,7 @@ type commands struct {
 
 	Manage manage.Commands `embed:""`
 
+	VSchema     vschema.Command       `cmd:"" name:"vschema" help:"Print the VSchema that a sharded keyspace of Vitess needs."`
 	Completion  completion.Command    `cmd:"" help:"Print the script that completes commands and flags in a shell."`
 	ShowVersion daemon.VersionCommand `cmd:"" name:"version" help:"Print the version."`
 }

@@ -42,7 +42,9 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 			p.line("STUCK: %s", alertText(a, o.Now))
 		}
 		p.field("Broker", o.Broker)
-		p.field("Scheduler", age(o.Now, o.SchedulerSeenAt, "never seen", " since it was seen"))
+		if !o.Warns(admin.WarnFirstShardDown) {
+			p.field("Scheduler", age(o.Now, o.SchedulerSeenAt, "never seen", " since it was seen"))
+		}
 		rows := slice.Map(o.Queues, func(q admin.QueueStatus) []string {
 			depth, consumers := "", ""
 			if q.Broker != nil {

@@ -25,7 +25,7 @@ func wordWarning(d *display, w admin.Warning) alert {
 	if w.Outbox != "" {
 		return wordOutboxWarning(d, w)
 	}
-	a := alert{Tone: red, Title: d.Or("warning."+w.Code, w.Text, "Queue", w.Queue), Text: d.Or("warning."+w.Code+".hint", w.Text)}
+	a := alert{Tone: red, Title: d.Or("warning."+w.Code, w.Text, "Queue", w.Queue, "Shard", w.Shard), Text: d.Or("warning."+w.Code+".hint", w.Text)}
 	if w.Queue != "" {
 		a.Tone, a.Link, a.LinkText = amber, pathTo("/queues", w.Queue), d.T("alert.open_queue")
 	}

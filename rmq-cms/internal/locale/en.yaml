@@ -149,6 +149,11 @@ health.broker_none: No broker
 health.scheduler_up: Scheduler running
 health.scheduler_never: No scheduler
 health.scheduler_seen: Scheduler last seen {{.When}}
+health.scheduler_unknown: Scheduler unknown
+warning.shard_down: Shard {{.Shard}} of the database is down
+warning.shard_down.hint: Its messages wait, and the counts leave them out. The other messages go on.
+warning.first_shard_down: Shard {{.Shard}} of the database is down
+warning.first_shard_down.hint: Its messages wait, and the counts leave them out. It also has the charts and what is known of schedulers and outboxes, so those are missing.
 warning.broker_down: The broker is down. No message is lost.
 warning.no_scheduler: No scheduler has been seen in the last minute
 warning.no_scheduler.hint: Nothing is checked back, resent or purged until rmq-schedule runs.

@@ -141,6 +141,11 @@ health.broker_none: 未配置 Broker
 health.scheduler_up: 调度器运行中
 health.scheduler_never: 未发现调度器
 health.scheduler_seen: 调度器最后出现于 {{.When}}
+health.scheduler_unknown: 调度器状态未知
+warning.shard_down: 数据库分片 {{.Shard}} 不可用
+warning.shard_down.hint: 该分片上的消息将等待，且未计入各项数量。其他消息照常处理。
+warning.first_shard_down: 数据库分片 {{.Shard}} 不可用
+warning.first_shard_down.hint: 该分片上的消息将等待，且未计入各项数量。图表以及调度器和发件箱的状态也保存在该分片上，因此暂时无法显示。
 warning.broker_down: Broker 不可用。消息均已保存，恢复后会自动发出。
 warning.no_scheduler: 最近一分钟内未发现调度器
 warning.no_scheduler.hint: 在 rmq-schedule 启动之前，回查、重发和清理都不会进行。

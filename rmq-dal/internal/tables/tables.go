@@ -95,8 +95,13 @@ func (t Table) From(db *database.DB, i Index) string {
 func JoinRecord(db *database.DB) string { return db.JoinByID(Records, "r", "s.id") }
 
 // SelectByID selects from the status rows with these ids, wherever they are. It is one statement, so it meets each once.
-func SelectByID(db *database.DB, columns, join string, ids []string, lock string) Fragment {
-	return UnionAll(slice.Map(All, func(t Table) Fragment {
+func SelectByID(db *database.DB, columns, join string, ids []string) Fragment {
+	return SelectByIDIn(All, db, columns, join, ids, "")
+}
+
+// SelectByIDIn is SelectByID for some tables, with a lock.
+func SelectByIDIn(in []Table, db *database.DB, columns, join string, ids []string, lock string) Fragment {
+	return UnionAll(slice.Map(in, func(t Table) Fragment {
 		return SQL(db.Branch("SELECT "+columns+t.From(db, ByID)+join+" WHERE s.id IN (?)"+lock), bun.List(ids))
 	}))
 }

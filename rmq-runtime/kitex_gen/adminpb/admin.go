@@ -347,6 +347,7 @@ type Warning struct {
 	Outbox     string `thrift:"outbox,4" frugal:"4,default,string" json:"outbox"`
 	OutboxName string `thrift:"outboxName,5" frugal:"5,default,string" json:"outboxName"`
 	Reason     string `thrift:"reason,6" frugal:"6,default,string" json:"reason"`
+	Shard      string `thrift:"shard,7" frugal:"7,default,string" json:"shard"`
 }
 
 func NewWarning() *Warning {
@@ -380,6 +381,10 @@ func (p *Warning) GetReason() (v string) {
 	return p.Reason
 }
 
+func (p *Warning) GetShard() (v string) {
+	return p.Shard
+}
+
 func (p *Warning) String() string {
 	if p == nil {
 		return "<nil>"
@@ -394,6 +399,7 @@ var fieldIDToName_Warning = map[int16]string{
 	4: "outbox",
 	5: "outboxName",
 	6: "reason",
+	7: "shard",
 }
 
 type BrokerQueue struct {

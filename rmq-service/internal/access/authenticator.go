@@ -32,6 +32,8 @@ type Authenticator struct {
 	store  *accounts.Store
 	audit  *audit.Log
 	logger *slog.Logger
+	// sharded is set on Vitess.
+	sharded bool
 	// now decides expiry and throttling. The age of a snapshot always follows the real clock.
 	now func() time.Time
 	// hashing has a slot for each password that is being hashed.
@@ -68,7 +70,7 @@ type credential struct {
 // New returns an Authenticator that reads the database when it is first used.
 func New(db *database.DB, logger *slog.Logger) *Authenticator {
 	a := &Authenticator{
-		store: accounts.New(db), audit: audit.New(db), logger: logger, now: time.Now,
+		store: accounts.New(db), audit: audit.New(db), logger: logger, sharded: db.Sharded(), now: time.Now,
 		hashing: make(chan struct{}, concurrentHashes), checking: make(chan struct{}, 1),
 	}
 	a.current.Store(&snapshot{version: accounts.Version{Changes: -1}})

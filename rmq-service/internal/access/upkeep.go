@@ -27,6 +27,13 @@ func (a *Authenticator) Run(ctx context.Context) {
 	var purging sync.WaitGroup // apart, because a long purge must not make a secret look idle
 	defer purging.Wait()
 	purging.Go(func() { a.repeat(ctx, purgeEvery, "cannot purge sessions and the audit log", a.purge) })
+	if a.sharded { // an idle replica must have the latest tokens too, for it cannot read them once the first shard is down
+		purging.Go(func() {
+			for pause.For(ctx, checkAfter/4) {
+				a.checkUnlessBusy(ctx)
+			}
+		})
+	}
 	a.repeat(ctx, admin.LastUseLag, cannotStoreUses, a.storeUses)
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastUseTimeout)
 	defer cancel()

@@ -14,6 +14,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
@@ -39,6 +40,8 @@ type overview struct {
 	names    []string
 	filtered bool
 	counts   browse.Counts
+	// down is the shards that the overview leaves out.
+	down []*database.Shard
 }
 
 // GetOverview implements AdminService.
@@ -52,6 +55,7 @@ func (h *Handler) GetOverview(ctx context.Context, r *adminpb.OverviewRequest) (
 		if err != nil {
 			return nil, err
 		}
+		ctx, o.down = h.store.DB().WithoutDownShards(ctx)
 		reply := &adminpb.Overview{Now: o.now, QueueCount: int32(len(o.names)), Broker: h.brokerState()}
 		var queries errgroup.Group
 		queries.Go(func() (err error) {
@@ -107,7 +111,7 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 	queries.Go(func() error { return refined.Refine(ctx, o.store, shown) })
 	queries.Go(func() (err error) {
 		reply.Warnings, reply.SchedulerSeenAt, err = o.warnings(ctx)
-		return err
+		return o.unlessLeftOut(err)
 	})
 	queries.Go(func() (err error) {
 		reply.Queues, err = o.statuses(ctx, page)
@@ -116,7 +120,7 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 	var ofOutboxes []*adminpb.Warning
 	queries.Go(func() (err error) {
 		ofOutboxes, err = o.outboxWarnings(ctx)
-		return err
+		return o.unlessLeftOut(err)
 	})
 	var leased []dal.Partition
 	queries.Go(func() (err error) {
@@ -126,7 +130,7 @@ func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor str
 	if err := queries.Wait(); err != nil {
 		return err
 	}
-	o.counts, reply.Warnings = refined, append(reply.Warnings, ofOutboxes...)
+	o.counts, reply.Warnings = refined, slices.Concat(o.shardWarnings(), reply.Warnings, ofOutboxes)
 	told := depths()
 	for _, status := range reply.Queues {
 		status.Counts = o.sum([]string{status.Name})
@@ -169,7 +173,7 @@ func (o *overview) statuses(ctx context.Context, page []string) ([]*adminpb.Queu
 		return nil, err
 	}
 	rows, err := stats.New(o.store.DB()).QueueActivity(ctx, page, o.chartStart())
-	if err != nil {
+	if err = o.unlessLeftOut(err); err != nil {
 		return nil, err
 	}
 	activity := map[string][]stats.Activity{}
@@ -213,7 +217,20 @@ func (o *overview) sum(queues []string) map[string]*adminpb.Count {
 	for _, g := range o.groups(queues, spec.States()...) {
 		sums[string(g.State)] = new(browse.Add(*cmp.Or(sums[string(g.State)], &adminpb.Count{}), o.counts[g]))
 	}
+	for _, state := range spec.States() {
+		if len(o.down) > 0 { // even where none was found, there may be more
+			sums[string(state)] = new(browse.Add(*cmp.Or(sums[string(state)], &adminpb.Count{}), adminpb.Count{Capped: true}))
+		}
+	}
 	return sums
+}
+
+// unlessLeftOut passes over the error of a shard that the overview reports as down.
+func (o *overview) unlessLeftOut(err error) error {
+	if len(o.down) == 0 {
+		return err
+	}
+	return database.UnlessShardIsDown(err)
 }
 
 // askDepths starts to ask the queues' targets. The function that it returns gives the answers so far.
@@ -237,13 +254,16 @@ func (o *overview) totalActivity(ctx context.Context) ([]*adminpb.Activity, erro
 		queues = append([]string{}, o.names...)
 	}
 	rows, err := stats.New(o.store.DB()).ActivityByMinute(ctx, queues, o.chartStart())
-	return o.chart(rows), err
+	return o.chart(rows), o.unlessLeftOut(err)
 }
 
 func (o *overview) chartStart() int64 { return o.now - o.now%minuteMs - (chartMinutes-1)*minuteMs }
 
-// chart returns one entry per minute, with zeros where nothing happened.
+// chart returns one entry per minute, with zeros where nothing happened. It is empty while the counts cannot be read.
 func (o *overview) chart(rows []stats.Activity) []*adminpb.Activity {
+	if slices.Contains(o.down, o.store.DB().FirstShard()) {
+		return nil
+	}
 	start, chart := o.chartStart(), make([]*adminpb.Activity, chartMinutes)
 	for i := range chart {
 		chart[i] = &adminpb.Activity{At: start + int64(i)*minuteMs}

@@ -11,6 +11,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/lists"
 	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
@@ -35,7 +36,7 @@ func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, s
 		})
 	}
 	if schedulerSeen, err = stats.New(o.store.DB()).SchedulerSeen(ctx); err != nil {
-		return nil, 0, err
+		return warnings, 0, err
 	}
 	if o.now-schedulerSeen > schedulerTimeout.Milliseconds() {
 		warnings = append(warnings, &adminpb.Warning{
@@ -57,6 +58,18 @@ func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, s
 		warnings = append(warnings, &adminpb.Warning{Code: admin.WarnConsumersSilent, Queue: name, Text: text + "."})
 	}
 	return warnings, schedulerSeen, err
+}
+
+func (o *overview) shardWarnings() []*adminpb.Warning {
+	return slice.Map(o.down, func(shard *database.Shard) *adminpb.Warning {
+		w := &adminpb.Warning{Code: admin.WarnShardDown, Shard: shard.Name}
+		w.Text = fmt.Sprintf("Shard %s of the database is down. Its messages wait, and the counts leave them out.", shard.Name)
+		if shard == o.store.DB().FirstShard() {
+			w.Code = admin.WarnFirstShardDown
+			w.Text += " It also has the charts and what is known of schedulers and outboxes, so those are missing."
+		}
+		return w
+	})
 }
 
 // faultWarnings words the faults of the overview's queues.

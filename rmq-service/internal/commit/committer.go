@@ -44,6 +44,8 @@ type Committer struct {
 	store   Store
 	most    int // commits at a time
 	workers sync.WaitGroup
+	// ofShards holds a *Committer for each dal.Part.
+	ofShards sync.Map
 
 	mu           sync.Mutex
 	waiting      []*waiter
@@ -67,7 +69,12 @@ func New(store Store) *Committer {
 }
 
 // Wait returns once no commit is running. Call it after the last Do has returned.
-func (c *Committer) Wait() { c.workers.Wait() }
+func (c *Committer) Wait() {
+	c.workers.Wait()
+	for _, own := range c.ofShards.Range {
+		own.(*Committer).Wait()
+	}
+}
 
 // share applies ops in a commit that other calls may share.
 func (c *Committer) share(ctx context.Context, ops []dal.Op) ([]dal.Result, error) {

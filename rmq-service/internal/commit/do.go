@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/database"
 )
@@ -28,7 +29,11 @@ func (c *Committer) DoWithLockTimeout(ctx context.Context, timeout time.Duration
 	}
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
-	return c.applyShared(ctx, ops, retryWait{timeout: timeout})
+	wait := retryWait{timeout: timeout}
+	if store, ok := c.store.(shardedStore); ok && store.Sharded() {
+		return c.applyByShard(ctx, store, ops, wait)
+	}
+	return c.applyShared(ctx, ops, wait)
 }
 
 // retryWait spaces the tries of ops that were put off.
@@ -91,21 +96,32 @@ type applyFunc func(ctx context.Context, ops []dal.Op, wait retryWait) []dal.Res
 
 // retryContended applies again, after a pause, the ops that were put off, and returns the results with theirs filled in.
 func retryContended(ctx context.Context, ops []dal.Op, results []dal.Result, wait retryWait, apply applyFunc) []dal.Result {
-	var again []dal.Op
-	var places []int
-	for i, result := range results {
-		if result.Err != nil && errors.Is(result.Err, database.ErrContended) {
-			again, places = append(again, ops[i]), append(places, i)
-		}
-	}
-	if len(again) < len(ops) {
+	places := contended(results)
+	if len(places) < len(ops) {
 		wait.paused = 0
 	}
-	if len(again) == 0 || !wait.pause(ctx) {
-		return results
-	}
-	for i, result := range apply(ctx, again, wait) {
-		results[places[i]] = result
+	if len(places) > 0 && wait.pause(ctx) {
+		applyAt(ops, results, places, func(again []dal.Op) []dal.Result { return apply(ctx, again, wait) })
 	}
 	return results
+}
+
+// contended returns the places of the ops that were put off.
+func contended(results []dal.Result) (places []int) {
+	for i, result := range results {
+		if result.Err != nil && errors.Is(result.Err, database.ErrContended) {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+// applyAt applies the ops at some places, and puts their results at the same ones.
+func applyAt(ops []dal.Op, results []dal.Result, places []int, apply func([]dal.Op) []dal.Result) {
+	if len(places) == 0 {
+		return
+	}
+	for i, result := range apply(slice.Map(places, func(place int) dal.Op { return ops[place] })) {
+		results[places[i]] = result
+	}
 }

@@ -114,7 +114,7 @@ func (d *Deliverer) report(ctx context.Context, now time.Time) (waiting, failed 
 			d.Faults.Note("record the outcome of a delivery", result.Err)
 			if errors.Is(result.Err, spec.Unavailable) {
 				retry = append(retry, chunk[i])
-				failed = failed || !errors.Is(result.Err, database.ErrContended)
+				failed = failed || !errors.Is(result.Err, database.ErrContended) && !database.ShardIsDown(result.Err)
 			} else {
 				d.forget(chunk[i].out)
 			}

@@ -38,7 +38,7 @@ type Collector struct {
 	faults   *fault.Log
 	outboxes outboxGauges
 
-	unfinished, capped, waiting, paused, fault, schedulerSeen, databaseUp, brokerUp *prometheus.Desc
+	unfinished, capped, waiting, paused, fault, schedulerSeen, databaseUp, shardUp, brokerUp *prometheus.Desc
 
 	mu      sync.Mutex
 	reading []prometheus.Metric
@@ -56,22 +56,28 @@ func New(store *dal.Store, monitor *relays.Monitor, broker *amqpbroker.Publisher
 		fault:         desc("rmq_queue_fault", "1 for each fault of a queue at its target: depth_unreadable or queue_mismatch.", "queue", "fault"),
 		schedulerSeen: desc("rmq_scheduler_last_seen_timestamp_seconds", "When a scheduler last called any replica, or 0."),
 		databaseUp:    desc("rmq_database_up", "1 if this replica can write to its database."),
+		shardUp:       desc("rmq_shard_up", "On Vitess, 1 if this replica can write to a shard.", "shard"),
 		brokerUp:      desc("rmq_broker_up", "1 if this replica is connected to the broker, and not blocked."),
 	}
 }
 
 // Describe implements prometheus.Collector.
 func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{c.unfinished, c.capped, c.waiting, c.paused, c.fault, c.schedulerSeen, c.databaseUp, c.brokerUp} {
+	for _, desc := range []*prometheus.Desc{c.unfinished, c.capped, c.waiting, c.paused, c.fault, c.schedulerSeen, c.databaseUp, c.shardUp, c.brokerUp} {
 		descs <- desc
 	}
 	c.outboxes.describe(descs)
 }
 
-// Collect implements prometheus.Collector. While the database fails, the last reading stands, so that no alert clears.
+// Collect implements prometheus.Collector. While the database or one of its shards fails, the last reading stands, so that no alert clears.
 func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	if c.broker != nil {
 		metrics <- flag(c.brokerUp, c.broker.Ready())
+	}
+	for _, shard := range c.store.DB().Shards() {
+		if shard != nil {
+			metrics <- flag(c.shardUp, shard.Err() == nil, shard.Name)
+		}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
@@ -170,11 +176,11 @@ func gauge(desc *prometheus.Desc, value float64, labels ...string) prometheus.Me
 	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...) // names are valid UTF-8
 }
 
-func flag(desc *prometheus.Desc, on bool) prometheus.Metric {
+func flag(desc *prometheus.Desc, on bool, labels ...string) prometheus.Metric {
 	if on {
-		return gauge(desc, 1)
+		return gauge(desc, 1, labels...)
 	}
-	return gauge(desc, 0)
+	return gauge(desc, 0, labels...)
 }
 
 func seconds(ms int64) float64 { return float64(ms) / 1000 }

@@ -157,6 +157,7 @@ func (r *Receiver) addContent(ctx context.Context, results ...*Result) {
 		}
 	}
 	messages, err := r.store.WithContent(ctx, messages)
+	var unread []dal.Op
 	for _, result := range results {
 		whole := result.Copies[:0]
 		for _, c := range result.Copies {
@@ -165,11 +166,16 @@ func (r *Receiver) addContent(ctx context.Context, results ...*Result) {
 				c.CopyHeaders, c.Properties = c.HeadersAndProperties()
 				target.Trace(c.Message, c.CopyHeaders).End("")
 				whole = append(whole, c)
+			} else if err != nil {
+				unread = append(unread, dal.Op{Verb: dal.Fail, ID: c.ID, Number: c.Delivery, Release: true, RetryAfter: time.Second, Reason: "its body could not be read"})
 			}
 		}
 		if len(whole) == 0 && len(result.Copies) > 0 { // an error would hide the copies that are whole
 			result.Err = cmp.Or(result.Err, err)
 		}
 		result.Copies = whole
+	}
+	if len(unread) > 0 { // nobody has had them, so they must cost no attempt
+		r.committer.DoWithLockTimeout(ctx, lockTimeout, unread...)
 	}
 }

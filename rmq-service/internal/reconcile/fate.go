@@ -141,7 +141,7 @@ func (f *follower) resolve(ctx context.Context) error {
 }
 
 func (f *follower) resolveDeliveries(ctx context.Context) error {
-	stored, err := f.store.Statuses(ctx, slices.Collect(maps.Keys(f.deliveries)))
+	stored, err := f.store.DeliveryStatuses(ctx, slices.Collect(maps.Keys(f.deliveries)))
 	var gone []awaited
 	places := map[dal.Place]bool{}
 	for id, d := range f.deliveries {

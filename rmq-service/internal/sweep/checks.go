@@ -12,6 +12,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/schedulepb"
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
@@ -125,7 +126,8 @@ func (h *Handler) ReportChecks(ctx context.Context, r *schedulepb.ReportChecksRe
 			ops[i] = dal.Op{Verb: dal.Checked, ID: a.MessageId, Number: int64(a.Number), Answer: answer, Reason: spec.CleanReason(a.Detail)}
 		}
 		for _, result := range h.Committer.Do(ctx, ops...) {
-			if result.Err != nil && !errors.Is(result.Err, spec.NotFound) {
+			// A check that needs a shard which is down comes due again, and must not hold up the other answers.
+			if database.UnlessShardIsDown(result.Err) != nil && !errors.Is(result.Err, spec.NotFound) {
 				return nil, result.Err
 			}
 		}

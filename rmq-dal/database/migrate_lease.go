@@ -13,7 +13,7 @@ import (
 	"github.com/uptrace/bun"
 )
 
-// GET_LOCK would hold on one node of a Galera cluster, and Percona's refuses it. So a migration there takes a lease:
+// GET_LOCK would hold on one node of a Galera cluster, and Percona's refuses it. So a migration there, and on Vitess, takes a lease:
 // its holder raises a counter, and another replica takes over when that stands still.
 const (
 	leaseBeat = 250 * time.Millisecond
@@ -29,8 +29,8 @@ type migrationLease struct {
 	holder string
 }
 
-// migratingOnGalera is Dialect.migrating. A replica that loses the lease stops at its next statement.
-func (d *DB) migratingOnGalera(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error {
+// migratingByLease is Dialect.migrating. A replica that loses the lease stops at its next statement.
+func (d *DB) migratingByLease(ctx context.Context, db *bun.DB, fn func(bun.IDB) error) error {
 	l := migrationLease{d, rand.Text()}
 	if err := l.take(ctx); err != nil {
 		return err
@@ -49,13 +49,12 @@ func (d *DB) migratingOnGalera(ctx context.Context, db *bun.DB, fn func(bun.IDB)
 }
 
 func (l migrationLease) take(ctx context.Context) error {
-	for _, statement := range []string{
-		"CREATE TABLE IF NOT EXISTS rmq_migration_lease (id INTEGER NOT NULL PRIMARY KEY, holder VARBINARY(255) NOT NULL, beat BIGINT NOT NULL) ENGINE=InnoDB",
-		"INSERT INTO rmq_migration_lease (id, holder, beat) VALUES (1, '', 0) ON DUPLICATE KEY UPDATE id = id",
-	} {
-		if _, err := l.db.Exec(ctx, statement); err != nil {
-			return err
-		}
+	const create = "CREATE TABLE IF NOT EXISTS rmq_migration_lease (id INTEGER NOT NULL PRIMARY KEY, holder VARBINARY(255) NOT NULL, beat BIGINT NOT NULL) ENGINE=InnoDB"
+	if err := l.db.Retry(ctx, func() error { return l.db.onEachShard(ctx, l.db.Writes, create) }); err != nil {
+		return err
+	}
+	if _, err := l.db.Exec(ctx, "INSERT INTO rmq_migration_lease (id, holder, beat) VALUES (1, '', 0) ON DUPLICATE KEY UPDATE id = id"); err != nil {
+		return err
 	}
 	for last, looks := int64(-1), 0; ; looks++ {
 		var holder string
@@ -87,7 +86,7 @@ func (l migrationLease) keep(ctx context.Context) {
 }
 
 func (l migrationLease) renew(ctx context.Context) error {
-	held, err := l.db.Exec(ctx, "UPDATE rmq_migration_lease SET beat = beat + 1 WHERE holder = ?", l.holder)
+	held, err := l.db.Exec(l.db.FirstShard().Only(ctx), "UPDATE rmq_migration_lease SET beat = beat + 1 WHERE holder = ?", l.holder)
 	if err == nil && !held {
 		return errLeaseLost
 	}
