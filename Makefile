@@ -159,7 +159,7 @@ endif
 VITESS_VERSION := v0.24.4
 VITESS_PROGRAMS := $(addprefix vitess.io/vitess/go/cmd/,vtgate vttablet vtctld vtctldclient)
 # These packages have tests that run on each kind of database.
-VITESS_TESTS ?= ./rmq-dal/... $(addprefix ./rmq-service/internal/,access browse bulk receive) ./rmq-e2e/admin ./rmq-e2e/service
+VITESS_TESTS ?= ./rmq-dal/... $(addprefix ./rmq-service/internal/,access admin browse bulk receive) ./rmq-e2e/admin ./rmq-e2e/service
 VITESS_TEST = env GORACE=atexit_sleep_ms=0 RMQ_TEST_BIN='$(TEST_BIN)' go test $(LEAN) $(RACE) -vet=off -count=1 -timeout 1h $(TESTFLAGS)
 
 .PHONY: test-vitess

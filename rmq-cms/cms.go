@@ -19,6 +19,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
 	"github.com/reliable-message/rmq/rmq-cms/internal/console"
 	"github.com/reliable-message/rmq/rmq-cms/internal/intake"
+	"github.com/reliable-message/rmq/rmq-cms/internal/reference"
 	"github.com/reliable-message/rmq/rmq-runtime/httpserver"
 	"github.com/reliable-message/rmq/rmq-runtime/proxies"
 )
@@ -58,7 +59,17 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 		return nil, err
 	}
 	router, budget := newRouter(registerer), intake.NewBudget(intake.Shared)
-	if err := errors.Join(api.Mount(router, service, budget), console.Mount(router, service, budget)); err != nil {
+	description, err := api.Mount(router, service, budget)
+	if err != nil {
+		return nil, err
+	}
+	programs := *cmp.Or(settings.Programs, &settings.Service)
+	programTLS, err := programs.TLSConfig()
+	if err != nil {
+		return nil, err
+	}
+	guide := console.Guide{API: reference.Of(description), Addrs: programs.Addrs, TLS: programTLS != nil}
+	if err := console.Mount(router, service, budget, guide); err != nil {
 		return nil, err
 	}
 	server, err := httpserver.New(httpserver.Config{Addr: settings.HTTP.Addr, TLS: serverTLS, Logger: log}, withClientAddress(trusted, router))

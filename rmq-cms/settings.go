@@ -6,6 +6,8 @@ import "github.com/reliable-message/rmq/rmq-runtime/settings"
 type Settings struct {
 	Service settings.Service `embed:""`
 	HTTP    HTTP             `embed:""`
+	// Programs, if set, is how users' programs reach the service, where that is not as the console does. The code snippets show it.
+	Programs *settings.Service `kong:"-"`
 }
 
 // HTTP says where the API and the console are served.

@@ -34,6 +34,7 @@ type Catalog struct {
 	Producers map[string]*spec.Producer
 	deletions map[string]*[]deletion // by queue
 	retired   map[string]*[]string   // by retiredRow
+	resumes   map[string]*int64      // by queue
 	// generation is the database's. A failover can lose a revision, and the next change then has the same number.
 	generation int64
 }
@@ -51,7 +52,7 @@ type catalogRow struct {
 func emptyCatalog() *Catalog {
 	return &Catalog{
 		Queues: map[string]*spec.Queue{}, Topics: map[string]*spec.Topic{}, Producers: map[string]*spec.Producer{},
-		deletions: map[string]*[]deletion{}, retired: map[string]*[]string{},
+		deletions: map[string]*[]deletion{}, retired: map[string]*[]string{}, resumes: map[string]*int64{},
 	}
 }
 
@@ -70,7 +71,7 @@ func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
 	}
 	since, next := old.Revision, &Catalog{
 		Queues: maps.Clone(old.Queues), Topics: maps.Clone(old.Topics), Producers: maps.Clone(old.Producers),
-		deletions: maps.Clone(old.deletions), retired: maps.Clone(old.retired),
+		deletions: maps.Clone(old.deletions), retired: maps.Clone(old.retired), resumes: maps.Clone(old.resumes),
 	}
 	if !sameServer || revision < old.Revision { // the latter was restored from a backup
 		since, next = 0, emptyCatalog()
@@ -109,6 +110,8 @@ func (c *Catalog) load(row catalogRow) error {
 		return load(c.Producers, row, &spec.Producer{Version: version})
 	case kindDeletions:
 		return load(c.deletions, row, &[]deletion{})
+	case kindResume:
+		return load(c.resumes, row, new(int64))
 	case kindRetired:
 		return load(c.retired, row, &[]string{})
 	}

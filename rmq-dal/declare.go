@@ -43,9 +43,12 @@ func (s Declarations) DeclareQueue(ctx context.Context, q spec.QueuePatch, hasBr
 	return declare(ctx, s, KindQueue, q.Name, func(c *Catalog) (*spec.Queue, spec.Queue, error) {
 		next, err := q.Apply(c.Queues[q.Name], hasBroker)
 		return c.Queues[q.Name], next, cmp.Or(err, c.refuseRetired(KindQueue, q.Name, next.Endpoints(), q.RestoreSecret || q.IfVersion != nil))
-	}, func(ctx context.Context, tx bun.Tx, stored, next *spec.Queue) error {
+	}, func(ctx context.Context, tx bun.Tx, c *Catalog, stored, next *spec.Queue) error {
 		if stored == nil {
 			return s.store.addWatermarks(ctx, tx, q.Name)
+		}
+		if err := s.noteResume(ctx, tx, c, stored, next); err != nil {
+			return err
 		}
 		if stored.Rate != next.Rate {
 			// A low rate may have put the next delivery far ahead.
@@ -74,7 +77,7 @@ func (s Declarations) PauseQueue(ctx context.Context, name string, paused bool) 
 		next := *stored
 		next.SetPaused(paused)
 		return stored, next, nil
-	}, nil)
+	}, s.noteResume)
 }
 
 // DeclareTopic creates or changes a topic. It returns the stored settings, and whether they changed.
@@ -180,7 +183,7 @@ func (s Declarations) Delete(ctx context.Context, kind Kind, name string) error 
 func declare[Settings declared[Settings]](
 	ctx context.Context, s Declarations, kind Kind, name string,
 	resolve func(*Catalog) (stored *Settings, next Settings, err error),
-	also func(ctx context.Context, tx bun.Tx, stored, next *Settings) error,
+	also func(ctx context.Context, tx bun.Tx, c *Catalog, stored, next *Settings) error,
 ) (next Settings, changed bool, err error) {
 	c, err := s.store.Reload(ctx)
 	if err != nil {
@@ -196,7 +199,7 @@ func declare[Settings declared[Settings]](
 	}
 	err = s.changeCatalog(ctx, kind, name, func(ctx context.Context, tx bun.Tx, c *Catalog) (settings []byte, err error) {
 		if stored, next, err = resolve(c); err == nil && also != nil {
-			err = also(ctx, tx, stored, &next)
+			err = also(ctx, tx, c, stored, &next)
 		}
 		if err == nil && stored != nil {
 			err = s.retire(ctx, tx, c, kind, name, (*stored).Endpoints(), next.Endpoints())

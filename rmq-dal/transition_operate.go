@@ -94,6 +94,8 @@ func (p *plan) resend(m *Message, op *Op) error {
 		return spec.Conflict.Errorf("message %q waits for message %q, which has the same key", m.ID, m.PreviousID)
 	case p.now < m.NotBefore():
 		return spec.Conflict.Errorf("message %q is delayed, and never goes out early", m.ID)
+	case m.Is(Leased) && op.Job != "":
+		return spec.Conflict.Errorf("message %q is going out just now", m.ID)
 	case m.Is(Leased):
 		return nil
 	}

@@ -401,6 +401,8 @@ struct Topic {
   4: optional Check check
   /** Read-only. It changes with the settings and secrets; see ifVersion. */
   5: string version
+  /** Read-only. It counts the bindings of queues that the caller may not see. They are left out, and no declaration removes them. */
+  6: optional i32 hiddenBindings = 0
 }
 
 struct DeclareQueueRequest {
@@ -454,6 +456,8 @@ struct BindReply {
 struct TopicBinding {
   1: string topic
   2: Binding binding
+  /** The topic's type, which says what the binding matches. */
+  3: optional string topicType = ""
 }
 
 struct BindingList {

@@ -37,6 +37,8 @@ type TopicPatch struct {
 	IfVersion *string    `json:"version,omitempty" yaml:"-" doc:"The version that GET gave. With it, the settings and bindings are replaced whole."`
 
 	RestoreSecret bool `json:"-" yaml:"-"`
+	// HiddenBindings is ignored. It lets settings that were read be sent back.
+	HiddenBindings int `json:"hidden_bindings,omitempty" yaml:"-"`
 }
 
 // ProducerPatch names the settings of a [Producer] to change, as [QueuePatch] does for a queue.

@@ -22,6 +22,8 @@ type Topic struct {
 	Name     string    `json:"name,omitempty" yaml:"name"`
 	Type     TopicType `json:"type" yaml:"type"`
 	Bindings []Binding `json:"bindings,omitempty" yaml:"bindings,omitempty"`
+	// HiddenBindings counts those of queues that the caller may not see. They are not in Bindings, and no declaration removes them.
+	HiddenBindings int `json:"hidden_bindings,omitempty" yaml:"-" readOnly:"true"`
 	// Check serves pre-messages that name no producer.
 	Check Check `json:"check,omitzero" yaml:"check,omitempty"`
 	// Version changes with the settings and secrets. A declaration that gives it replaces the settings whole.

@@ -32,7 +32,7 @@ type Head struct {
 type Entry struct {
 	Position
 	Group
-	// Topic is set if Queue is not.
+	// Topic is set if Queue is not. For a delivery, only FillTopics sets it.
 	Topic, Reason string
 	ChangedAt     int64
 	Flags         dal.Flags
@@ -92,6 +92,25 @@ func (s Store) withDetails(ctx context.Context, entries []Entry) ([]Entry, error
 	}
 	// One that was purged just now keeps its place, in no group.
 	return slice.Map(entries, func(e Entry) Entry { return cmp.Or(details[e.Position], Entry{Position: e.Position}) }), err
+}
+
+// FillTopics gives the entries of deliveries their topic, which only their records have.
+func (s Store) FillTopics(ctx context.Context, entries []Entry) error {
+	for chunk := range slices.Chunk(entries, spec.MaxItems) {
+		records, err := gather[Entry](ctx, s, "SELECT id, topic FROM "+tables.Records+" WHERE id IN (?) AND topic <> ''",
+			bun.List(slice.Map(chunk, func(e Entry) string { return e.ID })))
+		if err != nil {
+			return err
+		}
+		topics := make(map[string]string, len(records))
+		for _, r := range records {
+			topics[r.ID] = r.Topic
+		}
+		for i := range chunk {
+			chunk[i].Topic = topics[chunk[i].ID]
+		}
+	}
+	return nil
 }
 
 // merge reads the index alone: the most promising groups first, and never those that can no longer make the list.

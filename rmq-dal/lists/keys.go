@@ -1,6 +1,7 @@
 package lists
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 
@@ -22,6 +23,8 @@ type KeyRange struct {
 	Span         Span
 	// UpTo is a ConfirmOrder.
 	UpTo int64
+	// Topic, if set, keeps only that topic's messages and their deliveries, whose entries then have it. "*" stands for every topic.
+	Topic string
 	// Job, if set, is the job whose JobChangedAt the entries get.
 	Job string
 }
@@ -29,7 +32,11 @@ type KeyRange struct {
 // VisitByConfirm calls visit with the entries of a range, in the order of the confirms and with the details, until it returns false.
 func (s Store) VisitByConfirm(ctx context.Context, r KeyRange, visit func(Entry) bool) error {
 	r.Span.To = min(r.Span.To, r.UpTo/1000) // which bounds the walk through the index
-	keyed := s.withKey(tables.SQL("msg_key IN (?) AND ?", bun.List(r.Keys), r.Span.where()))
+	where := tables.SQL("msg_key IN (?) AND ?", bun.List(r.Keys), r.Span.where())
+	if r.Topic != "" {
+		where = tables.SQL("? AND topic <> '' AND (topic = ? OR ?)", where, r.Topic, r.Topic == "*")
+	}
+	keyed := s.withKey(where)
 	byJob := tables.SQL("0")
 	if r.Job != "" {
 		byJob = tables.SQL("COALESCE((SELECT job_changed_at FROM "+tables.JobMessages+
@@ -54,7 +61,7 @@ func (s Store) VisitByConfirm(ctx context.Context, r KeyRange, visit func(Entry)
 		if err := rows.Scan(&e.CreatedAt, &e.ID, &e.Queue, &e.State, &e.Topic, &reason, &e.ChangedAt, &e.Flags, &e.JobChangedAt); err != nil {
 			return s.db.Safe(err)
 		}
-		e.Reason = reason.String
+		e.Reason, e.Topic = reason.String, cmp.Or(e.Topic, r.Topic)
 		more = visit(e)
 	}
 	return s.db.Safe(rows.Err())

@@ -94,3 +94,9 @@ func (s Store) ActivityByQueue(ctx context.Context, since int64) ([]Activity, er
 	err := s.db.Reads.NewRaw("SELECT queue, "+activitySums+" FROM rmq_activity WHERE minute >= ? GROUP BY queue", since).Scan(ctx, &rows)
 	return rows, s.db.Safe(err)
 }
+
+// QueuesWithFailures returns those of some queues in which an attempt has failed from a minute on.
+func (s Store) QueuesWithFailures(ctx context.Context, queues []string, since int64) (found []string, err error) {
+	err = s.db.Reads.NewRaw("SELECT DISTINCT queue FROM rmq_activity WHERE minute >= ? AND queue IN (?) AND failed > 0", since, bun.List(queues)).Scan(ctx, &found)
+	return found, s.db.Safe(err)
+}

@@ -37,7 +37,7 @@ type browser struct {
 	complaints []string
 }
 
-func newBrowser(s *webClient) *browser {
+func newBrowser(s *webClient, flags ...chromedp.ExecAllocatorOption) *browser {
 	t := s.t
 	t.Helper()
 	path, err := exec.LookPath("chromium")
@@ -46,7 +46,7 @@ func newBrowser(s *webClient) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("lang", "en-US"),
 		chromedp.Flag("accept-lang", "en-US"), chromedp.WSURLReadTimeout(harness.Timeout))
-	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), append(options, flags...)...)
 	b := &browser{t: t, base: s.base}
 	var closeTab context.CancelFunc
 	b.ctx, closeTab = chromedp.NewContext(allocator, chromedp.WithListener(b.hear))
@@ -158,6 +158,15 @@ func (b *browser) await(selector, text string) {
 	for deadline := time.Now().Add(harness.Timeout); !strings.Contains(b.text(selector), text); time.Sleep(4 * harness.Poll) {
 		require.True(b.t, time.Now().Before(deadline), "%s never held %q, but:\n%s", selector, text, b.text(selector))
 	}
+}
+
+// awaitSignIn waits for a live page to leave for the sign-in. A look at the page fails while it does.
+func (b *browser) awaitSignIn() {
+	b.t.Helper()
+	harness.Until(b.t, "the sign-in shows", func() bool {
+		ready, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`location.pathname === "/login" && document.readyState === "complete"`))
+		return ready
+	})
 }
 
 // signIn uses the keyboard alone.

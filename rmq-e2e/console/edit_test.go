@@ -49,13 +49,14 @@ func TestAnOlderFormUndoesNoChange(t *testing.T) {
 	for _, c := range []struct {
 		page, method, path string
 		change             object
+		says               string
 	}{
-		{"/users/ann", "PATCH", "/users/ann", object{"disabled": true}},
-		{"/tokens/app", "PATCH", "/tokens/app", object{"expires_at": time.Now().Add(time.Hour)}},
-		{"/roles/pay", "PUT", "/roles/pay", object{"permissions": []string{"read"}, "patterns": []string{"pay.*"}}},
-		{"/queues/q/edit", "PUT", "/queues/q", check("second")},
-		{"/producers/p", "PUT", "/producers/p", check("second")},
-		{"/topics/t", "PUT", "/topics/t", object{"type": "fanout", "check": check("second")["check"]}},
+		{"/users/ann", "PATCH", "/users/ann", object{"disabled": true}, "Disabled"},
+		{"/tokens/app", "PATCH", "/tokens/app", object{"expires_at": time.Now().Add(time.Hour)}, "Expires"},
+		{"/roles/pay", "PUT", "/roles/pay", object{"permissions": []string{"read"}, "patterns": []string{"pay.*"}}, "pay.*"},
+		{"/queues/q/edit", "PUT", "/queues/q", check("second"), "two secrets"},
+		{"/producers/p", "PUT", "/producers/p", check("second"), "two secrets"},
+		{"/topics/t", "PUT", "/topics/t", object{"type": "fanout", "check": check("second")["check"]}, "two secrets"},
 	} {
 		b.open(c.page)
 		s.must(c.method+" "+c.path, c.change)
@@ -63,13 +64,17 @@ func TestAnOlderFormUndoesNoChange(t *testing.T) {
 		if c.change["check"] != nil {
 			b.fill("check.secret", "third")
 		}
-		for range 2 {
-			require.Equal(t, http.StatusConflict, b.save(), c.page)
-		}
+		require.Equal(t, http.StatusConflict, b.save(), c.page)
 		assert.Contains(t, b.text("[role=alert]"), "Someone changed these settings")
+		assert.Contains(t, b.text("[role=alert]"), c.says)
 		assert.Equal(t, changed, s.must("GET "+c.path, nil).body)
-		b.open(c.page)
+
+		// The form now has the other's change, so a second save keeps it.
+		if c.change["check"] != nil {
+			b.tick("check.secret.forget")
+		}
 		require.Equal(t, http.StatusOK, b.save(), c.page)
+		assert.Equal(t, changed, s.must("GET "+c.path, nil).body)
 	}
 
 	me := s.signInWith(s.Token)
@@ -78,6 +83,7 @@ func TestAnOlderFormUndoesNoChange(t *testing.T) {
 	b.open("/roles/pay")
 	s.must("DELETE /roles/pay", nil)
 	require.Equal(t, http.StatusConflict, b.save())
+	assert.Contains(t, b.text("[role=alert]"), "Someone deleted this")
 	s.call(s.Token, "GET /roles/pay", nil).is(http.StatusNotFound)
 }
 

@@ -96,7 +96,7 @@ func TestEveryPageIsSoundEmptyAndFull(t *testing.T) {
 		pages["new-"+form] = "/new/" + form
 	}
 	maps.Copy(pages, map[string]string{
-		"login": "/login", "account": "/account", "not-found": "/nowhere", "roles": "/roles", "tokens": "/tokens", "audit": "/audit",
+		"reference": "/reference", "dead-reasons": "/dead?reason_group=ledger%3A+account+%23+is+frozen", "login": "/login", "account": "/account", "not-found": "/nowhere", "roles": "/roles", "tokens": "/tokens", "audit": "/audit",
 		"message-dead": "/message?id=pay-20417", "message-doubt": "/message?id=refund-3051", "message-binary": "/message?id=scan-7",
 		"message-routed": "/message?id=order-88", "new-job": "/new/job?state=dead&queue=payments.captured", "job": "/jobs/" + job,
 		"queue": "/queues/payments.captured", "queue-edit": "/queues/partner.webhook/edit", "topic": "/topics/orders",

@@ -145,6 +145,7 @@ func issueToken(s *webClient, b *browser) {
 	b.fill("name", "checkout")
 	b.do(chromedp.Click(chromedp.CSS("[name=roles][value=producer]")))
 	b.follow("Create")
+	b.do(press("Dark"))
 	secret := b.text("#secret")
 	assert.Equal(s.t, []string{"producer"}, decode[admin.Identity](s.call(secret, "GET /me", nil)).Roles)
 	b.follow("Done")
@@ -157,9 +158,9 @@ func issueToken(s *webClient, b *browser) {
 
 func changeLooksAndLeave(b *browser) {
 	const background = `getComputedStyle(document.body).backgroundColor`
-	b.follow("Light")
+	b.do(press("Light"))
 	light := evaluate[string](b, background)
-	b.follow("Dark")
+	b.do(press("Dark"))
 	assert.NotEqual(b.t, light, evaluate[string](b, background))
 	b.follow("中文")
 	assert.Equal(b.t, "审计日志", b.text("h1"))

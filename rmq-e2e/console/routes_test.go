@@ -107,6 +107,8 @@ var pageProbes = map[string]probe{
 	"/":                  {self, "/no/such/page", ""},
 	"POST /logout":       {self, "/logout", ""},
 	"POST /account":      {self, "/account", ""},
+	"GET /reference":     {everyone, "/reference", ""},
+	"GET /session":       {self, "/session", ""},
 	"GET /account":       {viewerAndScoped, "/account", ""},
 
 	"GET /{$}":             {viewerAndScoped, "/", ""},
@@ -132,6 +134,7 @@ var pageProbes = map[string]probe{
 
 	"GET /queues":                   {viewerAndScoped, "/queues", ""},
 	"GET /queues/{name}":            {viewerOnly, "/queues/‹queue›", ""},
+	"POST /queues/{name}":           {nobodyElse, "/queues/‹queue›", "body=x"},
 	"GET /new/queue":                {scopedOnly, "/new/queue", ""},
 	"POST /new/queue":               {nobodyElse, "/new/queue", "name=‹name›"},
 	"GET /queues/{name}/edit":       {viewerOnly, "/queues/‹queue›/edit", ""},

@@ -56,7 +56,7 @@ func TestEveryRouteHasAProbe(t *testing.T) {
 		}
 	}
 	assert.ElementsMatch(t, public, []string{
-		"GET /openapi.json", "POST /api/v1/login", "/api/", "GET /assets/{file}", "GET /login", "POST /login", "POST /preferences",
+		"GET /openapi.json", "POST /api/v1/login", "/api/", "GET /assets/{file}", "GET /login", "POST /login", "POST /preferences", "GET /reference",
 	})
 	assert.ElementsMatch(t, openWrites, []string{
 		"POST /api/v1/logout", "PUT /api/v1/me/password", "POST /api/v1/states", "POST /logout", "POST /account", "/",

@@ -58,6 +58,17 @@ func (i Identity) Can(p spec.Permission, name string) bool {
 	return slices.ContainsFunc(i.Grants, func(g Grant) bool { return g.Permission == p && g.Covers(name) })
 }
 
+// Holds reports whether the caller has all that a role gives, as it must to grant that role or to change someone who has it.
+func (i Identity) Holds(r Role) bool {
+	patterns := r.Patterns
+	if len(patterns) == 0 {
+		patterns = []string{"*"}
+	}
+	return !slices.ContainsFunc(r.Permissions, func(p spec.Permission) bool {
+		return slices.ContainsFunc(patterns, func(pattern string) bool { return !i.Can(p, pattern) })
+	})
+}
+
 // DecodeIdentity converts a reply.
 func DecodeIdentity(i *adminpb.Identity) Identity {
 	return Identity{Kind: i.Kind, Name: i.Name, Roles: orEmpty(i.Roles), Grants: slice.Map(i.Grants, func(g *adminpb.Grant) Grant {

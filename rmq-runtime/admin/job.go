@@ -19,27 +19,32 @@ func DecodeBulkCount(c *adminpb.BulkCount) BulkCount {
 	return BulkCount{Count: decodeCount(c.Count), AsOf: wire.DecodeTime(c.AsOf), KeptFrom: wire.DecodeTime(c.KeptFrom)}
 }
 
+// SkipUnmet is the reason for the messages that a job counted at its start, and no longer found when their turn came.
+const SkipUnmet = "they changed or were purged between the count and their turn"
+
 // Job is a stored piece of bulk work.
 type Job struct {
-	ID         string    `json:"id"`
-	Action     string    `json:"action"`
-	Filter     Filter    `json:"filter"`
-	States     []string  `json:"states" doc:"It took only messages in these states."`
-	Patterns   []string  `json:"patterns,omitempty" doc:"Its creator's patterns, which limited it too."`
-	AsOf       time.Time `json:"as_of" doc:"It left alone what arrived or changed after this."`
-	Limit      int64     `json:"limit,omitempty"`
-	Rate       float64   `json:"rate,omitempty"`
-	Reason     string    `json:"reason,omitempty"`
-	Inbox      string    `json:"inbox,omitempty"`
-	ToQueue    string    `json:"to_queue,omitempty"`
-	State      string    `json:"state"`
-	Total      Count     `json:"total"`
-	Changed    int64     `json:"changed"`
-	Skipped    int64     `json:"skipped"`
-	CreatedBy  string    `json:"created_by"`
-	CreatedAt  time.Time `json:"created_at"`
-	FinishedAt time.Time `json:"finished_at,omitzero"`
-	Error      string    `json:"error,omitempty"`
+	ID         string          `json:"id"`
+	Action     string          `json:"action"`
+	Filter     Filter          `json:"filter"`
+	States     []string        `json:"states" doc:"It took only messages in these states."`
+	Patterns   []string        `json:"patterns,omitempty" doc:"Its creator's patterns, which limited it too."`
+	AsOf       time.Time       `json:"as_of" doc:"It left alone what arrived or changed after this."`
+	Limit      int64           `json:"limit,omitempty"`
+	Rate       float64         `json:"rate,omitempty"`
+	Reason     string          `json:"reason,omitempty"`
+	Inbox      string          `json:"inbox,omitempty"`
+	ToQueue    string          `json:"to_queue,omitempty"`
+	State      string          `json:"state"`
+	Total      Count           `json:"total"`
+	Changed    int64           `json:"changed"`
+	Skipped    int64           `json:"skipped"`
+	Skips      []*adminpb.Skip `json:"skips,omitempty" doc:"Why messages were skipped. A list of jobs leaves this out."`
+	MayOperate bool            `json:"may_operate" doc:"The caller may stop or undo it."`
+	CreatedBy  string          `json:"created_by"`
+	CreatedAt  time.Time       `json:"created_at"`
+	FinishedAt time.Time       `json:"finished_at,omitzero"`
+	Error      string          `json:"error,omitempty"`
 }
 
 // DecodeJob converts a reply.
@@ -49,5 +54,6 @@ func DecodeJob(j *adminpb.Job) Job {
 		State: j.State, Total: decodeCount(j.Total), Changed: j.Changed, Skipped: j.Skipped, CreatedBy: j.CreatedBy,
 		CreatedAt: wire.DecodeTime(j.CreatedAt), FinishedAt: wire.DecodeTime(j.FinishedAt), Error: j.Error,
 		States: orEmpty(j.States), Patterns: j.Patterns, AsOf: wire.DecodeTime(j.AsOf), Inbox: j.Inbox, ToQueue: j.ToQueue,
+		Skips: j.Skips, MayOperate: j.MayOperate,
 	}
 }

@@ -14,17 +14,20 @@ import (
 
 // Filter selects the messages that match every field that is set. Bulk jobs and audit entries store its JSON.
 type Filter struct {
-	ID          string     `json:"id,omitempty" query:"id" doc:"With a queue, the id of a topic's message also finds its delivery there."`
-	Key         string     `json:"key,omitempty" query:"key"`
-	Queue       string     `json:"queue,omitempty" query:"queue"`
-	Topic       string     `json:"topic,omitempty" query:"topic" doc:"The messages sent to this topic, without their deliveries. * means every topic."`
-	State       spec.State `json:"state,omitempty" query:"state"`
-	From        time.Time  `json:"from,omitzero" query:"from" doc:"Created at or after."`
-	To          time.Time  `json:"to,omitzero" query:"to" doc:"Created before."`
-	ReasonGroup string     `json:"reason_group,omitempty" query:"reason_group" doc:"The reason of a group of dead messages."`
-	Job         string     `json:"job,omitempty" query:"job" doc:"The messages that this job has changed."`
-	ChangedFrom time.Time  `json:"changed_from,omitzero" query:"changed_from" doc:"They entered their state, or an operator last acted on them, at or after."`
-	ChangedTo   time.Time  `json:"changed_to,omitzero" query:"changed_to" doc:"The same, before."`
+	ID                string     `json:"id,omitempty" query:"id" doc:"With a queue, the id of a topic's message also finds its delivery there."`
+	Key               string     `json:"key,omitempty" query:"key"`
+	Queue             string     `json:"queue,omitempty" query:"queue"`
+	Topic             string     `json:"topic,omitempty" query:"topic" doc:"The messages sent to this topic, and their deliveries. * means every topic."`
+	WithoutDeliveries bool       `json:"without_deliveries,omitempty" query:"without_deliveries" doc:"With a topic: only its own messages."`
+	State             spec.State `json:"state,omitempty" query:"state"`
+	From              time.Time  `json:"from,omitzero" query:"from" doc:"Created at or after."`
+	To                time.Time  `json:"to,omitzero" query:"to" doc:"Created before."`
+	ReasonGroup       string     `json:"reason_group,omitempty" query:"reason_group" doc:"The reason of a group of dead messages."`
+	ExactReason       string     `json:"exact_reason,omitempty" query:"exact_reason" doc:"Dead messages with this whole reason. Differences in white space do not count."`
+	ReasonText        string     `json:"reason_text,omitempty" query:"reason_text" doc:"Messages whose reason holds this text, in upper or lower case."`
+	Job               string     `json:"job,omitempty" query:"job" doc:"The messages that this job has changed."`
+	ChangedFrom       time.Time  `json:"changed_from,omitzero" query:"changed_from" doc:"They entered their state, or an operator last acted on them, at or after."`
+	ChangedTo         time.Time  `json:"changed_to,omitzero" query:"changed_to" doc:"The same, before."`
 }
 
 // ValidatePeriod checks the fields "from" and "to" with a prefix. JSON cannot hold a time outside these years.
@@ -46,6 +49,7 @@ func (f Filter) Encode() *adminpb.Filter {
 		Id: f.ID, Key: f.Key, Queue: f.Queue, Topic: f.Topic, State: string(f.State),
 		CreatedFrom: wire.EncodeTime(f.From), CreatedTo: wire.EncodeTime(f.To), ReasonGroup: f.ReasonGroup,
 		Job: f.Job, ChangedFrom: wire.EncodeTime(f.ChangedFrom), ChangedTo: wire.EncodeTime(f.ChangedTo),
+		WithoutDeliveries: f.WithoutDeliveries, ExactReason: f.ExactReason, ReasonText: f.ReasonText,
 	}
 }
 
@@ -56,6 +60,7 @@ func DecodeFilter(f *adminpb.Filter) Filter {
 		ID: f.Id, Key: f.Key, Queue: f.Queue, Topic: f.Topic, State: spec.State(f.State),
 		From: wire.DecodeTime(f.CreatedFrom), To: wire.DecodeTime(f.CreatedTo), ReasonGroup: f.ReasonGroup,
 		Job: f.Job, ChangedFrom: wire.DecodeTime(f.ChangedFrom), ChangedTo: wire.DecodeTime(f.ChangedTo),
+		WithoutDeliveries: f.WithoutDeliveries, ExactReason: f.ExactReason, ReasonText: f.ReasonText,
 	}
 }
 
@@ -73,6 +78,7 @@ type Summary struct {
 	Reason      string     `json:"reason"`
 	CreatedAt   time.Time  `json:"created_at"`
 	ConfirmedAt time.Time  `json:"confirmed_at,omitzero"`
+	ChangedAt   time.Time  `json:"changed_at" doc:"When it entered its state, or an operator last acted on it."`
 	FinishedAt  time.Time  `json:"finished_at,omitzero"`
 	ParentID    string     `json:"parent_id,omitempty"`
 }
@@ -83,6 +89,7 @@ func DecodeSummary(m *adminpb.MessageSummary) Summary {
 		ID: m.Id, State: spec.State(m.State), Queue: m.Queue, Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key,
 		Producer: m.Producer, Attempts: int(m.Attempts), Checks: int(m.Checks), Reason: m.Reason, ParentID: m.ParentId,
 		CreatedAt: wire.DecodeTime(m.CreatedAt), ConfirmedAt: wire.DecodeTime(m.ConfirmedAt), FinishedAt: wire.DecodeTime(m.FinishedAt),
+		ChangedAt: wire.DecodeTime(m.ChangedAt),
 	}
 }
 
@@ -142,7 +149,7 @@ type Message struct {
 func DecodeMessage(d *adminpb.MessageDetail) Message {
 	m := Message{
 		Summary: DecodeSummary(d.Summary), Content: DecodeContent(d.Content), MaxAttempts: int(d.MaxAttempts),
-		Next:    NextStep{Code: d.Next.Code, At: wire.DecodeTime(d.Next.At), Text: d.Next.Text, Consumer: d.Next.Consumer},
+		Next:    decodeNextStep(d.Next),
 		Actions: orEmpty(d.Actions), Deliveries: slice.Map(d.Deliveries, DecodeSummary),
 		Timeline: slice.Map(d.Timeline, func(e *adminpb.Event) Event {
 			return Event{At: wire.DecodeTime(e.At), Kind: e.Kind, Actor: e.Actor, Detail: e.Detail}
@@ -152,32 +159,4 @@ func DecodeMessage(d *adminpb.MessageDetail) Message {
 		m.WaitsBehind = new(DecodeSummary(d.WaitsBehind))
 	}
 	return m
-}
-
-// DeadGroup is the dead messages of one queue or topic whose reasons differ only in ids and numbers.
-type DeadGroup struct {
-	Queue         string    `json:"queue,omitempty"`
-	Topic         string    `json:"topic,omitempty"`
-	Reason        string    `json:"reason"`
-	Count         int64     `json:"count"`
-	ExampleID     string    `json:"example_id"`
-	ExampleReason string    `json:"example_reason"`
-	FirstAt       time.Time `json:"first_at"`
-	LastAt        time.Time `json:"last_at"`
-}
-
-// DeadGroups lists groups, largest first.
-type DeadGroups struct {
-	Items  []DeadGroup `json:"items"`
-	Capped bool        `json:"capped" doc:"Only the newest dead messages were grouped, so counts are lower bounds."`
-}
-
-// DecodeDeadGroups converts a reply.
-func DecodeDeadGroups(groups *adminpb.DeadGroups) DeadGroups {
-	return DeadGroups{Capped: groups.Capped, Items: slice.Map(groups.Items, func(g *adminpb.DeadGroup) DeadGroup {
-		return DeadGroup{
-			Queue: g.Queue, Topic: g.Topic, Reason: g.Reason, Count: g.Count, ExampleID: g.ExampleId,
-			ExampleReason: g.ExampleReason, FirstAt: wire.DecodeTime(g.FirstAt), LastAt: wire.DecodeTime(g.LastAt),
-		}
-	})}
 }

@@ -14,7 +14,7 @@ func TestANextStepsSentenceIsFilledIn(t *testing.T) {
 	for code := range admin.NextSentences {
 		assert.NotContains(t, admin.NextText(code, at, "billing"), "{{", code)
 	}
-	assert.Equal(t, "Its next attempt is at 2030-01-02T15:04:05Z.", admin.NextText(admin.NextRetry, at, ""))
+	assert.Equal(t, "Its next attempt is due at 2030-01-02T15:04:05Z.", admin.NextText(admin.NextRetry, at, ""))
 	assert.Equal(t, "It has been running on consumer {{.When}} since 2030-01-02T15:04:05Z.", admin.NextText(admin.NextRunning, at, "{{.When}}"),
 		"a consumer's name stays text")
 }

@@ -62,7 +62,8 @@ type QueueStatus struct {
 	Ordered         bool                 `json:"ordered"`
 	Counts          map[spec.State]Count `json:"counts"`
 	OldestWaitingID string               `json:"oldest_waiting_id,omitempty"`
-	OldestWaitingAt time.Time            `json:"oldest_waiting_at,omitzero"`
+	OldestWaitingAt time.Time            `json:"oldest_waiting_at,omitzero" doc:"When the longest wait began. A wait starts anew at a replay, a resume or the end of a delay."`
+	Alerts          []string             `json:"alerts,omitempty" doc:"The kinds of its alerts."`
 	Broker          *adminpb.BrokerQueue `json:"broker,omitempty"`
 	Activity        []Activity           `json:"activity"`
 }
@@ -71,6 +72,9 @@ type QueueStatus struct {
 type Overview struct {
 	Now             time.Time            `json:"now"`
 	Warnings        []Warning            `json:"warnings"`
+	Alerts          []Alert              `json:"alerts" doc:"What is stuck, over all pages. There are at most 10, with each kind among them."`
+	Omitted         int                  `json:"omitted" doc:"How many alerts and warnings were left out."`
+	Unchecked       int                  `json:"unchecked" doc:"How many queues the broker has not told about in time."`
 	Broker          string               `json:"broker" doc:"up, down, or none when the service has no broker."`
 	SchedulerSeenAt time.Time            `json:"scheduler_seen_at,omitzero"`
 	Totals          map[spec.State]Count `json:"totals"`
@@ -80,6 +84,9 @@ type Overview struct {
 	Queues          []QueueStatus        `json:"queues"`
 	NextCursor      string               `json:"next_cursor"`
 }
+
+// Fine reports whether it is known that nothing is stuck.
+func (o Overview) Fine() bool { return len(o.Warnings)+len(o.Alerts)+o.Omitted+o.Unchecked == 0 }
 
 // Warns reports whether the overview has a warning with one of the codes.
 func (o Overview) Warns(codes ...string) bool {
@@ -93,6 +100,7 @@ func DecodeOverview(o *adminpb.Overview) Overview {
 		Totals: decodeCounts(o.Totals), TopicCounts: decodeCounts(o.TopicCounts), Activity: slice.Map(o.Activity, decodeActivity),
 		QueueCount: int(o.QueueCount), Queues: slice.Map(o.Queues, decodeQueueStatus), NextCursor: o.NextCursor,
 		Warnings: slice.Map(o.Warnings, func(w *adminpb.Warning) Warning { return Warning(*w) }),
+		Alerts:   slice.Map(o.Alerts, decodeAlert), Omitted: int(o.Omitted), Unchecked: int(o.Unchecked),
 	}
 }
 
@@ -100,7 +108,7 @@ func decodeQueueStatus(q *adminpb.QueueStatus) QueueStatus {
 	return QueueStatus{
 		Name: q.Name, Description: q.Description, TargetKind: spec.TargetKind(q.TargetKind), Paused: q.Paused,
 		Ordered: q.Ordered, Counts: decodeCounts(q.Counts), Activity: slice.Map(q.Activity, decodeActivity),
-		OldestWaitingID: q.OldestWaitingId, OldestWaitingAt: wire.DecodeTime(q.OldestWaitingAt), Broker: q.Broker,
+		OldestWaitingID: q.OldestWaitingId, OldestWaitingAt: wire.DecodeTime(q.OldestWaitingAt), Broker: q.Broker, Alerts: q.Alerts,
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
-// Bounds of passwords and of the tokens that a caller chooses, in bytes.
+// Bounds of passwords and of the tokens that a caller chooses, in characters.
 const (
 	MinPassword = 10
 	MinSecret   = 16

@@ -83,6 +83,38 @@ struct Warning {
   7: string shard
 }
 
+/** What happens to a message next. */
+struct NextStep {
+  /** One of the Next constants of the Go package admin. */
+  1: string code
+  /** When, if the step has a time. */
+  2: rmq.UnixMillis at
+  /** In English. */
+  3: string text
+  /** The consumer that holds the message, if one does. */
+  4: string consumer
+  /** What else bears on the step: Note constants of the Go package admin. The text includes them. */
+  5: list<string> notes
+}
+
+/** Messages that are stuck. */
+struct Alert {
+  /** dead or in_doubt; paused; unattended, if they wait in the broker with no consumer; or stalled, if the queue finishes nothing. */
+  1: string kind
+  /** Empty if the messages were sent to topics, and have reached no queue. */
+  2: string queue
+  /** How many messages it is about. */
+  3: Count count
+  /** In English. */
+  4: string text
+  /** The reason of one of the messages. It may be empty. */
+  5: string reason
+  /** In a stalled queue: a message that has failed or has waited long, since when it has waited, and what happens to it next. */
+  6: string messageId
+  7: rmq.UnixMillis since
+  8: optional NextStep next
+}
+
 struct BrokerQueue {
   /** Messages that wait in the broker. */
   1: i64 depth
@@ -98,13 +130,15 @@ struct QueueStatus {
   5: bool ordered
   /** By state. A state with no message is absent. */
   6: map<string, Count> counts
-  /** The oldest message that is ready or sent. */
+  /** The ready or sent message that has waited longest. A wait starts anew at a replay, a resume or the end of a delay. */
   7: string oldestWaitingId
   8: rmq.UnixMillis oldestWaitingAt
   /** Absent when the queue is not in the broker, or the broker has not told. */
   9: optional BrokerQueue broker
   /** One entry for each of the last 60 minutes, oldest first. */
   10: list<Activity> activity
+  /** The kinds of its alerts, also of those that the overview has no room for. */
+  11: list<string> alerts
 }
 
 struct OverviewRequest {
@@ -121,7 +155,7 @@ struct OverviewRequest {
 struct Overview {
   1: rmq.UnixMillis now
   2: list<Warning> warnings
-  /** One page. Queues with dead or in-doubt messages come first, then by name. */
+  /** One page. Queues with an alert come first, then by name. */
   3: list<QueueStatus> queues
   4: string nextCursor
   /** The queues on all pages. */
@@ -135,6 +169,12 @@ struct Overview {
   /** up, down, or none when the service has no broker. */
   9: string broker
   10: rmq.UnixMillis schedulerSeenAt
+  /** Over all pages. There are at most 10, with each kind among them. */
+  11: list<Alert> alerts
+  /** How many alerts and warnings were left out. */
+  12: i32 omitted
+  /** How many queues the broker has not told about in time. They may have messages and no consumer. */
+  13: i32 unchecked
 }
 
 // ---- Messages
@@ -145,7 +185,7 @@ struct Filter {
   1: string id
   2: string key
   3: string queue
-  /** The messages that were sent to this topic, without their deliveries. "*" means every topic. */
+  /** The messages that were sent to this topic, and their deliveries. "*" means every topic. With a queue, the deliveries there. */
   4: string topic
   5: string state
   /** Created at or after. */
@@ -159,6 +199,12 @@ struct Filter {
   /** They entered their state, or an operator last acted on them, at or after the one and before the other. */
   10: rmq.UnixMillis changedFrom
   11: rmq.UnixMillis changedTo
+  /** With a topic: only its own messages. */
+  12: bool withoutDeliveries
+  /** Dead messages with this whole reason. Differences in white space do not count. */
+  13: string exactReason
+  /** Messages whose reason holds this text, in upper or lower case. */
+  14: string reasonText
 }
 
 struct MessageSummary {
@@ -178,6 +224,8 @@ struct MessageSummary {
   13: rmq.UnixMillis finishedAt
   /** For a delivery, the topic's message that it came from. */
   14: string parentId
+  /** When it entered its state, or an operator last acted on it. For a dead message, that is the time of its death. */
+  15: rmq.UnixMillis changedAt
 }
 
 struct Content {
@@ -195,18 +243,6 @@ struct Event {
   3: string actor
   /** A check's answer, a consumer's error or an operator's reason. */
   4: string detail
-}
-
-/** What happens to a message next. */
-struct NextStep {
-  /** One of the Next constants of the Go package admin. */
-  1: string code
-  /** When, if the step has a time. */
-  2: rmq.UnixMillis at
-  /** In English. */
-  3: string text
-  /** The consumer that holds the message, if one does. */
-  4: string consumer
 }
 
 struct MessageDetail {
@@ -266,27 +302,36 @@ struct ActionRequest {
 struct FilterRequest {
   1: string token
   2: Filter filter
+  /** Groups by the whole reason, with nothing masked. */
+  3: bool exact
 }
 
 /** The dead messages of one queue or topic whose reasons differ only in ids and numbers. */
 struct DeadGroup {
   1: string queue
   2: string topic
-  /** With ids and numbers masked. Use it as Filter.reasonGroup. */
+  /** With ids and numbers masked. Use it as Filter.reasonGroup, or after an exact request as Filter.exactReason. */
   3: string reason
   4: i64 count
-  /** The newest message of the group, and its reason in full. */
+  /** The message that died last, and its reason in full. */
   5: string exampleId
   6: string exampleReason
+  /** The first and the last death. */
   7: rmq.UnixMillis firstAt
   8: rmq.UnixMillis lastAt
+  /** Only the newest dead messages of its queue were read, so its count is a lower bound. */
+  9: bool capped
+  /** How many different reasons it holds. */
+  10: i32 reasons
 }
 
 struct DeadGroups {
   /** Largest first. */
   1: list<DeadGroup> items
-  /** Only the newest dead messages were grouped, so counts are lower bounds. */
+  /** Some dead messages are in none of the groups. */
   2: bool capped
+  /** How many smaller groups were left out. */
+  3: i32 omitted
 }
 
 // ---- Bulk work
@@ -320,6 +365,13 @@ struct BulkCount {
   3: rmq.UnixMillis keptFrom
 }
 
+/** The messages that a job skipped for one reason. */
+struct Skip {
+  1: i64 count
+  /** In English, as it was for the first of them. */
+  2: string reason
+}
+
 struct Job {
   1: string id
   2: string action
@@ -329,10 +381,10 @@ struct Job {
   6: string reason
   /** running, done, stopped or failed. */
   7: string state
-  /** The messages to change, as counted at the start. */
+  /** The messages to change, as counted at the start. It is exact once the job is done. */
   8: Count total
   9: i64 changed
-  /** Messages that had moved on by the time their turn came. */
+  /** Messages that it counted and did not change. */
   10: i64 skipped
   11: string createdBy
   12: rmq.UnixMillis createdAt
@@ -345,6 +397,10 @@ struct Job {
   17: rmq.UnixMillis asOf
   18: string inbox
   19: string toQueue
+  /** Why messages were skipped. A list of jobs leaves this out. */
+  20: list<Skip> skips
+  /** The caller may stop or undo it. */
+  21: bool mayOperate
 }
 
 struct JobRequest {
@@ -357,6 +413,8 @@ struct PageRequest {
   2: string cursor
   /** 0 means 50. At most 1,000. */
   3: i32 limit
+  /** For queues, topics and producers: only those whose name holds this text. */
+  4: string search
 }
 
 /** Newest first. */
@@ -565,7 +623,7 @@ struct User {
 struct UserRequest {
   1: string token
   2: string name
-  /** 10 to 256 bytes. Setting it ends the user's sessions. */
+  /** 10 to 256 characters. Setting it ends the user's sessions. */
   3: optional string password
   4: optional list<string> roles
   5: optional bool disabled

@@ -2889,18 +2889,22 @@ var fieldIDToName_Binding = map[int16]string{
 }
 
 type Topic struct {
-	Name     string     `thrift:"name,1" frugal:"1,default,string" json:"name"`
-	Type     string     `thrift:"type,2" frugal:"2,default,string" json:"type"`
-	Bindings []*Binding `thrift:"bindings,3" frugal:"3,default,list<Binding>" json:"bindings"`
-	Check    *Check     `thrift:"check,4,optional" frugal:"4,optional,Check" json:"check,omitempty"`
-	Version  string     `thrift:"version,5" frugal:"5,default,string" json:"version"`
+	Name           string     `thrift:"name,1" frugal:"1,default,string" json:"name"`
+	Type           string     `thrift:"type,2" frugal:"2,default,string" json:"type"`
+	Bindings       []*Binding `thrift:"bindings,3" frugal:"3,default,list<Binding>" json:"bindings"`
+	Check          *Check     `thrift:"check,4,optional" frugal:"4,optional,Check" json:"check,omitempty"`
+	Version        string     `thrift:"version,5" frugal:"5,default,string" json:"version"`
+	HiddenBindings int32      `thrift:"hiddenBindings,6,optional" frugal:"6,optional,i32" json:"hiddenBindings,omitempty"`
 }
 
 func NewTopic() *Topic {
-	return &Topic{}
+	return &Topic{
+		HiddenBindings: 0,
+	}
 }
 
 func (p *Topic) InitDefault() {
+	p.HiddenBindings = 0
 }
 
 func (p *Topic) GetName() (v string) {
@@ -2928,8 +2932,21 @@ func (p *Topic) GetVersion() (v string) {
 	return p.Version
 }
 
+var Topic_HiddenBindings_DEFAULT int32 = 0
+
+func (p *Topic) GetHiddenBindings() (v int32) {
+	if !p.IsSetHiddenBindings() {
+		return Topic_HiddenBindings_DEFAULT
+	}
+	return p.HiddenBindings
+}
+
 func (p *Topic) IsSetCheck() bool {
 	return p.Check != nil
+}
+
+func (p *Topic) IsSetHiddenBindings() bool {
+	return p.HiddenBindings != Topic_HiddenBindings_DEFAULT
 }
 
 func (p *Topic) String() string {
@@ -2945,6 +2962,7 @@ var fieldIDToName_Topic = map[int16]string{
 	3: "bindings",
 	4: "check",
 	5: "version",
+	6: "hiddenBindings",
 }
 
 type DeclareQueueRequest struct {
@@ -3275,15 +3293,19 @@ var fieldIDToName_BindReply = map[int16]string{
 }
 
 type TopicBinding struct {
-	Topic   string   `thrift:"topic,1" frugal:"1,default,string" json:"topic"`
-	Binding *Binding `thrift:"binding,2" frugal:"2,default,Binding" json:"binding"`
+	Topic     string   `thrift:"topic,1" frugal:"1,default,string" json:"topic"`
+	Binding   *Binding `thrift:"binding,2" frugal:"2,default,Binding" json:"binding"`
+	TopicType string   `thrift:"topicType,3,optional" frugal:"3,optional,string" json:"topicType,omitempty"`
 }
 
 func NewTopicBinding() *TopicBinding {
-	return &TopicBinding{}
+	return &TopicBinding{
+		TopicType: "",
+	}
 }
 
 func (p *TopicBinding) InitDefault() {
+	p.TopicType = ""
 }
 
 func (p *TopicBinding) GetTopic() (v string) {
@@ -3299,8 +3321,21 @@ func (p *TopicBinding) GetBinding() (v *Binding) {
 	return p.Binding
 }
 
+var TopicBinding_TopicType_DEFAULT string = ""
+
+func (p *TopicBinding) GetTopicType() (v string) {
+	if !p.IsSetTopicType() {
+		return TopicBinding_TopicType_DEFAULT
+	}
+	return p.TopicType
+}
+
 func (p *TopicBinding) IsSetBinding() bool {
 	return p.Binding != nil
+}
+
+func (p *TopicBinding) IsSetTopicType() bool {
+	return p.TopicType != TopicBinding_TopicType_DEFAULT
 }
 
 func (p *TopicBinding) String() string {
@@ -3313,6 +3348,7 @@ func (p *TopicBinding) String() string {
 var fieldIDToName_TopicBinding = map[int16]string{
 	1: "topic",
 	2: "binding",
+	3: "topicType",
 }
 
 type BindingList struct {

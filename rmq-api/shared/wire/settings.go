@@ -44,7 +44,7 @@ func DecodeProducer(p *rmqpb.Producer) spec.Producer {
 // EncodeTopic converts a topic's settings, secret included. A reply needs t.Redacted().
 func EncodeTopic(t spec.Topic) *rmqpb.Topic {
 	out := EncodeTopicPatch("", t.Patch()).Topic
-	out.Check.Url, out.Version = &t.Check.URL, t.Version
+	out.Check.Url, out.Version, out.HiddenBindings = &t.Check.URL, t.Version, Int32(t.HiddenBindings)
 	return out
 }
 
@@ -52,7 +52,7 @@ func EncodeTopic(t spec.Topic) *rmqpb.Topic {
 func DecodeTopic(t *rmqpb.Topic) spec.Topic {
 	t = cmp.Or(t, &rmqpb.Topic{})
 	out := DecodeTopicPatch(&rmqpb.DeclareTopicRequest{Topic: t}).Over(spec.Topic{})
-	out.Version = t.Version
+	out.Version, out.HiddenBindings = t.Version, int(t.HiddenBindings)
 	return out
 }
 

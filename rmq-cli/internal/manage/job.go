@@ -127,7 +127,12 @@ func (s *session) showJob(reply *adminpb.Job, err error) error {
 		if job.Skipped > 0 {
 			p.field("Skipped", number(job.Skipped))
 		}
-		p.field("Error", job.Error)
+		for _, skip := range job.Skips {
+			p.field("Why", number(skip.Count)+" × "+skip.Reason)
+		}
+		if len(job.Skips) == 0 || job.State == spec.JobFailed {
+			p.field("Error", job.Error)
+		}
 		p.field("Reason", job.Reason)
 		p.field("Started", when(job.CreatedAt)+" by "+job.CreatedBy)
 		p.field("Finished", when(job.FinishedAt))

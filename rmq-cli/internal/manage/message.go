@@ -42,17 +42,20 @@ type messageCommands struct {
 
 // filterFlags use pointers to tell an empty value, as from a script's unset variable, from a flag that is left out.
 type filterFlags struct {
-	ID          *string `help:"The message with this id. With --queue, also the delivery of a topic's message with this id."`
-	Key         *string `help:"Messages with this key."`
-	Queue       *string `help:"Messages of this queue."`
-	Topic       *string `help:"Messages sent to this topic, without their deliveries. * means every topic."`
-	State       *string `help:"prepared, in_doubt, cancelled, ready, routed, sent, done, dead or discarded."`
-	Group       *string `name:"reason-group" placeholder:"REASON" help:"Dead messages with this reason, as rmq message dead --json gives it."`
-	From        moment  `placeholder:"TIME" help:"Created at or after: a time in RFC 3339, or an age such as 2h."`
-	To          moment  `placeholder:"TIME" help:"Created before."`
-	ChangedFrom moment  `placeholder:"TIME" help:"Entered its state, such as done or dead, at or after."`
-	ChangedTo   moment  `placeholder:"TIME" help:"Entered its state before."`
-	Job         *string `placeholder:"ID" help:"Messages that this job has changed."`
+	ID                *string `help:"The message with this id. With --queue, also the delivery of a topic's message with this id."`
+	Key               *string `help:"Messages with this key."`
+	Queue             *string `help:"Messages of this queue."`
+	Topic             *string `help:"Messages sent to this topic, and their deliveries. * means every topic."`
+	WithoutDeliveries bool    `help:"With --topic: only its own messages."`
+	State             *string `help:"prepared, in_doubt, cancelled, ready, routed, sent, done, dead or discarded."`
+	Group             *string `name:"reason-group" placeholder:"REASON" help:"Dead messages with this reason, as rmq message dead --json gives it."`
+	ExactReason       *string `placeholder:"REASON" help:"Dead messages with this whole reason."`
+	ReasonText        *string `placeholder:"TEXT" help:"Messages whose reason holds this text."`
+	From              moment  `placeholder:"TIME" help:"Created at or after: a time in RFC 3339, or an age such as 2h."`
+	To                moment  `placeholder:"TIME" help:"Created before."`
+	ChangedFrom       moment  `placeholder:"TIME" help:"Entered its state, such as done or dead, at or after."`
+	ChangedTo         moment  `placeholder:"TIME" help:"Entered its state before."`
+	Job               *string `placeholder:"ID" help:"Messages that this job has changed."`
 }
 
 func (f filterFlags) encode() (*adminpb.Filter, error) {
@@ -67,6 +70,7 @@ func (f filterFlags) encode() (*adminpb.Filter, error) {
 		ID: text("id", f.ID), Key: text("key", f.Key), Queue: text("queue", f.Queue), Topic: text("topic", f.Topic),
 		State: spec.State(text("state", f.State)), ReasonGroup: text("reason-group", f.Group), From: f.From.at(-1), To: f.To.at(-1),
 		Job: text("job", f.Job), ChangedFrom: f.ChangedFrom.at(-1), ChangedTo: f.ChangedTo.at(-1),
+		WithoutDeliveries: f.WithoutDeliveries, ExactReason: text("exact-reason", f.ExactReason), ReasonText: text("reason-text", f.ReasonText),
 	}
 	return filter.Encode(), err
 }
@@ -198,6 +202,7 @@ func (p *page) content(c admin.Content) {
 
 type messageDead struct {
 	Filter filterFlags `embed:""`
+	Exact  bool        `help:"Group by the whole reason, with no id or number masked."`
 }
 
 func (c *messageDead) Run(ctx context.Context, s *session) error {
@@ -205,23 +210,28 @@ func (c *messageDead) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	reply, err := s.admin.GroupDeadMessages(ctx, &adminpb.FilterRequest{Token: s.token, Filter: filter})
+	reply, err := s.admin.GroupDeadMessages(ctx, &adminpb.FilterRequest{Token: s.token, Filter: filter, Exact: c.Exact})
 	if err != nil {
 		return refusal(err)
 	}
 	groups := admin.DecodeDeadGroups(reply)
 	return show(s.output, groups, func(p *page) {
-		if len(groups.Items) == 0 {
+		if len(groups.Items) == 0 && !groups.Capped {
 			p.line("No message is dead.")
 			return
 		}
 		p.table("COUNT QUEUE LAST EXAMPLE REASON", slice.Map(groups.Items, func(g admin.DeadGroup) []string {
-			return []string{admin.Count{Value: g.Count, Capped: groups.Capped}.String(), place(g.Queue, g.Topic), when(g.LastAt), g.ExampleID, g.Reason}
+			return []string{admin.Count{Value: g.Count, Capped: g.Capped}.String(), place(g.Queue, g.Topic), when(g.LastAt), g.ExampleID, g.Reason}
 		}))
+		if groups.Capped {
+			p.line("Some dead messages are in none of these groups. rmq message list --state dead searches them all.")
+		}
 	})
 }
 
-type messageExport messageDead
+type messageExport struct {
+	Filter filterFlags `embed:""`
+}
 
 func (c *messageExport) Run(ctx context.Context, s *session) error {
 	filter, err := c.Filter.encode()

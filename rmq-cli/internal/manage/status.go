@@ -1,9 +1,8 @@
 package manage
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"strings"
 	"time"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
@@ -26,10 +25,6 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 		return refusal(err)
 	}
 	o := admin.DecodeOverview(reply)
-	alerts, err := admin.FindAlerts(ctx, s.admin, s.token, o)
-	if err != nil {
-		return refusal(err)
-	}
 	return show(s.output, o, func(p *page) {
 		for _, warning := range o.Warnings {
 			if warning.Outbox == "" {
@@ -38,8 +33,17 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 				p.line("STUCK: %s See: rmq outbox get %s", warning.Text, warning.Outbox)
 			}
 		}
-		for _, a := range alerts {
-			p.line("STUCK: %s", alertText(a, o.Now))
+		for _, a := range o.Alerts {
+			p.line("STUCK: %s", a.Text)
+		}
+		if o.Omitted > 0 {
+			p.line("STUCK: %d more, which do not fit here. Their queues come first in the table.", o.Omitted)
+		}
+		if o.Unchecked > 0 {
+			p.line("WARNING: The broker has not told in time whether %d queues have consumers.", o.Unchecked)
+		}
+		if o.Fine() && c.Search == "" {
+			p.line("Nothing is stuck.")
 		}
 		p.field("Broker", o.Broker)
 		if !o.Warns(admin.WarnFirstShardDown) {
@@ -50,35 +54,17 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 			if q.Broker != nil {
 				depth, consumers = number(q.Broker.Depth), number(q.Broker.Consumers)
 			}
-			return append(countRow(q.Name, q.Counts), age(o.Now, q.OldestWaitingAt, "", ""), depth, consumers, yes(q.Paused))
+			return append(countRow(q.Name, q.Counts), age(o.Now, q.OldestWaitingAt, "", ""), depth, consumers, yes(q.Paused), strings.Join(q.Alerts, ","))
 		})
 		if len(o.TopicCounts) > 0 {
 			rows = append(rows, countRow("(topics)", o.TopicCounts))
 		}
 		p.line("")
-		p.table("QUEUE PREPARED IN_DOUBT READY SENT DEAD DONE OLDEST DEPTH CONSUMERS PAUSED", rows)
+		p.table("QUEUE PREPARED IN_DOUBT READY SENT DEAD DONE OLDEST DEPTH CONSUMERS PAUSED STUCK", rows)
 		if o.NextCursor != "" {
 			p.line("%d of %d queues; go on with --cursor=%s", len(o.Queues), o.QueueCount, o.NextCursor)
 		}
 	})
-}
-
-func alertText(a admin.Alert, now time.Time) (text string) {
-	q := a.Queue
-	switch a.Kind {
-	case admin.AlertNeedsPerson:
-		text = fmt.Sprintf("%s %s in %s", q.Counts[a.State], a.State, cmp.Or(q.Name, "topics"))
-	case admin.AlertPaused:
-		text = fmt.Sprintf("%s is paused, with %s waiting", q.Name, q.Counts[spec.Ready])
-	case admin.AlertUnattended:
-		text = fmt.Sprintf("%s has no consumer, with %d waiting in the broker", q.Name, q.Broker.Depth)
-	case admin.AlertStalled:
-		text = fmt.Sprintf("%s finishes nothing, and message %s has waited %s", q.Name, q.OldestWaitingID, age(now, q.OldestWaitingAt, "", ""))
-	}
-	if why := cmp.Or(a.Reason, a.Next.Text); why != "" {
-		text += ": " + why
-	}
-	return text
 }
 
 func countRow(name string, counts map[spec.State]admin.Count) []string {

@@ -62,7 +62,8 @@ func (c *Command) build(ctx context.Context, log *slog.Logger, metrics prometheu
 	if err != nil {
 		return nil, err
 	}
-	console, err := cms.New(cms.Settings{Service: local, HTTP: c.HTTP}, log, metrics)
+	programs := &settings.Service{Addrs: []string{s.Addr()}, UseTLS: addr != s.Addr()} // only TLS needs a second address
+	console, err := cms.New(cms.Settings{Service: local, HTTP: c.HTTP, Programs: programs}, log, metrics)
 	if err != nil {
 		return nil, err
 	}

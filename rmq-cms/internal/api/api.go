@@ -41,8 +41,8 @@ type call struct {
 
 type callKey struct{}
 
-// Mount adds the API and its description to mux.
-func Mount(mux humago.Mux, service *backend.Client, budget *intake.Budget) error {
+// Mount adds the API and its description to mux, and returns that description.
+func Mount(mux humago.Mux, service *backend.Client, budget *intake.Budget) (*huma.OpenAPI, error) {
 	a := &api{Mux: mux, service: service, budget: budget}
 	a.huma = huma.NewAPI(config(), a)
 	a.mountSending()
@@ -59,16 +59,16 @@ func Mount(mux humago.Mux, service *backend.Client, budget *intake.Budget) error
 	delete(schemas, "ErrorDetail")
 	description, err := json.Marshal(a.huma.OpenAPI())
 	if err != nil {
-		return fmt.Errorf("describe the API: %w", err)
+		return nil, fmt.Errorf("describe the API: %w", err)
 	}
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(description)
 	})
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
-		a.refuse(r.Context(), w, spec.NotFound.Errorf("no route has this method and path; /openapi.json lists them"))
+		a.refuse(r.Context(), w, spec.NotFound.Errorf("no route has this method and path; /reference lists them"))
 	})
-	return nil
+	return a.huma.OpenAPI(), nil
 }
 
 func config() huma.Config {

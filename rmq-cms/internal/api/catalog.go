@@ -21,7 +21,7 @@ func (a *api) mountCatalog() {
 }
 
 func (a *api) mountQueues() {
-	list(a, a.operation("GET /queues", "listQueues", "List queues by name"), wire.DecodeQueue, paged(a.service.Admin.ListQueues))
+	list(a, a.operation("GET /queues", "listQueues", "List queues by name"), wire.DecodeQueue, searched(a.service.Admin.ListQueues))
 	route(a, a.operation("GET /queues/{name}", "getQueue", "See a queue's settings"), wire.DecodeQueue, named(a.service.RMQ.GetQueue))
 	route(a, a.operation("PUT /queues/{name}", "declareQueue", "Create a queue, or change the settings that are given"), wire.DecodeQueue,
 		func(ctx context.Context, c call, in *struct {
@@ -45,7 +45,7 @@ func (a *api) mountQueues() {
 }
 
 func (a *api) mountTopics() {
-	list(a, a.operation("GET /topics", "listTopics", "List topics by name"), wire.DecodeTopic, paged(a.service.Admin.ListTopics))
+	list(a, a.operation("GET /topics", "listTopics", "List topics by name"), wire.DecodeTopic, searched(a.service.Admin.ListTopics))
 	route(a, a.operation("GET /topics/{name}", "getTopic", "See a topic's settings"), wire.DecodeTopic, named(a.service.Admin.GetTopic))
 	route(a, a.operation("PUT /topics/{name}", "declareTopic", "Create a topic, or change the settings that are given"), wire.DecodeTopic,
 		func(ctx context.Context, c call, in *struct {
@@ -87,7 +87,7 @@ func (a *api) mountBindings() {
 }
 
 func (a *api) mountProducers() {
-	list(a, a.operation("GET /producers", "listProducers", "List producers by name"), wire.DecodeProducer, paged(a.service.Admin.ListProducers))
+	list(a, a.operation("GET /producers", "listProducers", "List producers by name"), wire.DecodeProducer, searched(a.service.Admin.ListProducers))
 	route(a, a.operation("GET /producers/{name}", "getProducer", "See a producer's settings"), wire.DecodeProducer, named(a.service.Admin.GetProducer))
 	route(a, a.operation("PUT /producers/{name}", "declareProducer", "Create a producer, or change the settings that are given"), wire.DecodeProducer,
 		func(ctx context.Context, c call, in *struct {
@@ -126,6 +126,19 @@ func named[Answer any](method rpc[rmqpb.NameRequest, Answer]) func(context.Conte
 func paged[Answer any](method rpc[adminpb.PageRequest, Answer]) func(context.Context, call, *Paging) (Answer, error) {
 	return func(ctx context.Context, c call, in *Paging) (Answer, error) {
 		return method(ctx, &adminpb.PageRequest{Token: c.token, Cursor: in.Cursor, Limit: in.Limit})
+	}
+}
+
+// NameSearch selects one page of the names that hold a text.
+type NameSearch struct {
+	Paging
+	Search string `query:"search" doc:"Only those whose name holds this text."`
+}
+
+// searched is paged, for a list that can be searched.
+func searched[Answer any](method rpc[adminpb.PageRequest, Answer]) func(context.Context, call, *NameSearch) (Answer, error) {
+	return func(ctx context.Context, c call, in *NameSearch) (Answer, error) {
+		return method(ctx, &adminpb.PageRequest{Token: c.token, Cursor: in.Cursor, Limit: in.Limit, Search: in.Search})
 	}
 }
 

@@ -39,13 +39,13 @@ func bulk[Answer any](method rpc[adminpb.BulkRequest, Answer]) func(context.Cont
 // checkFilter refuses a condition that is empty or null, as from a script's unset variable. It would select every message.
 func checkFilter(body []byte) error {
 	var job struct {
-		Filter map[string]string `json:"filter"`
+		Filter map[string]json.RawMessage `json:"filter"`
 	}
 	if json.Unmarshal(body, &job) != nil {
-		return spec.Invalid.Fieldf("filter", "must be an object of strings")
+		return spec.Invalid.Fieldf("filter", "must be an object")
 	}
 	for name, value := range job.Filter {
-		if value == "" {
+		if string(value) == `""` || string(value) == "null" {
 			return errEmpty("filter." + name)
 		}
 	}

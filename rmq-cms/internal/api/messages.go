@@ -28,7 +28,7 @@ type decision struct {
 }
 
 func (a *api) mountMessages() {
-	route(a, a.operation("GET /overview", "getOverview", "See warnings, counts and activity, with a page of queues"), admin.DecodeOverview,
+	route(a, a.operation("GET /overview", "getOverview", "See what is stuck, counts and activity, with a page of queues"), admin.DecodeOverview,
 		func(ctx context.Context, c call, in *struct {
 			Paging
 			Queue  string `query:"queue" doc:"Only this queue."`
@@ -48,8 +48,11 @@ func (a *api) mountMessages() {
 			return a.service.Admin.GetMessage(ctx, in.message(c))
 		})
 	route(a, a.operation("GET /dead-groups", "groupDeadMessages", "Group dead messages by reason"), admin.DecodeDeadGroups,
-		func(ctx context.Context, c call, in *admin.Filter) (*adminpb.DeadGroups, error) {
-			return a.service.Admin.GroupDeadMessages(ctx, &adminpb.FilterRequest{Token: c.token, Filter: in.Encode()})
+		func(ctx context.Context, c call, in *struct {
+			admin.Filter
+			Exact bool `query:"exact" doc:"Group by the whole reason, with no id or number masked."`
+		}) (*adminpb.DeadGroups, error) {
+			return a.service.Admin.GroupDeadMessages(ctx, &adminpb.FilterRequest{Token: c.token, Filter: in.Encode(), Exact: in.Exact})
 		})
 	a.mountAction(admin.ActionResend, "Replay a dead or discarded message, or hasten a waiting one")
 	a.mountAction(admin.ActionDiscard, "Give a message up")

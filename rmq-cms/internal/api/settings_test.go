@@ -18,7 +18,8 @@ import (
 func TestEverySettingSurvivesTheAPI(t *testing.T) {
 	settingstest.Each(t, func(t *testing.T, e settingstest.Example, service *settingstest.Service) {
 		mux := http.NewServeMux()
-		require.NoError(t, Mount(mux, &backend.Client{RMQ: service, Admin: service}, intake.NewBudget(intake.Shared)))
+		_, err := Mount(mux, &backend.Client{RMQ: service, Admin: service}, intake.NewBudget(intake.Shared))
+		require.NoError(t, err)
 		call := func(method string, body []byte) []byte {
 			request, reply := httptest.NewRequest(method, prefix+"/"+e.Kind+"s/"+e.Name, bytes.NewReader(body)), httptest.NewRecorder()
 			request.Header.Set("Authorization", "Bearer token")

@@ -14,11 +14,18 @@ type alert struct {
 	Link, LinkText    string
 }
 
-// wordAlerts words the service's warnings, and then what is stuck.
-func wordAlerts(d *display, warnings []admin.Warning, found []admin.Alert) []alert {
-	return append(
-		slice.Map(warnings, func(w admin.Warning) alert { return wordWarning(d, w) }),
-		slice.Map(found, func(a admin.Alert) alert { return wordAlert(d, a) })...)
+// wordAlerts words the service's warnings, then what is stuck, and then what the overview cannot show.
+func wordAlerts(d *display, o admin.Overview) []alert {
+	alerts := append(
+		slice.Map(o.Warnings, func(w admin.Warning) alert { return wordWarning(d, w) }),
+		slice.Map(o.Alerts, func(a admin.Alert) alert { return wordAlert(d, a) })...)
+	if o.Omitted > 0 {
+		alerts = append(alerts, alert{Tone: amber, Title: d.N("alert.omitted", int64(o.Omitted)), Text: d.T("alert.omitted.hint")})
+	}
+	if o.Unchecked > 0 {
+		alerts = append(alerts, alert{Tone: grey, Title: d.N("alert.unchecked", int64(o.Unchecked))})
+	}
+	return alerts
 }
 
 func wordWarning(d *display, w admin.Warning) alert {
@@ -44,31 +51,33 @@ func wordOutboxWarning(d *display, w admin.Warning) alert {
 }
 
 func wordAlert(d *display, found admin.Alert) alert {
-	q := found.Queue
-	a := alert{Tone: amber, Link: pathTo("/queues", q.Name), LinkText: d.T("alert.open_queue")}
+	a := alert{Tone: amber, Title: found.Text, Link: pathTo("/queues", found.Queue), LinkText: d.T("alert.open_queue")}
 	switch found.Kind {
-	case admin.AlertNeedsPerson:
+	case admin.AlertDead, admin.AlertInDoubt:
 		return waitsForPerson(d, found)
 	case admin.AlertPaused:
-		a.Title, a.Text = d.T("alert.paused", "Queue", q.Name), d.counted("alert.paused.waiting", q.Counts[spec.Ready])
+		a.Title, a.Text = d.T("alert.paused", "Queue", found.Queue), d.counted("alert.paused.waiting", found.Count)
 	case admin.AlertUnattended:
-		a.Title, a.Text = d.T("alert.unattended", "Queue", q.Name), d.N("alert.unattended.waiting", q.Broker.Depth)
+		a.Title, a.Text = d.T("alert.unattended", "Queue", found.Queue), d.counted("alert.unattended.waiting", found.Count)
 	case admin.AlertStalled:
-		a.Link, a.LinkText = messageLink(q.OldestWaitingID), d.T("alert.open_oldest")
-		a.Title = d.T("alert.stalled", "Queue", q.Name, "Span", d.Span(d.now.Sub(q.OldestWaitingAt)))
+		a.Link, a.LinkText = messageLink(found.MessageID), d.T("alert.open_oldest")
+		a.Title = d.T("alert.stalled", "Queue", found.Queue, "Span", d.Span(d.now.Sub(found.Since)))
 		a.Text = cmp.Or(when(found.Reason != "", d.T("message.reason", "Reason", found.Reason)), d.nextText(found.Next))
 	}
 	return a
 }
 
 func waitsForPerson(d *display, found admin.Alert) alert {
-	q, state, filter := found.Queue, found.State, found.Filter()
-	a := alert{Tone: stateTone(state), Link: filterLink("/messages", filter), LinkText: d.T("alert.review")}
-	if state == spec.Dead {
+	filter := admin.Filter{Queue: found.Queue, State: spec.State(found.Kind)}
+	if found.Queue == "" {
+		filter.Topic, filter.WithoutDeliveries = admin.EveryTopic, true
+	}
+	a := alert{Tone: stateTone(filter.State), Link: filterLink("/messages", filter), LinkText: d.T("alert.review")}
+	if filter.State == spec.Dead {
 		filter.State = ""
 		a.Link = filterLink("/dead", filter)
 	}
-	a.Title = d.counted("alert."+string(state)+when(q.Name == "", ".topics"), q.Counts[state], "Queue", q.Name)
+	a.Title = d.counted("alert."+found.Kind+when(found.Queue == "", ".topics"), found.Count, "Queue", found.Queue)
 	a.Text = when(found.Reason != "", d.T("alert.reason", "Reason", found.Reason))
 	return a
 }

@@ -20,7 +20,7 @@ func (a auditArea) mount(c *console) {
 
 func auditFilter(r *request) (admin.AuditFilter, error) {
 	filter := admin.AuditFilter{
-		Actor: r.form.text("actor"), Action: r.form.text("action"), Target: r.form.Get("target"), Queue: r.form.text("queue"),
+		Actor: r.form.pasted("actor"), Action: r.form.text("action"), Target: r.form.searched("target"), Queue: r.form.pasted("queue"),
 		From: r.form.readTime("from"), To: r.form.readTime("to"),
 	}
 	return filter, r.form.unreadable
@@ -28,6 +28,7 @@ func auditFilter(r *request) (admin.AuditFilter, error) {
 
 func (a auditArea) list(r *request) error {
 	filter, err := auditFilter(r)
+	r.form.Set("target", filter.Target)
 	var reply *adminpb.AuditPage
 	if err == nil {
 		reply, err = a.service.Admin.ListAudit(r.ctx(), filter.Request(r.token, r.form.Get("cursor"), 0))

@@ -29,7 +29,7 @@ type console struct {
 }
 
 // Mount adds the console to mux.
-func Mount(mux Mux, service *backend.Client, budget *intake.Budget) error {
+func Mount(mux Mux, service *backend.Client, budget *intake.Budget, guide Guide) error {
 	catalog, err := locale.Load()
 	if err != nil {
 		return err
@@ -49,28 +49,15 @@ func Mount(mux Mux, service *backend.Client, budget *intake.Budget) error {
 	jobArea{service}.mount(c)
 	reconcileArea{service}.mount(c)
 	outboxArea{service}.mount(c)
-	queueArea{service}.mount(c)
+	queueArea{service, guide}.mount(c)
 	topicArea{service}.mount(c)
 	producerArea{service}.mount(c)
 	userArea{service}.mount(c)
 	roleArea{service}.mount(c)
 	tokenArea{service}.mount(c)
 	auditArea{service}.mount(c)
+	c.public("GET /reference", func(r *request) error { return r.render(referencePage(r, guide.API)) })
 	return nil
-}
-
-// editor adds a form that creates at one path and edits at another, where the request has a name.
-// An empty form is offered only to those who could save it.
-func (c *console) editor(create, edit string, needs spec.Permission, show, save handler) {
-	c.private("GET "+create, func(r *request) error {
-		if !r.me.Has(needs) {
-			return spec.Forbidden.Errorf("%s", r.T("error.needs", "Permission", string(needs)))
-		}
-		return show(r)
-	})
-	c.private("POST "+create, save)
-	c.private("GET "+edit, show)
-	c.private("POST "+edit, save)
 }
 
 // public adds a route that needs no session, and so takes only a tiny form.
@@ -105,6 +92,7 @@ func (c *console) withForm(limit int, next handler) handler {
 			if err := intake.CheckQuery(r.http); err != nil {
 				return err
 			}
+			r.form.keepExactTimes()
 			return next(r)
 		}
 		body, release, err := c.budget.Read(r.w, r.http, limit)
@@ -115,6 +103,7 @@ func (c *console) withForm(limit int, next handler) handler {
 		if r.form.Values, err = parseForm(r.http.Header.Get("Content-Type"), body); err != nil {
 			return spec.Invalid.Errorf("%s", r.T("error.unreadable"))
 		}
+		r.form.keepExactTimes()
 		return next(r)
 	}
 }

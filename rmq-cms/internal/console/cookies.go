@@ -35,8 +35,12 @@ func (c cookies) get(name string) string {
 func (c cookies) set(name, value string, life time.Duration) {
 	http.SetCookie(c.w, &http.Cookie{ //nolint:gosec // Secure wherever there is TLS
 		Name: name, Value: value, Path: "/", MaxAge: int(life / time.Second), HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: c.r.TLS != nil || c.r.Header.Get("X-Forwarded-Proto") == "https",
+		Secure: c.secure(),
 	})
+}
+
+func (c cookies) secure() bool {
+	return c.r.TLS != nil || c.r.Header.Get("X-Forwarded-Proto") == "https"
 }
 
 // flash is the outcome of an action, shown once on the page that follows it.

@@ -22,7 +22,7 @@ func (a deadArea) list(r *request) error {
 	filter.State = spec.Dead
 	var groups admin.DeadGroups
 	err := filtered(r, func() error {
-		reply, err := a.service.Admin.GroupDeadMessages(r.ctx(), &adminpb.FilterRequest{Token: r.token, Filter: filter.Encode()})
+		reply, err := a.service.Admin.GroupDeadMessages(r.ctx(), &adminpb.FilterRequest{Token: r.token, Filter: filter.Encode(), Exact: opened(filter)})
 		if err == nil {
 			groups = admin.DecodeDeadGroups(reply)
 		}
@@ -34,8 +34,18 @@ func (a deadArea) list(r *request) error {
 	return r.render(deadPage(r, filter, groups))
 }
 
+// opened reports whether the page is that of one group, and so lists its exact reasons.
+func opened(f admin.Filter) bool { return f.ReasonGroup != "" || f.ExactReason != "" }
+
 // groupFilter narrows the page's filter to one group.
 func groupFilter(f admin.Filter, g admin.DeadGroup) admin.Filter {
-	f.Queue, f.Topic, f.ReasonGroup = g.Queue, when(g.Queue == "", g.Topic), g.Reason
+	if f.Queue = g.Queue; g.Queue == "" {
+		f.Topic, f.WithoutDeliveries = g.Topic, true
+	}
+	if opened(f) {
+		f.ExactReason = g.Reason
+	} else {
+		f.ReasonGroup = g.Reason
+	}
 	return f
 }

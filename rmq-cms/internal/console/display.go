@@ -65,7 +65,17 @@ func (d *display) stateName(state spec.State) string { return d.word("state.", s
 // word translates a code of the service's. One that this release does not know is shown as it is.
 func (d *display) word(prefix, code string) string { return d.Or(prefix+code, code) }
 
-func (d *display) clock(t time.Time) string { return t.In(d.zone).Format(time.DateTime) }
+// clock adds the offset to a time that a clock change makes come twice.
+func (d *display) clock(t time.Time) string {
+	t = t.In(d.zone)
+	text := t.Format(time.DateTime)
+	for _, shift := range []time.Duration{time.Hour, -time.Hour, time.Hour / 2, -time.Hour / 2} {
+		if t.Add(shift).Format(time.DateTime) == text {
+			return text + t.Format(" -07:00")
+		}
+	}
+	return text
+}
 
 func instant(t time.Time) string {
 	if t.IsZero() {
@@ -107,7 +117,11 @@ func (d *display) nextText(next admin.NextStep) string {
 	if next.At.After(d.now.Add(time.Second)) {
 		at = d.T("time.due", "Relative", d.Relative(next.At, d.now), "Time", d.clock(next.At))
 	}
-	return d.Or("next."+next.Code, next.Text, "When", at, "Since", d.clock(next.At), "Consumer", next.Consumer)
+	text := d.Or("next."+next.Code, next.Text, "When", at, "Since", d.clock(next.At), "Consumer", next.Consumer)
+	for _, note := range next.Notes {
+		text += " " + d.Or("note."+note, "")
+	}
+	return text
 }
 
 // parseTime reads a time as addresses have it, or as it is typed, in the viewer's zone.

@@ -58,6 +58,7 @@ func parseSecretHeaders(text string) (spec.SecretHeaders, bool) {
 // it must not pass through an address or a cookie.
 func declared(r *request, reply spec.Endpoints, section, to string) error {
 	if secrets := reply.StandardSecrets(); len(secrets) > 0 {
+		r.once = true
 		return r.render(standardSecretsPage(r, secrets, section, to))
 	}
 	return saved(r, to)

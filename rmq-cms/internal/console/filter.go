@@ -7,12 +7,19 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
-// readFilter reads the parameters that the lists, the export and bulk work share. An id or a key may end in a space.
+// filterFields are the parameters that the lists, the export and bulk work share.
+var filterFields = []string{
+	"id", "key", "queue", "topic", "without_deliveries", "state", "from", "to", "reason_group", "exact_reason", "reason_text", "job", "changed_from", "changed_to",
+}
+
 func readFilter(r *request) admin.Filter {
+	f := r.form
 	return admin.Filter{
-		ID: r.form.Get("id"), Key: r.form.Get("key"), Queue: r.form.text("queue"), Topic: r.form.text("topic"),
-		State: spec.State(r.form.Get("state")), From: r.form.readTime("from"), To: r.form.readTime("to"), ReasonGroup: r.form.Get("reason_group"),
-		Job: r.form.text("job"), ChangedFrom: r.form.readTime("changed_from"), ChangedTo: r.form.readTime("changed_to"),
+		ID: f.searched("id"), Key: f.searched("key"), Queue: f.pasted("queue"), Topic: f.pasted("topic"),
+		WithoutDeliveries: f.ticked("without_deliveries") && f.pasted("topic") != "" && f.pasted("queue") == "",
+		State:             spec.State(f.Get("state")), From: f.readTime("from"), To: f.readTime("to"),
+		ReasonGroup: f.Get("reason_group"), ExactReason: f.Get("exact_reason"), ReasonText: f.pasted("reason_text"),
+		Job: f.pasted("job"), ChangedFrom: f.readTime("changed_from"), ChangedTo: f.readTime("changed_to"),
 	}
 }
 
@@ -21,6 +28,7 @@ func filterLink(path string, f admin.Filter, pairs ...string) string {
 	return link(path, append([]string{
 		"id", f.ID, "key", f.Key, "queue", f.Queue, "topic", f.Topic, "state", string(f.State),
 		"from", instant(f.From), "to", instant(f.To), "reason_group", f.ReasonGroup,
+		"exact_reason", f.ExactReason, "reason_text", f.ReasonText, "without_deliveries", tick(f.WithoutDeliveries),
 		"job", f.Job, "changed_from", instant(f.ChangedFrom), "changed_to", instant(f.ChangedTo),
 	}, pairs...)...)
 }
@@ -47,23 +55,27 @@ func filtered(r *request, list func() error) error {
 		r.form.fault = e
 		return nil
 	}
-	return e
+	return err
 }
 
 // mayOperate reports whether the viewer may act on some of a filter's messages.
-func mayOperate(r *request, f admin.Filter) bool {
+func mayOperate(r *request, f admin.Filter) bool { return mayFilter(r, spec.Operate, f) }
+
+func mayFilter(r *request, p spec.Permission, f admin.Filter) bool {
 	if name := cmp.Or(f.Queue, f.Topic); name != "" && name != admin.EveryTopic {
-		return r.me.Can(spec.Operate, name)
+		return r.me.Can(p, name)
 	}
-	return r.me.Has(spec.Operate)
+	return r.me.Has(p)
 }
 
 // filterTags words each condition of a filter.
 func filterTags(r *request, f admin.Filter) []string {
 	var list []string
 	for _, pair := range [][2]string{
-		{r.T("column.id"), f.ID}, {r.T("column.key"), f.Key}, {r.T("column.queue"), f.Queue}, {r.T("column.topic"), f.Topic},
-		{r.T("column.state"), when(f.State != "", r.stateName(f.State))}, {r.T("column.reason"), f.ReasonGroup},
+		{r.T("column.id"), f.ID}, {r.T("column.key"), f.Key}, {r.T("column.queue"), f.Queue},
+		{r.T("column.topic"), f.Topic + when(f.WithoutDeliveries, " "+r.T("filter.own.tag"))},
+		{r.T("column.state"), when(f.State != "", r.stateName(f.State))}, {r.T("column.reason"), cmp.Or(f.ExactReason, f.ReasonGroup)},
+		{r.T("filter.reason_text"), f.ReasonText},
 		{r.T("filter.from"), when(!f.From.IsZero(), r.clock(f.From))}, {r.T("filter.to"), when(!f.To.IsZero(), r.clock(f.To))},
 		{r.T("filter.changed_from"), when(!f.ChangedFrom.IsZero(), r.clock(f.ChangedFrom))},
 		{r.T("filter.changed_to"), when(!f.ChangedTo.IsZero(), r.clock(f.ChangedTo))}, {r.T("column.job"), f.Job},

@@ -13,12 +13,16 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 )
 
 // localTime is the format of <input type="datetime-local">.
 const localTime = "2006-01-02T15:04"
+
+// exactSuffix ends the name of a hidden field with the exact value of an input.
+const exactSuffix = ".exact"
 
 // form is what was typed. Its fields are named as in the HTTP API, so an error's field finds its input.
 type form struct {
@@ -29,6 +33,10 @@ type form struct {
 	unreadable error
 	// fault is why the form was refused.
 	fault *spec.Error
+	// changes is what others have changed since the form was opened.
+	changes []change
+	// unshown lists the fields that the form only carries along.
+	unshown []string
 }
 
 // parseForm reads a posted form. A file is a value as any other.
@@ -56,6 +64,42 @@ func parseForm(contentType string, body []byte) (url.Values, error) {
 
 func (f *form) text(name string) string { return strings.TrimSpace(f.Get(name)) }
 
+// pasted is text without the invisible characters that a copy from a page or a spreadsheet can bring along.
+func (f *form) pasted(name string) string {
+	return strings.TrimFunc(f.Get(name), func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+}
+
+// searched is pasted for an id or a key, which may really end in a space. Such a value comes from a link, and stays until it is typed over.
+func (f *form) searched(name string) string {
+	if !f.Has("typed") || f.Get(name) == f.Get(name+exactSuffix) {
+		return f.Get(name)
+	}
+	return f.pasted(name)
+}
+
+// keepExactTimes puts back the instants whose inputs were not changed. An input has no offset, so alone it cannot tell the two passes of a repeated hour apart.
+func (f *form) keepExactTimes() {
+	for field := range f.Values {
+		name, carries := strings.CutSuffix(field, exactSuffix)
+		exact, isTime := f.parseTime(f.Get(field))
+		if typed, ok := f.parseTime(f.Get(name)); carries && isTime && ok && f.localText(typed) == f.localText(exact) {
+			f.Set(name, f.Get(field))
+		}
+	}
+}
+
+func (f *form) localText(t time.Time) string {
+	return strings.TrimSuffix(t.In(f.zone).Format(localTime+":05"), ":00")
+}
+
+// exactValue is what an input carries beside the value that it shows, or nothing.
+func (f *form) exactValue(in field) string {
+	if t, ok := f.parseTime(f.Get(in.Name)); ok && in.Type == "datetime-local" {
+		return instant(t)
+	}
+	return when(in.Exact && f.Get(in.Name) != f.pasted(in.Name), f.Get(in.Name))
+}
+
 func (f *form) ticked(name string) bool { return f.Get(name) != "" }
 
 func (f *form) chose(name, value string) bool { return slices.Contains(f.Values[name], value) }
@@ -76,7 +120,7 @@ func (f *form) faultOf(name string) string {
 // faultIsPlaced reports whether the error shows beside a field. A box that is not ticked is not posted.
 func (f *form) faultIsPlaced() bool {
 	name := f.fault.Field
-	return f.Has(name) || strings.HasPrefix(name, "bindings[") || name == "ordered" || name == "roles" || name == "permissions" || name == "inbox"
+	return f.Has(name) && !slices.Contains(f.unshown, name) || strings.HasPrefix(name, "bindings[") || name == "ordered" || name == "roles" || name == "permissions" || name == "inbox"
 }
 
 // fill shows stored values in a form.
@@ -143,7 +187,7 @@ func (f *form) shownValue(in field) string {
 		return ""
 	case "datetime-local":
 		if t, ok := f.parseTime(value); ok {
-			return strings.TrimSuffix(t.In(f.zone).Format(localTime+":05"), ":00")
+			return f.localText(t)
 		}
 	}
 	return value

@@ -15,13 +15,13 @@ func FuzzHeadersSurviveTheirForm(f *testing.F) {
 		if !utf8.ValidString(name) || !utf8.ValidString(value) || !utf8.ValidString(typed) {
 			return // no stored header is
 		}
-		headers, ok := parseHeaders(typed)
-		if !ok {
+		headers, fault := parseHeaders(typed)
+		if fault != "" {
 			headers = map[string]string{}
 		}
 		headers[name] = value
-		again, ok := parseHeaders(headersText(headers))
-		require.True(t, ok)
+		again, fault := parseHeaders(headersText(headers))
+		require.Empty(t, fault)
 		require.Equal(t, headers, again)
 	})
 }

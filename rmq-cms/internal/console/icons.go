@@ -19,6 +19,7 @@ const (
 	iconRoles     icon = "M12 3l8 3v6c0 4.5-3.5 7.5-8 9-4.5-1.5-8-4.5-8-9V6zM9 12l2 2 4-4"
 	iconTokens    icon = "M3 12a4 4 0 1 0 8 0a4 4 0 1 0-8 0M11 12h10v4M17 12v3" //nolint:gosec // a drawing of a key
 	iconAudit     icon = "M6 3h8l5 5v13H6zM10 12h5M10 16h5"
+	iconCode      icon = "M8 7l-5 5 5 5M16 7l5 5-5 5M13.5 5l-3 14"
 	iconAlert     icon = "M12 4l9.5 16h-19zM12 10v4M12 17v.1"
 	iconGood      icon = ring + "M8.5 12.5l2.5 2.5 4.5-5.5"
 	iconClock     icon = ring + "M12 7v5l3 2"

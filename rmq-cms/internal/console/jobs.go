@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -27,8 +28,9 @@ func (a jobArea) mount(c *console) {
 // bulkActions lists what can be done to a filter's messages, the gentlest first.
 func bulkActions(f admin.Filter) []string {
 	all := []string{admin.BulkReplay, admin.BulkRetry, admin.BulkRecheck, admin.BulkRedeliver, admin.BulkDiscard}
+	state := cmp.Or(f.State, spec.State(when(opened(f), string(spec.Dead))))
 	return slices.DeleteFunc(all, func(action string) bool {
-		return f.State != "" && !slices.Contains(admin.BulkStates(action), f.State)
+		return state != "" && !slices.Contains(admin.BulkStates(action), state)
 	})
 }
 
@@ -49,11 +51,13 @@ func (a jobArea) plan(r *request) error {
 		r.form.Set("action", actions[0])
 	}
 	action := r.form.Get("action")
+	filter.WithoutDeliveries = filter.WithoutDeliveries || action == admin.BulkBackfill
 	reply, err := a.service.Admin.CountJob(r.ctx(), &adminpb.BulkRequest{Token: r.token, Action: action, Filter: filter.Encode(), ToQueue: r.form.Get("to_queue")})
 	if err != nil {
 		return err
 	}
 	count := admin.DecodeBulkCount(reply)
+	r.form.unshown = filterFields
 	r.form.Set("as_of", count.AsOf.Format(time.RFC3339Nano))
 	return r.render(planPage(r, actions, filter, count))
 }
@@ -82,14 +86,6 @@ func inboxOptions(r *request) []option {
 		{Value: admin.InboxSkip, Label: r.T("inbox.skip"), Hint: r.T("inbox.skip.hint")},
 		{Value: admin.InboxRun, Label: r.T("inbox.run"), Hint: r.T("inbox.run.hint")},
 	}
-}
-
-// mayOperateJob reports whether the viewer may stop or undo a job.
-func mayOperateJob(r *request, j admin.Job) bool {
-	if j.ToQueue != "" {
-		return r.me.Can(spec.Operate, j.ToQueue)
-	}
-	return mayOperate(r, j.Filter)
 }
 
 func (a jobArea) start(r *request) error {
@@ -129,7 +125,10 @@ func (a jobArea) show(r *request) error {
 }
 
 func (a jobArea) stop(r *request) error {
-	_, err := a.service.Admin.StopJob(r.ctx(), jobRequest(r))
+	job, err := a.service.Admin.StopJob(r.ctx(), jobRequest(r))
+	if err == nil && job.State != spec.JobStopped {
+		return r.declined(r.T("flash.job_had_ended"))
+	}
 	return r.acted(err, pathTo("/jobs", r.http.PathValue("id")), r.T("flash.job_stopped"))
 }
 
@@ -158,7 +157,7 @@ func jobTags(r *request, j admin.Job) []string {
 	if j.ToQueue != "" {
 		return append(filterTags(r, j.Filter), r.T("job.to_queue", "Queue", j.ToQueue))
 	}
-	if len(j.Patterns) == 0 || j.Filter.Queue != "" || j.Filter.Topic != "" && j.Filter.Topic != admin.EveryTopic {
+	if len(j.Patterns) == 0 || j.Filter.Queue != "" || j.Filter.WithoutDeliveries && j.Filter.Topic != admin.EveryTopic {
 		return filterTags(r, j.Filter)
 	}
 	return append(filterTags(r, j.Filter), r.T("job.within", "Patterns", strings.Join(j.Patterns, ", ")))

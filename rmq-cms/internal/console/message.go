@@ -39,7 +39,7 @@ func (a messageArea) downloadBody(r *request) error {
 		return err
 	}
 	if detail.Content == nil {
-		return spec.Forbidden.Errorf("%s", r.T("error.needs", "Permission", string(spec.ReadBodies)))
+		return r.lacks(spec.ReadBodies)
 	}
 	r.w.Header().Set("Content-Type", "application/octet-stream")
 	r.w.Header().Set("Content-Disposition", `attachment; filename="body.bin"`)
@@ -49,9 +49,12 @@ func (a messageArea) downloadBody(r *request) error {
 
 func (a messageArea) act(r *request) error {
 	id, action := r.form.Get("id"), r.form.Get("action")
-	_, err := a.service.Admin.ActOnMessage(r.ctx(), &adminpb.ActionRequest{
+	receipt, err := a.service.Admin.ActOnMessage(r.ctx(), &adminpb.ActionRequest{
 		Token: r.token, MessageId: id, Action: action, Reason: r.form.text("reason"), Inbox: r.form.Get("inbox"),
 	})
+	if err == nil && receipt.State == string(spec.Dead) { // as a topic's message that no binding matches
+		return r.declined(r.T("flash.dead_again"))
+	}
 	return r.acted(err, messageLink(id), r.T("action."+action+".done"))
 }
 

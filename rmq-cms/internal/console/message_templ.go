@@ -125,7 +125,7 @@ func messagePage(r *request, m admin.Message, content *adminpb.Content) templ.Co
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = messageTable(r, m.Deliveries).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = messageTable(r, m.Deliveries, false).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -204,7 +204,7 @@ func messagePage(r *request, m admin.Message, content *adminpb.Content) templ.Co
 		})
 		templ_7745c5c3_Err = frame(r, page{
 			Section: "/messages", Up: r.T("nav.messages"), Title: m.ID, Mono: true,
-			Live: !m.State.Finished() || m.State == spec.Routed, Buttons: messageActions(r, m),
+			Live: true, Buttons: messageActions(r, m),
 		}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -447,11 +447,11 @@ func messageFacts(r *request, m admin.Message) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(r.T("column.queue"), m.Queue, pathTo("/queues", m.Queue)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("column.queue"), m.Queue, pathTo("/queues", m.Queue), true).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(r.T("column.topic"), m.Topic, pathTo("/topics", m.Topic)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("column.topic"), m.Topic, pathTo("/topics", m.Topic), r.sees(m.Topic)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -459,15 +459,15 @@ func messageFacts(r *request, m admin.Message) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(r.T("column.key"), m.Key, link("/messages", "key", m.Key)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("column.key"), m.Key, link("/messages", "key", m.Key), true).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(r.T("column.producer"), m.Producer, pathTo("/producers", m.Producer)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("column.producer"), m.Producer, pathTo("/producers", m.Producer), r.sees(m.Producer)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(r.T("message.parent"), m.ParentID, messageLink(m.ParentID)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("message.parent"), m.ParentID, messageLink(m.ParentID), r.me.Can(spec.Read, m.Topic)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -17,9 +17,9 @@ func (a overviewArea) show(r *request) error {
 	if !r.me.Has(spec.Read) {
 		return r.redirect("/account")
 	}
-	o, alerts, err := readStatus(r, a.service, &adminpb.OverviewRequest{Search: r.form.text("search"), Cursor: r.form.Get("cursor")})
+	o, err := readStatus(r, a.service, &adminpb.OverviewRequest{Search: r.form.pasted("search"), Cursor: r.form.Get("cursor")})
 	if err != nil {
 		return err
 	}
-	return r.render(overviewPage(r, o, alerts))
+	return r.render(overviewPage(r, o))
 }

@@ -13,7 +13,7 @@ type producerArea struct{ service *backend.Client }
 
 func (a producerArea) mount(c *console) {
 	c.private("GET /producers", a.list)
-	c.editor("/new/producer", "/producers/{name}", spec.WriteQueues, a.edit, a.save)
+	c.editor(editor{create: "/new/producer", edit: "/producers/{name}", needs: spec.WriteQueues, fill: a.fill, show: a.showForm, save: a.save, recreates: true})
 	c.private("POST /producers/{name}/delete", removal(a.service.Admin.DeleteProducer, "/producers"))
 }
 
@@ -25,7 +25,7 @@ func (a producerArea) list(r *request) error {
 	return r.render(producersPage(r, admin.DecodePage(reply, wire.DecodeProducer)))
 }
 
-func (a producerArea) edit(r *request) error {
+func (a producerArea) fill(r *request) error {
 	p := spec.Producer{Check: spec.DefaultCheck()}
 	if r.name != "" {
 		stored, err := a.service.Admin.GetProducer(r.ctx(), r.named())
@@ -35,22 +35,23 @@ func (a producerArea) edit(r *request) error {
 		p = wire.DecodeProducer(stored)
 		r.form.Set("version", stored.Version)
 	}
-	check := checkSettings(r.form, &p.Check)
-	check.fill()
-	return r.render(producerForm(r, check))
+	checkSettings(r.form, &p.Check).fill()
+	return nil
+}
+
+func (a producerArea) showForm(r *request) error {
+	lockUnless(r, mayWrite(r))
+	return r.render(producerForm(r, checkSettings(r.form, &spec.Check{})))
 }
 
 func (a producerArea) save(r *request) error {
 	p := spec.Producer{Name: subjectOf(r)}
-	check := checkSettings(r.form, &p.Check)
-	check.read()
-	var reply *rmqpb.Producer
-	err := r.form.unreadable
-	if err == nil {
-		reply, err = a.service.RMQ.DeclareProducer(r.ctx(), &rmqpb.DeclareProducerRequest{Token: r.token, Producer: wire.EncodeProducer(p), IfVersion: versionOf(r)})
+	if checkSettings(r.form, &p.Check).read(); r.form.unreadable != nil {
+		return r.form.unreadable
 	}
+	reply, err := a.service.RMQ.DeclareProducer(r.ctx(), &rmqpb.DeclareProducerRequest{Token: r.token, Producer: wire.EncodeProducer(p), IfVersion: versionOf(r)})
 	if err != nil {
-		return r.refuse(err, showing(producerForm(r, check)))
+		return err
 	}
 	return declared(r, wire.DecodeProducer(reply).Endpoints(), "/producers", "/producers")
 }

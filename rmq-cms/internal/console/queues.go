@@ -1,6 +1,8 @@
 package console
 
 import (
+	"strings"
+
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
@@ -10,12 +12,16 @@ import (
 )
 
 // queueArea shows, changes and pauses queues.
-type queueArea struct{ service *backend.Client }
+type queueArea struct {
+	service *backend.Client
+	guide   Guide
+}
 
 func (a queueArea) mount(c *console) {
 	c.private("GET /queues", a.list)
 	c.private("GET /queues/{name}", a.show)
-	c.editor("/new/queue", "/queues/{name}/edit", spec.WriteQueues, a.edit, a.save)
+	c.private("POST /queues/{name}", a.sendTest)
+	c.editor(editor{create: "/new/queue", edit: "/queues/{name}/edit", needs: spec.WriteQueues, fill: a.fill, show: a.showForm, save: a.save, recreates: true})
 	c.private("POST /queues/{name}/delete", removal(a.service.Admin.DeleteQueue, "/queues"))
 	c.private("POST /queues/{name}/pause", a.setPaused(true))
 	c.private("POST /queues/{name}/resume", a.setPaused(false))
@@ -34,14 +40,46 @@ func (a queueArea) show(r *request) error {
 	if err != nil {
 		return err
 	}
-	o, alerts, err := readStatus(r, a.service, &adminpb.OverviewRequest{Queue: r.name})
+	view := queueView{Queue: wire.DecodeQueue(queue)}
+	bound, err := a.service.RMQ.ListBindings(r.ctx(), r.named())
+	if err == nil && r.me.Can(spec.Read, r.name) {
+		view.status, err = readStatus(r, a.service, &adminpb.OverviewRequest{Queue: r.name})
+	}
 	if err != nil {
 		return err
 	}
-	return r.render(queuePage(r, wire.DecodeQueue(queue), o, alerts))
+	view.bindings, view.snippets = bound.Items, a.guide.snippets(r, view.Queue)
+	if !r.posted() {
+		r.form.fill("id", spec.NewID(), "body", testBody)
+	}
+	lockUnless(r, mayWrite(r))
+	return r.render(queuePage(r, view))
 }
 
-func (a queueArea) edit(r *request) error {
+// queueView is what a queue's page shows. Its status is empty for a viewer who may only change the queue.
+type queueView struct {
+	spec.Queue
+	status   admin.Overview
+	bindings []*rmqpb.TopicBinding
+	snippets []snippet
+}
+
+// sendTest sends the message under the id that its form was given, so that a second post makes no second message.
+func (a queueArea) sendTest(r *request) error {
+	body := strings.ReplaceAll(r.form.Get("body"), "\r\n", "\n")
+	receipt, err := a.service.RMQ.SaveAndSendMessage(r.ctx(), &rmqpb.SendRequest{
+		Token: r.token, ConsumerQueue: r.name, MessageId: r.form.Get("id"), Key: r.form.text("key"), MessageBody: []byte(body),
+	})
+	switch {
+	case err != nil:
+		return r.refuse(err, a.show)
+	case r.me.Can(spec.Read, r.name):
+		return r.done(messageLink(receipt.MessageId), r.T("flash.test_sent"))
+	}
+	return r.done(pathTo("/queues", r.name), r.T("flash.test_sent"))
+}
+
+func (a queueArea) fill(r *request) error {
 	q := spec.Queue{Check: spec.DefaultCheck(), Resend: spec.DefaultResend(), AckTimeout: spec.DefaultAckTimeout, Retention: spec.DefaultRetention}
 	if r.name != "" {
 		stored, err := a.service.RMQ.GetQueue(r.ctx(), r.named())
@@ -51,22 +89,23 @@ func (a queueArea) edit(r *request) error {
 		q = wire.DecodeQueue(stored)
 		r.form.Set("version", stored.Version)
 	}
-	settings := newQueueSettings(r, &q)
-	settings.all().fill()
-	return r.render(queueForm(r, settings))
+	newQueueSettings(r, &q).all().fill()
+	return nil
+}
+
+func (a queueArea) showForm(r *request) error {
+	lockUnless(r, mayWrite(r))
+	return r.render(queueForm(r, newQueueSettings(r, &spec.Queue{})))
 }
 
 func (a queueArea) save(r *request) error {
 	q := spec.Queue{Name: subjectOf(r)}
-	settings := newQueueSettings(r, &q)
-	settings.all().read()
-	var reply *rmqpb.Queue
-	err := r.form.unreadable
-	if err == nil {
-		reply, err = a.service.RMQ.DeclareQueue(r.ctx(), &rmqpb.DeclareQueueRequest{Token: r.token, Queue: wire.EncodeQueue(q), IfVersion: versionOf(r)})
+	if newQueueSettings(r, &q).all().read(); r.form.unreadable != nil {
+		return r.form.unreadable
 	}
+	reply, err := a.service.RMQ.DeclareQueue(r.ctx(), &rmqpb.DeclareQueueRequest{Token: r.token, Queue: wire.EncodeQueue(q), IfVersion: versionOf(r)})
 	if err != nil {
-		return r.refuse(err, showing(queueForm(r, settings)))
+		return err
 	}
 	return declared(r, wire.DecodeQueue(reply).Endpoints(), "/queues", pathTo("/queues", q.Name))
 }

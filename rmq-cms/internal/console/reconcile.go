@@ -33,7 +33,7 @@ type reconciled struct {
 
 func (a reconcileArea) ask(r *request) error {
 	if !r.me.Has(spec.Read) {
-		return spec.Forbidden.Errorf("%s", r.T("error.needs", "Permission", string(spec.Read)))
+		return r.lacks(spec.Read)
 	}
 	return r.render(reconcilePage(r, nil))
 }
@@ -41,7 +41,7 @@ func (a reconcileArea) ask(r *request) error {
 func (a reconcileArea) run(r *request) error {
 	f := r.form
 	request := reconcile.Request{
-		Queue: f.text("queue"), Topic: f.text("topic"), From: f.readTime("from"), To: f.readTime("to"),
+		Queue: f.pasted("queue"), Topic: f.pasted("topic"), From: f.readTime("from"), To: f.readTime("to"),
 		ListOf: f.Get("list"), Column: f.text("column"), Accept: f.Values["accept"], All: f.ticked("all"),
 	}
 	if f.Get("file") != "" && f.text("entries") != "" {

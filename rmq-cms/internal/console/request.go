@@ -28,6 +28,10 @@ type request struct {
 	// name is that of the queue, topic, producer, user, role or token in the path.
 	name  string
 	flash flash
+	// readOnly, if set, says why the viewer cannot save this page's form.
+	readOnly string
+	// once is set on a page that cannot be shown again, because it has a new secret.
+	once bool
 }
 
 // handler answers one request. An error becomes a page of its own.
@@ -47,8 +51,22 @@ func (c *console) newRequest(w http.ResponseWriter, r *http.Request) *request {
 	}
 }
 
-// explain returns what the viewer may see of an error.
-func (r *request) explain(err error) *spec.Error { return r.console.service.Explain(r.ctx(), err) }
+// explain returns what the viewer may see of an error, in the viewer's language.
+func (r *request) explain(err error) *spec.Error {
+	e := *r.console.service.Explain(r.ctx(), err)
+	e.Message = r.Sentence(strings.TrimPrefix(e.Message, when(e.Field != "", e.Field+" ")))
+	return &e
+}
+
+// lacks is the error for a page that needs a permission.
+func (r *request) lacks(p spec.Permission) error {
+	return spec.Forbidden.Errorf("%s", r.T("error.needs", "Permission", r.word("permission.", string(p))))
+}
+
+// sees reports whether the viewer may open the page of a queue, topic or producer.
+func (r *request) sees(name string) bool {
+	return r.me.Can(spec.Read, name) || r.me.Can(spec.WriteQueues, name)
+}
 
 func (r *request) ctx() context.Context { return r.http.Context() }
 
@@ -92,12 +110,6 @@ func (r *request) refuse(err error, show handler) error {
 	if r.form.fault = r.explain(err); r.form.fault.Code == spec.Unauthenticated {
 		return err
 	}
-	switch stale := r.form.fault.Field == spec.FieldIfVersion; {
-	case stale && r.name == "":
-		r.form.fault = &spec.Error{Code: spec.Conflict, Field: "name", Message: r.T("invalid.taken")}
-	case stale:
-		r.form.fault = &spec.Error{Code: spec.Conflict, Message: r.T("invalid.stale")}
-	}
 	return show(r)
 }
 
@@ -114,9 +126,14 @@ func (r *request) acted(err error, to, text string) error {
 	}
 	e := r.explain(err)
 	if e.Code != spec.Conflict && e.Code != spec.Invalid {
-		return e
+		return err
 	}
-	r.cookies.leaveFlash(flash{Text: e.Message, Failed: true})
+	return r.declined(r.faultText(e))
+}
+
+// declined goes back to the page that had the button, and tells there why it did nothing.
+func (r *request) declined(text string) error {
+	r.cookies.leaveFlash(flash{Text: text, Failed: true})
 	return r.redirect(r.back())
 }
 
@@ -126,7 +143,7 @@ func (r *request) named() *rmqpb.NameRequest {
 }
 
 func (r *request) paging() *adminpb.PageRequest {
-	return &adminpb.PageRequest{Token: r.token, Cursor: r.form.Get("cursor")}
+	return &adminpb.PageRequest{Token: r.token, Cursor: r.form.Get("cursor"), Search: r.form.pasted("search")}
 }
 
 // back is the page that the viewer is on: this one, or the one whose form was posted.

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
@@ -15,7 +17,7 @@ type roleArea struct{ service *backend.Client }
 
 func (a roleArea) mount(c *console) {
 	c.private("GET /roles", a.list)
-	c.editor("/new/role", "/roles/{name}", spec.Administer, a.edit, a.save)
+	c.editor(editor{create: "/new/role", edit: "/roles/{name}", needs: spec.Administer, fill: a.fill, show: a.showForm, save: a.save, recreates: true})
 	c.private("POST /roles/{name}/delete", removal(a.service.Admin.DeleteRole, "/roles"))
 }
 
@@ -27,7 +29,7 @@ func (a roleArea) list(r *request) error {
 	return r.render(rolesPage(r, roles))
 }
 
-func (a roleArea) edit(r *request) error {
+func (a roleArea) fill(r *request) error {
 	role := &adminpb.Role{}
 	if r.name != "" {
 		var err error
@@ -37,7 +39,18 @@ func (a roleArea) edit(r *request) error {
 	}
 	r.form.Values["permissions"] = role.Permissions
 	r.form.fill("description", role.Description, "patterns", strings.Join(role.Patterns, " "), "version", role.Version)
-	return r.render(roleForm(r, !role.BuiltIn))
+	if lockUnless(r, r.me.Holds(admin.DecodeRole(role))); role.BuiltIn {
+		r.readOnly = r.T("role.built_in.hint")
+	}
+	if r.name == "" { // Nobody can grant more than they hold.
+		r.form.Set("patterns", patternsOf(r, spec.Administer))
+	}
+	return nil
+}
+
+func (a roleArea) showForm(r *request) error {
+	offered := slices.DeleteFunc(spec.Permissions(), func(p spec.Permission) bool { return !r.me.Has(p) && r.readOnly == "" })
+	return r.render(roleForm(r, r.options("permission.", permissionCodes(offered)...)))
 }
 
 func (a roleArea) save(r *request) error {
@@ -45,7 +58,7 @@ func (a roleArea) save(r *request) error {
 		Name: subjectOf(r), Description: r.form.text("description"), Permissions: r.form.Values["permissions"], Patterns: r.form.words("patterns"),
 	}
 	if _, err := a.service.Admin.DeclareRole(r.ctx(), &adminpb.RoleRequest{Token: r.token, Role: role, IfVersion: versionOf(r)}); err != nil {
-		return r.refuse(err, showing(roleForm(r, true)))
+		return err
 	}
 	return saved(r, "/roles")
 }
@@ -68,7 +81,15 @@ func readRoles(r *request, service *backend.Client) ([]admin.Role, error) {
 	return slice.Map(reply.Items, admin.DecodeRole), nil
 }
 
-func roleOptions(r *request, roles []admin.Role) []option {
+// roleOptions returns the roles that the viewer may grant. It locks the form of someone who holds another.
+func roleOptions(r *request, service *backend.Client) []option {
+	roles, err := readRoles(r, service)
+	if err != nil { // What was typed must still show.
+		r.form.fault = cmp.Or(r.form.fault, r.explain(err))
+		return slice.Map(r.form.Values["roles"], func(name string) option { return option{Value: name, Label: name} })
+	}
+	roles = slices.DeleteFunc(roles, func(role admin.Role) bool { return !r.me.Holds(role) && !r.form.chose("roles", role.Name) })
+	lockUnless(r, !slices.ContainsFunc(roles, func(role admin.Role) bool { return !r.me.Holds(role) }))
 	return slice.Map(roles, func(role admin.Role) option {
 		scope := when(len(role.Patterns) > 0, " · "+strings.Join(role.Patterns, " "))
 		return option{Value: role.Name, Label: role.Name, Hint: strings.Join(permissionNames(r, role.Permissions), " / ") + scope}

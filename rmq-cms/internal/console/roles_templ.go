@@ -210,7 +210,7 @@ func rolesPage(r *request, roles []admin.Role) templ.Component {
 	})
 }
 
-func roleForm(r *request, editable bool) templ.Component {
+func roleForm(r *request, permissions []option) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -275,7 +275,7 @@ func roleForm(r *request, editable bool) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = r.form.checkboxes(field{Name: "permissions", Key: "field.permissions"}, r.options("permission.", permissionCodes(spec.Permissions())...)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = r.form.checkboxes(field{Name: "permissions", Key: "field.permissions"}, permissions).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -295,15 +295,15 @@ func roleForm(r *request, editable bool) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = editForm(r, editable, "/roles").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = editForm(r, "/roles", nil).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
 		templ_7745c5c3_Err = frame(r, page{
-			Section: "/roles", Up: r.T("nav.roles"), Title: cmp.Or(r.name, r.T("role.new")), Subtitle: when(!editable, r.T("role.built_in.hint")),
-			Buttons: deleteButton(r, editable, "/roles", r.T("delete.role")),
+			Section: "/roles", Up: r.T("nav.roles"), Title: cmp.Or(r.name, r.T("role.new")),
+			Buttons: deleteButton(r, "/roles", r.T("delete.role")),
 		}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"io"
 	"strings"
 	"time"
 
@@ -22,6 +23,7 @@ func (a sessionArea) mount(c *console) {
 	c.public("POST /login", a.login)
 	c.public("POST /preferences", a.savePreferences)
 	c.private("POST /logout", a.logout)
+	c.private("GET /session", a.probe)
 	c.private("GET /account", a.showAccount)
 	c.private("POST /account", a.changePassword)
 }
@@ -61,6 +63,13 @@ func (a sessionArea) logout(r *request) error {
 	}
 	r.cookies.set(sessionCookie, "", expired)
 	return r.redirect("/login")
+}
+
+// probe tells the script that a form can be posted now, and with which proof: the viewer may have signed in again in another tab.
+func (a sessionArea) probe(r *request) error {
+	r.w.Header().Set("Content-Type", "text/plain")
+	_, _ = io.WriteString(r.w, r.csrf()) // The viewer has left.
+	return nil
 }
 
 func (a sessionArea) showAccount(r *request) error { return r.render(accountPage(r)) }

@@ -19,13 +19,16 @@ import (
 func TestEverySettingSurvivesItsForm(t *testing.T) {
 	settingstest.Each(t, func(t *testing.T, e settingstest.Example, service *settingstest.Service) {
 		b := browser{t, http.NewServeMux()}
-		require.NoError(t, Mount(b.mux, &backend.Client{RMQ: service, Admin: service}, intake.NewBudget(intake.Shared)))
+		require.NoError(t, Mount(b.mux, &backend.Client{RMQ: service, Admin: service}, intake.NewBudget(intake.Shared), Guide{}))
 		path, values := pathTo("/"+e.Kind+"s", e.Name), e.Values()
 
 		paused := values["paused"] != nil // It has a button in place of an input.
 		delete(values, "paused")
 		blank := b.open("/new/" + e.Kind)
 		for name, texts := range values {
+			if !strings.HasPrefix(name, "bindings.") {
+				require.NotEmpty(t, labels[name]+labels[name[strings.LastIndex(name, ".")+1:]], "errors and changes need a label for %s", name)
+			}
 			blank.enter(t, strings.Replace(name, "bindings.", "binding.", 1), strings.Join(texts, " "))
 		}
 		if values["check.secret"] == nil && values["target.secret"] == nil {
@@ -86,7 +89,7 @@ func (b browser) open(path string) openForm {
 
 func (f openForm) collect(parent *html.Node) {
 	for node := range parent.ChildNodes() {
-		if name, isInput := attribute(node, "name"); isInput {
+		if name, isInput := attribute(node, "name"); isInput && node.Data != "button" {
 			f.inputs[name] = node
 			f.values[name] = append(f.values[name], initialValue(node)...)
 		} else if node.Data != "template" {

@@ -10,16 +10,15 @@ import (
 )
 
 // readStatus returns the counts and alerts that the overview and a queue's page show.
-func readStatus(r *request, service *backend.Client, scope *adminpb.OverviewRequest) (admin.Overview, []alert, error) {
+func readStatus(r *request, service *backend.Client, scope *adminpb.OverviewRequest) (admin.Overview, error) {
 	scope.Token = r.token
 	reply, err := service.Admin.GetOverview(r.ctx(), scope)
 	if err != nil {
-		return admin.Overview{}, nil, err
+		return admin.Overview{}, err
 	}
 	o := admin.DecodeOverview(reply)
 	r.now = o.Now // Ages are by the clock that wrote the times.
-	found, err := admin.FindAlerts(r.ctx(), service.Admin, r.token, o)
-	return o, wordAlerts(r.display, o.Warnings, found), err
+	return o, nil
 }
 
 // series is one line of a chart.

@@ -17,7 +17,7 @@ import (
 )
 
 // statusCards is the notices, counts and charts of one queue, or of all.
-func statusCards(r *request, o admin.Overview, alerts []alert, queue string) templ.Component {
+func statusCards(r *request, o admin.Overview, queue string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -34,7 +34,7 @@ func statusCards(r *request, o admin.Overview, alerts []alert, queue string) tem
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if len(alerts) > 0 {
+		if alerts := wordAlerts(r.display, o); len(alerts) > 0 {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<div class=\"notices\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

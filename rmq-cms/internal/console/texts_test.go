@@ -118,6 +118,14 @@ func composedKeys(t *testing.T) map[string]usage {
 	add(usage{}, codes("Fate"), "fate.*")
 	add(usage{}, codes("Kind"), "account.kind.*")
 	add(usage{given: []string{"When", "Since", "Consumer"}}, codes("Next"), "next.*")
+	add(usage{}, codes("Note"), "note.*")
+	add(usage{}, names(admin.AlertStalled, admin.AlertUnattended), "trouble.*")
+	add(usage{}, slices.Collect(maps.Values(labels)), "*")
+	inspect(t, "bindings.go", func(node ast.Node) {
+		if literal, ok := node.(*ast.BasicLit); ok && strings.HasPrefix(literal.Value, `"invalid.`) {
+			add(usage{}, literals(literal), "*")
+		}
+	})
 	add(usage{given: []string{"Queue", "Shard"}}, codes("Warn"), "warning.*")
 	add(usage{}, names(admin.WarnShardDown, admin.WarnFirstShardDown, admin.WarnNoScheduler, admin.WarnConsumersSilent, admin.WarnDepthUnreadable, admin.WarnQueueMismatch), "warning.*.hint")
 	troubles := slice.Map(append(codes("Trouble"), admin.OutboxFailing, admin.OutboxSilent, admin.OutboxStopped), admin.OutboxWarning)
@@ -155,6 +163,9 @@ func TestNoTextIsMissingOrUnused(t *testing.T) {
 	keys := keysOf(t, locale.English)
 	for code := range admin.NextSentences {
 		keys = append(keys, "next."+code)
+	}
+	for code := range admin.NoteSentences {
+		keys = append(keys, "note."+code)
 	}
 	slices.Sort(keys)
 	assert.Equal(t, keys, keysOf(t, locale.Chinese))

@@ -13,7 +13,7 @@ type tokenArea struct{ service *backend.Client }
 
 func (a tokenArea) mount(c *console) {
 	c.private("GET /tokens", a.list)
-	c.editor("/new/token", "/tokens/{name}", spec.Administer, a.edit, a.save)
+	c.editor(editor{create: "/new/token", edit: "/tokens/{name}", needs: spec.Administer, fill: a.fill, show: a.showForm, save: a.save})
 	c.private("POST /tokens/{name}/rotate", a.rotate)
 	c.private("POST /tokens/{name}/end-overlap", a.endOverlap)
 	c.private("POST /tokens/{name}/delete", removal(a.service.Admin.DeleteToken, "/tokens"))
@@ -27,7 +27,7 @@ func (a tokenArea) list(r *request) error {
 	return r.render(tokensPage(r, admin.DecodePage(reply, admin.DecodeToken)))
 }
 
-func (a tokenArea) edit(r *request) error {
+func (a tokenArea) fill(r *request) error {
 	if r.name != "" {
 		token, err := a.service.Token(r.ctx(), r.token, r.name)
 		if err != nil {
@@ -36,14 +36,11 @@ func (a tokenArea) edit(r *request) error {
 		r.form.Values["roles"] = token.Roles
 		r.form.fill("expires_at", instant(wire.DecodeTime(token.ExpiresAt)), "version", token.Version)
 	}
-	return a.showForm(r)
+	return nil
 }
 
 func (a tokenArea) showForm(r *request) error {
-	roles, err := readRoles(r, a.service)
-	if err != nil {
-		return err
-	}
+	roles := roleOptions(r, a.service)
 	var token admin.Token
 	if r.name != "" {
 		// The form of a token that has been deleted meanwhile still shows why it was refused.
@@ -66,7 +63,7 @@ func (a tokenArea) rotate(r *request) error {
 	if err != nil {
 		return r.acted(err, pathTo("/tokens", r.name), "")
 	}
-	return r.render(createdTokenPage(r, admin.CreatedToken{Token: admin.DecodeToken(token), Secret: secret}))
+	return showSecret(r, admin.CreatedToken{Token: admin.DecodeToken(token), Secret: secret})
 }
 
 func (a tokenArea) endOverlap(r *request) error {
@@ -79,18 +76,23 @@ func (a tokenArea) save(r *request) error {
 		Token: r.token, Name: subjectOf(r), Roles: chosenRoles(r), ExpiresAt: admin.EncodeExpiry(r.form.readTime("expires_at")), IfVersion: versionOf(r),
 	}
 	if r.form.unreadable != nil {
-		return r.refuse(r.form.unreadable, a.showForm)
+		return r.form.unreadable
 	}
 	if r.name != "" {
 		if _, err := a.service.Admin.UpdateToken(r.ctx(), change); err != nil {
-			return r.refuse(err, a.showForm)
+			return err
 		}
 		return saved(r, "/tokens")
 	}
 	created, err := a.service.Admin.CreateToken(r.ctx(), change)
 	if err != nil {
-		return r.refuse(err, a.showForm)
+		return err
 	}
-	// No redirect: the secret must not pass through an address or a cookie.
-	return r.render(createdTokenPage(r, admin.DecodeCreatedToken(created)))
+	return showSecret(r, admin.DecodeCreatedToken(created))
+}
+
+// showSecret does not redirect: the secret must not pass through an address or a cookie.
+func showSecret(r *request, t admin.CreatedToken) error {
+	r.once = true
+	return r.render(createdTokenPage(r, t))
 }

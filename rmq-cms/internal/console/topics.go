@@ -2,6 +2,7 @@ package console
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
@@ -9,6 +10,8 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
+	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-runtime/routing"
 )
 
 // topicArea shows and changes topics and their bindings.
@@ -16,7 +19,7 @@ type topicArea struct{ service *backend.Client }
 
 func (a topicArea) mount(c *console) {
 	c.private("GET /topics", a.list)
-	c.editor("/new/topic", "/topics/{name}", spec.WriteQueues, a.edit, a.save)
+	c.editor(editor{create: "/new/topic", edit: "/topics/{name}", needs: spec.WriteQueues, fill: a.fill, show: a.showForm, save: a.save, recreates: true})
 	c.private("POST /topics/{name}/delete", removal(a.service.Admin.DeleteTopic, "/topics"))
 }
 
@@ -28,37 +31,96 @@ func (a topicArea) list(r *request) error {
 	return r.render(topicsPage(r, admin.DecodePage(reply, wire.DecodeTopic)))
 }
 
-func (a topicArea) edit(r *request) error {
-	t := spec.Topic{Type: spec.TypeTopic, Check: spec.DefaultCheck(), Bindings: []spec.Binding{{}}}
+func (a topicArea) fill(r *request) error {
+	t := spec.Topic{Type: spec.TypeTopic, Check: spec.DefaultCheck()}
 	if r.name != "" {
 		stored, err := a.service.Admin.GetTopic(r.ctx(), r.named())
 		if err != nil {
 			return err
 		}
 		t = wire.DecodeTopic(stored)
-		r.form.Set("version", stored.Version)
+		r.form.fill("version", t.Version, hiddenField, when(t.HiddenBindings > 0, strconv.Itoa(t.HiddenBindings)))
 	}
-	settings := newTopicSettings(r.form, &t)
-	settings.all().fill()
-	return r.render(topicForm(r, settings, slice.Map(t.Bindings, rowOf)))
+	newTopicSettings(r.form, &t).all().fill()
+	for _, b := range t.Bindings {
+		rowOf(t.Type, b).addTo(r.form.Values)
+	}
+	return nil
+}
+
+// topicView is what a topic's form shows.
+type topicView struct {
+	topicSettings
+	rows []bindingRow
+	// queues are those that the viewer may bind.
+	queues []string
+	// tried is set if the viewer has asked which queues would get a message, and reached is the answer.
+	tried   bool
+	reached []string
+}
+
+func (a topicArea) showForm(r *request) error { return a.show(r, topicView{}) }
+
+func (a topicArea) show(r *request, view topicView) error {
+	lockUnless(r, mayWrite(r))
+	if view.topicSettings, view.rows = newTopicSettings(r.form, &spec.Topic{}), bindingRows(r.form.Values); len(view.rows) == 0 && r.name == "" {
+		view.rows = []bindingRow{{}}
+	}
+	// The form works without the list, so it still shows what was typed while the service is away.
+	if page, err := a.service.Admin.ListQueues(r.ctx(), &adminpb.PageRequest{Token: r.token, Limit: spec.MaxItems}); err == nil {
+		view.queues = slices.DeleteFunc(slice.Map(page.Items, (*rmqpb.Queue).GetName), func(name string) bool { return !r.me.Can(spec.WriteQueues, name) })
+	}
+	return r.render(topicForm(r, view))
+}
+
+// readTopic returns the topic as it is typed.
+func readTopic(r *request) (spec.Topic, error) {
+	t := spec.Topic{Name: subjectOf(r)}
+	newTopicSettings(r.form, &t).all().read()
+	for i, row := range bindingRows(r.form.Values) {
+		b, cell, fault := row.parse(t.Type)
+		if fault != "" {
+			return t, r.form.invalid(bindingField(i, cell), fault)
+		}
+		t.Bindings = append(t.Bindings, b)
+	}
+	return t, r.form.unreadable
 }
 
 func (a topicArea) save(r *request) error {
-	t := spec.Topic{Name: subjectOf(r)}
-	settings, rows := newTopicSettings(r.form, &t), bindingRows(r.form)
-	settings.all().read()
-	for i, row := range rows {
-		t.Bindings = append(t.Bindings, readBinding(r.form, t.Type, i, row))
+	if r.form.Has(tryButton) {
+		return a.try(r)
 	}
-	var reply *rmqpb.Topic
-	err := r.form.unreadable
-	if err == nil {
-		reply, err = a.service.RMQ.DeclareTopic(r.ctx(), &rmqpb.DeclareTopicRequest{Token: r.token, Topic: wire.EncodeTopic(t), IfVersion: versionOf(r)})
-	}
+	t, err := readTopic(r)
 	if err != nil {
-		return r.refuse(err, showing(topicForm(r, settings, rows)))
+		return err
+	}
+	reply, err := a.service.RMQ.DeclareTopic(r.ctx(), &rmqpb.DeclareTopicRequest{Token: r.token, Topic: wire.EncodeTopic(t), IfVersion: versionOf(r)})
+	if err != nil {
+		return err
 	}
 	return declared(r, wire.DecodeTopic(reply).Endpoints(), "/topics", "/topics")
+}
+
+// tryButton asks which queues would get a message. It saves nothing.
+const tryButton = "try"
+
+// try routes a message by the bindings as they are typed. A read-only form posts none, so it gets the stored ones.
+func (a topicArea) try(r *request) error {
+	if !mayWrite(r) {
+		if err := a.fill(r); err != nil {
+			return err
+		}
+	}
+	t, err := readTopic(r)
+	if err != nil {
+		return err
+	}
+	headers, fault := parseHeaders(r.form.text("try.headers"))
+	if fault != "" {
+		return r.form.invalid("try.headers", fault)
+	}
+	return a.show(r, topicView{tried: true, reached: routing.Match(&t, r.form.text("try.key"), headers)})
 }
 
 // topicSettings are the inputs of a topic's form by card, without its bindings.

@@ -12,7 +12,7 @@ type userArea struct{ service *backend.Client }
 
 func (a userArea) mount(c *console) {
 	c.private("GET /users", a.list)
-	c.editor("/new/user", "/users/{name}", spec.Administer, a.edit, a.save)
+	c.editor(editor{create: "/new/user", edit: "/users/{name}", needs: spec.Administer, fill: a.fill, show: a.showForm, save: a.save})
 	c.private("POST /users/{name}/delete", removal(a.service.Admin.DeleteUser, "/users"))
 }
 
@@ -24,7 +24,7 @@ func (a userArea) list(r *request) error {
 	return r.render(usersPage(r, admin.DecodePage(reply, admin.DecodeUser)))
 }
 
-func (a userArea) edit(r *request) error {
+func (a userArea) fill(r *request) error {
 	if r.name != "" {
 		user, err := a.service.Admin.GetUser(r.ctx(), r.named())
 		if err != nil {
@@ -33,16 +33,10 @@ func (a userArea) edit(r *request) error {
 		r.form.Values["roles"] = user.Roles
 		r.form.fill("disabled", tick(user.Disabled), "version", user.Version)
 	}
-	return a.showForm(r)
+	return nil
 }
 
-func (a userArea) showForm(r *request) error {
-	roles, err := readRoles(r, a.service)
-	if err != nil {
-		return err
-	}
-	return r.render(userForm(r, roles))
-}
+func (a userArea) showForm(r *request) error { return r.render(userForm(r, roleOptions(r, a.service))) }
 
 func (a userArea) save(r *request) error {
 	change := &adminpb.UserRequest{
@@ -56,7 +50,7 @@ func (a userArea) save(r *request) error {
 		save = a.service.Admin.CreateUser
 	}
 	if _, err := save(r.ctx(), change); err != nil {
-		return r.refuse(err, a.showForm)
+		return err
 	}
 	return saved(r, "/users")
 }

@@ -253,7 +253,7 @@ func usersPage(r *request, users admin.Page[admin.User]) templ.Component {
 	})
 }
 
-func userForm(r *request, roles []admin.Role) templ.Component {
+func userForm(r *request, roles []option) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -326,7 +326,7 @@ func userForm(r *request, roles []admin.Role) templ.Component {
 							return templ_7745c5c3_Err
 						}
 					}
-					templ_7745c5c3_Err = r.form.checkboxes(field{Name: "roles", Key: "nav.roles"}, roleOptions(r, roles)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = r.form.checkboxes(field{Name: "roles", Key: "nav.roles"}, roles).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -342,13 +342,13 @@ func userForm(r *request, roles []admin.Role) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = editForm(r, true, "/users").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = editForm(r, "/users", nil).Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = frame(r, page{Section: "/users", Up: r.T("nav.users"), Title: cmp.Or(r.name, r.T("user.new")), Buttons: deleteButton(r, true, "/users", r.T("delete.user"))}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = frame(r, page{Section: "/users", Up: r.T("nav.users"), Title: cmp.Or(r.name, r.T("user.new")), Buttons: deleteButton(r, "/users", r.T("delete.user"))}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -16,6 +16,7 @@ nav.users: Users
 nav.roles: Roles
 nav.tokens: API tokens
 nav.audit: Audit log
+nav.reference: API reference
 nav.logout: Sign out
 nav.language: Language
 nav.theme: Theme
@@ -27,6 +28,7 @@ live.on: Live
 live.off: Refresh is off
 live.held: Held while you work
 live.stale: No connection
+live.down: The service is unavailable
 pager.label: Pages
 pager.first: First page
 pager.next: Next page
@@ -79,11 +81,14 @@ flash.paused: Paused {{.Name}}. It still accepts messages.
 flash.resumed: Resumed {{.Name}}.
 flash.job_started: The job has started. It goes on if you close this tab.
 flash.job_stopped: The job is stopped.
+flash.job_had_ended: The job had already ended, so there was nothing to stop.
+flash.dead_again: The message became dead at once. Its reason says why.
+flash.test_sent: The test message is stored.
 flash.password: Your password is changed, and your other sessions have ended.
 flash.refused: That was not done.
 error.title: Error
 error.forged: This form did not come from a page of this session. Reload the page and try again.
-error.needs: This needs the {{.Permission}} permission.
+error.needs: This needs the permission “{{.Permission}}”.
 error.no_page: There is no page at this address.
 error.unreadable: The form could not be read.
 code.INVALID: The request is not valid
@@ -95,16 +100,39 @@ code.UNAVAILABLE: The service is unavailable
 code.INTERNAL: Something went wrong
 invalid.duration: Use a number and a unit (ms, s, m, h, d or w), such as 90s, 1h30m or 7d.
 invalid.file_and_text: Either choose a file or paste a list.
-invalid.headers: Write one name=value a line.
+invalid.headers: "Write one name=value a line. For a value that really has a comma or quotes, write JSON, as in {\"note\": \"a, b=c\"}."
+invalid.headers.twice: A header can have only one value here. For another value, add a second binding.
+invalid.headers.empty: Name at least one header. To match on no header at all, type {}.
+invalid.headers.unread: This type of topic ignores headers. Clear them, or choose the type Headers.
+invalid.key.unread: This type of topic ignores keys. Clear the key, or choose another type.
+invalid.key.empty: Type a routing key. To match only the messages that have none, type "".
+invalid.key.space: A binding has one key, so add a binding for each. If the key really has a space or a comma, put it in double quotes.
+invalid.key.direct: A direct topic has no patterns. Choose the type Topic, or put the key in double quotes to match it exactly.
+invalid.key.wildcard: "A * or a # stands for whole words, as in order.* or order.#. To match the character itself, put the key in double quotes."
 invalid.integer: Use a whole number, such as 1000.
 invalid.number: Use a number, such as 50 or 0.5.
 invalid.positive: This must be more than 0.
 invalid.repeat: The two passwords differ.
 invalid.secret_and_removal: Either set a new secret or remove the stored one.
 invalid.secret_headers: "Write one header a line, and each only once, as in X-Api-Key: value."
-invalid.stale: Someone changed these settings, or deleted them, after you opened this form. Open it again, and repeat your change.
+invalid.stale: Someone changed these settings after you opened this form. The form now has their changes and yours. Check it, and save again.
+invalid.stale.secret: Someone changed these settings after you opened this form, but no value that it shows. They may have set a secret or a password. Save again to go on.
+invalid.deleted: Someone deleted this after you opened the form.
+invalid.deleted.recreate: Someone deleted this after you opened the form. Save again to create it anew, without its earlier secrets.
+invalid.foreign_name: "Your roles cover only these names: {{.Patterns}}"
 invalid.taken: This name is taken.
 invalid.time: Use a date and a time, such as 2030-01-02T15:04.
+change.setting: Setting
+change.from: When you opened the form
+change.to: Now
+change.yours: "You changed it too. The form keeps your value: {{.Value}}"
+draft.restored: The form has what you typed earlier. It is not saved yet.
+draft.forget: Start over
+draft.retype: Secrets and passwords are not kept. Type yours again.
+draft.unreachable: The service cannot be reached, so nothing was sent.
+draft.unreachable.hint: What you typed is still here. Try again in a moment.
+draft.signed_out: Your session has ended
+draft.signed_out.hint: What you typed is still here. Sign in again in a new tab, come back, and press the button once more.
 
 # Signing in
 login.title: Sign in
@@ -143,6 +171,9 @@ overview.fine: Nothing is stuck.
 overview.search: Find a queue
 overview.no_match: No queue matches
 overview.no_match.hint: Try a shorter part of its name.
+list.no_match: No name matches
+topics.search: Find a topic
+producers.search: Find a producer
 health.broker_up: Broker up
 health.broker_down: Broker down
 health.broker_none: No broker
@@ -158,7 +189,7 @@ warning.broker_down: The broker is down. No message is lost.
 warning.no_scheduler: No scheduler has been seen in the last minute
 warning.no_scheduler.hint: Nothing is checked back, resent or purged until rmq-schedule runs.
 warning.consumers_silent: "{{.Queue}} drains, but its consumers never report"
-warning.consumers_silent.hint: "They must acknowledge each message, or it is sent again. If they read from RabbitMQ and know nothing of RMQ, set done_on: broker."
+warning.consumers_silent.hint: They must acknowledge each message, or it is sent again. If they read from RabbitMQ and know nothing of RMQ, set “Done when” to “The broker confirms”.
 warning.depth_unreadable: "{{.Queue}} resends no unanswered message"
 warning.depth_unreadable.hint: RMQ cannot read the depth of its RabbitMQ queue. Check that queue, and the permissions of RMQ's user for it.
 warning.queue_mismatch: "{{.Queue}} differs from its RabbitMQ queue"
@@ -175,7 +206,16 @@ alert.in_doubt:
 alert.in_doubt.topics:
   one: "{{.Count}} message in doubt in topics"
   other: "{{.Count}} messages in doubt in topics"
-alert.reason: "Latest: {{.Reason}}"
+alert.reason: "One of them: {{.Reason}}"
+alert.omitted:
+  one: "{{.Count}} more problem does not fit here"
+  other: "{{.Count}} more problems do not fit here"
+alert.omitted.hint: The queues with stuck messages come first in the table below, and each queue's page lists its own problems.
+alert.unchecked:
+  one: The broker has not told in time whether {{.Count}} queue has consumers
+  other: The broker has not told in time whether {{.Count}} queues have consumers
+trouble.stalled: Finishes nothing
+trouble.unattended: No consumer
 alert.stalled: "{{.Queue}} finishes nothing, and a message has waited {{.Span}}"
 alert.open_oldest: Open the message
 alert.review: Review
@@ -205,17 +245,18 @@ column.count: Count
 column.created: Created
 column.depth: In broker
 column.destination: Destination
+column.died: Died
 column.filter: Filter
-column.first: First
+column.first: First death
 column.id: Message id
 column.job: Job
 column.key: Key
-column.last: Latest
+column.last: Last death
 column.last_hour: Last hour
 column.last_login: Last sign-in
 column.last_used: Last used
 column.message: Message
-column.oldest: Oldest waiting
+column.oldest: Longest wait
 column.producer: Producer
 column.progress: Progress
 column.queue: Queue
@@ -227,8 +268,13 @@ column.time: Time
 column.topic: Topic
 
 # Lists of messages
-filter.from: From
-filter.to: Before
+filter.from: Created from
+filter.to: Created before
+filter.died_from: Died from
+filter.died_to: Died before
+filter.reason_text: Reason holds
+filter.own: Only the topic's own messages, without their deliveries
+filter.own.tag: (without deliveries)
 filter.changed_from: In its state from
 filter.changed_to: In its state before
 filter.job: Only messages that this job has changed
@@ -238,7 +284,7 @@ filter.everything: Every queue and topic
 filter.tag: "{{.Name}}: {{.Value}}"
 messages.all: All
 messages.none: No messages yet
-messages.none.hint: Messages appear here as soon as a producer sends them.
+messages.none.hint: Messages appear here as soon as a producer sends them. A queue's page can send a test message.
 messages.no_match: No message matches
 messages.no_match.hint: Ids and keys must match exactly. Finished messages are deleted after their retention.
 messages.further: No match among these messages
@@ -248,6 +294,13 @@ dead.none: No dead messages
 dead.none.hint: A message is dead when its attempts are used up, or when its consumer reports a permanent failure.
 dead.example: "Latest: {{.Reason}}"
 dead.capped: Only the newest dead messages are grouped here. A job takes all that match.
+dead.reasons:
+  one: Open its {{.Count}} exact reason
+  other: Open its {{.Count}} exact reasons
+dead.omitted:
+  one: "{{.Count}} smaller group is not shown."
+  other: "{{.Count}} smaller groups are not shown."
+dead.search_all: Search them all
 
 # One message
 message.details: Details
@@ -266,9 +319,9 @@ message.bytes:
   one: "{{.Count}} byte"
   other: "{{.Count}} bytes"
 message.cut: These are the first {{.Count}} bytes. The download has them all.
-message.withheld: The body, the properties and the headers need the read_bodies permission.
+message.withheld: The body, the properties and the headers need the permission “Read bodies”.
 message.open_earlier: Open the earlier message
-# The English of next.* is admin.NextSentences, which the service also uses.
+# The English of next.* and note.* is admin.NextSentences and admin.NoteSentences, which the service also uses.
 event.created: Created
 event.confirmed: Confirmed
 event.sent: Latest copy sent
@@ -299,12 +352,12 @@ event.backfilled: Backfilled from its topic
 event.discarded: Discarded
 action.resend: Resend
 action.resend.title: Resend this message?
-action.resend.hint: It goes out now. A dead or discarded message gets fresh attempts. Its consumer may see it twice.
-action.resend.done: The message is on its way again.
+action.resend.hint: It becomes due at once, and a dead or discarded message gets fresh attempts. A pause, a rate or an earlier message of its key still holds it back. Its consumer may see it twice.
+action.resend.done: The resend is recorded. The next step is below.
 action.redeliver: Redeliver
 action.redeliver.title: Deliver this done message again?
 action.redeliver.hint: It gets fresh attempts, under the same id. A consumer with no inbox handles it again whatever you choose.
-action.redeliver.done: The message will be delivered again.
+action.redeliver.done: The redelivery is recorded. The next step is below.
 action.discard: Discard
 action.discard.title: Discard this message?
 action.discard.hint: RMQ sends no more copies. Unless its handler has started, it does not run in the Go SDK, or in any consumer that calls extend first. Another consumer may still run a copy that is already out. You can resend it for 7 days, or for its queue's retention if that is longer.
@@ -327,7 +380,7 @@ bulk.replay: Replay
 bulk.replay.hint: Dead messages are delivered again, with fresh attempts. So are discarded ones, if the filter names that state.
 bulk.replay.start: Start the replay
 bulk.retry: Retry now
-bulk.retry.hint: Ready and sent messages go out now, without waiting for their next attempt.
+bulk.retry.hint: Ready and sent messages become due at once. A pause or a rate still holds them back, and delayed messages are skipped.
 bulk.retry.start: Start the retry
 bulk.recheck: Re-check
 bulk.recheck.hint: RMQ asks again about the messages that are in doubt.
@@ -368,7 +421,9 @@ job.see_messages: See the messages
 job.title: "Bulk job: {{.Action}}"
 job.changed: Changed
 job.skipped: Skipped
-job.skipped.why: "{{.Count}}, which had moved on before their turn"
+job.skip:
+  one: "{{.Count}} message: {{.Reason}}"
+  other: "{{.Count}} messages: {{.Reason}}"
 job.last_skip: Latest skip
 job.ended: Ended
 job.state.running: Running
@@ -380,15 +435,33 @@ job.state.failed: Failed
 queues.about: Where messages go, and how they are checked and resent.
 queues.none: No queues yet
 queues.none.hint: A queue must be declared before a producer can send to it.
+start.create: Create a queue. It needs only a name.
+start.send: Send a test message from the queue's page.
+start.code: Copy the Go or curl code from that page into your program.
 queue.new: New queue
 queue.paused: Paused
 queue.no_check: There is no check URL. A pre-message that is never confirmed becomes in doubt, unless it names a producer that has one.
+queue.topics: Topics that feed it
+test.title: Send a test message
+test.about: This is a real message, which the queue's consumers will get.
+test.key: Key (optional)
+test.send: Send
+snippet.title: Use it from your code
+snippet.about: Each snippet works once RMQ_TOKEN holds an API token. A consumer takes real messages from the queue.
+snippet.go_send: "Go: send"
+snippet.go_consume: "Go: consume"
+snippet.go_consume.broker: "Go: consume, with RabbitMQ's URL in RMQ_AMQP"
+snippet.curl_send: "curl: send"
+snippet.curl_receive: "curl: receive"
+snippet.curl_ack: "curl: acknowledge, with the received message's id in ID"
 topics.about: A topic gives a copy of each message to every queue whose binding matches.
 topics.none: No topics yet
 topics.none.hint: Use one when several services need the same message.
 topic.new: New topic
 topic.bindings: Bindings
 topic.add: Add a binding
+topic.pick: Pick a queue
+topic.hidden: "Bindings of queues that you may not see: {{.Count}}. They stay as they are."
 topic.unbound: No bindings
 topic.more:
   one: and {{.Count}} more
@@ -399,6 +472,21 @@ topic.type.fanout: "Fanout: every bound queue"
 topic.type.headers: "Headers: by header values"
 match.all: All headers
 match.any: Any header
+rule.every: Gets every message.
+rule.none: Gets no message, because it needs any one of no headers.
+rule.no_key: Gets the messages that have no routing key.
+rule.key: Gets the messages whose routing key is exactly {{.Key}}.
+rule.pattern: "Gets the messages whose routing key fits {{.Key}}, where * is one word and # is any number of words."
+rule.all: "Gets a message if all of this holds: {{.Conditions}}."
+rule.any: "Gets a message if any of this holds: {{.Conditions}}."
+rule.header: header {{.Name}} is {{.Value}}
+rule.and: " and "
+rule.or: " or "
+trial.title: Which queues would get this?
+trial.about: This tries the bindings as they stand above. It sends nothing and saves nothing.
+trial.button: Try it
+trial.none: No queue would get it, so the message would become dead.
+trial.none.seen: None of the queues that you may see would get it.
 producers.about: A producer answers the check-backs of the pre-messages that name it.
 producers.none: No producers yet
 producers.none.hint: Declare them when several services send to one queue, and each knows only its own transactions.
@@ -424,6 +512,7 @@ form.check: Check-back
 form.secret_stored: Stored. Leave empty to keep it.
 form.secret_typed: Leave empty to save what you typed.
 form.see_below: Correct the marked field.
+form.read_only: Your roles let you see this, but not change it.
 field.name: Name
 field.description: Description
 field.target: Target
@@ -505,6 +594,7 @@ value.never: Never
 value.no_limit: No limit
 value.one_attempt: One attempt only
 value.signed: Signed
+value.yes: "Yes"
 
 # Access
 users.about: People who sign in to the console.
@@ -661,3 +751,16 @@ fate.discarded: Discarded
 fate.cancelled: Cancelled
 fate.unknown: Unknown
 fate.possibly_purged: Possibly purged
+
+# The API reference
+reference.about: Every route of the JSON API. For tools, the same is at
+reference.calling: Making a call
+reference.calling.text: "Send JSON, with an API token as a bearer token. A call that names a message id is safe to repeat. A list comes in pages: pass its next_cursor as cursor, until that is empty."
+reference.errors: Only an error with the code UNAVAILABLE is worth a retry. Every error is a
+reference.objects: Objects
+reference.public: It needs no token.
+reference.parameters: Parameters
+reference.body: "Request:"
+reference.reply: "Reply:"
+reference.no_reply: The reply has no body.
+reference.required: required

@@ -37,23 +37,30 @@ type Language struct {
 	// Tag is English or Chinese.
 	Tag       string
 	localizer *i18n.Localizer
+	errors    []errorText
 }
 
 // Load reads the embedded catalogs.
 func Load() (*Catalog, error) {
 	bundle := i18n.NewBundle(language.English)
 	bundle.RegisterUnmarshalFunc("yaml", yaml.Unmarshal)
-	for code, sentence := range admin.NextSentences {
-		if err := bundle.AddMessages(language.English, &i18n.Message{ID: "next." + code, Other: sentence}); err != nil {
-			return nil, fmt.Errorf("add the sentence of %s: %w", code, err)
+	for prefix, sentences := range map[string]map[string]string{"next.": admin.NextSentences, "note.": admin.NoteSentences} {
+		for code, sentence := range sentences {
+			if err := bundle.AddMessages(language.English, &i18n.Message{ID: prefix + code, Other: sentence}); err != nil {
+				return nil, fmt.Errorf("add the sentence of %s: %w", code, err)
+			}
 		}
+	}
+	errorTexts, err := loadErrors()
+	if err != nil {
+		return nil, err
 	}
 	catalog := &Catalog{}
 	for _, tag := range []string{English, Chinese} {
 		if _, err := bundle.LoadMessageFileFS(files, tag+".yaml"); err != nil {
 			return nil, fmt.Errorf("load the %s catalog: %w", tag, err)
 		}
-		catalog.languages = append(catalog.languages, Language{tag, i18n.NewLocalizer(bundle, tag)})
+		catalog.languages = append(catalog.languages, Language{tag, i18n.NewLocalizer(bundle, tag), errorTexts})
 	}
 	catalog.matcher = language.NewMatcher(bundle.LanguageTags())
 	return catalog, nil

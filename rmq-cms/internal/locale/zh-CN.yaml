@@ -16,6 +16,7 @@ nav.users: 用户
 nav.roles: 角色
 nav.tokens: API 令牌
 nav.audit: 审计日志
+nav.reference: API 参考
 nav.logout: 退出登录
 nav.language: 语言
 nav.theme: 外观
@@ -27,6 +28,7 @@ live.on: 自动刷新
 live.off: 刷新已关闭
 live.held: 操作中，暂不刷新
 live.stale: 连接中断
+live.down: 服务暂不可用
 pager.label: 分页
 pager.first: 第一页
 pager.next: 下一页
@@ -71,11 +73,14 @@ flash.paused: 已暂停 {{.Name}}，它仍会接收消息。
 flash.resumed: 已恢复 {{.Name}}。
 flash.job_started: 任务已启动，关闭页面不影响执行。
 flash.job_stopped: 任务已停止。
+flash.job_had_ended: 任务此前已经结束，无需停止。
+flash.dead_again: 消息随即成为死信，详情见其原因。
+flash.test_sent: 测试消息已保存。
 flash.password: 密码已修改，你的其他会话已退出。
 flash.refused: 操作未执行。
 error.title: 出错了
 error.forged: 该表单并非来自当前会话的页面，请刷新页面后重试。
-error.needs: 需要 {{.Permission}} 权限。
+error.needs: 需要“{{.Permission}}”权限。
 error.no_page: 该地址没有对应的页面。
 error.unreadable: 无法读取表单。
 code.INVALID: 请求无效
@@ -87,16 +92,39 @@ code.UNAVAILABLE: 服务暂不可用
 code.INTERNAL: 内部错误
 invalid.duration: 请填写数字加单位（ms、s、m、h、d 或 w），例如 90s、1h30m 或 7d。
 invalid.file_and_text: 请选择文件或粘贴清单，二者只能选一。
-invalid.headers: 每行填写一个 name=value。
+invalid.headers: "每行填写一个 name=value。如果值中确实含有逗号或引号，请用 JSON，例如 {\"note\": \"a, b=c\"}。"
+invalid.headers.twice: 同一个消息头在这里只能有一个值。如需匹配另一个值，请再添加一个绑定。
+invalid.headers.empty: 请至少填写一个消息头。如果确实不需要任何消息头，请填写 {}。
+invalid.headers.unread: 这种类型的主题不看消息头。请清空它们，或把类型改为 Headers。
+invalid.key.unread: 这种类型的主题不看路由键。请清空它，或改用其他类型。
+invalid.key.empty: 请填写路由键。如果只想匹配没有路由键的消息，请填写 ""。
+invalid.key.space: 每个绑定只有一个路由键，多个路由键请分别添加绑定。如果路由键确实含有空格或逗号，请加上双引号。
+invalid.key.direct: Direct 主题不支持通配符。请把类型改为 Topic，或给路由键加上双引号以按原样匹配。
+invalid.key.wildcard: "* 和 # 只能代表完整的单词，例如 order.* 或 order.#。如需匹配字符本身，请给路由键加上双引号。"
 invalid.integer: 请填写整数，例如 1000。
 invalid.number: 请填写数字，例如 50 或 0.5。
 invalid.positive: 必须大于 0。
 invalid.repeat: 两次输入的密码不一致。
 invalid.secret_and_removal: 设置新密钥和删除已保存的密钥，只能选择其一。
 invalid.secret_headers: "每行填写一个请求头，名称不能重复，例如 X-Api-Key: value。"
-invalid.stale: 打开此表单后，设置已被他人修改或删除。请重新打开表单，再做一次修改。
+invalid.stale: 打开此表单后，设置已被他人修改。表单现已合并对方和你的修改，请检查后再次保存。
+invalid.stale.secret: 打开此表单后，设置已被他人修改，但表单中可见的值都没有变，对方可能更换了密钥或密码。再次保存即可继续。
+invalid.deleted: 打开此表单后，它已被他人删除。
+invalid.deleted.recreate: 打开此表单后，它已被他人删除。再次保存将重新创建它，但原有的密钥不会恢复。
+invalid.foreign_name: 你的角色只覆盖这些名称：{{.Patterns}}
 invalid.taken: 该名称已被使用。
 invalid.time: 请填写日期和时间，例如 2030-01-02T15:04。
+change.setting: 设置项
+change.from: 打开表单时
+change.to: 现在
+change.yours: 你也修改了此项，表单保留了你的值：{{.Value}}
+draft.restored: 表单已恢复你此前输入的内容，尚未保存。
+draft.forget: 重新填写
+draft.retype: 密钥和密码不会保留，请重新输入。
+draft.unreachable: 无法连接服务，表单没有提交。
+draft.unreachable.hint: 你输入的内容仍在，请稍后再试。
+draft.signed_out: 会话已结束
+draft.signed_out.hint: 你输入的内容仍在。请在新标签页中重新登录，然后回到这里再按一次按钮。
 
 # Signing in
 login.title: 登录
@@ -135,6 +163,9 @@ overview.fine: 一切正常，没有卡住的消息。
 overview.search: 查找队列
 overview.no_match: 没有匹配的队列
 overview.no_match.hint: 试试只输入名称的一部分。
+list.no_match: 没有匹配的名称
+topics.search: 查找主题
+producers.search: 查找生产者
 health.broker_up: Broker 正常
 health.broker_down: Broker 不可用
 health.broker_none: 未配置 Broker
@@ -150,7 +181,7 @@ warning.broker_down: Broker 不可用。消息均已保存，恢复后会自动�
 warning.no_scheduler: 最近一分钟内未发现调度器
 warning.no_scheduler.hint: 在 rmq-schedule 启动之前，回查、重发和清理都不会进行。
 warning.consumers_silent: "{{.Queue}} 的消息被取走了，但消费者从未应答"
-warning.consumers_silent.hint: "消费者必须应答每条消息，否则消息会被重发。如果它们直接读取 RabbitMQ 且未接入 RMQ，请设置 done_on: broker。"
+warning.consumers_silent.hint: 消费者必须应答每条消息，否则消息会被重发。如果它们直接读取 RabbitMQ 且未接入 RMQ，请把“完成条件”设为“Broker 确认”。
 warning.depth_unreadable: "{{.Queue}} 不再重发未应答的消息"
 warning.depth_unreadable.hint: RMQ 无法读取其 RabbitMQ 队列的深度。请检查该队列，以及 RMQ 所用账号对它的权限。
 warning.queue_mismatch: "{{.Queue}} 的设置与其 RabbitMQ 队列不一致"
@@ -159,8 +190,13 @@ alert.dead: "{{.Queue}} 中有 {{.Count}} 条死信"
 alert.dead.topics: 主题中有 {{.Count}} 条死信
 alert.in_doubt: "{{.Queue}} 中有 {{.Count}} 条存疑消息"
 alert.in_doubt.topics: 主题中有 {{.Count}} 条存疑消息
-alert.reason: 最近一条：{{.Reason}}
-alert.stalled: "{{.Queue}} 没有消息完成，最早的一条已等待 {{.Span}}"
+alert.reason: 其中一条：{{.Reason}}
+alert.stalled: "{{.Queue}} 没有消息完成，有一条已等待 {{.Span}}"
+alert.omitted: 另有 {{.Count}} 个问题未能在此列出
+alert.omitted.hint: 有消息卡住的队列排在下表最前面，各队列的页面会列出它自己的问题。
+alert.unchecked: Broker 未能及时告知 {{.Count}} 个队列是否有消费者
+trouble.stalled: 没有消息完成
+trouble.unattended: 没有消费者
 alert.open_oldest: 查看该消息
 alert.review: 查看
 alert.open_queue: 打开队列
@@ -185,12 +221,13 @@ column.count: 数量
 column.created: 创建时间
 column.depth: Broker 积压
 column.destination: 目的地
+column.died: 死亡时间
 column.filter: 筛选条件
-column.first: 最早
+column.first: 最早死亡
 column.id: 消息 ID
 column.job: 任务
 column.key: 业务键
-column.last: 最近
+column.last: 最近死亡
 column.last_hour: 最近一小时
 column.last_login: 最近登录
 column.last_used: 最近使用
@@ -207,8 +244,13 @@ column.time: 时间
 column.topic: 主题
 
 # Lists of messages
-filter.from: 起始时间
-filter.to: 截止时间
+filter.from: 创建不早于
+filter.to: 创建早于
+filter.died_from: 死亡不早于
+filter.died_to: 死亡早于
+filter.reason_text: 原因包含
+filter.own: 仅显示主题自身的消息，不含各队列的投递
+filter.own.tag: （不含投递）
 filter.changed_from: 进入当前状态不早于
 filter.changed_to: 进入当前状态早于
 filter.job: 仅显示此任务改动过的消息
@@ -218,7 +260,7 @@ filter.everything: 所有队列和主题
 filter.tag: "{{.Name}}：{{.Value}}"
 messages.all: 全部
 messages.none: 还没有消息
-messages.none.hint: 生产者发送消息后，会立即显示在这里。
+messages.none.hint: 生产者发送消息后，会立即显示在这里。也可以在队列页面发送测试消息。
 messages.no_match: 没有匹配的消息
 messages.no_match.hint: ID 和业务键须完全一致。已结束的消息过了保留期会被删除。
 messages.further: 这一段消息中没有匹配项
@@ -228,6 +270,9 @@ dead.none: 没有死信
 dead.none.hint: 投递次数用尽，或消费者报告永久失败时，消息会成为死信。
 dead.example: 最近一条：{{.Reason}}
 dead.capped: 这里只对最新的死信分组，批量任务会处理全部匹配的消息。
+dead.reasons: 展开其中 {{.Count}} 种具体原因
+dead.omitted: 另有 {{.Count}} 个较小的分组未显示。
+dead.search_all: 搜索全部死信
 
 # One message
 message.details: 详情
@@ -244,27 +289,32 @@ message.by: 操作者：{{.Actor}}
 message.out_of: "{{.Used}} / {{.Most}}"
 message.bytes: "{{.Count}} 字节"
 message.cut: 仅显示前 {{.Count}} 字节，完整内容请下载。
-message.withheld: 查看消息体、消息属性和消息头需要 read_bodies 权限。
+message.withheld: 查看消息体、消息属性和消息头需要“查看消息体”权限。
 message.open_earlier: 查看前一条消息
 next.check: 如果生产者仍未确认或取消，RMQ {{.When}}发起回查。
+next.checking: RMQ 正在向生产者询问事务是否已提交。
 next.doubt: 如果生产者仍未确认或取消，消息{{.When}}转为存疑。
 next.decide: 消息将保持存疑，直到生产者或运维人员确认或取消。
 next.deliver: 消息已到期，正按顺序发出。
-next.delayed: 这是延时消息，{{.When}}发出。
-next.retry: 消息{{.When}}再次投递。
-next.paused: 队列恢复后，消息即会发出。
-next.waits_behind: 同一业务键的更早消息完成或被丢弃后，它才会发出。
+next.delayed: 这是延时消息，{{.When}}到期。
+next.retry: 下一次投递{{.When}}到期。
+next.paused: 消息已到期，正等待队列恢复。
+next.waits_behind: 同一业务键的更早消息完成或被丢弃后，它才会到期。
 next.pull: 消息正等待消费者拉取。
 next.broker_down: Broker 恢复后消息即会发出，等待不消耗投递次数。
 next.handed_over: 消息由 {{.Consumer}} 移交，将在它消费该队列时发出。重发后任何消费者均可接收。
 next.held: 消息自 {{.Since}} 起在消费者 {{.Consumer}} 上排队等待处理。
 next.running: 消息自 {{.Since}} 起由消费者 {{.Consumer}} 处理中。
 next.depth_unreadable: 如果消费者未应答，消息将一直暂缓重发，直到 RMQ 能读取其 RabbitMQ 队列的深度。
-next.resend: 如果消费者未应答且消息已不在 Broker 中，消息{{.When}}重发。
+next.resend: 如果消费者未应答且消息已不在 Broker 中，下一次投递{{.When}}到期。
 next.die: 如果消费者未应答且消息已不在 Broker 中，消息{{.When}}转为死信。
 next.mend: 消息将保持死信状态，直到运维人员重发或丢弃。
 next.deliveries: 各队列的投递独立进行，全部删除后，本消息随之删除。
 next.purge: 消息已结束，{{.When}}删除。
+note.paused: 队列已暂停，恢复之前不会发出。
+note.broker_down: Broker 不可用，恢复之前不会发出。
+note.no_scheduler: 当前没有调度器在运行，这一步要等调度器启动。
+note.late_confirm: 如果生产者在此之前确认，消息仍会被投递。
 event.created: 已创建
 event.confirmed: 已确认
 event.sent: 最近一次投递
@@ -295,12 +345,12 @@ event.backfilled: 已从主题补发
 event.discarded: 已丢弃
 action.resend: 重发
 action.resend.title: 重发这条消息？
-action.resend.hint: 消息会立即发出。死信和已丢弃的消息将重新计算投递次数。消费者可能收到重复消息。
-action.resend.done: 消息已重新发出。
+action.resend.hint: 消息会立即到期，死信和已丢弃的消息将重新计算投递次数。暂停、限速或同一业务键的更早消息仍会让它等待。消费者可能收到重复消息。
+action.resend.done: 重发已记录，下一步见下方。
 action.redeliver: 重新投递
 action.redeliver.title: 再次投递这条已完成的消息？
 action.redeliver.hint: 消息 ID 不变，尝试次数重新计算。没有收件箱的消费者无论如何都会再次处理它。
-action.redeliver.done: 消息将被再次投递。
+action.redeliver.done: 重新投递已记录，下一步见下方。
 action.discard: 丢弃
 action.discard.title: 丢弃这条消息？
 action.discard.hint: RMQ 将不再投递它。只要尚未开始处理，Go SDK 以及先调用 extend 的消费者都不会处理它；其他消费者仍可能处理已发出的副本。7 天内仍可重发；若队列的保留期更长，则以保留期为准。
@@ -323,7 +373,7 @@ bulk.replay: 重放
 bulk.replay.hint: 死信将被再次投递，并重新计算投递次数。按“已丢弃”状态筛选时，则重放已丢弃的消息。
 bulk.replay.start: 开始重放
 bulk.retry: 立即重试
-bulk.retry.hint: 待投递和已投递的消息将立即发出，不再等待下一次投递时间。
+bulk.retry.hint: 待投递和已投递的消息将立即到期。暂停或限速仍会让它们等待，延时消息会被跳过。
 bulk.retry.start: 开始重试
 bulk.recheck: 重新回查
 bulk.recheck.hint: RMQ 将重新向生产者回查存疑的消息。
@@ -362,7 +412,7 @@ job.see_messages: 查看消息
 job.title: 批量任务：{{.Action}}
 job.changed: 已处理
 job.skipped: 已跳过
-job.skipped.why: "{{.Count}} 条（轮到时状态已变化）"
+job.skip: "{{.Count}} 条：{{.Reason}}"
 job.last_skip: 最近跳过的原因
 job.ended: 结束时间
 job.state.running: 进行中
@@ -374,15 +424,33 @@ job.state.failed: 失败
 queues.about: 消息的去向，以及回查和重发的规则。
 queues.none: 还没有队列
 queues.none.hint: 先声明队列，生产者才能向它发送消息。
+start.create: 创建一个队列，只需填写名称。
+start.send: 在队列页面发送一条测试消息。
+start.code: 把该页面上的 Go 或 curl 代码复制到你的程序中。
 queue.new: 新建队列
 queue.paused: 已暂停
 queue.no_check: 未配置回查地址。一直未确认的预消息会转为存疑，除非它指定的生产者配置了回查地址。
+queue.topics: 向它分发消息的主题
+test.title: 发送测试消息
+test.about: 这是一条真实的消息，队列的消费者会收到它。
+test.key: 业务键（可选）
+test.send: 发送
+snippet.title: 在代码中使用
+snippet.about: 把 API 令牌放入环境变量 RMQ_TOKEN 后，各段代码即可运行。消费者会取走队列中真实的消息。
+snippet.go_send: Go：发送
+snippet.go_consume: Go：消费
+snippet.go_consume.broker: Go：消费（RMQ_AMQP 为 RabbitMQ 的地址）
+snippet.curl_send: curl：发送
+snippet.curl_receive: curl：接收
+snippet.curl_ack: curl：应答（ID 为收到的消息的 ID）
 topics.about: 主题会把每条消息分发给绑定规则匹配的所有队列。
 topics.none: 还没有主题
 topics.none.hint: 多个服务需要同一条消息时，可以使用主题。
 topic.new: 新建主题
 topic.bindings: 绑定
 topic.add: 添加绑定
+topic.pick: 选择队列
+topic.hidden: 你无权查看的队列的绑定：{{.Count}} 个。它们保持不变。
 topic.unbound: 没有绑定
 topic.more: 另有 {{.Count}} 个
 topic.type.topic: "Topic：用 * 和 # 匹配路由键"
@@ -391,6 +459,21 @@ topic.type.fanout: Fanout：所有绑定的队列
 topic.type.headers: Headers：按消息头匹配
 match.all: 全部匹配
 match.any: 任一匹配
+rule.every: 接收所有消息。
+rule.none: 不接收任何消息，因为它要求任一消息头匹配，却没有列出消息头。
+rule.no_key: 接收没有路由键的消息。
+rule.key: 接收路由键恰好为 {{.Key}} 的消息。
+rule.pattern: 接收路由键符合 {{.Key}} 的消息，其中 * 代表一个单词，# 代表任意多个单词。
+rule.all: 以下条件全部满足时接收：{{.Conditions}}。
+rule.any: 以下条件任一满足时接收：{{.Conditions}}。
+rule.header: 消息头 {{.Name}} 为 {{.Value}}
+rule.and: ，且
+rule.or: ，或
+trial.title: 哪些队列会收到这条消息？
+trial.about: 按上方当前填写的绑定试算，不会发送消息，也不会保存。
+trial.button: 试一试
+trial.none: 没有队列会收到它，消息将成为死信。
+trial.none.seen: 你有权查看的队列都不会收到它。
 producers.about: 指定了生产者的预消息，由该生产者应答回查。
 producers.none: 还没有生产者
 producers.none.hint: 多个服务向同一队列发送消息、各自只了解自己的事务时，请分别声明生产者。
@@ -416,6 +499,7 @@ form.check: 回查
 form.secret_stored: 已保存，留空则不修改。
 form.secret_typed: 留空则保存刚才输入的内容。
 form.see_below: 请修改标出的字段。
+form.read_only: 你的角色只能查看，不能修改。
 field.name: 名称
 field.description: 描述
 field.target: 投递方式
@@ -497,6 +581,7 @@ value.never: 永不过期
 value.no_limit: 不限
 value.one_attempt: 只投递一次
 value.signed: 已签名
+value.yes: 是
 
 # Access
 users.about: 可以登录控制台的人员。
@@ -649,3 +734,16 @@ fate.discarded: 已丢弃
 fate.cancelled: 已取消
 fate.unknown: 未知
 fate.possibly_purged: 可能已清理
+
+# The API reference
+reference.about: JSON API 的全部接口，说明文字为英文。供工具使用的版本在
+reference.calling: 如何调用
+reference.calling.text: 请求体为 JSON，并以 API 令牌作为 Bearer 令牌。指定了消息 ID 的调用可以安全地重复。列表是分页的：把 next_cursor 作为 cursor 传入，直到它为空。
+reference.errors: 只有错误码为 UNAVAILABLE 的错误值得重试。错误的格式为
+reference.objects: 对象
+reference.public: 无需令牌。
+reference.parameters: 参数
+reference.body: 请求：
+reference.reply: 响应：
+reference.no_reply: 响应没有正文。
+reference.required: 必填

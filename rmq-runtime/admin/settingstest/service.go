@@ -117,3 +117,8 @@ func (s *Service) DeclareProducer(_ context.Context, r *rmqpb.DeclareProducerReq
 func (s *Service) GetProducer(context.Context, *rmqpb.NameRequest, ...callopt.Option) (*rmqpb.Producer, error) {
 	return wire.EncodeProducer(s.producer.Redacted()), nil
 }
+
+// ListQueues lists none.
+func (*Service) ListQueues(context.Context, *adminpb.PageRequest, ...callopt.Option) (*adminpb.QueuePage, error) {
+	return &adminpb.QueuePage{}, nil
+}

@@ -22,7 +22,7 @@ func TestAnExampleGivesEachSettingAValueOtherThanItsDefault(t *testing.T) {
 		for name, byDefault := range defaults {
 			if slices.Contains([]string{
 				"version", "has_secret", "standard_secret", "secret_header_names", "generate_secret", "remove_secret", "remove_secret_headers",
-				"previous_secret", "has_previous_secret", "remove_previous_secret",
+				"previous_secret", "has_previous_secret", "remove_previous_secret", "hidden_bindings",
 			}, name[strings.LastIndex(name, ".")+1:]) {
 				continue // These tell about the settings, or act on them.
 			}

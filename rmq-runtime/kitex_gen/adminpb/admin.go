@@ -402,6 +402,142 @@ var fieldIDToName_Warning = map[int16]string{
 	7: "shard",
 }
 
+type NextStep struct {
+	Code     string           `thrift:"code,1" frugal:"1,default,string" json:"code"`
+	At       rmqpb.UnixMillis `thrift:"at,2" frugal:"2,default,i64" json:"at"`
+	Text     string           `thrift:"text,3" frugal:"3,default,string" json:"text"`
+	Consumer string           `thrift:"consumer,4" frugal:"4,default,string" json:"consumer"`
+	Notes    []string         `thrift:"notes,5" frugal:"5,default,list<string>" json:"notes"`
+}
+
+func NewNextStep() *NextStep {
+	return &NextStep{}
+}
+
+func (p *NextStep) InitDefault() {
+}
+
+func (p *NextStep) GetCode() (v string) {
+	return p.Code
+}
+
+func (p *NextStep) GetAt() (v rmqpb.UnixMillis) {
+	return p.At
+}
+
+func (p *NextStep) GetText() (v string) {
+	return p.Text
+}
+
+func (p *NextStep) GetConsumer() (v string) {
+	return p.Consumer
+}
+
+func (p *NextStep) GetNotes() (v []string) {
+	return p.Notes
+}
+
+func (p *NextStep) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NextStep(%+v)", *p)
+}
+
+var fieldIDToName_NextStep = map[int16]string{
+	1: "code",
+	2: "at",
+	3: "text",
+	4: "consumer",
+	5: "notes",
+}
+
+type Alert struct {
+	Kind      string           `thrift:"kind,1" frugal:"1,default,string" json:"kind"`
+	Queue     string           `thrift:"queue,2" frugal:"2,default,string" json:"queue"`
+	Count     *Count           `thrift:"count,3" frugal:"3,default,Count" json:"count"`
+	Text      string           `thrift:"text,4" frugal:"4,default,string" json:"text"`
+	Reason    string           `thrift:"reason,5" frugal:"5,default,string" json:"reason"`
+	MessageId string           `thrift:"messageId,6" frugal:"6,default,string" json:"messageId"`
+	Since     rmqpb.UnixMillis `thrift:"since,7" frugal:"7,default,i64" json:"since"`
+	Next      *NextStep        `thrift:"next,8,optional" frugal:"8,optional,NextStep" json:"next,omitempty"`
+}
+
+func NewAlert() *Alert {
+	return &Alert{}
+}
+
+func (p *Alert) InitDefault() {
+}
+
+func (p *Alert) GetKind() (v string) {
+	return p.Kind
+}
+
+func (p *Alert) GetQueue() (v string) {
+	return p.Queue
+}
+
+var Alert_Count_DEFAULT *Count
+
+func (p *Alert) GetCount() (v *Count) {
+	if !p.IsSetCount() {
+		return Alert_Count_DEFAULT
+	}
+	return p.Count
+}
+
+func (p *Alert) GetText() (v string) {
+	return p.Text
+}
+
+func (p *Alert) GetReason() (v string) {
+	return p.Reason
+}
+
+func (p *Alert) GetMessageId() (v string) {
+	return p.MessageId
+}
+
+func (p *Alert) GetSince() (v rmqpb.UnixMillis) {
+	return p.Since
+}
+
+var Alert_Next_DEFAULT *NextStep
+
+func (p *Alert) GetNext() (v *NextStep) {
+	if !p.IsSetNext() {
+		return Alert_Next_DEFAULT
+	}
+	return p.Next
+}
+
+func (p *Alert) IsSetCount() bool {
+	return p.Count != nil
+}
+
+func (p *Alert) IsSetNext() bool {
+	return p.Next != nil
+}
+
+func (p *Alert) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("Alert(%+v)", *p)
+}
+
+var fieldIDToName_Alert = map[int16]string{
+	1: "kind",
+	2: "queue",
+	3: "count",
+	4: "text",
+	5: "reason",
+	6: "messageId",
+	7: "since",
+	8: "next",
+}
+
 type BrokerQueue struct {
 	Depth     int64 `thrift:"depth,1" frugal:"1,default,i64" json:"depth"`
 	Consumers int64 `thrift:"consumers,2" frugal:"2,default,i64" json:"consumers"`
@@ -445,6 +581,7 @@ type QueueStatus struct {
 	OldestWaitingAt rmqpb.UnixMillis  `thrift:"oldestWaitingAt,8" frugal:"8,default,i64" json:"oldestWaitingAt"`
 	Broker          *BrokerQueue      `thrift:"broker,9,optional" frugal:"9,optional,BrokerQueue" json:"broker,omitempty"`
 	Activity        []*Activity       `thrift:"activity,10" frugal:"10,default,list<Activity>" json:"activity"`
+	Alerts          []string          `thrift:"alerts,11" frugal:"11,default,list<string>" json:"alerts"`
 }
 
 func NewQueueStatus() *QueueStatus {
@@ -499,6 +636,10 @@ func (p *QueueStatus) GetActivity() (v []*Activity) {
 	return p.Activity
 }
 
+func (p *QueueStatus) GetAlerts() (v []string) {
+	return p.Alerts
+}
+
 func (p *QueueStatus) IsSetBroker() bool {
 	return p.Broker != nil
 }
@@ -521,6 +662,7 @@ var fieldIDToName_QueueStatus = map[int16]string{
 	8:  "oldestWaitingAt",
 	9:  "broker",
 	10: "activity",
+	11: "alerts",
 }
 
 type OverviewRequest struct {
@@ -584,6 +726,9 @@ type Overview struct {
 	TopicCounts     map[string]*Count `thrift:"topicCounts,8" frugal:"8,default,map<string:Count>" json:"topicCounts"`
 	Broker          string            `thrift:"broker,9" frugal:"9,default,string" json:"broker"`
 	SchedulerSeenAt rmqpb.UnixMillis  `thrift:"schedulerSeenAt,10" frugal:"10,default,i64" json:"schedulerSeenAt"`
+	Alerts          []*Alert          `thrift:"alerts,11" frugal:"11,default,list<Alert>" json:"alerts"`
+	Omitted         int32             `thrift:"omitted,12" frugal:"12,default,i32" json:"omitted"`
+	Unchecked       int32             `thrift:"unchecked,13" frugal:"13,default,i32" json:"unchecked"`
 }
 
 func NewOverview() *Overview {
@@ -633,6 +778,18 @@ func (p *Overview) GetSchedulerSeenAt() (v rmqpb.UnixMillis) {
 	return p.SchedulerSeenAt
 }
 
+func (p *Overview) GetAlerts() (v []*Alert) {
+	return p.Alerts
+}
+
+func (p *Overview) GetOmitted() (v int32) {
+	return p.Omitted
+}
+
+func (p *Overview) GetUnchecked() (v int32) {
+	return p.Unchecked
+}
+
 func (p *Overview) String() string {
 	if p == nil {
 		return "<nil>"
@@ -651,20 +808,26 @@ var fieldIDToName_Overview = map[int16]string{
 	8:  "topicCounts",
 	9:  "broker",
 	10: "schedulerSeenAt",
+	11: "alerts",
+	12: "omitted",
+	13: "unchecked",
 }
 
 type Filter struct {
-	Id          string           `thrift:"id,1" frugal:"1,default,string" json:"id"`
-	Key         string           `thrift:"key,2" frugal:"2,default,string" json:"key"`
-	Queue       string           `thrift:"queue,3" frugal:"3,default,string" json:"queue"`
-	Topic       string           `thrift:"topic,4" frugal:"4,default,string" json:"topic"`
-	State       string           `thrift:"state,5" frugal:"5,default,string" json:"state"`
-	CreatedFrom rmqpb.UnixMillis `thrift:"createdFrom,6" frugal:"6,default,i64" json:"createdFrom"`
-	CreatedTo   rmqpb.UnixMillis `thrift:"createdTo,7" frugal:"7,default,i64" json:"createdTo"`
-	ReasonGroup string           `thrift:"reasonGroup,8" frugal:"8,default,string" json:"reasonGroup"`
-	Job         string           `thrift:"job,9" frugal:"9,default,string" json:"job"`
-	ChangedFrom rmqpb.UnixMillis `thrift:"changedFrom,10" frugal:"10,default,i64" json:"changedFrom"`
-	ChangedTo   rmqpb.UnixMillis `thrift:"changedTo,11" frugal:"11,default,i64" json:"changedTo"`
+	Id                string           `thrift:"id,1" frugal:"1,default,string" json:"id"`
+	Key               string           `thrift:"key,2" frugal:"2,default,string" json:"key"`
+	Queue             string           `thrift:"queue,3" frugal:"3,default,string" json:"queue"`
+	Topic             string           `thrift:"topic,4" frugal:"4,default,string" json:"topic"`
+	State             string           `thrift:"state,5" frugal:"5,default,string" json:"state"`
+	CreatedFrom       rmqpb.UnixMillis `thrift:"createdFrom,6" frugal:"6,default,i64" json:"createdFrom"`
+	CreatedTo         rmqpb.UnixMillis `thrift:"createdTo,7" frugal:"7,default,i64" json:"createdTo"`
+	ReasonGroup       string           `thrift:"reasonGroup,8" frugal:"8,default,string" json:"reasonGroup"`
+	Job               string           `thrift:"job,9" frugal:"9,default,string" json:"job"`
+	ChangedFrom       rmqpb.UnixMillis `thrift:"changedFrom,10" frugal:"10,default,i64" json:"changedFrom"`
+	ChangedTo         rmqpb.UnixMillis `thrift:"changedTo,11" frugal:"11,default,i64" json:"changedTo"`
+	WithoutDeliveries bool             `thrift:"withoutDeliveries,12" frugal:"12,default,bool" json:"withoutDeliveries"`
+	ExactReason       string           `thrift:"exactReason,13" frugal:"13,default,string" json:"exactReason"`
+	ReasonText        string           `thrift:"reasonText,14" frugal:"14,default,string" json:"reasonText"`
 }
 
 func NewFilter() *Filter {
@@ -718,6 +881,18 @@ func (p *Filter) GetChangedTo() (v rmqpb.UnixMillis) {
 	return p.ChangedTo
 }
 
+func (p *Filter) GetWithoutDeliveries() (v bool) {
+	return p.WithoutDeliveries
+}
+
+func (p *Filter) GetExactReason() (v string) {
+	return p.ExactReason
+}
+
+func (p *Filter) GetReasonText() (v string) {
+	return p.ReasonText
+}
+
 func (p *Filter) String() string {
 	if p == nil {
 		return "<nil>"
@@ -737,6 +912,9 @@ var fieldIDToName_Filter = map[int16]string{
 	9:  "job",
 	10: "changedFrom",
 	11: "changedTo",
+	12: "withoutDeliveries",
+	13: "exactReason",
+	14: "reasonText",
 }
 
 type MessageSummary struct {
@@ -754,6 +932,7 @@ type MessageSummary struct {
 	ConfirmedAt rmqpb.UnixMillis `thrift:"confirmedAt,12" frugal:"12,default,i64" json:"confirmedAt"`
 	FinishedAt  rmqpb.UnixMillis `thrift:"finishedAt,13" frugal:"13,default,i64" json:"finishedAt"`
 	ParentId    string           `thrift:"parentId,14" frugal:"14,default,string" json:"parentId"`
+	ChangedAt   rmqpb.UnixMillis `thrift:"changedAt,15" frugal:"15,default,i64" json:"changedAt"`
 }
 
 func NewMessageSummary() *MessageSummary {
@@ -819,6 +998,10 @@ func (p *MessageSummary) GetParentId() (v string) {
 	return p.ParentId
 }
 
+func (p *MessageSummary) GetChangedAt() (v rmqpb.UnixMillis) {
+	return p.ChangedAt
+}
+
 func (p *MessageSummary) String() string {
 	if p == nil {
 		return "<nil>"
@@ -841,6 +1024,7 @@ var fieldIDToName_MessageSummary = map[int16]string{
 	12: "confirmedAt",
 	13: "finishedAt",
 	14: "parentId",
+	15: "changedAt",
 }
 
 type Content struct {
@@ -938,50 +1122,6 @@ var fieldIDToName_Event = map[int16]string{
 	2: "kind",
 	3: "actor",
 	4: "detail",
-}
-
-type NextStep struct {
-	Code     string           `thrift:"code,1" frugal:"1,default,string" json:"code"`
-	At       rmqpb.UnixMillis `thrift:"at,2" frugal:"2,default,i64" json:"at"`
-	Text     string           `thrift:"text,3" frugal:"3,default,string" json:"text"`
-	Consumer string           `thrift:"consumer,4" frugal:"4,default,string" json:"consumer"`
-}
-
-func NewNextStep() *NextStep {
-	return &NextStep{}
-}
-
-func (p *NextStep) InitDefault() {
-}
-
-func (p *NextStep) GetCode() (v string) {
-	return p.Code
-}
-
-func (p *NextStep) GetAt() (v rmqpb.UnixMillis) {
-	return p.At
-}
-
-func (p *NextStep) GetText() (v string) {
-	return p.Text
-}
-
-func (p *NextStep) GetConsumer() (v string) {
-	return p.Consumer
-}
-
-func (p *NextStep) String() string {
-	if p == nil {
-		return "<nil>"
-	}
-	return fmt.Sprintf("NextStep(%+v)", *p)
-}
-
-var fieldIDToName_NextStep = map[int16]string{
-	1: "code",
-	2: "at",
-	3: "text",
-	4: "consumer",
 }
 
 type MessageDetail struct {
@@ -1308,6 +1448,7 @@ var fieldIDToName_ActionRequest = map[int16]string{
 type FilterRequest struct {
 	Token  string  `thrift:"token,1" frugal:"1,default,string" json:"token"`
 	Filter *Filter `thrift:"filter,2" frugal:"2,default,Filter" json:"filter"`
+	Exact  bool    `thrift:"exact,3" frugal:"3,default,bool" json:"exact"`
 }
 
 func NewFilterRequest() *FilterRequest {
@@ -1330,6 +1471,10 @@ func (p *FilterRequest) GetFilter() (v *Filter) {
 	return p.Filter
 }
 
+func (p *FilterRequest) GetExact() (v bool) {
+	return p.Exact
+}
+
 func (p *FilterRequest) IsSetFilter() bool {
 	return p.Filter != nil
 }
@@ -1344,6 +1489,7 @@ func (p *FilterRequest) String() string {
 var fieldIDToName_FilterRequest = map[int16]string{
 	1: "token",
 	2: "filter",
+	3: "exact",
 }
 
 type DeadGroup struct {
@@ -1355,6 +1501,8 @@ type DeadGroup struct {
 	ExampleReason string           `thrift:"exampleReason,6" frugal:"6,default,string" json:"exampleReason"`
 	FirstAt       rmqpb.UnixMillis `thrift:"firstAt,7" frugal:"7,default,i64" json:"firstAt"`
 	LastAt        rmqpb.UnixMillis `thrift:"lastAt,8" frugal:"8,default,i64" json:"lastAt"`
+	Capped        bool             `thrift:"capped,9" frugal:"9,default,bool" json:"capped"`
+	Reasons       int32            `thrift:"reasons,10" frugal:"10,default,i32" json:"reasons"`
 }
 
 func NewDeadGroup() *DeadGroup {
@@ -1396,6 +1544,14 @@ func (p *DeadGroup) GetLastAt() (v rmqpb.UnixMillis) {
 	return p.LastAt
 }
 
+func (p *DeadGroup) GetCapped() (v bool) {
+	return p.Capped
+}
+
+func (p *DeadGroup) GetReasons() (v int32) {
+	return p.Reasons
+}
+
 func (p *DeadGroup) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1404,19 +1560,22 @@ func (p *DeadGroup) String() string {
 }
 
 var fieldIDToName_DeadGroup = map[int16]string{
-	1: "queue",
-	2: "topic",
-	3: "reason",
-	4: "count",
-	5: "exampleId",
-	6: "exampleReason",
-	7: "firstAt",
-	8: "lastAt",
+	1:  "queue",
+	2:  "topic",
+	3:  "reason",
+	4:  "count",
+	5:  "exampleId",
+	6:  "exampleReason",
+	7:  "firstAt",
+	8:  "lastAt",
+	9:  "capped",
+	10: "reasons",
 }
 
 type DeadGroups struct {
-	Items  []*DeadGroup `thrift:"items,1" frugal:"1,default,list<DeadGroup>" json:"items"`
-	Capped bool         `thrift:"capped,2" frugal:"2,default,bool" json:"capped"`
+	Items   []*DeadGroup `thrift:"items,1" frugal:"1,default,list<DeadGroup>" json:"items"`
+	Capped  bool         `thrift:"capped,2" frugal:"2,default,bool" json:"capped"`
+	Omitted int32        `thrift:"omitted,3" frugal:"3,default,i32" json:"omitted"`
 }
 
 func NewDeadGroups() *DeadGroups {
@@ -1434,6 +1593,10 @@ func (p *DeadGroups) GetCapped() (v bool) {
 	return p.Capped
 }
 
+func (p *DeadGroups) GetOmitted() (v int32) {
+	return p.Omitted
+}
+
 func (p *DeadGroups) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1444,6 +1607,7 @@ func (p *DeadGroups) String() string {
 var fieldIDToName_DeadGroups = map[int16]string{
 	1: "items",
 	2: "capped",
+	3: "omitted",
 }
 
 type BulkRequest struct {
@@ -1576,6 +1740,38 @@ var fieldIDToName_BulkCount = map[int16]string{
 	3: "keptFrom",
 }
 
+type Skip struct {
+	Count  int64  `thrift:"count,1" frugal:"1,default,i64" json:"count"`
+	Reason string `thrift:"reason,2" frugal:"2,default,string" json:"reason"`
+}
+
+func NewSkip() *Skip {
+	return &Skip{}
+}
+
+func (p *Skip) InitDefault() {
+}
+
+func (p *Skip) GetCount() (v int64) {
+	return p.Count
+}
+
+func (p *Skip) GetReason() (v string) {
+	return p.Reason
+}
+
+func (p *Skip) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("Skip(%+v)", *p)
+}
+
+var fieldIDToName_Skip = map[int16]string{
+	1: "count",
+	2: "reason",
+}
+
 type Job struct {
 	Id         string           `thrift:"id,1" frugal:"1,default,string" json:"id"`
 	Action     string           `thrift:"action,2" frugal:"2,default,string" json:"action"`
@@ -1596,6 +1792,8 @@ type Job struct {
 	AsOf       rmqpb.UnixMillis `thrift:"asOf,17" frugal:"17,default,i64" json:"asOf"`
 	Inbox      string           `thrift:"inbox,18" frugal:"18,default,string" json:"inbox"`
 	ToQueue    string           `thrift:"toQueue,19" frugal:"19,default,string" json:"toQueue"`
+	Skips      []*Skip          `thrift:"skips,20" frugal:"20,default,list<Skip>" json:"skips"`
+	MayOperate bool             `thrift:"mayOperate,21" frugal:"21,default,bool" json:"mayOperate"`
 }
 
 func NewJob() *Job {
@@ -1691,6 +1889,14 @@ func (p *Job) GetToQueue() (v string) {
 	return p.ToQueue
 }
 
+func (p *Job) GetSkips() (v []*Skip) {
+	return p.Skips
+}
+
+func (p *Job) GetMayOperate() (v bool) {
+	return p.MayOperate
+}
+
 func (p *Job) IsSetFilter() bool {
 	return p.Filter != nil
 }
@@ -1726,6 +1932,8 @@ var fieldIDToName_Job = map[int16]string{
 	17: "asOf",
 	18: "inbox",
 	19: "toQueue",
+	20: "skips",
+	21: "mayOperate",
 }
 
 type JobRequest struct {
@@ -1764,6 +1972,7 @@ type PageRequest struct {
 	Token  string `thrift:"token,1" frugal:"1,default,string" json:"token"`
 	Cursor string `thrift:"cursor,2" frugal:"2,default,string" json:"cursor"`
 	Limit  int32  `thrift:"limit,3" frugal:"3,default,i32" json:"limit"`
+	Search string `thrift:"search,4" frugal:"4,default,string" json:"search"`
 }
 
 func NewPageRequest() *PageRequest {
@@ -1785,6 +1994,10 @@ func (p *PageRequest) GetLimit() (v int32) {
 	return p.Limit
 }
 
+func (p *PageRequest) GetSearch() (v string) {
+	return p.Search
+}
+
 func (p *PageRequest) String() string {
 	if p == nil {
 		return "<nil>"
@@ -1796,6 +2009,7 @@ var fieldIDToName_PageRequest = map[int16]string{
 	1: "token",
 	2: "cursor",
 	3: "limit",
+	4: "search",
 }
 
 type JobPage struct {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"net/netip"
 	"time"
+	"unicode/utf8"
 
 	"github.com/alexedwards/argon2id"
 
@@ -29,11 +30,13 @@ const (
 )
 
 func validatePassword(field, password string) error {
-	if len(password) < admin.MinPassword || len(password) > admin.MaxSecret {
-		return spec.Invalid.Fieldf(field, "must be %d to %d bytes long", admin.MinPassword, admin.MaxSecret)
+	if utf8.RuneCountInString(password) < admin.MinPassword || tooLong(password) {
+		return spec.Invalid.Fieldf(field, "must be %d to %d characters long", admin.MinPassword, admin.MaxSecret)
 	}
 	return nil
 }
+
+func tooLong(password string) bool { return utf8.RuneCountInString(password) > admin.MaxSecret }
 
 // NewPassword returns a random password.
 func NewPassword() string { return rand.Text() }

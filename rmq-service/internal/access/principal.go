@@ -44,6 +44,19 @@ func (p *Principal) Covers(permission spec.Permission, name string) bool {
 	return held && grant.Covers(name)
 }
 
+// Sees reports whether the caller may know the settings of a queue, topic or producer.
+func (p *Principal) Sees(name string) bool {
+	return p.Covers(spec.Read, name) || p.Covers(spec.WriteQueues, name)
+}
+
+// View returns a topic without the bindings of queues that the caller does not see, and those bindings.
+func (p *Principal) View(t spec.Topic) (seen spec.Topic, hidden []spec.Binding) {
+	hidden = slices.DeleteFunc(slices.Clone(t.Bindings), func(b spec.Binding) bool { return p.Sees(b.Queue) })
+	t.Bindings = slices.DeleteFunc(slices.Clone(t.Bindings), func(b spec.Binding) bool { return !p.Sees(b.Queue) })
+	t.HiddenBindings = len(hidden)
+	return t, hidden
+}
+
 // Has returns nil if the caller holds a permission for some name, and else a FORBIDDEN error.
 func (p *Principal) Has(permission spec.Permission) error {
 	if _, held := p.grants[permission]; held {

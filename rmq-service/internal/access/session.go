@@ -23,7 +23,7 @@ const (
 // Login starts a session for a user. Its token works wherever an API token does.
 func (a *Authenticator) Login(ctx context.Context, name, password, address string) (*adminpb.Session, error) {
 	wrong := spec.Unauthenticated.Errorf("the name or the password is wrong")
-	if spec.ValidateName("name", name) != nil || len(password) > admin.MaxSecret {
+	if spec.ValidateName("name", name) != nil || tooLong(password) {
 		return nil, wrong
 	}
 	try := newAttempt(name, address)
@@ -97,7 +97,7 @@ func (a *Authenticator) ChangePassword(ctx context.Context, caller *Principal, t
 		return err
 	}
 	wrong := spec.Invalid.Fieldf("current_password", "is wrong")
-	if len(current) > admin.MaxSecret {
+	if tooLong(current) {
 		return wrong
 	}
 	checkedHash, err := a.verifyPassword(ctx, attempt{identity.Name, "a session"}, current)

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/kitex_gen/rmqpb"
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
@@ -17,7 +18,7 @@ import (
 // ListQueues implements AdminService.
 func (h *Handler) ListQueues(ctx context.Context, r *adminpb.PageRequest) (*adminpb.QueuePage, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.QueuePage, error) {
-		c, visible, err := h.settings(ctx, caller)
+		c, visible, err := h.settings(ctx, caller, r.Search)
 		if err != nil {
 			return nil, err
 		}
@@ -29,11 +30,11 @@ func (h *Handler) ListQueues(ctx context.Context, r *adminpb.PageRequest) (*admi
 // ListTopics implements AdminService.
 func (h *Handler) ListTopics(ctx context.Context, r *adminpb.PageRequest) (*adminpb.TopicPage, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.TopicPage, error) {
-		c, visible, err := h.settings(ctx, caller)
+		c, visible, err := h.settings(ctx, caller, r.Search)
 		if err != nil {
 			return nil, err
 		}
-		items, next, err := pageByName(r, c.Topics, visible, encodeTopic)
+		items, next, err := pageByName(r, c.Topics, visible, func(t *spec.Topic) *rmqpb.Topic { return encodeTopic(caller, t) })
 		return &adminpb.TopicPage{Items: items, NextCursor: next}, err
 	})
 }
@@ -41,7 +42,7 @@ func (h *Handler) ListTopics(ctx context.Context, r *adminpb.PageRequest) (*admi
 // ListProducers implements AdminService.
 func (h *Handler) ListProducers(ctx context.Context, r *adminpb.PageRequest) (*adminpb.ProducerPage, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*adminpb.ProducerPage, error) {
-		c, visible, err := h.settings(ctx, caller)
+		c, visible, err := h.settings(ctx, caller, r.Search)
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +58,8 @@ func (h *Handler) GetTopic(ctx context.Context, r *rmqpb.NameRequest) (*rmqpb.To
 
 // GetProducer implements AdminService.
 func (h *Handler) GetProducer(ctx context.Context, r *rmqpb.NameRequest) (*rmqpb.Producer, error) {
-	return get(ctx, h, r, dal.KindProducer, func(c *dal.Catalog) *spec.Producer { return c.Producers[r.Name] }, encodeProducer)
+	return get(ctx, h, r, dal.KindProducer, func(c *dal.Catalog) *spec.Producer { return c.Producers[r.Name] },
+		func(_ *access.Principal, p *spec.Producer) *rmqpb.Producer { return encodeProducer(p) })
 }
 
 // PauseQueue implements AdminService.
@@ -95,17 +97,18 @@ func (h *Handler) undeclare(ctx context.Context, r *rmqpb.NameRequest, kind dal.
 	})
 }
 
-// settings returns the catalog, and which of its names the caller may see.
-func (h *Handler) settings(ctx context.Context, caller *access.Principal) (*dal.Catalog, func(string) bool, error) {
+// settings returns the catalog, and which of its names the caller may see and a search finds.
+func (h *Handler) settings(ctx context.Context, caller *access.Principal, search string) (*dal.Catalog, func(string) bool, error) {
 	if err := caller.HasAny(spec.Read, spec.WriteQueues); err != nil {
 		return nil, nil, err
 	}
 	c, err := h.store.Reload(ctx)
-	return c, func(name string) bool { return caller.Covers(spec.Read, name) || caller.Covers(spec.WriteQueues, name) }, err
+	return c, func(name string) bool { return caller.Sees(name) && holds(name, search) }, err
 }
 
 func get[Settings, Reply any](
-	ctx context.Context, h *Handler, r *rmqpb.NameRequest, kind dal.Kind, find func(*dal.Catalog) *Settings, encode func(*Settings) *Reply,
+	ctx context.Context, h *Handler, r *rmqpb.NameRequest, kind dal.Kind, find func(*dal.Catalog) *Settings,
+	encode func(*access.Principal, *Settings) *Reply,
 ) (*Reply, error) {
 	anyOf := []spec.Permission{spec.Read, spec.WriteQueues}
 	if kind == dal.KindProducer {
@@ -120,12 +123,21 @@ func get[Settings, Reply any](
 			return nil, err
 		}
 		if settings := find(c); settings != nil {
-			return encode(settings), nil
+			return encode(caller, settings), nil
 		}
 		return nil, dal.Undeclared(kind, r.Name)
 	})
 }
 
 func encodeQueue(q *spec.Queue) *rmqpb.Queue          { return wire.EncodeQueue(q.Redacted()) }
-func encodeTopic(t *spec.Topic) *rmqpb.Topic          { return wire.EncodeTopic(t.Redacted()) }
 func encodeProducer(p *spec.Producer) *rmqpb.Producer { return wire.EncodeProducer(p.Redacted()) }
+
+func encodeTopic(caller *access.Principal, t *spec.Topic) *rmqpb.Topic {
+	seen, _ := caller.View(t.Redacted())
+	return wire.EncodeTopic(seen)
+}
+
+// holds reports whether a name holds the text of a search.
+func holds(name, search string) bool {
+	return strings.Contains(strings.ToLower(name), strings.ToLower(strings.TrimSpace(search)))
+}

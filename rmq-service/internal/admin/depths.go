@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -10,12 +11,14 @@ import (
 )
 
 const (
-	// A depth is asked for again after depthFresh, and is no longer shown after depthUsable.
-	depthFresh  = 2 * time.Second
-	depthUsable = 30 * time.Second
-	// depthWait is how long a page waits for the broker. A later answer serves the next page.
-	depthWait    = 100 * time.Millisecond
-	depthTimeout = 5 * time.Second
+	// A depth is asked for again after depthFresh, or after depthOffPage if it only serves an alert. It is no longer shown after depthUsable.
+	depthFresh   = 2 * time.Second
+	depthOffPage = 15 * time.Second
+	depthUsable  = 30 * time.Second
+	// depthWait is how long a page waits for the broker, and firstDepthWait how long if there is no earlier answer. A later answer serves the next page.
+	depthWait      = 100 * time.Millisecond
+	firstDepthWait = time.Second
+	depthTimeout   = 5 * time.Second
 )
 
 // depthCache remembers what targets said about their queues, so that a slow broker never makes a slow page.
@@ -31,11 +34,20 @@ type depthCache struct {
 
 type queueDepth struct {
 	depth target.Depth
-	// found is unset if the question failed.
-	found  bool
+	// err is why the question failed.
+	err    error
 	toldAt time.Time
 	// answered is open while a question is out.
 	answered chan struct{}
+	// waitUntil is when pages stop waiting for that question.
+	waitUntil time.Time
+}
+
+// depths is what targets have said about some queues.
+type depths struct {
+	told map[string]target.Depth
+	// late counts the queues whose targets have not answered in time.
+	late int
 }
 
 func newDepthCache(targets target.Set) *depthCache {
@@ -50,32 +62,33 @@ func (c *depthCache) close() {
 	c.asking.Wait()
 }
 
-// ask starts to look queues up. The function that it returns gives those that their targets have told of.
-func (c *depthCache) ask(queues []*spec.Queue) func() map[string]target.Depth {
-	timeout := time.After(depthWait)
-	pending := c.refresh(queues)
-	return func() map[string]target.Depth {
-	waiting:
-		for _, answered := range pending {
+// ask starts to look up the queues whose answers are older than fresh. The function that it returns gives the answers.
+func (c *depthCache) ask(queues []*spec.Queue, fresh time.Duration) func() depths {
+	pending := c.refresh(queues, fresh)
+	return func() depths {
+		for _, question := range pending {
 			select {
-			case <-answered:
-			case <-timeout:
-				break waiting
+			case <-question.answered:
+			case <-time.After(time.Until(question.waitUntil)):
 			}
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		depths := map[string]target.Depth{}
+		found := depths{told: map[string]target.Depth{}}
 		for _, q := range queues {
-			if known := c.queues[q.Name]; known != nil && known.found && time.Since(known.toldAt) < depthUsable && c.canInspect(q) {
-				depths[q.Name] = known.depth
+			switch known := c.queues[q.Name]; {
+			case known == nil || !c.canInspect(q):
+			case time.Since(known.toldAt) >= depthUsable || errors.Is(known.err, context.DeadlineExceeded):
+				found.late++
+			case known.err == nil:
+				found.told[q.Name] = known.depth
 			}
 		}
-		return depths
+		return found
 	}
 }
 
-func (c *depthCache) refresh(queues []*spec.Queue) (pending []chan struct{}) {
+func (c *depthCache) refresh(queues []*spec.Queue, fresh time.Duration) (pending []queueDepth) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, q := range c.queues {
@@ -93,12 +106,15 @@ func (c *depthCache) refresh(queues []*spec.Queue) (pending []chan struct{}) {
 			known = &queueDepth{}
 			c.queues[q.Name] = known
 		}
-		if known.answered == nil && time.Since(known.toldAt) >= depthFresh {
-			known.answered = make(chan struct{})
+		if known.answered == nil && time.Since(known.toldAt) >= fresh {
+			known.answered, known.waitUntil = make(chan struct{}), time.Now().Add(depthWait)
+			if known.toldAt.IsZero() {
+				known.waitUntil = time.Now().Add(firstDepthWait)
+			}
 			c.asking.Go(func() { c.inspect(inspector, q, known) })
 		}
 		if known.answered != nil {
-			pending = append(pending, known.answered)
+			pending = append(pending, *known)
 		}
 	}
 	return pending
@@ -116,7 +132,7 @@ func (c *depthCache) inspect(inspector target.Inspector, q *spec.Queue, known *q
 	depth, err := inspector.Inspect(ctx, q)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	known.depth, known.found, known.toldAt = depth, err == nil, time.Now()
+	known.depth, known.err, known.toldAt = depth, err, time.Now()
 	close(known.answered)
 	known.answered = nil
 }

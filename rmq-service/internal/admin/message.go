@@ -11,7 +11,9 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-dal/database"
 	"github.com/reliable-message/rmq/rmq-dal/lists"
+	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
@@ -46,13 +48,14 @@ func (h *Handler) detail(ctx context.Context, caller *access.Principal, m *dal.M
 	events, eventsErr := h.store.Events(ctx, m.ID)
 	deliveries, deliveriesErr := h.deliveries(ctx, caller, m)
 	holder, holderErr := h.keyHolder(ctx, m)
-	if err := cmp.Or(catalogErr, eventsErr, deliveriesErr, holderErr); err != nil {
+	schedulerSeen, seenErr := stats.New(h.store.DB()).SchedulerSeen(ctx)
+	if err := cmp.Or(catalogErr, eventsErr, deliveriesErr, holderErr, database.UnlessShardIsDown(seenErr)); err != nil {
 		return nil, err
 	}
 	now := h.store.Now()
 	d := &adminpb.MessageDetail{
 		Summary: encodeSummary(m), Timeline: timeline(m, events), Deliveries: deliveries,
-		Next: nextStep(m, h.store, catalog, h.targets, now),
+		Next: outlook{h.store, catalog, h.targets, now, seenErr == nil && !schedulerRuns(schedulerSeen, now)}.next(m),
 	}
 	if holder != m {
 		d.WaitsBehind = encodeSummary(holder)
@@ -114,7 +117,8 @@ func timeline(m *dal.Message, events []dal.Event) []*adminpb.Event {
 	if at := m.SentAt(); at != 0 {
 		entries = append(entries, &adminpb.Event{At: at, Kind: admin.EventSent})
 	}
-	if m.State.Finished() {
+	// An operator's cancel or discard has an entry already.
+	if m.State.Finished() && !slices.ContainsFunc(events, func(e dal.Event) bool { return string(e.Kind) == string(m.State) && e.CreatedAt == m.ChangedAt }) {
 		actor := map[spec.State]string{spec.Done: m.Acknowledger, spec.Cancelled: m.DecidedBy()}[m.State]
 		entries = append(entries, &adminpb.Event{At: m.ChangedAt, Kind: admin.EventFinished, Actor: actor, Detail: string(m.State)})
 	}

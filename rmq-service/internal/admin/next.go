@@ -1,6 +1,9 @@
 package admin
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/reliable-message/rmq/rmq-api/shared/wire"
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -9,19 +12,50 @@ import (
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
-// nextStep says what happens to a message next, and when.
-func nextStep(m *dal.Message, store *dal.Store, catalog *dal.Catalog, targets target.Set, now int64) *adminpb.NextStep {
-	next := chooseStep(m, store, catalog, targets, now)
-	next.Text = admin.NextText(next.Code, wire.DecodeTime(next.At), next.Consumer)
+// releaseGap is the wait up to which a message only pauses between two tries at a broker that is down.
+const releaseGap = 1000
+
+// outlook is what decides a message's next step, beside the message itself.
+type outlook struct {
+	store       *dal.Store
+	catalog     *dal.Catalog
+	targets     target.Set
+	now         int64
+	noScheduler bool
+}
+
+// next says what happens to a message next, and when.
+func (o outlook) next(m *dal.Message) *adminpb.NextStep {
+	q := cmp.Or(o.catalog.Queues[m.Queue], &spec.Queue{})
+	next := o.step(m, q)
+	is := func(codes ...string) bool { return slices.Contains(codes, next.Code) }
+	if o.noScheduler && is(admin.NextCheck, admin.NextDoubt, admin.NextResend, admin.NextDie, admin.NextPurge) {
+		next.Notes = append(next.Notes, admin.NoteNoScheduler)
+	}
+	if is(admin.NextDelayed, admin.NextRetry, admin.NextResend, admin.NextWaitsBehind, admin.NextPaused) {
+		if q.IsPaused() && !is(admin.NextPaused) {
+			next.Notes = append(next.Notes, admin.NotePaused)
+		}
+		if o.brokerDown(m, q) {
+			next.Notes = append(next.Notes, admin.NoteBrokerDown)
+		}
+	}
+	if m.State == spec.Cancelled && !m.Is(dal.Withdrawn) {
+		next.Notes = append([]string{admin.NoteLateConfirm}, next.Notes...)
+	}
+	next.Text = admin.NextText(next.Code, wire.DecodeTime(next.At), next.Consumer, next.Notes...)
 	return next
 }
 
-func chooseStep(m *dal.Message, store *dal.Store, catalog *dal.Catalog, targets target.Set, now int64) *adminpb.NextStep {
-	q := catalog.Queues[m.Queue]
-	if q == nil {
-		q = &spec.Queue{}
-	}
+func (o outlook) brokerDown(m *dal.Message, q *spec.Queue) bool {
+	return o.targets.IsDown(q) && !o.store.Pulled(m, q)
+}
+
+func (o outlook) step(m *dal.Message, q *spec.Queue) *adminpb.NextStep {
+	catalog, now := o.catalog, o.now
 	switch check := catalog.CheckOf(m); {
+	case m.State == spec.Prepared && m.Is(dal.Checking) && m.DueAt > now:
+		return &adminpb.NextStep{Code: admin.NextChecking}
 	case m.State == spec.Prepared && (check.URL == "" || int(m.Checks) >= check.MaxAttempts):
 		return &adminpb.NextStep{Code: admin.NextDoubt, At: m.DueAt}
 	case m.State == spec.Prepared:
@@ -52,17 +86,17 @@ func chooseStep(m *dal.Message, store *dal.Store, catalog *dal.Catalog, targets 
 		return &adminpb.NextStep{Code: admin.NextDeliver}
 	case m.PreviousID != "":
 		return &adminpb.NextStep{Code: admin.NextWaitsBehind}
-	case q.IsPaused():
-		return &adminpb.NextStep{Code: admin.NextPaused}
 	case m.NotBefore() > now:
 		return &adminpb.NextStep{Code: admin.NextDelayed, At: m.DueAt}
-	case targets.IsDown(q) && !store.Pulled(m, q):
-		return &adminpb.NextStep{Code: admin.NextBrokerDown}
-	case m.DueAt > now:
+	case m.DueAt > now+releaseGap, m.DueAt > now && !o.brokerDown(m, q):
 		return &adminpb.NextStep{Code: admin.NextRetry, At: m.DueAt}
+	case q.IsPaused():
+		return &adminpb.NextStep{Code: admin.NextPaused}
+	case o.brokerDown(m, q):
+		return &adminpb.NextStep{Code: admin.NextBrokerDown}
 	case m.Holder.Handover.Account != "":
 		return &adminpb.NextStep{Code: admin.NextHandedOver, Consumer: m.Holder.Handover.Account}
-	case store.Pulled(m, q):
+	case o.store.Pulled(m, q):
 		return &adminpb.NextStep{Code: admin.NextPull}
 	}
 	return &adminpb.NextStep{Code: admin.NextDeliver}

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,7 +19,6 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 	"github.com/reliable-message/rmq/rmq-service/internal/access"
 	"github.com/reliable-message/rmq/rmq-service/internal/browse"
-	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 
 const (
@@ -40,6 +37,8 @@ type overview struct {
 	names    []string
 	filtered bool
 	counts   browse.Counts
+	// lately is each queue's activity in the last quietMinutes.
+	lately map[string]stats.Activity
 	// down is the shards that the overview leaves out.
 	down []*database.Shard
 }
@@ -82,79 +81,82 @@ func (h *Handler) newOverview(ctx context.Context, caller *access.Principal, r *
 	if r.Queue != "" && o.catalog.Queues[r.Queue] == nil {
 		return nil, dal.Undeclared(dal.KindQueue, r.Queue)
 	}
-	search := strings.ToLower(r.Search)
 	for name := range o.catalog.Queues {
-		if scope.Covers(name) && cmp.Or(r.Queue, name) == name && strings.Contains(strings.ToLower(name), search) {
+		if scope.Covers(name) && cmp.Or(r.Queue, name) == name && holds(name, r.Search) {
 			o.names = append(o.names, name)
 		}
 	}
+	slices.Sort(o.names)
 	return o, nil
 }
 
 // fill adds all that depends on the counts.
-func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor string, limit int) (err error) {
+func (o *overview) fill(ctx context.Context, reply *adminpb.Overview, cursor string, limit int) error {
 	counted := o.names
 	if !o.filtered {
 		counted = slices.Concat(o.names, []string{""})
 	}
-	if o.counts, err = browse.CountAll(ctx, o.store, o.scope, counted); err != nil {
+	if err := o.readCounts(ctx, counted); err != nil {
+		return err
+	}
+	found, err := o.findTroubles(ctx, reply)
+	if err != nil {
 		return err
 	}
 	var page []string
-	page, reply.NextCursor = o.page(cursor, limit)
-	depths := o.askDepths(page)
-	shown, refined := page, maps.Clone(o.counts)
-	if o.whole() {
-		shown = slices.Concat(page, []string{""})
+	page, reply.NextCursor = o.page(found, cursor, limit)
+	alerts := fairShare(found.alerts)
+	reply.Omitted += int32(len(found.alerts) - len(alerts))
+	depths, refined := o.askDepths(page, depthFresh), maps.Clone(o.counts)
+	shown := slices.Concat(page, slice.Map(alerts, func(a *adminpb.Alert) string { return a.Queue }))
+	if shown = slices.DeleteFunc(shown, func(name string) bool { return name == "" }); o.whole() {
+		shown = append(shown, "")
 	}
 	var queries errgroup.Group
 	queries.Go(func() error { return refined.Refine(ctx, o.store, shown) })
+	queries.Go(func() error { return o.addReasons(ctx, alerts) })
 	queries.Go(func() (err error) {
-		reply.Warnings, reply.SchedulerSeenAt, err = o.warnings(ctx)
-		return o.unlessLeftOut(err)
-	})
-	queries.Go(func() (err error) {
-		reply.Queues, err = o.statuses(ctx, page)
-		return err
-	})
-	var ofOutboxes []*adminpb.Warning
-	queries.Go(func() (err error) {
-		ofOutboxes, err = o.outboxWarnings(ctx)
-		return o.unlessLeftOut(err)
-	})
-	var leased []dal.Partition
-	queries.Go(func() (err error) {
-		leased, err = o.store.Partitions(ctx, dal.StepLease)
+		reply.Queues, err = o.statuses(ctx, page, found)
 		return err
 	})
 	if err := queries.Wait(); err != nil {
 		return err
 	}
-	o.counts, reply.Warnings = refined, slices.Concat(o.shardWarnings(), reply.Warnings, ofOutboxes)
-	told := depths()
+	o.counts = refined
+	told := depths().told
 	for _, status := range reply.Queues {
-		status.Counts = o.sum([]string{status.Name})
-		if depth, known := told[status.Name]; known {
-			// A consumer whose handlers are all busy for long unsubscribes, but its leases show that it is there.
-			if slices.ContainsFunc(leased, func(p dal.Partition) bool { return p.Name == status.Name }) {
-				depth.Consumers = max(depth.Consumers, 1)
-			}
-			status.Broker = &adminpb.BrokerQueue{Depth: int64(depth.Ready), Consumers: int64(depth.Consumers)}
-		}
+		status.Counts, status.Broker = o.sum([]string{status.Name}), found.brokerQueue(status.Name, told)
 	}
-	reply.TopicCounts, reply.Totals = o.sum([]string{""}), o.sum(counted)
+	reply.Alerts, reply.TopicCounts, reply.Totals = slice.Map(alerts, o.word), o.sum([]string{""}), o.sum(counted)
 	return nil
+}
+
+func (o *overview) readCounts(ctx context.Context, counted []string) error {
+	var queries errgroup.Group
+	queries.Go(func() (err error) {
+		o.counts, err = browse.CountAll(ctx, o.store, o.scope, counted)
+		return err
+	})
+	queries.Go(func() error {
+		rows, err := stats.New(o.store.DB()).ActivityByQueue(ctx, o.now-(quietMinutes+1)*minuteMs)
+		o.lately = make(map[string]stats.Activity, len(rows))
+		for _, row := range rows {
+			o.lately[row.Queue] = row
+		}
+		return o.unlessLeftOut(err)
+	})
+	return queries.Wait()
 }
 
 // whole reports whether the overview is of everything that is stored.
 func (o *overview) whole() bool { return !o.filtered && o.scope.Covers("*") }
 
 // page returns the queues after a cursor, which is the rank of the previous page's last queue.
-func (o *overview) page(cursor string, limit int) (page []string, next string) {
+func (o *overview) page(found troubles, cursor string, limit int) (page []string, next string) {
 	var ranks []string
 	for _, name := range o.names {
 		rank := "1" + name
-		if o.count(name, spec.Dead)+o.count(name, spec.InDoubt) > 0 {
+		if len(found.kinds[name]) > 0 {
 			rank = "0" + name
 		}
 		if rank > cursor {
@@ -167,8 +169,8 @@ func (o *overview) page(cursor string, limit int) (page []string, next string) {
 	return slice.Map(ranks, func(rank string) string { return rank[1:] }), next
 }
 
-func (o *overview) statuses(ctx context.Context, page []string) ([]*adminpb.QueueStatus, error) {
-	oldest, err := lists.Of(o.store).EntriesOfEach(ctx, o.groups(page, spec.Ready, spec.Sent), lists.Span{To: math.MaxInt64, OldestFirst: true}, 1, false)
+func (o *overview) statuses(ctx context.Context, page []string, found troubles) ([]*adminpb.QueueStatus, error) {
+	waits, err := o.readWaits(ctx, slices.DeleteFunc(slices.Clone(page), func(name string) bool { return found.waits[name].longest != nil }))
 	if err != nil {
 		return nil, err
 	}
@@ -184,12 +186,10 @@ func (o *overview) statuses(ctx context.Context, page []string) ([]*adminpb.Queu
 		q := o.catalog.Queues[name]
 		status := &adminpb.QueueStatus{
 			Name: name, Description: q.Description, TargetKind: string(q.Target.Kind), Paused: q.IsPaused(), Ordered: q.Ordered,
-			Activity: o.chart(activity[name]),
+			Activity: o.chart(activity[name]), Alerts: found.kinds[name],
 		}
-		for _, e := range oldest {
-			if e.Queue == name && (status.OldestWaitingId == "" || e.CreatedAt < status.OldestWaitingAt) {
-				status.OldestWaitingId, status.OldestWaitingAt = e.ID, e.CreatedAt
-			}
+		if m := cmp.Or(found.waits[name].longest, waits[name].longest); m != nil {
+			status.OldestWaitingId, status.OldestWaitingAt = m.ID, o.catalog.WaitingSince(m)
 		}
 		return status
 	}), nil
@@ -234,8 +234,8 @@ func (o *overview) unlessLeftOut(err error) error {
 }
 
 // askDepths starts to ask the queues' targets. The function that it returns gives the answers so far.
-func (o *overview) askDepths(names []string) func() map[string]target.Depth {
-	return o.depths.ask(slice.Map(names, func(name string) *spec.Queue { return o.catalog.Queues[name] }))
+func (o *overview) askDepths(names []string, fresh time.Duration) func() depths {
+	return o.depths.ask(slice.Map(names, func(name string) *spec.Queue { return o.catalog.Queues[name] }), fresh)
 }
 
 func (h *Handler) brokerState() string {

@@ -111,7 +111,7 @@ func (h *Handler) GroupDeadMessages(ctx context.Context, r *adminpb.FilterReques
 		if err != nil {
 			return nil, err
 		}
-		return browse.DeadGroups(ctx, h.store, q)
+		return browse.DeadGroups(ctx, h.store, q, r.Exact)
 	})
 }
 
@@ -186,6 +186,7 @@ func encodeSummary(m *dal.Message) *adminpb.MessageSummary {
 	summary := &adminpb.MessageSummary{
 		Id: m.ID, State: string(m.State), Queue: m.Queue, Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, Producer: m.Producer,
 		Attempts: m.Attempts, Checks: m.Checks, Reason: m.FullReason(), CreatedAt: m.CreatedAt, ConfirmedAt: m.ConfirmedAt, ParentId: m.ParentID,
+		ChangedAt: m.ChangedAt,
 	}
 	if m.State.Finished() {
 		summary.FinishedAt = m.ChangedAt

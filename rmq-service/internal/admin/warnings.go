@@ -20,12 +20,13 @@ import (
 
 const (
 	schedulerTimeout = time.Minute
-	// A queue is suspected of silent consumers when none of its messages was done in quietMinutes.
+	// A queue is suspected of being stalled, or of silent consumers, when none of its messages was done in quietMinutes.
 	quietMinutes = 5
 	// answerTimeout is how long a copy may be out before that counts as unanswered, unless ack_timeout is shorter.
 	answerTimeout = time.Minute
 	maxSuspects   = 50
-	maxFaults     = 50
+	// maxWarnings bounds those about single queues, and those about outboxes.
+	maxWarnings = 50
 )
 
 func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, schedulerSeen int64, err error) {
@@ -38,7 +39,7 @@ func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, s
 	if schedulerSeen, err = stats.New(o.store.DB()).SchedulerSeen(ctx); err != nil {
 		return warnings, 0, err
 	}
-	if o.now-schedulerSeen > schedulerTimeout.Milliseconds() {
+	if !schedulerRuns(schedulerSeen, o.now) {
 		warnings = append(warnings, &adminpb.Warning{
 			Code: admin.WarnNoScheduler,
 			Text: "No scheduler has been seen in the last minute, so nothing is checked back, resent or purged. Start rmq-schedule.",
@@ -60,6 +61,8 @@ func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, s
 	return warnings, schedulerSeen, err
 }
 
+func schedulerRuns(seen, now int64) bool { return now-seen <= schedulerTimeout.Milliseconds() }
+
 func (o *overview) shardWarnings() []*adminpb.Warning {
 	return slice.Map(o.down, func(shard *database.Shard) *adminpb.Warning {
 		w := &adminpb.Warning{Code: admin.WarnShardDown, Shard: shard.Name}
@@ -77,7 +80,7 @@ func (o *overview) faultWarnings(faults []dal.Fault) (warnings []*adminpb.Warnin
 	for _, f := range faults {
 		w := &adminpb.Warning{Queue: f.Queue, Reason: f.Cause}
 		switch {
-		case !slices.Contains(o.names, f.Queue) || len(warnings) == maxFaults:
+		case !slices.Contains(o.names, f.Queue):
 			continue
 		case f.Kind == dal.FaultMismatch:
 			w.Code, w.Text = admin.WarnQueueMismatch, fmt.Sprintf("Queue %q differs from its RabbitMQ queue, which is used as it is (%s). "+
@@ -95,16 +98,13 @@ func (o *overview) faultWarnings(faults []dal.Fault) (warnings []*adminpb.Warnin
 
 // silentQueues returns the queues whose messages are taken and then never answered.
 func (o *overview) silentQueues(ctx context.Context) ([]string, error) {
-	suspects, err := o.quietQueues(ctx)
-	if err != nil {
-		return nil, err
-	}
+	suspects := o.quietQueues()
 	unanswered, answered, err := o.latestSigns(ctx, suspects)
 	if err != nil {
 		return nil, err
 	}
 	suspects = slices.DeleteFunc(suspects, func(name string) bool { return answered[name] >= unanswered[name] })
-	depths := o.askDepths(suspects)()
+	depths := o.askDepths(suspects, depthFresh)().told
 	return slices.DeleteFunc(suspects, func(name string) bool {
 		depth, told := depths[name]
 		// What is still in the broker may never have been taken.
@@ -113,21 +113,16 @@ func (o *overview) silentQueues(ctx context.Context) ([]string, error) {
 }
 
 // quietQueues returns queues that wait for consumers' answers, or have had failures, and have finished nothing lately.
-func (o *overview) quietQueues(ctx context.Context) ([]string, error) {
-	rows, err := stats.New(o.store.DB()).ActivityByQueue(ctx, o.now-quietMinutes*minuteMs)
-	lately := map[string]stats.Activity{}
-	for _, row := range rows {
-		lately[row.Queue] = row
-	}
+func (o *overview) quietQueues() []string {
 	var quiet []string
-	for _, name := range slices.Sorted(slices.Values(o.names)) {
+	for _, name := range o.names {
 		q := o.catalog.Queues[name]
 		reports := q.DoneOn == spec.DoneOnConsumer && !o.targets.Traits(q).Acknowledges
-		if reports && lately[name].Done == 0 && (o.count(name, spec.Sent) > 0 || lately[name].Failed > 0) && len(quiet) < maxSuspects {
+		if reports && o.lately[name].Done == 0 && (o.count(name, spec.Sent) > 0 || o.lately[name].Failed > 0) && len(quiet) < maxSuspects {
 			quiet = append(quiet, name)
 		}
 	}
-	return quiet, err
+	return quiet
 }
 
 // latestSigns looks at a few messages of each queue. It returns when the latest of them that was

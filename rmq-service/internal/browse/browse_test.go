@@ -157,7 +157,7 @@ func TestAFloodHidesNothing(t *testing.T) {
 		}
 		store := fill(t, url, rows)
 
-		groups, err := DeadGroups(t.Context(), store, Query{})
+		groups, err := DeadGroups(t.Context(), store, Query{}, false)
 		require.NoError(t, err)
 		require.True(t, groups.Capped)
 		require.Equal(t, []string{fmt.Sprint("flood error # ", siftRows-1), "small rare 1"},
@@ -187,4 +187,20 @@ func TestAFloodHidesNothing(t *testing.T) {
 		require.NoError(t, err)
 		require.EqualValues(t, 10, stopped)
 	})
+}
+
+func TestAFloodInOneQueueLeavesTheOtherGroupsExact(t *testing.T) {
+	t.Parallel()
+	var rows []row
+	for i := range siftRows + 100 {
+		rows = append(rows, row{id: fmt.Sprint(i), queue: map[bool]string{true: "small", false: "flooded"}[i < 5], reason: "no", state: spec.Dead, at: int64(i + 1)})
+	}
+	store, q := fill(t, daltest.URL(t, daltest.SQLite), rows), Query{Filter: admin.Filter{ReasonGroup: "no"}, States: []spec.State{spec.Dead}}
+	groups, err := DeadGroups(t.Context(), store, q, false)
+	require.NoError(t, err)
+	require.True(t, groups.Capped && groups.Items[0].Capped)
+	require.Equal(t, admin.Count{Value: 5}, admin.Count{Value: groups.Items[1].Count, Capped: groups.Items[1].Capped})
+	count, err := Count(t.Context(), store, q)
+	require.NoError(t, err)
+	require.Equal(t, adminpb.Count{Value: int64(len(rows))}, count)
 }

@@ -26,7 +26,7 @@ func InConfirmOrder(ctx context.Context, store *dal.Store, q Query, after lists.
 	if err != nil || len(keyed) == 0 {
 		return IDs(page), false, err
 	}
-	r := lists.KeyRange{States: q.States, Span: q.span(), Job: q.Filter.Job}
+	r := lists.KeyRange{States: q.States, Span: q.span(), Topic: q.Filter.Topic, Job: q.Filter.Job}
 	r.Span.After, r.Span.OldestFirst = after, true
 	for _, m := range keyed {
 		r.Keys, r.Queues, r.UpTo = append(r.Keys, m.Key), append(r.Queues, m.Queue), max(r.UpTo, m.ConfirmOrder())

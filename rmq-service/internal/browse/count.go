@@ -37,11 +37,8 @@ func Add(a, b adminpb.Count) adminpb.Count {
 
 // Count counts a query's messages.
 func Count(ctx context.Context, store *dal.Store, q Query) (adminpb.Count, error) {
-	if q.Filter.Job != "" || q.Subscriber != "" {
+	if q.direct() || q.readsEach() || q.Subscriber != "" {
 		return countByWalk(ctx, store, q)
-	}
-	if q.direct() || q.Filter.ReasonGroup != "" {
-		return countBySample(ctx, store, q)
 	}
 	queues, err := lists.Of(store).EverDeclared(ctx, dal.KindQueue)
 	if err != nil {
@@ -49,9 +46,9 @@ func Count(ctx context.Context, store *dal.Store, q Query) (adminpb.Count, error
 	}
 	var total adminpb.Count
 	queues = slices.DeleteFunc(append(queues, ""), func(name string) bool { return !q.wants(lists.Group{Queue: name, State: q.States[0]}) })
-	if slices.Contains(queues, "") && q.sifts(lists.Group{State: q.States[0]}) {
+	if slices.Contains(queues, "") && (q.Destination() != "" || !q.Scope.Covers("*")) {
 		queues, q.Filter.Topic = queues[:len(queues)-1], cmp.Or(q.Filter.Topic, admin.EveryTopic)
-		if total, err = countBySample(ctx, store, q); err != nil {
+		if total, err = countByWalk(ctx, store, q); err != nil {
 			return total, err
 		}
 	}
@@ -72,11 +69,6 @@ func countByWalk(ctx context.Context, store *dal.Store, q Query) (count adminpb.
 		count.Value += int64(len(page.Entries))
 	}
 	return count, nil
-}
-
-func countBySample(ctx context.Context, store *dal.Store, q Query) (adminpb.Count, error) {
-	matches, capped, err := sample(ctx, store, q)
-	return adminpb.Count{Value: int64(len(matches)), Capped: capped}, err
 }
 
 // CountAll roughly counts the messages of some queues. Refine makes some of the counts more exact.
@@ -106,9 +98,9 @@ func CountAll(ctx context.Context, store *dal.Store, scope admin.Grant, queues [
 }
 
 func (c Counts) sampleTopics(ctx context.Context, store *dal.Store, scope admin.Grant) error {
-	matches, capped, err := sample(ctx, store, Query{Filter: admin.Filter{Topic: admin.EveryTopic}, Scope: scope, States: spec.States()})
-	for _, e := range matches {
-		c[e.Group] = Add(c[e.Group], adminpb.Count{Value: 1, Capped: capped})
+	found, err := sample(ctx, store, Query{Filter: admin.Filter{Topic: admin.EveryTopic}, Scope: scope, States: spec.States()})
+	for _, e := range found.matches {
+		c[e.Group] = Add(c[e.Group], adminpb.Count{Value: 1, Capped: found.cut(e.Group)})
 	}
 	return err
 }

@@ -19,32 +19,48 @@ const (
 	maxMask = 200
 )
 
-// DeadGroups groups a query's newest dead messages by destination and masked reason, largest first.
-func DeadGroups(ctx context.Context, store *dal.Store, q Query) (*adminpb.DeadGroups, error) {
+// DeadGroups groups a query's newest dead messages by destination and by masked or exact reason, largest first.
+func DeadGroups(ctx context.Context, store *dal.Store, q Query, byExactReason bool) (*adminpb.DeadGroups, error) {
 	q.States = []spec.State{spec.Dead}
-	entries, capped, err := sample(ctx, store, q)
+	found, err := sample(ctx, store, q)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(entries, func(a, b lists.Entry) int { return q.span().Compare(a.Position, b.Position) })
+	slices.SortFunc(found.matches, func(a, b lists.Entry) int {
+		return cmp.Or(cmp.Compare(b.ChangedAt, a.ChangedAt), q.span().Compare(a.Position, b.Position))
+	})
+	type key struct{ queue, topic, reason string }
 	var groups []*adminpb.DeadGroup
-	places := map[adminpb.DeadGroup]int{}
-	for _, e := range entries {
-		key := adminpb.DeadGroup{Queue: e.Queue, Reason: Mask(e.Reason)}
+	places, counted := map[key]*adminpb.DeadGroup{}, map[key]bool{}
+	for _, e := range found.matches {
+		whole := key{queue: e.Queue, reason: exact(e.Reason)}
 		if e.Queue == "" {
-			key.Topic = e.Topic
+			whole.topic = e.Topic
 		}
-		place, known := places[key]
-		if !known {
-			place, places[key] = len(groups), len(groups)
-			key.ExampleId, key.ExampleReason, key.LastAt = e.ID, e.Reason, e.CreatedAt
-			groups = append(groups, &key)
+		k := whole
+		if !byExactReason {
+			k.reason = Mask(e.Reason)
 		}
-		groups[place].Count++
-		groups[place].FirstAt = e.CreatedAt
+		g := places[k]
+		if g == nil {
+			g = &adminpb.DeadGroup{Queue: k.queue, Topic: k.topic, Reason: k.reason, ExampleId: e.ID, ExampleReason: e.Reason, LastAt: e.ChangedAt, Capped: found.cut(e.Group)}
+			places[k], groups = g, append(groups, g)
+		}
+		if g.Count, g.FirstAt = g.Count+1, e.ChangedAt; !counted[whole] {
+			g.Reasons, counted[whole] = g.Reasons+1, true
+		}
 	}
 	slices.SortStableFunc(groups, func(a, b *adminpb.DeadGroup) int { return cmp.Compare(b.Count, a.Count) })
-	return &adminpb.DeadGroups{Items: groups[:min(len(groups), maxDeadGroups)], Capped: capped || len(groups) > maxDeadGroups}, nil
+	shown := min(len(groups), maxDeadGroups)
+	return &adminpb.DeadGroups{Items: groups[:shown], Capped: found.capped || shown < len(groups), Omitted: int32(len(groups) - shown)}, nil
+}
+
+// exact is a reason as a filter names it. It is never empty, which would select every reason.
+func exact(reason string) string { return cmp.Or(oneLine(reason), "-") }
+
+// oneLine turns each run of white space and control characters into one space, since forms and terminals alter those.
+func oneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 }
 
 // Mask replaces each word that holds a digit, such as an id, an amount or an address, with "#".

@@ -26,6 +26,8 @@ type Query struct {
 	States []spec.State `json:"states"`
 	// AsOf, if set, leaves out the messages that were stored, changed state or met an operator after it.
 	AsOf int64 `json:"as_of,omitempty"`
+	// Deliveries is set if the filter's topic stands for its deliveries too.
+	Deliveries bool `json:"deliveries,omitempty"`
 	// Without leaves out the messages with any of these flags.
 	Without dal.Flags `json:"-"`
 	// AsJobLeft leaves out the messages that have changed since the filter's job changed them.
@@ -36,8 +38,9 @@ type Query struct {
 
 // NewQuery validates a filter.
 func NewQuery(f admin.Filter, scope admin.Grant) (Query, error) {
-	q := Query{Filter: f, Scope: scope, States: spec.States()}
-	if f.ReasonGroup != "" {
+	q := Query{Filter: f, Scope: scope, States: spec.States(), Deliveries: f.Topic != "" && !f.WithoutDeliveries}
+	q.Filter.ExactReason, q.Filter.ReasonText = oneLine(f.ExactReason), oneLine(f.ReasonText)
+	if f.ReasonGroup != "" || f.ExactReason != "" {
 		q.States = []spec.State{spec.Dead}
 	}
 	if f.State != "" {
@@ -46,8 +49,14 @@ func NewQuery(f admin.Filter, scope admin.Grant) (Query, error) {
 	switch name := q.Destination(); {
 	case f.State != "" && !slices.Contains(spec.States(), f.State):
 		return q, spec.Invalid.Fieldf("state", "must be one of %v", spec.States())
-	case f.Queue != "" && f.Topic != "":
+	case f.WithoutDeliveries && f.Queue != "" && f.Topic != "":
 		return q, spec.Invalid.Fieldf("topic", "cannot be set together with queue")
+	case f.WithoutDeliveries && f.Topic == "":
+		return q, spec.Invalid.Fieldf("topic", "is required")
+	case f.ExactReason != "" && q.Filter.ExactReason == "":
+		return q, spec.Invalid.Fieldf("exact_reason", "must not be blank")
+	case f.ReasonText != "" && q.Filter.ReasonText == "":
+		return q, spec.Invalid.Fieldf("reason_text", "must not be blank")
 	case name != "" && !scope.Covers(name):
 		return q, spec.Forbidden.Errorf("the caller lacks the %s permission for %.120q", scope.Permission, name)
 	}
@@ -60,17 +69,24 @@ func NewQuery(f admin.Filter, scope admin.Grant) (Query, error) {
 		spec.ValidateLine("queue", f.Queue, spec.MaxName),
 		spec.ValidateLine("topic", f.Topic, spec.MaxName),
 		spec.ValidateLine("reason_group", f.ReasonGroup, spec.MaxReason),
+		spec.ValidateLine("exact_reason", q.Filter.ExactReason, spec.MaxReason),
+		spec.ValidateLine("reason_text", q.Filter.ReasonText, spec.MaxReason),
 	)
 }
 
 // CheckNames refuses a job that is unknown, and a queue or topic that was never declared, since a mistyped name would
 // look like one with no messages. NewQuery has refused the names that the caller may not know of.
 func (q Query) CheckNames(ctx context.Context, store *dal.Store) error {
-	place, catalog := q.Place(), store.Catalog()
-	if err := checkJob(ctx, jobs.New(store.DB()), q.Filter.Job); err != nil || place.Name == "" {
-		return err
+	err := cmp.Or(checkJob(ctx, jobs.New(store.DB()), q.Filter.Job), checkDeclared(ctx, store, q.Place()))
+	if topic := q.Filter.Topic; err == nil && q.Filter.Queue != "" && topic != admin.EveryTopic && q.Scope.Covers(topic) {
+		return checkDeclared(ctx, store, dal.Place{Kind: dal.KindTopic, Name: topic})
 	}
-	if catalog.Queues[q.Filter.Queue] != nil || catalog.Topics[q.Filter.Topic] != nil {
+	return err
+}
+
+func checkDeclared(ctx context.Context, store *dal.Store, place dal.Place) error {
+	c := store.Catalog()
+	if place.Name == "" || place.Kind == dal.KindQueue && c.Queues[place.Name] != nil || place.Kind == dal.KindTopic && c.Topics[place.Name] != nil {
 		return nil
 	}
 	names, err := lists.Of(store).EverDeclared(ctx, place.Kind)
@@ -97,7 +113,7 @@ func checkJob(ctx context.Context, store *jobs.Store, id string) error {
 
 // Place returns the one queue or topic that the query is about. It has no name if there is none.
 func (q Query) Place() dal.Place {
-	if q.Filter.Topic != "" {
+	if q.Filter.Topic != "" && q.Filter.Queue == "" {
 		return dal.Place{Kind: dal.KindTopic, Name: q.Destination()}
 	}
 	return dal.Place{Kind: dal.KindQueue, Name: q.Filter.Queue}
@@ -106,7 +122,7 @@ func (q Query) Place() dal.Place {
 // String returns the filter as JSON and the scope that limits it, for the audit log.
 func (q Query) String() string {
 	encoded, _ := json.Marshal(q.Filter) // a validated filter always encodes
-	if q.Destination() == "" && len(q.Scope.Patterns) > 0 {
+	if q.Confined() == "" && len(q.Scope.Patterns) > 0 {
 		return string(encoded) + " within " + strings.Join(q.Scope.Patterns, ",")
 	}
 	return string(encoded)
@@ -115,18 +131,26 @@ func (q Query) String() string {
 // Destination returns the one queue or topic that the query is about, or "".
 func (q Query) Destination() string {
 	if q.Filter.Topic == admin.EveryTopic {
-		return ""
+		return q.Filter.Queue
 	}
 	return cmp.Or(q.Filter.Queue, q.Filter.Topic)
 }
 
-// Matches reports whether a message belongs to the query. The entry must have its details.
+// Confined returns the one name to which all matches belong, or "". Deliveries belong to their queues.
+func (q Query) Confined() string {
+	if q.Deliveries {
+		return q.Filter.Queue
+	}
+	return q.Destination()
+}
+
+// Matches reports whether a message belongs to the query. The entry must have its details, and with Deliveries its topic.
 func (q Query) Matches(e lists.Entry) bool {
 	f := q.Filter
 	switch {
 	case !q.wants(e.Group):
 		return false
-	case e.Queue == "" && (!q.Scope.Covers(e.Topic) || (q.Destination() != "" && e.Topic != f.Topic)):
+	case e.Queue == "" && !q.Scope.Covers(e.Topic), f.Topic != "" && e.Topic != f.Topic && (f.Topic != admin.EveryTopic || e.Topic == ""):
 		return false
 	case q.AsOf != 0 && e.ChangedAt > q.AsOf && q.Subscriber == "", e.Flags&q.Without != 0:
 		return false
@@ -135,7 +159,13 @@ func (q Query) Matches(e lists.Entry) bool {
 	case !f.ChangedFrom.IsZero() && e.ChangedAt < f.ChangedFrom.UnixMilli(), !f.ChangedTo.IsZero() && e.ChangedAt >= f.ChangedTo.UnixMilli():
 		return false
 	}
-	return f.ReasonGroup == "" || Mask(e.Reason) == f.ReasonGroup
+	return (f.ReasonGroup == "" || Mask(e.Reason) == f.ReasonGroup) && (f.ExactReason == "" || exact(e.Reason) == f.ExactReason) &&
+		(f.ReasonText == "" || strings.Contains(strings.ToLower(oneLine(e.Reason)), strings.ToLower(f.ReasonText)))
+}
+
+// readsEach reports whether the query has a condition that only a look at each message can judge.
+func (q Query) readsEach() bool {
+	return q.Filter.ReasonGroup != "" || q.Filter.ExactReason != "" || q.Filter.ReasonText != "" || q.Deliveries
 }
 
 // wants reports whether a group can hold a match.
@@ -146,18 +176,22 @@ func (q Query) wants(g lists.Group) bool {
 	case g.Queue == "":
 		return q.Filter.Queue == ""
 	}
-	return q.Filter.Topic == "" && cmp.Or(q.Filter.Queue, g.Queue) == g.Queue && q.Scope.Covers(g.Queue)
+	return (q.Filter.Topic == "" || q.Deliveries) && cmp.Or(q.Filter.Queue, g.Queue) == g.Queue && q.Scope.Covers(g.Queue)
 }
 
 // sifts reports whether some messages of a wanted group may not match, so that each must be looked at.
 func (q Query) sifts(g lists.Group) bool {
-	return q.Filter.ReasonGroup != "" || q.AsOf != 0 || q.sieve() != lists.Sieve{} ||
+	return q.readsEach() || q.sieve() != lists.Sieve{} ||
 		(g.Queue == "" && (q.Destination() != "" || !q.Scope.Covers("*")))
 }
 
 // sieve holds the conditions that a count can leave to the database.
 func (q Query) sieve() lists.Sieve {
-	return lists.Sieve{Without: q.Without, ChangedFrom: wire.EncodeTime(q.Filter.ChangedFrom), ChangedBefore: wire.EncodeTime(q.Filter.ChangedTo)}
+	sieve := lists.Sieve{Without: q.Without, ChangedFrom: wire.EncodeTime(q.Filter.ChangedFrom), ChangedBefore: wire.EncodeTime(q.Filter.ChangedTo)}
+	if q.AsOf != 0 {
+		sieve.ChangedBefore = min(cmp.Or(sieve.ChangedBefore, math.MaxInt64), q.AsOf+1)
+	}
+	return sieve
 }
 
 // ids returns those that the filter's id stands for.

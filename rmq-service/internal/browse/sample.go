@@ -11,43 +11,55 @@ import (
 // maxSampled is how many groups are sampled. Those with the newest messages go first.
 const maxSampled = 100
 
-// sample returns the matches among a query's newest candidates, and whether some candidates were left unread.
-func sample(ctx context.Context, store *dal.Store, q Query) (matches []lists.Entry, capped bool, err error) {
+// sampled is the matches among a query's newest candidates.
+type sampled struct {
+	matches []lists.Entry
+	// capped is set if some candidates were left unread. Those of the groups in whole were all read.
+	capped bool
+	whole  map[lists.Group]bool
+}
+
+// cut reports whether a group may have more matches.
+func (s sampled) cut(g lists.Group) bool { return s.capped && !s.whole[g] }
+
+func sample(ctx context.Context, store *dal.Store, q Query) (found sampled, err error) {
 	src, err := open(ctx, store, q, q.span())
 	if err != nil {
-		return nil, false, err
+		return found, err
 	}
-	var entries []lists.Entry
 	if q.direct() {
-		entries, err = src.read(ctx, q.span(), siftRows)
-		capped = len(entries) == siftRows
+		found.matches, err = src.read(ctx, q.span(), siftRows+1)
+		found.capped = len(found.matches) > siftRows
 	} else {
-		entries, capped, err = src.sampleGroups(ctx, q.span())
+		found, err = src.sampleGroups(ctx, q.span())
 	}
-	return slices.DeleteFunc(entries, func(e lists.Entry) bool { return !q.Matches(e) }), capped, err
+	found.matches = slices.DeleteFunc(found.matches, func(e lists.Entry) bool { return !q.Matches(e) })
+	return found, err
 }
 
 // sampleGroups gives each group a share, so that a flood in one queue hides no other.
-func (s source) sampleGroups(ctx context.Context, span lists.Span) (entries []lists.Entry, capped bool, err error) {
+func (s source) sampleGroups(ctx context.Context, span lists.Span) (found sampled, err error) {
 	groups := s.groups()
-	if len(groups) > maxSampled {
-		groups, capped = groups[:maxSampled], true
+	if found.whole = map[lists.Group]bool{}; len(groups) > maxSampled {
+		groups, found.capped = groups[:maxSampled], true
 	}
 	// The index tells cheaply which groups are small. They are read whole, and the others share what is left.
 	most := min(siftRows, 10*siftRows/max(1, len(groups)))
 	tallies, err := lists.Of(s.store).TallyWithin(ctx, groups, span, most+1)
 	if err != nil {
-		return nil, false, err
+		return found, err
 	}
 	slices.SortFunc(tallies, func(a, b lists.Tally) int { return int(a.Count - b.Count) })
 	share, left := 0, siftRows
 	for i, t := range tallies {
 		if share = min(most, left/(len(tallies)-i)); t.Count > int64(share) {
-			capped = true
+			found.capped = true
 			break
 		}
-		left -= int(t.Count)
+		left, found.whole[t.Group] = left-int(t.Count), true
 	}
-	entries, err = lists.Of(s.store).EntriesOfEach(ctx, groups, span, share, true)
-	return entries, capped, err
+	if found.matches, err = lists.Of(s.store).EntriesOfEach(ctx, groups, span, share, true); err != nil {
+		return found, err
+	}
+	return found, s.query.fillTopics(ctx, s.store, found.matches)
 }

@@ -35,6 +35,17 @@ func Newest(ctx context.Context, store *dal.Store, q Query, after lists.Position
 	return walk(ctx, store, q, span, limit)
 }
 
+// NewestReason returns the reason of the newest match, or nothing if none is found at once.
+func NewestReason(ctx context.Context, store *dal.Store, q Query) (string, error) {
+	page, err := Newest(ctx, store, q, lists.Position{}, 1)
+	if err != nil || len(page.Entries) == 0 {
+		return "", err
+	}
+	id := page.Entries[0].ID
+	statuses, err := store.Statuses(ctx, []string{id})
+	return cmp.Or(statuses[id], &dal.Message{}).Reason, err
+}
+
 // Oldest is Newest in the other direction.
 func Oldest(ctx context.Context, store *dal.Store, q Query, after lists.Position, limit int) (Page, error) {
 	span := q.span()
@@ -102,7 +113,7 @@ func open(ctx context.Context, store *dal.Store, q Query, span lists.Span) (sour
 	if q.direct() {
 		return src, nil
 	}
-	if q.Filter.Queue != "" || q.Filter.Topic != "" {
+	if q.Filter.Queue != "" || (q.Filter.Topic != "" && !q.Deliveries) {
 		start := span.To
 		if span.OldestFirst {
 			start = span.From
@@ -146,7 +157,22 @@ func (s source) allowance() int {
 }
 
 // read returns the span's first candidates.
-func (s source) read(ctx context.Context, span lists.Span, limit int) (entries []lists.Entry, err error) {
+func (s source) read(ctx context.Context, span lists.Span, limit int) ([]lists.Entry, error) {
+	entries, err := s.readIndex(ctx, span, limit)
+	if err != nil {
+		return nil, err
+	}
+	return entries, s.query.fillTopics(ctx, s.store, entries)
+}
+
+func (q Query) fillTopics(ctx context.Context, store *dal.Store, entries []lists.Entry) error {
+	if !q.Deliveries {
+		return nil
+	}
+	return lists.Of(store).FillTopics(ctx, entries)
+}
+
+func (s source) readIndex(ctx context.Context, span lists.Span, limit int) (entries []lists.Entry, err error) {
 	f, stored := s.query.Filter, lists.Of(s.store)
 	switch {
 	case f.ID != "":

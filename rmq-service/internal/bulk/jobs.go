@@ -71,7 +71,7 @@ func (j *Jobs) Start(ctx context.Context, caller *access.Principal, asked *admin
 	case j.wake <- struct{}{}:
 	default:
 	}
-	return describe(job, r), nil
+	return describe(caller, job, r), nil
 }
 
 // Get returns a job that the caller may see.
@@ -92,7 +92,7 @@ func (j *Jobs) List(ctx context.Context, caller *access.Principal, beforeID stri
 	for _, job := range rows {
 		var r request
 		if json.Unmarshal(job.Request, &r) == nil && r.within(caller, spec.Read, spec.Operate) {
-			page.Items = append(page.Items, describe(job, r))
+			page.Items = append(page.Items, describe(caller, job, r))
 		}
 	}
 	return page, err
@@ -124,14 +124,21 @@ func (j *Jobs) get(ctx context.Context, caller *access.Principal, id string, any
 	if !r.within(caller, anyOf...) {
 		return nil, spec.Forbidden.Errorf("%s lacks the %s permission for some of the queues of job %q", caller.Name, anyOf[0], id)
 	}
-	return describe(job, r), nil
+	return describe(caller, job, r), nil
 }
 
-func describe(job *jobs.Job, r request) *adminpb.Job {
+func describe(caller *access.Principal, job *jobs.Job, r request) *adminpb.Job {
+	var p progress
+	_ = json.Unmarshal(job.Progress, &p) // a list does not read it
+	if tried := job.Changed + job.Skipped; tried > r.Total.Value || job.State == spec.JobDone {
+		r.Total = adminpb.Count{Value: tried, Capped: job.State != spec.JobDone}
+	}
+	filter := r.Query.Filter
+	filter.WithoutDeliveries = filter.Topic != "" && !r.Query.Deliveries // as in every job of format 1
 	return &adminpb.Job{
-		Id: job.ID, Action: r.Action, Filter: r.Query.Filter.Encode(), Limit: r.Limit, Rate: r.Rate, Reason: r.Reason, Inbox: r.Inbox, ToQueue: r.ToQueue,
-		State: job.State, Total: &r.Total, Changed: job.Changed, Skipped: job.Skipped, Error: job.Remark,
-		CreatedBy: job.CreatedBy, CreatedAt: job.CreatedAt, FinishedAt: job.FinishedAt,
+		Id: job.ID, Action: r.Action, Filter: filter.Encode(), Limit: r.Limit, Rate: r.Rate, Reason: r.Reason, Inbox: r.Inbox, ToQueue: r.ToQueue,
+		State: job.State, Total: &r.Total, Changed: job.Changed, Skipped: job.Skipped, Skips: p.Skips, Error: job.Remark,
+		CreatedBy: job.CreatedBy, CreatedAt: job.CreatedAt, FinishedAt: job.FinishedAt, MayOperate: r.within(caller, spec.Operate),
 		States: slice.Map(r.Query.States, func(s spec.State) string { return string(s) }), Patterns: r.Query.Scope.Patterns, AsOf: r.Query.AsOf,
 	}
 }

@@ -44,7 +44,7 @@ func (j *Jobs) newRequest(ctx context.Context, caller *access.Principal, asked *
 	case admin.BulkUndo:
 		err = j.admitUndo(ctx, caller, &filter)
 	case admin.BulkBackfill:
-		r.ResolvesDead = caller.Covers(spec.Operate, filter.Topic)
+		r.ResolvesDead, filter.WithoutDeliveries = caller.Covers(spec.Operate, filter.Topic), true
 		scope.Patterns, err = []string{filter.Topic}, j.admitBackfill(ctx, caller, filter.Topic, r.ToQueue)
 	}
 	if err != nil {
@@ -115,7 +115,7 @@ func (j *Jobs) admitUndo(ctx context.Context, caller *access.Principal, filter *
 	case job.State == spec.JobRunning:
 		return spec.Conflict.Errorf("job %q is still running; stop it first", job.Id)
 	case filter.Queue == "" && filter.Topic == "":
-		filter.Queue, filter.Topic = job.Filter.Queue, job.Filter.Topic
+		filter.Queue, filter.Topic, filter.WithoutDeliveries = job.Filter.Queue, job.Filter.Topic, job.Filter.WithoutDeliveries
 	}
 	return nil
 }
@@ -155,7 +155,7 @@ func (r request) messages() browse.Query {
 	return q
 }
 
-// destination is the one queue or topic whose messages the job changes, or "".
+// destination is the one queue or topic that the job is about, or "".
 func (r request) destination() string { return cmp.Or(r.ToQueue, r.Query.Destination()) }
 
 // joinsChains reports whether the job can add messages to key chains, and so must keep the order of their confirms.
@@ -185,7 +185,7 @@ func (r request) verb() (dal.Verb, error) {
 // within reports whether the caller holds one of the permissions for all that the job may touch.
 func (r request) within(caller *access.Principal, anyOf ...spec.Permission) bool {
 	reach := r.Query.Scope.Patterns
-	if name := r.destination(); name != "" || len(reach) == 0 {
+	if name := cmp.Or(r.ToQueue, r.Query.Confined()); name != "" || len(reach) == 0 {
 		reach = []string{cmp.Or(name, "*")}
 	}
 	return !slices.ContainsFunc(reach, func(pattern string) bool { return caller.CanAny(pattern, anyOf...) != nil })

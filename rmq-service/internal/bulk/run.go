@@ -45,7 +45,8 @@ type progress struct {
 	Kept       int64           `json:"kept,omitempty"`
 	SecondPass *lists.Position `json:"second_pass,omitempty"`
 	// Again is set when the pending messages come before their turn in the walk, which then does not move on.
-	Again bool `json:"again,omitempty"`
+	Again bool  `json:"again,omitempty"`
+	Skips skips `json:"skips,omitempty"`
 }
 
 // sortedIDs are the next messages of a replay, in the order of their confirms. They hold while the job has this version.
@@ -117,19 +118,20 @@ func (j *Jobs) step(ctx context.Context, job *jobs.Job) error {
 		return err
 	}
 	if p.Last && p.Kept > 0 {
-		p = progress{Pending: p.Pending, SecondPass: new(p.After)}
+		p = progress{Pending: p.Pending, SecondPass: new(p.After), Skips: p.Skips}
 	}
 	job.DueAt = began
 	if r.Rate > 0 && !p.Last {
 		job.DueAt += int64(float64(len(p.Pending)) / r.Rate * 1000)
 	}
+	if unmet := r.Total.Value - job.Changed - job.Skipped; p.Last && unmet > 0 {
+		job.Skipped += unmet
+		p.Skips.add(admin.SkipUnmet, unmet)
+	}
 	p.Pending = nil
 	job.Progress = encode(p)
 	if !p.Last {
 		return j.save(ctx, job, "")
-	}
-	if !r.Total.Capped { // what was counted and never met had moved on
-		job.Skipped = max(job.Skipped, r.Total.Value-job.Changed)
 	}
 	return j.save(ctx, job, spec.JobDone)
 }
@@ -200,8 +202,7 @@ func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress)
 		op.UnchangedSince, changedID = 0, func(id string) string { return dal.DeliveryID(id, r.ToQueue) }
 	}
 	ops := slice.Map(ids, func(id string) dal.Op { op.ID = id; return op })
-	var refused []string
-	var remark string
+	var refused, reasons []string
 	var kept int64
 	for i, result := range j.committer.Do(ctx, ops...) {
 		switch err := result.Err; {
@@ -214,18 +215,20 @@ func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress)
 			return err
 		default:
 			j.faults.Note("change a message of a job", err)
-			refused, remark = append(refused, changedID(ids[i])), wire.EncodeError(err).Message
+			refused, reasons = append(refused, changedID(ids[i])), append(reasons, wire.EncodeError(err).Message)
 		}
 	}
-	skipped := int64(len(refused))
-	if skipped > 0 {
-		// An earlier try of this step may have changed them. Their timelines tell.
-		own, err := j.store.CountWithEvent(ctx, refused, reason)
-		if err != nil {
+	var own []string
+	if len(refused) > 0 { // An earlier try of this step may have changed them. Their timelines tell.
+		if own, err = j.store.WithEvent(ctx, refused, reason); err != nil {
 			return err
 		}
-		if skipped -= own; skipped > 0 {
-			job.Remark = remark
+	}
+	var skipped int64
+	for i, id := range refused {
+		if !slices.Contains(own, id) {
+			skipped, job.Remark = skipped+1, reasons[i]
+			p.Skips.add(reasons[i], 1)
 		}
 	}
 	job.Changed, job.Skipped, p.Kept = job.Changed+int64(len(ids))-skipped-kept, job.Skipped+skipped, p.Kept+kept

@@ -8,8 +8,8 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
+	"github.com/reliable-message/rmq/rmq-runtime/routing"
 	"github.com/reliable-message/rmq/rmq-runtime/tracing"
-	"github.com/reliable-message/rmq/rmq-service/internal/routing"
 	"github.com/reliable-message/rmq/rmq-service/internal/target"
 )
 

@@ -148,7 +148,7 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 		}
 	}
 
-	// Ages count from when a message was due or went out, so a delay or a resend's wait is no lateness.
+	// Ages count from when a message was due or went out, so a delay, a pause or a resend's wait is no lateness.
 	partitions, err := c.store.Partitions(ctx, dal.StepDeliver)
 	if err != nil {
 		return nil, err
@@ -157,13 +157,13 @@ func (c *Collector) read(ctx context.Context) (metrics []prometheus.Metric, err 
 	now := c.store.Now()
 	waited := map[string]int64{}
 	for _, partition := range partitions {
-		waited[partition.Queue()] = max(waited[partition.Queue()], now-partition.DueAt)
+		waited[partition.Queue()] = max(waited[partition.Queue()], now-max(partition.DueAt, catalog.ResumedAt(partition.Queue())))
 	}
 	for queue, ms := range waited {
 		metrics = append(metrics, gauge(c.waiting, seconds(ms), queue, string(spec.Ready)))
 	}
 	for _, entry := range oldest {
-		metrics = append(metrics, gauge(c.waiting, seconds(max(0, now-entry.ChangedAt)), entry.Queue, string(spec.Sent)))
+		metrics = append(metrics, gauge(c.waiting, seconds(max(0, now-max(entry.ChangedAt, catalog.ResumedAt(entry.Queue)))), entry.Queue, string(spec.Sent)))
 	}
 	return metrics, err
 }

@@ -60,7 +60,7 @@ func (h *Handler) ListBindings(ctx context.Context, r *rmqpb.NameRequest) (*rmqp
 		for _, topic := range slices.Sorted(maps.Keys(c.Topics)) {
 			for _, b := range c.Topics[topic].Bindings {
 				if b.Queue == r.Name {
-					list.Items = append(list.Items, &rmqpb.TopicBinding{Topic: topic, Binding: wire.EncodeBinding(b)})
+					list.Items = append(list.Items, &rmqpb.TopicBinding{Topic: topic, TopicType: string(c.Topics[topic].Type), Binding: wire.EncodeBinding(b)})
 				}
 			}
 		}
@@ -101,4 +101,22 @@ func mayFeed(caller *access.Principal) dal.Guard[spec.Topic] {
 		}
 		return nil
 	}
+}
+
+// keepHiddenBindings keeps a declaration from removing the bindings that its caller cannot see, and from changing what they match.
+// A replacement names the version, so it fails if they change after this read.
+func (h *Handler) keepHiddenBindings(ctx context.Context, caller *access.Principal, patch *spec.TopicPatch) error {
+	c, err := h.Store.Reload(ctx)
+	if err != nil || c.Topics[patch.Name] == nil {
+		return err
+	}
+	stored, hidden := caller.View(*c.Topics[patch.Name])
+	switch {
+	case len(hidden) == 0, patch.IfVersion != nil && *patch.IfVersion == "":
+	case patch.Type != "" && patch.Type != stored.Type:
+		return spec.Conflict.Fieldf("type", "cannot change while the topic feeds queues that you may not see")
+	case patch.IfVersion != nil:
+		patch.Bindings = slices.Concat(patch.Bindings, hidden)
+	}
+	return nil
 }

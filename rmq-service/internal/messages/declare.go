@@ -41,10 +41,14 @@ func (h *Handler) DeclareTopic(ctx context.Context, r *rmqpb.DeclareTopicRequest
 		if err := mayName(caller, patch.Name, spec.WriteQueues); err != nil {
 			return nil, err
 		}
+		if err := h.keepHiddenBindings(ctx, caller, &patch); err != nil {
+			return nil, err
+		}
 		t, _, err := h.Store.Declarations().By(caller.Name).DeclareTopic(ctx, patch, mayFeed(caller))
 		if err != nil {
 			return nil, err
 		}
+		t, _ = caller.View(t)
 		return wire.EncodeTopic(patch.Reply(t)), nil
 	})
 }

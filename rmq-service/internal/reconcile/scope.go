@@ -35,6 +35,9 @@ func Open(ctx context.Context, store *dal.Store, caller *access.Principal, r *ad
 		return nil, err
 	}
 	filter := admin.DecodeFilter(&adminpb.Filter{Queue: r.Queue, Topic: r.Topic, CreatedFrom: r.CreatedFrom, CreatedTo: r.CreatedTo})
+	if r.Queue != "" && r.Topic != "" {
+		return nil, spec.Invalid.Fieldf("topic", "cannot be set together with queue")
+	}
 	if s.query, err = browse.NewQuery(filter, grant); err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
-	"github.com/reliable-message/rmq/rmq-service/internal/routing"
+	"github.com/reliable-message/rmq/rmq-runtime/routing"
 )
 
 func patternMatches(pattern, key string) bool {
