@@ -10,7 +10,7 @@ rm -rf dist
 for platform in "$@"; do
   name=rmq_${version}_${platform/\//_}
   GOOS=${platform%/*} GOARCH=${platform#*/} make build VERSION="$version" BIN="dist/$name"
-  cp LICENSE CHANGELOG.md README.md "dist/$name"
+  cp LICENSE CHANGELOG.md README.md README.zh-CN.md "dist/$name"
   tar -C dist -czf "dist/$name.tar.gz" "$name"
   mv "dist/$name" "dist/${platform/\//_}"
 done

@@ -6,21 +6,29 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 	"github.com/reliable-message/rmq/rmq-e2e/servertest"
 )
 
-// after returns a file's text from the end of the first mark.
-func after(t *testing.T, file, mark string) string {
+// projectFile returns a file of the checkout.
+func projectFile(t *testing.T, file string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(servertest.Root(), file))
 	require.NoError(t, err)
-	_, rest, found := strings.Cut(string(text), mark)
+	return string(text)
+}
+
+// after returns a file's text from the end of the first mark.
+func after(t *testing.T, file, mark string) string {
+	t.Helper()
+	_, rest, found := strings.Cut(projectFile(t, file), mark)
 	require.True(t, found, "%s lacks %q", file, mark)
 	return rest
 }
@@ -33,16 +41,54 @@ func TestReadmeShowsTheQuickstartAsItIsCompiled(t *testing.T) {
 	require.Equal(t, start+after(t, "examples/quickstart/main.go", start), block)
 }
 
-func TestQuickstartShipsItsOrder(t *testing.T) {
+func TestQuickstartShipsOnlyTheOrderThatCommits(t *testing.T) {
 	t.Parallel()
+	f := startRMQ(t)
+	f.Declare(rmq.Queue{Name: "quickstart", Target: rmq.Target{Kind: rmq.TargetPull}})
 	quickstart := harness.NewProcess(t, harness.Build(t, "examples/quickstart"))
-	quickstart.Env = variables(startRMQ(t))
+	quickstart.Env = variables(f)
 	quickstart.Launch()
-	harness.Until(t, "the order is shipped", func() bool {
+	tables := f.Tables(t)
+	f.Until("an order is shipped, and the outbox is empty", func() bool {
 		require.True(t, quickstart.Running(), "the program ended")
-		return strings.Contains(quickstart.Log(), "shipping tea\n") && column(t, quickstart, "shop.db", "SELECT item FROM shipments") != nil
+		return tables.CountInState("quickstart", rmq.Done) > 0 && column(t, quickstart, "shop.db", "SELECT id FROM rmq_outbox") == nil
 	})
-	require.Equal(t, []string{"tea", "tea"}, column(t, quickstart, "shop.db", "SELECT item FROM orders UNION ALL SELECT item FROM shipments"))
+
+	shown, _, _ := strings.Cut(after(t, "README.md", "```text\n"), "```")
+	for line := range strings.Lines(shown) {
+		require.Contains(t, quickstart.Log(), line)
+	}
+	require.Equal(t, []string{"tea"}, column(t, quickstart, "shop.db", "SELECT item FROM orders"))
+	require.Equal(t, 1, tables.CountMessages())
+}
+
+// speedFigures matches the rate and the ratio in a row of the README's table of speeds.
+var speedFigures = regexp.MustCompile(`(?m)\| ([\d,]+) \| ([\d.]+) \|$`)
+
+func TestReadmeGivesTheMeasuredFigures(t *testing.T) {
+	t.Parallel()
+	rows := speedFigures.FindAllStringSubmatch(projectFile(t, "README.md"), -1)
+	require.NotEmpty(t, rows)
+	measured := strings.ReplaceAll(projectFile(t, "docs/performance.md"), "**", "")
+	for _, row := range rows {
+		for _, figure := range row[1:] {
+			require.Contains(t, measured, "| "+figure+" |")
+		}
+	}
+}
+
+func TestChineseReadmeHasTheSameCodeLinksAndFigures(t *testing.T) {
+	t.Parallel()
+	comment := regexp.MustCompile(`(?m)[ \t]+(#|//) .*$`)
+	english := comment.ReplaceAllString(projectFile(t, "README.md"), "")
+	chinese := comment.ReplaceAllString(projectFile(t, "README.zh-CN.md"), "")
+	require.Contains(t, english, "](README.zh-CN.md)")
+	require.Contains(t, chinese, "](README.md)")
+	chinese = strings.ReplaceAll(chinese, "](README.md)", "](README.zh-CN.md)")
+
+	for _, part := range []*regexp.Regexp{regexp.MustCompile("(?s)```.*?```"), regexp.MustCompile(`\]\(.*?\)`), speedFigures} {
+		require.Equal(t, part.FindAllString(english, -1), part.FindAllString(chinese, -1))
+	}
 }
 
 // The workspace would let an example import any module, or the SDK's generated code.
