@@ -45,7 +45,9 @@ func newBrowser(s *webClient, flags ...chromedp.ExecAllocatorOption) *browser {
 	// chromedp turns the sandbox off for root alone, under whom Chromium does not start with it.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("lang", "en-US"),
-		chromedp.Flag("accept-lang", "en-US"), chromedp.WSURLReadTimeout(harness.Timeout))
+		chromedp.Flag("accept-lang", "en-US"),
+		chromedp.Flag("disable-back-forward-cache", true), // Back then loads the page again, which is the harder case.
+		chromedp.WSURLReadTimeout(harness.Timeout))
 	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), append(options, flags...)...)
 	b := &browser{t: t, base: s.base}
 	var closeTab context.CancelFunc

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -94,8 +93,6 @@ func collectValues(parent *html.Node, values url.Values) {
 	}
 }
 
-var generatedID = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}`)
-
 // shape makes one of the addresses that differ only in what does not decide access, so that a crawl ends.
 func (o offer) shape() string {
 	path, text, _ := strings.Cut(o.path, "?")
@@ -106,7 +103,7 @@ func (o offer) shape() string {
 			kept[name] = []string{query.Get(name) + o.values.Get(name)}
 		}
 	}
-	return o.method + generatedID.ReplaceAllString(path+kept.Encode(), "") + o.values.Get("try") + o.values.Get("download")
+	return o.method + path + kept.Encode() + o.values.Get("try") + o.values.Get("download")
 }
 
 // crawl follows every link, and then presses every button, the deletions last.
@@ -155,7 +152,7 @@ func (s *webClient) shareTopics() {
 		s.FailNext(team+".q", "HTTP 500")
 		s.FailNext(team+".q", "HTTP 502")
 		s.must("POST /messages", object{"queue": team + ".q", "id": team + "-prepared", "mode": "prepare", "body": "x"})
-		s.must("POST /messages", object{"queue": team + ".q", "id": team + "-ready", "body": "x"})
+		s.SendMany(2, rmq.Message{Queue: team + ".q"})
 	}
 	for _, filter := range []object{{"queue": "mine.q"}, {"topic": "mine.t"}} {
 		s.must("POST /jobs", object{"action": "retry", "filter": filter, "rate": spec.MinRate})

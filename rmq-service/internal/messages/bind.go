@@ -17,7 +17,7 @@ import (
 func (h *Handler) BindQueue(ctx context.Context, r *rmqpb.BindRequest) (*rmqpb.BindReply, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context, caller *access.Principal) (*rmqpb.BindReply, error) {
 		b := wire.DecodeBinding(r.Binding)
-		if err := cmp.Or(validBinding(caller, r.Topic, b.Queue), caller.Can(spec.WriteQueues, b.Queue)); err != nil {
+		if err := validBinding(caller, r.Topic, b.Queue); err != nil {
 			return nil, err
 		}
 		changed, err := h.Store.Declarations().By(caller.Name).Bind(ctx, r.Topic, b, func(stored *spec.Topic) error { return maySubscribe(caller, r.Topic, stored, b) })
@@ -75,8 +75,12 @@ func validBinding(caller *access.Principal, topic, queue string) error {
 // maySubscribe guards a topic's bodies, which a binding receives, and its room for other subscribers.
 func maySubscribe(caller *access.Principal, topic string, stored *spec.Topic, b spec.Binding) error {
 	bindings := cmp.Or(stored, &spec.Topic{}).Bindings
-	// A binding that exists was allowed by someone, and can be repeated.
-	if b.In(bindings) || caller.Covers(spec.WriteQueues, topic) {
+	// A binding that exists was allowed by someone, and either side can repeat it.
+	exists, ownsTopic := b.In(bindings), caller.Covers(spec.WriteQueues, topic)
+	if err := caller.Can(spec.WriteQueues, b.Queue); err != nil && (!exists || !ownsTopic) {
+		return err
+	}
+	if exists || ownsTopic {
 		return nil
 	}
 	if err := caller.Can(spec.Subscribe, topic); err != nil || slices.ContainsFunc(bindings, b.Filter().Selects) {
