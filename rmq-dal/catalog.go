@@ -28,13 +28,14 @@ const (
 // Catalog is the settings, secrets included, as of one revision. It is shared, and must not be changed.
 // Every commit checks the revision, so a change holds for all replicas at once.
 type Catalog struct {
-	Revision  int64
-	Queues    map[string]*spec.Queue
-	Topics    map[string]*spec.Topic
-	Producers map[string]*spec.Producer
-	deletions map[string]*[]deletion // by queue
-	retired   map[string]*[]string   // by retiredRow
-	resumes   map[string]*int64      // by queue
+	Revision    int64
+	Queues      map[string]*spec.Queue
+	Topics      map[string]*spec.Topic
+	Producers   map[string]*spec.Producer
+	deletions   map[string]*[]deletion // by queue
+	retired     map[string]*[]string   // by retiredRow
+	resumes     map[string]*int64      // by queue
+	subscribers map[string]*[]string   // by topic
 	// generation is the database's. A failover can lose a revision, and the next change then has the same number.
 	generation int64
 }
@@ -52,7 +53,7 @@ type catalogRow struct {
 func emptyCatalog() *Catalog {
 	return &Catalog{
 		Queues: map[string]*spec.Queue{}, Topics: map[string]*spec.Topic{}, Producers: map[string]*spec.Producer{},
-		deletions: map[string]*[]deletion{}, retired: map[string]*[]string{}, resumes: map[string]*int64{},
+		deletions: map[string]*[]deletion{}, retired: map[string]*[]string{}, resumes: map[string]*int64{}, subscribers: map[string]*[]string{},
 	}
 }
 
@@ -71,7 +72,7 @@ func (s *Store) reload(ctx context.Context, db bun.IDB) (*Catalog, error) {
 	}
 	since, next := old.Revision, &Catalog{
 		Queues: maps.Clone(old.Queues), Topics: maps.Clone(old.Topics), Producers: maps.Clone(old.Producers),
-		deletions: maps.Clone(old.deletions), retired: maps.Clone(old.retired), resumes: maps.Clone(old.resumes),
+		deletions: maps.Clone(old.deletions), retired: maps.Clone(old.retired), resumes: maps.Clone(old.resumes), subscribers: maps.Clone(old.subscribers),
 	}
 	if !sameServer || revision < old.Revision { // the latter was restored from a backup
 		since, next = 0, emptyCatalog()
@@ -112,6 +113,8 @@ func (c *Catalog) load(row catalogRow) error {
 		return load(c.deletions, row, &[]deletion{})
 	case kindResume:
 		return load(c.resumes, row, new(int64))
+	case kindSubscribers:
+		return load(c.subscribers, row, &[]string{})
 	case kindRetired:
 		return load(c.retired, row, &[]string{})
 	}

@@ -236,7 +236,10 @@ func (s Declarations) changeCatalog(ctx context.Context, kind Kind, name string,
 			return err
 		}
 		row := &catalogRow{Kind: kind, Name: name, Revision: c.Revision + 1}
-		if row.Settings, err = change(ctx, tx, c); err != nil {
+		if row.Settings, err = change(ctx, tx, c); err == nil && kind == KindTopic {
+			err = s.keepSubscribers(ctx, tx, c, name)
+		}
+		if err != nil {
 			return err
 		}
 		if err := s.putCatalogRow(ctx, tx, row); err != nil {

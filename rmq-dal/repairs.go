@@ -8,6 +8,8 @@ type Repairs struct {
 	Run int32 `json:"run,omitempty"`
 	// FirstCopy is the delivery number at which the latest redelivery starts.
 	FirstCopy int64 `json:"first_copy,omitempty"`
+	// RestartedAt is when it was last replayed, restored, redelivered or backfilled.
+	RestartedAt int64 `json:"restarted_at,omitempty"`
 }
 
 // FullReason is m's reason, with the one that it died of if it was discarded since.

@@ -114,7 +114,7 @@ func (p *plan) reroute(m *Message) {
 }
 
 func (p *plan) replay(m *Message) error {
-	m.Flags, m.Acknowledger = m.Flags&^(Withdrawn|AckedLate), ""
+	m.Flags, m.Acknowledger, m.Repairs.RestartedAt = m.Flags&^(Withdrawn|AckedLate), "", p.now
 	return p.start(m)
 }
 

@@ -25,6 +25,7 @@ func (p *plan) restore(m *Message, op *Op) error {
 		m.Flags &^= AckedLate
 		return p.finish(m, m.Acknowledger)
 	case m.Repairs.DiedOf == "":
+		m.Repairs.RestartedAt = p.now
 		return p.start(m)
 	}
 	p.enter(m, spec.Dead, m.Repairs.DiedOf)
@@ -66,8 +67,9 @@ func InboxText(runAgain bool) string {
 	return "an inbox skips what it has had"
 }
 
-// keepFinish moves the time and the account of a done message's finish into its timeline.
+// keepFinish moves the time and the account of a done message's finish into its timeline, as it starts again.
 func (p *plan) keepFinish(m *Message) {
+	m.Repairs.RestartedAt = p.now
 	p.record(m, earlierFinish, m.Acknowledger, string(spec.Done))
 	p.events[len(p.events)-1].CreatedAt, m.Acknowledger = m.ChangedAt, ""
 }
@@ -106,6 +108,7 @@ func (p *plan) backfill(parent *Message, op *Op) error {
 	if m.CreatedAt = parent.ConfirmedAt; m.Key != "" {
 		m.Seq = max(parent.ConfirmOrder(), m.CreatedAt*1000)
 	}
+	m.Repairs.RestartedAt = p.now
 	p.operated(m, EventBackfilled, op)
 	return p.enqueue(m, true)
 }

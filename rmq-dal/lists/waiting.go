@@ -11,9 +11,6 @@ import (
 	"github.com/reliable-message/rmq/rmq-dal/internal/tables"
 )
 
-// maxRetrySearch is among how many messages FirstRetry looks.
-const maxRetrySearch = 100_000
-
 // Fronts returns the ids of the messages at the front of some ready and sent groups: the oldest of each, and the one that is due first
 // for each step. No index has the start of a wait, but the longest wait is usually among these.
 func (s Store) Fronts(ctx context.Context, groups []Group) ([]string, error) {
@@ -34,9 +31,11 @@ func (s Store) Fronts(ctx context.Context, groups []Group) ([]string, error) {
 	return slices.Compact(slices.Sorted(slices.Values(ids))), nil
 }
 
-// FirstRetry finds a message of a queue that waits for a retry. It has to pass the delayed ones that are due earlier.
-func (s Store) FirstRetry(ctx context.Context, queue string) (ids []string, err error) {
-	return gather[string](ctx, s, "SELECT id FROM (SELECT id, attempts?) part WHERE attempts > 0 LIMIT 1", s.firstDue(dal.StepDeliver, queue, maxRetrySearch))
+// FirstRetries finds, for each queue, a message that waits for a retry. It looks among so many that are due first.
+func (s Store) FirstRetries(ctx context.Context, queues []string, among int) (ids []string, err error) {
+	return readEach[string](ctx, s, slice.Map(queues, func(name string) Group { return Group{Queue: name} }), func(g Group) tables.Fragment {
+		return tables.SQL(s.db.Branch("SELECT id FROM (SELECT id, attempts?) part WHERE attempts > 0 LIMIT 1"), s.firstDue(dal.StepDeliver, g.Queue, among))
+	})
 }
 
 func (s Store) firstDue(step dal.Step, queue string, limit int) tables.Fragment {

@@ -82,7 +82,7 @@ func mainFaults() []string {
 func run(t *testing.T, c *cluster, s scale) {
 	began, rounds := time.Now(), c.plan(s)
 	if c.vitess != nil {
-		rounds = slices.Insert(rounds, len(rounds)/2, c.resharding())
+		rounds = slices.Insert(rounds, len(rounds)*5/6, c.resharding())
 	}
 	var healed []time.Time
 	played := 0

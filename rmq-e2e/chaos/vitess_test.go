@@ -42,7 +42,7 @@ func (c *cluster) dealWithVitess(random *rand.Rand) []fault {
 	return deck
 }
 
-// resharding is the round in the middle of a run on Vitess.
+// resharding is a round of each run on Vitess. It comes late, because four shards on one machine are much slower than two.
 func (c *cluster) resharding() round {
 	reshard := func() { c.vitess.Reshard("-40", "40-80", "80-c0", "c0-") }
 	return round{faults: []fault{{name: "reshard to four", which: byRole, inject: reshard, heal: func() {}}}, hold: time.Second}

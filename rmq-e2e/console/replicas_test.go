@@ -129,7 +129,7 @@ func pauseAndLimit(s *webClient, ann, bob *browser, queue string) {
 	ann.follow("Save")
 	consumer := s.Consume(queue, nil)
 	s.SendMany(count, rmq.Message{Queue: queue})
-	bob.await("#status", fmt.Sprint(count, " messages wait until it is resumed"))
+	bob.await("#status", fmt.Sprintf("It holds %d messages", count))
 	require.Empty(s.t, consumer.All())
 
 	resumed := time.Now()

@@ -31,6 +31,7 @@ const (
 	NextDoubt       = "doubt"
 	NextDecide      = "decide"
 	NextDeliver     = "deliver"
+	NextSending     = "sending"
 	NextDelayed     = "delayed"
 	NextRetry       = "retry"
 	NextPaused      = "paused"
@@ -56,6 +57,7 @@ var NextSentences = map[string]string{
 	NextDoubt:       "Unless its producer confirms or cancels it, it becomes in doubt {{.When}}.",
 	NextDecide:      "It stays in doubt until its producer or an operator confirms or cancels it.",
 	NextDeliver:     "It is due, and goes out in its turn.",
+	NextSending:     "A copy is going out now.",
 	NextDelayed:     "It is delayed, and becomes due {{.When}}.",
 	NextRetry:       "Its next attempt is due {{.When}}.",
 	NextPaused:      "It is due, and waits until its queue is resumed.",

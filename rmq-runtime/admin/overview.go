@@ -74,7 +74,7 @@ type Overview struct {
 	Warnings        []Warning            `json:"warnings"`
 	Alerts          []Alert              `json:"alerts" doc:"What is stuck, over all pages. There are at most 10, with each kind among them."`
 	Omitted         int                  `json:"omitted" doc:"How many alerts and warnings were left out."`
-	Unchecked       int                  `json:"unchecked" doc:"How many queues the broker has not told about in time."`
+	Unchecked       int                  `json:"unchecked" doc:"How many queues the broker has not told about."`
 	Broker          string               `json:"broker" doc:"up, down, or none when the service has no broker."`
 	SchedulerSeenAt time.Time            `json:"scheduler_seen_at,omitzero"`
 	Totals          map[spec.State]Count `json:"totals"`

@@ -173,7 +173,7 @@ struct Overview {
   11: list<Alert> alerts
   /** How many alerts and warnings were left out. */
   12: i32 omitted
-  /** How many queues the broker has not told about in time. They may have messages and no consumer. */
+  /** How many queues the broker has not told about. They may have messages and no consumer. */
   13: i32 unchecked
 }
 

@@ -40,7 +40,7 @@ func (c *statusCommand) Run(ctx context.Context, s *session) error {
 			p.line("STUCK: %d more, which do not fit here. Their queues come first in the table.", o.Omitted)
 		}
 		if o.Unchecked > 0 {
-			p.line("WARNING: The broker has not told in time whether %d queues have consumers.", o.Unchecked)
+			p.line("WARNING: The broker has not told whether %d queues have consumers.", o.Unchecked)
 		}
 		if o.Fine() && c.Search == "" {
 			p.line("Nothing is stuck.")

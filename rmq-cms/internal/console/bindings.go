@@ -136,7 +136,7 @@ func parseKey(topicType spec.TopicType, text string) (key, fault string) {
 func bindingField(index int, name string) string { return fmt.Sprintf("bindings[%d].%s", index, name) }
 
 // secondPair finds another name=value within a value, and the quotes or the separator of a list around it.
-var secondPair = regexp.MustCompile(`[,;，；&\s][^\s=]+\s*=|[,;，；]$|^["'].*["']$`)
+var secondPair = regexp.MustCompile(`[,;，；&|\s][^\s=]+\s*=|[,;，；|]\s*[\w.-]+\s*[:：]|[,;，；]$|^["'].*["']$`)
 
 // parseHeaders reads one name=value a line, or a JSON object. It returns the key of an error, if there is one.
 func parseHeaders(text string) (headers map[string]string, fault string) {
@@ -149,7 +149,7 @@ func parseHeaders(text string) (headers map[string]string, fault string) {
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		switch _, twice := headers[name]; {
 		case !found && name == "":
-		case !found || name == "" || secondPair.MatchString(value):
+		case !found || name == "" || strings.ContainsAny(name, " \t,;:，；：\"'") || secondPair.MatchString(value):
 			return nil, "invalid.headers"
 		case twice:
 			return nil, "invalid.headers.twice"

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-cms/internal/locale"
 )
 
 func TestASlipInABindingIsRefusedAndQuotesMakeItDeliberate(t *testing.T) {
@@ -21,6 +22,9 @@ func TestASlipInABindingIsRefusedAndQuotesMakeItDeliberate(t *testing.T) {
 		{spec.TypeHeaders, "", "region=eu tier=gold", "invalid.headers"},
 		{spec.TypeHeaders, "", "region=eu，tier=gold", "invalid.headers"},
 		{spec.TypeHeaders, "", "region=eu,\ntier=gold", "invalid.headers"},
+		{spec.TypeHeaders, "", "region: eu, tier=gold", "invalid.headers"},
+		{spec.TypeHeaders, "", "region=eu, tier: gold", "invalid.headers"},
+		{spec.TypeHeaders, "", "region=eu|tier=gold", "invalid.headers"},
 		{spec.TypeHeaders, "", `region="eu"`, "invalid.headers"},
 		{spec.TypeHeaders, "", "region=eu\nregion = us", "invalid.headers.twice"},
 		{spec.TypeHeaders, "", `{"region": "eu", "region": "us"}`, "invalid.headers.twice"},
@@ -72,4 +76,23 @@ func TestATimeInARepeatedHourStaysUntilItIsTypedOver(t *testing.T) {
 			assert.Equal(t, want, instant(posted.readTime("from")))
 		}
 	}
+}
+
+func TestAMergeTakesOthersBindingsButNotTheirEditOfOneThatTheViewerEdited(t *testing.T) {
+	catalog, err := locale.Load()
+	require.NoError(t, err)
+	formOf := func(rows ...bindingRow) *form {
+		f := &form{Values: url.Values{"version": {"v"}}, display: &display{Language: catalog.Pick(locale.English), zone: time.UTC}}
+		for _, row := range rows {
+			row.addTo(f.Values)
+		}
+		return f
+	}
+	row := func(queue, key string) bindingRow { return bindingRow{Queue: queue, Key: key} }
+	opened, mine := formOf(row("a", "order.*"), row("b", "gone")), formOf(row("a", "order.paid"), row("b", "gone"))
+	opened.remember()
+	mine.Set(seenField, opened.Get(seenField))
+	mine.merge(formOf(row("a", "order.#"), row("c", "new")))
+	assert.Equal(t, []bindingRow{row("a", "order.paid"), row("c", "new")}, bindingRows(mine.Values))
+	assert.Contains(t, mine.changes, change{"Bindings", none, "order.# → a", "order.paid → a"})
 }

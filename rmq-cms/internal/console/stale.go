@@ -88,17 +88,26 @@ func (f *form) merge(stored *form) {
 }
 
 func (f *form) mergeList(name string, seen, theirs, mine []string) []string {
-	for _, entry := range seen {
-		if !slices.Contains(theirs, entry) {
-			f.changes = append(f.changes, change{Label: f.label(name), From: f.valueText(name, entry), To: none})
-			mine = slices.DeleteFunc(mine, func(own string) bool { return own == entry })
-		}
+	without := func(list []string, others ...string) []string {
+		return slices.DeleteFunc(slices.Clone(list), func(entry string) bool { return slices.Contains(others, entry) })
 	}
-	for _, entry := range theirs {
-		if !slices.Contains(seen, entry) {
-			f.changes = append(f.changes, change{Label: f.label(name), From: none, To: f.valueText(name, entry)})
-			mine = append(slices.DeleteFunc(mine, func(own string) bool { return own == entry }), entry)
+	removed := without(seen, theirs...)
+	removedByBoth, addedByViewer := without(removed, mine...), without(without(mine, seen...), theirs...)
+	for _, entry := range removed {
+		f.changes = append(f.changes, change{Label: f.label(name), From: f.valueText(name, entry), To: none})
+	}
+	mine = without(mine, removed...)
+	for _, entry := range without(theirs, seen...) {
+		c := change{Label: f.label(name), From: none, To: f.valueText(name, entry)}
+		sameQueue := func(other string) bool {
+			return name == bindingsField && decodeRow(other).Queue == decodeRow(entry).Queue
 		}
+		if own := slices.IndexFunc(addedByViewer, sameQueue); own >= 0 && slices.ContainsFunc(removedByBoth, sameQueue) { // Both have edited one binding.
+			c.Yours = f.valueText(name, addedByViewer[own])
+		} else {
+			mine = append(without(mine, entry), entry)
+		}
+		f.changes = append(f.changes, c)
 	}
 	return mine
 }

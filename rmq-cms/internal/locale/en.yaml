@@ -212,8 +212,8 @@ alert.omitted:
   other: "{{.Count}} more problems do not fit here"
 alert.omitted.hint: The queues with stuck messages come first in the table below, and each queue's page lists its own problems.
 alert.unchecked:
-  one: The broker has not told in time whether {{.Count}} queue has consumers
-  other: The broker has not told in time whether {{.Count}} queues have consumers
+  one: The broker has not told whether {{.Count}} queue has consumers
+  other: The broker has not told whether {{.Count}} queues have consumers
 trouble.stalled: Finishes nothing
 trouble.unattended: No consumer
 alert.stalled: "{{.Queue}} finishes nothing, and a message has waited {{.Span}}"
@@ -222,8 +222,8 @@ alert.review: Review
 alert.open_queue: Open the queue
 alert.paused: "{{.Queue}} is paused"
 alert.paused.waiting:
-  one: "{{.Count}} message waits until it is resumed."
-  other: "{{.Count}} messages wait until it is resumed."
+  one: It holds {{.Count}} message, which stays until it is resumed.
+  other: It holds {{.Count}} messages, which stay until it is resumed.
 alert.unattended: "{{.Queue}} has no consumer"
 alert.unattended.waiting:
   one: "{{.Count}} message waits in the broker."
@@ -272,7 +272,7 @@ filter.from: Created from
 filter.to: Created before
 filter.died_from: Died from
 filter.died_to: Died before
-filter.reason_text: Reason holds
+filter.reason_text: Reason contains
 filter.own: Only the topic's own messages, without their deliveries
 filter.own.tag: (without deliveries)
 filter.changed_from: In its state from
@@ -353,7 +353,7 @@ event.discarded: Discarded
 action.resend: Resend
 action.resend.title: Resend this message?
 action.resend.hint: It becomes due at once, and a dead or discarded message gets fresh attempts. A pause, a rate or an earlier message of its key still holds it back. Its consumer may see it twice.
-action.resend.done: The resend is recorded. The next step is below.
+action.resend.done: The resend is accepted. The next step is below.
 action.redeliver: Redeliver
 action.redeliver.title: Deliver this done message again?
 action.redeliver.hint: It gets fresh attempts, under the same id. A consumer with no inbox handles it again whatever you choose.

@@ -194,7 +194,7 @@ alert.reason: 其中一条：{{.Reason}}
 alert.stalled: "{{.Queue}} 没有消息完成，有一条已等待 {{.Span}}"
 alert.omitted: 另有 {{.Count}} 个问题未能在此列出
 alert.omitted.hint: 有消息卡住的队列排在下表最前面，各队列的页面会列出它自己的问题。
-alert.unchecked: Broker 未能及时告知 {{.Count}} 个队列是否有消费者
+alert.unchecked: Broker 未能告知 {{.Count}} 个队列是否有消费者
 trouble.stalled: 没有消息完成
 trouble.unattended: 没有消费者
 alert.open_oldest: 查看该消息
@@ -296,6 +296,7 @@ next.checking: RMQ 正在向生产者询问事务是否已提交。
 next.doubt: 如果生产者仍未确认或取消，消息{{.When}}转为存疑。
 next.decide: 消息将保持存疑，直到生产者或运维人员确认或取消。
 next.deliver: 消息已到期，正按顺序发出。
+next.sending: 一份副本正在发出。
 next.delayed: 这是延时消息，{{.When}}到期。
 next.retry: 下一次投递{{.When}}到期。
 next.paused: 消息已到期，正等待队列恢复。
@@ -346,7 +347,7 @@ event.discarded: 已丢弃
 action.resend: 重发
 action.resend.title: 重发这条消息？
 action.resend.hint: 消息会立即到期，死信和已丢弃的消息将重新计算投递次数。暂停、限速或同一业务键的更早消息仍会让它等待。消费者可能收到重复消息。
-action.resend.done: 重发已记录，下一步见下方。
+action.resend.done: 已接受重发，下一步见下方。
 action.redeliver: 重新投递
 action.redeliver.title: 再次投递这条已完成的消息？
 action.redeliver.hint: 消息 ID 不变，尝试次数重新计算。没有收件箱的消费者无论如何都会再次处理它。

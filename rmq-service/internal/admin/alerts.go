@@ -28,7 +28,7 @@ type troubles struct {
 	alerts []*adminpb.Alert
 	// kinds has those of each queue's alerts.
 	kinds map[string][]string
-	// waits has the queues that have finished nothing lately.
+	// waits has the queues that are paused, or have finished nothing lately.
 	waits  map[string]wait
 	leased []dal.Partition
 }
@@ -56,8 +56,7 @@ func (o *overview) findTroubles(ctx context.Context, reply *adminpb.Overview) (f
 		return err
 	})
 	queries.Go(func() (err error) {
-		// While a shard is down, a queue may only seem to be stalled.
-		found.waits, err = o.readWaits(ctx, only(func(name string) bool { return o.lately[name].Done == 0 && len(o.down) == 0 }))
+		found.waits, err = o.readWaits(ctx, only(func(name string) bool { return o.lately[name].Done == 0 || o.catalog.Queues[name].IsPaused() }))
 		return err
 	})
 	if err := queries.Wait(); err != nil {
@@ -65,7 +64,7 @@ func (o *overview) findTroubles(ctx context.Context, reply *adminpb.Overview) (f
 	}
 	reply.Warnings = slices.Concat(o.shardWarnings(), ofQueues[:min(len(ofQueues), maxWarnings)], ofOutboxes[:min(len(ofOutboxes), maxWarnings)])
 	answers := asked()
-	reply.Omitted, reply.Unchecked = int32(max(0, len(ofQueues)-maxWarnings)+max(0, len(ofOutboxes)-maxWarnings)), int32(answers.late)
+	reply.Omitted, reply.Unchecked = int32(max(0, len(ofQueues)-maxWarnings)+max(0, len(ofOutboxes)-maxWarnings)), int32(answers.untold)
 
 	found.kinds = map[string][]string{}
 	for _, name := range slices.Concat([]string{""}, o.names) {
@@ -89,11 +88,11 @@ func (o *overview) alertsOf(name string, found troubles, told map[string]target.
 	}
 	broker, stuck := found.brokerQueue(name, told), o.stalledOn(name, found.waits[name])
 	switch {
-	case o.catalog.Queues[name].IsPaused() && o.count(name, spec.Ready) > 0:
+	case o.catalog.Queues[name].IsPaused() && o.count(name, spec.Ready) > 0 && found.waits[name].longest != nil:
 		return append(alerts, &adminpb.Alert{Kind: admin.AlertPaused, Queue: name})
 	case broker != nil && broker.Depth > 0 && broker.Consumers == 0:
 		return append(alerts, &adminpb.Alert{Kind: admin.AlertUnattended, Queue: name, Count: &adminpb.Count{Value: broker.Depth}})
-	case stuck != nil && !warned:
+	case stuck != nil && !warned && o.lately[name].Done == 0 && len(o.down) == 0: // while a shard is down, a queue may only seem to be stalled
 		return append(alerts, &adminpb.Alert{
 			Kind: admin.AlertStalled, Queue: name, MessageId: stuck.ID, Since: o.catalog.WaitingSince(stuck), Reason: stuck.Reason,
 			Next: outlook{o.store, o.catalog, o.targets, o.now, !schedulerRuns(schedulerSeen, o.now)}.next(stuck),
@@ -102,13 +101,14 @@ func (o *overview) alertsOf(name string, found troubles, told map[string]target.
 	return alerts
 }
 
-// stalledOn returns the message that shows a queue with nothing finished lately to be stalled: it has waited long, or it fails.
+// stalledOn returns the message that shows a queue with nothing finished lately to be stalled: it fails, or it has waited long.
 func (o *overview) stalledOn(name string, w wait) *dal.Message {
-	if w.longest != nil && o.now-o.catalog.WaitingSince(w.longest) >= quietMinutes*minuteMs {
-		return w.longest
-	}
-	if o.lately[name].Failed > 0 {
+	long := func(m *dal.Message) bool { return m != nil && o.now-o.catalog.WaitingSince(m) >= quietMinutes*minuteMs }
+	switch {
+	case long(w.failing), w.failing != nil && o.lately[name].Failed > 0:
 		return w.failing
+	case long(w.longest):
+		return w.longest
 	}
 	return nil
 }
@@ -171,7 +171,7 @@ func (o *overview) word(a *adminpb.Alert) *adminpb.Alert {
 	}
 	switch a.Kind {
 	case admin.AlertPaused:
-		a.Text = fmt.Sprintf("%s is paused, with %s waiting", a.Queue, count(spec.Ready))
+		a.Text = fmt.Sprintf("%s is paused, and holds %s ready", a.Queue, count(spec.Ready))
 	case admin.AlertUnattended:
 		a.Text = fmt.Sprintf("%s has no consumer, with %d waiting in the broker", a.Queue, a.Count.Value)
 	case admin.AlertStalled:

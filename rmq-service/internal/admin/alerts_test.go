@@ -45,6 +45,7 @@ func TestDelayedMessagesHideNoFailures(t *testing.T) {
 		f.fail("q", dal.Op{Reason: "HTTP 500"})
 		for _, wait := range []time.Duration{0, time.Hour} {
 			f.pass(wait)
+			f.put(dal.Send, spec.Message{ID: spec.NewID(), Queue: "q"}) // It is due first, and has not failed.
 			alerts := f.overview().Alerts
 			require.Len(t, alerts, 1)
 			assert.Regexp(t, `^q finishes nothing, and message m\d+ has waited `+spec.Duration(wait).String()+`: HTTP 500$`, alerts[0].Text)
@@ -102,4 +103,19 @@ func TestAWaitStartsAnewAtAReplayAResumeAndTheEndOfADelay(t *testing.T) {
 		f.pass(time.Minute)
 		assert.Equal(t, []string{"delayed stalled", "replayed stalled", "resumed stalled"}, f.stuck())
 	})
+}
+
+func TestAQueueWhoseMessagesAreOnlyHandedBackIsStalled(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, daltest.URL(t, daltest.SQLite))
+	f.declare(spec.Queue{Name: "q", Target: pulled})
+	f.declare(spec.Queue{Name: "paused", Target: pulled, Paused: new(true)})
+	f.put(dal.Send, spec.Message{ID: "m", Queue: "q"})
+	f.put(dal.Send, spec.Message{ID: "not due", Queue: "paused", Delay: time.Hour})
+	for range quietMinutes {
+		require.Empty(t, f.stuck())
+		f.pass(time.Minute)
+		f.do(dal.Op{Verb: dal.Fail, ID: f.deliver("q")[0], Release: true})
+	}
+	assert.Equal(t, []string{"q stalled"}, f.stuck())
 }

@@ -159,3 +159,23 @@ func TestAJobGivesItsTrueTotalAndTheReasonForEachSkip(t *testing.T) {
 		assert.Equal(t, []*adminpb.Skip{{Count: 2, Reason: `message "delayed1" is delayed, and never goes out early`}, {Count: 1, Reason: admin.SkipUnmet}}, job.Skips)
 	})
 }
+
+func TestATopicsSearchPassesOverOtherQueuesButNotAFormerSubscriber(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, daltest.URL(t, daltest.SQLite))
+	f.declare(spec.Queue{Name: "former", Target: pulled})
+	_, _, err := f.store.Declarations().DeclareTopic(t.Context(), spec.TopicPatch{Name: "t", Type: spec.TypeFanout, Bindings: []spec.Binding{{Queue: "former"}}})
+	require.NoError(t, err)
+	f.put(dal.Send, spec.Message{ID: "m", Topic: "t"})
+	require.NoError(t, f.store.Declarations().Delete(t.Context(), dal.KindTopic, "t"))
+	f.pass(time.Second)
+	for i := range 21 {
+		f.declare(spec.Queue{Name: fmt.Sprint("busy", i), Target: pulled})
+		for range 18 {
+			f.put(dal.Send, spec.Message{ID: spec.NewID(), Queue: fmt.Sprint("busy", i)})
+		}
+	}
+	page, err := f.SearchMessages(t.Context(), &adminpb.SearchRequest{Token: root, Filter: &adminpb.Filter{Topic: "t"}})
+	require.NoError(t, err)
+	assert.Len(t, page.Items, 2)
+}

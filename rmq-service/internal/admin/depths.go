@@ -46,8 +46,8 @@ type queueDepth struct {
 // depths is what targets have said about some queues.
 type depths struct {
 	told map[string]target.Depth
-	// late counts the queues whose targets have not answered in time.
-	late int
+	// untold counts the queues whose targets are up, and have failed to answer or are late.
+	untold int
 }
 
 func newDepthCache(targets target.Set) *depthCache {
@@ -78,10 +78,10 @@ func (c *depthCache) ask(queues []*spec.Queue, fresh time.Duration) func() depth
 		for _, q := range queues {
 			switch known := c.queues[q.Name]; {
 			case known == nil || !c.canInspect(q):
-			case time.Since(known.toldAt) >= depthUsable || errors.Is(known.err, context.DeadlineExceeded):
-				found.late++
-			case known.err == nil:
+			case known.err == nil && time.Since(known.toldAt) < depthUsable:
 				found.told[q.Name] = known.depth
+			case !errors.Is(known.err, errors.ErrUnsupported) && !errors.Is(known.err, spec.NotFound) && c.targets.Of(q).Status() == nil:
+				found.untold++
 			}
 		}
 		return found

@@ -133,7 +133,7 @@ func actions(m *dal.Message, catalog *dal.Catalog, now int64) []string {
 		return []string{admin.ActionRecheck, admin.ActionConfirm, admin.ActionCancel}
 	case m.State.Undecided():
 		return []string{admin.ActionConfirm, admin.ActionCancel}
-	case waiting && (m.PreviousID != "" || now < m.NotBefore()):
+	case waiting && (m.PreviousID != "" || now < m.NotBefore() || m.Is(dal.Leased)):
 		return []string{admin.ActionDiscard}
 	case waiting || m.State == spec.Dead:
 		return []string{admin.ActionResend, admin.ActionDiscard}

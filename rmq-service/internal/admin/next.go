@@ -82,8 +82,8 @@ func (o outlook) step(m *dal.Message, q *spec.Queue) *adminpb.NextStep {
 		return &adminpb.NextStep{Code: admin.NextDie, At: m.DueAt}
 	case m.Step == dal.StepResend:
 		return &adminpb.NextStep{Code: admin.NextResend, At: m.DueAt}
-	case m.Is(dal.Leased):
-		return &adminpb.NextStep{Code: admin.NextDeliver}
+	case m.Is(dal.Leased) && m.DueAt > now:
+		return &adminpb.NextStep{Code: admin.NextSending}
 	case m.PreviousID != "":
 		return &adminpb.NextStep{Code: admin.NextWaitsBehind}
 	case m.NotBefore() > now:

@@ -34,6 +34,12 @@ var situations = map[string]func(f *fixture, q spec.Queue) bool{
 		}
 		return q.Ordered && f.start(dal.Send, q, 0)
 	},
+	"sending": func(f *fixture, q spec.Queue) bool {
+		f.start(dal.Send, q, 0)
+		claimed, err := f.store.Claim(f.t.Context(), q.Name, everything)
+		require.NoError(f.t, err)
+		return len(claimed) > 0
+	},
 	"sent":   func(f *fixture, q spec.Queue) bool { return f.answer(q) },
 	"failed": func(f *fixture, q spec.Queue) bool { return f.answer(q, dal.Op{Verb: dal.Fail}) },
 	"dead":   func(f *fixture, q spec.Queue) bool { return f.answer(q, dal.Op{Verb: dal.Fail, Permanent: true}) },
@@ -137,6 +143,9 @@ func (f *fixture) holdTo(next *adminpb.NextStep, id string) {
 		require.Equal(t, facts{spec.Prepared, 1, 0}, after)
 	case admin.NextChecking:
 		require.Equal(t, facts{spec.Prepared, 1, 0}, before)
+	case admin.NextSending:
+		require.Equal(t, facts{spec.Ready, 0, 1}, after)
+		require.NotContains(t, f.detailOf(id).Actions, admin.ActionResend)
 	case admin.NextDoubt:
 		require.Equal(t, spec.InDoubt, after.state)
 	case admin.NextDie:

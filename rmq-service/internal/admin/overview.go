@@ -170,7 +170,10 @@ func (o *overview) page(found troubles, cursor string, limit int) (page []string
 }
 
 func (o *overview) statuses(ctx context.Context, page []string, found troubles) ([]*adminpb.QueueStatus, error) {
-	waits, err := o.readWaits(ctx, slices.DeleteFunc(slices.Clone(page), func(name string) bool { return found.waits[name].longest != nil }))
+	waits, err := o.readWaits(ctx, slices.DeleteFunc(slices.Clone(page), func(name string) bool {
+		_, read := found.waits[name]
+		return read
+	}))
 	if err != nil {
 		return nil, err
 	}

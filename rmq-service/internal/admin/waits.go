@@ -14,29 +14,37 @@ import (
 type wait struct {
 	// longest has waited longest, and failing has failed its last attempt. Either may be nil.
 	longest, failing *dal.Message
+	// hidden is set if a delayed message is at the front, so that older waits may lie behind it.
+	hidden bool
 }
 
+// retrySearchRows is how many rows one overview reads in search of retries behind delayed messages.
+const retrySearchRows = 100_000
+
 func (o *overview) readWaits(ctx context.Context, queues []string) (map[string]wait, error) {
-	waits, stored := map[string]wait{}, lists.Of(o.store)
+	waits, stored := make(map[string]wait, len(queues)), lists.Of(o.store)
+	for _, name := range queues {
+		waits[name] = wait{}
+	}
 	ids, err := stored.Fronts(ctx, o.groups(queues, spec.Ready, spec.Sent))
 	if err == nil {
 		err = o.noteWaits(ctx, waits, ids)
 	}
-	// Delayed messages at the front can hide retries behind them. That search is long, so it needs a sign of failures.
-	hidden := slices.DeleteFunc(slices.Clone(queues), func(name string) bool { return waits[name].longest != nil || o.count(name, spec.Ready) == 0 })
-	if err != nil || len(hidden) == 0 {
+	// The search for retries is long, so it needs a queue that finishes nothing and has had failures.
+	suspects := slices.DeleteFunc(slices.Clone(queues), func(name string) bool {
+		return waits[name].failing != nil || o.lately[name].Done > 0 || (!waits[name].hidden && o.lately[name].Failed == 0)
+	})
+	if err != nil || len(suspects) == 0 {
 		return waits, err
 	}
-	failed, err := stats.New(o.store.DB()).QueuesWithFailures(ctx, hidden, o.now-stats.ActivityRetention.Milliseconds())
-	for _, name := range failed {
-		if ids, err = stored.FirstRetry(ctx, name); err == nil {
-			err = o.noteWaits(ctx, waits, ids)
-		}
-		if err != nil {
-			break
-		}
+	failed, err := stats.New(o.store.DB()).QueuesWithFailures(ctx, suspects, o.now-stats.ActivityRetention.Milliseconds())
+	if err != nil || len(failed) == 0 {
+		return waits, o.unlessLeftOut(err)
 	}
-	return waits, o.unlessLeftOut(err)
+	if ids, err = stored.FirstRetries(ctx, failed, max(1, retrySearchRows/len(failed))); err != nil {
+		return nil, err
+	}
+	return waits, o.noteWaits(ctx, waits, ids)
 }
 
 func (o *overview) noteWaits(ctx context.Context, waits map[string]wait, ids []string) error {
@@ -46,10 +54,12 @@ func (o *overview) noteWaits(ctx context.Context, waits map[string]wait, ids []s
 			return o.unlessLeftOut(err)
 		}
 		for _, m := range messages {
-			if (m.State != spec.Ready && m.State != spec.Sent) || m.NotBefore() > o.now {
+			w := waits[m.Queue]
+			if delayed := m.NotBefore() > o.now; delayed || (m.State != spec.Ready && m.State != spec.Sent) {
+				w.hidden = w.hidden || delayed
+				waits[m.Queue] = w
 				continue
 			}
-			w := waits[m.Queue]
 			if o.waitedLonger(m, w.longest) {
 				w.longest = m
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/lists"
+	"github.com/reliable-message/rmq/rmq-runtime/admin"
 )
 
 // How many rows one call may sift: in one run of an index, merged from a few, and merged from many.
@@ -127,6 +128,17 @@ func open(ctx context.Context, store *dal.Store, q Query, span lists.Span) (sour
 			return src, err
 		}
 		src.heads = slices.DeleteFunc(heads, func(h lists.Head) bool { return !q.wants(h.Group) })
+	}
+	if q.Deliveries && q.Filter.Queue == "" && q.Filter.Topic != admin.EveryTopic {
+		catalog, err := store.Reload(ctx)
+		if err != nil {
+			return src, err
+		}
+		// Other queues' traffic must not use up the allowance. A dead delivery can be older than the record of bindings, which format 1 lacks.
+		bound := catalog.EverBound(q.Filter.Topic)
+		src.heads = slices.DeleteFunc(src.heads, func(h lists.Head) bool {
+			return h.Queue != "" && h.State != spec.Dead && !slices.Contains(bound, h.Queue)
+		})
 	}
 	if !q.Scope.Covers("*") {
 		// Other people's topics must not use up the allowance of a caller who has none.
