@@ -39,7 +39,7 @@ func (s *webClient) runSnippet(code string) *harness.Process {
 func (s *webClient) shell(code string, env ...string) string {
 	s.t.Helper()
 	command := exec.CommandContext(s.t.Context(), "sh", "-ec", code)
-	command.Env = append(env, "PATH="+os.Getenv("PATH"), "RMQ_TOKEN="+s.Token)
+	command.Env = append([]string{"PATH=" + os.Getenv("PATH"), "RMQ_TOKEN=" + s.Token}, env...)
 	output, err := command.CombinedOutput()
 	require.NoError(s.t, err, "%s\n%s", code, output)
 	return string(output)
@@ -89,7 +89,7 @@ func TestTheReferenceShowsEveryRouteAndLinksOnlyToWhatItHas(t *testing.T) {
 	}
 	for _, link := range strings.Split(page, `href="#`)[1:] {
 		anchor, _, _ := strings.Cut(link, `"`)
-		assert.True(t, strings.Contains(page, `id="`+anchor+`"`), anchor)
+		assert.Equal(t, 1, strings.Count(page, ` id="`+anchor+`"`), anchor)
 	}
 	assert.Contains(t, page, "Dead messages with this whole reason.")
 }

@@ -68,7 +68,7 @@ func (a sessionArea) logout(r *request) error {
 // probe tells the script that a form can be posted now, and with which proof: the viewer may have signed in again in another tab.
 func (a sessionArea) probe(r *request) error {
 	r.w.Header().Set("Content-Type", "text/plain")
-	_, _ = io.WriteString(r.w, r.csrf()) // The viewer has left.
+	_, _ = io.WriteString(r.w, r.csrf()) //nolint:gosec // hex digits, as plain text
 	return nil
 }
 
