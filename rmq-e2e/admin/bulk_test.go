@@ -49,7 +49,7 @@ func TestAGroupIsCountedTriedOnAFewAndThenReplayed(t *testing.T) {
 		group := groups.Items[0]
 		require.Equal(t, &adminpb.DeadGroup{
 			Queue: "pay", Reason: "account # is closed", Count: 3, ExampleId: closed[2], ExampleReason: "account 9 is closed",
-			FirstAt: f.Message(closed[0]).Summary.CreatedAt, LastAt: f.Message(closed[2]).Summary.CreatedAt,
+			FirstAt: f.Message(closed[0]).Summary.ChangedAt, LastAt: f.Message(closed[2]).Summary.ChangedAt, Reasons: 3,
 		}, group)
 
 		request := &adminpb.BulkRequest{Token: root, Action: "replay", Filter: &adminpb.Filter{Queue: "pay", ReasonGroup: group.Reason}, Reason: "reopened"}
@@ -106,7 +106,7 @@ func TestABadBulkRequestNamesItsField(t *testing.T) {
 		{"action", adminpb.BulkRequest{Action: "confirm"}},
 		{"state", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{State: "done"}}},
 		{"reason_group", adminpb.BulkRequest{Action: "retry", Filter: &adminpb.Filter{ReasonGroup: "x"}}},
-		{"topic", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{Queue: "q", Topic: "t"}}},
+		{"topic", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{Queue: "q", Topic: "t", WithoutDeliveries: true}}},
 		{"to", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{CreatedFrom: 2, CreatedTo: 1}}},
 		{"from", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{CreatedFrom: math.MaxInt64}}},
 		{"key", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{Key: "a\x00"}}},

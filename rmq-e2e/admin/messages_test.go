@@ -137,7 +137,8 @@ func TestPatternsHoldForTopicsAndInFilters(t *testing.T) {
 		for _, filter := range []*adminpb.Filter{nil, {Key: "k"}} {
 			require.ElementsMatch(t, []string{mine, deliveries[0].Id}, search(f, scoped, filter, 1))
 		}
-		require.Equal(t, []string{mine}, search(f, scoped, &adminpb.Filter{Topic: "*"}, 1))
+		require.ElementsMatch(t, []string{mine, deliveries[0].Id}, search(f, scoped, &adminpb.Filter{Topic: "*"}, 1))
+		require.Equal(t, []string{mine}, search(f, scoped, &adminpb.Filter{Topic: "*", WithoutDeliveries: true}, 1))
 		require.Empty(t, search(f, scoped, &adminpb.Filter{Id: foreign}, 1))
 		for _, filter := range []*adminpb.Filter{{Queue: "foreign.q"}, {Queue: "foreign.undeclared"}, {Topic: "foreign.t"}} {
 			harness.Refused(t, spec.Forbidden, f.Admin.SearchMessages, &adminpb.SearchRequest{Token: scoped, Filter: filter})

@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/input"
@@ -175,6 +176,7 @@ func TestAnOpenPageFollowsWhatHappensToItsSubject(t *testing.T) {
 	s.must("POST "+messagePath(id)+"/decide", object{"action": "cancel", "reason": "not in the ledger"})
 	b.open("/message?id=" + id)
 	assert.Contains(t, b.text("#next"), "If its producer confirms it before then")
+	assert.Equal(t, 1, strings.Count(b.text("#timeline"), "Cancelled"))
 	s.Confirm(id)
 	b.await("#timeline", "Confirmed by the producer after a cancel")
 	b.do(press("Resend"))

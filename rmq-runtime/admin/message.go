@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"encoding/base64"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -143,6 +144,13 @@ type Message struct {
 	Actions     []string  `json:"actions" doc:"The operator actions that apply now and that the caller may take."`
 	Deliveries  []Summary `json:"deliveries,omitempty"`
 	WaitsBehind *Summary  `json:"waits_behind,omitempty"`
+}
+
+// Story is the timeline for people. It leaves out the finish that only repeats an operator's cancel or discard.
+func (m Message) Story() []Event {
+	return slices.DeleteFunc(slices.Clone(m.Timeline), func(end Event) bool {
+		return end.Kind == EventFinished && slices.ContainsFunc(m.Timeline, func(e Event) bool { return e.Kind == end.Detail && e.At.Equal(end.At) })
+	})
 }
 
 // DecodeMessage converts a reply.

@@ -23,7 +23,7 @@ func Between[Settings any](old, next Settings) (changes []Change) {
 	all := maps.Clone(from)
 	maps.Copy(all, to)
 	for _, setting := range slices.Sorted(maps.Keys(all)) {
-		if setting != "version" && !strings.HasSuffix(setting, ".has_previous_secret") && !bytes.Equal(from[setting], to[setting]) {
+		if setting != "version" && setting != "hidden_bindings" && !strings.HasSuffix(setting, ".has_previous_secret") && !bytes.Equal(from[setting], to[setting]) {
 			changes = append(changes, Change{setting, from[setting], to[setting]})
 		}
 	}

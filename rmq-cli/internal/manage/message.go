@@ -170,7 +170,7 @@ func (p *page) message(m admin.Message) {
 	}
 	p.field("Actions", strings.Join(m.Actions, ", "))
 	p.line("")
-	p.table("TIME EVENT BY DETAIL", slice.Map(m.Timeline, func(e admin.Event) []string {
+	p.table("TIME EVENT BY DETAIL", slice.Map(m.Story(), func(e admin.Event) []string {
 		return []string{when(e.At), e.Kind, e.Actor, e.Detail}
 	}))
 	if len(m.Deliveries) > 0 {

@@ -117,8 +117,7 @@ func timeline(m *dal.Message, events []dal.Event) []*adminpb.Event {
 	if at := m.SentAt(); at != 0 {
 		entries = append(entries, &adminpb.Event{At: at, Kind: admin.EventSent})
 	}
-	// An operator's cancel or discard has an entry already.
-	if m.State.Finished() && !slices.ContainsFunc(events, func(e dal.Event) bool { return string(e.Kind) == string(m.State) && e.CreatedAt == m.ChangedAt }) {
+	if m.State.Finished() {
 		actor := map[spec.State]string{spec.Done: m.Acknowledger, spec.Cancelled: m.DecidedBy()}[m.State]
 		entries = append(entries, &adminpb.Event{At: m.ChangedAt, Kind: admin.EventFinished, Actor: actor, Detail: string(m.State)})
 	}

@@ -221,18 +221,3 @@ func TestAStepThatNeedsASchedulerSaysWhenNoneRuns(t *testing.T) {
 	f.clock.Add(2 * minuteMs)
 	assert.Contains(t, f.detailOf("m").Next.Text, "No scheduler is running")
 }
-
-func TestTheTimelineHasAnOperatorsEndingOnce(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, daltest.URL(t, daltest.SQLite))
-	for name, want := range map[string]string{"rejected": "cancelled", "discarded": "discarded", "cancelled": admin.EventFinished} {
-		q := spec.Queue{Name: name}
-		f.declare(q)
-		situations[name](f, q)
-		endings := slices.DeleteFunc(f.detailOf(name).Timeline, func(e *adminpb.Event) bool {
-			return !slices.Contains([]string{"cancelled", "discarded", admin.EventFinished}, e.Kind)
-		})
-		require.Len(t, endings, 1, name)
-		assert.Equal(t, want, endings[0].Kind)
-	}
-}
