@@ -60,6 +60,14 @@ func (t *Topic) resolveBindings() error {
 	return nil
 }
 
+// CheckRetype refuses another type while t has hidden bindings, since that would change what they match.
+func (t Topic) CheckRetype(to TopicType) error {
+	if t.HiddenBindings > 0 && to != "" && to != t.Type {
+		return Conflict.Fieldf("type", "cannot change while the topic feeds queues that you may not see")
+	}
+	return nil
+}
+
 // Redacted returns t without its secrets.
 func (t Topic) Redacted() Topic {
 	t.Check.Endpoint = t.Check.redacted()

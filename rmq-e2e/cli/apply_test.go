@@ -62,7 +62,7 @@ tokens:
 	require.Equal(t, []string{"credits *.paid", "receipts *.sent"}, s.bindingsOf("orders"))
 
 	retyped := shop.reading("topics: [{name: orders, type: headers, bindings: [{queue: credits, headers: {paid: yes}}]}]")
-	retyped.fails(2, `queue "receipts" has a binding that does not fit`, "apply -f - --prune")
+	retyped.fails(2, "feeds queues that you may not see", "apply -f - --prune")
 	mail.reading("queues: [{name: receipts}]\nbindings: []").run("apply -f - --prune")
 	retyped.run("apply -f - --prune")
 	require.Equal(t, []string{"credits "}, s.bindingsOf("orders"))

@@ -99,7 +99,7 @@ func (p *planner) topic(patch spec.TopicPatch) (Step, error) {
 	next.Bindings = old.Bindings // they have steps of their own
 	step := compare(patch.Name, exists, old.Redacted(), next.Redacted())
 	step.Topic = &patch
-	return step, cmp.Or(err, setOrRemove("check", patch.Check.EndpointPatch))
+	return step, cmp.Or(old.CheckRetype(patch.Type), err, setOrRemove("check", patch.Check.EndpointPatch))
 }
 
 func (p *planner) producer(patch spec.ProducerPatch) (Step, error) {

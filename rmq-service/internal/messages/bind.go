@@ -115,12 +115,11 @@ func (h *Handler) keepHiddenBindings(ctx context.Context, caller *access.Princip
 		return err
 	}
 	stored, hidden := caller.View(*c.Topics[patch.Name])
-	switch {
-	case len(hidden) == 0, patch.IfVersion != nil && *patch.IfVersion == "":
-	case patch.Type != "" && patch.Type != stored.Type:
-		return spec.Conflict.Fieldf("type", "cannot change while the topic feeds queues that you may not see")
-	case patch.IfVersion != nil:
+	if patch.IfVersion != nil {
+		if *patch.IfVersion == "" { // it asks for a new topic, and is refused for its name
+			return nil
+		}
 		patch.Bindings = slices.Concat(patch.Bindings, hidden)
 	}
-	return nil
+	return stored.CheckRetype(patch.Type)
 }
