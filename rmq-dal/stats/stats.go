@@ -95,8 +95,8 @@ func (s Store) ActivityByQueue(ctx context.Context, since int64) ([]Activity, er
 	return rows, s.db.Safe(err)
 }
 
-// QueuesWithFailures returns those of some queues in which an attempt has failed from a minute on.
-func (s Store) QueuesWithFailures(ctx context.Context, queues []string, since int64) (found []string, err error) {
-	err = s.db.Reads.NewRaw("SELECT DISTINCT queue FROM rmq_activity WHERE minute >= ? AND queue IN (?) AND failed > 0", since, bun.List(queues)).Scan(ctx, &found)
+// QueuesWithFailures returns the queues in which an attempt has failed from a minute on.
+func (s Store) QueuesWithFailures(ctx context.Context, since int64) (found []string, err error) {
+	err = s.db.Reads.NewRaw("SELECT DISTINCT queue FROM rmq_activity WHERE minute >= ? AND failed > 0", since).Scan(ctx, &found)
 	return found, s.db.Safe(err)
 }

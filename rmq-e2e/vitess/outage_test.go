@@ -23,8 +23,9 @@ import (
 )
 
 func TestShardThatIsDownStopsOnlyItsMessages(t *testing.T) {
-	shared := start(t, harness.Config{Services: 2, Schedulers: 1})
+	shared := start(t, harness.Config{Services: 2, Schedulers: 1, Consoles: 1})
 	shards := shared.vitess.Shards()
+	session := harness.Must(t, shared.Admin.Login, &adminpb.LoginRequest{Token: shared.Token}).Token
 	for _, outage := range []struct {
 		name, shard, warning string
 		begin                func(c cluster, shard string) (end func())
@@ -97,6 +98,10 @@ func TestShardThatIsDownStopsOnlyItsMessages(t *testing.T) {
 				require.Equal(t, &adminpb.Count{Value: 3, Capped: true}, counts["done"])
 				require.Equal(t, &adminpb.Count{Capped: true}, counts["ready"], "the message that waits cannot be seen")
 			}
+			page := c.consolePage(session)
+			require.Contains(t, page, "Shard "+down+" of the database is down")
+			require.Contains(t, page, ">3+<")
+			require.NotContains(t, page, "Nothing is stuck")
 			cli := exec.CommandContext(t.Context(), harness.Binary(t, "rmq"), "status")
 			cli.Env = []string{"RMQ_TOKEN=" + c.Token, "RMQ_SERVICE=" + c.Addrs()[0]}
 			out, err := cli.CombinedOutput()
@@ -143,4 +148,17 @@ func TestOutboxAndConsumerGoOnPastTheMessagesOfAShardThatIsDown(t *testing.T) {
 		c.Await(rmq.Done, some...)
 	}
 	require.ElementsMatch(t, ids, consumer.IDs())
+}
+
+// consolePage returns the console's overview.
+func (c cluster) consolePage(session string) string {
+	request, err := http.NewRequestWithContext(c.Context(), http.MethodGet, c.URL(), nil)
+	require.NoError(c, err)
+	request.Header.Set("Cookie", "rmq_session="+session)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(c, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	require.NoError(c, err)
+	return string(page)
 }

@@ -50,7 +50,7 @@ func (a *Authenticator) Bootstrap(ctx context.Context, b Bootstrap) error {
 			if first, err = b.generate(); err != nil {
 				return fmt.Errorf("store the first credentials: %w", err)
 			}
-			a.logger.InfoContext(ctx, "generated the admin's credentials", "file", credentials.Path(b.DataDir))
+			a.logger.InfoContext(ctx, "created the admin; the file has its credentials", "file", credentials.Path(b.DataDir))
 		case b.Token == "" && b.Password == "":
 			return errors.New("the database has no admin yet: set RMQ_BOOTSTRAP_TOKEN, or --data for generated credentials")
 		}

@@ -55,8 +55,11 @@ func (o *overview) findTroubles(ctx context.Context, reply *adminpb.Overview) (f
 		found.leased, err = o.store.Partitions(ctx, dal.StepLease)
 		return err
 	})
-	queries.Go(func() (err error) {
-		found.waits, err = o.readWaits(ctx, only(func(name string) bool { return o.lately[name].Done == 0 || o.catalog.Queues[name].IsPaused() }))
+	queries.Go(func() error {
+		quiet, err := o.mayWait(ctx, only(func(name string) bool { return o.lately[name].Done == 0 || o.catalog.Queues[name].IsPaused() }))
+		if err == nil {
+			found.waits, err = o.readWaits(ctx, quiet)
+		}
 		return err
 	})
 	if err := queries.Wait(); err != nil {

@@ -51,6 +51,8 @@ type Handler struct {
 	depths    *depthCache
 	relays    *relays.Monitor
 	consoles  proxies.Trusted
+
+	pastFailures pastFailures
 }
 
 var _ adminpb.AdminService = (*Handler)(nil)

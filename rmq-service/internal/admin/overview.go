@@ -38,7 +38,8 @@ type overview struct {
 	filtered bool
 	counts   browse.Counts
 	// lately is each queue's activity in the last quietMinutes.
-	lately map[string]stats.Activity
+	lately    map[string]stats.Activity
+	hasFailed func(queue string) bool
 	// down is the shards that the overview leaves out.
 	down []*database.Shard
 }
@@ -135,6 +136,10 @@ func (o *overview) readCounts(ctx context.Context, counted []string) error {
 	var queries errgroup.Group
 	queries.Go(func() (err error) {
 		o.counts, err = browse.CountAll(ctx, o.store, o.scope, counted)
+		return err
+	})
+	queries.Go(func() (err error) {
+		o.hasFailed, err = o.readFailures(ctx)
 		return err
 	})
 	queries.Go(func() error {

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
@@ -18,8 +19,48 @@ type wait struct {
 	hidden bool
 }
 
-// retrySearchRows is how many rows one overview reads in search of retries behind delayed messages.
-const retrySearchRows = 100_000
+const (
+	// retrySearchRows is how many rows one overview reads in search of retries behind delayed messages.
+	retrySearchRows = 100_000
+	// longestLeaseMs is a little more than a replica has to deliver a message, which is not due during that time.
+	longestLeaseMs = 6 * minuteMs
+)
+
+// pastFailures remembers for a minute which queues have had a failure within the retention of the charts. That takes long to read.
+type pastFailures struct {
+	mu     sync.Mutex
+	readAt int64
+	queues []string
+}
+
+// readFailures returns the test for a queue that may hold a retry.
+func (o *overview) readFailures(ctx context.Context) (func(name string) bool, error) {
+	past := &o.pastFailures
+	past.mu.Lock()
+	defer past.mu.Unlock()
+	if o.now-past.readAt >= minuteMs {
+		queues, err := stats.New(o.store.DB()).QueuesWithFailures(ctx, o.now-stats.ActivityRetention.Milliseconds())
+		if err == nil {
+			past.readAt, past.queues = o.now, queues
+		} else if o.unlessLeftOut(err) != nil {
+			return nil, err
+		}
+	}
+	queues := past.queues
+	return func(name string) bool { return o.lately[name].Failed > 0 || slices.Contains(queues, name) }, nil
+}
+
+// mayWait leaves out the queues that hold only delayed messages, which one query shows for all of them.
+func (o *overview) mayWait(ctx context.Context, queues []string) ([]string, error) {
+	partitions, err := o.store.Partitions(ctx, dal.StepDeliver)
+	due := map[string]bool{}
+	for _, p := range partitions {
+		due[p.Queue()] = due[p.Queue()] || p.DueAt <= o.now+longestLeaseMs
+	}
+	return slices.DeleteFunc(queues, func(name string) bool {
+		return !due[name] && o.count(name, spec.Sent) == 0 && !o.catalog.Queues[name].Ordered && !o.hasFailed(name)
+	}), err
+}
 
 func (o *overview) readWaits(ctx context.Context, queues []string) (map[string]wait, error) {
 	waits, stored := make(map[string]wait, len(queues)), lists.Of(o.store)
@@ -32,16 +73,12 @@ func (o *overview) readWaits(ctx context.Context, queues []string) (map[string]w
 	}
 	// The search for retries is long, so it needs a queue that finishes nothing and has had failures.
 	suspects := slices.DeleteFunc(slices.Clone(queues), func(name string) bool {
-		return waits[name].failing != nil || o.lately[name].Done > 0 || (!waits[name].hidden && o.lately[name].Failed == 0)
+		return waits[name].failing != nil || o.lately[name].Done > 0 || !o.hasFailed(name) || (!waits[name].hidden && o.lately[name].Failed == 0)
 	})
 	if err != nil || len(suspects) == 0 {
 		return waits, err
 	}
-	failed, err := stats.New(o.store.DB()).QueuesWithFailures(ctx, suspects, o.now-stats.ActivityRetention.Milliseconds())
-	if err != nil || len(failed) == 0 {
-		return waits, o.unlessLeftOut(err)
-	}
-	if ids, err = stored.FirstRetries(ctx, failed, max(1, retrySearchRows/len(failed))); err != nil {
+	if ids, err = stored.FirstRetries(ctx, suspects, max(1, retrySearchRows/len(suspects))); err != nil {
 		return nil, err
 	}
 	return waits, o.noteWaits(ctx, waits, ids)
