@@ -191,14 +191,20 @@ func TestRefusedFormKeepsWhatWasTypedAndMarksTheField(t *testing.T) {
 	assert.Contains(t, s.post(me, "/queues/taken/edit", opened).is(http.StatusConflict).body, "Someone changed these settings")
 	s.post(me, "/queues/taken/edit", hidden("/queues/taken/edit", "version")).is(http.StatusSeeOther)
 
-	// A job takes nothing that arrived after its count.
-	s.must("POST /messages", object{"queue": "taken", "body": "counted"})
-	plan := hidden("/new/job?action=discard", "as_of")
+	// A job takes nothing that arrived after its count. Each job has its own queue, because it changes the messages.
+	s.must("PUT /queues/other", object{})
+	sendToBoth := func() {
+		s.must("POST /messages", object{"queue": "taken", "body": "x"})
+		s.must("POST /messages", object{"queue": "other", "body": "x"})
+	}
+	sendToBoth()
+	plan := hidden("/new/job?action=discard&queue=taken", "as_of")
 	plan.Set("action", "discard")
-	count := decode[admin.BulkCount](s.must("POST /jobs/count", object{"action": "discard", "filter": object{}}))
+	plan.Set("queue", "taken")
+	count := decode[admin.BulkCount](s.must("POST /jobs/count", object{"action": "retry", "filter": object{"queue": "other"}}))
 	s.Until("the clock has moved", func() bool { return time.Since(count.AsOf) > time.Millisecond })
-	s.must("POST /messages", object{"queue": "taken", "body": "late"})
-	job := decode[admin.Job](s.must("POST /jobs", object{"action": "retry", "filter": object{}, "as_of": count.AsOf}))
+	sendToBoth()
+	job := decode[admin.Job](s.must("POST /jobs", object{"action": "retry", "filter": object{"queue": "other"}, "as_of": count.AsOf}))
 	assert.EqualValues(t, 1, job.Total.Value)
 	job = decode[admin.Job](s.must("GET "+s.post(me, "/new/job", plan).is(http.StatusSeeOther).header.Get("Location"), nil))
 	assert.EqualValues(t, 1, job.Total.Value)

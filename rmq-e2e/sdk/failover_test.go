@@ -70,29 +70,39 @@ func TestHelpersLeaveAStandbyAndDecideNothingOnIt(t *testing.T) {
 
 // The relay must say why it has left the server. Its turn's timeout would move it too, but much later.
 func testRelayLeavesAServerThatHasVanished(t *testing.T, f *harness.Fixture, pair *servertest.Pair, variants []variant) {
-	address := servertest.NewAddress(t, pair.Primary.URL)
-	var apps []*app
-	var logs []warnings
+	type relayed struct {
+		*app
+		address *servertest.Address
+		log     warnings
+		visits  int64
+	}
+	var relays []*relayed
 	for _, v := range variants {
-		a := emptyApp(f, v, daltest.URLOn(t, pair.Primary.URL))
-		a.queue = a.Declare(rmq.Queue{Target: harness.PullTarget})
-		a.exec("CREATE TABLE payments (id BIGINT, amount BIGINT)")
-		log := make(warnings, 100)
-		client := a.ClientWith(func(cfg *rmq.Config) { cfg.Logger = slog.New(slog.NewTextHandler(log, nil)) })
-		defer f.Background(a.as(servertest.WithHosts(t, a.url, address.URL)).outbox(client).Relay)()
-		f.Await(rmq.Ready, a.mustPay(a.outbox(nil), 1))
-		apps, logs = append(apps, a), append(logs, log)
+		r := &relayed{app: emptyApp(f, v, daltest.URLOn(t, pair.Primary.URL)), address: servertest.NewAddress(t, pair.Primary.URL), log: make(warnings, 100)}
+		r.queue = r.Declare(rmq.Queue{Target: harness.PullTarget})
+		r.exec("CREATE TABLE payments (id BIGINT, amount BIGINT)")
+		client := r.ClientWith(func(cfg *rmq.Config) { cfg.Logger = slog.New(slog.NewTextHandler(r.log, nil)) })
+		defer f.Background(r.as(servertest.WithHosts(t, r.url, r.address.URL)).outbox(client).Relay)()
+		f.Await(rmq.Ready, r.mustPay(r.outbox(nil), 1))
+		relays = append(relays, r)
 	}
 	pair.CatchUp()
-	address.Vanish()
+	for _, r := range relays {
+		r.address.Vanish()
+		r.visits = r.address.Visits()
+	}
 	pair.Promote()
-	address.MoveTo(pair.Primary.URL)
-	for i, a := range apps {
-		promoted := a.as(servertest.WithHosts(t, a.url, pair.Primary.URL))
+	for _, r := range relays {
+		// A relay that is between turns would have no server to leave. The count of its backlog makes one new connection at most.
+		f.Until("a turn waits for the server", func() bool { return r.address.Visits() >= r.visits+2 })
+		r.address.MoveTo(pair.Primary.URL)
+	}
+	for _, r := range relays {
+		promoted := r.as(servertest.WithHosts(t, r.url, pair.Primary.URL))
 		f.Await(rmq.Ready, promoted.mustPay(promoted.outbox(nil), 2))
 		said := ""
-		for len(logs[i]) > 0 {
-			said += <-logs[i]
+		for len(r.log) > 0 {
+			said += <-r.log
 		}
 		require.Contains(t, said, "another database server has become the primary")
 	}
