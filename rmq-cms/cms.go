@@ -64,11 +64,7 @@ func New(settings Settings, log *slog.Logger, registerer prometheus.Registerer, 
 		return nil, err
 	}
 	programs := *cmp.Or(settings.Programs, &settings.Service)
-	programTLS, err := programs.TLSConfig()
-	if err != nil {
-		return nil, err
-	}
-	guide := console.Guide{API: reference.Of(description), Addrs: programs.Addrs, TLS: programTLS != nil}
+	guide := console.Guide{API: reference.Of(description), Addrs: programs.Addrs, TLS: programs.UsesTLS()}
 	if err := console.Mount(router, service, budget, guide); err != nil {
 		return nil, err
 	}

@@ -12,61 +12,12 @@ import (
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
 
-// Grant is a permission and the names for which it holds.
-type Grant struct {
-	Permission spec.Permission `json:"permission"`
-	Patterns   []string        `json:"patterns" doc:"Empty means every name."`
-}
-
-// Covers reports whether the grant holds for a name. Given a pattern in place of a name,
-// it reports whether the grant holds for every name that matches that pattern.
-func (g Grant) Covers(name string) bool {
-	return len(g.Patterns) == 0 || slices.ContainsFunc(g.Patterns, func(pattern string) bool { return matches(pattern, name) })
-}
-
-// matches reports whether name fits pattern, in which * stands for any text.
-func matches(pattern, name string) bool {
-	part, pattern, wild := strings.Cut(pattern, "*")
-	if !wild {
-		return part == name
-	}
-	name, found := strings.CutPrefix(name, part)
-	for found {
-		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
-			return strings.HasSuffix(name, part)
-		}
-		_, name, found = strings.Cut(name, part)
-	}
-	return false
-}
-
 // Identity is who a caller is, and what it may do.
 type Identity struct {
 	Kind   string   `json:"kind" doc:"user or token."`
 	Name   string   `json:"name"`
 	Roles  []string `json:"roles"`
-	Grants []Grant  `json:"grants"`
-}
-
-// Has reports whether the caller holds a permission for some name. It serves to hide controls: the service enforces.
-func (i Identity) Has(p spec.Permission) bool {
-	return slices.ContainsFunc(i.Grants, func(g Grant) bool { return g.Permission == p })
-}
-
-// Can reports whether the caller holds a permission for a queue, topic or producer.
-func (i Identity) Can(p spec.Permission, name string) bool {
-	return slices.ContainsFunc(i.Grants, func(g Grant) bool { return g.Permission == p && g.Covers(name) })
-}
-
-// Holds reports whether the caller has all that a role gives, as it must to grant that role or to change someone who has it.
-func (i Identity) Holds(r Role) bool {
-	patterns := r.Patterns
-	if len(patterns) == 0 {
-		patterns = []string{"*"}
-	}
-	return !slices.ContainsFunc(r.Permissions, func(p spec.Permission) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool { return !i.Can(p, pattern) })
-	})
+	Grants Grants   `json:"grants"`
 }
 
 // DecodeIdentity converts a reply.

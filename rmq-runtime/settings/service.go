@@ -30,8 +30,8 @@ func (s *Service) AfterApply() error {
 	return nil
 }
 
-// TLSConfig returns nil if TLS is off.
-func (s Service) TLSConfig() (*tls.Config, error) { return s.TLS.configIf(s.UseTLS, "service-tls-") }
+// UsesTLS reports whether the service is reached over TLS.
+func (s Service) UsesTLS() bool { return s.UseTLS || s.TLS != ClientTLS{} }
 
 // Route is the way to rmq-service, for any number of clients. Close it after them.
 type Route struct {
@@ -45,7 +45,7 @@ func (s Service) Route(ctx context.Context, log *slog.Logger) (route Route, err 
 	if s.Addrs != nil && s.Registry.URL != "" {
 		return route, errors.New("set only one of --service (RMQ_SERVICE) and --registry (RMQ_REGISTRY)")
 	}
-	if route.TLS, err = s.TLSConfig(); err != nil {
+	if route.TLS, err = s.TLS.configIf(s.UseTLS, "service-tls-"); err != nil {
 		return route, err
 	}
 	registry, err := s.Registry.Open(ctx, log)

@@ -33,9 +33,11 @@ func TestWrongTLSSettingIsNamed(t *testing.T) {
 func TestServiceUsesTLSOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	for _, args := range [][]string{nil, {"--service-tls"}, {"--service-tls-ca", tlstest.New(t).CA}} {
-		config, err := mustParse(t, args...).Service.TLSConfig()
+		service := mustParse(t, args...).Service
+		route, err := service.Route(t.Context(), nil)
 		require.NoError(t, err)
-		assert.Equal(t, args != nil, config != nil, args)
+		assert.Equal(t, args != nil, route.TLS != nil, args)
+		assert.Equal(t, args != nil, service.UsesTLS(), args)
 	}
 }
 

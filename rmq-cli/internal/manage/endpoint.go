@@ -40,8 +40,8 @@ func (f endpointFlags) patch(prefix string) (spec.EndpointPatch, error) {
 }
 
 // readHeaders adds a header for each NAME=SOURCE. Its errors quote neither, because people put the secret itself there.
-func readHeaders(into spec.SecretHeaders, flag string, pairs []string, read func(source string) (settings.Secret, error)) error {
-	for _, pair := range pairs {
+func readHeaders(into spec.SecretHeaders, flag string, given []string, read func(source string) (settings.Secret, error)) error {
+	for _, pair := range given {
 		name, source, found := strings.Cut(pair, "=")
 		if !found || into[name] != "" {
 			return invalid("--%s takes a header's name, = and where its value is, once for each name", flag)

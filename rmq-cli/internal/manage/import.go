@@ -13,10 +13,10 @@ import (
 
 type importCommand struct {
 	Remote   `embed:""`
-	From     settings.Secret   `required:"" group:"Connection" placeholder:"URL" help:"The Java RMQ's database: mysql://USER:PASSWORD@HOST:PORT/DATABASE. It is only read."`
-	TimeZone string            `placeholder:"ZONE" help:"The zone of its times, such as Asia/Shanghai or +08:00. The default is its database server's."`
-	Rename   map[string]string `placeholder:"OLD=NEW" mapsep:"none" help:"Give a queue another name. An empty OLD takes the messages that have no queue."`
-	DryRun   bool              `help:"Say what would be copied, and change nothing."`
+	From     settings.Secret `required:"" group:"Connection" placeholder:"URL" help:"The Java RMQ's database: mysql://USER:PASSWORD@HOST:PORT/DATABASE. It is only read."`
+	TimeZone string          `placeholder:"ZONE" help:"The zone of its times, such as Asia/Shanghai or +08:00. The default is its database server's."`
+	Rename   pairs           `placeholder:"OLD=NEW" help:"Give a queue another name. An empty OLD takes the messages that have no queue."`
+	DryRun   bool            `help:"Say what would be copied, and change nothing."`
 }
 
 func (c *importCommand) Run(ctx context.Context, s *session) error {

@@ -17,19 +17,19 @@ import (
 // The calls of producers and consumers.
 
 type messageSend struct {
-	Queue       string            `xor:"to" required:"" help:"The queue to send to."`
-	Topic       string            `xor:"to" required:"" help:"The topic to send to."`
-	Body        string            `xor:"body" required:"" placeholder:"TEXT" help:"The body."`
-	BodyFile    string            `xor:"body" required:"" placeholder:"FILE" help:"A file with the body, or - for standard input."`
-	Mode        string            `enum:"send,prepare,direct" default:"send" help:"send, prepare (a pre-message) or direct (to the broker, with nothing stored)."`
-	ID          string            `nonempty:"" help:"With an id of your own, the command is safe to repeat."`
-	Key         string            `nonempty:"" help:"A business key to search and order by."`
-	RoutingKey  string            `help:"For a topic or an exchange."`
-	ContentType string            `help:"The default is JSON if the body is JSON."`
-	Producer    string            `nonempty:"" help:"The producer that answers the check-backs."`
-	Header      map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A header. Repeat it for more."`
-	Delay       time.Duration     `xor:"when" help:"Hold the message back for this long after its confirm."`
-	DeliverAt   time.Time         `xor:"when" placeholder:"TIME" help:"Hold it back until this time, in RFC 3339."`
+	Queue       string        `xor:"to" required:"" help:"The queue to send to."`
+	Topic       string        `xor:"to" required:"" help:"The topic to send to."`
+	Body        string        `xor:"body" required:"" placeholder:"TEXT" help:"The body."`
+	BodyFile    string        `xor:"body" required:"" placeholder:"FILE" help:"A file with the body, or - for standard input."`
+	Mode        string        `enum:"send,prepare,direct" default:"send" help:"send, prepare (a pre-message) or direct (to the broker, with nothing stored)."`
+	ID          string        `nonempty:"" help:"With an id of your own, the command is safe to repeat."`
+	Key         string        `nonempty:"" help:"A business key to search and order by."`
+	RoutingKey  string        `help:"For a topic or an exchange."`
+	ContentType string        `help:"The default is JSON if the body is JSON."`
+	Producer    string        `nonempty:"" help:"The producer that answers the check-backs."`
+	Header      pairs         `placeholder:"NAME=VALUE" help:"A header. Repeat it for more."`
+	Delay       time.Duration `xor:"when" help:"Hold the message back for this long after its confirm."`
+	DeliverAt   time.Time     `xor:"when" placeholder:"TIME" help:"Hold it back until this time, in RFC 3339."`
 
 	Priority        int    `placeholder:"N" help:"1 to 255, for a RabbitMQ queue that has priorities."`
 	CorrelationID   string `placeholder:"TEXT" help:"The AMQP correlation_id."`

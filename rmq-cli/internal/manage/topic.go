@@ -12,6 +12,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
+	"github.com/reliable-message/rmq/rmq-runtime/routing"
 )
 
 type topicCommands struct {
@@ -38,11 +39,11 @@ type (
 		Restore restoreFlag    `embed:""`
 	}
 	topicBind struct {
-		Name   string            `arg:""`
-		Queue  string            `arg:""`
-		Key    string            `help:"The routing key, or a pattern in which * is one word and # any number."`
-		Header map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A header to match. Repeat it for more."`
-		Match  spec.Match        `help:"How many of the headers a message needs: all or any."`
+		Name   string     `arg:""`
+		Queue  string     `arg:""`
+		Key    string     `help:"The routing key, or a pattern in which * is one word and # any number."`
+		Header pairs      `placeholder:"NAME=VALUE" help:"A header to match. Repeat it for more."`
+		Match  spec.Match `help:"How many of the headers a message needs: all or any."`
 	}
 	topicBackfill struct {
 		Name  string   `arg:""`
@@ -53,10 +54,10 @@ type (
 		Job   jobFlags `embed:""`
 	}
 	topicUnbind struct {
-		Name   string            `arg:""`
-		Queue  string            `arg:""`
-		Key    *string           `help:"Only the bindings with this key."`
-		Header map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"Only the bindings with exactly these headers. Repeat it for more."`
+		Name   string  `arg:""`
+		Queue  string  `arg:""`
+		Key    *string `help:"Only the bindings with this key."`
+		Header pairs   `placeholder:"NAME=VALUE" help:"Only the bindings with exactly these headers. Repeat it for more."`
 	}
 )
 
@@ -93,6 +94,11 @@ func (c *topicDeclare) Run(ctx context.Context, s *session) error {
 }
 
 func (c *topicBind) Run(ctx context.Context, s *session) error {
+	for name, value := range c.Header {
+		if routing.IsMistyped(name, value) {
+			return invalid("--header %q does not look like one NAME=VALUE: repeat the flag for each header, or use rmq apply if it is meant", name+"="+value)
+		}
+	}
 	b := spec.Binding{Queue: c.Queue, Key: c.Key, Headers: c.Header, Match: c.Match}
 	if _, err := s.rmq.BindQueue(ctx, &rmqpb.BindRequest{Token: s.token, Topic: c.Name, Binding: wire.EncodeBinding(b)}); err != nil {
 		return refusal(err)

@@ -65,7 +65,7 @@ func (p *planner) unlisted(f *File) map[string][]spec.Binding {
 	for topic, bindings := range p.stored {
 		for _, b := range bindings {
 			_, subscribes := slices.BinarySearch(subscribers, b.Queue)
-			if (defines[topic] || subscribes) && p.Me.Can(spec.WriteQueues, b.Queue) && !slices.ContainsFunc(listed[topic], b.Filter().Selects) {
+			if (defines[topic] || subscribes) && p.Me.Grants.Can(spec.WriteQueues, b.Queue) && !slices.ContainsFunc(listed[topic], b.Filter().Selects) {
 				unlisted[topic] = append(unlisted[topic], b)
 			}
 		}
@@ -121,7 +121,7 @@ func (p *planner) checkBinding(b spec.TopicBinding) error {
 
 // refers refuses a name that is neither stored nor in the file, as far as the caller can see.
 func (p *planner) refers(field, kind, name string, stored bool) error {
-	if !stored && !p.declared[[2]string{kind, name}] && (p.Me.Can(spec.Read, name) || p.Me.Can(spec.WriteQueues, name)) {
+	if !stored && !p.declared[[2]string{kind, name}] && (p.Me.Grants.Can(spec.Read, name) || p.Me.Grants.Can(spec.WriteQueues, name)) {
 		return spec.Invalid.Fieldf(field, "is %q, which is not declared", name)
 	}
 	return nil

@@ -39,9 +39,15 @@ func New(logger *slog.Logger, options ...client.Option) (*Client, error) {
 	return &Client{RMQ: rmq, Admin: admin, logger: logger}, nil
 }
 
+// Fault returns the code, field and message of any error.
+func Fault(err error) *spec.Error {
+	fault, _ := errors.AsType[*spec.Error](dial.Error(err))
+	return fault
+}
+
 // Explain returns what a caller may see of the error of a call, or of a *spec.Error.
 func (c *Client) Explain(ctx context.Context, err error) *spec.Error {
-	explained, _ := errors.AsType[*spec.Error](dial.Error(err))
+	explained := Fault(err)
 	if explained.Code == spec.Internal {
 		c.logger.ErrorContext(ctx, "a call to the service failed", "error", explained.Message)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/reliable-message/rmq/rmq-api/shared/slice"
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-runtime/routing"
 )
 
 // The form refuses what is valid but is far more often a slip, such as an empty key. In quotes, or as JSON, it is taken as it stands.
@@ -135,9 +135,6 @@ func parseKey(topicType spec.TopicType, text string) (key, fault string) {
 
 func bindingField(index int, name string) string { return fmt.Sprintf("bindings[%d].%s", index, name) }
 
-// secondPair finds another name=value within a value, and the quotes or the separator of a list around it.
-var secondPair = regexp.MustCompile(`[,;，；&|\s][^\s=]+\s*=|[,;，；|]\s*[\w.-]+\s*[:：]|[,;，；]$|^["'].*["']$`)
-
 // parseHeaders reads one name=value a line, or a JSON object. It returns the key of an error, if there is one.
 func parseHeaders(text string) (headers map[string]string, fault string) {
 	headers = map[string]string{}
@@ -149,7 +146,7 @@ func parseHeaders(text string) (headers map[string]string, fault string) {
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		switch _, twice := headers[name]; {
 		case !found && name == "":
-		case !found || name == "" || strings.ContainsAny(name, " \t,;:，；：\"'") || secondPair.MatchString(value):
+		case !found || routing.IsMistyped(name, value):
 			return nil, "invalid.headers"
 		case twice:
 			return nil, "invalid.headers.twice"

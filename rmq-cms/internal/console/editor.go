@@ -25,14 +25,18 @@ type editor struct {
 	show handler
 	// save returns why the form is refused.
 	save handler
+	// try, if set, runs in place of save when tryButton is pressed. It saves nothing, so it needs no permission.
+	try handler
 	// recreates is set if saving the form of something that was deleted can create it again.
 	recreates bool
 }
 
+const tryButton = "try"
+
 // editor adds a form's routes. An empty form is offered only to those who could save it.
 func (c *console) editor(e editor) {
 	open := func(r *request) error {
-		if r.name == "" && !r.me.Has(e.needs) {
+		if r.name == "" && !r.me.Grants.Has(e.needs) {
 			return r.lacks(e.needs)
 		}
 		r.form.Values = url.Values{}
@@ -43,10 +47,13 @@ func (c *console) editor(e editor) {
 		return e.show(r)
 	}
 	post := func(r *request) error {
-		if !r.me.Has(e.needs) && !r.form.Has(tryButton) {
+		act := e.save
+		if e.try != nil && r.form.Has(tryButton) {
+			act = e.try
+		} else if !r.me.Grants.Has(e.needs) {
 			return r.lacks(e.needs)
 		}
-		if err := e.save(r); err != nil {
+		if err := act(r); err != nil {
 			return r.refuse(e.explainConflict(r, err), e.show)
 		}
 		return nil
@@ -70,7 +77,7 @@ func saved(r *request, to string) error { return r.done(to, r.T("flash.saved", "
 func lockUnless(r *request, allowed bool) { r.readOnly = when(!allowed, r.T("form.read_only")) }
 
 // mayWrite reports whether the viewer may save the queue, topic or producer of this page.
-func mayWrite(r *request) bool { return r.name == "" || r.me.Can(spec.WriteQueues, r.name) }
+func mayWrite(r *request) bool { return r.name == "" || r.me.Grants.Can(spec.WriteQueues, r.name) }
 
 // removal returns the handler that deletes the thing which the path names, and goes on to its list.
 func removal(remove func(context.Context, *rmqpb.NameRequest, ...callopt.Option) (*adminpb.Empty, error), list string) handler {

@@ -51,7 +51,7 @@ func filtered(r *request, list func() error) error {
 		return nil
 	}
 	e := r.explain(err)
-	if e.Code == spec.Invalid || e.Code == spec.TooLarge || (e.Code == spec.NotFound && r.me.Has(spec.Read)) {
+	if e.Code == spec.Invalid || e.Code == spec.TooLarge || (e.Code == spec.NotFound && r.me.Grants.Has(spec.Read)) {
 		r.form.fault = e
 		return nil
 	}
@@ -63,9 +63,9 @@ func mayOperate(r *request, f admin.Filter) bool { return mayFilter(r, spec.Oper
 
 func mayFilter(r *request, p spec.Permission, f admin.Filter) bool {
 	if name := cmp.Or(f.Queue, f.Topic); name != "" && name != admin.EveryTopic {
-		return r.me.Can(p, name)
+		return r.me.Grants.Can(p, name)
 	}
-	return r.me.Has(p)
+	return r.me.Grants.Has(p)
 }
 
 // filterTags words each condition of a filter.

@@ -70,7 +70,7 @@ func (a jobArea) chooseBackfill(r *request) error {
 	}
 	var queues []option
 	for _, b := range topic.Bindings {
-		if o := (option{Value: b.Queue, Label: b.Queue}); r.me.Can(spec.Operate, b.Queue) && !slices.Contains(queues, o) {
+		if o := (option{Value: b.Queue, Label: b.Queue}); r.me.Grants.Can(spec.Operate, b.Queue) && !slices.Contains(queues, o) {
 			queues = append(queues, o)
 		}
 	}
@@ -78,7 +78,7 @@ func (a jobArea) chooseBackfill(r *request) error {
 }
 
 func mayBackfill(r *request) bool {
-	return r.name != "" && r.me.Has(spec.Operate) && (r.me.Can(spec.Operate, r.name) || r.me.Can(spec.Subscribe, r.name))
+	return r.name != "" && r.me.Grants.Has(spec.Operate) && (r.me.Grants.Can(spec.Operate, r.name) || r.me.Grants.Can(spec.Subscribe, r.name))
 }
 
 func inboxOptions(r *request) []option {

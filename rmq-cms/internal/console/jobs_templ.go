@@ -543,7 +543,7 @@ func jobsPage(r *request, jobs admin.Page[admin.Job]) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					if r.me.Has(spec.Read) {
+					if r.me.Grants.Has(spec.Read) {
 						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 38, "<a class=\"button\" href=\"/dead\">")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -1016,7 +1016,7 @@ func jobPage(r *request, j admin.Job) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if j.Changed > 0 && r.me.Has(spec.Read) {
+			if j.Changed > 0 && r.me.Grants.Has(spec.Read) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 76, "<a class=\"small\" href=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

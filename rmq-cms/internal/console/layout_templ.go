@@ -805,7 +805,7 @@ func sidebar(r *request, section string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if r.me.Has(spec.Read) {
+		if r.me.Grants.Has(spec.Read) {
 			templ_7745c5c3_Err = menuLink(section, "/", iconOverview, r.T("nav.overview")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -830,13 +830,13 @@ func sidebar(r *request, section string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if r.me.Has(spec.Operate) {
+		} else if r.me.Grants.Has(spec.Operate) {
 			templ_7745c5c3_Err = menuLink(section, "/jobs", iconJobs, r.T("nav.jobs")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
-		if r.me.Has(spec.Read) || r.me.Has(spec.WriteQueues) {
+		if r.me.Grants.Has(spec.Read) || r.me.Grants.Has(spec.WriteQueues) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 63, "<div class=\"menu-group\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -867,7 +867,7 @@ func sidebar(r *request, section string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if r.me.Has(spec.Administer) || r.me.Can(spec.Audit, "*") {
+		if r.me.Grants.Has(spec.Administer) || r.me.Grants.Can(spec.Audit, "*") {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 65, "<div class=\"menu-group\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -886,7 +886,7 @@ func sidebar(r *request, section string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if r.me.Has(spec.Administer) {
+		if r.me.Grants.Has(spec.Administer) {
 			templ_7745c5c3_Err = menuLink(section, "/users", iconUser, r.T("nav.users")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -900,7 +900,7 @@ func sidebar(r *request, section string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if r.me.Can(spec.Audit, "*") {
+		if r.me.Grants.Can(spec.Audit, "*") {
 			templ_7745c5c3_Err = menuLink(section, "/audit", iconAudit, r.T("nav.audit")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -451,7 +451,7 @@ func messageFacts(r *request, m admin.Message) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(r.T("column.topic"), m.Topic, pathTo("/topics", m.Topic), r.sees(m.Topic)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("column.topic"), m.Topic, pathTo("/topics", m.Topic), r.me.Grants.Sees(m.Topic)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -463,11 +463,11 @@ func messageFacts(r *request, m admin.Message) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(r.T("column.producer"), m.Producer, pathTo("/producers", m.Producer), r.sees(m.Producer)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("column.producer"), m.Producer, pathTo("/producers", m.Producer), r.me.Grants.Sees(m.Producer)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedFact(r.T("message.parent"), m.ParentID, messageLink(m.ParentID), r.me.Can(spec.Read, m.Topic)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedFact(r.T("message.parent"), m.ParentID, messageLink(m.ParentID), r.me.Grants.Can(spec.Read, m.Topic)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -14,7 +14,7 @@ func (a overviewArea) mount(c *console) {
 }
 
 func (a overviewArea) show(r *request) error {
-	if !r.me.Has(spec.Read) {
+	if !r.me.Grants.Has(spec.Read) {
 		return r.redirect("/account")
 	}
 	o, err := readStatus(r, a.service, &adminpb.OverviewRequest{Search: r.form.pasted("search"), Cursor: r.form.Get("cursor")})

@@ -42,13 +42,13 @@ func (a queueArea) show(r *request) error {
 	}
 	view := queueView{Queue: wire.DecodeQueue(queue)}
 	bound, err := a.service.RMQ.ListBindings(r.ctx(), r.named())
-	if err == nil && r.me.Can(spec.Read, r.name) {
+	if err == nil && r.me.Grants.Can(spec.Read, r.name) {
 		view.status, err = readStatus(r, a.service, &adminpb.OverviewRequest{Queue: r.name})
 	}
 	if err != nil {
 		return err
 	}
-	view.bindings, view.snippets = bound.Items, a.guide.snippets(r, view.Queue)
+	view.bindings, view.guide = bound.Items, a.guide
 	if !r.posted() {
 		r.form.fill("id", spec.NewID(), "body", testBody)
 	}
@@ -61,7 +61,7 @@ type queueView struct {
 	spec.Queue
 	status   admin.Overview
 	bindings []*rmqpb.TopicBinding
-	snippets []snippet
+	guide    Guide
 }
 
 // sendTest sends the message under the id that its form was given, so that a second post makes no second message.
@@ -73,7 +73,7 @@ func (a queueArea) sendTest(r *request) error {
 	switch {
 	case err != nil:
 		return r.refuse(err, a.show)
-	case r.me.Can(spec.Read, r.name):
+	case r.me.Grants.Can(spec.Read, r.name):
 		return r.done(messageLink(receipt.MessageId), r.T("flash.test_sent"))
 	}
 	return r.done(pathTo("/queues", r.name), r.T("flash.test_sent"))

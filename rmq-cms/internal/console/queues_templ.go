@@ -453,7 +453,7 @@ func queueButtons(r *request, q spec.Queue, size string) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		path := pathTo("/queues", q.Name)
-		if r.me.Can(spec.Operate, q.Name) || r.me.Can(spec.WriteQueues, q.Name) {
+		if r.me.Grants.Can(spec.Operate, q.Name) || r.me.Grants.Can(spec.WriteQueues, q.Name) {
 			if q.IsPaused() {
 				templ_7745c5c3_Err = postButton(r, path+"/resume", size, iconPlay, r.T("button.resume")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
@@ -466,7 +466,7 @@ func queueButtons(r *request, q spec.Queue, size string) templ.Component {
 				}
 			}
 		}
-		if r.me.Can(spec.WriteQueues, q.Name) {
+		if r.me.Grants.Can(spec.WriteQueues, q.Name) {
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -675,7 +675,7 @@ func queuePage(r *request, view queueView) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if r.me.Can(spec.Read, q.Name) {
+			if r.me.Grants.Can(spec.Read, q.Name) {
 				templ_7745c5c3_Err = statusCards(r, o, q.Name).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -899,7 +899,7 @@ func queuePageButtons(r *request, q spec.Queue) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if r.me.Can(spec.Produce, q.Name) {
+		if r.me.Grants.Can(spec.Produce, q.Name) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 57, "<a class=\"button\" href=\"#test\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -918,7 +918,7 @@ func queuePageButtons(r *request, q spec.Queue) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if r.me.Can(spec.Read, q.Name) {
+		if r.me.Grants.Can(spec.Read, q.Name) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 59, "<a class=\"button\" href=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

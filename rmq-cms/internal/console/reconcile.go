@@ -32,7 +32,7 @@ type reconciled struct {
 }
 
 func (a reconcileArea) ask(r *request) error {
-	if !r.me.Has(spec.Read) {
+	if !r.me.Grants.Has(spec.Read) {
 		return r.lacks(spec.Read)
 	}
 	return r.render(reconcilePage(r, nil))

@@ -63,11 +63,6 @@ func (r *request) lacks(p spec.Permission) error {
 	return spec.Forbidden.Errorf("%s", r.T("error.needs", "Permission", r.word("permission.", string(p))))
 }
 
-// sees reports whether the viewer may open the page of a queue, topic or producer.
-func (r *request) sees(name string) bool {
-	return r.me.Can(spec.Read, name) || r.me.Can(spec.WriteQueues, name)
-}
-
 func (r *request) ctx() context.Context { return r.http.Context() }
 
 func (r *request) posted() bool {

@@ -39,7 +39,7 @@ func (a roleArea) fill(r *request) error {
 	}
 	r.form.Values["permissions"] = role.Permissions
 	r.form.fill("description", role.Description, "patterns", strings.Join(role.Patterns, " "), "version", role.Version)
-	if lockUnless(r, r.me.Holds(admin.DecodeRole(role))); role.BuiltIn {
+	if lockUnless(r, r.me.Grants.Holds(admin.DecodeRole(role))); role.BuiltIn {
 		r.readOnly = r.T("role.built_in.hint")
 	}
 	if r.name == "" { // Nobody can grant more than they hold.
@@ -49,7 +49,7 @@ func (a roleArea) fill(r *request) error {
 }
 
 func (a roleArea) showForm(r *request) error {
-	offered := slices.DeleteFunc(spec.Permissions(), func(p spec.Permission) bool { return !r.me.Has(p) && r.readOnly == "" })
+	offered := slices.DeleteFunc(spec.Permissions(), func(p spec.Permission) bool { return !r.me.Grants.Has(p) && r.readOnly == "" })
 	return r.render(roleForm(r, r.options("permission.", permissionCodes(offered)...)))
 }
 
@@ -88,8 +88,8 @@ func roleOptions(r *request, service *backend.Client) []option {
 		r.form.fault = cmp.Or(r.form.fault, r.explain(err))
 		return slice.Map(r.form.Values["roles"], func(name string) option { return option{Value: name, Label: name} })
 	}
-	roles = slices.DeleteFunc(roles, func(role admin.Role) bool { return !r.me.Holds(role) && !r.form.chose("roles", role.Name) })
-	lockUnless(r, !slices.ContainsFunc(roles, func(role admin.Role) bool { return !r.me.Holds(role) }))
+	roles = slices.DeleteFunc(roles, func(role admin.Role) bool { return !r.me.Grants.Holds(role) && !r.form.chose("roles", role.Name) })
+	lockUnless(r, !slices.ContainsFunc(roles, func(role admin.Role) bool { return !r.me.Grants.Holds(role) }))
 	return slice.Map(roles, func(role admin.Role) option {
 		scope := when(len(role.Patterns) > 0, " · "+strings.Join(role.Patterns, " "))
 		return option{Value: role.Name, Label: role.Name, Hint: strings.Join(permissionNames(r, role.Permissions), " / ") + scope}

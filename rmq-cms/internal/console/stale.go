@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reliable-message/rmq/rmq-api/spec"
+	"github.com/reliable-message/rmq/rmq-cms/internal/backend"
 )
 
 // A form carries the values that it was opened with. If someone else saves first, those tell their changes from the viewer's own,
@@ -30,10 +31,10 @@ func (f *form) remember() {
 
 // explainConflict words the refusal of a form whose subject has changed, and brings the form up to date. It returns other errors as they are.
 func (e editor) explainConflict(r *request, err error) error {
-	switch fault := r.console.service.Explain(r.ctx(), err); {
+	switch fault := backend.Fault(err); {
 	case fault.Field == spec.FieldIfVersion && r.name == "":
 		return &spec.Error{Code: spec.Conflict, Field: "name", Message: r.T("invalid.taken")}
-	case fault.Code == spec.Forbidden && r.name == "" && e.needs == spec.WriteQueues && !r.me.Can(e.needs, subjectOf(r)):
+	case fault.Code == spec.Forbidden && r.name == "" && e.needs == spec.WriteQueues && !r.me.Grants.Can(e.needs, subjectOf(r)):
 		return &spec.Error{Code: spec.Forbidden, Field: "name", Message: r.T("invalid.foreign_name", "Patterns", patternsOf(r, e.needs))}
 	case fault.Field != spec.FieldIfVersion:
 		return fault
@@ -41,7 +42,7 @@ func (e editor) explainConflict(r *request, err error) error {
 	current := *r
 	current.form = &form{Values: url.Values{}, display: r.display}
 	if err := e.fill(&current); err != nil {
-		fault := r.console.service.Explain(r.ctx(), err)
+		fault := backend.Fault(err)
 		switch {
 		case fault.Code != spec.NotFound:
 			return fault
@@ -57,11 +58,9 @@ func (e editor) explainConflict(r *request, err error) error {
 	return spec.Conflict.Errorf("%s", r.T("invalid.stale"))
 }
 
-func patternsOf(r *request, p spec.Permission) (patterns string) {
-	for _, grant := range r.me.Grants {
-		patterns += when(grant.Permission == p, strings.Join(grant.Patterns, " "))
-	}
-	return patterns
+func patternsOf(r *request, p spec.Permission) string {
+	grant, _ := r.me.Grants.Of(p)
+	return strings.Join(grant.Patterns, " ")
 }
 
 // merge takes over the changes in the stored values, except where the viewer has changed the same one.

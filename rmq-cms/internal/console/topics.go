@@ -19,7 +19,7 @@ type topicArea struct{ service *backend.Client }
 
 func (a topicArea) mount(c *console) {
 	c.private("GET /topics", a.list)
-	c.editor(editor{create: "/new/topic", edit: "/topics/{name}", needs: spec.WriteQueues, fill: a.fill, show: a.showForm, save: a.save, recreates: true})
+	c.editor(editor{create: "/new/topic", edit: "/topics/{name}", needs: spec.WriteQueues, fill: a.fill, show: a.showForm, save: a.save, try: a.try, recreates: true})
 	c.private("POST /topics/{name}/delete", removal(a.service.Admin.DeleteTopic, "/topics"))
 }
 
@@ -68,7 +68,7 @@ func (a topicArea) show(r *request, view topicView) error {
 	}
 	// The form works without the list, so it still shows what was typed while the service is away.
 	if page, err := a.service.Admin.ListQueues(r.ctx(), &adminpb.PageRequest{Token: r.token, Limit: spec.MaxItems}); err == nil {
-		view.queues = slices.DeleteFunc(slice.Map(page.Items, (*rmqpb.Queue).GetName), func(name string) bool { return !r.me.Can(spec.WriteQueues, name) })
+		view.queues = slices.DeleteFunc(slice.Map(page.Items, (*rmqpb.Queue).GetName), func(name string) bool { return !r.me.Grants.Can(spec.WriteQueues, name) })
 	}
 	return r.render(topicForm(r, view))
 }
@@ -88,9 +88,6 @@ func readTopic(r *request) (spec.Topic, error) {
 }
 
 func (a topicArea) save(r *request) error {
-	if r.form.Has(tryButton) {
-		return a.try(r)
-	}
 	t, err := readTopic(r)
 	if err != nil {
 		return err
@@ -101,9 +98,6 @@ func (a topicArea) save(r *request) error {
 	}
 	return declared(r, wire.DecodeTopic(reply).Endpoints(), "/topics", "/topics")
 }
-
-// tryButton asks which queues would get a message. It saves nothing.
-const tryButton = "try"
 
 // try routes a message by the bindings as they are typed. A read-only form posts none, so it gets the stored ones.
 func (a topicArea) try(r *request) error {

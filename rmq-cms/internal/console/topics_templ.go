@@ -210,7 +210,7 @@ func topicsPage(r *request, topics admin.Page[spec.Topic]) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						if r.me.Can(spec.Read, t.Name) {
+						if r.me.Grants.Can(spec.Read, t.Name) {
 							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, "<div class=\"row\"><a class=\"button compact\" href=\"")
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err

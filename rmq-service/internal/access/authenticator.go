@@ -85,7 +85,7 @@ func (a *Authenticator) AddSchedulerToken(secret string) error {
 	}
 	a.schedulers.Store(digestOf(secret), &Principal{
 		Name: accounts.ID(admin.KindToken, schedulerRole), roles: []string{schedulerRole},
-		grants: grants{spec.Schedule: {Permission: spec.Schedule}},
+		grants: grantsOf(accounts.Role{Permissions: accounts.ListOf(spec.Schedule)}),
 	})
 	return nil
 }
@@ -141,6 +141,9 @@ func (c credential) use() *Principal {
 	}
 	return c.principal
 }
+
+// Renew reads what has changed among the tokens and sessions.
+func (a *Authenticator) Renew(ctx context.Context) error { return a.checkSince(ctx, time.Now()) }
 
 // checkSince waits for a check that began after the given time. Concurrent callers share it.
 func (a *Authenticator) checkSince(ctx context.Context, since time.Time) error {

@@ -34,7 +34,7 @@ func (d directory) admins() (user, account bool) {
 		if a.Disabled || a.ExpiresAt != 0 {
 			continue
 		}
-		if missing, _ := d.principal(a).grants.lacks(everything); missing == "" {
+		if missing, _ := d.principal(a).grants.Lacks(everything); missing == "" {
 			user, account = user || a.Kind() == admin.KindUser, true
 		}
 	}

@@ -17,7 +17,7 @@ type Principal struct {
 	Name string
 
 	roles  []string
-	grants grants
+	grants admin.Grants
 	// until is when the secret of this call ends, if that is a token's previous one.
 	until int64
 }
@@ -40,14 +40,11 @@ func (p *Principal) CanReach(permission spec.Permission, destination string) err
 
 // Covers is Can without the cost of an error, for filtering lists.
 func (p *Principal) Covers(permission spec.Permission, name string) bool {
-	grant, held := p.grants[permission]
-	return held && grant.Covers(name)
+	return p.grants.Can(permission, name)
 }
 
 // Sees reports whether the caller may know the settings of a queue, topic or producer.
-func (p *Principal) Sees(name string) bool {
-	return p.Covers(spec.Read, name) || p.Covers(spec.WriteQueues, name)
-}
+func (p *Principal) Sees(name string) bool { return p.grants.Sees(name) }
 
 // View returns a topic without the bindings of queues that the caller does not see, and those bindings.
 func (p *Principal) View(t spec.Topic) (seen spec.Topic, hidden []spec.Binding) {
@@ -59,7 +56,7 @@ func (p *Principal) View(t spec.Topic) (seen spec.Topic, hidden []spec.Binding) 
 
 // Has returns nil if the caller holds a permission for some name, and else a FORBIDDEN error.
 func (p *Principal) Has(permission spec.Permission) error {
-	if _, held := p.grants[permission]; held {
+	if p.grants.Has(permission) {
 		return nil
 	}
 	return spec.Forbidden.Errorf("%s lacks the %s permission", p.Name, permission)
@@ -83,34 +80,32 @@ func (p *Principal) HasAny(anyOf ...spec.Permission) error {
 
 // Scope returns the names for which the caller holds a permission. It fails as Has does.
 func (p *Principal) Scope(permission spec.Permission) (admin.Grant, error) {
-	return p.grants[permission], p.Has(permission)
+	grant, _ := p.grants.Of(permission)
+	return grant, p.Has(permission)
 }
 
 // Identity describes the caller.
 func (p *Principal) Identity() *adminpb.Identity {
 	account := accounts.Account{ID: p.Name}
-	identity := &adminpb.Identity{Kind: account.Kind(), Name: account.Name(), Roles: p.roles}
-	for _, permission := range spec.Permissions() {
-		if grant, held := p.grants[permission]; held {
-			identity.Grants = append(identity.Grants, &adminpb.Grant{Permission: string(permission), Patterns: grant.Patterns})
-		}
-	}
-	return identity
+	return &adminpb.Identity{Kind: account.Kind(), Name: account.Name(), Roles: p.roles, Grants: slice.Map(p.grants, func(g admin.Grant) *adminpb.Grant {
+		return &adminpb.Grant{Permission: string(g.Permission), Patterns: g.Patterns}
+	})}
 }
 
-// grants is the union of some roles.
-type grants map[spec.Permission]admin.Grant
-
-func grantsOf(roles ...accounts.Role) grants {
-	all := grants{}
-	for _, role := range roles {
-		for _, permission := range permissionsOf(role) {
-			earlier, held := all[permission]
-			grant := admin.Grant{Permission: permission}
-			if role.Patterns != "" && (!held || len(earlier.Patterns) > 0) {
-				grant.Patterns = slices.Concat(earlier.Patterns, role.Patterns.Items())
+// grantsOf returns the union of some roles.
+func grantsOf(roles ...accounts.Role) (all admin.Grants) {
+	for _, permission := range spec.Permissions() {
+		grant, held, limited := admin.Grant{Permission: permission}, false, true
+		for _, role := range roles {
+			if slices.Contains(permissionsOf(role), permission) {
+				grant.Patterns, held, limited = append(grant.Patterns, role.Patterns.Items()...), true, limited && role.Patterns != ""
 			}
-			all[permission] = grant
+		}
+		if !limited {
+			grant.Patterns = nil
+		}
+		if held {
+			all = append(all, grant)
 		}
 	}
 	return all
@@ -127,29 +122,9 @@ func permissionsOf(role accounts.Role) []spec.Permission {
 	return permissions
 }
 
-// lacks returns a part of other that g does not hold. The permission is empty if there is none.
-func (g grants) lacks(other grants) (permission spec.Permission, pattern string) {
-	for _, permission := range spec.Permissions() {
-		wanted, isWanted := other[permission]
-		if !isWanted {
-			continue
-		}
-		if len(wanted.Patterns) == 0 {
-			wanted.Patterns = []string{"*"}
-		}
-		own, held := g[permission]
-		for _, pattern := range wanted.Patterns {
-			if !held || !own.Covers(pattern) {
-				return permission, pattern
-			}
-		}
-	}
-	return "", ""
-}
-
 // holdsAll is the rule that nobody grants more than they hold, or changes someone who holds more.
-func (p *Principal) holdsAll(other grants, holder string) error {
-	if permission, pattern := p.grants.lacks(other); permission != "" {
+func (p *Principal) holdsAll(other admin.Grants, holder string) error {
+	if permission, pattern := p.grants.Lacks(other); permission != "" {
 		return spec.Forbidden.Errorf("%s has the %s permission for %q, which %s does not hold", holder, permission, pattern, p.Name)
 	}
 	return nil
