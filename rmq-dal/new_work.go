@@ -2,6 +2,7 @@ package dal
 
 import (
 	"context"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -43,7 +44,7 @@ func (s *Store) indexNewWork(ctx context.Context, step Step) error {
 		return nil
 	}
 	defer s.indexer.Unlock()
-	now, began := s.Now(), time.Now()
+	now, began, late := s.Now(), time.Now(), Late(ctx)
 	if now >= s.indexer.last && now < s.indexer.last+s.indexer.pause {
 		return nil
 	}
@@ -53,21 +54,35 @@ func (s *Store) indexNewWork(ctx context.Context, step Step) error {
 	}
 	// While a snapshot is open, as in a backup, that look passes every row that has come and gone since.
 	pause := max(indexEveryMs, 5*time.Since(began).Milliseconds())
+	rand.Shuffle(len(old), func(i, j int) { old[i], old[j] = old[j], old[i] }) // a slow shard must not always be first
 	for round := 0; len(old) > 0; round++ {
-		moved, err := s.sweepShard(ctx, s.db.ShardOf(old[0].ID), func(tx *transaction, p *plan) ([]*Message, error) {
-			return tx.lock(ctx, tables.NewWork, tables.ByAge, tables.SQL("s.created_at <= ? ORDER BY s.created_at LIMIT ?", p.now-newWorkMs, spec.MaxItems))
-		}, func(_ *plan, m *Message) { m.Version++ })
-		more := len(moved) == spec.MaxItems
-		if err != nil || (more && round >= indexRounds) {
+		shard := s.db.ShardOf(old[0].ID)
+		more, err := s.indexShard(ctx, shard)
+		if err != nil && len(s.db.Shards()) == 1 {
 			return err
+		}
+		if err != nil {
+			s.config.Logger.WarnContext(ctx, "new messages on a shard cannot become due yet", "shard", shard.Name, "error", err)
 		}
 		if more {
 			old = append(old, old[0]) // the shards take turns
 		}
-		old = old[1:]
+		if old = old[1:]; len(old) > 0 && (late() || more && round >= indexRounds) {
+			return nil
+		}
 	}
 	s.indexer.last, s.indexer.pause = now, pause
 	return nil
+}
+
+// indexShard makes one transaction, and reports whether that was full.
+func (s *Store) indexShard(ctx context.Context, shard *database.Shard) (more bool, err error) {
+	ctx, cancel := s.sparing(ctx)
+	defer cancel()
+	moved, err := s.sweepShard(ctx, shard, func(tx *transaction, p *plan) ([]*Message, error) {
+		return tx.lock(ctx, tables.NewWork, tables.ByAge, tables.SQL("s.created_at <= ? ORDER BY s.created_at LIMIT ?", p.now-newWorkMs, spec.MaxItems))
+	}, func(_ *plan, m *Message) { m.Version++ })
+	return len(moved) == spec.MaxItems, err
 }
 
 // table returns where m's status row is.

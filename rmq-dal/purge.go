@@ -18,60 +18,56 @@ const (
 	purgeBytes = 64 << 20
 )
 
-// Purge deletes about limit messages that are past their retention, and reports whether more are left.
+// Purge deletes about limit messages that are past their retention, or fewer if it gets Late. It reports whether more are left.
 func (s *Store) Purge(ctx context.Context, limit int) (deleted int, more bool, err error) {
+	late := Late(ctx)
 	catalog, err := s.Reload(ctx)
 	if err != nil || s.db.FirstShard().Err() != nil { // which notes how far the purge has got
 		return 0, false, err
 	}
-	shards := s.db.Shards()
-	for _, shard := range shards {
-		gone, left, shardErr := s.purgeShard(shard.Only(ctx), catalog, (limit+len(shards)-1)/len(shards))
-		deleted, more, err = deleted+gone, more || left, cmp.Or(err, database.UnlessShardIsDown(shardErr))
-	}
-	return deleted, more, err
+	shards, steps := s.db.Shards(), []Step{StepPurge, StepExpire}
+	leftOut := s.purges.Take(len(shards)*len(steps), late, func(part int) {
+		onShard, step := shards[part/len(steps)].Only(ctx), steps[part%len(steps)]
+		gone, left, partErr := s.purgeStep(onShard, catalog, step, max(limit/len(shards), min(limit, purgeRows)), late)
+		deleted, more, err = deleted+gone, more || left, cmp.Or(err, database.UnlessShardIsDown(partErr))
+	})
+	return deleted, more || leftOut && deleted > 0, err
 }
 
-func (s *Store) purgeShard(ctx context.Context, catalog *Catalog, limit int) (deleted int, more bool, err error) {
+func (s *Store) purgeStep(ctx context.Context, catalog *Catalog, step Step, limit int, late func() bool) (deleted int, more bool, err error) {
 	now := s.Now()
-	for _, step := range []Step{StepPurge, StepExpire} {
-		partitions, err := s.Partitions(ctx, step)
-		if err != nil {
-			return deleted, false, err
+	partitions, err := s.Partitions(ctx, step)
+	if err != nil {
+		return 0, false, err
+	}
+	cutoff := func(l Partition) int64 {
+		if step == StepExpire {
+			return now
 		}
-		cutoff := func(l Partition) int64 {
-			if step == StepExpire {
-				return now
-			}
-			return now - catalog.retention(l.Name).Milliseconds()
+		return now - catalog.retention(l.Name).Milliseconds()
+	}
+	// The most overdue partition goes first, so that a busy queue cannot keep the others waiting.
+	slices.SortFunc(partitions, func(a, b Partition) int { return int(a.DueAt - cutoff(a) - b.DueAt + cutoff(b)) })
+	handled, rows := 0, min(limit, purgeRows)
+	for _, partition := range partitions {
+		if partition.DueAt > cutoff(partition) {
+			break
 		}
-		// The most overdue partition goes first, so that a busy queue cannot keep the others waiting.
-		slices.SortFunc(partitions, func(a, b Partition) int { return int(a.DueAt - cutoff(a) - b.DueAt + cutoff(b)) })
-		handled := 0
-		for _, partition := range partitions {
-			if partition.DueAt > cutoff(partition) {
-				break
+		// Each transaction starts where the last one ended, past the index entries that await a vacuum.
+		for full := true; full; {
+			var gone int
+			if gone, full, err = s.purgePartition(ctx, catalog, step, &partition, cutoff(partition), rows); err != nil {
+				return deleted, false, err
 			}
-			full, end := true, cutoff(partition)
-			// Each transaction starts where the last one ended, past the index entries that await a vacuum.
-			for rows := min(limit, purgeRows); full && handled < limit; {
-				var gone int
-				if gone, full, err = s.purgePartition(ctx, catalog, step, &partition, end, rows); err != nil {
-					return deleted, false, err
-				}
-				// A transaction costs as much as some rows do, which bounds a call over many small partitions too.
-				deleted, handled = deleted+gone, handled+gone+limit/50
-				if full && gone < rows { // large bodies or wide topics have used up this call's time
-					handled = limit
-				}
-			}
-			if handled >= limit {
-				more = true
-				break
+			// A transaction costs as much as some rows do, which bounds a call over many small partitions too.
+			deleted, handled = deleted+gone, handled+gone+limit/50
+			// A full transaction that deleted fewer rows has used up this call's time on large bodies or wide topics.
+			if handled >= limit || full && gone < rows || late() {
+				return deleted, true, nil
 			}
 		}
 	}
-	return deleted, more, nil
+	return deleted, false, nil
 }
 
 // purgePartition deletes from partition.DueAt on, and moves that forward.

@@ -61,7 +61,13 @@ func (s *Store) KeptFrom(ctx context.Context, places []Place) (map[Place]int64, 
 		return nil, err
 	}
 	var rows []purgedRow
-	err = s.db.Reads.NewSelect().Model(&rows).Where("destination IN (?)", bun.List(slice.Map(places, Place.key))).Scan(ctx)
+	from := s.db.Reads
+	if s.db.Sharded() { // a purge can show on its own shard before it does here
+		from = s.db.Writes
+	}
+	err = s.db.Retry(ctx, func() error {
+		return from.NewRaw("SELECT destination, created_at FROM rmq_purged WHERE destination IN (?)"+s.db.AwaitsCommits(), bun.List(slice.Map(places, Place.key))).Scan(ctx, &rows)
+	})
 	after := make(map[string]int64, len(rows))
 	for _, row := range rows {
 		after[row.Destination] = row.CreatedAt + 1
@@ -70,5 +76,5 @@ func (s *Store) KeptFrom(ctx context.Context, places []Place) (map[Place]int64, 
 	for _, place := range places {
 		keptFrom[place] = max(notedFrom, after[place.key()])
 	}
-	return keptFrom, s.db.Safe(err)
+	return keptFrom, err
 }

@@ -44,8 +44,12 @@ func (s *Store) States(ctx context.Context, ids []string) ([]*Message, error) {
 		return nil, err
 	}
 	var messages []*Message
-	err := s.db.Reads.NewRaw(s.db.Replicated("?"), tables.SelectByID(s.db, "id, queue, topic, state, routes", "", ids)).Scan(database.Routed(ctx), &messages)
+	err := s.db.Reads.NewRaw("?", s.selectStates(ids)).Scan(database.Routed(ctx), &messages)
 	return messages, s.db.Safe(err)
+}
+
+func (s *Store) selectStates(ids []string) tables.Fragment {
+	return tables.SQL(s.db.Replicated("?"), tables.SelectByID(s.db, "id, queue, topic, state, routes", "", ids))
 }
 
 // Statuses returns those of the messages that exist, with only what tells their fate. A delivery comes without its topic.
@@ -54,9 +58,21 @@ func (s *Store) Statuses(ctx context.Context, ids []string) (map[string]*Message
 	return s.byID(ctx, ids, func(ids []string) tables.Fragment { return tables.SelectByID(s.db, columns, "", ids) })
 }
 
-// DeliveryStatuses is Statuses for the deliveries of messages that were seen to be routed. On Vitess it waits for those that do not show yet.
+// DeliveryStatuses is Statuses for the deliveries of messages that were seen to be routed.
 func (s *Store) DeliveryStatuses(ctx context.Context, ids []string) (map[string]*Message, error) {
-	found, err := s.Statuses(ctx, ids)
+	return s.awaitDeliveries(ctx, ids, s.Statuses)
+}
+
+// DeliveryStates is States for such deliveries.
+func (s *Store) DeliveryStates(ctx context.Context, ids []string) (map[string]*Message, error) {
+	return s.awaitDeliveries(ctx, ids, func(ctx context.Context, ids []string) (map[string]*Message, error) {
+		return s.byID(ctx, ids, s.selectStates)
+	})
+}
+
+// awaitDeliveries reads them. On Vitess it waits for those that do not show yet.
+func (s *Store) awaitDeliveries(ctx context.Context, ids []string, read func(context.Context, []string) (map[string]*Message, error)) (map[string]*Message, error) {
+	found, err := read(ctx, ids)
 	if err != nil || !s.db.Sharded() || len(found) == len(ids) {
 		return found, err
 	}
@@ -64,7 +80,7 @@ func (s *Store) DeliveryStatuses(ctx context.Context, ids []string) (map[string]
 	if _, err := s.contents(ctx, slices.Clone(missing)); err != nil {
 		return nil, s.db.Safe(err)
 	}
-	late, err := s.Statuses(ctx, missing)
+	late, err := read(ctx, missing)
 	maps.Copy(found, late)
 	return found, err
 }

@@ -63,11 +63,13 @@ type Store struct {
 	sealKey  []byte
 	indexer  indexer
 	scans    dueScans
+	purges   Turns
 	lastSeq  atomic.Int64
 }
 
 // Open connects, migrates the schema and loads the catalog.
 func Open(ctx context.Context, config Config) (*Store, error) {
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	if config.Now == nil {
 		config.Now = time.Now
 	}

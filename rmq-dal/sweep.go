@@ -17,20 +17,25 @@ import (
 type picker func(*transaction, *plan) ([]*Message, error)
 
 // sweep is sweepShard on each shard that has due messages in a partition, the most overdue first.
-// It fails only if it has changed nothing, so that one shard's trouble stops no other.
+// It fails only if it has changed nothing, so that one shard's trouble stops no other. It leaves its caller the time to use the changes.
 func (s *Store) sweep(ctx context.Context, step Step, partition string, pick picker, each func(*plan, *Message)) (changes []Change, err error) {
 	if !s.db.Sharded() {
 		return s.sweepShard(ctx, nil, pick, each)
 	}
+	late := Late(ctx)
 	heads, err := s.onShardsThatAreUp(ctx, tables.SQL("SELECT id, due_at"+tables.Work.From(s.db, tables.ByDue)+
 		" WHERE step = ? AND partition_name = ? AND due_at <= ? ORDER BY due_at LIMIT 1", step, partition, s.Now()))
 	slices.SortFunc(heads, func(a, b *Message) int { return cmp.Compare(a.DueAt, b.DueAt) })
 	for _, head := range heads {
-		more, shardErr := s.sweepShard(ctx, s.db.ShardOf(head.ID), func(tx *transaction, p *plan) ([]*Message, error) {
+		onShard, cancel := s.sparing(ctx)
+		more, shardErr := s.sweepShard(onShard, s.db.ShardOf(head.ID), func(tx *transaction, p *plan) ([]*Message, error) {
 			tx.earlier = changes
 			return pick(tx, p)
 		}, each)
-		changes, err = append(changes, more...), cmp.Or(err, shardErr)
+		cancel()
+		if changes, err = append(changes, more...), cmp.Or(err, shardErr); len(changes) > 0 && late() {
+			break
+		}
 	}
 	if len(changes) > 0 {
 		return changes, nil

@@ -193,7 +193,14 @@ func (s *Service) Local() (addr, schedulerToken string, err error) {
 }
 
 // Ready reports whether the service can take messages. That needs a database that takes writes, and not the broker.
-func (s *Service) Ready(ctx context.Context) error { return s.store.DB().CanWrite(ctx) }
+func (s *Service) Ready(ctx context.Context) error {
+	if err := s.store.DB().CanWrite(ctx); err != nil || s.store.DB().FirstShard().Err() == nil {
+		return err
+	}
+	// Without the first shard, a replica that has missed a change of the settings or the accounts can serve nobody.
+	_, err := s.store.Reload(ctx)
+	return cmp.Or(err, s.access.Renew(ctx))
+}
 
 // Run serves until ctx ends. It then leaves the registry, finishes the accepted calls, then the deliveries under way, and closes.
 func (s *Service) Run(ctx context.Context) error {

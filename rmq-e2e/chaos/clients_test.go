@@ -69,7 +69,7 @@ type role struct {
 	Registry         string
 	Addrs, AMQP      []string
 	Listen, CheckURL string
-	Pace             time.Duration
+	Pace, CheckAfter time.Duration
 	Workers          int
 	Seed             uint64
 }
@@ -158,7 +158,7 @@ func (a *actor) produce(ctx context.Context) error {
 			return rmq.NewOutbox(ctx, nil, rmq.OutboxConfig{DB: a.db, Dialect: a.dialect})
 		}
 		return rmq.NewBarrier(ctx, a.client, rmq.BarrierConfig{
-			DB: a.db, Dialect: a.dialect, Producer: a.Name, CheckURL: a.CheckURL, Secret: a.Token, CheckAfter: time.Second,
+			DB: a.db, Dialect: a.dialect, Producer: a.Name, CheckURL: a.CheckURL, Secret: a.Token, CheckAfter: cmp.Or(a.CheckAfter, time.Second),
 		})
 	})
 	if barrier, ok := helper.(*rmq.Barrier); ok {
@@ -248,8 +248,8 @@ func (w *worker) transact(ctx context.Context) {
 		return
 	}
 	// With a barrier, a key's order is that of the confirms, so the next transfer waits until this one is decided.
-	for orderedID != "" && outcome != rolledBack && w.undecided(ctx, orderedID) {
-		time.Sleep(pace)
+	for wait := pace; orderedID != "" && outcome != rolledBack && w.undecided(ctx, orderedID); wait = min(2*wait, time.Second) {
+		time.Sleep(wait)
 	}
 }
 

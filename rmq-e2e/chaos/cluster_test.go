@@ -109,7 +109,7 @@ func startSingle(t *testing.T, kind daltest.Kind, seed uint64) *cluster {
 	for i := range uint64(2) {
 		sender := role{Addrs: addrs, Listen: servertest.FreeAddr(t), Pace: pace, Seed: 2*seed + i}
 		if kind == daltest.Vitess { // whose atomic commits keep each worker waiting longer
-			sender.Workers = 8 * workers
+			sender.Workers, sender.CheckAfter = 8*workers, 5*time.Second
 		}
 		sender.DB, sender.CheckURL = c.link(producerToDatabase, clientsDB), c.link(checkToProducer, "http://"+sender.Listen)
 		c.startClient(producer, sender)

@@ -23,17 +23,23 @@ type spanning struct {
 	call func() error
 	// parts says of each part of the commit whether it has happened.
 	parts func() []bool
+	// during, if set, checks what callers see while one shard waits in its commit.
+	during func()
 }
 
 func topicWithDeliveries(c cluster, first, second string) spanning {
 	queues := []string{c.pullQueue(), c.pullQueue()}
 	topic := c.DeclareFanout(queues...)
 	var id string
-	for id == "" || c.shardOf(dal.DeliveryID(id, queues[0])) != first || c.shardOf(dal.DeliveryID(id, queues[1])) != second {
+	for id == "" || c.shardOf(id) != first || c.shardOf(dal.DeliveryID(id, queues[0])) != first || c.shardOf(dal.DeliveryID(id, queues[1])) != second {
 		id = rmq.NewID()
 	}
 	return spanning{
 		call: func() error { return c.trySend(rmq.Message{ID: id, Topic: topic}) },
+		during: func() {
+			deliveries, err := c.once.Deliveries(c.Context(), id)
+			require.True(c, err != nil || len(deliveries) != 1, "a delivery that does not show yet would seem purged")
+		},
 		parts: func() []bool {
 			return slice.Map([]string{id, dal.DeliveryID(id, queues[0]), dal.DeliveryID(id, queues[1])}, func(id string) bool { return len(c.States(id)) > 0 })
 		},
@@ -131,6 +137,9 @@ func TestCommitIsWholeOrNothingWhenAShardCrashesInIt(t *testing.T) {
 				go func() { result <- s.call() }()
 				awaitStop()
 				committed := !slices.Equal(before, c.content(survivor))
+				if s.during != nil {
+					s.during()
+				}
 				c.crash(victim)
 				require.Error(t, harness.Receive(t, result), "a part is not stored")
 				c.mend()

@@ -3,6 +3,7 @@
 package vitess
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -52,6 +53,8 @@ func TestShardThatIsDownStopsOnlyItsMessages(t *testing.T) {
 			ordered := c.Declare(rmq.Queue{Target: harness.PullTarget, Ordered: true})
 			keys := []string{c.keyOn(up, ordered), c.keyOn(up, ordered)}
 			waiting := c.Send(rmq.Message{ID: c.idOn(down), Queue: queue})
+			first, second := c.Prepare(rmq.Message{ID: c.idOn(down), Queue: ordered, Key: keys[0]}), c.idOn(up)
+			c.Prepare(rmq.Message{ID: second, Queue: ordered, Key: keys[0]})
 			revoked := c.NewToken("revoked"+down, "admin")
 			harness.Must(t, c.Admin.DeleteToken, &rmqpb.NameRequest{Token: c.Token, Name: "revoked" + down})
 			for i := range c.Services { // each replica has caught up once it refuses the token
@@ -85,6 +88,17 @@ func TestShardThatIsDownStopsOnlyItsMessages(t *testing.T) {
 			_, err := c.once.Batch(t.Context(), ops...)
 			require.ErrorIs(t, err, rmq.ErrUnavailable)
 			require.Equal(t, map[string]rmq.State{ops[2].ID(): rmq.Ready}, c.States(ops[1].ID(), ops[2].ID()))
+			// So does a confirm, also for one that must first wait for a lock.
+			locker, err := c.direct(up).BeginTx(t.Context(), nil)
+			require.NoError(t, err)
+			for _, table := range []string{"rmq_new_work", "rmq_work"} {
+				_, err = locker.ExecContext(t.Context(), "UPDATE "+table+" SET version = version WHERE id = '"+second+"'") //nolint:gosec // its own id
+				require.NoError(t, err)
+			}
+			time.AfterFunc(200*time.Millisecond, func() { _ = locker.Rollback() })
+			_, err = c.once.Batch(t.Context(), rmq.ConfirmOp(first), rmq.ConfirmOp(second))
+			require.ErrorIs(t, err, rmq.ErrUnavailable)
+			require.True(t, c.State(second).Undecided())
 			c.Ack(others...)
 			c.RequireState(rmq.Done, others...)
 			harness.Refused(t, spec.Unauthenticated, c.Admin.GetOverview, &adminpb.OverviewRequest{Token: revoked})
@@ -118,6 +132,51 @@ func TestShardThatIsDownStopsOnlyItsMessages(t *testing.T) {
 			require.Empty(t, c.States(refused.ID))
 		})
 	}
+
+	t.Run("a replica that has missed a change is not ready without the first", func(t *testing.T) {
+		c := shared.in(t)
+		current, stale := c.Services[0], c.Services[1]
+		stale.Freeze()
+		_, err := c.Replica(0).DeclareQueue(t.Context(), rmq.Queue{Name: "missed", Target: harness.PullTarget})
+		require.NoError(t, err)
+		c.crash(shards[0])
+		stale.Thaw()
+		c.awaitShard(shards[0], false)
+		for replica, want := range map[*harness.Process]int{current: http.StatusOK, stale: http.StatusServiceUnavailable} {
+			c.Until("readiness tells whether the replica can serve", func() bool {
+				status, _ := replica.Get("/readyz")
+				return status == want
+			})
+		}
+		c.mend()
+		stale.AwaitReady()
+	})
+}
+
+// The second shard passes its test writes, but none of its messages can change.
+func TestShardThatIsSlowCostsTheOthersNothing(t *testing.T) {
+	c := start(t, harness.Config{Services: 1, Schedulers: 1})
+	fast, slow := c.vitess.Shards()[0], c.vitess.Shards()[1]
+	yes := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"code":0,"data":1}`) }))
+	defer yes.Close()
+	queue, body := c.pullQueue(), bytes.Repeat([]byte("x"), 64<<10) // such a body is read after the commit
+	checked := c.Declare(rmq.Queue{Target: harness.PullTarget, Check: rmq.Check{Endpoint: rmq.Endpoint{URL: yes.URL}, After: rmq.Duration(5 * time.Second)}})
+
+	conn, err := c.direct(slow).Conn(t.Context())
+	require.NoError(t, err)
+	defer conn.Close()
+	const wait = " FOR EACH ROW DO GET_LOCK('slow', 600), RELEASE_LOCK('slow')"
+	execute(t, conn, "SET sql_log_bin = 0", "CREATE TRIGGER slow_work BEFORE UPDATE ON rmq_work"+wait,
+		"CREATE TRIGGER slow_new_work BEFORE DELETE ON rmq_new_work"+wait, "DO GET_LOCK('slow', 600)")
+
+	first := c.Send(rmq.Message{ID: c.idOn(fast), Queue: queue, Body: body})
+	c.Send(rmq.Message{ID: c.idOn(slow), Queue: queue})
+	pulled := c.PullExactly(queue, 1)[0]
+	require.Equal(t, []string{first, string(body)}, []string{pulled.ID, string(pulled.Body)})
+	require.EqualValues(t, 1, pulled.Attempt)
+
+	c.Prepare(rmq.Message{ID: c.idOn(slow), Queue: checked})
+	c.Await(rmq.Ready, c.Prepare(rmq.Message{ID: c.idOn(fast), Queue: checked, Body: body}))
 }
 
 func TestOutboxAndConsumerGoOnPastTheMessagesOfAShardThatIsDown(t *testing.T) {

@@ -74,7 +74,11 @@ func (c *Committer) applyAlone(ctx context.Context, ops []dal.Op, wait retryWait
 	call := &dal.Call{Ops: ops, Results: make([]dal.Result, len(ops))}
 	err := c.store.Apply(ctx, []*dal.Call{call})
 	if half := len(ops) / 2; spoiled(err) && half > 0 {
-		return append(c.applyAlone(ctx, ops[:half], wait), c.applyAlone(ctx, ops[half:], wait)...)
+		first := c.applyAlone(ctx, ops[:half], wait)
+		if i := slices.IndexFunc(first, func(r dal.Result) bool { return database.ShardIsDown(r.Err) }); i >= 0 { // the rest might pass it
+			return append(first, orAllFailed(nil, len(ops)-half, first[i].Err)...)
+		}
+		return append(first, c.applyAlone(ctx, ops[half:], wait)...)
 	}
 	return retryContended(ctx, ops, orAllFailed(call.Results, len(ops), err), wait, c.applyAlone)
 }
@@ -106,14 +110,20 @@ func retryContended(ctx context.Context, ops []dal.Op, results []dal.Result, wai
 	return results
 }
 
-// contended returns the places of the ops that were put off.
+// contended returns the places of the ops that were put off. Earlier ones whose shard is down go along, to bar their keys.
 func contended(results []dal.Result) (places []int) {
+	needed := 0
 	for i, result := range results {
-		if result.Err != nil && errors.Is(result.Err, database.ErrContended) {
+		switch {
+		case result.Err == nil:
+		case errors.Is(result.Err, database.ErrContended):
+			places = append(places, i)
+			needed = len(places)
+		case database.ShardIsDown(result.Err):
 			places = append(places, i)
 		}
 	}
-	return places
+	return places[:needed]
 }
 
 // applyAt applies the ops at some places, and puts their results at the same ones.

@@ -44,10 +44,10 @@ func (c *Committer) applyByShard(ctx context.Context, store shardedStore, ops []
 	var left []int
 	var open error
 	for i, result := range results {
-		switch putOff := errors.Is(result.Err, database.ErrContended); {
+		switch putOff := errors.Is(result.Err, database.ErrContended) || database.ShardIsDown(result.Err); {
 		case putOff && open != nil:
 			results[i].Err = open
-		case putOff, database.ShardIsDown(result.Err):
+		case putOff:
 			left = append(left, i)
 		case result.Err != nil && !spoiled(result.Err):
 			open = result.Err

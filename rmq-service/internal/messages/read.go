@@ -54,20 +54,18 @@ func (h *Handler) deliveryStates(ctx context.Context, caller *access.Principal, 
 	if len(origins) > maxDeliveryStates {
 		return nil, spec.TooLarge.Fieldf("ids", "have %d deliveries, and the limit is %d; ask about fewer at a time", len(origins), maxDeliveryStates)
 	}
+	deliveries, err := h.Store.DeliveryStates(ctx, slices.Collect(maps.Keys(origins)))
+	if err != nil {
+		return nil, err
+	}
 	states := map[string]map[string]string{}
-	for ids := range slices.Chunk(slices.Collect(maps.Keys(origins)), spec.MaxItems) {
-		deliveries, err := h.Store.States(ctx, ids)
-		if err != nil {
-			return nil, err
-		}
-		for _, d := range deliveries {
-			// Another message can take the id of a delivery that was purged.
-			if origin := origins[d.ID]; d.ID == dal.DeliveryID(origin, d.Queue) {
-				if states[origin] == nil {
-					states[origin] = map[string]string{}
-				}
-				states[origin][d.Queue] = string(d.State)
+	for _, d := range deliveries {
+		// Another message can take the id of a delivery that was purged.
+		if origin := origins[d.ID]; d.ID == dal.DeliveryID(origin, d.Queue) {
+			if states[origin] == nil {
+				states[origin] = map[string]string{}
 			}
+			states[origin][d.Queue] = string(d.State)
 		}
 	}
 	return states, nil

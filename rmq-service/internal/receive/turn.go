@@ -176,6 +176,6 @@ func (r *Receiver) addContent(ctx context.Context, results ...*Result) {
 		result.Copies = whole
 	}
 	if len(unread) > 0 { // nobody has had them, so they must cost no attempt
-		r.committer.DoWithLockTimeout(ctx, lockTimeout, unread...)
+		r.committer.DoWithLockTimeout(context.WithoutCancel(ctx), lockTimeout, unread...) // the read may have used up the call's time
 	}
 }

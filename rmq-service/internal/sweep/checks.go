@@ -26,6 +26,7 @@ func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequ
 		if r.Limit < 1 || r.PartitionLimit < 1 {
 			return nil, spec.Invalid.Fieldf("limit", "and partitionLimit must be at least 1")
 		}
+		late := dal.Late(ctx)
 		partitions, err := h.duePartitions(ctx, dal.StepCheck)
 		if err != nil {
 			return nil, err
@@ -38,7 +39,7 @@ func (h *Handler) ClaimChecks(ctx context.Context, r *schedulepb.ClaimChecksRequ
 		for i, partition := range partitions {
 			share := max(1, left.Count/(len(partitions)-i))
 			capacity := dal.Capacity{Count: min(left.Count, share, checksWanted(r, partition.Name)), Bytes: left.Bytes}
-			if capacity.Count <= 0 || capacity.Bytes <= 0 {
+			if capacity.Count <= 0 || capacity.Bytes <= 0 || i > 0 && late() {
 				reply.More = true
 				continue
 			}

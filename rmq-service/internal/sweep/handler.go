@@ -41,6 +41,7 @@ type Config struct {
 type Handler struct {
 	Config
 	heartbeat, housekeeping, review *rate.Limiter
+	resends                         dal.Turns
 }
 
 var _ schedulepb.ScheduleService = (*Handler)(nil)

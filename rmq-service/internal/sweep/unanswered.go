@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -20,15 +21,16 @@ const partitionTime = time.Second
 // ResendUnanswered gives unanswered messages their next attempt, and ends the leases of consumers that are gone.
 func (h *Handler) ResendUnanswered(ctx context.Context, r *schedulepb.SweepRequest) (*schedulepb.SweepReply, error) {
 	return serve(ctx, h, r.Token, func(ctx context.Context) (*schedulepb.SweepReply, error) {
-		total := &schedulepb.SweepReply{}
-		for _, step := range []dal.Step{dal.StepLease, dal.StepResend, dal.StepHeld} {
-			swept, err := h.sweepUnanswered(ctx, step)
-			if err != nil {
-				return nil, err
+		total, steps := &schedulepb.SweepReply{}, []dal.Step{dal.StepLease, dal.StepResend, dal.StepHeld}
+		var failure error
+		leftOut := h.resends.Take(len(steps), dal.Late(ctx), func(i int) {
+			swept, err := h.sweepUnanswered(ctx, steps[i])
+			if failure = cmp.Or(failure, err); err == nil {
+				total.Count, total.More = total.Count+swept.Count, total.More || swept.More
 			}
-			total.Count, total.More = total.Count+swept.Count, total.More || swept.More
-		}
-		return total, nil
+		})
+		total.More = total.More || leftOut
+		return total, failure
 	})
 }
 
