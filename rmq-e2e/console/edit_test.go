@@ -20,6 +20,7 @@ import (
 func signedInBrowser(s *webClient) *browser {
 	s.t.Helper()
 	b := newBrowser(s)
+	b.setCookie("rmq_zone", zone) // or the first page would load itself again, under the next step
 	b.setCookie("rmq_session", s.signInWith(s.Token).cookie)
 	return b
 }

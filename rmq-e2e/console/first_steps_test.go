@@ -49,7 +49,6 @@ func TestAnEmptyInstallLeadsToAFirstMessageAndToCodeThatWorks(t *testing.T) {
 	t.Parallel()
 	s := start(t, harness.Config{Broker: harness.UsualBroker})
 	b := signedInBrowser(s)
-	b.setCookie("rmq_zone", zone)
 	b.open("/")
 	assert.Contains(t, b.text("#queues"), "Send a test message")
 	const name = `it's"$HOME"` + "`支付`" // A name stays text in every snippet.

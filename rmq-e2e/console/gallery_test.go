@@ -79,9 +79,7 @@ func TestEveryPageIsSoundEmptyAndFull(t *testing.T) {
 	t.Parallel()
 	broker := servertest.SharedBroker(t)
 	s := start(t, harness.Config{AMQP: []string{broker.URL}})
-	b := newBrowser(s)
-	b.setCookie("rmq_zone", zone)
-	b.setCookie("rmq_session", s.signInWith(s.Token).cookie)
+	b := signedInBrowser(s)
 
 	pages := map[string]string{"overview": "/"}
 	for _, list := range strings.Fields("messages dead jobs outboxes queues topics producers users") {
@@ -191,6 +189,7 @@ func furnishOutboxes(s *webClient) string {
 // furnishCharts makes up the past hour.
 func furnishCharts(s *webClient, queues ...string) {
 	random := rand.New(rand.NewPCG(1, 2))
+	now := time.Now().Truncate(time.Minute)
 	var counts []*stats.Activity
 	for ago := range 60 {
 		for i, queue := range queues {
@@ -199,7 +198,7 @@ func furnishCharts(s *webClient, queues ...string) {
 			if queue == "payments.captured" {
 				failed += int64(90 * math.Exp(-math.Pow(float64(ago-14)/4, 2)))
 			}
-			minute := time.Now().Truncate(time.Minute).Add(-time.Duration(ago) * time.Minute).UnixMilli()
+			minute := now.Add(-time.Duration(ago) * time.Minute).UnixMilli()
 			counts = append(counts, &stats.Activity{Minute: minute, Queue: queue, Confirmed: accepted, Done: accepted - 2*failed, Failed: failed, Dead: failed / 40})
 		}
 	}

@@ -18,8 +18,7 @@ func TestAnOutboxInTroubleIsFollowedFromTheOverviewAndForgotten(t *testing.T) {
 	t.Parallel()
 	s := start(t, harness.Config{})
 	s.Declare(rmq.Queue{Name: "credits", Target: harness.PullTarget})
-	b := newBrowser(s)
-	b.setCookie("rmq_session", s.signInWith(s.Token).cookie)
+	b := signedInBrowser(s)
 	b.open("/")
 	b.await("#status", "Nothing is stuck.")
 

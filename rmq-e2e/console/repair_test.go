@@ -23,8 +23,7 @@ func TestOperatorProvesAndRepairsInTheBrowser(t *testing.T) {
 	s.Ack(done)
 	s.Send(rmq.Message{ID: "order-2", Topic: topic})
 	dead := s.FailNext(credits, "HTTP 402")
-	b := newBrowser(s)
-	b.setCookie("rmq_session", s.signInWith(s.Token).cookie)
+	b := signedInBrowser(s)
 
 	list := filepath.Join(t.TempDir(), "paid.csv")
 	require.NoError(t, os.WriteFile(list, []byte("order_id,cents\r\norder-1,5\r\norder-2,6\r\n<b>order-3</b>,7\r\n"), 0o600))

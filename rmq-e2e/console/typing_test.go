@@ -60,7 +60,6 @@ func TestWhatIsTypedOutlastsEveryInterruption(t *testing.T) {
 	t.Parallel()
 	s := start(t, harness.Config{Services: 1, Consoles: 1, Password: password})
 	b := signedInBrowser(s)
-	b.setCookie("rmq_zone", zone)
 	b.open("/new/queue")
 	b.fill("name", "typed")
 	b.fill("check.url", unasked)
@@ -130,7 +129,6 @@ func TestBindingsAreEditedWithoutSurprises(t *testing.T) {
 		{"queue": "mail", "headers": object{"region": "eu", "tier": "gold"}, "match": "any"},
 	}})
 	b := signedInBrowser(s)
-	b.setCookie("rmq_zone", zone)
 	b.open("/topics")
 	assert.Contains(t, b.text("table"), `billing Gets a message if all of this holds: header region is "eu" and header tier is "gold".`)
 	assert.Contains(t, b.text("table"), `mail Gets a message if any of this holds: header region is "eu" or header tier is "gold".`)
@@ -171,7 +169,6 @@ func TestAnOpenPageFollowsWhatHappensToItsSubject(t *testing.T) {
 	s := start(t, harness.Config{})
 	queue := s.Declare(rmq.Queue{Paused: new(true)})
 	b := signedInBrowser(s)
-	b.setCookie("rmq_zone", zone)
 	id := s.Prepare(rmq.Message{Queue: queue, Key: "ends in a space "})
 	s.must("POST "+messagePath(id)+"/decide", object{"action": "cancel", "reason": "not in the ledger"})
 	b.open("/message?id=" + id)

@@ -27,6 +27,7 @@ func TestGaleraIsSafeWithWritersOnSeveralNodes(t *testing.T) {
 		location.Host = must(url.Parse(node.URL)).Host
 		system.Services[i].Env = append(system.Services[i].Env, "RMQ_DB="+location.String())
 		apps = append(apps, emptyApp(&harness.Fixture{TB: t}, onMySQL, location.String()))
+		harness.Until(t, "the node has the new database", func() bool { return apps[i].db.PingContext(t.Context()) == nil })
 		apps[i].exec("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1")
 	}
 	here, there := apps[0], apps[1]
@@ -76,8 +77,10 @@ func TestGaleraIsSafeWithWritersOnSeveralNodes(t *testing.T) {
 		name, first := f.Declare(rmq.Queue{Target: harness.PullTarget}), *system
 		first.Services = first.Services[:1]
 		admin, deleted := first.AdminStub(t), make(chan error, 1)
+		row := "rmq_catalog WHERE kind = 'queue' AND name = '" + name + "'"
+		f.Until("this node has the queue", func() bool { return here.count(row) == 1 }) // either replica may have declared it
 		require.NoError(t, here.inOwnTx(func(tx transaction) error {
-			require.NoError(t, tx.scan(t.Context(), "SELECT 1 FROM rmq_catalog WHERE kind = 'queue' AND name = '"+name+"' FOR UPDATE", new(int)))
+			require.NoError(t, tx.scan(t.Context(), "SELECT 1 FROM "+row+" FOR UPDATE", new(int)))
 			go func() {
 				_, err := admin.DeleteQueue(t.Context(), &rmqpb.NameRequest{Token: f.Token, Name: name})
 				deleted <- err
@@ -102,7 +105,7 @@ func TestGaleraIsSafeWithWritersOnSeveralNodes(t *testing.T) {
 		})
 		require.Error(t, err)
 		require.NotErrorIs(t, err, rmq.ErrCommitUnknown)
-		f.RequireState(rmq.Cancelled, id)
+		f.Await(rmq.Cancelled, id) // Transact does not wait long for the answer to its cancel
 	})
 
 	t.Run("a URL with all nodes leads to the first that is fit", func(t *testing.T) {

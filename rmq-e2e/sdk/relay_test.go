@@ -383,7 +383,13 @@ func TestEveryRelayReportsItselfAndWhatIsParked(t *testing.T) {
 		a.awaitReport(missing, "the outbox is shown as empty", func(o *adminpb.Outbox) bool { return len(o.Troubles) == 0 && o.Oldest == nil })
 		stop()
 		command.Stop()
-		a.awaitReport(missing, "a relay is shown as stopped", func(o *adminpb.Outbox) bool { return slices.Contains(statuses(o), "stopped") })
+		a.awaitReport(missing, "a relay is shown as stopped", func(o *adminpb.Outbox) bool {
+			shown := slices.Contains(statuses(o), "stopped")
+			if !shown { // A relay gives up its last report after a second, so another one starts and stops.
+				a.Background(outbox.Relay)()
+			}
+			return shown
+		})
 	})
 }
 
