@@ -80,9 +80,11 @@ func (r *reporter) reportLoop(ctx context.Context) error {
 
 // sayStopped makes the last report. If that fails, the service finds the relay silent.
 func (r *reporter) sayStopped(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	r.count(ctx)
+	counting, endCount := context.WithTimeout(ctx, time.Second) // a slow count must leave the report its time
+	r.count(counting)
+	endCount()
 	_ = r.report(ctx, spec.RelayStopped, nil)
 }
 

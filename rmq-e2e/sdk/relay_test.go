@@ -383,14 +383,36 @@ func TestEveryRelayReportsItselfAndWhatIsParked(t *testing.T) {
 		a.awaitReport(missing, "the outbox is shown as empty", func(o *adminpb.Outbox) bool { return len(o.Troubles) == 0 && o.Oldest == nil })
 		stop()
 		command.Stop()
-		a.awaitReport(missing, "a relay is shown as stopped", func(o *adminpb.Outbox) bool {
-			shown := slices.Contains(statuses(o), "stopped")
-			if !shown { // A relay gives up its last report after a second, so another one starts and stops.
-				a.Background(outbox.Relay)()
-			}
-			return shown
-		})
+		a.awaitStopped(missing, outbox.Relay)
 	})
+}
+
+// awaitStopped starts and stops further relays until one is shown as stopped, because each gives up its last report after a short time.
+func (a *app) awaitStopped(queue string, relay func(context.Context) error) {
+	a.awaitReport(queue, "a relay is shown as stopped", func(o *adminpb.Outbox) bool {
+		shown := slices.Contains(statuses(o), "stopped")
+		if !shown {
+			a.Background(relay)()
+		}
+		return shown
+	})
+}
+
+func TestRelaySaysThatItHasStoppedAlthoughItCannotCount(t *testing.T) {
+	t.Parallel()
+	a := newApp(shared(t), onPostgres)
+	outbox := a.outbox(a.Client)
+	stop := a.Background(outbox.Relay)
+	a.requireDelivered(a.insert(a.queue, "k", 1)...)
+	a.awaitReport(a.queue, "the relay has reported", func(*adminpb.Outbox) bool { return true })
+
+	locker, err := a.db.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	_, err = locker.ExecContext(t.Context(), "LOCK TABLE rmq_outbox")
+	require.NoError(t, err)
+	stop()
+	a.awaitStopped(a.queue, outbox.Relay)
+	require.NoError(t, locker.Rollback())
 }
 
 func TestRelayIsNotReadyWhileItCannotForward(t *testing.T) {
