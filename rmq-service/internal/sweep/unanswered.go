@@ -46,18 +46,27 @@ func (h *Handler) sweepUnanswered(ctx context.Context, step dal.Step) (*schedule
 	if err != nil {
 		return nil, err
 	}
+	return sweepEach(partitions,
+		func(queue string) (dal.Backlog, error) { return h.backlog(ctx, step, queue) },
+		func(queue string, backlog dal.Backlog) (int, error) {
+			return h.Store.SweepUnanswered(ctx, step, queue, backlog, sweepRows)
+		})
+}
+
+// sweepEach asks about all queues at once, and runs one transaction at a time. The first partition is the most overdue, and always
+// gets a transaction. Otherwise a queue whose backlog takes longest to count would always find the time used up by the others.
+func sweepEach(partitions []dal.Partition, ask func(string) (dal.Backlog, error), sweep func(string, dal.Backlog) (int, error)) (*schedulepb.SweepReply, error) {
 	reply := &schedulepb.SweepReply{More: len(partitions) > sweepPartitions}
-	// The targets are asked about all queues at once, and one transaction runs at a time.
 	var group errgroup.Group
 	var oneAtATime sync.Mutex
-	for _, partition := range partitions[:min(len(partitions), sweepPartitions)] {
+	for i, partition := range partitions[:min(len(partitions), sweepPartitions)] {
 		group.Go(func() error {
-			backlog, err := h.backlog(ctx, step, partition.Name)
-			for until, full := time.Now().Add(partitionTime), true; err == nil && full; {
+			backlog, err := ask(partition.Name)
+			for until, owed, full := time.Now().Add(partitionTime), i == 0, true; err == nil && full; owed = false {
 				var count int
 				oneAtATime.Lock()
-				if time.Now().Before(until) {
-					count, err = h.Store.SweepUnanswered(ctx, step, partition.Name, backlog, sweepRows)
+				if owed || time.Now().Before(until) {
+					count, err = sweep(partition.Name, backlog)
 				} else {
 					reply.More = true
 				}
