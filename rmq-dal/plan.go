@@ -122,10 +122,16 @@ func (p *plan) target(q *spec.Queue) Target { return p.tx.store.config.Target(q)
 
 // create adds a message that get found absent.
 func (p *plan) create(m *Message) {
-	if m.CreatedAt, m.Version = p.now, p.now; p.stamp != 0 {
-		m.CreatedAt = min(p.now, p.stamp/1000) // which its Seq must not be before
-	}
+	m.CreatedAt, m.Version = p.opTime(), p.now
 	p.rows[m.ID].After = m
+}
+
+// opTime is when the current op creates and confirms messages. A Seq must not be before its message's creation, nor a delivery's creation before the confirm.
+func (p *plan) opTime() int64 {
+	if p.stamp != 0 {
+		return min(p.now, p.stamp/1000)
+	}
+	return p.now
 }
 
 // enter changes a message's state. The caller says what it waits for next.

@@ -21,6 +21,21 @@ func topicOp(verb dal.Verb, id, key string, delay time.Duration) dal.Op {
 	})
 }
 
+// Reconciliation relies on this to tell a purged delivery from a lost one.
+func TestDeliveryIsNotCreatedBeforeTheConfirmHoweverLongThatWaitsForItsCommit(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r *replica) {
+		r.declare(spec.Queue{Name: "a"})
+		r.bind("t", spec.Binding{Queue: "a", Key: "k"})
+		r.must(topicOp(dal.Prepare, "prepared", "k", 0))
+		waiting := r.InOrder([]dal.Op{topicOp(dal.Send, "sent", "k", 0), op(dal.Confirm, "prepared")})
+		r.advance(time.Second)
+		r.must(waiting...)
+		for _, id := range []string{"sent", "prepared"} {
+			require.Equal(t, r.row(id).ConfirmedAt, r.row(dal.DeliveryID(id, "a")).CreatedAt, id)
+		}
+	})
+}
+
 func TestTopicMessageBecomesDeliveriesAndOutlivesThem(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r *replica) {
 		r.declare(spec.Queue{Name: "a"})

@@ -188,7 +188,7 @@ func (p *plan) doubt(m *Message, reason string) {
 
 // accept confirms a message.
 func (p *plan) accept(m *Message, account string) error {
-	m.ConfirmedAt = p.now
+	m.ConfirmedAt = p.opTime()
 	m.setDecider(account)
 	return p.start(m)
 }
