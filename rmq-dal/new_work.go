@@ -54,7 +54,7 @@ func (s *Store) indexNewWork(ctx context.Context, step Step) error {
 	}
 	// While a snapshot is open, as in a backup, that look passes every row that has come and gone since.
 	pause := max(indexEveryMs, 5*time.Since(began).Milliseconds())
-	rand.Shuffle(len(old), func(i, j int) { old[i], old[j] = old[j], old[i] }) // a slow shard must not always be first
+	rand.Shuffle(len(old), func(i, j int) { old[i], old[j] = old[j], old[i] }) //nolint:gosec // a slow shard must not always be first
 	for round := 0; len(old) > 0; round++ {
 		shard := s.db.ShardOf(old[0].ID)
 		more, err := s.indexShard(ctx, shard)

@@ -92,7 +92,7 @@ func TestShardThatIsDownStopsOnlyItsMessages(t *testing.T) {
 			locker, err := c.direct(up).BeginTx(t.Context(), nil)
 			require.NoError(t, err)
 			for _, table := range []string{"rmq_new_work", "rmq_work"} {
-				_, err = locker.ExecContext(t.Context(), "UPDATE "+table+" SET version = version WHERE id = '"+second+"'") //nolint:gosec // its own id
+				_, err = locker.ExecContext(t.Context(), "UPDATE "+table+" SET version = version WHERE id = '"+second+"'")
 				require.NoError(t, err)
 			}
 			time.AfterFunc(200*time.Millisecond, func() { _ = locker.Rollback() })
@@ -173,7 +173,7 @@ func TestShardThatIsSlowCostsTheOthersNothing(t *testing.T) {
 	c.Send(rmq.Message{ID: c.idOn(slow), Queue: queue})
 	pulled := c.PullExactly(queue, 1)[0]
 	require.Equal(t, []string{first, string(body)}, []string{pulled.ID, string(pulled.Body)})
-	require.EqualValues(t, 1, pulled.Attempt)
+	require.Equal(t, 1, pulled.Attempt)
 
 	c.Prepare(rmq.Message{ID: c.idOn(slow), Queue: checked})
 	c.Await(rmq.Ready, c.Prepare(rmq.Message{ID: c.idOn(fast), Queue: checked, Body: body}))
