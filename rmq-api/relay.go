@@ -141,7 +141,7 @@ func (r *relay) turn(ctx context.Context) error {
 	defer breakOff(nil)
 	defer r.lease.server.during(ctx, r.db, breakOff)()
 	err := r.work(ctx)
-	if err != nil && errors.Is(context.Cause(ctx), errServerReplaced) {
+	if errors.Is(context.Cause(ctx), errServerReplaced) { // also if it has waited for a statement whose error does not count
 		return errServerReplaced
 	}
 	return err

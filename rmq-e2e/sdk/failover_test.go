@@ -87,6 +87,7 @@ func testRelayLeavesAServerThatHasVanished(t *testing.T, f *harness.Fixture, pai
 		relays = append(relays, r)
 	}
 	pair.CatchUp()
+	f.Until("the server vanishes as a read ends", relays[0].address.VanishAtRollback())
 	for _, r := range relays {
 		r.address.Vanish()
 		r.visits = r.address.Visits()

@@ -1,6 +1,8 @@
 package servertest
 
 import (
+	"bytes"
+	"context"
 	"io"
 	"math"
 	"net"
@@ -27,7 +29,9 @@ type Address struct {
 type route struct {
 	addr     string
 	vanished atomic.Bool
-	stalled  sync.RWMutex
+	// atRollback has it vanish when it meets that statement.
+	atRollback atomic.Bool
+	stalled    sync.RWMutex
 }
 
 // NewAddress returns an address on loopback that leads to the server at serverURL.
@@ -73,6 +77,13 @@ func (a *Address) MoveTo(serverURL string) { a.route.Store(&route{addr: hostOf(a
 // Vanish is the loss of the server's machine: its connections stay open and silent for good, and so do new ones until MoveTo.
 func (a *Address) Vanish() { a.route.Load().vanished.Store(true) }
 
+// VanishAtRollback is Vanish at the next ROLLBACK, whose error a client usually ignores. It returns whether that has happened.
+func (a *Address) VanishAtRollback() (vanished func() bool) {
+	r := a.route.Load()
+	r.atRollback.Store(true)
+	return r.vanished.Load
+}
+
 // Stall holds back all traffic until resume, as if the server were very slow.
 func (a *Address) Stall() (resume func()) {
 	r := a.route.Load()
@@ -104,6 +115,12 @@ func (a *Address) carry(client net.Conn, r *route) {
 		}
 		return
 	}
+	// A transaction that was cut off would keep its locks, and so the test's database from being dropped.
+	defer context.AfterFunc(a.t.Context(), func() {
+		if r.vanished.Load() {
+			_ = server.Close()
+		}
+	})()
 	var answered atomic.Bool
 	var answers sync.WaitGroup
 	answers.Go(func() {
@@ -132,6 +149,9 @@ type gate struct {
 func (g gate) Write(data []byte) (int, error) {
 	g.route.stalled.RLock()
 	defer g.route.stalled.RUnlock()
+	if g.route.atRollback.Load() && bytes.Contains(bytes.ToUpper(data), []byte("ROLLBACK")) {
+		g.route.vanished.Store(true)
+	}
 	if g.route.vanished.Load() {
 		return len(data), nil
 	}
