@@ -121,7 +121,7 @@ func (p *planner) checkBinding(b spec.TopicBinding) error {
 
 // refers refuses a name that is neither stored nor in the file, as far as the caller can see.
 func (p *planner) refers(field, kind, name string, stored bool) error {
-	if !stored && !p.declared[[2]string{kind, name}] && (p.Me.Grants.Can(spec.Read, name) || p.Me.Grants.Can(spec.WriteQueues, name)) {
+	if !stored && !p.declared[[2]string{kind, name}] && p.Me.Grants.Sees(name) {
 		return spec.Invalid.Fieldf(field, "is %q, which is not declared", name)
 	}
 	return nil
