@@ -35,6 +35,7 @@ CREATE INDEX IF NOT EXISTS rmq_records_key ON rmq_records (msg_key, created_at) 
 
 -- A confirm changes no indexed column, and the fillfactor keeps the new version in its page. The columns that it
 -- changes lie side by side, because the WAL leaves out what both versions begin and end with.
+-- In all three status tables, an empty value stands in for NULL, which would add 8 bytes to each row's header.
 CREATE TABLE IF NOT EXISTS rmq_new_work (
   created_at BIGINT NOT NULL DEFAULT 0,
   version BIGINT NOT NULL DEFAULT 0,
@@ -57,7 +58,7 @@ CREATE TABLE IF NOT EXISTS rmq_new_work (
   next_id TEXT COLLATE "C" NOT NULL DEFAULT '',
   reason TEXT COLLATE "C" NOT NULL DEFAULT '',
   routes TEXT COLLATE "C" NOT NULL DEFAULT '',
-  holder BYTEA
+  holder BYTEA DEFAULT ''
 ) WITH (fillfactor = 50, vacuum_truncate = false, autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 1, autovacuum_vacuum_cost_limit = 2000);
 
 CREATE INDEX IF NOT EXISTS rmq_new_work_age ON rmq_new_work (created_at) WHERE created_at IS NOT NULL;
@@ -85,7 +86,7 @@ CREATE TABLE IF NOT EXISTS rmq_work (
   next_id TEXT COLLATE "C" NOT NULL DEFAULT '',
   reason TEXT COLLATE "C" NOT NULL DEFAULT '',
   routes TEXT COLLATE "C" NOT NULL DEFAULT '',
-  holder BYTEA
+  holder BYTEA DEFAULT ''
 ) WITH (vacuum_truncate = false, autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 1, autovacuum_vacuum_cost_limit = 2000);
 
 CREATE INDEX IF NOT EXISTS rmq_work_due ON rmq_work (step, partition_name, due_at) WHERE step IS NOT NULL;
@@ -114,7 +115,7 @@ CREATE TABLE IF NOT EXISTS rmq_finished (
   next_id TEXT COLLATE "C" NOT NULL DEFAULT '',
   reason TEXT COLLATE "C" NOT NULL DEFAULT '',
   routes TEXT COLLATE "C" NOT NULL DEFAULT '',
-  holder BYTEA
+  holder BYTEA DEFAULT ''
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 1, autovacuum_vacuum_cost_limit = 2000);
 
 CREATE INDEX IF NOT EXISTS rmq_finished_due ON rmq_finished (step, queue, due_at) WHERE step IS NOT NULL;
