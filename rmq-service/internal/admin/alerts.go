@@ -56,7 +56,7 @@ func (o *overview) findTroubles(ctx context.Context, reply *adminpb.Overview) (f
 		return err
 	})
 	queries.Go(func() error {
-		quiet, err := o.mayWait(ctx, only(func(name string) bool { return o.lately[name].Done == 0 || o.catalog.Queues[name].IsPaused() }))
+		quiet, err := o.mayWait(ctx, only(o.standsStill))
 		if err == nil {
 			found.waits, err = o.readWaits(ctx, quiet)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/reliable-message/rmq/rmq-api/spec"
 	dal "github.com/reliable-message/rmq/rmq-dal"
 	"github.com/reliable-message/rmq/rmq-dal/daltest"
+	"github.com/reliable-message/rmq/rmq-dal/stats"
 	"github.com/reliable-message/rmq/rmq-runtime/admin"
 	"github.com/reliable-message/rmq/rmq-runtime/kitex_gen/adminpb"
 )
@@ -118,4 +119,19 @@ func TestAQueueWhoseMessagesAreOnlyHandedBackIsStalled(t *testing.T) {
 		f.do(dal.Op{Verb: dal.Fail, ID: f.deliver("q")[0], Release: true})
 	}
 	assert.Equal(t, []string{"q stalled"}, f.stuck())
+}
+
+func TestADelayedMessageHidesNoRetriesOfAPausedQueue(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, daltest.URL(t, daltest.SQLite))
+	f.declare(spec.Queue{Name: "q", Target: pulled})
+	now := f.store.Now()
+	require.NoError(t, stats.New(f.store.DB()).AddActivity(t.Context(), []*stats.Activity{{Minute: now - now%minuteMs, Queue: "q", Done: 1}}))
+	f.put(dal.Send, spec.Message{ID: "delayed", Queue: "q", Delay: 30 * time.Minute})
+	f.pass(time.Second)
+	f.put(dal.Send, spec.Message{ID: "failing", Queue: "q"})
+	f.fail("q", dal.Op{Reason: "HTTP 500", RetryAfter: time.Hour})
+	require.Empty(t, f.stuck())
+	f.setPaused("q", true)
+	assert.Equal(t, []string{"q paused"}, f.stuck())
 }

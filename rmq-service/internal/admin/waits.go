@@ -50,6 +50,11 @@ func (o *overview) readFailures(ctx context.Context) (func(name string) bool, er
 	return func(name string) bool { return o.lately[name].Failed > 0 || slices.Contains(queues, name) }, nil
 }
 
+// standsStill reports whether a queue is paused, or has finished nothing lately.
+func (o *overview) standsStill(name string) bool {
+	return o.lately[name].Done == 0 || o.catalog.Queues[name].IsPaused()
+}
+
 // mayWait leaves out the queues that hold only delayed messages, which one query shows for all of them.
 func (o *overview) mayWait(ctx context.Context, queues []string) ([]string, error) {
 	partitions, err := o.store.Partitions(ctx, dal.StepDeliver)
@@ -71,9 +76,9 @@ func (o *overview) readWaits(ctx context.Context, queues []string) (map[string]w
 	if err == nil {
 		err = o.noteWaits(ctx, waits, ids)
 	}
-	// The search for retries is long, so it needs a queue that finishes nothing and has had failures.
+	// The search for retries is long, so it needs a queue that has had failures, and is paused or finishes nothing.
 	suspects := slices.DeleteFunc(slices.Clone(queues), func(name string) bool {
-		return waits[name].failing != nil || o.lately[name].Done > 0 || !o.hasFailed(name) || (!waits[name].hidden && o.lately[name].Failed == 0)
+		return waits[name].failing != nil || !o.standsStill(name) || !o.hasFailed(name) || (!waits[name].hidden && o.lately[name].Failed == 0)
 	})
 	if err != nil || len(suspects) == 0 {
 		return waits, err
