@@ -19,7 +19,7 @@ type Step int32
 
 // The steps. Their numbers are stored.
 const (
-	StepNone    Step = 0 // waits for a person, or for the previous message of its key
+	StepNone    Step = 0 // waits for a person, or for the previous message of its key; DueAt is 0, or the time of death of a restored message
 	StepCheck   Step = 1 // a check-back; the partition is the queue, topic or producer to ask
 	StepDeliver Step = 2 // its next attempt, or the end of its lease; the partition is its queue from here on, and is not stored once it is finished
 	StepResend  Step = 3 // an answer, with attempts left

@@ -139,7 +139,7 @@ func (p *plan) startCheck(m *Message) {
 	check := p.catalog.check(m.Partition)
 	switch {
 	case check.URL == "":
-		p.doubt(m, "not confirmed, and "+partitionText(m.Partition)+" has no check.url to ask")
+		p.doubt(m, "not confirmed, and "+partitionText(m.Partition)+" has no check URL to ask")
 		return
 	case int(m.Checks) >= check.MaxAttempts:
 		p.doubt(m, fmt.Sprintf("no answer after %d checks", m.Checks))

@@ -21,7 +21,7 @@ func (p *plan) start(m *Message) error {
 	if m.Is(CallsOff) {
 		return p.runCallOff(m)
 	}
-	m.Attempts, m.Repairs.DiedOf = 0, ""
+	m.Attempts, m.Repairs.DiedOf, m.Repairs.DiedAt = 0, "", 0
 	if m.Key != "" && !m.Is(Chained) {
 		m.Seq = p.nextSeq(m)
 	}
@@ -241,7 +241,7 @@ func (p *plan) kill(m *Message, reason string) {
 }
 
 func (p *plan) finish(m *Message, account string) error {
-	m.Acknowledger, m.Repairs.DiedOf = account, ""
+	m.Acknowledger, m.Repairs.DiedOf, m.Repairs.DiedAt = account, "", 0
 	p.enter(m, spec.Done, "")
 	m.await(StepPurge, "", p.now)
 	return p.leaveChain(m)

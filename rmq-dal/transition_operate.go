@@ -130,6 +130,9 @@ func (p *plan) discard(m *Message, op *Op) error {
 			return ErrFirstInChain
 		}
 		p.discardsACopy = p.discardsACopy || m.Delivery > 0
+		if m.State == spec.Dead {
+			m.Repairs.DiedAt = StateTime(m.State, m.ChangedAt, m.DueAt)
+		}
 		p.operated(m, EventDiscarded, op)
 		p.abandon(m, spec.Discarded, byOperator("discarded", op))
 		return p.leaveChain(m)

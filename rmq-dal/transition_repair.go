@@ -29,8 +29,8 @@ func (p *plan) restore(m *Message, op *Op) error {
 		return p.start(m)
 	}
 	p.enter(m, spec.Dead, m.Repairs.DiedOf)
-	m.await(StepNone, m.Queue, 0)
-	if m.Repairs.DiedOf = ""; m.Queue == "" || m.Key == "" || m.delayed() || !p.catalog.queue(m.Queue).Ordered {
+	m.await(StepNone, m.Queue, m.Repairs.DiedAt)
+	if m.Repairs.DiedOf, m.Repairs.DiedAt = "", 0; m.Queue == "" || m.Key == "" || m.delayed() || !p.catalog.queue(m.Queue).Ordered {
 		return nil
 	}
 	m.Seq = p.nextSeq(m)

@@ -71,16 +71,18 @@ func (s Store) tallies(ctx context.Context, indexed []tables.Fragment, span Span
 type Sieve struct {
 	// Without leaves out those with any of these flags.
 	Without dal.Flags
-	// ChangedFrom and ChangedBefore, if set, bound ChangedAt.
+	// ChangedFrom and ChangedBefore, if set, bound [dal.StateTime].
 	ChangedFrom, ChangedBefore int64
+	// AsOf, if set, is the latest ChangedAt.
+	AsOf int64
 }
 
 // Count counts the messages of some queues in some states within a span, and stops at limit.
 func (s Store) Count(ctx context.Context, queues []string, states []spec.State, sieve Sieve, span Span, limit int64) (total int64, err error) {
 	where := span.where()
 	if sieve != (Sieve{}) {
-		where = tables.SQL("? AND (flags & ?) = 0 AND changed_at >= ? AND changed_at < ?",
-			where, sieve.Without, sieve.ChangedFrom, cmp.Or(sieve.ChangedBefore, math.MaxInt64))
+		where = tables.SQL("? AND (flags & ?) = 0 AND changed_at <= ? AND CASE WHEN state = ? AND due_at > 0 THEN due_at ELSE changed_at END BETWEEN ? AND ?",
+			where, sieve.Without, cmp.Or(sieve.AsOf, math.MaxInt64), spec.Dead, sieve.ChangedFrom, cmp.Or(sieve.ChangedBefore, math.MaxInt64)-1)
 	}
 	// MariaDB gives up on seeking when a statement has too many ranges.
 	for chunk := range slices.Chunk(queues, unionParts) {

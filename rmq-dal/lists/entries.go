@@ -33,12 +33,15 @@ type Entry struct {
 	Position
 	Group
 	// Topic is set if Queue is not. For a delivery, only FillTopics sets it.
-	Topic, Reason string
-	ChangedAt     int64
-	Flags         dal.Flags
+	Topic, Reason    string
+	ChangedAt, DueAt int64
+	Flags            dal.Flags
 	// JobChangedAt is ChangedAt as a job left it. It is set only by a read for that job, and only if the job changed the message.
 	JobChangedAt int64
 }
+
+// StateTime is [dal.StateTime].
+func (e Entry) StateTime() int64 { return dal.StateTime(e.State, e.ChangedAt, e.DueAt) }
 
 // Heads returns the groups in these states that have a message in the span, in the span's order.
 // Its cost follows the number of queues, not of messages.
@@ -167,7 +170,7 @@ func (s Store) newEntries(ctx context.Context, groups []Group, span Span, limit 
 func EntryOf(m *dal.Message) Entry {
 	return Entry{
 		Position: Position{CreatedAt: m.CreatedAt, ID: m.ID}, Group: Group{Queue: m.Queue, State: m.State},
-		Topic: m.Topic, Reason: m.Reason, ChangedAt: m.ChangedAt, Flags: m.Flags,
+		Topic: m.Topic, Reason: m.Reason, ChangedAt: m.ChangedAt, DueAt: m.DueAt, Flags: m.Flags,
 	}
 }
 
@@ -181,7 +184,7 @@ func (s Store) fromGroup(g Group, span Span) tables.Fragment {
 
 func entryColumns(withDetails bool) string {
 	if withDetails {
-		return "created_at, id, queue, state, topic, reason, changed_at, flags"
+		return "created_at, id, queue, state, topic, reason, changed_at, due_at, flags"
 	}
 	return "created_at, id, queue, state"
 }

@@ -58,7 +58,7 @@ func (s Store) VisitByConfirm(ctx context.Context, r KeyRange, visit func(Entry)
 	for more := true; more && rows.Next(); {
 		var e Entry
 		var reason sql.NullString // MySQL gives a BLOB no default
-		if err := rows.Scan(&e.CreatedAt, &e.ID, &e.Queue, &e.State, &e.Topic, &reason, &e.ChangedAt, &e.Flags, &e.JobChangedAt); err != nil {
+		if err := rows.Scan(&e.CreatedAt, &e.ID, &e.Queue, &e.State, &e.Topic, &reason, &e.ChangedAt, &e.DueAt, &e.Flags, &e.JobChangedAt); err != nil {
 			return s.db.Safe(err)
 		}
 		e.Reason, e.Topic = reason.String, cmp.Or(e.Topic, r.Topic)

@@ -111,6 +111,7 @@ func TestABadBulkRequestNamesItsField(t *testing.T) {
 		{"from", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{CreatedFrom: math.MaxInt64}}},
 		{"key", adminpb.BulkRequest{Action: "replay", Filter: &adminpb.Filter{Key: "a\x00"}}},
 		{"as_of", adminpb.BulkRequest{Action: "replay", AsOf: -1}},
+		{"counted", adminpb.BulkRequest{Action: "replay", Counted: 5}},
 		{"limit", adminpb.BulkRequest{Action: "replay", Limit: -1}},
 		{"rate", adminpb.BulkRequest{Action: "replay", Rate: -1}},
 		{"rate", adminpb.BulkRequest{Action: "replay", Rate: math.NaN()}},

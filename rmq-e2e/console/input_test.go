@@ -199,12 +199,16 @@ func TestRefusedFormKeepsWhatWasTypedAndMarksTheField(t *testing.T) {
 	}
 	sendToBoth()
 	plan := hidden("/new/job?action=discard&queue=taken", "as_of")
+	plan.Set("counted", hidden("/new/job?action=discard&queue=taken", "counted").Get("counted"))
 	plan.Set("action", "discard")
 	plan.Set("queue", "taken")
 	count := decode[admin.BulkCount](s.must("POST /jobs/count", object{"action": "retry", "filter": object{"queue": "other"}}))
 	s.Until("the clock has moved", func() bool { return time.Since(count.AsOf) > time.Millisecond })
+	for _, queue := range []string{"taken", "other"} { // What changes after the count stays in the total.
+		s.FailNext(queue, "HTTP 500")
+	}
 	sendToBoth()
-	job := decode[admin.Job](s.must("POST /jobs", object{"action": "retry", "filter": object{"queue": "other"}, "as_of": count.AsOf}))
+	job := decode[admin.Job](s.must("POST /jobs", object{"action": "retry", "filter": object{"queue": "other"}, "as_of": count.AsOf, "counted": count.Value}))
 	assert.EqualValues(t, 1, job.Total.Value)
 	job = decode[admin.Job](s.must("GET "+s.post(me, "/new/job", plan).is(http.StatusSeeOther).header.Get("Location"), nil))
 	assert.EqualValues(t, 1, job.Total.Value)

@@ -125,6 +125,9 @@ var pageProbes = map[string]probe{
 	"POST /jobs/{id}/stop": {nobodyElse, "/jobs/‹job›/stop", ""},
 
 	"GET /topics/{name}/backfill": {viewerOnly, "/topics/‹topic›/backfill", ""},
+	"GET /topics/{name}/bind":     {nobodyElse, "/topics/‹topic›/bind", ""},
+	"POST /topics/{name}/bind":    {nobodyElse, "/topics/‹topic›/bind", "type=fanout&binding.queue=mine.orders"},
+	"POST /queues/{name}/unbind":  {nobodyElse, "/queues/‹queue›/unbind", "topic=‹topic›&binding={}"},
 	"GET /reconcile":              {viewerAndScoped, "/reconcile", ""},
 	"POST /reconcile":             {viewerOnly, "/reconcile", "queue=‹queue›"},
 

@@ -142,13 +142,13 @@ var (
 	versionField = regexp.MustCompile(`name="version" value="([^"]+)"`)
 )
 
-// each runs test on every probe, with its fixtures made. The request names them, so a reply may repeat the last.
+// each runs test on every probe, with its fixtures made. The request names them, so a reply may repeat the first.
 func (w walk) each(probes map[string]probe, test func(w walk, method string, p probe, named string)) {
 	for _, pattern := range slices.Sorted(maps.Keys(probes)) {
 		w.t.Run(pattern, func(t *testing.T) {
 			w, p, named := w, probes[pattern], "‹›"
 			w.webClient = w.in(t)
-			for _, found := range placeholder.FindAllStringSubmatch(p.path+p.body, -1) {
+			for _, found := range slices.Backward(placeholder.FindAllStringSubmatch(p.path+p.body, -1)) {
 				named = w.fixture(found[1])
 				p.path, p.body = strings.Replace(p.path, found[0], named, 1), strings.Replace(p.body, found[0], named, 1)
 			}

@@ -39,7 +39,7 @@ func TestOverviewSaysPlainlyWhatIsStuck(t *testing.T) {
 	s.must("PUT /queues/mute", object{"target": object{"kind": "pull"}, "ack_timeout": "50ms"})
 	s.must("POST /messages", object{"queue": "mute", "body": "x"})
 	s.receive("mute", 1)
-	says("mute drains, but its consumers never report")
+	says("mute drains, but no consumer has reported lately")
 
 	webhook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
 	defer webhook.Close()

@@ -19,8 +19,12 @@ func DecodeBulkCount(c *adminpb.BulkCount) BulkCount {
 	return BulkCount{Count: decodeCount(c.Count), AsOf: wire.DecodeTime(c.AsOf), KeptFrom: wire.DecodeTime(c.KeptFrom)}
 }
 
-// SkipUnmet is the reason for the messages that a job counted at its start, and no longer found when their turn came.
-const SkipUnmet = "they changed or were purged between the count and their turn"
+const (
+	// SkipUnmet is the reason for the messages that a job counted, and no longer found when their turn came.
+	SkipUnmet = "they changed or were purged between the count and their turn"
+	// SkipDiedAgain is the reason for those that it could not start, such as a topic's message that still matches no binding.
+	SkipDiedAgain = "they became dead again at once, and each message has its reason"
+)
 
 // Job is a stored piece of bulk work.
 type Job struct {

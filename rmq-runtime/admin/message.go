@@ -79,7 +79,7 @@ type Summary struct {
 	Reason      string     `json:"reason"`
 	CreatedAt   time.Time  `json:"created_at"`
 	ConfirmedAt time.Time  `json:"confirmed_at,omitzero"`
-	ChangedAt   time.Time  `json:"changed_at" doc:"When it entered its state, or an operator last acted on it."`
+	ChangedAt   time.Time  `json:"changed_at" doc:"When it entered its state, or an operator last acted on it. For a dead message, its death."`
 	FinishedAt  time.Time  `json:"finished_at,omitzero"`
 	ParentID    string     `json:"parent_id,omitempty"`
 }

@@ -355,6 +355,8 @@ struct BulkRequest {
   8: string inbox
   /** The queue that a backfill gives the messages to. */
   9: string toQueue
+  /** The value of the count that gave asOf. Those of its messages that have changed since are then reported as skipped. */
+  10: i64 counted
 }
 
 struct BulkCount {

@@ -52,7 +52,7 @@ func (f *jobFlags) run(ctx context.Context, s *session, request *adminpb.BulkReq
 		return refusal(err)
 	}
 	count := admin.DecodeBulkCount(reply)
-	request.AsOf = reply.AsOf
+	request.AsOf, request.Counted = reply.AsOf, count.Value
 	if !count.KeptFrom.IsZero() && !s.json {
 		s.note("Retention ends at %s. Some messages from before then are purged, and cannot be taken.", when(count.KeptFrom))
 	}

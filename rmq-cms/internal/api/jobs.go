@@ -20,6 +20,7 @@ type newJob struct {
 	Inbox   string       `json:"inbox,omitempty" enum:"run,skip" doc:"Required to redeliver. With run, the effect happens again even if an inbox has recorded the message."`
 	ToQueue string       `json:"to_queue,omitempty" doc:"The queue that a backfill gives the messages to."`
 	AsOf    time.Time    `json:"as_of,omitzero" doc:"The as_of of a count. Messages that arrived or changed later are left alone. The default is now."`
+	Counted int64        `json:"counted,omitempty" doc:"The value of that count. Those of its messages that have changed since are then reported as skipped."`
 }
 
 // bulk passes a job's description to a method.
@@ -31,7 +32,7 @@ func bulk[Answer any](method rpc[adminpb.BulkRequest, Answer]) func(context.Cont
 		j := in.Body
 		return method(ctx, &adminpb.BulkRequest{
 			Token: c.token, Action: j.Action, Filter: j.Filter.Encode(), Limit: j.Limit, Rate: j.Rate, Reason: j.Reason, AsOf: wire.EncodeTime(j.AsOf),
-			Inbox: j.Inbox, ToQueue: j.ToQueue,
+			Inbox: j.Inbox, ToQueue: j.ToQueue, Counted: j.Counted,
 		})
 	}
 }

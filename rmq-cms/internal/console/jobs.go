@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -58,7 +59,7 @@ func (a jobArea) plan(r *request) error {
 	}
 	count := admin.DecodeBulkCount(reply)
 	r.form.unshown = filterFields
-	r.form.Set("as_of", count.AsOf.Format(time.RFC3339Nano))
+	r.form.fill("as_of", count.AsOf.Format(time.RFC3339Nano), "counted", when(count.Value > 0, strconv.FormatInt(count.Value, 10)))
 	return r.render(planPage(r, actions, filter, count))
 }
 
@@ -92,7 +93,7 @@ func (a jobArea) start(r *request) error {
 	bulk := &adminpb.BulkRequest{
 		Token: r.token, Action: r.form.Get("action"), Filter: readFilter(r).Encode(),
 		Limit: r.form.readCount("limit"), Rate: r.form.readFloat("rate"), Reason: r.form.text("reason"), AsOf: wire.EncodeTime(r.form.readTime("as_of")),
-		Inbox: r.form.Get("inbox"), ToQueue: r.form.Get("to_queue"),
+		Inbox: r.form.Get("inbox"), ToQueue: r.form.Get("to_queue"), Counted: r.form.readCount("counted"),
 	}
 	if r.form.unreadable != nil {
 		return r.refuse(r.form.unreadable, a.plan)

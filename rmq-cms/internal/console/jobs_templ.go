@@ -55,7 +55,7 @@ func planPage(r *request, actions []string, filter admin.Filter, count admin.Bul
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = r.form.keep("action", "to_queue", "as_of").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = r.form.keep("action", "to_queue", "as_of", "counted").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -66,11 +66,17 @@ func (a topicArea) show(r *request, view topicView) error {
 	if view.topicSettings, view.rows = newTopicSettings(r.form, &spec.Topic{}), bindingRows(r.form.Values); len(view.rows) == 0 && r.name == "" {
 		view.rows = []bindingRow{{}}
 	}
-	// The form works without the list, so it still shows what was typed while the service is away.
-	if page, err := a.service.Admin.ListQueues(r.ctx(), &adminpb.PageRequest{Token: r.token, Limit: spec.MaxItems}); err == nil {
-		view.queues = slices.DeleteFunc(slice.Map(page.Items, (*rmqpb.Queue).GetName), func(name string) bool { return !r.me.Grants.Can(spec.WriteQueues, name) })
-	}
+	view.queues = bindableQueues(r, a.service)
 	return r.render(topicForm(r, view))
+}
+
+// bindableQueues is empty after an error. A form works without the list, so it still shows what was typed while the service is away.
+func bindableQueues(r *request, service *backend.Client) []string {
+	page, err := service.Admin.ListQueues(r.ctx(), &adminpb.PageRequest{Token: r.token, Limit: spec.MaxItems})
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(slice.Map(page.Items, (*rmqpb.Queue).GetName), func(name string) bool { return !r.me.Grants.Can(spec.WriteQueues, name) })
 }
 
 // readTopic returns the topic as it is typed.
@@ -114,7 +120,17 @@ func (a topicArea) try(r *request) error {
 	if fault != "" {
 		return r.form.invalid("try.headers", fault)
 	}
-	return a.show(r, topicView{tried: true, reached: routing.Match(&t, r.form.text("try.key"), headers)})
+	reached := routing.Match(&t, r.form.text("try.key"), headers)
+	for _, queue := range reached {
+		_, err := a.service.RMQ.GetQueue(r.ctx(), &rmqpb.NameRequest{Token: r.token, Name: queue})
+		if err != nil && r.explain(err).Code == spec.NotFound {
+			row := slices.IndexFunc(t.Bindings, func(b spec.Binding) bool { return b.Queue == queue })
+			return r.form.invalid(bindingField(row, "queue"), "invalid.queue.unknown")
+		} else if err != nil {
+			return err
+		}
+	}
+	return a.show(r, topicView{tried: true, reached: reached})
 }
 
 // topicSettings are the inputs of a topic's form by card, without its bindings.

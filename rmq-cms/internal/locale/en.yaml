@@ -109,6 +109,8 @@ invalid.key.empty: Type a routing key. To match only the messages that have none
 invalid.key.space: A binding has one key, so add a binding for each. If the key really has a space or a comma, put it in double quotes.
 invalid.key.direct: A direct topic has no patterns. Choose the type Topic, or put the key in double quotes to match it exactly.
 invalid.key.wildcard: "A * or a # stands for whole words, as in order.* or order.#. To match the character itself, put the key in double quotes."
+invalid.queue.unknown: No queue has this name.
+invalid.binding: The form names no binding. Open the page again.
 invalid.integer: Use a whole number, such as 1000.
 invalid.number: Use a number, such as 50 or 0.5.
 invalid.positive: This must be more than 0.
@@ -188,8 +190,8 @@ warning.first_shard_down.hint: Its messages wait, and the counts leave them out.
 warning.broker_down: The broker is down. No message is lost.
 warning.no_scheduler: No scheduler has been seen in the last minute
 warning.no_scheduler.hint: Nothing is checked back, resent or purged until rmq-schedule runs.
-warning.consumers_silent: "{{.Queue}} drains, but its consumers never report"
-warning.consumers_silent.hint: They must acknowledge each message, or it is sent again. If they read from RabbitMQ and know nothing of RMQ, set “Done when” to “The broker confirms”.
+warning.consumers_silent: "{{.Queue}} drains, but no consumer has reported lately"
+warning.consumers_silent.hint: Consumers must acknowledge each message, and extend it while they are slow, or it is sent again. If they read from RabbitMQ and know nothing of RMQ, set “Done when” to “The broker confirms”.
 warning.depth_unreadable: "{{.Queue}} resends no unanswered message"
 warning.depth_unreadable.hint: RMQ cannot read the depth of its RabbitMQ queue. Check that queue, and the permissions of RMQ's user for it.
 warning.queue_mismatch: "{{.Queue}} differs from its RabbitMQ queue"
@@ -482,6 +484,14 @@ rule.any: "Gets a message if any of this holds: {{.Conditions}}."
 rule.header: header {{.Name}} is {{.Value}}
 rule.and: " and "
 rule.or: " or "
+bind.button: Bind a queue
+bind.title: Bind a queue to {{.Name}}
+bind.about: The queue gets the matching messages that are confirmed from now on.
+unbind.button: Unbind
+unbind.title: Remove this binding to {{.Name}}?
+unbind.text: The queue then gets no more messages through it, and keeps those that it has. A message that no binding matches becomes dead.
+flash.bound: "{{.Queue}} is bound to {{.Name}}."
+flash.unbound: The binding to {{.Name}} is removed.
 trial.title: Which queues would get this?
 trial.about: This tries the bindings as they stand above. It sends nothing and saves nothing.
 trial.button: Try it
@@ -499,7 +509,8 @@ done_on.consumer: The consumer acknowledges
 done_on.broker: The broker confirms
 delete.title: Delete {{.Name}}?
 delete.queue: Producers can then no longer send to it. This is refused while it has unfinished messages, or a topic binds it.
-delete.topic: Producers can then no longer send to it. This is refused while it has unfinished messages.
+delete.topic: Producers can then no longer send to it, and all its bindings are removed. What it has already put into queues is still delivered. This is refused while a message of its own is prepared, in doubt or dead.
+delete.topic.hidden: "This also removes the bindings of queues that you may not see: {{.Count}}."
 delete.producer: Messages can then no longer name it. This is refused while it has undecided messages.
 delete.user: Their sessions end. The audit log keeps their entries.
 delete.role: This is refused while a user or a token has the role.

@@ -36,6 +36,10 @@
   zh-CN: '消息 {1} 在等待业务键相同的消息 {2}'
 'message %q was called off by its producer, so it cannot be restored':
   zh-CN: '消息 {1} 已被生产者撤回，无法恢复'
+'must be the value that a count returned, together with its time':
+  zh-CN: '必须是统计返回的数量，并附上统计的时间'
+'they became dead again at once, and each message has its reason':
+  zh-CN: '它们随即再次成为死信，原因见各条消息'
 'they changed or were purged between the count and their turn':
   zh-CN: '在统计之后、轮到它们之前，它们已有变动或已被清理'
 '%q is a built-in role, which cannot be changed; choose another name':

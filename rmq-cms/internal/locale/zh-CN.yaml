@@ -101,6 +101,8 @@ invalid.key.empty: 请填写路由键。如果只想匹配没有路由键的消�
 invalid.key.space: 每个绑定只有一个路由键，多个路由键请分别添加绑定。如果路由键确实含有空格或逗号，请加上双引号。
 invalid.key.direct: Direct 主题不支持通配符。请把类型改为 Topic，或给路由键加上双引号以按原样匹配。
 invalid.key.wildcard: "* 和 # 只能代表完整的单词，例如 order.* 或 order.#。如需匹配字符本身，请给路由键加上双引号。"
+invalid.queue.unknown: 没有这个名称的队列。
+invalid.binding: 表单没有指明绑定，请重新打开页面。
 invalid.integer: 请填写整数，例如 1000。
 invalid.number: 请填写数字，例如 50 或 0.5。
 invalid.positive: 必须大于 0。
@@ -180,8 +182,8 @@ warning.first_shard_down.hint: 该分片上的消息将等待，且未计入各�
 warning.broker_down: Broker 不可用。消息均已保存，恢复后会自动发出。
 warning.no_scheduler: 最近一分钟内未发现调度器
 warning.no_scheduler.hint: 在 rmq-schedule 启动之前，回查、重发和清理都不会进行。
-warning.consumers_silent: "{{.Queue}} 的消息被取走了，但消费者从未应答"
-warning.consumers_silent.hint: 消费者必须应答每条消息，否则消息会被重发。如果它们直接读取 RabbitMQ 且未接入 RMQ，请把“完成条件”设为“Broker 确认”。
+warning.consumers_silent: "{{.Queue}} 的消息被取走了，但近期没有消费者应答"
+warning.consumers_silent.hint: 消费者必须应答每条消息，处理较慢时还要续租，否则消息会被重发。如果它们直接读取 RabbitMQ 且未接入 RMQ，请把“完成条件”设为“Broker 确认”。
 warning.depth_unreadable: "{{.Queue}} 不再重发未应答的消息"
 warning.depth_unreadable.hint: RMQ 无法读取其 RabbitMQ 队列的深度。请检查该队列，以及 RMQ 所用账号对它的权限。
 warning.queue_mismatch: "{{.Queue}} 的设置与其 RabbitMQ 队列不一致"
@@ -470,6 +472,14 @@ rule.any: 以下条件任一满足时接收：{{.Conditions}}。
 rule.header: 消息头 {{.Name}} 为 {{.Value}}
 rule.and: ，且
 rule.or: ，或
+bind.button: 绑定队列
+bind.title: 把队列绑定到 {{.Name}}
+bind.about: 从现在起确认的消息，匹配的都会分发到该队列。
+unbind.button: 解除绑定
+unbind.title: 解除与 {{.Name}} 的这个绑定？
+unbind.text: 解除后队列不再通过它收到消息，已有的消息不受影响。不匹配任何绑定的消息将成为死信。
+flash.bound: 已把 {{.Queue}} 绑定到 {{.Name}}。
+flash.unbound: 已解除与 {{.Name}} 的绑定。
 trial.title: 哪些队列会收到这条消息？
 trial.about: 按上方当前填写的绑定试算，不会发送消息，也不会保存。
 trial.button: 试一试
@@ -487,7 +497,8 @@ done_on.consumer: 消费者应答
 done_on.broker: Broker 确认
 delete.title: 删除 {{.Name}}？
 delete.queue: 删除后生产者无法再向它发送消息。仍有未结束的消息或被主题绑定时，不能删除。
-delete.topic: 删除后生产者无法再向它发送消息。仍有未结束的消息时，不能删除。
+delete.topic: 删除后生产者无法再向它发送消息，它的全部绑定也会移除。已分发到队列的消息仍会投递。主题自身仍有预消息、存疑消息或死信时，不能删除。
+delete.topic.hidden: 其中包括你无权查看的队列的绑定：{{.Count}} 个。
 delete.producer: 删除后消息无法再指定它。仍有未确认的消息时，不能删除。
 delete.user: 该用户的会话将结束，审计记录会保留。
 delete.role: 仍有用户或令牌使用该角色时，不能删除。

@@ -1620,6 +1620,7 @@ type BulkRequest struct {
 	AsOf    rmqpb.UnixMillis `thrift:"asOf,7" frugal:"7,default,i64" json:"asOf"`
 	Inbox   string           `thrift:"inbox,8" frugal:"8,default,string" json:"inbox"`
 	ToQueue string           `thrift:"toQueue,9" frugal:"9,default,string" json:"toQueue"`
+	Counted int64            `thrift:"counted,10" frugal:"10,default,i64" json:"counted"`
 }
 
 func NewBulkRequest() *BulkRequest {
@@ -1670,6 +1671,10 @@ func (p *BulkRequest) GetToQueue() (v string) {
 	return p.ToQueue
 }
 
+func (p *BulkRequest) GetCounted() (v int64) {
+	return p.Counted
+}
+
 func (p *BulkRequest) IsSetFilter() bool {
 	return p.Filter != nil
 }
@@ -1682,15 +1687,16 @@ func (p *BulkRequest) String() string {
 }
 
 var fieldIDToName_BulkRequest = map[int16]string{
-	1: "token",
-	2: "action",
-	3: "filter",
-	4: "limit",
-	5: "rate",
-	6: "reason",
-	7: "asOf",
-	8: "inbox",
-	9: "toQueue",
+	1:  "token",
+	2:  "action",
+	3:  "filter",
+	4:  "limit",
+	5:  "rate",
+	6:  "reason",
+	7:  "asOf",
+	8:  "inbox",
+	9:  "toQueue",
+	10: "counted",
 }
 
 type BulkCount struct {

@@ -98,6 +98,31 @@ func TestAGroupHasTheTimesOfDeath(t *testing.T) {
 	assert.Equal(t, "older", g.ExampleId)
 }
 
+func TestAnUndoneDiscardKeepsTheTimeOfDeath(t *testing.T) {
+	t.Parallel()
+	daltest.Each(t, func(t *testing.T, url string) {
+		f := newFixture(t, url)
+		f.declare(spec.Queue{Name: "q", Target: pulled, Ordered: true})
+		f.put(dal.Send, spec.Message{ID: "m", Queue: "q", Key: "k"})
+		f.kill("q", "no", 1)
+		died := f.store.Now()
+		for range 2 {
+			f.pass(time.Hour)
+			discard := f.runJob(&adminpb.BulkRequest{Action: admin.BulkDiscard})
+			counted := f.store.Now()
+			f.pass(time.Hour)
+			require.EqualValues(t, 2, f.runJob(&adminpb.BulkRequest{Action: admin.BulkUndo, Filter: &adminpb.Filter{Job: discard.Id}}).Changed)
+			assert.Zero(t, f.runJob(&adminpb.BulkRequest{Action: admin.BulkReplay, AsOf: counted}).Changed, "they came back after that count")
+
+			g, after := f.groupsOf(admin.Filter{}, false)[0], time.UnixMilli(died+1)
+			assert.Equal(t, []int64{died, died, died}, []int64{g.FirstAt, g.LastAt, f.detailOf("m").Summary.ChangedAt})
+			assert.Equal(t, 2, f.found(admin.Filter{ChangedFrom: time.UnixMilli(died), ChangedTo: after}))
+			assert.Equal(t, 1, f.found(admin.Filter{ChangedTo: after, Key: "k"}))
+			assert.Zero(t, f.found(admin.Filter{ChangedFrom: after}))
+		}
+	})
+}
+
 func TestATopicsFilterFindsItsDeliveries(t *testing.T) {
 	t.Parallel()
 	daltest.Each(t, func(t *testing.T, url string) {
@@ -125,7 +150,8 @@ func TestATopicsFilterFindsItsDeliveries(t *testing.T) {
 		f.pass(time.Second)
 		discard := f.runJob(&adminpb.BulkRequest{Action: admin.BulkDiscard, Filter: &adminpb.Filter{Topic: "t"}})
 		replay := f.runJob(&adminpb.BulkRequest{Action: admin.BulkReplay, Filter: &adminpb.Filter{Topic: "t", State: "discarded"}})
-		assert.Equal(t, []int64{3, 3}, []int64{discard.Changed, replay.Changed})
+		assert.Equal(t, []int64{3, 2}, []int64{discard.Changed, replay.Changed})
+		assert.Equal(t, []*adminpb.Skip{{Count: 1, Reason: admin.SkipDiedAgain}}, replay.Skips, "the unroutable one")
 		assert.Equal(t, 3, f.found(admin.Filter{Topic: "other"}))
 	})
 }

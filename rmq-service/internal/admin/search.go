@@ -186,7 +186,7 @@ func encodeSummary(m *dal.Message) *adminpb.MessageSummary {
 	summary := &adminpb.MessageSummary{
 		Id: m.ID, State: string(m.State), Queue: m.Queue, Topic: m.Topic, RoutingKey: m.RoutingKey, Key: m.Key, Producer: m.Producer,
 		Attempts: m.Attempts, Checks: m.Checks, Reason: m.FullReason(), CreatedAt: m.CreatedAt, ConfirmedAt: m.ConfirmedAt, ParentId: m.ParentID,
-		ChangedAt: m.ChangedAt,
+		ChangedAt: dal.StateTime(m.State, m.ChangedAt, m.DueAt),
 	}
 	if m.State.Finished() {
 		summary.FinishedAt = m.ChangedAt

@@ -52,9 +52,9 @@ func (o *overview) warnings(ctx context.Context) (warnings []*adminpb.Warning, s
 	warnings = append(warnings, o.faultWarnings(faults)...)
 	silent, err := o.silentQueues(ctx)
 	for _, name := range silent {
-		text := fmt.Sprintf("Queue %q drains, but its consumers never report. They must acknowledge each message", name)
+		text := fmt.Sprintf("Queue %q drains, but no consumer has reported lately. Consumers must acknowledge each message, and extend it while they are slow", name)
 		if o.targets.Traits(o.catalog.Queues[name]).Buffered {
-			text += ", or the queue needs done_on: broker"
+			text += ". If they know nothing of RMQ, the queue needs done_on: broker"
 		}
 		warnings = append(warnings, &adminpb.Warning{Code: admin.WarnConsumersSilent, Queue: name, Text: text + "."})
 	}

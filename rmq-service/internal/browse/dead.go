@@ -27,7 +27,7 @@ func DeadGroups(ctx context.Context, store *dal.Store, q Query, byExactReason bo
 		return nil, err
 	}
 	slices.SortFunc(found.matches, func(a, b lists.Entry) int {
-		return cmp.Or(cmp.Compare(b.ChangedAt, a.ChangedAt), q.span().Compare(a.Position, b.Position))
+		return cmp.Or(cmp.Compare(b.StateTime(), a.StateTime()), q.span().Compare(a.Position, b.Position))
 	})
 	type key struct{ queue, topic, reason string }
 	var groups []*adminpb.DeadGroup
@@ -43,10 +43,10 @@ func DeadGroups(ctx context.Context, store *dal.Store, q Query, byExactReason bo
 		}
 		g := places[k]
 		if g == nil {
-			g = &adminpb.DeadGroup{Queue: k.queue, Topic: k.topic, Reason: k.reason, ExampleId: e.ID, ExampleReason: e.Reason, LastAt: e.ChangedAt, Capped: found.cut(e.Group)}
+			g = &adminpb.DeadGroup{Queue: k.queue, Topic: k.topic, Reason: k.reason, ExampleId: e.ID, ExampleReason: e.Reason, LastAt: e.StateTime(), Capped: found.cut(e.Group)}
 			places[k], groups = g, append(groups, g)
 		}
-		if g.Count, g.FirstAt = g.Count+1, e.ChangedAt; !counted[whole] {
+		if g.Count, g.FirstAt = g.Count+1, e.StateTime(); !counted[whole] {
 			g.Reasons, counted[whole] = g.Reasons+1, true
 		}
 	}

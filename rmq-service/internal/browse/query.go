@@ -58,7 +58,7 @@ func NewQuery(f admin.Filter, scope admin.Grant) (Query, error) {
 	case f.ReasonText != "" && q.Filter.ReasonText == "":
 		return q, spec.Invalid.Fieldf("reason_text", "must not be blank")
 	case name != "" && !scope.Covers(name):
-		return q, spec.Forbidden.Errorf("the caller lacks the %s permission for %.120q", scope.Permission, name)
+		return q, q.forbid(name)
 	}
 	return q, cmp.Or(
 		admin.ValidatePeriod("", f.From, f.To),
@@ -74,9 +74,24 @@ func NewQuery(f admin.Filter, scope admin.Grant) (Query, error) {
 	)
 }
 
+func (q Query) forbid(name string) error {
+	return spec.Forbidden.Errorf("the caller lacks the %s permission for %.120q", q.Scope.Permission, name)
+}
+
+// AsSubscriber reports whether the query names a topic outside its scope, and so finds only the deliveries to the caller's queues.
+func (q Query) AsSubscriber() bool {
+	return q.Deliveries && q.Filter.Queue == "" && q.Filter.Topic != admin.EveryTopic && !q.Scope.Covers(q.Filter.Topic)
+}
+
 // CheckNames refuses a job that is unknown, and a queue or topic that was never declared, since a mistyped name would
-// look like one with no messages. NewQuery has refused the names that the caller may not know of.
+// look like one with no messages. Of the topics outside the scope, the caller may know only those that bind one of its queues.
 func (q Query) CheckNames(ctx context.Context, store *dal.Store) error {
+	if q.AsSubscriber() && q.Filter.Job == "" {
+		topic := cmp.Or(store.Catalog().Topics[q.Filter.Topic], &spec.Topic{})
+		if !slices.ContainsFunc(topic.Bindings, func(b spec.Binding) bool { return q.Scope.Covers(b.Queue) }) {
+			return q.forbid(q.Filter.Topic)
+		}
+	}
 	err := cmp.Or(checkJob(ctx, jobs.New(store.DB()), q.Filter.Job), checkDeclared(ctx, store, q.Place()))
 	if topic := q.Filter.Topic; err == nil && q.Filter.Queue != "" && topic != admin.EveryTopic && q.Scope.Covers(topic) {
 		return checkDeclared(ctx, store, dal.Place{Kind: dal.KindTopic, Name: topic})
@@ -130,7 +145,7 @@ func (q Query) String() string {
 
 // Destination returns the one queue or topic that the query is about, or "".
 func (q Query) Destination() string {
-	if q.Filter.Topic == admin.EveryTopic {
+	if q.Filter.Topic == admin.EveryTopic || q.AsSubscriber() {
 		return q.Filter.Queue
 	}
 	return cmp.Or(q.Filter.Queue, q.Filter.Topic)
@@ -156,7 +171,7 @@ func (q Query) Matches(e lists.Entry) bool {
 		return false
 	case f.Job != "" && e.JobChangedAt == 0, q.AsJobLeft && e.ChangedAt != e.JobChangedAt:
 		return false
-	case !f.ChangedFrom.IsZero() && e.ChangedAt < f.ChangedFrom.UnixMilli(), !f.ChangedTo.IsZero() && e.ChangedAt >= f.ChangedTo.UnixMilli():
+	case !f.ChangedFrom.IsZero() && e.StateTime() < f.ChangedFrom.UnixMilli(), !f.ChangedTo.IsZero() && e.StateTime() >= f.ChangedTo.UnixMilli():
 		return false
 	}
 	return (f.ReasonGroup == "" || Mask(e.Reason) == f.ReasonGroup) && (f.ExactReason == "" || exact(e.Reason) == f.ExactReason) &&
@@ -187,11 +202,7 @@ func (q Query) sifts(g lists.Group) bool {
 
 // sieve holds the conditions that a count can leave to the database.
 func (q Query) sieve() lists.Sieve {
-	sieve := lists.Sieve{Without: q.Without, ChangedFrom: wire.EncodeTime(q.Filter.ChangedFrom), ChangedBefore: wire.EncodeTime(q.Filter.ChangedTo)}
-	if q.AsOf != 0 {
-		sieve.ChangedBefore = min(cmp.Or(sieve.ChangedBefore, math.MaxInt64), q.AsOf+1)
-	}
-	return sieve
+	return lists.Sieve{Without: q.Without, ChangedFrom: wire.EncodeTime(q.Filter.ChangedFrom), ChangedBefore: wire.EncodeTime(q.Filter.ChangedTo), AsOf: q.AsOf}
 }
 
 // ids returns those that the filter's id stands for.

@@ -172,8 +172,8 @@ func TestAJobTakesOnlyWhatWasCounted(t *testing.T) {
 		require.EqualValues(t, 3, count.Count.Value)
 		f.clock.Add(1)
 		f.do(send("late"), dal.Op{Verb: dal.Resend, ID: "m0000", Actor: "someone"})
-		id := f.start(&adminpb.BulkRequest{Action: admin.BulkDiscard, AsOf: count.AsOf})
-		require.Equal(t, "done: 2 changed and 0 skipped of 2", f.after(time.Second, id))
+		id := f.start(&adminpb.BulkRequest{Action: admin.BulkDiscard, AsOf: count.AsOf, Counted: count.Count.Value})
+		require.Equal(t, "done: 2 changed and 1 skipped of 3", f.after(time.Second, id))
 		require.Equal(t, spec.Ready, f.message("late").State)
 	})
 }

@@ -66,7 +66,7 @@ func (j *Jobs) newRequest(ctx context.Context, caller *access.Principal, asked *
 	}
 	r.Query.AsOf = min(asked.AsOf, now) // the clock of the replica that counted may be ahead
 	r.Total, err = browse.Count(ctx, j.store, r.messages())
-	r.Query.AsOf = cmp.Or(r.Query.AsOf, now)
+	r.Query.AsOf, r.Total.Value = cmp.Or(r.Query.AsOf, now), max(r.Total.Value, asked.Counted)
 	if r.Limit > 0 && r.Total.Value >= r.Limit {
 		r.Total = adminpb.Count{Value: r.Limit}
 	}
@@ -83,6 +83,8 @@ func validate(r *adminpb.BulkRequest, state spec.State) error {
 		return spec.Invalid.Fieldf("state", "must be one of %v to %s, or be left out", states, r.Action)
 	case r.AsOf < 0:
 		return spec.Invalid.Fieldf("as_of", "must be the time that a count returned")
+	case r.Counted < 0, r.Counted > 0 && r.AsOf == 0:
+		return spec.Invalid.Fieldf("counted", "must be the value that a count returned, together with its time")
 	case r.Limit < 0:
 		return spec.Invalid.Fieldf("limit", "must not be negative; 0 means all")
 	case r.Rate != 0 && !(r.Rate >= spec.MinRate && r.Rate <= spec.MaxRate): // written so that NaN fails

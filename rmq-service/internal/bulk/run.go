@@ -203,9 +203,11 @@ func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress)
 	}
 	ops := slice.Map(ids, func(id string) dal.Op { op.ID = id; return op })
 	var refused, reasons []string
-	var kept int64
+	var kept, died int64
 	for i, result := range j.committer.Do(ctx, ops...) {
 		switch err := result.Err; {
+		case err == nil && result.State == spec.Dead && (verb == dal.Resend || verb == dal.Redeliver):
+			died++
 		case err == nil:
 		case errors.Is(err, dal.ErrFirstInChain):
 			kept++
@@ -224,7 +226,11 @@ func (j *Jobs) apply(ctx context.Context, job *jobs.Job, r request, p *progress)
 			return err
 		}
 	}
-	var skipped int64
+	skipped := died
+	if died > 0 {
+		job.Remark = admin.SkipDiedAgain
+		p.Skips.add(admin.SkipDiedAgain, died)
+	}
 	for i, id := range refused {
 		if !slices.Contains(own, id) {
 			skipped, job.Remark = skipped+1, reasons[i]

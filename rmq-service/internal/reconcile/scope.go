@@ -42,6 +42,8 @@ func Open(ctx context.Context, store *dal.Store, caller *access.Principal, r *ad
 		return nil, err
 	}
 	switch s.place = s.query.Place(); {
+	case s.query.AsSubscriber():
+		return nil, caller.Can(spec.Read, r.Topic)
 	case s.place.Name == "":
 		return nil, spec.Invalid.Fieldf("queue", "is required, unless you name one topic")
 	case r.ListOf != "" && r.ListOf != admin.ListOfIDs && r.ListOf != admin.ListOfKeys:
