@@ -115,7 +115,7 @@ func TestPreMessageIsCheckedAtItsProducerOrElseEndsInDoubt(t *testing.T) {
 		require.Len(t, r.claimChecks("producer/p"), 1)
 		require.Empty(t, r.claimChecks("queue/q"))
 		require.Equal(t, spec.InDoubt, r.row("plain").State)
-		require.Contains(t, r.row("plain").Reason, "no check.url")
+		require.Contains(t, r.row("plain").Reason, "no check URL")
 
 		require.Equal(t, spec.InDoubt, r.must(answerOp("named", 1, spec.Unknown)))
 		require.ErrorIs(t, r.Delete(t.Context(), dal.KindProducer, "p"), spec.Conflict)

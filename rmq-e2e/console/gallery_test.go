@@ -98,7 +98,7 @@ func TestEveryPageIsSoundEmptyAndFull(t *testing.T) {
 		"message-dead": "/message?id=pay-20417", "message-doubt": "/message?id=refund-3051", "message-binary": "/message?id=scan-7",
 		"message-routed": "/message?id=order-88", "new-job": "/new/job?state=dead&queue=payments.captured", "job": "/jobs/" + job,
 		"queue": "/queues/payments.captured", "queue-edit": "/queues/partner.webhook/edit", "topic": "/topics/orders",
-		"reconcile": "/reconcile", "backfill": "/topics/orders/backfill", "redeliver": "/new/job?state=done&queue=payments.captured",
+		"bind": "/topics/orders/bind", "queue-bound": "/queues/stock.reserve", "reconcile": "/reconcile", "backfill": "/topics/orders/backfill", "redeliver": "/new/job?state=done&queue=payments.captured",
 		"producer": "/producers/checkout", "user": "/users/night-shift", "role": "/roles/payments-team", "token": "/tokens/checkout",
 	})
 	b.tour("full", pages)

@@ -55,7 +55,7 @@ func TestCheckAnswerDecidesThePreMessage(t *testing.T) {
 		assert.Len(t, f.Events(late[0], "late_confirm"), 1)
 
 		nobodyToAsk := f.Prepare(rmq.Message{Queue: f.Declare(rmq.Queue{Target: harness.PullTarget, Check: rmq.Check{After: moment}})})
-		assert.EqualValues(t, rmq.InDoubt, f.AwaitReason(nobodyToAsk, "no check.url").State)
+		assert.EqualValues(t, rmq.InDoubt, f.AwaitReason(nobodyToAsk, "no check URL").State)
 	})
 }
 
