@@ -14,7 +14,7 @@ type NextStep struct {
 	At       time.Time `json:"at,omitzero"`
 	Text     string    `json:"text"`
 	Consumer string    `json:"consumer,omitempty" doc:"The consumer that holds the message."`
-	Notes    []string  `json:"notes,omitempty" doc:"What else bears on the step: paused, broker_down, no_scheduler or late_confirm. The text includes them."`
+	Notes    []string  `json:"notes,omitempty" doc:"What else bears on the step: in_broker, paused, broker_down, no_scheduler or late_confirm. The text includes them."`
 }
 
 func decodeNextStep(n *adminpb.NextStep) NextStep {
@@ -68,8 +68,8 @@ var NextSentences = map[string]string{
 	NextHeld:        "It has been waiting for a free handler on consumer {{.Consumer}} since {{.Since}}.",
 	NextRunning:     "It has been running on consumer {{.Consumer}} since {{.Since}}.",
 	NextDepth:       "Unless a consumer acknowledges it, it is held until RMQ can read the depth of its RabbitMQ queue.",
-	NextResend:      "Unless a consumer acknowledges it or it is still in the broker, its next attempt is due {{.When}}.",
-	NextDie:         "Unless a consumer acknowledges it or it is still in the broker, it becomes dead {{.When}}.",
+	NextResend:      "Unless a consumer acknowledges it, its next attempt is due {{.When}}.",
+	NextDie:         "Unless a consumer acknowledges it, it becomes dead {{.When}}.",
 	NextResolve:     "It stays dead until an operator resends or discards it.",
 	NextDeliveries:  "Each of its deliveries goes its own way, and it is deleted after the last of them.",
 	NextPurge:       "It is finished, and is deleted {{.When}}.",
@@ -77,6 +77,7 @@ var NextSentences = map[string]string{
 
 // The notes on a next step. [NoteSentences] says what each means.
 const (
+	NoteInBroker    = "in_broker"
 	NotePaused      = "paused"
 	NoteBrokerDown  = "broker_down"
 	NoteNoScheduler = "no_scheduler"
@@ -85,6 +86,7 @@ const (
 
 // NoteSentences holds the English sentence of each note.
 var NoteSentences = map[string]string{
+	NoteInBroker:    "RMQ waits longer if its copy is still in the broker then.",
 	NotePaused:      "Its queue is paused, so no copy goes out until it is resumed.",
 	NoteBrokerDown:  "The broker is down, so no copy goes out until it is back.",
 	NoteNoScheduler: "No scheduler is running, so the step waits until one starts.",

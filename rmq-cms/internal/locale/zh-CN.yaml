@@ -309,11 +309,12 @@ next.handed_over: 消息由 {{.Consumer}} 移交，将在它消费该队列时�
 next.held: 消息自 {{.Since}} 起在消费者 {{.Consumer}} 上排队等待处理。
 next.running: 消息自 {{.Since}} 起由消费者 {{.Consumer}} 处理中。
 next.depth_unreadable: 如果消费者未应答，消息将一直暂缓重发，直到 RMQ 能读取其 RabbitMQ 队列的深度。
-next.resend: 如果消费者未应答且消息已不在 Broker 中，下一次投递{{.When}}到期。
-next.die: 如果消费者未应答且消息已不在 Broker 中，消息{{.When}}转为死信。
+next.resend: 如果消费者未应答，下一次投递{{.When}}到期。
+next.die: 如果消费者未应答，消息{{.When}}转为死信。
 next.mend: 消息将保持死信状态，直到运维人员重发或丢弃。
 next.deliveries: 各队列的投递独立进行，全部删除后，本消息随之删除。
 next.purge: 消息已结束，{{.When}}删除。
+note.in_broker: 如果届时消息仍在 Broker 中，RMQ 会继续等待。
 note.paused: 队列已暂停，恢复之前不会发出。
 note.broker_down: Broker 不可用，恢复之前不会发出。
 note.no_scheduler: 当前没有调度器在运行，这一步要等调度器启动。

@@ -29,6 +29,9 @@ func (o outlook) next(m *dal.Message) *adminpb.NextStep {
 	q := cmp.Or(o.catalog.Queues[m.Queue], &spec.Queue{})
 	next := o.step(m, q)
 	is := func(codes ...string) bool { return slices.Contains(codes, next.Code) }
+	if is(admin.NextResend, admin.NextDie) && o.targets.Traits(q).Buffered && !o.store.Pulled(m, q) {
+		next.Notes = append(next.Notes, admin.NoteInBroker)
+	}
 	if o.noScheduler && is(admin.NextCheck, admin.NextDoubt, admin.NextResend, admin.NextDie, admin.NextPurge) {
 		next.Notes = append(next.Notes, admin.NoteNoScheduler)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -209,6 +210,21 @@ func TestTheNextStepIsWhatThenHappens(t *testing.T) {
 	// The other codes need a real broker or a topic, and the end-to-end tests have them.
 	for code := range admin.NextSentences {
 		assert.Equal(t, !slices.Contains([]string{admin.NextHandedOver, admin.NextDepth, admin.NextDeliveries}, code), told[code], code)
+	}
+}
+
+func TestOnlyACopyThatWentToTheBrokerIsSaidToWaitThere(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, daltest.URL(t, daltest.SQLite))
+	for _, kind := range []spec.TargetKind{spec.RabbitMQ, spec.Pull} {
+		for code, resend := range map[string][]spec.Duration{admin.NextResend: nil, admin.NextDie: {}} {
+			q := spec.Queue{Name: string(kind) + "." + code, Target: spec.Target{Kind: kind}, Resend: resend}
+			f.declare(q)
+			f.answer(q)
+			next := f.detailOf(q.Name).Next
+			require.Equal(t, code, next.Code)
+			assert.Equal(t, kind == spec.RabbitMQ, strings.Contains(next.Text, "broker"), "%s: %s", q.Name, next.Text)
+		}
 	}
 }
 
