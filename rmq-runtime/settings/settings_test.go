@@ -101,6 +101,7 @@ func TestWrongFileNamesTheLineAndNoSecret(t *testing.T) {
 		"config: other.yaml":                      `line 1: unknown setting "config"`,
 		"data-dir-file: x":                        `line 1: unknown setting "data-dir-file"`,
 		"db=pg://u:hunter2@host: x":               "line 1: unknown setting",
+		strings.Repeat("hunter2", 6) + ": x":      "line 1: unknown setting",
 		"db:pg://u:hunter2@host":                  `line 1: write each setting as "name: value"`,
 		"\ntick: 5":                               `line 2: tick: "5" is not a duration`,
 		"pprof: maybe":                            "line 1: pprof: bool value must be",

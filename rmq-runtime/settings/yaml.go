@@ -8,15 +8,21 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 	"go.yaml.in/yaml/v3"
 )
 
 var (
-	plainKey   = regexp.MustCompile(`^[\pL\pN_. -]{1,40}$`)
+	plainKey   = regexp.MustCompile(`^[\pL\pN\pZ_. -]+$`) // a counted repeat of these classes would take a megabyte
 	pastedLine = regexp.MustCompile("(?m)^(```|[\\w -]*:?\u00a0)")
 )
+
+// MayShowKey reports whether an error may quote an unknown YAML key. A key that is long or has other signs may be a line with a secret, run together.
+func MayShowKey(key string) bool {
+	return utf8.RuneCountInString(key) <= 40 && plainKey.MatchString(key)
+}
 
 // readYAML reads a flat mapping from flag names to values. Underscores may stand for dashes.
 func (s *sources) readYAML(path string) error {
@@ -70,7 +76,7 @@ func (s *sources) readSetting(key string, node *yaml.Node) error {
 	}
 	flag := s.flags[name]
 	if flag == nil || name == configFlag || len(flag.Envs) == 0 { // --help and --version are no settings
-		if !plainKey.MatchString(key) { // it may be a line with a secret, run together
+		if !MayShowKey(key) {
 			return errors.New("unknown setting")
 		}
 		return fmt.Errorf("unknown setting %q", key)

@@ -153,7 +153,6 @@ var (
 	placeholder = regexp.MustCompile(`^\$(\{.*\}|[A-Z_][A-Z0-9_]*)$`)
 	// placeholderWithin also finds the one in "Bearer ${TOKEN}".
 	placeholderWithin = regexp.MustCompile(`\$\{.*\}|(^| )\$[A-Z_][A-Z0-9_]*$`)
-	plainKey          = regexp.MustCompile(`^[\pL\pN\pZ_. -]{1,40}$`)
 )
 
 // fetchSecret rewrites a secret_file or secret_env pair as the secret that it stands for.
@@ -232,7 +231,7 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 
 func unknownKey(key *yaml.Node, known []string) error {
 	shown := ""
-	if plainKey.MatchString(key.Value) { // anything else may be a line with a secret, run together
+	if settings.MayShowKey(key.Value) {
 		shown = fmt.Sprintf(" %q", key.Value)
 	}
 	return lineErrorf(key, "unknown key%s; the keys here are %s", shown, strings.Join(known, ", "))
