@@ -7,12 +7,12 @@ require (
 	github.com/cenkalti/backoff/v5 v5.0.3
 	github.com/go-sql-driver/mysql v1.11.0
 	github.com/prometheus/client_golang v1.25.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-cms v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-dal v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-schedule v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-service v0.0.0-20270104182436-d23d05da1bf0
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-cms v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-dal v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-schedule v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-service v0.0.0-20270104190751-290ad3d08eeb
 	github.com/rivo/uniseg v0.4.7
 	github.com/rodaine/table v1.4.1
 	github.com/schollz/progressbar/v3 v3.19.1
@@ -84,7 +84,7 @@ require (
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/puzpuzpuz/xsync/v3 v3.5.1 // indirect
 	github.com/rabbitmq/amqp091-go v1.17.0 // indirect
-	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270104182436-d23d05da1bf0 // indirect
+	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270104190751-290ad3d08eeb // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/riywo/loginshell v0.0.0-20200815045211-7d26008be1ab // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect

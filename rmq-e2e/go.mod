@@ -12,13 +12,13 @@ require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/prometheus/procfs v0.22.0
 	github.com/rabbitmq/amqp091-go v1.17.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-api/rmqpgx v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-cms v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-dal v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-service v0.0.0-20270104182436-d23d05da1bf0
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-api/rmqpgx v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-cms v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-dal v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-service v0.0.0-20270104190751-290ad3d08eeb
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/rs/zerolog v1.34.0

@@ -9,8 +9,8 @@ require (
 	github.com/go-logr/logr v1.4.4
 	github.com/prometheus/client_golang v1.25.0
 	github.com/rabbitmq/amqp091-go v1.17.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270104182436-d23d05da1bf0
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270104190751-290ad3d08eeb
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc v1.48.0

@@ -7,8 +7,8 @@ require (
 	github.com/cloudwego/kitex v0.16.3
 	github.com/go-co-op/gocron/v2 v2.23.2
 	github.com/prometheus/client_golang v1.25.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270104182436-d23d05da1bf0
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270104190751-290ad3d08eeb
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel/trace v1.48.0
 	go.uber.org/goleak v1.3.0
@@ -53,7 +53,7 @@ require (
 	github.com/prometheus/client_model v0.6.3 // indirect
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
-	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270104182436-d23d05da1bf0 // indirect
+	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270104190751-290ad3d08eeb // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
 	github.com/tidwall/gjson v1.20.0 // indirect
 	github.com/tidwall/match v1.2.0 // indirect

@@ -8,10 +8,10 @@ require (
 	github.com/cloudwego/kitex v0.16.3
 	github.com/prometheus/client_golang v1.25.0
 	github.com/rabbitmq/amqp091-go v1.17.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-dal v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270104182436-d23d05da1bf0
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-api/rmqetcd v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-dal v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270104190751-290ad3d08eeb
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel/trace v1.48.0
 	golang.org/x/net v0.63.0

@@ -4,10 +4,10 @@ go 1.26.0
 
 require (
 	github.com/rabbitmq/amqp091-go v1.17.0
-	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-e2e v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270104182436-d23d05da1bf0
-	github.com/reliable-message/rmq/rmq-service v0.0.0-20270104182436-d23d05da1bf0
+	github.com/reliable-message/rmq/rmq-api v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-e2e v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-runtime v0.0.0-20270104190751-290ad3d08eeb
+	github.com/reliable-message/rmq/rmq-service v0.0.0-20270104190751-290ad3d08eeb
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0
 )
@@ -40,7 +40,7 @@ require (
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/puzpuzpuz/xsync/v3 v3.5.1 // indirect
-	github.com/reliable-message/rmq/rmq-dal v0.0.0-20270104182436-d23d05da1bf0 // indirect
+	github.com/reliable-message/rmq/rmq-dal v0.0.0-20270104190751-290ad3d08eeb // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/rs/xid v1.6.0 // indirect
 	github.com/rs/zerolog v1.34.0 // indirect
