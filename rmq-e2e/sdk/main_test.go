@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	rmq "github.com/reliable-message/rmq/rmq-api"
 	"github.com/reliable-message/rmq/rmq-e2e/internal/harness"
 )
 
@@ -26,9 +27,13 @@ func TestMain(m *testing.M) {
 }
 
 // shared returns the system that the tests share. The SDK is their subject, and it runs in their own process.
+// Each test has its own token, because one token may report fewer outboxes than the tests have together.
 func shared(t *testing.T) *harness.Fixture {
 	t.Helper()
-	return harness.Shared(t, harness.Config{Broker: harness.UsualBroker, Env: []string{"RMQ_TICK=100ms"}})
+	f := harness.Shared(t, harness.Config{Broker: harness.UsualBroker, Env: []string{"RMQ_TICK=100ms"}})
+	system := *f.System
+	system.Token = f.NewToken(rmq.NewID(), "admin")
+	return system.Fixture(t)
 }
 
 // onEachVariant runs a test with the application's data on each kind of database, and with each driver.
