@@ -254,7 +254,7 @@ func (co *consumer) session(target spec.Target) error {
 
 // shedLoop hands back the jobs that no handler will be free for soon, and at shutdown all that have not started.
 func (co *consumer) shedLoop() {
-	for pause.For(co.intake, shedEvery) {
+	for co.buffer.awaitBusy(co.intake) && pause.For(co.intake, shedEvery) {
 		for _, j := range co.buffer.shed() {
 			go j.giveBack("the consumer's handlers were all busy")
 		}

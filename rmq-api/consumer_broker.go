@@ -43,15 +43,6 @@ type subscription struct {
 	window *window
 }
 
-// window is one AMQP consumer. A quorum queue fixes its prefetch, so another size takes a new one.
-type window struct {
-	tag     string
-	size    int
-	unacked atomic.Int64
-	closing atomic.Bool
-	drained chan struct{}
-}
-
 // subscribe consumes from RabbitMQ until the intake ends, the target changes or the connection breaks.
 func (co *consumer) subscribe(target spec.Target) error {
 	conn, err := co.client.dialBroker(co.intake)
@@ -106,11 +97,14 @@ func (sub *subscription) keepSupplied(ctx context.Context) error {
 		if err := sub.resize(); err != nil {
 			return fmt.Errorf("cannot consume RabbitMQ queue %q: %w", sub.queue, err)
 		}
-		pause.For(ctx, resizeGap)
+		resizedAt := time.Now()
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-sub.buffer.changed:
+			if wait := resizeGap - time.Since(resizedAt); wait > 0 && !pause.For(ctx, wait) {
+				return nil
+			}
 		case reason := <-closed:
 			return fmt.Errorf("lost the broker: %w", cmp.Or(reason, amqp.ErrClosed))
 		case <-sub.cancelled:
@@ -126,11 +120,7 @@ func (sub *subscription) keepSupplied(ctx context.Context) error {
 func (sub *subscription) resize() error {
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
-	limit, supply := sub.buffer.demand()
-	if w := sub.window; w != nil {
-		supply = max(supply+w.size-int(w.unacked.Load()), w.size)
-	}
-	if supply <= 2*limit && supply >= max(min(limit, sub.cfg.Concurrency), limit*3/4) {
+	if limit, held := sub.buffer.demand(); sub.window.suits(limit, held, sub.cfg.Concurrency) {
 		return nil
 	}
 	sub.closeWindow()
@@ -168,7 +158,9 @@ func (sub *subscription) receive(w *window, copies <-chan amqp.Delivery) {
 	for m := range copies {
 		sub.acks.expect(m.DeliveryTag)
 		sub.copies.Add(1)
-		w.unacked.Add(1)
+		if w.count(time.Now()) {
+			signal(sub.buffer.changed)
+		}
 		sub.accept(sub.newJob(w, &m))
 		sub.started()
 	}

@@ -1,6 +1,7 @@
 package rmq
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -13,7 +14,7 @@ const (
 	aheadBytes = 16 << 20
 	// batchBytes bounds the bodies of a batch with several messages.
 	batchBytes = 4 << 20
-	// shedEvery is how often it looks for messages to hand back, and shedAfter how long those have waited.
+	// shedEvery is how often a busy consumer looks for messages to hand back, and shedAfter how long those have waited.
 	shedEvery = 250 * time.Millisecond
 	shedAfter = 5 * time.Second
 	// The averages follow about this many of the latest messages. One handler counts as maxTimeSample at most.
@@ -26,6 +27,8 @@ type buffer struct {
 	concurrency, batchSize, prefetch int
 	// changed tells the source that there may be room for more.
 	changed chan struct{}
+	// busy is signalled when no handler is free. Only then do jobs wait, and only then does time alone change the limit.
+	busy chan struct{}
 
 	mu           sync.Mutex
 	waiting      []*job
@@ -50,7 +53,10 @@ func (a *average) add(sample int64) {
 }
 
 func newBuffer(cfg ConsumerConfig) *buffer {
-	return &buffer{concurrency: cfg.Concurrency, batchSize: cfg.BatchSize, lastBatch: 1, prefetch: cfg.Prefetch, changed: make(chan struct{}, 1)}
+	return &buffer{
+		concurrency: cfg.Concurrency, batchSize: cfg.BatchSize, lastBatch: 1, prefetch: cfg.Prefetch,
+		changed: make(chan struct{}, 1), busy: make(chan struct{}, 1),
+	}
 }
 
 // add takes a new job. It reports false if the job must be given back, for a shutdown or for its size.
@@ -103,6 +109,23 @@ func (b *buffer) startMore() {
 		b.waiting, b.waitingBytes = b.waiting[count:], b.waitingBytes-bytes
 		b.running, b.lastStart, b.lastBatch = b.running+1, time.Now(), count
 		go jobs[0].start(jobs)
+	}
+	b.signalIfBusy()
+}
+
+func (b *buffer) signalIfBusy() {
+	if b.running == b.concurrency {
+		signal(b.busy)
+	}
+}
+
+// awaitBusy returns once all handlers have been taken since the last call. It reports false if ctx ends first.
+func (b *buffer) awaitBusy(ctx context.Context) bool {
+	select {
+	case <-b.busy:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
@@ -169,6 +192,7 @@ func (b *buffer) shed() []*job {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	signal(b.changed) // the limit falls while handlers run on
+	b.signalIfBusy()
 	keep, place := 2*b.ahead(), 0
 	return b.takeLocked(func(j *job) bool {
 		place++

@@ -267,6 +267,25 @@ func TestWhatIsHeldFollowsHandlerTimeAndBodySize(t *testing.T) {
 	}
 }
 
+func TestAConsumerLooksForMessagesToHandBackOnlyWhileNoHandlerIsFree(t *testing.T) {
+	t.Parallel()
+	b := newBuffer(ConsumerConfig{Concurrency: 2, Prefetch: 256})
+	b.running = 1
+	b.startMore()
+	require.Empty(t, b.busy, "with a free handler")
+	b.running = 2
+	b.startMore()
+	for range 2 {
+		require.Len(t, b.busy, 1, "with none")
+		require.True(t, b.awaitBusy(t.Context()))
+		b.shed()
+	}
+	<-b.busy
+	b.freePlace(time.Second, 1)
+	b.shed()
+	assert.Empty(t, b.busy, "after a handler has returned")
+}
+
 func TestAConsumerWaitsForTheServiceAndItsQueue(t *testing.T) {
 	t.Parallel()
 	q := newPullQueue("a")
